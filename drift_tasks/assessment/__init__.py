@@ -1,0 +1,1 @@
+"""Checked windows to a result: runs the statistics and applies the rule."""

@@ -1,0 +1,1 @@
+"""Validated settings. Nothing here imports the numerical stack or touches a database."""

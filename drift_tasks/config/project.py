@@ -1,0 +1,61 @@
+"""The configuration file: its models, and where their runs and mail go."""
+
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
+
+from drift_tasks.config.branding import Branding
+from drift_tasks.config.fields import Address, Text, config_folder
+from drift_tasks.config.schedule import Schedule
+from drift_tasks.config.services import Database, Email
+from drift_tasks.config.source import Source
+from drift_tasks.config.spec import ModelSpec
+from drift_tasks.frozen import Frozen
+from drift_tasks.periods import Period
+
+ROLLING_REFERENCES = ("previous_period", "same_period_last_year")
+
+
+def _reference(text: str) -> str:
+    try:
+        return text if text in ROLLING_REFERENCES else str(Period.parse(text))
+    except ValueError as error:
+        raise ValueError(f"{error} Or write {' or '.join(ROLLING_REFERENCES)}.") from None
+
+
+def _location(text: str, info: ValidationInfo) -> str:
+    return text if "://" in text else str(config_folder(info) / text)
+
+
+class ModelConfig(ModelSpec):
+    reference: Annotated[Text, AfterValidator(_reference)]
+    source: Source
+    owner_email: Address | None = None
+    schedule: Annotated[
+        Schedule, BeforeValidator(lambda value: {"frequency": value} if isinstance(value, str) else value)
+    ] = Schedule()
+
+    @model_validator(mode="after")
+    def _query_is_described(self) -> Self:
+        if self.source.query:
+            needed = {
+                "columns": "the columns that hold actual, predicted and exposure",
+                "predicted_is": "rate, or total if the predictions already include exposure",
+                "development": "mature, or a pattern",
+            }
+            for key, meaning in needed.items():
+                if getattr(self, key) is None:
+                    raise ValueError(f"a source with a query needs {key}: {meaning}")
+        return self
+
+
+class Config(Frozen):
+    output: Annotated[Text, AfterValidator(_location)] = Field("runs", validate_default=True)
+    history: Annotated[
+        Database | None, BeforeValidator(lambda value: {"url": value} if isinstance(value, str) else value)
+    ] = None
+    keep_extracts_days: int | None = Field(None, ge=0)
+    models: dict[Text, ModelConfig] = Field(min_length=1)
+    email: Email | None = None
+    report: Branding = Branding()
+    synthetic: bool = False  # labels every report as made from synthetic data

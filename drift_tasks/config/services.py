@@ -1,0 +1,56 @@
+"""Databases and mail. Secrets stay as ${ENV_VAR} here, and are looked up only to connect."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, PrivateAttr, SecretStr, ValidationInfo, field_serializer, model_validator
+
+from drift_tasks.config.fields import Address, FilePath, Text, config_folder
+from drift_tasks.frozen import Frozen
+
+
+class Database(Frozen):
+    url: str | None = Field(None, repr=False)
+    connection: Text | None = None
+    _folder: Path | None = PrivateAttr(None)
+
+    @property
+    def folder(self) -> Path:
+        """What a relative path in the URL is relative to."""
+        return self._folder or Path.cwd()
+
+    @model_validator(mode="after")
+    def _url_or_connection(self, info: ValidationInfo) -> Self:
+        if (self.url is None) == (self.connection is None):
+            raise ValueError("give either url, or connection (an Airflow connection id)")
+        self._folder = self._folder or config_folder(info)
+        return self
+
+    @field_serializer("url")
+    def _dialect_only(self, url: str | None) -> str | None:
+        # A secret may sit anywhere in a URL, so none of it is stored but the kind of database.
+        return url and (f"{url.partition('://')[0]}://***" if "://" in url else "***")
+
+
+class Smtp(Frozen):
+    host: Text | None = None
+    port: int | None = Field(None, ge=1, le=65535)
+    security: Literal["starttls", "tls", "none"] = "starttls"
+    username: Text | None = None
+    password: SecretStr | None = None
+    ca_file: FilePath | None = None
+    timeout_seconds: int = Field(60, ge=1)
+    connection: Text | None = None
+
+    @model_validator(mode="after")
+    def _host_or_connection(self) -> Self:
+        if (self.host is None) == (self.connection is None):
+            raise ValueError("give either host, or connection (an Airflow connection id)")
+        return self
+
+
+class Email(Frozen):
+    sender: Address = Field(alias="from")
+    to: list[Address] = Field(min_length=1)
+    escalate_to: list[Address] = []
+    smtp: Annotated[Smtp, BeforeValidator(lambda value: {"connection": value} if isinstance(value, str) else value)]

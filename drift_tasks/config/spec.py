@@ -1,0 +1,105 @@
+"""What a model predicts and how to judge it: all that an assessment needs, wherever the data come from."""
+
+from datetime import date
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
+
+from drift_tasks.config.development import Development
+from drift_tasks.config.fields import PeriodText, Text
+from drift_tasks.decision.thresholds import Thresholds
+from drift_tasks.frozen import Frozen
+
+MAX_FEATURES = 500
+
+FamilyName = Literal["poisson", "gamma", "tweedie", "bernoulli"]
+FeatureType = Literal["numeric", "categorical"]
+Mode = Literal["routine", "governance"]
+
+
+class Columns(Frozen):
+    actual: Text
+    predicted: Text
+    exposure: Text | None = None  # without it each row counts once
+    policy_id: Text | None = None  # rows of one policy count as one unit
+    claim_count: Text | None = None  # for burning cost, where `actual` is an amount
+    date: Text | None = None  # a day in the row's accident month
+
+
+class Feature(Frozen):
+    type: FeatureType
+    important: bool = False
+
+
+class LargeLosses(Frozen):
+    cap: PositiveFloat
+    predictions: Literal["capped", "uncapped"]
+    excess_share: float | None = Field(None, ge=0, lt=1)  # of uncapped predictions; else taken from the reference
+
+    @model_validator(mode="after")
+    def _share_needs_uncapped(self) -> Self:
+        if self.excess_share is not None and self.predictions == "capped":
+            raise ValueError("excess_share applies only to uncapped predictions")
+        return self
+
+
+class Indexation(Frozen):
+    """Inflation that the model assumes on top of its predictions, which are in the money of `base_date`."""
+
+    annual_rate: float = Field(gt=-0.5, lt=1)
+    base_date: date
+
+
+class Recalibration(Frozen):
+    """A factor that was put into production, and that the extract's predictions include from `period` on."""
+
+    period: PeriodText
+    factor: PositiveFloat
+
+
+class Resamples(Frozen):
+    routine: int = Field(200, ge=0, le=10_000)
+    governance: int = Field(500, ge=0, le=10_000)
+
+
+class ModelSpec(Frozen):
+    family: FamilyName
+    tweedie_power: float = Field(1.5, gt=1, lt=2)
+    columns: Columns | None = None
+    predicted_is: Literal["rate", "total"] | None = None
+    missing_actual: Literal["refuse", "zero", "unlabelled"] = "refuse"
+    features: dict[
+        Text, Annotated[Feature, BeforeValidator(lambda value: {"type": value} if isinstance(value, str) else value)]
+    ] = Field({}, max_length=MAX_FEATURES)
+    development: Literal["mature"] | Development | None = None
+    large_losses: LargeLosses | None = None
+    indexation: Indexation | None = None
+    seasonal_factors: list[PositiveFloat] | None = None
+    thresholds: Thresholds = Thresholds()
+    resamples: Annotated[
+        Resamples, BeforeValidator(lambda n: {"routine": n, "governance": n} if isinstance(n, int) else n)
+    ] = Resamples()
+    seed: int = Field(0, ge=0)
+
+    title: Text | None = None
+    version: Text = "1"
+    owner: Text | None = None
+    currency: str = ""
+    outcome: Text | None = None  # what a Bernoulli model counts, in the plural: lapses, sales
+    trained_until: date | None = None
+    out_of_fold: bool = False
+    recalibrations: list[Recalibration] = []
+
+    @property
+    def has_amounts(self) -> bool:
+        return self.family in ("gamma", "tweedie")
+
+    @model_validator(mode="after")
+    def _options_suit_the_family(self) -> Self:
+        if (self.large_losses or self.indexation) and not self.has_amounts:
+            raise ValueError("large_losses and indexation apply to amounts: the gamma and tweedie families")
+        if self.seasonal_factors is not None and len(self.seasonal_factors) not in (4, 12):
+            raise ValueError("seasonal_factors takes 4 quarterly or 12 monthly factors, from January on")
+        if 1 in (self.resamples.routine, self.resamples.governance):
+            raise ValueError("resamples must be 0, to skip the bootstrap, or at least 2")
+        return self

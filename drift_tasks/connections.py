@@ -1,0 +1,68 @@
+"""Turns configured databases and mail servers into what is needed to connect. Secrets appear only here."""
+
+import os
+import re
+
+from pydantic import SecretStr
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError
+
+from drift_tasks.config.services import Database, Smtp
+from drift_tasks.errors import InputError
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_CREDENTIALS = re.compile(r"(?P<scheme>[^/]*://)(?P<login>.*)@(?P<rest>[^@]*)", re.DOTALL)
+_FILE_DATABASES = ("sqlite", "duckdb")
+
+
+def database_url(database: Database) -> URL:
+    if database.connection:
+        from drift_tasks import airflow_adapter
+
+        return airflow_adapter.database_url(database.connection)
+    try:
+        url = _parse(database.url or "")
+    except InputError:
+        raise
+    except (ArgumentError, ValueError):
+        raise InputError(
+            "The database url is not a SQLAlchemy URL, such as postgresql://user:${PASSWORD}@host/database."
+        ) from None
+    if url.get_backend_name() in _FILE_DATABASES and url.database not in (None, "", ":memory:"):
+        return url.set(database=str(database.folder / str(url.database)))
+    return url
+
+
+def smtp_settings(smtp: Smtp) -> Smtp:
+    """The same server with its host, login and password filled in."""
+    if smtp.connection:
+        from drift_tasks import airflow_adapter
+
+        return airflow_adapter.smtp_settings(smtp)
+    return smtp.model_copy(
+        update={
+            "host": _expand(smtp.host or ""),
+            "username": smtp.username and _expand(smtp.username),
+            "password": smtp.password and SecretStr(_expand(smtp.password.get_secret_value())),
+        }
+    )
+
+
+def _parse(template: str) -> URL:
+    if _VARIABLE.fullmatch(template):
+        template = _expand(template)
+    parts = _CREDENTIALS.fullmatch(template)
+    if not parts or template.startswith(_FILE_DATABASES):
+        return make_url(_expand(template))
+    # The login is parsed apart and filled in afterwards, so a password may hold @, / or #.
+    login = make_url(f"x://{parts['login'].replace('@', '%40')}@x")
+    return make_url(_expand(parts["scheme"] + parts["rest"])).set(
+        username=login.username and _expand(login.username), password=login.password and _expand(login.password)
+    )
+
+
+def _expand(text: str) -> str:
+    for name in _VARIABLE.findall(text):
+        if name not in os.environ:
+            raise InputError(f"The configuration uses ${{{name}}}, but the environment variable {name} is not set.")
+    return _VARIABLE.sub(lambda match: os.environ[match[1]], text)

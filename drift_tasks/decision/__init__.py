@@ -1,0 +1,1 @@
+"""The one decision rule, and its wording for a committee."""

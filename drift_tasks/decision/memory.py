@@ -1,0 +1,63 @@
+"""What earlier runs tell this one."""
+
+from datetime import datetime
+from typing import Literal
+
+from drift_tasks.frozen import Frozen
+
+Verdict = Literal["OK", "RECALIBRATE", "REFIT", "NO_VERDICT"]
+
+
+class Estimate(Frozen):
+    value: float
+    se: float
+
+
+class PeriodFigures(Frozen):
+    """One window's own figures. None depends on a reference, so a series of them has independent errors."""
+
+    period: str
+    actual: float
+    expected: float
+    ae: float
+    gini: float
+    expected_gini: float
+    gmcb: float | None = None
+    lmcb: float | None = None
+    psi: float | None = None  # the highest of any feature, against that run's reference
+    log_ae: Estimate | None = None  # on the tested outcome
+    gini_ratio: Estimate | None = None  # gini / expected_gini
+    tilt: Estimate | None = None  # of log A/E across the bands
+    bend: Estimate | None = None
+
+
+class PastPeriod(Frozen):
+    """An earlier period of the same model version. A window that served only as a reference has no verdict."""
+
+    period: str
+    verdict: Verdict | None = None
+    figures: PeriodFigures | None = None  # None where the data were unfit to measure
+
+
+class SignOff(Frozen):
+    decision: Literal["accept", "override"]
+    by: str
+    at: datetime
+    reason: str = ""
+    verdict: Verdict | None = None  # what an override puts beside the pipeline's verdict
+
+
+class EarlierVerdict(Frozen):
+    period: str
+    version: str
+    verdict: Verdict
+    factor: float | None = None
+    sign_off: SignOff | None = None
+
+
+class Memory(Frozen):
+    """Holds only periods before the run's own, and of its length, oldest first."""
+
+    past: list[PastPeriod] = []
+    last: EarlierVerdict | None = None
+    open_actions: list[EarlierVerdict] = []  # a REFIT with no new version or override; a RECALIBRATE not yet applied

@@ -1,0 +1,34 @@
+"""Every level and threshold of the decision rule. The descriptions are printed in the report."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from drift_tasks.frozen import Frozen
+
+
+class Thresholds(Frozen):
+    alpha: float = Field(0.05, gt=0, lt=0.5, description="Escalation level, shared by the routes to REFIT")
+    watch_alpha: float = Field(0.32, gt=0, lt=1, description="Routine level, for the watch list")
+    trend_alpha: float = Field(0.05, gt=0, lt=0.5, description="Chance of any false trend alarm in a version's life")
+    min_claims: int = Field(100, ge=1, description="Fewest claims or outcomes in a window")
+    min_reported: float = Field(0.4, ge=0, le=1, description="Smallest share of claims reported")
+    min_ae: float = Field(0.5, gt=0, lt=1, description="Lowest plausible A/E")
+    max_ae: float = Field(2.0, gt=1, description="Highest plausible A/E")
+    gini_drop: float = Field(0.01, ge=0, description="Material fall in the mix-adjusted Gini")
+    local_error: float = Field(0.03, ge=0, description="Material mispricing left after rebalancing")
+    moved: float = Field(0.05, ge=0, description="Material movement of the bands, or a segment, since the reference")
+    segment_error: float = Field(0.10, ge=0, description="Material error of a segment after rebalancing")
+    gross_error: float = Field(0.25, gt=0, description="Mispricing that is gross, however old")
+    level_error: float = Field(0.05, ge=0, lt=1, description="Material distance of A/E from 1")
+    psi_moderate: float = Field(0.10, gt=0, description="PSI from which a shift is moderate")
+    psi_substantial: float = Field(0.25, gt=0, description="PSI above which a shift is substantial")
+    max_age_months: int = Field(36, ge=1, description="Model age, in months, that calls for a review")
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.psi_moderate > self.psi_substantial:
+            raise ValueError("psi_moderate must not exceed psi_substantial")
+        if self.alpha > self.watch_alpha:
+            raise ValueError("alpha must not exceed watch_alpha")
+        return self

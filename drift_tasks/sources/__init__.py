@@ -1,0 +1,1 @@
+"""SQL and files to checked windows."""

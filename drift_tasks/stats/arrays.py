@@ -1,0 +1,21 @@
+"""The array types that statistics take."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.integer]
+Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Categories:
+    """A categorical column: each row's position in `levels`, or -1 where it is missing."""
+
+    codes: Integers
+    levels: list[str]
+
+
+FeatureValues = Floats | Categories
