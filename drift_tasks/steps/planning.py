@@ -1,0 +1,93 @@
+"""Settles a run's periods, and refuses those that could not give a fair verdict."""
+
+import hashlib
+import secrets
+from datetime import UTC, date, datetime, timedelta
+
+from drift_tasks.config.project import ROLLING_REFERENCES, Config, ModelConfig
+from drift_tasks.config.spec import Mode
+from drift_tasks.errors import InputError
+from drift_tasks.periods import Period
+from drift_tasks.steps.run import Run
+
+
+def plan(
+    config: Config,
+    model: str,
+    period: str,
+    *,
+    reference: str | None = None,
+    as_at: date | None = None,
+    mode: Mode = "routine",
+    key: str | None = None,
+    backfill: bool = False,
+) -> Run:
+    """Touches no storage. The same `key`, with the same other arguments, gives the same run.
+
+    A `backfill` may take in periods up to a fixed reference: they get their figures, but no verdict.
+    """
+    settings = model_settings(config, model)
+    as_at = as_at or date.today()
+    if as_at > date.today() + timedelta(days=1):  # a day's grace for time zones
+        raise InputError(f"The as-at date {as_at} is in the future. Give the date up to which claims are known.")
+    monitor = Period.parse(period)
+    baseline = reference_period(reference or settings.reference, monitor)
+    _require_finished(monitor, as_at)
+    if monitor.start < baseline.end and not backfill:
+        raise InputError(
+            f"{monitor} does not come after its reference, {baseline}. "
+            "Monitor a later period, or choose an earlier reference."
+        )
+    _require_finished(baseline, as_at)
+    _require_out_of_sample(settings, baseline)  # a monitor period after it is then out of sample too
+
+    if key is None:
+        run_id = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(4)}"
+    else:
+        identity = repr((key, model, str(monitor), str(baseline), mode))
+        run_id = f"{as_at:%Y%m%d}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
+    overridden = baseline != reference_period(settings.reference, monitor)
+    return Run(
+        id=run_id,
+        model=model,
+        period=str(monitor),
+        reference=str(baseline),
+        as_at=as_at,
+        mode=mode,
+        rolling_reference=reference in ROLLING_REFERENCES
+        or (settings.reference in ROLLING_REFERENCES and not overridden),
+        reference_overridden=overridden,
+    )
+
+
+def model_settings(config: Config, model: str) -> ModelConfig:
+    if model not in config.models:
+        raise InputError(f"The configuration has no model {model!r}. Its models are: {', '.join(config.models)}.")
+    return config.models[model]
+
+
+def reference_period(reference: str, monitor: Period) -> Period:
+    if reference == "previous_period":
+        return monitor.shifted(-1)
+    if reference == "same_period_last_year":
+        return monitor.shifted(-monitor.per_year)
+    return Period.parse(reference)
+
+
+def _require_finished(period: Period, as_at: date) -> None:
+    last_day = period.end - timedelta(days=1)
+    # Claims as at a period's last day are complete once that day is over.
+    if as_at < last_day or date.today() <= last_day:
+        raise InputError(
+            f"{period} has not finished as at {as_at}: it runs to the end of {last_day}. "
+            "Choose an earlier period, or wait until it is over."
+        )
+
+
+def _require_out_of_sample(settings: ModelConfig, reference: Period) -> None:
+    if settings.trained_until and reference.start <= settings.trained_until and not settings.out_of_fold:
+        raise InputError(
+            f"The reference {reference} overlaps the training data (trained_until: {settings.trained_until}), and a "
+            "model's optimism on its own data would read as decay. Choose a later reference, or set out_of_fold: true "
+            "if the predictions for that time are out-of-fold."
+        )

@@ -1,0 +1,27 @@
+"""What tasks pass to one another: names, dates and paths, never rows."""
+
+from datetime import date
+
+from drift_tasks.config.spec import Mode
+from drift_tasks.decision.memory import Verdict
+from drift_tasks.frozen import Frozen
+
+
+class Run(Frozen):
+    id: str
+    model: str
+    period: str
+    reference: str
+    as_at: date
+    mode: Mode = "routine"
+    rolling_reference: bool = False
+    reference_overridden: bool = False  # for this run only, in place of the configured one
+
+
+class Finished(Frozen):
+    verdict: Verdict
+    factor: float | None
+    escalate: bool
+    headline: str
+    folder: str
+    report: str
