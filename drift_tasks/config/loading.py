@@ -21,9 +21,9 @@ Settings = TypeVar("Settings", bound=Frozen)
 def load_config(path: str | Path, model: str | None = None) -> Config:
     """With `model`, only that model is read, so that another's mistake does not stop it."""
     path = Path(path).absolute()
-    document = _read(path)
+    document = read_document(path)
     if model is not None:
-        models = _models(document, path)
+        models = model_sections(document, path)
         if model not in models:
             raise InputError(f"{path.name} has no model {model!r}. Its models are: {', '.join(models)}.")
         document["models"] = {model: models[model]}
@@ -31,7 +31,7 @@ def load_config(path: str | Path, model: str | None = None) -> Config:
 
 
 def model_names(path: str | Path) -> list[str]:
-    return list(_models(_read(Path(path)), Path(path)))
+    return list(model_sections(read_document(Path(path)), Path(path)))
 
 
 def validate(kind: type[Settings], values: Mapping[str, Any], *, origin: str, folder: Path | None = None) -> Settings:
@@ -43,7 +43,7 @@ def validate(kind: type[Settings], values: Mapping[str, Any], *, origin: str, fo
         raise InputError("\n".join([f"{origin} is not valid:", *problems])) from None
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_document(path: Path) -> dict[str, Any]:
     try:
         document = YAML(typ="safe", pure=True).load(path.read_bytes())
     except OSError as error:
@@ -61,7 +61,7 @@ def _read(path: Path) -> dict[str, Any]:
     return document
 
 
-def _models(document: dict[str, Any], path: Path) -> dict[str, Any]:
+def model_sections(document: dict[str, Any], path: Path) -> dict[str, Any]:
     models = document.get("models")
     if not isinstance(models, dict) or not models:
         raise InputError(f"{path.name} needs a `models:` section with at least one named model.")

@@ -1,11 +1,59 @@
 """When and how Airflow runs a model."""
 
+from datetime import date, timedelta
+
 from pydantic import Field
 
+from drift_tasks.config.fields import Text
+from drift_tasks.config.spec import Mode
 from drift_tasks.frozen import Frozen
-from drift_tasks.periods import Frequency
+from drift_tasks.periods import MONTHS_IN, Frequency, Period
+
+_LAST_DAY_OF_EVERY_MONTH = 28
 
 
 class Schedule(Frozen):
+    """Runs fall on a fixed day of the month: the first that leaves every period `lag_days` whole days."""
+
     frequency: Frequency = "quarterly"
-    lag_days: int = Field(30, ge=0)
+    lag_days: int = Field(30, ge=0, le=1095)
+    hour: int = Field(6, ge=0, le=23)  # UTC
+    mode: Mode = "routine"
+    retries: int = Field(4, ge=0, le=20)
+    retry_delay_seconds: int = Field(300, ge=1)  # doubles with each retry
+    pool: Text | None = None  # the Airflow pool that the extract waits for
+    approval: bool = False  # governance runs wait for an answer before the committee is mailed
+    approvers: dict[Text, Text] = {}  # Airflow user name: user id. Without them, anyone who may edit the DAG
+    approval_days: int = Field(14, ge=1)
+
+    @property
+    def cron(self) -> str:
+        months_later, day = self._offset()
+        length = MONTHS_IN[self.frequency]
+        months = "*" if length == 1 else ",".join(map(str, range(months_later % length + 1, 13, length)))
+        return f"0 {self.hour} {day} {months} *"
+
+    def due(self, period: Period) -> date:
+        """The day of the period's scheduled run."""
+        months_later, day = self._offset()
+        return Period(period.end, 1).shifted(months_later).start.replace(day=day)
+
+    def as_at(self, period: Period) -> date:
+        """The last whole day before the run is due, so that running it again counts the same claims."""
+        return self.due(period) - timedelta(days=1)
+
+    def latest_due(self, day: date) -> Period:
+        period = Period.containing(day, MONTHS_IN[self.frequency])
+        while self.due(period) > day:
+            period = period.shifted(-1)
+        return period
+
+    def _offset(self) -> tuple[int, int]:
+        """Months after the period's end, and day of the month. Four years hold every pattern of month lengths."""
+        offsets = []
+        for month in range(0, 48, MONTHS_IN[self.frequency]):
+            end = Period(date(2001, 1, 1), 1).shifted(month)
+            ready = end.start + timedelta(days=self.lag_days)
+            offsets.append((Period.containing(ready, 1).index - end.index, ready.day))
+        months_later, day = max(offsets)
+        return (months_later, day) if day <= _LAST_DAY_OF_EVERY_MONTH else (months_later + 1, 1)
