@@ -1,8 +1,9 @@
 """Where a model's data come from."""
 
 from typing import Literal, Self
+from zoneinfo import available_timezones
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from drift_tasks.config.fields import FilePath
 from drift_tasks.config.services import Database
@@ -15,8 +16,16 @@ class Source(Database):
     policies: FilePath | None = None
     claims: FilePath | None = None
     end_date: Literal["exclusive", "inclusive"] | None = None
-    timeout_seconds: int = Field(3600, ge=1)
-    tolerance: float = Field(0.01, ge=0, le=1)
+    timezone: str | None = None  # whose calendar dates a time with a zone; by default, as the database shows it
+    timeout_seconds: int = Field(3600, ge=1, le=86_400)
+    tolerance: float = Field(0.01, ge=0, le=1)  # the share of a window's terms, or claims, that may be faulty
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str | None) -> str | None:
+        if name is not None and name not in available_timezones():
+            raise ValueError("give a time zone by its name, such as Europe/London")
+        return name
 
     @model_validator(mode="after")
     def _one_shape(self) -> Self:
