@@ -1,0 +1,146 @@
+"""The history's database: connecting, migrating, and locks that die with the process that holds them."""
+
+import hashlib
+import logging
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from urllib.parse import quote, quote_plus
+
+from sqlalchemy import URL, Connection, NullPool, create_engine, func, inspect, select, text
+from sqlalchemy.exc import DBAPIError, InterfaceError, NoSuchModuleError, OperationalError
+
+from drift_tasks.config.project import Config
+from drift_tasks.connections import database_url
+from drift_tasks.errors import DriftError, InputError, TransientError
+from drift_tasks.record.storage import is_local, location, storage_errors
+from drift_tasks.record.tables import REVISION, VERSION_TABLE
+
+log = logging.getLogger(__name__)
+
+LOCK_WAIT_SECONDS = 2 * 3600  # another run may hold it through a whole extract
+_LASTING = ("authentication failed", "does not exist", "no password supplied", "readonly database")
+
+
+def history_url(config: Config) -> URL:
+    output = location(config.output)
+    url = database_url(config.history) if config.history else None
+    if not is_local(output) and (url is None or url.get_backend_name() != "postgresql"):
+        raise InputError("With output on object storage, set `history:` to a PostgreSQL database that all runs share.")
+    if url is None:
+        return URL.create("sqlite", database=str(output / "history.db"))
+    if url.drivername == "postgresql":
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() == "postgresql" or (
+        url.drivername == "sqlite" and url.database not in (None, "", ":memory:")
+    ):
+        return url
+    raise InputError("`history:` must be a PostgreSQL database or a SQLite file.")
+
+
+class HistoryDatabase:
+    """Holds no connection between uses. It is at the current revision once constructed."""
+
+    def __init__(self, url: URL) -> None:
+        self._url = url
+        self._file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
+        if self._file:
+            with storage_errors(location(self._file.parent)):
+                self._file.parent.mkdir(parents=True, exist_ok=True)
+        options = {"timeout": 120, "isolation_level": None} if self._file else {"connect_timeout": 30}
+        try:
+            self._engine = create_engine(url, poolclass=NullPool, connect_args=options, hide_parameters=True)
+        except (ImportError, NoSuchModuleError):
+            raise InputError("The history's driver is missing. Install this package's postgres extra.") from None
+        self._migrate()
+
+    @contextmanager
+    def transaction(self, *, write: bool = False) -> Iterator[Connection]:
+        try:
+            with self._engine.begin() as connection:
+                if self._file:
+                    # The driver would leave DDL outside the transaction, and cannot wait to upgrade a read lock.
+                    connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+                yield connection
+        except DBAPIError as error:
+            raise self._worded(error.orig, isinstance(error, OperationalError | InterfaceError)) from None
+
+    def check_writable(self) -> None:
+        """A full disk can still be read from, so this writes a row, and leaves things as they were."""
+        with self.lock("check"), self.transaction(write=True) as connection:
+            connection.execute(text(f"UPDATE {VERSION_TABLE} SET version_num = version_num"))
+
+    @contextmanager
+    def lock(self, *name: str) -> Iterator[None]:
+        """Excludes everyone who shares this history and asks for the same name."""
+        number = int.from_bytes(hashlib.sha256(repr(name).encode()).digest()[:7])
+        with self._file_lock(self._file, number) if self._file else self._advisory_lock(number) as acquire:
+            deadline = time.monotonic() + LOCK_WAIT_SECONDS
+            if not acquire():
+                log.info("Waiting for another process (%s)", ", ".join(name))
+                while not acquire():
+                    if time.monotonic() > deadline:
+                        raise TransientError(f"Another process is still busy ({', '.join(name)}). Run again later.")
+                    time.sleep(0.1)
+            yield
+
+    @contextmanager
+    def _advisory_lock(self, number: int) -> Iterator[Callable[[], bool]]:
+        with self.transaction() as connection:
+            connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = 0"))
+            # Lets the server notice within two minutes that the holder's machine has gone.
+            connection.execute(text("SET LOCAL tcp_keepalives_idle = 60"))
+            connection.execute(text("SET LOCAL tcp_keepalives_interval = 6"))
+            yield lambda: bool(connection.scalar(select(func.pg_try_advisory_xact_lock(number))))
+
+    @contextmanager
+    def _file_lock(self, database: Path, number: int) -> Iterator[Callable[[], bool]]:
+        """An empty SQLite file, since SQLite knows how to lock one on every platform."""
+        folder = database.with_name(f".{database.name}.locks")
+        with storage_errors(location(database.parent)):
+            folder.mkdir(exist_ok=True)
+
+        def acquire() -> bool:
+            try:
+                holder.execute("PRAGMA journal_mode = OFF")
+                holder.execute("BEGIN IMMEDIATE")
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                    raise
+            return holder.in_transaction
+
+        try:
+            with closing(sqlite3.connect(folder / f"{number:x}", timeout=0, isolation_level=None)) as holder:
+                yield acquire
+        except sqlite3.Error as error:
+            raise self._worded(error, transient=True) from None
+
+    def _migrate(self) -> None:
+        with self.transaction() as connection:
+            known = inspect(connection).has_table(VERSION_TABLE)
+            if known and connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}")) == REVISION:
+                return
+
+        from alembic import command
+        from alembic.config import Config as AlembicConfig
+        from alembic.util import CommandError
+
+        with self.lock("migration"), self.transaction(write=True) as connection:
+            settings = AlembicConfig(attributes={"connection": connection})
+            settings.set_main_option("script_location", "drift_tasks.record:migrations")
+            try:
+                command.upgrade(settings, "head")
+            except CommandError:
+                raise InputError("The history was written by a later release. Upgrade drift-tasks.") from None
+
+    def _worded(self, error: BaseException | None, transient: bool) -> DriftError:
+        cause = str(error).strip().partition("\n")[0]
+        for secret in filter(None, (self._url.password, self._url.query.get("password"))):
+            for form in (str(secret), quote(str(secret), safe=""), quote_plus(str(secret))):
+                cause = cause.replace(form, "***")
+        message = f"Cannot use the history in {self._file or 'PostgreSQL'}: {cause}."
+        if transient and not any(sign in cause for sign in _LASTING):
+            return TransientError(f"{message} Check that it is reachable and its disk has room, and run again.")
+        return InputError(f"{message} Check the `history:` setting, and that this user may create and write tables.")

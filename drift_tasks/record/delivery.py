@@ -1,0 +1,123 @@
+"""Sends a mail once to each recipient, by keeping a ledger in the history."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.message import EmailMessage
+from email.utils import format_datetime
+from typing import Literal
+
+from sqlalchemy import delete, insert, select
+
+from drift_tasks.config.services import Email
+from drift_tasks.errors import DriftError, InputError, TransientError
+from drift_tasks.record.database import HistoryDatabase
+from drift_tasks.record.smtp import Refusal, session
+from drift_tasks.record.tables import mails
+
+State = Literal["sending", "sent", "refused", "unconfirmed"]
+
+
+@dataclass(frozen=True)
+class Letter:
+    """Two letters with one model, period and `about` are the same mail."""
+
+    model: str
+    period: str
+    about: tuple[str, ...]
+    recipients: list[str]
+    compose: Callable[[], EmailMessage]
+    run_id: str | None = None
+    better_twice: bool = False  # send again, unasked, when it is unknown whether the first arrived
+
+    @property
+    def key(self) -> str:
+        return hashlib.sha256(repr((self.model, self.period, *self.about)).encode()).hexdigest()[:40]
+
+    @property
+    def distinct_recipients(self) -> list[str]:
+        return list({address.lower(): address for address in self.recipients}.values())
+
+    def message(self, sender: str) -> EmailMessage:
+        message = self.compose()
+        message["From"] = sender
+        message["To"] = ", ".join(self.distinct_recipients)
+        message["Date"] = format_datetime(datetime.now(UTC))
+        message["Message-ID"] = f"<{self.key}@{sender.rpartition('@')[2]}>"
+        message["Auto-Submitted"] = "auto-generated"
+        return message
+
+
+Note = Callable[[list[str], State], None]
+
+
+def send_once(
+    database: HistoryDatabase, email: Email, letter: Letter, on_sent: Callable[[list[str]], None] | None = None
+) -> list[str]:
+    """Returns the addresses mailed now."""
+
+    def note(addresses: list[str], state: State) -> None:
+        recipients = [address.lower() for address in addresses]
+        row = {"mail_key": letter.key, "model": letter.model, "period": letter.period, "run_id": letter.run_id}
+        row |= {"state": state}
+        with database.transaction(write=True) as connection:
+            connection.execute(delete(mails).where(mails.c.mail_key == letter.key, mails.c.recipient.in_(recipients)))
+            connection.execute(
+                insert(mails).values(changed_at=datetime.now(UTC)), [row | {"recipient": to} for to in recipients]
+            )
+        if state == "sent" and on_sent:
+            on_sent(addresses)
+
+    with database.lock("mail", letter.model, letter.period):
+        with database.transaction() as connection:
+            states = {
+                row.recipient: row.state for row in connection.execute(select(mails).filter_by(mail_key=letter.key))
+            }
+        pending = [address for address in letter.distinct_recipients if states.get(address.lower()) != "sent"]
+        cut_off = [address for address in pending if states.get(address.lower()) == "sending"]
+        if cut_off and not letter.better_twice:
+            note(cut_off, "unconfirmed")
+            raise _unconfirmed(cut_off)
+        return send(email, letter, pending, note) if pending else []
+
+
+def send(email: Email, letter: Letter, recipients: list[str], note: Note = lambda addresses, state: None) -> list[str]:
+    """Those whom the server accepts get the mail, even if it refuses others."""
+    message = letter.message(email.sender)
+    with session(email.smtp) as server:
+        refused = server.address(email.sender, recipients)
+        accepted = [address for address in recipients if address not in refused]
+        if accepted:
+            note(accepted, "sending")
+            try:
+                refusal = server.hand_over(message)
+            except OSError:
+                note(accepted, "unconfirmed")
+                raise _unconfirmed(accepted) from None
+            if refusal:
+                refused |= dict.fromkeys(accepted, refusal)
+                accepted = []
+            else:
+                note(accepted, "sent")
+    if refused:
+        note(list(refused), "refused")
+        raise _refused(server.name, refused, accepted)
+    return accepted
+
+
+def _unconfirmed(addresses: list[str]) -> DriftError:
+    # Neither kind of error: a retry would not fail, but a person should decide on it.
+    return DriftError(
+        f"The mail to {', '.join(addresses)} was cut off before the server's answer was recorded, so it may or may "
+        "not have arrived. If it did not, send again (clear the task, or run with --send): the Message-ID stays the same."
+    )
+
+
+def _refused(server: str, refused: dict[str, Refusal], accepted: list[str]) -> DriftError:
+    message = f"{server} refused the mail to {', '.join(f'{to} ({why})' for to, why in refused.items())}."
+    if accepted:
+        message += f" It was sent to {', '.join(accepted)}, who will not get it again."
+    if any(refusal.temporary for refusal in refused.values()):
+        return TransientError(f"{message} Run again later.")
+    return InputError(f"{message} Mend the address or what the server objects to, and run again.")

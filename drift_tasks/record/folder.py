@@ -1,0 +1,144 @@
+"""One run's folder: sealed files at the top, and beside them its extracts, its events and its work in progress."""
+
+import hashlib
+import json
+import platform
+from contextlib import suppress
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+from upath import UPath
+
+from drift_tasks.errors import InputError
+from drift_tasks.frozen import Frozen
+from drift_tasks.record.storage import files_under, is_local, path_part, remove_tree, sha256, write_whole
+
+FORMAT_VERSION = 1
+RESULT, REPORT, INPUTS, MEMORY, SEAL = "result.json", "report.html", "inputs.json", "memory.json", "seal.json"
+EXTRACTS, EVENTS, WORK = "extracts", "events", "work"
+STARTED, EXPIRED = "started", "extracts-expired"
+
+Stored = TypeVar("Stored", bound=Frozen)
+
+
+class Seal(Frozen):
+    format_version: int
+    sealed_at: datetime
+    versions: dict[str, str]
+    files: dict[str, str]  # the SHA-256 of each
+
+
+def software_versions() -> dict[str, str]:
+    packages = ("drift-tasks", "numpy", "scipy", "pandas", "pyarrow")
+    return {name: version(name) for name in packages} | {"python": platform.python_version()}
+
+
+def to_json(value: Any) -> bytes:
+    plain = value.model_dump(mode="json") if isinstance(value, Frozen) else value
+    return (json.dumps(plain, indent=2, ensure_ascii=False, allow_nan=False) + "\n").encode()
+
+
+def relative_folder(model: str, period: str, run_id: str) -> str:
+    return f"{path_part(model)}/{period}/{path_part(run_id.lower())}"
+
+
+class RunFolder:
+    """result.json is written last, so a folder that has one is complete."""
+
+    def __init__(self, path: UPath) -> None:
+        self.path = path
+        self.extracts = path / EXTRACTS
+        self.work = path / WORK
+
+    @property
+    def is_sealed(self) -> bool:
+        # A sealed run whose result was deleted must not be computed afresh under its old name.
+        return (self.path / RESULT).exists() or ((self.path / SEAL).exists() and not self.work.exists())
+
+    def start(self) -> None:
+        """Clears what an earlier attempt left, and makes a private place for the extracts."""
+        self.discard()
+        self.add_event(STARTED, {"at": datetime.now(UTC).isoformat()})
+        if is_local(self.path):
+            Path(self.extracts.path).mkdir(mode=0o700)
+
+    def close_extracts(self) -> dict[str, str]:
+        """Makes them private, whatever the umask, and returns their hashes."""
+        names = files_under(self.extracts)
+        if is_local(self.path):
+            Path(self.extracts.path).chmod(0o700)
+            for name in names:
+                Path(self.extracts.path, name).chmod(0o600)
+        return {name: sha256(self.extracts / name) for name in names}
+
+    def discard(self) -> None:
+        # In this order a kill never leaves what looks sealed, nor extracts that retention would not find.
+        (self.path / SEAL).unlink(missing_ok=True)
+        for part in (self.work, self.extracts, self.path):
+            remove_tree(part)
+
+    def abandon(self) -> None:
+        """Clears up after a failure as far as the storage allows. Retention removes the rest."""
+        with suppress(Exception):
+            if not self.is_sealed:
+                self.discard()
+
+    def save_work(self, name: str, value: Frozen) -> None:
+        write_whole(self.work / name, to_json(value))
+
+    def load_work(self, name: str, kind: type[Stored]) -> Stored | None:
+        try:
+            return kind.model_validate_json((self.work / name).read_bytes())
+        except FileNotFoundError:
+            return None
+
+    def seal(self, files: dict[str, bytes]) -> None:
+        hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+        seal = Seal(
+            format_version=FORMAT_VERSION, sealed_at=datetime.now(UTC), versions=software_versions(), files=hashes
+        )
+        files = files | {SEAL: to_json(seal)}
+        for name in sorted(files, key=lambda name: name == RESULT):
+            write_whole(self.path / name, files[name], scratch=self.work)
+
+    def read_json(self, name: str) -> Any:
+        """None if the file is not JSON."""
+        try:
+            return json.loads((self.path / name).read_bytes())
+        except (FileNotFoundError, NotADirectoryError):
+            raise InputError(f"{self.path} has no {name}, so it is not the folder of a finished run.") from None
+        except ValueError:
+            return None
+
+    def read(self, name: str, kind: type[Stored]) -> Stored:
+        values = self.read_json(name)
+        written_as = values.get("format_version") if isinstance(values, dict) else None
+        if isinstance(written_as, int) and written_as > FORMAT_VERSION:
+            raise InputError(f"{self.path} has format {written_as}, from a later release. Upgrade drift-tasks.")
+        try:
+            return kind.model_validate(values)
+        except ValidationError:
+            raise InputError(f"{self.path / name} is damaged. Restore it from a backup.") from None
+
+    def pack(self) -> dict[str, bytes]:
+        """The report in each of its formats, exactly as sealed."""
+        pack = {}
+        for name, sealed in self.read(SEAL, Seal).files.items():
+            content = (self.path / name).read_bytes() if (self.path / name).exists() else b""
+            if hashlib.sha256(content).hexdigest() != sealed:
+                raise InputError(f"{self.path / name} has changed since it was sealed. Restore it, or run again.")
+            if name not in (RESULT, INPUTS, MEMORY):
+                pack[name] = content
+        return pack
+
+    def add_event(self, name: str, details: dict[str, Any]) -> None:
+        write_whole(self.path / EVENTS / f"{name}.json", to_json(details))
+
+    def event_time(self, name: str) -> datetime | None:
+        try:
+            return datetime.fromisoformat(json.loads((self.path / EVENTS / f"{name}.json").read_bytes())["at"])
+        except (FileNotFoundError, ValueError, KeyError):
+            return None

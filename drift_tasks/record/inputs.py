@@ -1,0 +1,43 @@
+"""What a run was given: with its extracts and its memory, enough to compute its result again."""
+
+import os
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from drift_tasks.assessment.run_info import RunInfo
+from drift_tasks.config.project import ModelConfig
+from drift_tasks.config.spec import ModelSpec
+from drift_tasks.frozen import Frozen
+
+
+class Inputs(Frozen):
+    run_id: str
+    info: RunInfo
+    periods: dict[str, str]  # of the reference, the monitor and perhaps the anchor
+    reference_overridden: bool
+    extracted_at: datetime
+    configuration: dict[str, Any]  # the model's, with every default and its seed
+    sql: dict[str, str]
+    extracts: dict[str, str]  # the SHA-256 of each file
+
+    @property
+    def spec(self) -> ModelSpec:
+        values = {key: value for key, value in self.configuration.items() if key in ModelSpec.model_fields}
+        return ModelSpec.model_validate(values, context={"folder": Path()})
+
+
+def stored_configuration(model: ModelConfig) -> dict[str, Any]:
+    """Without the database's URL, and with paths as the configuration file would give them."""
+
+    def portable(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: portable(item) for key, item in value.items()}
+        if isinstance(value, Path):
+            folder = model.source.folder
+            return Path(os.path.relpath(value, folder)).as_posix() if value.anchor == folder.anchor else value.name
+        return value
+
+    return to_jsonable_python(portable(model.model_dump()))

@@ -1,0 +1,1 @@
+"""Alembic migrations of the history. One that has been released never changes."""

@@ -1,0 +1,148 @@
+"""What a model's recorded runs amount to: its series, its open actions, and the memory of a later run."""
+
+from collections.abc import Iterable
+from datetime import date, datetime
+
+from drift_tasks.config.spec import Mode, Recalibration
+from drift_tasks.decision.memory import EarlierVerdict, Memory, PastPeriod, PeriodFigures, SignOff, Verdict
+from drift_tasks.frozen import Frozen
+from drift_tasks.periods import Period
+
+_GRAVITY = ("OK", "RECALIBRATE", "REFIT")
+
+
+class Entry(Frozen):
+    """One finished run, as the history holds it."""
+
+    run_id: str
+    model: str
+    version: str
+    period: str
+    reference: str
+    reference_overridden: bool = False
+    mode: Mode = "routine"
+    as_at: date
+    extracted_at: datetime
+    verdict: Verdict
+    factor: float | None = None
+    trend_alarm: bool | None = None
+    digest: str
+    folder: str
+    superseded_by: str | None = None
+    figures: PeriodFigures | None = None
+    reference_figures: PeriodFigures | None = None
+    recalibrations: list[Recalibration] = []
+    sign_off: SignOff | None = None  # the latest, on this run or another with the same result
+
+    @property
+    def when(self) -> Period:
+        return Period.parse(self.period)
+
+    @property
+    def standing(self) -> Verdict:
+        """The verdict to act on: an override's, or else the pipeline's."""
+        return (self.sign_off and self.sign_off.verdict) or self.verdict
+
+    @property
+    def refit_overridden(self) -> bool:
+        return self.verdict == "REFIT" and self.standing in ("OK", "RECALIBRATE")
+
+    @property
+    def only_charted(self) -> bool:
+        """A backfill ran it for its figures, although it does not come after its reference."""
+        return self.when.start < Period.parse(self.reference).end
+
+    def as_earlier(self) -> EarlierVerdict:
+        return EarlierVerdict(
+            period=self.period, version=self.version, verdict=self.verdict, factor=self.factor, sign_off=self.sign_off
+        )
+
+
+def memory(entries: list[Entry], period: Period, version: str, recalibrations: list[Recalibration]) -> Memory:
+    """`entries` are one model's runs in the order they were made, here and below."""
+    earlier = _before(entries, period)
+    own = [entry for entry in earlier if entry.version == version]
+    past = {entry.when: PastPeriod(period=entry.period, verdict=entry.verdict, figures=entry.figures) for entry in own}
+    for served, entry in reference_only(own).items():
+        if served.months == period.months:
+            past[served] = PastPeriod(period=str(served), figures=entry.reference_figures)
+    last = latest(entry for entry in earlier if not entry.only_charted)
+    return Memory(
+        past=[past[when] for when in sorted(past)],
+        last=last and last.as_earlier(),
+        open_actions=[entry.as_earlier() for entry in open_actions(own, recalibrations)],
+    )
+
+
+def anchor(entries: list[Entry], period: Period, version: str) -> Period | None:
+    """The version's accepted window: where a REFIT was last overridden, or else its first reference."""
+    judged = [entry for entry in _before(entries, period) if entry.version == version and entry.verdict != "NO_VERDICT"]
+    overridden = [entry.when for entry in _deciding(judged) if entry.refit_overridden]
+    if overridden:
+        return max(overridden)
+    first = min((entry for entry in judged if not entry.reference_overridden), key=lambda e: e.when, default=None)
+    return first and Period.parse(first.reference)
+
+
+def latest(entries: Iterable[Entry]) -> Entry | None:
+    return max(entries, key=lambda entry: (entry.when.end, entry.extracted_at), default=None)
+
+
+def reference_only(entries: list[Entry]) -> dict[Period, Entry]:
+    """One version's windows that served as a reference and were never judged, each with a run that measured it."""
+    judged = {entry.when for entry in entries if not entry.only_charted}
+    return {
+        Period.parse(entry.reference): entry
+        for entry in sorted(entries, key=lambda entry: entry.when)
+        if entry.verdict != "NO_VERDICT"
+        and entry.reference_figures
+        and not entry.reference_overridden
+        and Period.parse(entry.reference) not in judged
+    }
+
+
+def open_actions(entries: list[Entry], recalibrations: list[Recalibration]) -> list[Entry]:
+    """Of one version and length of period: the oldest open REFIT, and a RECALIBRATE that is still to be applied."""
+    deciding = _deciding(entries)
+    refit = None
+    for entry in deciding:
+        if entry.refit_overridden:
+            refit = None
+        elif entry.standing == "REFIT":
+            refit = refit or entry
+    actions = [refit] if refit else []
+    if deciding and (last := deciding[-1]).standing == "RECALIBRATE":
+        applied = any(Period.parse(change.period).start > last.when.start for change in recalibrations)
+        actions += [] if applied else [last]
+    return actions
+
+
+def open_now(entries: list[Entry]) -> list[Entry]:
+    """The open actions of the version that ran the latest period, over every length of period."""
+    newest = latest(entries)
+    own = [entry for entry in entries if newest and entry.version == newest.version]
+    return [
+        action
+        for months in sorted({entry.when.months for entry in own})
+        for action in open_actions([entry for entry in own if entry.when.months == months], own[-1].recalibrations)
+    ]
+
+
+def _before(entries: list[Entry], period: Period) -> list[Entry]:
+    return [entry for entry in entries if entry.when.months == period.months and entry.when < period]
+
+
+def _deciding(entries: list[Entry]) -> list[Entry]:
+    """The run that counts in each period, oldest period first: the latest with a verdict, unless it gives way."""
+    deciding: dict[Period, Entry] = {}
+    for entry in entries:
+        if entry.standing != "NO_VERDICT" and not (entry.when in deciding and _gives_way(entry, deciding[entry.when])):
+            deciding[entry.when] = entry
+    return [deciding[when] for when in sorted(deciding)]
+
+
+def _gives_way(rerun: Entry, held: Entry) -> bool:
+    """Trying another reference can raise a call for action, but only a person's override can then lower one."""
+    tried_another = rerun.reference_overridden and rerun.reference != held.reference
+    no_graver = _GRAVITY.index(rerun.standing) <= _GRAVITY.index(held.standing)
+    return tried_another and no_graver and not rerun.refit_overridden

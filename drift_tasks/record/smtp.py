@@ -1,0 +1,134 @@
+"""One conversation with the mail server. A login is sent only over verified TLS, unless security is none."""
+
+import smtplib
+import socket
+import ssl
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from email import policy
+from email.message import EmailMessage
+
+from drift_tasks.config.services import Smtp
+from drift_tasks.connections import smtp_settings
+from drift_tasks.errors import DriftError, InputError, TransientError
+
+_PORTS = {"starttls": 587, "tls": 465, "none": 25}
+_WIRE = policy.SMTP.clone(cte_type="7bit")  # every server takes this
+
+
+@dataclass(frozen=True)
+class Refusal:
+    code: int
+    reason: str
+
+    @property
+    def temporary(self) -> bool:
+        return not 500 <= self.code < 600
+
+    def __str__(self) -> str:
+        return f"{self.code} {self.reason}"
+
+
+class Session:
+    def __init__(self, client: smtplib.SMTP, name: str) -> None:
+        self._client = client
+        self.name = name
+
+    def address(self, sender: str, recipients: list[str]) -> dict[str, Refusal]:
+        """Opens a message's envelope, and returns the recipients that the server would not take."""
+        code, reply = self._client.mail(sender)
+        if code != 250:
+            raise smtplib.SMTPSenderRefused(code, reply, sender)
+        replies = {recipient: self._client.rcpt(recipient) for recipient in recipients}
+        return {recipient: _refusal(*reply) for recipient, reply in replies.items() if reply[0] not in (250, 251)}
+
+    def hand_over(self, message: EmailMessage) -> Refusal | None:
+        """An OSError from here leaves it unknown whether the server kept the message."""
+        try:
+            code, reply = self._client.data(message.as_bytes(policy=_WIRE))
+        except smtplib.SMTPDataError as error:
+            return _refusal(error.smtp_code, error.smtp_error)
+        return None if code == 250 else _refusal(code, reply)
+
+
+@contextmanager
+def session(configured: Smtp) -> Iterator[Session]:
+    smtp = smtp_settings(configured)
+    host, port = smtp.host or "", smtp.port or _PORTS[smtp.security]
+    name = f"The mail server {host}:{port}"
+    context = _verifying_context(smtp)
+    own_name = socket.gethostname()  # smtplib would otherwise wait for a DNS lookup
+    try:
+        client = (
+            smtplib.SMTP_SSL(host, port, own_name, timeout=smtp.timeout_seconds, context=context)
+            if smtp.security == "tls"
+            else smtplib.SMTP(host, port, own_name, timeout=smtp.timeout_seconds)
+        )
+        with closing(client):
+            if smtp.security == "starttls":
+                client.starttls(context=context)
+            client.ehlo_or_helo_if_needed()
+            if smtp.username:
+                _log_in(client, smtp.username, smtp.password.get_secret_value() if smtp.password else "", name)
+            yield Session(client, name)
+            with suppress(OSError):  # the work is done, however the server takes its leave
+                client.quit()
+    except OSError as error:
+        raise _worded(error, name) from None
+
+
+def _verifying_context(smtp: Smtp) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=smtp.ca_file)
+    except OSError as error:
+        raise InputError(f"Cannot read certificates from email.smtp.ca_file, {smtp.ca_file}: {error}.") from None
+
+
+def _log_in(client: smtplib.SMTP, username: str, password: str, name: str) -> None:
+    if not (username + password).isascii():
+        raise InputError("The mail login has characters outside ASCII, which cannot be sent. Use another password.")
+    try:
+        client.login(username, password)
+    except smtplib.SMTPAuthenticationError as error:
+        # Only the code is quoted: a server's reply may repeat what it was sent.
+        if error.smtp_code < 500:
+            raise TransientError(f"{name} cannot check logins now ({error.smtp_code}). Run again later.") from None
+        raise InputError(f"{name} refused the login ({error.smtp_code}). Check the username and password.") from None
+    except smtplib.SMTPServerDisconnected:
+        raise
+    except smtplib.SMTPException:
+        raise InputError(
+            f"{name} offers no login by password on this connection. Check email.smtp.security, or remove the username."
+        ) from None
+
+
+def _refusal(code: int, reply: bytes | str) -> Refusal:
+    text = reply.decode(errors="replace") if isinstance(reply, bytes) else reply
+    return Refusal(code, " ".join(text.split()))
+
+
+def _worded(error: OSError, name: str) -> DriftError:
+    match error:
+        case ssl.SSLCertVerificationError():
+            return InputError(
+                f"{name} has a certificate that is not trusted ({error.verify_message}), so nothing was sent. "
+                "Check the host's name, or give its authority's certificate as email.smtp.ca_file."
+            )
+        case smtplib.SMTPNotSupportedError():
+            return InputError(
+                f"{name} does not offer STARTTLS, so nothing was sent. Check the port, or set email.smtp.security "
+                "to tls, or to none for a relay that you trust."
+            )
+        case ssl.SSLError() if not isinstance(error, ssl.SSLEOFError | ssl.SSLZeroReturnError):
+            return InputError(
+                f"{name} could not agree on TLS ({error.reason}). Check the port and email.smtp.security."
+            )
+        case smtplib.SMTPResponseException():
+            refusal = _refusal(error.smtp_code, error.smtp_error)
+            if refusal.temporary:
+                return TransientError(f"{name} answered {refusal}. Run again later.")
+            return InputError(f"{name} answered {refusal}. Check email.from and the email.smtp settings.")
+    return TransientError(
+        f"{name} cannot be reached: {error.strerror or error}. Check its host, port and security, and run again."
+    )

@@ -1,0 +1,100 @@
+"""Files in a directory or on object storage, written whole or not at all."""
+
+import errno
+import hashlib
+import os
+import re
+import secrets
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from upath import UPath
+
+from drift_tasks.errors import InputError, TransientError
+
+_PLAIN = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][a-z0-9_-]{0,59}")  # Windows reserves those names
+_LASTING = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST, errno.EISDIR, errno.ENAMETOOLONG)
+
+
+def path_part(name: str) -> str:
+    """A readable file name that no other name shares, even where letter case is ignored."""
+    if _PLAIN.fullmatch(name):
+        return name
+    readable = re.sub(r"\W+", "-", unicodedata.normalize("NFC", name))[:40].strip("-")
+    return f"{readable or 'name'}~{hashlib.sha256(name.encode()).hexdigest()[:10]}"
+
+
+def location(where: str | Path | UPath) -> UPath:
+    if "://" not in str(where):
+        return UPath(Path(str(where)).absolute())
+    try:
+        # Other workers write here too, so a remembered listing would be stale.
+        path = UPath(str(where), use_listings_cache=False)
+        return UPath(path.path) if is_local(path) and path.fs else path
+    except (ImportError, ValueError):
+        raise InputError(
+            f"No driver is installed for {str(where).partition('://')[0]}:// storage. "
+            "For s3://, install this package's s3 extra."
+        ) from None
+
+
+def is_local(path: UPath) -> bool:
+    return path.protocol in ("", "file", "local")
+
+
+@contextmanager
+def storage_errors(root: UPath) -> Iterator[None]:
+    """Words what goes wrong with the storage under `root`."""
+    try:
+        yield
+    except OSError as error:
+        cause = f"Cannot use {root}: {error.strerror or error}."
+        if error.errno in _LASTING or isinstance(error, PermissionError):
+            raise InputError(f"{cause} Check that it is a folder which this user may read and write.") from None
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise TransientError(f"{cause} Free some space, or set keep_extracts_days, and run again.") from None
+        raise TransientError(f"{cause} Check that the storage exists and is reachable, and run again.") from None
+    except Exception as error:
+        # s3fs passes on its client's network and credential errors, which are no OSErrors.
+        if not type(error).__module__.startswith(("botocore", "aiobotocore", "aiohttp")):
+            raise
+        raise TransientError(
+            f"Cannot use {root}: {type(error).__name__}. Check the storage's endpoint and credentials, and run again."
+        ) from None
+
+
+def write_whole(path: UPath, content: bytes, scratch: UPath | None = None) -> None:
+    """A reader sees the old file or the new one. A kill leaves at most a partial file in `scratch`."""
+    if not is_local(path):
+        path.fs.pipe_file(path.path, content)
+        return
+    partial = Path((scratch or path.parent).path) / f".{secrets.token_hex(8)}.partial"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with partial.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path.path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def sha256(path: UPath) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 22):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def files_under(folder: UPath) -> list[str]:
+    """Paths relative to `folder`; none if it does not exist."""
+    return sorted(path[len(folder.path.rstrip("/")) + 1 :] for path in folder.fs.find(folder.path))
+
+
+def remove_tree(folder: UPath) -> None:
+    with suppress(FileNotFoundError):
+        folder.fs.rm(folder.path, recursive=True)

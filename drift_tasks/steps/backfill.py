@@ -1,0 +1,43 @@
+"""Fills the history with past periods."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+
+from drift_tasks.config.project import Config
+from drift_tasks.config.spec import Mode
+from drift_tasks.errors import DriftError
+from drift_tasks.periods import Period
+from drift_tasks.steps.planning import model_settings, plan
+from drift_tasks.steps.run import Finished
+from drift_tasks.steps.tasks import run_all
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Backfilled:
+    period: str
+    finished: Finished | None = None
+    error: DriftError | None = None
+
+
+def backfill(
+    config: Config, model: str, first: str, last: str, *, as_at: date | None = None, mode: Mode = "routine"
+) -> Iterator[Backfilled]:
+    """Runs the periods in order as it is iterated, carries on past one that fails, and sends no mail.
+
+    Without `as_at`, each period is seen as its scheduled run would have seen it.
+    """
+    schedule = model_settings(config, model).schedule
+    periods = Period.parse(first).through(Period.parse(last))
+    for number, period in enumerate(periods, 1):
+        log.info("%s %s (%d of %d)", model, period, number, len(periods))
+        try:
+            seen = as_at or min(schedule.as_at(period), date.today())
+            finished = run_all(config, plan(config, model, str(period), as_at=seen, mode=mode, backfill=True))
+        except DriftError as error:
+            yield Backfilled(str(period), error=error)
+        else:
+            yield Backfilled(str(period), finished)

@@ -1,0 +1,158 @@
+"""A run in progress. Each step leaves its evidence in the run's folder, where any worker can pick it up."""
+
+import logging
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import cached_property
+
+from drift_tasks.assessment.assessor import Assessor
+from drift_tasks.assessment.result import CalibrationEvidence, FeatureDrift, GiniEvidence, MurphyEvidence, Result
+from drift_tasks.assessment.run_info import RunInfo
+from drift_tasks.config.project import Config
+from drift_tasks.config.source import Source
+from drift_tasks.decision.memory import Memory
+from drift_tasks.errors import InputError
+from drift_tasks.frozen import Frozen
+from drift_tasks.periods import Period
+from drift_tasks.record import history, series
+from drift_tasks.record.database import HistoryDatabase, history_url
+from drift_tasks.record.folder import (
+    INPUTS,
+    MEMORY,
+    RESULT,
+    RunFolder,
+    Stored,
+    relative_folder,
+    software_versions,
+    to_json,
+)
+from drift_tasks.record.inputs import Inputs, stored_configuration
+from drift_tasks.record.storage import location, path_part
+from drift_tasks.reporting.pack import render_pack
+from drift_tasks.sources.extract import extract_windows
+from drift_tasks.sources.stored import open_windows
+from drift_tasks.steps.planning import model_settings
+from drift_tasks.steps.run import Run
+
+log = logging.getLogger(__name__)
+
+
+class Conclusion(Frozen):
+    memory: Memory
+    result: Result
+
+
+class RunInProgress:
+    """A step whose evidence is stored is not computed again; one whose inputs are lacking computes them first."""
+
+    def __init__(self, config: Config, run: Run) -> None:
+        self.config = config
+        self.run = run
+        self.output = location(config.output)
+        self.folder = RunFolder(self.output / relative_folder(run.model, run.period, run.id))
+
+    @cached_property
+    def database(self) -> HistoryDatabase:
+        return HistoryDatabase(history_url(self.config))
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        """As at the extract, so that a change of configuration between two tasks cannot mix two specifications."""
+        inputs = self.folder.load_work(INPUTS, Inputs)
+        if inputs is None:
+            raise InputError(
+                f"This run of {self.run.model} has no extracts under {self.output}. Run its extract step again, "
+                "and check that every worker sees the same `output`."
+            )
+        return inputs
+
+    @cached_property
+    def assessor(self) -> Assessor:
+        return Assessor(self.inputs.spec, open_windows(self.folder.extracts), self.inputs.info)
+
+    def extract(self) -> None:
+        run, model = self.run, model_settings(self.config, self.run.model)
+        periods = {"reference": Period.parse(run.reference), "monitor": Period.parse(run.period)}
+        if run.rolling_reference:
+            anchor = series.anchor(history.entries(self.database, run.model), periods["monitor"], model.version)
+            if anchor and anchor != periods["reference"]:
+                periods["anchor"] = anchor
+        started = datetime.now(UTC)
+        try:
+            self.folder.start()
+            extract_windows(model, periods, run.as_at, self.folder.extracts)
+            inputs = Inputs(
+                run_id=run.id,
+                info=RunInfo(
+                    model=run.model,
+                    mode=run.mode,
+                    as_at=run.as_at,
+                    rolling_reference=run.rolling_reference,
+                    synthetic=self.config.synthetic,
+                ),
+                periods={role: str(period) for role, period in periods.items()},
+                reference_overridden=run.reference_overridden,
+                extracted_at=started,
+                configuration=stored_configuration(model),
+                sql=_queries(model.source),
+                extracts=self.folder.close_extracts(),
+            )
+            self.folder.save_work(INPUTS, inputs)
+        except BaseException:
+            self.folder.abandon()
+            raise
+
+    def psi(self, feature: str) -> FeatureDrift:
+        if feature not in self.inputs.spec.features:
+            raise InputError(f"This run of {self.run.model} has no feature {feature!r}.")
+        return self._step(f"psi-{path_part(feature)}", FeatureDrift, lambda: self.assessor.feature_drift(feature))
+
+    def features(self) -> dict[str, FeatureDrift]:
+        return {name: self.psi(name) for name in self.inputs.spec.features}
+
+    def gini(self) -> GiniEvidence:
+        return self._step("gini", GiniEvidence, lambda: self.assessor.gini())
+
+    def murphy(self) -> MurphyEvidence:
+        return self._step("murphy", MurphyEvidence, lambda: self.assessor.murphy())
+
+    def autocalibration(self) -> CalibrationEvidence:
+        return self._step("autocalibration", CalibrationEvidence, lambda: self.assessor.calibration(self.features()))
+
+    def verdict(self) -> Conclusion:
+        def conclude() -> Conclusion:
+            evidence = self.features(), self.gini(), self.murphy(), self.autocalibration()
+            spec, entries = self.inputs.spec, history.entries(self.database, self.run.model)
+            memory = series.memory(entries, Period.parse(self.run.period), spec.version, spec.recalibrations)
+            return Conclusion(memory=memory, result=self.assessor.conclude(*evidence, memory))
+
+        return self._step("verdict", Conclusion, conclude)
+
+    def seal(self) -> None:
+        conclusion = self.verdict()
+        self.__dict__.pop("assessor", None)  # frees the sorted samples before the charts are drawn
+        log.info("Writing the report")
+        pack = render_pack(conclusion.result, self.config.report, self._provenance())
+        records = {INPUTS: self.inputs, MEMORY: conclusion.memory, RESULT: conclusion.result.to_dict()}
+        self.folder.seal(pack | {name: to_json(record) for name, record in records.items()})
+
+    def _step(self, name: str, kind: type[Stored], compute: Callable[[], Stored]) -> Stored:
+        # Named for its extract, so that a task which outlived its run's restart cannot pass off old evidence.
+        file = f"{self.inputs.extracted_at:%Y%m%dT%H%M%S%f}-{name}.json"
+        evidence = self.folder.load_work(file, kind)
+        if evidence is None:
+            evidence = compute()
+            self.folder.save_work(file, evidence)
+        return evidence
+
+    def _provenance(self) -> dict[str, str]:
+        return {
+            "Run": self.run.id,
+            "Extracted": f"{self.inputs.extracted_at:%Y-%m-%d %H:%M} UTC",
+            "Software": ", ".join(f"{name} {version}" for name, version in software_versions().items()),
+        } | {f"SHA-256 of {name}": digest for name, digest in self.inputs.extracts.items() if name.endswith(".parquet")}
+
+
+def _queries(source: Source) -> dict[str, str]:
+    files = {"query": source.query, "policies": source.policies, "claims": source.claims}
+    return {name: path.read_text(encoding="utf-8-sig") for name, path in files.items() if path}
