@@ -1,0 +1,1 @@
+"""Policy and claim tables: earns exposure, attaches claims, and reconciles both."""

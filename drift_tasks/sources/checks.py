@@ -1,0 +1,88 @@
+"""Refuses values and units on which a verdict would be wrong."""
+
+import numpy as np
+
+from drift_tasks.errors import InputError
+from drift_tasks.stats.arrays import Flags, Floats
+
+# Predictions are taken to follow exposure, or not to, when their elasticity to it is this close to 1, or to 0.
+_ELASTICITY_BAND = 0.3
+_LEAST_SPREAD = 0.05  # of log exposure; below it, rates and totals cannot be told apart
+
+
+def refuse(bad: Flags, values: Floats, *, column: str, table: str, fault: str, mend: str) -> None:
+    count = np.count_nonzero(bad)
+    if count:
+        example = values[bad.argmax()]
+        shown = "NULL or NaN" if np.isnan(example) else f"{example:.10g}"
+        rows = "1 row" if count == 1 else f"{count:,} rows"
+        raise InputError(f"Column {column!r} of {table} is {fault} in {rows} (for example {shown}). {mend}")
+
+
+def check_predictions(predicted: Floats, column: str, table: str) -> None:
+    refuse(
+        ~((predicted > 0) & (predicted < np.inf)),
+        predicted,
+        column=column,
+        table=table,
+        fault="missing, zero, negative or infinite",
+        mend="Every row with exposure needs a positive prediction: score those rows, or leave them out.",
+    )
+
+
+def check_prediction_units(
+    rate: Floats, exposure: Floats, actual: Floats, declared: str, column: str, table: str
+) -> None:
+    """Totals rise in proportion to exposure, and rates do not. The outcomes can acquit rates that do.
+
+    `rate` is the prediction per unit of exposure, if the declaration is right.
+    """
+    size = np.log(exposure)
+    size -= size.mean()
+    spread = np.dot(size, size)
+    if len(size) < 10 or spread < len(size) * _LEAST_SPREAD**2:
+        return
+    level = np.log(rate)
+    level -= level.mean()
+    elasticity = np.dot(size, level) / spread
+    error = np.sqrt(max(np.dot(level, level) / spread - elasticity**2, 0) / (len(size) - 2))
+    # A wrong declaration multiplies, or divides, each rate by its exposure once too often.
+    direction = 1 if declared == "rate" else -1
+    if abs(direction * elasticity - 1) > _ELASTICITY_BAND or direction * elasticity < 5 * error:
+        return
+    if declared == "rate":
+        if _outcomes_acquit(actual, rate * exposure, -size):
+            return
+        raise InputError(
+            f"Column {column!r} of {table} is declared as a rate, but it is proportional to exposure, so it already "
+            "includes exposure. Set predicted_is to total, or supply the rate per unit of exposure."
+        )
+    raise InputError(
+        f"Column {column!r} of {table} is declared as a total, but it does not rise with exposure, so it is a rate. "
+        "Set predicted_is to rate, or supply predictions that include exposure."
+    )
+
+
+def check_actual_is_total(actual: Floats, exposure: Floats, column: str, table: str) -> None:
+    """Counts that are whole only once they are multiplied by exposure are frequencies."""
+    rows = np.flatnonzero(actual > 0)
+    given, counts = actual[rows], actual[rows] * exposure[rows]
+    fractions = np.count_nonzero(np.abs(given - given.round()) > 0.01)
+    if fractions >= 5 and np.allclose(counts, counts.round().clip(1), rtol=0.002):
+        raise InputError(
+            f"Column {column!r} of {table} holds outcomes per unit of exposure. "
+            "`actual` must be each row's count: multiply it by exposure."
+        )
+
+
+def _outcomes_acquit(actual: Floats, expected: Floats, size: Floats) -> bool:
+    """The slope of log A/E on `size` is 0 if the declaration is right, and about 1 if it is wrong."""
+    labelled = ~np.isnan(actual)
+    actual, expected, size = actual[labelled], expected[labelled], size[labelled]
+    if not actual.sum():
+        return False
+    expected = expected * (actual.sum() / expected.sum())
+    size = size - np.average(size, weights=expected)
+    information = np.dot(expected, size**2)
+    score, error = np.dot(actual, size), np.linalg.norm((actual - expected) * size)
+    return bool(score <= 0.15 * information or score < min(3 * error, information - 3 * error))

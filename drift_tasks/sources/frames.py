@@ -1,0 +1,49 @@
+"""Checked windows from two DataFrames."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import date
+from functools import cache
+
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from drift_tasks.config.spec import FeatureType, ModelSpec
+from drift_tasks.periods import Period
+from drift_tasks.sources.scored import scored_needs, scored_window
+from drift_tasks.sources.table import FrameTable, Need
+from drift_tasks.sources.window import Window, Windows
+
+_ROLES = ("reference", "monitor")
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
+
+
+def frame_windows(
+    reference: pd.DataFrame,
+    monitor: pd.DataFrame,
+    spec: ModelSpec,
+    *,
+    labels: tuple[str, str] = _ROLES,
+    periods: tuple[Period, Period] | None = None,
+    as_at: date | None = None,
+) -> Windows:
+    """The frames are never changed, and a column is copied only where it must be."""
+
+    def window(side: int, frame: pd.DataFrame) -> Window:
+        role, label = _ROLES[side], labels[side]
+        table = FrameTable(frame, scored_needs(spec), f"the {role} data" + (f" ({label})" if label != role else ""))
+        checked = scored_window(table, spec, role=role, label=label, period=periods and periods[side], as_at=as_at)
+        return replace(checked, feature=cache(checked.feature))
+
+    return Windows(window(0, reference), window(1, monitor))
+
+
+def feature_types(reference: pd.DataFrame, monitor: pd.DataFrame, names: Iterable[str]) -> dict[str, FeatureType]:
+    """A feature is numeric if both frames hold it as numbers."""
+    needs = [Need(name, "numeric") for name in names]
+    types: dict[str, FeatureType] = {need.column: "numeric" for need in needs}
+    for role, frame in zip(_ROLES, (reference, monitor), strict=True):
+        for need, position in FrameTable(frame, needs, f"the {role} data").found.items():
+            if infer_dtype(frame.iloc[:, position]) not in _NUMBERS:
+                types[need.column] = "categorical"
+    return types

@@ -1,0 +1,125 @@
+"""Each row's reported share, seasonal factor and inflation: averages over the days on which it was exposed."""
+
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+
+from drift_tasks.config.development import Development
+from drift_tasks.config.spec import ModelSpec
+from drift_tasks.errors import InputError
+from drift_tasks.sources.maturity.days import Spans, day_number, first_day, month_of, months_at_close, to_date
+from drift_tasks.sources.maturity.patterns import ALL, MAX_GROUPS, MISSING, Patterns
+from drift_tasks.sources.window import Maturity, Outcomes
+from drift_tasks.stats.arrays import Categories, Floats, Integers
+
+_LEAST_SHARE = 1e-6  # of cover after the as-at date, so that every row expects something
+_DAYS_AHEAD = 3660
+
+
+def needs_months(spec: ModelSpec) -> bool:
+    dated = isinstance(spec.development, Development) and not spec.development.reported
+    return bool(dated or spec.seasonal_factors or spec.indexation)
+
+
+def adjust(
+    outcomes: Outcomes,
+    spec: ModelSpec,
+    *,
+    role: str,
+    spans: Spans | None,
+    patterns: Patterns | None,
+    segments: Categories | None,
+) -> tuple[Outcomes, Maturity]:
+    """The product of the three factors is the average of their daily products, so splitting a row changes nothing."""
+    maturity = Maturity(basis="declared_mature" if spec.development == "mature" else "assumed_mature")
+    if isinstance(spec.development, Development) and spec.development.reported:
+        share = getattr(spec.development.reported, "monitor" if role == "monitor" else "reference")
+        outcomes = replace(outcomes, reported_share=np.full(len(outcomes.actual), share))
+        maturity = Maturity(basis="pattern", reported_share=share)
+    if spans is None:
+        return outcomes, maturity
+
+    calendar = _Calendar(spans, len(outcomes.actual))
+    weight, applied = np.ones(len(calendar.months)), np.ones(1)
+    for name, factor in (("season", _season(spec, calendar.months)), ("index", _index(spec, calendar.months))):
+        if factor is not None:
+            weight = weight * factor
+            so_far = calendar.average(weight[None])
+            outcomes, applied = replace(outcomes, **{name: so_far / applied}), so_far
+    if patterns is None:
+        return outcomes, maturity
+
+    names, codes = _segments(segments)
+    ages = months_at_close(day_number(patterns.valued)) - calendar.months
+    applying = patterns.severity or patterns
+    shares = np.array([applying.shares(name, ages) for name in names]).clip(_LEAST_SHARE)
+    outcomes = replace(outcomes, reported_share=calendar.average(weight * shares, codes) / applied)
+    expected = weight * calendar.totals(outcomes.predicted * outcomes.exposure, codes, len(names))
+    return outcomes, _maturity(patterns, names, calendar.months, expected, spec.thresholds.min_reported)
+
+
+class _Calendar:
+    """Moves between values by month and values by row, through running sums over the days."""
+
+    def __init__(self, spans: Spans, rows: int) -> None:
+        first = spans.start.min()
+        self._start, self._end = (np.broadcast_to(days - first, rows) for days in (spans.start, spans.end))
+        self.months, self._month_of_day = np.unique(month_of(np.arange(first, spans.end.max())), return_inverse=True)
+
+    def average(self, monthly: Floats, segment: Integers | int = 0) -> Floats:
+        running = np.pad(monthly[:, self._month_of_day].cumsum(axis=1), ((0, 0), (1, 0)))
+        total = running[segment, self._end]
+        total -= running[segment, self._start]
+        total /= self._end - self._start
+        # Rounding clears the noise of the subtraction, which would break ties between rows.
+        return total.round(12, out=total)
+
+    def totals(self, values: Floats, segment: Integers | int, segments: int) -> Floats:
+        """Spreads each row's value evenly over its days, and sums by segment and month."""
+        daily, width = values / (self._end - self._start), len(self._month_of_day) + 1
+        changes = np.bincount(segment * width + self._start, daily, segments * width)
+        changes -= np.bincount(segment * width + self._end, daily, segments * width)
+        by_day = changes.reshape(segments, width).cumsum(axis=1)[:, :-1].clip(0)
+        return np.array([np.bincount(self._month_of_day, row) for row in by_day])
+
+
+def _season(spec: ModelSpec, months: Integers) -> Floats | None:
+    factors = spec.seasonal_factors
+    return None if factors is None else np.repeat(factors, 12 // len(factors))[months % 12]
+
+
+def _index(spec: ModelSpec, months: Integers) -> Floats | None:
+    if spec.indexation is None:
+        return None
+    middle = (first_day(months) + first_day(months + 1)) / 2
+    return (1 + spec.indexation.annual_rate) ** ((middle - day_number(spec.indexation.base_date)) / 365.25)
+
+
+def _segments(segments: Categories | None) -> tuple[list[str], Integers | int]:
+    if segments is None:
+        return [ALL], 0
+    present = np.bincount(segments.codes + 1, minlength=len(segments.levels) + 1) > 0
+    if present.sum() > MAX_GROUPS:
+        raise InputError(f"development.by has more than {MAX_GROUPS} segments. Name a column that groups them.")
+    names = [name for name, used in zip([MISSING, *segments.levels], present, strict=True) if used]
+    return names, (np.cumsum(present, dtype=np.int32) - 1).take(segments.codes + 1)
+
+
+def _maturity(patterns: Patterns, names: list[str], months: Integers, expected: Floats, enough: float) -> Maturity:
+    days = day_number(patterns.valued) + np.arange(_DAYS_AHEAD)
+    ages = months_at_close(days)[:, None] - months
+    reported = sum(patterns.shares(name, ages) @ row for name, row in zip(names, expected, strict=True))
+    share = np.asarray(reported) / expected.sum()
+    waits: list[date] = [patterns.enough_history_on] if patterns.enough_history_on else []
+    if share[0] < enough:
+        waits.append(to_date(days[np.argmax(share >= min(enough, share.max()))]))
+    return Maturity(
+        basis=patterns.basis,
+        reported_share=max(round(share[0], 9), _LEAST_SHARE),
+        relative_se=round((patterns.severity or patterns).relative_se(names, ages[0], expected), 9),
+        patterns=patterns.shown,
+        short_history=patterns.enough_history_on is not None,
+        look_again=max(waits, default=None),
+        speed_change=patterns.speed_change,
+    )

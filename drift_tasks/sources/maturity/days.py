@@ -1,0 +1,59 @@
+"""Days and months as numbers counted from January 1970."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from drift_tasks.periods import Period
+from drift_tasks.stats.arrays import Floats, Integers
+
+_EPOCH = date(1970, 1, 1)
+
+
+@dataclass(frozen=True)
+class Spans:
+    """The days on which each row was exposed: from `start` up to but not `end`. One span may serve all rows."""
+
+    start: Integers
+    end: Integers
+
+    @classmethod
+    def whole(cls, period: Period) -> Self:
+        return cls(np.array([day_number(period.start)]), np.array([day_number(period.end)]))
+
+
+def day_number(day: date) -> int:
+    return day.toordinal() - _EPOCH.toordinal()
+
+
+def to_date(day: int) -> date:
+    return _EPOCH + timedelta(days=int(day))
+
+
+def month_of(days: ArrayLike) -> Integers:
+    return np.asarray(days).astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+
+
+def first_day(months: ArrayLike) -> Integers:
+    return np.asarray(months).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
+
+
+def months_at_close(days: ArrayLike) -> Floats:
+    """The time at the end of each day, in months. Less an accident month's number, it is that month's age."""
+    month = month_of(days)
+    return month + (np.asarray(days) + 1 - first_day(month)) / (first_day(month + 1) - first_day(month))
+
+
+def year_fraction(start: ArrayLike, end: ArrayLike) -> Floats:
+    """A day is 1/366 of a leap year and 1/365 of any other, so that spans add up and a calendar year is 1."""
+
+    def split(days: ArrayLike) -> tuple[Integers, Floats]:
+        year = month_of(days) // 12
+        opening = first_day(12 * year)
+        return year, (np.asarray(days) - opening) / (first_day(12 * year + 12) - opening)
+
+    (first_year, before), (last_year, after) = split(start), split(end)
+    return (last_year - first_year) + (after - before)

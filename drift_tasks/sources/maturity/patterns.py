@@ -1,0 +1,62 @@
+"""The development that applies to a book, wherever it came from."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Literal
+
+import numpy as np
+
+from drift_tasks.errors import InputError
+from drift_tasks.sources.window import PatternPoint
+from drift_tasks.stats.arrays import Floats
+from drift_tasks.stats.development import Curve
+
+ALL = "All claims"
+MISSING = "(missing)"
+MAX_GROUPS = 50
+
+Mix = dict[str, float]  # the weight of each curve in a segment's ultimate outcome
+
+
+@dataclass(frozen=True)
+class Patterns:
+    basis: Literal["estimated", "pattern", "triangle"]
+    valued: date  # the last day whose reports are known
+    curves: dict[str, Curve]  # by segment or claim type
+    shown: dict[str, list[PatternPoint]]
+    mixes: dict[str, Mix] = field(default_factory=dict)  # by segment; without one, a segment has the curve of its name
+    severity: "Patterns | None" = None  # the mean cost of reported claims over that of all claims
+    enough_history_on: date | None = None  # set if the history is too short to see the tail
+    speed_change: Literal["faster", "slower"] | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def mix(self, segment: str) -> Mix:
+        for name in (segment, ALL):
+            if name in self.mixes:
+                return self.mixes[name]
+            if name in self.curves and not self.mixes:
+                return {name: 1.0}
+        raise InputError(f"There is no development pattern for {segment!r}, only for: {', '.join(self.curves)}.")
+
+    def shares(self, segment: str, ages: Floats) -> Floats:
+        return np.sum([weight * self.curves[name].at(ages) for name, weight in self.mix(segment).items()], axis=0)
+
+    def relative_se(self, segments: list[str], ages: Floats, expected: Floats) -> float:
+        """Of the share of a window whose ultimate outcome is `expected`, by segment and accident month."""
+        weights = {name: np.zeros(len(ages)) for name in self.curves}
+        for segment, row in zip(segments, expected, strict=True):
+            for name, weight in self.mix(segment).items():
+                weights[name] += weight * row
+        reported = sum(self.curves[name].at(ages) @ row for name, row in weights.items())
+        errors = [self.curves[name].errors_at(ages) @ row for name, row in weights.items()]
+        # A curve's last error is that of its tail or its interpolation, which all curves share.
+        variance = sum(error[:-1] @ error[:-1] for error in errors) + sum(error[-1] for error in errors) ** 2
+        return float(np.sqrt(variance) / reported) if reported else 0.0
+
+
+def points(ages: Floats, shares: Floats, errors: Floats | None) -> list[PatternPoint]:
+    ses = [None] * len(ages) if errors is None else np.linalg.norm(errors, axis=0).round(9).tolist()
+    return [
+        PatternPoint(age_months=round(age, 3), share=round(share, 9), se=se)
+        for age, share, se in zip(ages.tolist(), shares.tolist(), ses, strict=True)
+    ]

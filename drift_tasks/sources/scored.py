@@ -1,0 +1,218 @@
+"""Checks a ready extract: one scored row for each policy and period."""
+
+from dataclasses import dataclass
+from datetime import date
+from functools import partial
+
+import numpy as np
+
+from drift_tasks.config.development import Development
+from drift_tasks.config.spec import Columns, ModelSpec
+from drift_tasks.errors import InputError
+from drift_tasks.periods import Period
+from drift_tasks.sources import checks
+from drift_tasks.sources.maturity.adjustment import adjust, needs_months
+from drift_tasks.sources.maturity.days import Spans, day_number
+from drift_tasks.sources.maturity.given import given_patterns
+from drift_tasks.sources.table import Need, Rows, Table, feature_needs, read_feature
+from drift_tasks.sources.tallies import Ledger, tally
+from drift_tasks.sources.units import number_policies
+from drift_tasks.sources.values import NO_DAY, NO_KEY
+from drift_tasks.sources.window import Outcomes, Window, WindowInfo
+from drift_tasks.stats.arrays import Flags, Floats, Integers
+
+
+def scored_needs(spec: ModelSpec) -> list[Need]:
+    columns = _columns(spec)
+    numeric = (columns.actual, columns.predicted, columns.exposure, columns.claim_count)
+    needs = [Need(name, "numeric") for name in numeric if name] + feature_needs(spec, columns.policy_id)
+    if columns.policy_id:
+        needs.append(Need(columns.policy_id, "key"))
+    if columns.date and needs_months(spec):
+        needs.append(Need(columns.date, "day"))
+    if isinstance(spec.development, Development):
+        if spec.development.is_estimated or spec.development.claim_type:
+            raise InputError(
+                "Estimating development, and claim_type, need policy and claim tables. For scored rows, "
+                "declare development as mature, or give a pattern, a triangle or the reported shares."
+            )
+        if spec.development.by:
+            needs.append(Need(spec.development.by, "categorical"))
+    return needs
+
+
+def scored_window(
+    table: Table, spec: ModelSpec, *, role: str, label: str, period: Period | None, as_at: date | None
+) -> Window:
+    """`role` is reference, monitor or anchor."""
+    if not table.rows:
+        raise InputError(f"There are no rows in {table.name}. Check the period, and that its data are loaded.")
+    columns = _columns(spec)
+    rows = _read_rows(table, spec)
+    ledger = Ledger("Scored rows", "Received", rows.exposure, rows.actual, np.ones(table.rows, bool))
+    rows, kept = _without_idle_rows(rows, ledger, spec, table.name)
+    notes = _notes(ledger, spec)
+    outcomes = _checked_outcomes(rows, spec, table.name)
+
+    development = spec.development if isinstance(spec.development, Development) else None
+    outcomes, maturity = adjust(
+        outcomes,
+        spec,
+        role=role,
+        spans=_spans(table, columns, kept, period) if needs_months(spec) else None,
+        patterns=given_patterns(development, as_at, spec) if development and not development.reported else None,
+        segments=table.read(development.by, "categorical", kept) if development and development.by else None,
+    )
+    reconciliation = ledger.close(tally("Used", len(rows.actual), rows.exposure, rows.actual))
+    info = WindowInfo(
+        label=label, period=period and str(period), reconciliation=[reconciliation], maturity=maturity, notes=notes
+    )
+    return Window(info, lambda: outcomes.exposure, lambda: outcomes, partial(read_feature, table, spec, rows=kept))
+
+
+@dataclass(frozen=True)
+class _ScoredRows:
+    actual: Floats
+    exposure: Floats
+    predicted: Floats
+    key: Integers | None
+    claim_count: Floats | None
+    excess: Floats | None
+    was_missing: Flags
+
+
+def _columns(spec: ModelSpec) -> Columns:
+    if spec.columns is None:
+        raise InputError("Name the columns that hold actual, predicted and exposure.")
+    return spec.columns
+
+
+def _read_rows(table: Table, spec: ModelSpec) -> _ScoredRows:
+    columns = _columns(spec)
+
+    def read(column: str, missing_is_zero: bool) -> Floats:
+        values = table.read(column, "numeric")
+        mend = "Net reversals, refunds and recoveries against the rows they belong to."
+        bad = (values < 0) | (values == np.inf)
+        checks.refuse(bad, values, column=column, table=table.name, fault="negative or infinite", mend=mend)
+        return np.nan_to_num(values) if missing_is_zero else values
+
+    actual = read(columns.actual, False)
+    was_missing = np.isnan(actual)
+    as_zero = spec.missing_actual == "zero"
+    if as_zero:
+        actual = np.nan_to_num(actual)
+    exposure = np.ones(table.rows)
+    if columns.exposure:
+        # A severity model's exposure is its claim count, which the same LEFT JOIN leaves NULL.
+        exposure = read(columns.exposure, as_zero and spec.family == "gamma")
+        mend = "Every row needs its exposure; write 0 where there is none."
+        checks.refuse(
+            np.isnan(exposure), exposure, column=columns.exposure, table=table.name, fault="missing", mend=mend
+        )
+    claim_count = None
+    if columns.claim_count and spec.family == "tweedie":
+        claim_count = read(columns.claim_count, False)
+        mend = "Give the count of claims wherever there is an amount."
+        uncounted = np.isnan(claim_count) & (actual > 0)
+        checks.refuse(uncounted, claim_count, column=columns.claim_count, table=table.name, fault="missing", mend=mend)
+        claim_count = np.nan_to_num(claim_count)
+    excess = None
+    if spec.large_losses:
+        claims = exposure if spec.family == "gamma" else 1 if claim_count is None else np.maximum(claim_count, 1)
+        excess = np.fmax(actual - spec.large_losses.cap * claims, 0)
+    key = table.read(columns.policy_id, "key") if columns.policy_id else None
+    if key is not None and (unnamed := np.count_nonzero(key == NO_KEY)):
+        raise InputError(f"Column {columns.policy_id!r} of {table.name} is missing in {unnamed:,} rows. Fill it in.")
+    predicted = table.read(columns.predicted, "numeric")
+    return _ScoredRows(actual, exposure, predicted, key, claim_count, excess, was_missing)
+
+
+def _without_idle_rows(rows: _ScoredRows, ledger: Ledger, spec: ModelSpec, table: str) -> tuple[_ScoredRows, Rows]:
+    idle = rows.exposure == 0
+    if spec.family == "gamma" and _columns(spec).exposure is None:
+        idle = rows.actual == 0  # without a claim count, a row is a claim if it has an amount
+    if idle.all():
+        raise InputError(f"No row of {table} has {'a claim' if spec.family == 'gamma' else 'exposure'}.")
+    kept = None
+    if idle.any():
+        stranded = idle & (rows.actual > 0)
+        donors, hosts = _hosts(rows, np.flatnonzero(stranded)) if spec.family in ("poisson", "tweedie") else ([], [])
+        stranded[donors] = False
+        nothing = {"gamma": "No claims", "bernoulli": "No trials"}.get(spec.family, "No exposure")
+        ledger.leave_out(f"{nothing}, but with an outcome that is lost to the tests", stranded)
+        ledger.leave_out(nothing, idle)
+        if len(donors):
+            # The rows go, but their claims stay in use.
+            ledger.left_out[-1] = ledger.left_out[-1].model_copy(update={"actual": 0.0})
+            label = "Took claims from a row of the same policy that has no exposure"
+            ledger.noted.append(tally(label, len(np.unique(hosts)), actual=rows.actual[donors]))
+        kept = np.flatnonzero(~idle)
+        columns = {name: column if column is None else column[kept] for name, column in vars(rows).items()}
+        for name in ("actual", "claim_count", "excess"):
+            if columns[name] is not None:
+                np.add.at(columns[name], np.searchsorted(kept, hosts), getattr(rows, name)[donors])
+        was_missing, rows = rows.was_missing, _ScoredRows(**columns)
+    else:
+        was_missing = rows.was_missing
+    ledger.note("Missing outcome, read as zero" if spec.missing_actual == "zero" else "Unlabelled", was_missing)
+    return rows, kept
+
+
+def _hosts(rows: _ScoredRows, donors: Integers) -> tuple[Integers, Integers]:
+    """For each donor that has one, the labelled row of the same policy with the most exposure."""
+    if rows.key is None or not len(donors):
+        return donors[:0], donors[:0]
+    hosts = np.flatnonzero((rows.exposure > 0) & ~np.isnan(rows.actual) & np.isin(rows.key, rows.key[donors]))
+    hosts = hosts[np.lexsort((rows.actual[hosts], rows.predicted[hosts], -rows.exposure[hosts], rows.key[hosts]))]
+    donors = donors[np.isin(rows.key[donors], rows.key[hosts])]
+    return donors, hosts[np.searchsorted(rows.key[hosts], rows.key[donors])]
+
+
+def _notes(ledger: Ledger, spec: ModelSpec) -> list[str]:
+    lost = [line for line in ledger.left_out if line.actual]
+    unit = "in claim amounts" if spec.has_amounts else (spec.outcome or "claims")
+    return [f"Rows with no exposure hold {line.actual:,.0f} {unit}, which the tests leave out." for line in lost]
+
+
+def _checked_outcomes(rows: _ScoredRows, spec: ModelSpec, table: str) -> Outcomes:
+    columns = _columns(spec)
+    actual, exposure = rows.actual, rows.exposure
+    refuse_actual = partial(checks.refuse, values=actual, column=columns.actual, table=table)
+    if spec.missing_actual == "refuse":
+        mend = "If that means no claims, as after a LEFT JOIN, set missing_actual to zero; if not known, to unlabelled."
+        refuse_actual(rows.was_missing, fault="missing", mend=mend)
+    checks.check_predictions(rows.predicted, columns.predicted, table)
+    declared = spec.predicted_is or "rate"
+    rate = rows.predicted / exposure if declared == "total" else rows.predicted
+    checks.check_prediction_units(rate, exposure, actual, declared, columns.predicted, table)
+    if spec.family == "gamma":
+        mend = "A severity model needs positive amounts: leave nil claims out of the claim count."
+        refuse_actual(actual == 0, fault="zero, although there are claims,", mend=mend)
+    if spec.family == "bernoulli":
+        mend = "It counts successes, so it is 0 or 1 unless exposure holds the number of trials."
+        refuse_actual(actual > exposure, fault="more than the number of trials", mend=mend)
+        mend = "A probability lies strictly between 0 and 1; divide a percentage by 100."
+        checks.refuse(rate >= 1, rate, column=columns.predicted, table=table, fault="1 or more a trial", mend=mend)
+    if not spec.has_amounts:
+        checks.check_actual_is_total(actual, exposure, columns.actual, table)
+    unit = None if rows.key is None else number_policies(rows.key)
+    return Outcomes(actual, exposure, rate, unit, rows.claim_count, rows.excess)
+
+
+def _spans(table: Table, columns: Columns, kept: Rows, period: Period | None) -> Spans:
+    if columns.date is None:
+        if period is None:
+            raise InputError(
+                "A development pattern, seasonal factors and indexation need to know when the rows were exposed: "
+                "give the periods, or a date column. For development alone, the reported shares will do."
+            )
+        return Spans.whole(period)
+    days = table.read(columns.date, "day", kept)
+    first, end = (period.start, period.end) if period else (date(1900, 1, 1), date(2200, 1, 1))
+    if stray := np.count_nonzero((days == NO_DAY) | (days < day_number(first)) | (days >= day_number(end))):
+        raise InputError(
+            f"Column {columns.date!r} of {table.name} is missing or outside {period or 'the years 1900 to 2199'} "
+            f"in {stray:,} rows. It must hold a day of the month in which the row was exposed."
+        )
+    return Spans(days, days + 1)

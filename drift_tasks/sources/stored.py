@@ -1,0 +1,138 @@
+"""Checked windows in a folder: a Parquet file for each column, and a manifest that is written last."""
+
+import os
+import tempfile
+import zlib
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import ValidationError
+from upath import UPath
+
+from drift_tasks.errors import InputError, TransientError
+from drift_tasks.frozen import Frozen
+from drift_tasks.sources import values
+from drift_tasks.sources.window import Outcomes, Window, WindowInfo, Windows
+from drift_tasks.stats.arrays import Categories, FeatureValues, Integers
+
+MANIFEST = "windows.json"
+
+
+class StoredColumn(Frozen):
+    file: str
+    crc32: int  # so that files of two attempts, whose rows may differ in order, are never read together
+
+
+class StoredWindow(Frozen):
+    info: WindowInfo
+    outcomes: dict[str, StoredColumn]
+    features: dict[str, StoredColumn]
+
+
+class Manifest(Frozen):
+    format_version: Literal[1] = 1
+    windows: dict[str, StoredWindow]
+
+
+def clear(folder: UPath) -> None:
+    """Removes what an earlier attempt left, the manifest first."""
+    if _is_local(folder):
+        Path(folder.path).mkdir(mode=0o700, parents=True, exist_ok=True)
+        Path(folder.path).chmod(0o700)
+    folder.fs.invalidate_cache()
+    patterns = (MANIFEST, "reference-*.parquet", "monitor-*.parquet", "anchor-*.parquet", "*.partial")
+    for path in [path for pattern in patterns for path in folder.glob(pattern)]:
+        path.unlink(missing_ok=True)
+
+
+def store_window(folder: UPath, role: str, window: Window, features: Iterable[str]) -> StoredWindow:
+    def store(file: str, name: str, column: FeatureValues | Integers) -> StoredColumn:
+        content = _encode(name, column)
+        _write(folder / file, content)
+        return StoredColumn(file=file, crc32=zlib.crc32(content))
+
+    outcomes = {name: column for name, column in vars(window.outcomes()).items() if column is not None}
+    return StoredWindow(
+        info=window.info,
+        outcomes={name: store(f"{role}-{name}.parquet", name, column) for name, column in outcomes.items()},
+        features={
+            name: store(f"{role}-feature-{number:03}.parquet", name, window.feature(name))
+            for number, name in enumerate(features, 1)
+        },
+    )
+
+
+def finish(folder: UPath, windows: dict[str, StoredWindow]) -> None:
+    _write(folder / MANIFEST, Manifest(windows=windows).model_dump_json(indent=1).encode())
+
+
+def open_windows(folder: UPath) -> Windows:
+    try:
+        manifest = Manifest.model_validate_json(_read(folder / MANIFEST))
+    except ValidationError:
+        raise InputError(f"{folder / MANIFEST} is damaged, or was written by a later release.") from None
+    return Windows(**{role: _open(folder, stored) for role, stored in manifest.windows.items()})
+
+
+def _open(folder: UPath, stored: StoredWindow) -> Window:
+    def load(column: StoredColumn) -> Any:
+        content = _read(folder / column.file)
+        if zlib.crc32(content) != column.crc32:
+            raise InputError(f"{folder / column.file} has changed since it was extracted. Extract the data again.")
+        return _decode(content)
+
+    return Window(
+        stored.info,
+        exposure=lambda: load(stored.outcomes["exposure"]),
+        outcomes=lambda: Outcomes(**{name: load(column) for name, column in stored.outcomes.items()}),
+        feature=lambda name: load(stored.features[name]),
+    )
+
+
+def _encode(name: str, column: FeatureValues | Integers) -> memoryview:
+    if isinstance(column, Categories):
+        codes = pa.array(column.codes, mask=column.codes < 0)
+        column = pa.DictionaryArray.from_arrays(codes, pa.array(column.levels, pa.string()))
+    content = pa.BufferOutputStream()
+    pq.write_table(pa.table({name: column}), content, compression="lz4", write_statistics=False)
+    return memoryview(content.getvalue())
+
+
+def _decode(content: bytes) -> FeatureValues | Integers:
+    column = pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False).column(0)
+    if pa.types.is_dictionary(column.type):
+        return values.categories(column)
+    return np.concatenate([chunk.to_numpy() for chunk in column.chunks])
+
+
+def _read(path: UPath) -> bytes:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        raise InputError(f"{path} is missing: the extract has expired, or was never finished.") from None
+    except OSError as error:
+        raise TransientError(f"Cannot read {path}: {error.strerror or error}.") from None
+
+
+def _write(path: UPath, content: bytes | memoryview) -> None:
+    """A file appears whole or not at all, and on a disk only its owner can read it."""
+    if not _is_local(path):
+        path.fs.pipe_file(path.path, bytes(content))
+        return
+    handle, partial = tempfile.mkstemp(dir=path.parent.path, suffix=".partial")
+    try:
+        with os.fdopen(handle, "wb") as file:
+            file.write(content)
+        Path(partial).replace(path.path)
+    finally:
+        with suppress(FileNotFoundError):
+            Path(partial).unlink()
+
+
+def _is_local(path: UPath) -> bool:
+    return path.protocol in ("", "file", "local")

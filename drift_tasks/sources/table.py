@@ -1,0 +1,136 @@
+"""Named columns of rows, read one at a time so that memory holds only those in use."""
+
+import difflib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from drift_tasks.config.spec import ModelSpec
+from drift_tasks.errors import InputError
+from drift_tasks.sources import values
+from drift_tasks.stats.arrays import Categories, FeatureValues, Integers
+
+MAX_ROWS = 50_000_000
+
+Kind = Literal["numeric", "categorical", "day", "key"]
+Rows = Integers | None  # positions in a table; None for all its rows
+
+
+@dataclass(frozen=True)
+class Need:
+    """A column, and how to read it."""
+
+    column: str
+    kind: Kind
+    optional: bool = False
+
+
+class Table(ABC):
+    name: str  # as a message speaks of it: "the monitor data"
+    rows: int
+    found: dict[Need, int]  # where each needed column stands among the source's own
+
+    def has(self, column: str, kind: Kind) -> bool:
+        return any((need.column, need.kind) == (column, kind) for need in self.found)
+
+    def read(self, column: str, kind: Kind, rows: Rows = None) -> Any:
+        need = next(need for need in self.found if (need.column, need.kind) == (column, kind))
+        with self.naming(need):
+            whole = self._read(need)
+        if rows is None:
+            return whole
+        return Categories(whole.codes.take(rows), whole.levels) if kind == "categorical" else whole.take(rows)
+
+    @contextmanager
+    def naming(self, need: Need) -> Iterator[None]:
+        try:
+            yield
+        except values.Unreadable as problem:
+            raise InputError(f"Column {need.column!r} of {self.name} {problem}") from None
+
+    @abstractmethod
+    def _read(self, need: Need) -> Any: ...
+
+
+class FrameTable(Table):
+    def __init__(self, frame: pd.DataFrame, needs: Iterable[Need], name: str) -> None:
+        if not isinstance(frame, pd.DataFrame):
+            raise InputError(f"Give {name} as a pandas DataFrame, not as a {type(frame).__name__}.")
+        self.name, self.rows, self._frame = name, len(frame), frame
+        check_size(self.rows, name)
+        self.found = find_columns([str(column) for column in frame.columns], needs, name)
+
+    def _read(self, need: Need) -> Any:
+        series = self._frame.iloc[:, self.found[need]]
+        if need.kind == "numeric" and isinstance(series.dtype, np.dtype) and series.dtype.kind in "fiub":
+            return series.to_numpy(np.float64)
+        column = values.from_objects(series)
+        return values.categories(column) if need.kind == "categorical" else convert(column, need.kind)
+
+
+def convert(column: pa.Array, kind: Kind, timezone: str | None = None) -> Any:
+    if kind == "day":
+        return values.days(column, timezone)
+    return values.keys(column) if kind == "key" else values.numbers(column)
+
+
+def find_columns(names: Sequence[str], needs: Iterable[Need], table: str) -> dict[Need, int]:
+    """Names match in any letter case, unless that makes two columns one."""
+    found = {}
+    for need in needs:
+        matches = [place for place, name in enumerate(names) if name == need.column]
+        matches = matches or [place for place, name in enumerate(names) if folded(name) == folded(need.column)]
+        if len(matches) > 1:
+            raise InputError(f"There are {len(matches)} columns named {need.column!r} in {table}. Keep one.")
+        if matches:
+            found[need] = matches[0]
+        elif not need.optional:
+            raise InputError(f"There is no column {need.column!r} in {table}. {_alternatives(need.column, names)}")
+    return found
+
+
+def folded(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
+def check_size(rows: int, table: str) -> None:
+    if rows > MAX_ROWS:
+        raise InputError(f"There are more than {MAX_ROWS:,} rows in {table}. Use a shorter period, or sample policies.")
+
+
+def feature_needs(spec: ModelSpec, policy_id: str | None) -> list[Need]:
+    if policy_id and folded(policy_id) in map(folded, spec.features):
+        raise InputError(
+            f"{policy_id!r} identifies policies, and a report must not list them. Take it out of features."
+        )
+    return [Need(name, feature.type) for name, feature in spec.features.items()]
+
+
+def read_feature(table: Table, spec: ModelSpec, name: str, rows: Rows) -> FeatureValues:
+    feature = table.read(name, spec.features[name].type, rows)
+    if isinstance(feature, Categories):
+        return _levels_in_use(feature)
+    if np.isinf(feature).any():
+        raise InputError(f"Column {name!r} of {table.name} holds infinite values. Cap them, or make them missing.")
+    return feature
+
+
+def _levels_in_use(feature: Categories) -> Categories:
+    used = np.zeros(len(feature.levels) + 1, bool)
+    used[feature.codes] = True
+    if used[:-1].all():
+        return feature
+    position = np.append(np.cumsum(used[:-1]) - 1, -1).astype(np.int32)
+    return Categories(position.take(feature.codes), [feature.levels[code] for code in np.flatnonzero(used[:-1])])
+
+
+def _alternatives(column: str, names: Sequence[str]) -> str:
+    similar = difflib.get_close_matches(folded(column), [folded(name) for name in names], n=1)
+    listed = ", ".join(names[:30]) + (", ..." if len(names) > 30 else "")
+    return (f"Did you mean {similar[0]!r}? " if similar else "") + f"Its columns are: {listed or 'none'}."

@@ -1,0 +1,59 @@
+"""Control totals: every row that comes in is used, or is left out for a stated reason."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from drift_tasks.sources.window import Reconciliation, Tally
+from drift_tasks.stats.arrays import Flags, Floats, Integers
+
+
+def tally(label: str, rows: int, exposure: Floats | None = None, actual: Floats | None = None) -> Tally:
+    return Tally(label=label, rows=rows, exposure=_total(exposure), actual=_total(actual))
+
+
+@dataclass
+class Ledger:
+    """Tracks which rows of a table are still in use."""
+
+    table: str
+    received: str
+    exposure: Floats | None
+    actual: Floats | None
+    kept: Flags
+    left_out: list[Tally] = field(default_factory=list)
+    noted: list[Tally] = field(default_factory=list)
+
+    def leave_out(self, label: str, rows: Flags) -> int:
+        """A row is left out once, for the first reason that applies."""
+        places = np.flatnonzero(rows & self.kept)
+        if len(places):
+            self.left_out.append(self._tally(label, places))
+            self.kept[places] = False
+        return len(places)
+
+    def note(self, label: str, rows: Flags) -> int:
+        places = np.flatnonzero(rows & self.kept)
+        if len(places):
+            self.noted.append(self._tally(label, places))
+        return len(places)
+
+    def close(self, used: Tally | None = None) -> Reconciliation:
+        return Reconciliation(
+            table=self.table,
+            received=tally(self.received, len(self.kept), self.exposure, self.actual),
+            used=used or self._tally("Used", np.flatnonzero(self.kept)),
+            left_out=self.left_out,
+            noted=self.noted,
+        )
+
+    def _tally(self, label: str, places: Integers) -> Tally:
+        return tally(label, len(places), *(c if c is None else c[places] for c in (self.exposure, self.actual)))
+
+
+def _total(column: Floats | None) -> float | None:
+    if column is None:
+        return None
+    total = column.sum()
+    # The last digits of a sum depend on the order of the rows.
+    return float(f"{np.nansum(column) if np.isnan(total) else total:.12g}")

@@ -1,0 +1,203 @@
+"""Turns a column, however its source typed it, into numbers, days, keys or categories."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+from drift_tasks.stats.arrays import Categories, Floats, Integers
+
+MAX_LEVELS = 100_000
+NO_DAY = np.iinfo(np.int32).min
+NO_KEY = np.iinfo(np.int64).min
+
+_WHOLE = r"^(0|-?[1-9][0-9]{0,17})(\.0*)?$"
+_POINT_ZERO = re.compile(r"(0|-?[1-9][0-9]*)\.0+")
+_ZONED = r"[T ][0-9:.]+ ?(Z|[+-][0-9:]{2,5})$"
+_TRUTH = {"true": "1", "false": "0"}  # some databases have no booleans but 1 and 0
+
+
+class Unreadable(Exception):
+    """Its text completes a sentence that begins with the column's name."""
+
+
+def from_objects(values: Sequence[Any] | pd.Series) -> pa.Array:
+    """Values of mixed types, which SQLite and pandas allow, are read as text."""
+    try:
+        array = pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        array = None
+    # Arrow would move each time to the zone of the first, and so to another day.
+    if array is None or (types.is_timestamp(array.type) and getattr(values, "dtype", object) == np.dtype(object)):
+        array = pa.array([_as_text(value) for value in values], pa.string())
+    return array
+
+
+def numbers(column: pa.Array) -> Floats:
+    """NaN where missing."""
+    column = _plain(column)
+    if _is_text(column.type):
+        column = _trimmed(column)
+        for word, digit in _TRUTH.items():
+            column = pc.if_else(pc.equal(pc.utf8_lower(column), word), digit, column)
+        column = _cast(column, pa.float64(), "a number")
+    elif not any(test(column.type) for test in (types.is_floating, types.is_integer, types.is_boolean)):
+        raise Unreadable(f"holds values of type {column.type}, where numbers are needed.")
+    return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def days(column: pa.Array, timezone: str | None = None) -> Integers:
+    """Days since 1970, NO_DAY where missing. A time with a zone falls on the day it shows, or shows in `timezone`."""
+    column = _plain(column)
+    if types.is_timestamp(column.type):
+        column = _local_dates(column, timezone)
+    elif not types.is_date(column.type):
+        text = _trimmed(column.cast(pa.string()))
+        iso = pc.replace_substring_regex(text, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3") if _is_compact(text) else text
+        iso = pc.if_else(pc.equal(iso, "infinity"), "9999-12-31", iso)
+        column = _cast(pc.utf8_slice_codeunits(iso, 0, 10), pa.date32(), "a date written as 2025-09-30")
+        if timezone:
+            zoned = pc.match_substring_regex(text, _ZONED)
+            times = pc.replace_substring_regex(pc.if_else(zoned, text, None), r" ([Z+-])", r"\1")
+            column = pc.if_else(
+                zoned, _local_dates(_cast(times, pa.timestamp("us", "UTC"), "a time"), timezone), column
+            )
+    return column.cast(pa.date32()).cast(pa.int32()).fill_null(NO_DAY).to_numpy()
+
+
+def keys(column: pa.Array) -> Integers:
+    """Stands for an identifier: a whole number by itself, however it is typed, and any other by a 64-bit hash."""
+    column = _plain(column)
+    if types.is_signed_integer(column.type):
+        return column.cast(pa.int64()).fill_null(NO_KEY).to_numpy()
+    if types.is_floating(column.type):
+        if (pc.max(pc.abs(column)).as_py() or 0) > 2**53:
+            raise Unreadable("holds identifiers as floating-point numbers, which lose digits. Supply them as text.")
+        column = pc.if_else(pc.is_nan(column), None, column)
+        if pc.all(pc.equal(pc.floor(column), column)).as_py():
+            return keys(column.cast(pa.int64()))
+    if types.is_binary(column.type) or types.is_fixed_size_binary(column.type):
+        column = pa.array([_as_text(value) for value in column.to_pylist()], pa.string())
+    text = _trimmed(column.cast(pa.string()))
+    whole = pc.match_substring_regex(text, _WHOLE)
+    digits = pc.replace_substring_regex(pc.if_else(whole, text, None), r"\.0*$", "")
+    found = digits.cast(pa.int64()).fill_null(NO_KEY).to_numpy(writable=True, zero_copy_only=False)
+    other = pc.invert(whole).fill_null(False)
+    names = text.filter(other).to_numpy(zero_copy_only=False)
+    found[other.to_numpy(zero_copy_only=False)] = pd.util.hash_array(names, categorize=False).view(np.int64)
+    return found
+
+
+class Levels:
+    """The categories of one column, gathered over its batches. 42, 42.0 and "42" are one category."""
+
+    def __init__(self) -> None:
+        self._code_of_label: dict[str, int] = {}
+        self._code_of_value: dict[Any, int] = {}
+
+    def codes(self, column: pa.Array) -> Integers:
+        if not types.is_dictionary(column.type):
+            column = _plain(column).dictionary_encode()
+        column = _whole(column)
+        self._check(len(column.dictionary))
+        codes = np.array([*map(self._code, _plain(column.dictionary).to_pylist()), -1], np.int32)
+        self._check(len(self._code_of_label))
+        return codes.take(column.indices.cast(pa.int32()).fill_null(-1).to_numpy())
+
+    def categories(self, codes: Integers) -> Categories:
+        """Levels are sorted, so that they do not depend on the order of the rows."""
+        levels = sorted(self._code_of_label)
+        position = np.full(len(levels) + 1, -1, np.int32)
+        position[[self._code_of_label[level] for level in levels]] = np.arange(len(levels))
+        return Categories(position.take(codes), levels)
+
+    def _code(self, value: Any) -> int:
+        if value not in self._code_of_value:
+            text = label(value)
+            known = self._code_of_label
+            self._code_of_value[value] = known.setdefault(text, len(known)) if text else -1
+        return self._code_of_value[value]
+
+    @staticmethod
+    def _check(count: int) -> None:
+        if count > MAX_LEVELS:
+            raise Unreadable(f"has more than {MAX_LEVELS:,} categories. Group them, or declare the column numeric.")
+
+
+def categories(column: pa.Array) -> Categories:
+    levels = Levels()
+    return levels.categories(levels.codes(column))
+
+
+def label(value: Any) -> str:
+    """A category's name; empty if the value is missing."""
+    text = (_as_text(value) or "").strip()
+    whole = _POINT_ZERO.fullmatch(text)
+    return whole[1] if whole else _TRUTH.get(text.lower(), text)
+
+
+def _as_text(value: Any) -> str | None:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bytes):
+        return value.hex()
+    if pd.isna(value) is True:
+        return None
+    return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else str(value)
+
+
+def _whole(column: pa.Array) -> pa.Array:
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+
+
+def _plain(column: pa.Array) -> pa.Array:
+    column = _whole(column)
+    if types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if types.is_nested(column.type):
+        raise Unreadable(f"holds values of type {column.type}, where one plain value a row is needed.")
+    if isinstance(column.type, pa.BaseExtensionType):
+        return pa.array([_as_text(value) for value in column.to_pylist()], pa.string())
+    if types.is_decimal(column.type):
+        # Through text, a decimal becomes the nearest float, as it does when it comes from a file.
+        return pc.replace_substring_regex(column.cast(pa.string()), r"(\.\d*[1-9])0+$|\.0+$", r"\1")
+    return column.cast(pa.string()) if types.is_null(column.type) or types.is_string_view(column.type) else column
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return types.is_string(kind) or types.is_large_string(kind)
+
+
+def _is_compact(text: pa.Array) -> bool:
+    return pc.min(pc.binary_length(text)).as_py() == len("20250930")
+
+
+def _trimmed(text: pa.Array) -> pa.Array:
+    text = pc.utf8_trim_whitespace(text)
+    return pc.if_else(pc.equal(text, ""), None, text)
+
+
+def _local_dates(times: pa.Array, timezone: str | None) -> pa.Array:
+    if times.type.tz:
+        times = pc.local_timestamp(times.cast(pa.timestamp(times.type.unit, timezone or times.type.tz)))
+    return times.cast(pa.date32())
+
+
+def _cast(text: pa.Array, kind: pa.DataType, meaning: str) -> pa.Array:
+    try:
+        return text.cast(kind)
+    except pa.ArrowInvalid:
+        suspects = text
+    while len(suspects) > 1:
+        try:
+            suspects[: len(suspects) // 2].cast(kind)
+            suspects = suspects[len(suspects) // 2 :]
+        except pa.ArrowInvalid:
+            suspects = suspects[: len(suspects) // 2]
+    raise Unreadable(f"holds {suspects[0].as_py()[:30]!r}, which is not {meaning}.")

@@ -1,0 +1,72 @@
+"""Tells a database fault that may pass from one that will not, and words it without secrets."""
+
+import re
+from urllib.parse import quote, quote_plus
+
+from sqlalchemy import URL
+from sqlalchemy.exc import DBAPIError
+
+from drift_tasks.errors import DriftError, InputError, TransientError
+
+# SQLSTATE classes: connection, rollback, resources, lock not available, operator intervention, system error.
+_PASSING_STATES = ("08", "40", "53", "55P03", "57", "58")
+_PASSING_MYSQL = {1021, 1040, 1053, 1114, 1205, 1213, 1317, 1927, 2002, 2003, 2006, 2013, 2055}
+_TIMEOUT = re.compile(r"statement timeout|max_statement_time|statement execution time", re.IGNORECASE)
+_PASSING = re.compile(
+    r"is locked|set lock|disk I/O|disk is full|out of memory|HTTP Error|timed out"
+    r"|connection.{0,30}(closed|lost|reset|refused)|(closed|lost) (the )?connection|SSL SYSCALL",
+    re.IGNORECASE,
+)
+_REFUSED = re.compile(
+    r"authentication failed|access denied|no password|pg_hba|does not exist|unknown database|permission denied"
+    r"|not a (valid )?(\w+ )?database|invalid (connection|dsn)|login failed|incorrect username",
+    re.IGNORECASE,
+)
+_SECRET_KEY = re.compile(r"pass|pwd|secret|token|key|credential|odbc_connect", re.IGNORECASE)
+
+
+def connection_fault(error: Exception, url: URL) -> DriftError:
+    cause = _cause(error, url)
+    if _REFUSED.search(cause) or isinstance(error, TypeError | ValueError):
+        return InputError(f"The {url.get_backend_name()} database refused the connection: {cause}. Check its settings.")
+    return TransientError(
+        f"Cannot connect to the {url.get_backend_name()} database: {cause}. Check that it is running and reachable."
+    )
+
+
+def query_fault(error: Exception, url: URL, query: str, timeout: int, interrupted: bool) -> DriftError:
+    cause = _cause(error, url)
+    if interrupted or _TIMEOUT.search(cause):
+        return TransientError(
+            f"{query} was stopped at its timeout of {timeout:,} seconds. "
+            "Make the query faster, or raise source.timeout_seconds."
+        )
+    if _may_pass(error, cause):
+        return TransientError(f"The database broke off while running {query}: {cause}. Try again.")
+    return InputError(f"The database rejected {query}: {cause}. Mend the query; it runs read-only.")
+
+
+def _may_pass(error: Exception, cause: str) -> bool:
+    original = _original(error)
+    if getattr(error, "connection_invalidated", False) or isinstance(original, OSError):
+        return True
+    if original.args and isinstance(original.args[0], int):
+        return original.args[0] in _PASSING_MYSQL
+    state = getattr(original, "sqlstate", None) or getattr(original, "pgcode", None)
+    return state.startswith(_PASSING_STATES) if state else bool(_PASSING.search(cause))
+
+
+def _original(error: Exception) -> BaseException:
+    return error.orig if isinstance(error, DBAPIError) and error.orig else error
+
+
+def _cause(error: Exception, url: URL) -> str:
+    """The driver's first line only: later ones quote the statement and rows."""
+    original = _original(error)
+    numbered = len(original.args) == 2 and isinstance(original.args[0], int)
+    text = str(original.args[1] if numbered else original)
+    secrets = [url.password, *(v for k, vs in url.normalized_query.items() if _SECRET_KEY.search(k) for v in vs)]
+    for secret in filter(None, secrets):
+        for form in (secret, quote(secret, safe=""), quote_plus(secret)):
+            text = text.replace(form, "***")
+    return text.strip().partition("\n")[0][:300].rstrip(". ") or type(original).__name__
