@@ -1,1 +1,21 @@
 """Decides on evidence whether an insurance pricing model is left alone, recalibrated or refitted."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from drift_tasks.errors import DriftError, InputError
+
+if TYPE_CHECKING:
+    from drift_tasks.assessment.notebook import assess
+    from drift_tasks.assessment.result import Result
+
+__all__ = ["DriftError", "InputError", "Result", "assess"]
+
+# Imported on first use, so that `drift --help` and the DAG's parsing stay free of the numerical stack.
+_HOMES = {"assess": "drift_tasks.assessment.notebook", "Result": "drift_tasks.assessment.result"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

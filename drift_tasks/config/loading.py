@@ -22,21 +22,21 @@ def load_config(path: str | Path, model: str | None = None) -> Config:
     """With `model`, only that model is read, so that another's mistake does not stop it."""
     path = Path(path).absolute()
     document = read_document(path)
+    models = model_sections(document, path)
     if model is not None:
-        models = model_sections(document, path)
         if model not in models:
             raise InputError(f"{path.name} has no model {model!r}. Its models are: {', '.join(models)}.")
         document["models"] = {model: models[model]}
-    return validate(Config, document, folder=path.parent, origin=path.name)
+    return validate(Config, document, origin=path.name, folder=path.parent, all_models=list(models))
 
 
 def model_names(path: str | Path) -> list[str]:
     return list(model_sections(read_document(Path(path)), Path(path)))
 
 
-def validate(kind: type[Settings], values: Mapping[str, Any], *, origin: str, folder: Path | None = None) -> Settings:
+def validate(kind: type[Settings], values: Mapping[str, Any], *, origin: str, **context: Any) -> Settings:
     try:
-        return kind.model_validate(values, context={"folder": folder})
+        return kind.model_validate(values, context=context)
     except ValidationError as error:
         keys = _keys(kind)
         problems = dict.fromkeys(_describe(problem, keys) for problem in error.errors())

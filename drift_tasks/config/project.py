@@ -2,7 +2,7 @@
 
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, ValidationInfo, model_validator
 
 from drift_tasks.config.branding import Branding
 from drift_tasks.config.fields import Address, Text, config_folder
@@ -59,3 +59,14 @@ class Config(Frozen):
     email: Email | None = None
     report: Branding = Branding()
     synthetic: bool = False  # labels every report as made from synthetic data
+    _all_models: list[str] = PrivateAttr([])
+
+    @property
+    def all_models(self) -> list[str]:
+        """Every model in the file, also where only one was loaded."""
+        return self._all_models or list(self.models)
+
+    @model_validator(mode="after")
+    def _note_all_models(self, info: ValidationInfo) -> Self:
+        self._all_models = (info.context or {}).get("all_models", [])
+        return self

@@ -40,7 +40,7 @@ class PastPeriod(Frozen):
 
 
 class SignOff(Frozen):
-    decision: Literal["accept", "override"]
+    decision: Literal["accept", "override", "reject"]  # a rejection, of an approval in Airflow, closes no action
     by: str
     at: datetime
     reason: str = ""
@@ -53,6 +53,11 @@ class EarlierVerdict(Frozen):
     verdict: Verdict
     factor: float | None = None
     sign_off: SignOff | None = None
+
+    @property
+    def standing(self) -> Verdict:
+        """The verdict to act on: an override's, or else the pipeline's."""
+        return (self.sign_off and self.sign_off.verdict) or self.verdict
 
 
 class Memory(Frozen):

@@ -1,0 +1,205 @@
+"""Runs the statistics on a run's windows. The DAG's tasks, the command line and `assess` all come through here."""
+
+import logging
+from functools import cached_property
+from math import hypot
+
+import numpy as np
+
+from drift_tasks.assessment.basis import Basis, Prepared, choose_basis, prepare
+from drift_tasks.assessment.conclusion import conclude
+from drift_tasks.assessment.result import Result
+from drift_tasks.assessment.run_info import RunInfo
+from drift_tasks.config.spec import ModelSpec
+from drift_tasks.decision.evidence import (
+    CalibrationEvidence,
+    Comparison,
+    Evidence,
+    GiniEvidence,
+    GiniResult,
+    MurphyEvidence,
+    Role,
+    WindowFacts,
+)
+from drift_tasks.decision.memory import Memory
+from drift_tasks.sources.window import Window, Windows
+from drift_tasks.stats.arrays import FeatureValues, Floats, Integers
+from drift_tasks.stats.autocalibration import autocalibration, shape
+from drift_tasks.stats.binning import exactly_summable
+from drift_tasks.stats.gini import adjusted_gini_test, gini_test, ranking
+from drift_tasks.stats.large_losses import concentration
+from drift_tasks.stats.level import correction, level
+from drift_tasks.stats.murphy import Murphy, murphy
+from drift_tasks.stats.parallel import parallel_map
+from drift_tasks.stats.psi import FeatureDrift, feature_drift
+from drift_tasks.stats.segments import SegmentTable, find_causes, segment_table
+
+log = logging.getLogger(__name__)
+
+_KEPT_CODES = 100_000_000  # rows × features whose bins are kept between PSI and the segments, at a byte each
+_PARALLEL_ROWS = 4_000_000  # above this, two windows or features at once would cost too much memory
+
+
+class Assessor:
+    """Sorts each window once, when first needed, so keep one for all the steps that share a process."""
+
+    def __init__(self, spec: ModelSpec, windows: Windows, info: RunInfo) -> None:
+        self._spec, self._info = spec, info
+        self._windows: dict[Role, Window] = {"reference": windows.reference, "monitor": windows.monitor}
+        if windows.anchor:
+            self._windows["anchor"] = windows.anchor
+        self._codes: dict[tuple[str, Role], Integers] = {}
+
+    def run(self, memory: Memory | None = None) -> Result:
+        names = list(self._spec.features)
+        features = dict(zip(names, parallel_map(self.feature_drift, names, rows=self._parallel_rows), strict=True))
+        return self.conclude(features, self.gini(), self.murphy(), self.calibration(features), memory or Memory())
+
+    def feature_drift(self, name: str) -> FeatureDrift:
+        drift, codes = self._drift(self._windows["reference"].feature(name), self._windows["monitor"].feature(name))
+        if (len(codes[0]) + len(codes[1])) * len(self._spec.features) <= _KEPT_CODES:
+            self._codes[name, "reference"], self._codes[name, "monitor"] = codes
+        return drift
+
+    def gini(self) -> GiniEvidence:
+        samples = {role: window.measurable for role, window in self._prepared.items() if window.measurable}
+        before, after = self._prepared["reference"].given, self._prepared["monitor"].given
+        if not (before and after and samples.keys() >= {"reference", "monitor"}):
+            return GiniEvidence(test=None)
+        ranks = dict(zip(samples, parallel_map(ranking, samples.values(), rows=self._parallel_rows), strict=True))
+        resamples = getattr(self._spec.resamples, self._info.mode)
+        log.debug("Bootstrapping the Gini with %d resamples", resamples)
+        known = None if self._basis.complement else (ranks["reference"], ranks["monitor"])
+        return GiniEvidence(
+            test=GiniResult(
+                **dict(gini_test(before, after, resamples=resamples, seed=self._spec.seed, rankings=known)),
+                adjusted=adjusted_gini_test(ranks["reference"], ranks["monitor"]),
+                adjusted_to_anchor=adjusted_gini_test(ranks["anchor"], ranks["monitor"]) if "anchor" in ranks else None,
+                reference_ranking=ranks["reference"],
+                monitor_ranking=ranks["monitor"],
+            )
+        )
+
+    def murphy(self) -> MurphyEvidence:
+        prepared = self._prepared
+
+        def split(role: Role) -> Murphy | None:
+            sample = prepared[role].measurable
+            return sample and murphy(sample, seed=self._spec.seed, expected_se=self._expected_se(role))
+
+        roles: list[Role] = ["reference", "monitor"]
+        before, after = parallel_map(split, roles, rows=self._parallel_rows)
+        return MurphyEvidence(reference=before, monitor=after)
+
+    def calibration(self, features: dict[str, FeatureDrift]) -> CalibrationEvidence:
+        # Rounding keeps the ties of a tariff whose rates were worked out from totals.
+        before, after = (
+            self._windows[role].outcomes().predicted.astype(np.float32).astype(float)
+            for role in ("reference", "monitor")
+        )
+        prediction = self._drift(before, after)[0]
+        del before, after
+        prepared = self._prepared
+        facts = dict(zip(prepared, parallel_map(self._facts, prepared, rows=self._parallel_rows), strict=True))
+        monitor, ae = prepared["monitor"].given, facts["monitor"].ae
+        anchor = facts.get("anchor")
+        return CalibrationEvidence(
+            facts=facts,
+            complement=self._basis.complement,
+            prediction=prediction,
+            correction=correction(monitor, ae) if monitor and ae else None,
+            excess_share=self._basis.excess_share,
+            to_reference=self._comparison("reference", features, facts["monitor"]),
+            to_anchor=anchor and self._comparison("anchor", features, facts["monitor"]),
+        )
+
+    def conclude(
+        self,
+        features: dict[str, FeatureDrift],
+        gini: GiniEvidence,
+        murphy: MurphyEvidence,
+        calibration: CalibrationEvidence,
+        memory: Memory,
+    ) -> Result:
+        evidence = Evidence(
+            **dict(calibration),
+            features=dict(sorted(features.items(), key=lambda named: (-named[1].psi, named[0]))),
+            gini=gini.test,
+            murphy=murphy.monitor,
+            reference_murphy=murphy.reference,
+        )
+        windows = {role: window.info for role, window in self._windows.items()}
+        return conclude(self._spec, self._info, windows, evidence, memory)
+
+    @cached_property
+    def _basis(self) -> Basis:
+        return choose_basis(self._spec, self._windows["reference"])
+
+    @cached_property
+    def _prepared(self) -> dict[Role, Prepared]:
+        basis, windows = self._basis, self._windows
+        done = parallel_map(lambda each: prepare(self._spec, each, basis), windows.values(), rows=self._parallel_rows)
+        return dict(zip(windows, done, strict=True))
+
+    @cached_property
+    def _weights(self) -> tuple[Floats, Floats]:
+        before, after = (exactly_summable(self._windows[role].exposure()) for role in ("reference", "monitor"))
+        return before, after
+
+    @cached_property
+    def _parallel_rows(self) -> int:
+        rows = max(map(len, self._weights))
+        return rows if rows <= _PARALLEL_ROWS else 0
+
+    def _drift(self, before: FeatureValues, after: FeatureValues) -> tuple[FeatureDrift, tuple[Integers, Integers]]:
+        limits = self._spec.thresholds
+        return feature_drift(
+            before, after, weights=self._weights, moderate=limits.psi_moderate, substantial=limits.psi_substantial
+        )
+
+    def _expected_se(self, role: Role) -> float:
+        return hypot(self._windows[role].info.maturity.relative_se, self._basis.excess_se)
+
+    def _facts(self, role: Role) -> WindowFacts:
+        window, info = self._prepared[role], self._windows[role].info
+        given, tested, measurable = window.given, window.tested, window.measurable
+        ae = given and level(given, expected_se=self._expected_se(role))
+        return WindowFacts(
+            period=info.period,
+            rows=window.rows,
+            labelled_rows=len(given.actual) if given else 0,
+            by_policy=bool(given and given.unit is not None),
+            claims=window.claims,
+            ae=ae,
+            level=ae if tested is given else tested and level(tested, expected_se=self._expected_se(role)),
+            raw_ae=window.raw_ae,
+            reported_share=info.maturity.reported_share,
+            short_history=info.maturity.short_history,
+            look_again=info.maturity.look_again,
+            speed_change=info.maturity.speed_change,
+            shape=measurable and shape(measurable),
+            excess=window.excess,
+            concentration=concentration(measurable) if measurable and self._spec.has_amounts else None,
+        )
+
+    def _comparison(self, role: Role, features: dict[str, FeatureDrift], facts: WindowFacts) -> Comparison | None:
+        before, after = self._prepared[role].measurable, self._prepared["monitor"].measurable
+        if not (before and after):
+            return None
+
+        def codes(name: str, of: Role) -> Integers:
+            kept = self._codes.get((name, of))
+            in_window = features[name].bins.codes(self._windows[of].feature(name)) if kept is None else kept
+            return in_window[self._prepared[of].positions]
+
+        def table(name: str) -> SegmentTable:
+            return segment_table(before, after, features[name].bins.labels, (codes(name, role), codes(name, "monitor")))
+
+        names = list(self._spec.features)
+        tables = dict(zip(names, parallel_map(table, names, rows=self._parallel_rows), strict=True))
+        alpha = self._spec.thresholds.alpha
+        return Comparison(
+            autocalibration=autocalibration(before, after, ae=facts.level),
+            segments={name: table.rows() for name, table in tables.items()},
+            causes=find_causes(before, after, tables, lambda name: codes(name, "monitor"), alpha=alpha),
+        )

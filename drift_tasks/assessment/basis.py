@@ -1,0 +1,108 @@
+"""Puts a window's actual and expected on one basis, once, for every statistic."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from drift_tasks.config.spec import ModelSpec
+from drift_tasks.decision.evidence import Excess
+from drift_tasks.sources.window import Outcomes, Window
+from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.family import Family
+from drift_tasks.stats.large_losses import excess_share
+from drift_tasks.stats.sample import Sample
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What the reference settles for all the windows."""
+
+    complement: bool = False
+    excess_share: float | None = None
+    excess_se: float = 0.0
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """The samples are None for a window with no labelled rows."""
+
+    rows: int
+    given: Sample | None = None
+    tested: Sample | None = None  # the same, or its complement
+    positions: Integers | None = None  # of the tested sample's rows in the window
+    claims: float = 0.0
+    raw_ae: float | None = None
+    excess: Excess | None = None
+
+    @property
+    def measurable(self) -> Sample | None:
+        return self.tested if self.tested and self.tested.is_measurable else None
+
+
+def choose_basis(spec: ModelSpec, reference: Window) -> Basis:
+    cap = spec.large_losses
+    if spec.family == "bernoulli":
+        rows = reference.outcomes()
+        return Basis(complement=bool(np.average(rows.predicted, weights=rows.exposure) > 0.5))
+    if not cap or cap.predictions == "capped":
+        return Basis()
+    if cap.excess_share is not None:
+        return Basis(excess_share=cap.excess_share)
+    rows = reference.outcomes()
+    share, se = (0.0, 0.0) if rows.excess is None else excess_share(rows.actual, rows.excess)
+    return Basis(excess_share=share, excess_se=se)
+
+
+def prepare(spec: ModelSpec, window: Window, basis: Basis) -> Prepared:
+    rows = window.outcomes()
+    labelled = ~np.isnan(rows.actual)
+    if not labelled.any():
+        return Prepared(len(labelled))
+    keep = slice(None) if labelled.all() else np.flatnonzero(labelled)
+    actual, excess = rows.actual[keep], None
+    if rows.excess is not None:
+        over = rows.excess[keep]
+        excess = Excess(amount=over.sum(), rows=np.count_nonzero(over), share=over.sum() / (actual.sum() or 1))
+        actual = actual - over
+    exposure, predicted = (values[keep] for values in _expected_side(spec, rows, basis))
+    sample = Sample.of(
+        actual,
+        predicted,
+        exposure=exposure,
+        family=Family.named(spec.family, spec.tweedie_power),
+        unit=None if rows.unit is None else rows.unit[keep],
+    )
+    tested = sample.complement() if basis.complement else sample
+    undeveloped = exposure * predicted / (1 if rows.reported_share is None else rows.reported_share[keep])
+    return Prepared(
+        rows=len(labelled),
+        given=sample,
+        tested=tested,
+        positions=tested.order if isinstance(keep, slice) else keep[tested.order],
+        claims=_claims(sample, None if rows.claim_count is None else rows.claim_count[keep]),
+        raw_ae=sample.total / (sample.expected if rows.reported_share is None else undeveloped).sum(),
+        excess=excess,
+    )
+
+
+def _expected_side(spec: ModelSpec, rows: Outcomes, basis: Basis) -> tuple[Floats, Floats]:
+    """Development and season thin out claims, so where they can they scale exposure and leave the ranking alone."""
+    exposure, predicted = rows.exposure, rows.predicted
+    for factor in (rows.reported_share, rows.season):
+        if factor is not None and spec.family in ("poisson", "tweedie"):
+            exposure = exposure * factor
+        elif factor is not None:
+            predicted = predicted * factor
+    if rows.index is not None:
+        predicted = predicted * rows.index
+    if basis.excess_share:
+        predicted = predicted * (1 - basis.excess_share)
+    return exposure, np.minimum(predicted, 1 - 1e-12) if spec.family == "bernoulli" else predicted
+
+
+def _claims(sample: Sample, counts: Floats | None) -> float:
+    if sample.family.is_binary:
+        return min(sample.total, sample.total_exposure - sample.total)
+    if sample.family.name == "tweedie":
+        return float(np.count_nonzero(sample.by_unit(sample.actual)) if counts is None else np.nansum(counts))
+    return sample.total_exposure if sample.family.name == "gamma" else sample.total

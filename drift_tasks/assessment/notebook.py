@@ -1,0 +1,53 @@
+"""`assess`: two DataFrames to a result."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+from typing import Any
+
+import pandas as pd
+
+from drift_tasks.assessment.assessor import Assessor
+from drift_tasks.assessment.result import Result
+from drift_tasks.assessment.run_info import RunInfo
+from drift_tasks.config.loading import validate
+from drift_tasks.config.spec import Columns, ModelSpec
+from drift_tasks.errors import InputError
+from drift_tasks.periods import Period
+from drift_tasks.sources.frames import feature_types, frame_windows
+
+
+def assess(
+    reference: pd.DataFrame,
+    monitor: pd.DataFrame,
+    *,
+    actual: str,
+    predicted: str,
+    exposure: str | None = None,
+    features: Sequence[str] | Mapping[str, Any] = (),
+    family: str = "poisson",
+    resamples: int = 200,
+    predicted_is: str = "rate",
+    name: str = "model",
+    periods: tuple[str, str] | None = None,
+    as_at: date | str | None = None,
+    **settings: Any,
+) -> Result:
+    """Judges a model on the `monitor` rows, against the `reference` rows.
+
+    `actual` names a column of totals, and `predicted` one of rates per unit of `exposure` (or of totals, with
+    `predicted_is="total"`). `features` lists columns, or maps them to "numeric" or "categorical". `settings` takes
+    the other columns (`policy_id`, `claim_count`, `date`) and any other key of a configured model, such as
+    `thresholds` or `large_losses`. Claims are taken as mature unless `development` is given; a pattern also needs
+    the two `periods` and `as_at`. Bad input raises `InputError`.
+    """
+    if not (isinstance(reference, pd.DataFrame) and isinstance(monitor, pd.DataFrame)):
+        raise InputError("The reference and the monitor must be pandas DataFrames.")
+    if not isinstance(features, Mapping):
+        features = feature_types(reference, monitor, [features] if isinstance(features, str) else list(features))
+    columns = {"actual": actual, "predicted": predicted, "exposure": exposure}
+    columns |= {key: settings.pop(key) for key in Columns.model_fields if key in settings}
+    given = {"family": family, "columns": columns, "predicted_is": predicted_is, "resamples": resamples}
+    spec = validate(ModelSpec, given | {"features": features} | settings, origin="The call to assess")
+    info = validate(RunInfo, {"model": name, "as_at": as_at}, origin="The call to assess")
+    dated = periods and (Period.parse(str(periods[0])), Period.parse(str(periods[1])))
+    return Assessor(spec, frame_windows(reference, monitor, spec, periods=dated, as_at=info.as_at), info).run()

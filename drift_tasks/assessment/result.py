@@ -1,0 +1,143 @@
+"""What an assessment gives, and result.json holds. A figure that does not apply is null."""
+
+from datetime import date
+from typing import Any
+
+from pydantic import model_validator
+
+from drift_tasks.assessment.run_info import RunInfo
+from drift_tasks.config.spec import FamilyName, Indexation, LargeLosses, Recalibration
+from drift_tasks.decision.context import DriftKinds, Triggers
+from drift_tasks.decision.evidence import (
+    CalibrationEvidence,
+    Comparison,
+    GiniEvidence,
+    GiniResult,
+    MurphyEvidence,
+    Role,
+    WindowFacts,
+)
+from drift_tasks.decision.findings import Blocker, Finding, Question, Step
+from drift_tasks.decision.memory import EarlierVerdict, PeriodFigures, Verdict
+from drift_tasks.decision.power import Power
+from drift_tasks.decision.remedy import BriefItem, RateChange
+from drift_tasks.decision.textbook import TextbookStep
+from drift_tasks.decision.thresholds import Thresholds
+from drift_tasks.decision.trend import Trend
+from drift_tasks.frozen import Frozen
+from drift_tasks.sources.window import WindowInfo
+from drift_tasks.stats.autocalibration import Autocalibration
+from drift_tasks.stats.cells import Cell
+from drift_tasks.stats.gini import AdjustedGini
+from drift_tasks.stats.level import Correction, Level
+from drift_tasks.stats.murphy import Murphy
+from drift_tasks.stats.psi import FeatureDrift
+
+__all__ = ["CalibrationEvidence", "FeatureDrift", "GiniEvidence", "MurphyEvidence", "Result"]
+
+FORMAT_VERSION = 1
+
+# These stand in the JSON with every key null rather than as one null, so a script can always read `ae.ratio`.
+_ALWAYS_NESTED: dict[tuple[str, ...], type[Frozen]] = {
+    ("ae",): Level,
+    ("recalibration",): Correction,
+    ("gini",): GiniResult,
+    ("gini", "adjusted"): AdjustedGini,
+    ("murphy",): Murphy,
+    ("autocalibration",): Autocalibration,
+}
+
+
+class ModelFacts(Frozen):
+    family: FamilyName
+    tweedie_power: float | None
+    title: str | None
+    version: str
+    owner: str | None
+    currency: str
+    outcome: str | None
+    trained_until: date | None
+    out_of_fold: bool
+    important_features: list[str]
+    large_losses: LargeLosses | None
+    indexation: Indexation | None
+    seasonal_factors: list[float] | None
+    recalibrations: list[Recalibration]
+    seed: int
+
+
+class DevelopmentFacts(Frozen):
+    raw_ae: float | None
+    reported_share: float
+
+
+class Result(Frozen):
+    format_version: int = FORMAT_VERSION
+    verdict: Verdict
+    step: Step | None  # the first step that said yes; None for OK
+    escalate: bool
+    blockers: list[Blocker]
+    questions: list[Question]
+    watch: list[Finding]  # short, and ranked
+    standing: list[Finding]  # misfit that the reference had too
+    textbook_verdict: Verdict | None
+    textbook_step: TextbookStep | None
+    drift_kinds: DriftKinds
+    triggers: Triggers
+    power: Power | None
+
+    run: RunInfo
+    model: ModelFacts
+    thresholds: Thresholds
+    windows: dict[Role, WindowInfo]
+    facts: dict[Role, WindowFacts]
+    complement: bool  # `adjusted`, bands, segments, findings and power are about the other, rarer, 0/1 outcome
+    excess_share: float | None
+
+    ae: Level | None
+    recalibration: Correction | None  # what would balance the book; recommended only with RECALIBRATE
+    development: DevelopmentFacts
+    gini: GiniResult | None
+    murphy: Murphy | None
+    reference_murphy: Murphy | None
+    autocalibration: Autocalibration | None
+    segments: dict[str, list[Cell]]
+    to_anchor: Comparison | None
+    brief: list[BriefItem]  # where the model is wrong, likely causes first
+    rate_change: RateChange | None
+    prediction: FeatureDrift
+    features: dict[str, FeatureDrift]  # by falling PSI
+
+    trend: Trend
+    figures: PeriodFigures | None
+    reference_figures: PeriodFigures | None
+    last: EarlierVerdict | None
+    open_actions: list[EarlierVerdict]
+
+    @property
+    def reasons(self) -> list[Finding]:
+        """The findings of the step that gave the verdict."""
+        return [finding for question in self.questions if question.step == self.step for finding in question.findings]
+
+    def to_dict(self) -> dict[str, Any]:
+        document = self.model_dump(mode="json")
+        for (*parents, key), kind in _ALWAYS_NESTED.items():
+            holder = document[parents[0]] if parents else document
+            holder[key] = holder[key] or dict.fromkeys(kind.model_fields)
+        return document
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_dict(cls, document: dict[str, Any]) -> dict[str, Any]:
+        def collapsed(value: Any) -> Any:
+            if not isinstance(value, dict):
+                return value
+            inner = value | ({"adjusted": collapsed(value["adjusted"])} if "adjusted" in value else {})
+            return inner if any(figure is not None for figure in inner.values()) else None
+
+        return document | {key: collapsed(document[key]) for key, *_ in _ALWAYS_NESTED if key in document}
+
+    def __repr__(self) -> str:
+        return f"<Result {self.verdict}" + (f", A/E {self.ae.ratio:.3f}>" if self.ae else ">")
+
+    __str__ = __repr__

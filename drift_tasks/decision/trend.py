@@ -1,0 +1,106 @@
+"""Evidence from the series of a version's periods: slow slides, and seasons."""
+
+from math import exp, hypot, log
+from typing import Literal
+
+import numpy as np
+
+from drift_tasks.decision.findings import Finding, FindingKind
+from drift_tasks.decision.memory import Estimate, PastPeriod, PeriodFigures
+from drift_tasks.decision.thresholds import Thresholds
+from drift_tasks.frozen import Frozen
+from drift_tasks.periods import Period
+from drift_tasks.stats.tails import lower_tail, two_sided
+from drift_tasks.stats.trend import Slope, slope_test
+
+Measure = Literal["gini_ratio", "tilt", "bend", "log_ae"]
+
+# The level gets most of the budget: with a free intercept for each season it is the hardest to see.
+_ALPHA_SHARES: dict[Measure, float] = {"gini_ratio": 0.2, "tilt": 0.1, "bend": 0.1, "log_ae": 0.6}
+_KINDS: dict[Measure, FindingKind] = {
+    "gini_ratio": "gini_trend",
+    "tilt": "shape_trend",
+    "bend": "shape_trend",
+    "log_ae": "level_trend",
+}
+_WORSE_THAN_LAST_YEAR = 0.01
+
+
+class Creep(Frozen):
+    measure: Measure
+    scope: Literal["global", "local"]  # the part of the Murphy split that it feeds: GMCB or LMCB
+    z: float
+    alpha: float  # what this look may spend
+    finding: Finding
+
+
+class Trend(Frozen):
+    alarm: bool | None = None  # None until there is enough history
+    creeps: list[Creep] = []
+    periods: list[PastPeriod] = []  # the series, up to and including this run
+
+
+def creeps(series: list[PeriodFigures], limits: Thresholds, *, level_from: Period | None) -> list[Creep]:
+    """`series` ends with this run. The level's series starts again at `level_from`, the latest recalibration."""
+    now = Period.parse(series[-1].period)
+    found = []
+    for measure, share in _ALPHA_SHARES.items():
+        points: dict[Period, Estimate] = {
+            Period.parse(figures.period): estimate for figures in series if (estimate := getattr(figures, measure))
+        }
+        if measure == "log_ae" and level_from:
+            points = {period: point for period, point in points.items() if period.start >= level_from.start}
+        if now not in points:
+            continue
+        slope = slope_test(
+            np.array([period.index for period in points]),
+            np.array([point.value for point in points.values()]),
+            np.array([point.se for point in points.values()]),
+            per_year=now.per_year,
+            seasonal=measure == "log_ae",
+        )
+        if slope:
+            size, p, material = _judge(measure, slope, series[-1], limits)
+            alpha = limits.trend_alpha * share * slope.alpha_share
+            since = str(now.shifted(slope.onset - now.index))
+            finding = Finding(
+                kind=_KINDS[measure], size=size, p=p, significant=p < alpha, material=material, since=since
+            )
+            scope: Literal["global", "local"] = "global" if measure == "log_ae" else "local"
+            found.append(Creep(measure=measure, scope=scope, z=slope.z, alpha=alpha, finding=finding))
+    return found
+
+
+def same_season_last_year(series: list[PeriodFigures], limits: Thresholds) -> str | None:
+    """Last year's period, if it had this run's offset too and the last twelve months balance."""
+    now = Period.parse(series[-1].period)
+    known = {figures.period: figures for figures in series}
+    wanted = [str(period) for period in now.shifted(-now.per_year).through(now)]
+    if now.per_year == 1 or not all(period in known for period in wanted):
+        return None
+    before, after = known[wanted[0]].log_ae, series[-1].log_ae
+    if not (before and after):
+        return None
+    direction = 1 if after.value > 0 else -1
+    had_it = direction * before.value >= max(before.se, log(1 + limits.level_error) / 2)
+    worse = lower_tail(direction * (before.value - after.value) / hypot(before.se, after.se)) < _WORSE_THAN_LAST_YEAR
+    year = [known[period] for period in wanted[1:]]
+    balanced = abs(sum(p.actual for p in year) / sum(p.expected for p in year) - 1) < limits.level_error
+    return wanted[0] if had_it and not worse and balanced else None
+
+
+def _judge(measure: Measure, slope: Slope, now: PeriodFigures, limits: Thresholds) -> tuple[float, float, bool]:
+    """The change in the reader's units, its p-value, and whether it is material. Creep towards right never is."""
+    if measure == "gini_ratio":
+        change = slope.change * now.expected_gini
+        return change, lower_tail(slope.z), -change >= limits.gini_drop
+    error = slope.now if slope.change > 0 else -slope.now
+    if measure == "log_ae":
+        change = exp(slope.change) - 1
+        off = error > 0 and abs(exp(slope.now) - 1) >= limits.level_error
+        return (
+            change,
+            two_sided(slope.z),
+            off or (abs(change) >= limits.level_error and error >= limits.level_error / 2),
+        )
+    return slope.change, two_sided(slope.z), abs(slope.change) >= limits.moved and error >= limits.local_error

@@ -1,0 +1,115 @@
+"""Whether each band of the prediction pays for itself, and whether the bands have moved since the reference."""
+
+import numpy as np
+
+from drift_tasks.frozen import Frozen
+from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.binning import Bins, numeric_bins
+from drift_tasks.stats.cells import Cell, Cells, Shift, compare, describe, divide, poisson_deviance, tabulate
+from drift_tasks.stats.level import Level, level
+from drift_tasks.stats.sample import Sample
+from drift_tasks.stats.tails import chi_squared_tail, two_sided
+
+
+class BandMovement(Frozen):
+    """Sizes are typical relative changes in the bands' A/E, net of noise."""
+
+    size: float
+    p: float
+    tilt: float  # per standard deviation of the log prediction: below 0, the model's relativities are now too steep
+    tilt_z: float
+    tilt_p: float
+    common: float  # the change that all bands share, as a ratio of A/Es
+
+
+class Autocalibration(Frozen):
+    p: float  # of the predictions as they are
+    rebalanced_p: float
+    misfit: float  # the bands' typical relative error after rebalancing, net of noise
+    bands: list[Cell]
+    worst_band: str
+    movement: BandMovement
+
+
+class Shape(Frozen):
+    """One window's rebalanced A/E across its own bands, as a line and a curve. Both have the same standard error."""
+
+    tilt: float | None
+    bend: float | None
+    se: float
+
+
+def band_codes(reference: Sample, monitor: Sample) -> tuple[Bins, Integers, Integers]:
+    """Tenths of the monitor window's exposure, at the same rates in both windows."""
+    bins = numeric_bins(monitor.predicted, monitor.exposure, isolate=False)
+    # The slack keeps a rate in its band where the two windows round it differently.
+    bins = bins.model_copy(update={"cuts": [cut * (1 + 1e-9) for cut in bins.cuts]})
+    return bins, bins.codes(reference.predicted), bins.codes(monitor.predicted)
+
+
+def autocalibration(reference: Sample, monitor: Sample, *, ae: Level | None = None) -> Autocalibration:
+    """Likelihood-ratio tests on ten bands of the prediction, with ties kept together and overdispersion allowed for.
+
+    >>> sample = Sample.of([10, 30], [0.1, 0.1 + 0.1], exposure=[100, 100])
+    >>> [round(band.ae, 2) for band in autocalibration(sample, sample).bands]
+    [1.0, 1.5]
+    """
+    bins, reference_codes, monitor_codes = band_codes(reference, monitor)
+    before = tabulate(reference, reference_codes, len(bins.labels))
+    after = tabulate(monitor, monitor_codes, len(bins.labels))
+    shift = compare(before, after)
+    bands = describe(bins.labels, before, after, shift)
+    claims, due = after.actual / after.claim_size, after.balanced / after.claim_size
+    statistic = float(poisson_deviance(claims, due * claims.sum() / due.sum()).sum())
+    degrees = len(bands) - 1
+    level_change = after.actual.sum() / after.expected.sum() * before.expected.sum() / before.actual.sum()
+    return Autocalibration(
+        p=chi_squared_tail(statistic + ((ae or level(monitor)).z or 0) ** 2, degrees + 1),
+        rebalanced_p=chi_squared_tail(statistic, degrees),
+        misfit=_net_size(statistic, degrees, due),
+        bands=bands,
+        worst_band=max(bands, key=lambda band: abs(band.z)).label,
+        movement=movement(after, shift, level_change),
+    )
+
+
+def movement(monitor: Cells, shift: Shift, level_change: float = 1.0) -> BandMovement:
+    statistic, degrees = float(np.square(shift.residual).sum()), int(shift.compared.sum()) - 1
+    line = standardise(log_rates(monitor), shift.weight)
+    information = max(shift.weight.sum(), 1e-300)
+    z = float((line * np.sqrt(shift.weight) * shift.residual).sum() / np.sqrt(information))
+    return BandMovement(
+        size=_net_size(statistic, degrees, shift.weight),
+        p=chi_squared_tail(statistic, degrees),
+        tilt=z / np.sqrt(information),
+        tilt_z=z,
+        tilt_p=two_sided(z),
+        common=shift.common * level_change,
+    )
+
+
+def shape(sample: Sample) -> Shape:
+    bins, _, codes = band_codes(sample, sample)
+    cells = tabulate(sample, codes, len(bins.labels))
+    weight, error = cells.balanced / cells.claim_size, divide(cells.actual, cells.balanced, 1) - 1
+    line = standardise(log_rates(cells), weight)
+    curve = standardise(line**2 - line * np.average(line**3, weights=weight), weight)
+    tilt, bend = (float(np.average(x * error, weights=weight)) if x.any() else None for x in (line, curve))
+    return Shape(tilt=tilt, bend=bend, se=1 / np.sqrt(weight.sum()))
+
+
+def log_rates(cells: Cells) -> Floats:
+    return np.log(divide(cells.expected, cells.exposure, 1))
+
+
+def standardise(values: Floats, weight: Floats) -> Floats:
+    """To mean 0 and variance 1 under `weight`, or all zeros where they do not vary."""
+    if not weight.any():
+        return np.zeros_like(values)
+    centred = values - np.average(values, weights=weight)
+    spread = np.sqrt(np.average(centred**2, weights=weight))
+    return centred / spread if spread > 1e-6 else np.zeros_like(values)
+
+
+def _net_size(statistic: float, degrees: int, weight: Floats) -> float:
+    return float(np.sqrt(max(statistic - degrees, 0) / weight.sum())) if degrees > 0 else 0.0

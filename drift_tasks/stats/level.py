@@ -1,0 +1,64 @@
+"""The overall A/E, and the correction that would balance the book."""
+
+import numpy as np
+
+from drift_tasks.frozen import Frozen
+from drift_tasks.stats.sample import Sample
+from drift_tasks.stats.tails import Z_95, two_sided
+
+
+class Level(Frozen):
+    """The interval (95%) and the test are None for a window with no outcomes."""
+
+    actual: float
+    expected: float
+    exposure: float
+    ratio: float
+    low: float | None = None
+    high: float | None = None
+    se: float | None = None  # of log A/E
+    z: float | None = None
+    p: float | None = None
+    dispersion: float | None = None
+
+
+class Correction(Frozen):
+    factor: float  # on the predicted rates
+    low: float
+    high: float
+    intercept_change: float  # on the log scale, or the logit scale for a 0/1 outcome
+    odds_factor: float | None = None  # what to apply for a 0/1 outcome, since it keeps probabilities under 1
+    odds_low: float | None = None
+    odds_high: float | None = None
+
+
+def level(sample: Sample, *, expected_se: float = 0.0) -> Level:
+    """A/E = Σ actual / Σ expected. `expected_se` is the relative error of the expected side, as from a pattern.
+
+    >>> level(Sample.of([3, 0, 1], [0.5, 0.5, 1.0], exposure=[2, 2, 3])).ratio
+    0.8
+    """
+    expected = float(sample.expected.sum())
+    ratio = sample.total / expected
+    totals = Level(actual=sample.total, expected=expected, exposure=sample.total_exposure, ratio=ratio)
+    if not sample.is_measurable:
+        return totals
+    if sample.family.has_amounts:
+        variance = sample.variance_of(sample.actual - sample.balanced)
+    else:
+        variance = sample.dispersion * sample.model_variance().sum()
+    se = min(max(float(np.hypot(np.sqrt(variance) / sample.total, expected_se)), 1e-9), 100)
+    z, margin = float(np.log(ratio)) / se, float(np.exp(Z_95 * se))
+    test = {"se": se, "z": z, "p": two_sided(z), "dispersion": sample.dispersion}
+    return totals.model_copy(update={"low": ratio / margin, "high": ratio * margin, **test})
+
+
+def correction(sample: Sample, ae: Level) -> Correction | None:
+    if ae.low is None or ae.high is None or ae.se is None:
+        return None
+    odds = {}
+    if sample.family.is_binary:
+        margin = min(Z_95 * ae.se * sample.total / sample.model_variance().sum(), 100)
+        bounds = np.exp(sample.shift + np.array([0, -margin, margin]))
+        odds = dict(zip(("odds_factor", "odds_low", "odds_high"), bounds, strict=True))
+    return Correction(factor=ae.ratio, low=ae.low, high=ae.high, intercept_change=sample.shift, **odds)

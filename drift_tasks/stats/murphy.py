@@ -1,0 +1,121 @@
+"""The Murphy decomposition of the deviance, as in Brauer, Menzel and Wüthrich, arXiv:2510.04556."""
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from drift_tasks.frozen import Frozen
+from drift_tasks.stats.arrays import Floats
+from drift_tasks.stats.family import Family
+from drift_tasks.stats.sample import Sample
+from drift_tasks.stats.tails import chi_squared_tail, two_sided
+
+_NULL_DRAWS = 200
+_CLAIMS_A_CELL = 20
+_MIN_CELLS, _MAX_CELLS = 10, 300
+
+
+class Murphy(Frozen):
+    """deviance = unc − dsc + mcb, and mcb = gmcb + lmcb."""
+
+    deviance: float
+    unc: float
+    dsc: float
+    mcb: float
+    gmcb: float
+    lmcb: float
+    gmcb_p: float
+    lmcb_p: float
+    lmcb_floor: float  # the mean of lmcb under a correct model
+    mispricing: float  # lmcb net of its floor, as the typical relative error left after rebalancing
+
+
+def isotonic(sample: Sample) -> Floats:
+    """The best monotone recalibration of the predictions, ties pooled first, in the order of the input's rows.
+
+    >>> isotonic(Sample.of([0, 0, 1, 0, 1], [1, 2, 2, 3, 4])).round(3).tolist()
+    [0.0, 0.333, 0.333, 0.333, 1.0]
+    """
+    fitted = np.empty(len(sample.actual))
+    fitted[sample.order] = sample.to_rows(_monotone(sample.by_tie(sample.actual), sample.by_tie(sample.exposure)))
+    return fitted
+
+
+def murphy(sample: Sample, *, seed: int = 0, expected_se: float = 0.0) -> Murphy:
+    """Splits the exposure-weighted mean deviance. GMCB is what the best change of intercept removes.
+
+    >>> parts = murphy(Sample.of([0, 1, 0, 3], [0.2, 0.4, 0.6, 0.8]))
+    >>> round(parts.unc - parts.dsc + parts.gmcb + parts.lmcb - parts.deviance, 12) == 0
+    True
+    """
+    family, weight = sample.family, sample.total_exposure
+    actual, exposure, rate = sample.by_tie(sample.actual), sample.by_tie(sample.exposure), sample.distinct_rates
+    mean = np.array([sample.total / weight])
+    shift = family.best_shift(actual, exposure, rate) if family.has_amounts else sample.shift
+
+    def loss(fitted: Floats) -> float:
+        return float(family.loss(actual, exposure, fitted)) / weight
+
+    saturated = float(family.loss(sample.actual, sample.exposure, sample.actual / sample.exposure)) / weight
+    model, flat, best = loss(rate), loss(mean), loss(_monotone(actual, exposure))
+    levelled = min(max(loss(family.shifted(rate, shift)), best), model)
+    lmcb = max(levelled - best, 0)
+    beyond_noise, lmcb_p = _against_noise(sample, seed)
+    return Murphy(
+        deviance=model - saturated,
+        unc=flat - saturated,
+        dsc=flat - best,
+        mcb=model - levelled + lmcb,
+        gmcb=model - levelled,
+        lmcb=lmcb,
+        gmcb_p=two_sided(shift / max(np.hypot(_shift_se(sample, shift), expected_se), 1e-9)),
+        lmcb_p=lmcb_p,
+        lmcb_floor=max(lmcb - beyond_noise, 0),
+        mispricing=np.sqrt(np.clip(beyond_noise, 0, lmcb) * family.variance(mean)[0]) / mean[0],
+    )
+
+
+def _monotone(actual: Floats, exposure: Floats) -> Floats:
+    return isotonic_regression(actual / exposure, weights=exposure).x
+
+
+def _shift_se(sample: Sample, shift: float) -> float:
+    if not sample.family.has_amounts:
+        return float(np.sqrt(sample.dispersion / sample.model_variance().sum()))
+    weight, fitted = sample.predicted ** (1 - sample.family.power), sample.expected * np.exp(shift)
+    return float(np.sqrt(sample.variance_of((sample.actual - fitted) * weight)) / (fitted * weight).sum())
+
+
+def _against_noise(sample: Sample, seed: int) -> tuple[float, float]:
+    """How far LMCB exceeds that of a correct model, and the p-value.
+
+    Both come from simulating a few hundred cells of neighbouring predictions, at a cost that does not grow with the
+    rows. What the isotonic fit gains inside those cells is counted as noise.
+    """
+    family, variance = sample.family, sample.model_variance() * sample.dispersion
+    claims = np.cumsum(sample.by_tie(np.square(sample.balanced) / np.maximum(variance, 1e-300)))
+    cells = int(np.clip(claims[-1] / _CLAIMS_A_CELL, _MIN_CELLS, _MAX_CELLS))
+    starts = np.unique(np.append(0, np.searchsorted(claims, claims[-1] * np.arange(1, cells) / cells)))
+    if sample.tie_starts is not None and len(claims) <= cells:
+        starts = np.arange(len(claims))
+    if len(starts) < 2:
+        return 0.0, 1.0
+    starts = starts if sample.tie_starts is None else sample.tie_starts[starts]
+    actual, exposure, mean, spread = (
+        np.add.reduceat(values, starts) for values in (sample.actual, sample.exposure, sample.balanced, variance)
+    )
+    rng, scale = np.random.default_rng(seed), np.maximum(spread / mean, 1e-12 * mean)
+    draws = rng.gamma(mean / scale, scale, (_NULL_DRAWS, len(starts)))
+    draws = np.clip(draws, 1e-9 * mean, exposure * (1 - 1e-9) if family.is_binary else np.inf)
+    observed, *null = (_local(family, totals, exposure, mean / exposure) for totals in (actual, *draws))
+    centre, null_variance = np.mean(null), np.var(null, ddof=1)
+    if centre <= 0 or null_variance <= 0:
+        return 0.0, 1.0
+    # A chi-squared with the draws' mean and variance reaches further into the tail than the draws themselves.
+    p = chi_squared_tail(2 * centre * observed / null_variance, 2 * centre**2 / null_variance)
+    return float(observed - centre) / sample.total_exposure, p
+
+
+def _local(family: Family, actual: Floats, exposure: Floats, rate: Floats) -> float:
+    levelled = family.shifted(rate, family.best_shift(actual, exposure, rate))
+    levelled_loss, best_loss = family.loss(actual, exposure, np.array([levelled, _monotone(actual, exposure)]))
+    return float(levelled_loss - best_loss)

@@ -1,0 +1,161 @@
+"""The population stability index of one feature, with a KS or chi-squared test beside it."""
+
+from typing import Literal
+
+import numpy as np
+from scipy.special import kolmogorov
+
+from drift_tasks.frozen import Frozen
+from drift_tasks.stats.arrays import Categories, FeatureValues, Floats, Integers
+from drift_tasks.stats.binning import Bins, category_bins, numeric_bins
+from drift_tasks.stats.tails import chi_squared_tail
+
+_SHARE_FLOOR = 1e-6
+_NAMED_LEVELS = 10
+_KS_STRIDE = 64
+
+
+class BinShare(Frozen):
+    label: str
+    reference: float
+    monitor: float
+    psi: float
+
+
+class LevelChange(Frozen):
+    """Levels that only one window has: how many, their share of its exposure, and the largest by name."""
+
+    count: int = 0
+    share: float = 0.0
+    largest: list[str] = []
+
+
+class FeatureDrift(Frozen):
+    type: Literal["numeric", "categorical"]
+    psi: float
+    band: Literal["stable", "moderate", "substantial"]
+    test: Literal["ks", "chi_squared"]
+    statistic: float | None
+    p: float | None
+    shares: list[BinShare]
+    missing_reference: float
+    missing_monitor: float
+    missingness: bool  # the shift is mostly values going missing, or coming back
+    new: LevelChange = LevelChange()
+    vanished: LevelChange = LevelChange()
+    bins: Bins
+
+
+def feature_drift(
+    reference: FeatureValues,
+    monitor: FeatureValues,
+    *,
+    weights: tuple[Floats, Floats],
+    moderate: float = 0.10,
+    substantial: float = 0.25,
+) -> tuple[FeatureDrift, tuple[Integers, Integers]]:
+    """PSI = Σ (m − r) ln(m / r) over the bins' shares of exposure, floored at 1e-6. Also gives each row's bin.
+
+    >>> flag = lambda ones: (np.arange(100) < ones).astype(float)
+    >>> drift, _ = feature_drift(flag(3), flag(60), weights=(np.ones(100), np.ones(100)))
+    >>> round(drift.psi, 2), drift.band
+    (2.21, 'substantial')
+    """
+    new = vanished = LevelChange()
+    if isinstance(reference, Categories) and isinstance(monitor, Categories):
+        bins, new, vanished = _categorical(reference, monitor, weights)
+        codes = bins.codes(reference), bins.codes(monitor)
+        statistic, p = _chi_squared(np.array([np.bincount(c, minlength=len(bins.labels)) for c in codes]))
+    else:
+        bins, statistic, p = _numeric(np.asarray(reference), np.asarray(monitor), weights[0])
+        codes = bins.codes(reference), bins.codes(monitor)
+    totals = np.array([np.bincount(c, w, len(bins.labels)) for c, w in zip(codes, weights, strict=True)])
+    shares = totals / totals.sum(axis=1, keepdims=True)
+    before, after = np.maximum(shares, _SHARE_FLOOR)
+    terms = (after - before) * np.log(after / before)
+    psi = float(terms.sum())
+    categorical = isinstance(reference, Categories)
+    drift = FeatureDrift(
+        type="categorical" if categorical else "numeric",
+        psi=psi,
+        band="substantial" if psi > substantial else "moderate" if psi >= moderate else "stable",
+        test="chi_squared" if categorical else "ks",
+        statistic=statistic,
+        p=p,
+        shares=[
+            BinShare(label=bins.labels[at], reference=shares[0, at], monitor=shares[1, at], psi=terms[at])
+            for at in np.flatnonzero(totals.any(axis=0))
+        ],
+        missing_reference=shares[0, -1],
+        missing_monitor=shares[1, -1],
+        missingness=bool(psi >= moderate and _missingness_psi(before[-1], after[-1]) >= psi / 2),
+        new=new,
+        vanished=vanished,
+        bins=bins,
+    )
+    return drift, codes
+
+
+def _missingness_psi(before: float, after: float) -> float:
+    """The PSI of the two bins missing and present."""
+    present = np.maximum([1 - before, 1 - after], _SHARE_FLOOR)
+    return float((after - before) * (np.log(after / before) - np.log(present[1] / present[0])))
+
+
+def _numeric(reference: Floats, monitor: Floats, weights: Floats) -> tuple[Bins, float | None, float | None]:
+    known = ~np.isnan(reference)
+    if not known.all():
+        reference, weights = reference[known], weights[known]
+    order = np.argsort(reference)
+    before, after = reference[order], np.sort(monitor)
+    after = after[: np.searchsorted(after, np.nan)]
+    whole = all(len(v) and max(-v[0], v[-1]) < 1e15 and np.array_equal(v, np.rint(v)) for v in (before, after))
+    bins = numeric_bins(before, weights[order], whole_numbers=whole)
+    if not len(before) or not len(after):
+        return bins, None, None
+    distance = _ks_distance(before, after)
+    return bins, distance, float(kolmogorov(distance / np.sqrt(1 / len(before) + 1 / len(after))))
+
+
+def _ks_distance(first: Floats, second: Floats) -> float:
+    """Exact. It looks at a coarse grid, and then only between the grid points that could hide a wider gap."""
+
+    def cdfs(points: Floats, side: Literal["left", "right"] = "right") -> Floats:
+        return np.array([np.searchsorted(values, points, side) / len(values) for values in (first, second)])
+
+    grid = np.unique(np.concatenate([first[::_KS_STRIDE], second[::_KS_STRIDE], first[-1:], second[-1:]]))
+    at, just_below = cdfs(grid), cdfs(grid, "left")
+    widest = np.abs(at[0] - at[1]).max()
+    open_ = np.flatnonzero((just_below[:, 1:] - at[::-1, :-1]).max(axis=0) > widest)
+    for values in (first, second):
+        inside = np.searchsorted(values, grid[open_], "right")[:, None] + np.arange(_KS_STRIDE)
+        closer = cdfs(values.take(inside.ravel(), mode="clip"))
+        widest = np.abs(closer[0] - closer[1]).max(initial=widest)
+    return float(widest)
+
+
+def _categorical(
+    reference: Categories, monitor: Categories, weights: tuple[Floats, Floats]
+) -> tuple[Bins, LevelChange, LevelChange]:
+    windows = []
+    for values, weight in zip((reference, monitor), weights, strict=True):
+        totals = np.bincount(np.add(values.codes, 1, dtype=np.intp), weight, len(values.levels) + 1)
+        named = zip(values.levels, (totals[1:] / totals.sum()).tolist(), strict=True)
+        windows.append({level: share for level, share in named if share > 0})
+    before, after = windows
+    levels = sorted(before.keys() | after.keys())
+    shares = np.array([[window.get(level, 0.0) for level in levels] for window in windows])
+    bins = category_bins(levels, shares, rows=min(map(len, weights)))
+    return bins, _only_in(after, before), _only_in(before, after)
+
+
+def _only_in(window: dict[str, float], other: dict[str, float]) -> LevelChange:
+    levels = sorted(window.keys() - other.keys(), key=lambda level: (-window[level], level))
+    return LevelChange(count=len(levels), share=sum(window[level] for level in levels), largest=levels[:_NAMED_LEVELS])
+
+
+def _chi_squared(counts: Integers) -> tuple[float, float]:
+    counts = counts[:, counts.any(axis=0)]
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0) / counts.sum())
+    statistic = float((np.square(counts - expected) / expected).sum())
+    return statistic, chi_squared_tail(statistic, counts.shape[1] - 1)

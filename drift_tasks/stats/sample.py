@@ -1,0 +1,150 @@
+"""A window's labelled rows, sorted once by prediction."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from drift_tasks.errors import InputError
+from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.family import Family
+
+# A total divided by its exposure differs from the tariff's rate by rounding alone, and must still tie with it.
+_TIE_TOLERANCE = 1e-12
+_FINGERPRINT_BITS = 38
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`actual` is a total, `predicted` a rate per unit of `exposure`. Build one with `Sample.of`."""
+
+    family: Family
+    actual: Floats
+    exposure: Floats
+    predicted: Floats
+    unit: Integers | None
+    order: Integers  # each row's position in the input
+    tie_starts: Integers | None  # the first row of each distinct prediction; None without ties
+
+    @classmethod
+    def of(
+        cls,
+        actual: ArrayLike,
+        predicted: ArrayLike,
+        *,
+        exposure: ArrayLike | None = None,
+        family: str | Family = "poisson",
+        unit: Integers | None = None,
+    ) -> Self:
+        """Rows with the same `unit` (a number from 0) are one policy, and count once in every variance."""
+        family = Family.named(family) if isinstance(family, str) else family
+        totals, rates = np.asarray(actual, float), np.asarray(predicted, float)
+        weights = np.ones_like(rates) if exposure is None else np.asarray(exposure, float)
+        _check(family, totals, weights, rates)
+        order = np.argsort(rates).astype(np.int32)
+        rates = rates[order]
+        is_first = np.concatenate([[True], np.diff(rates) > _TIE_TOLERANCE * rates[1:]])
+        tie_starts = None
+        if not is_first.all():
+            tie_starts, tie = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+            rates = rates[tie_starts][tie]
+            # Tied rows are ordered by their content, so no sum or resample depends on the order of the input.
+            key = _fingerprint(totals, weights, unit)[order] | tie.view(np.uint64) << np.uint64(_FINGERPRINT_BITS)
+            order = order[np.argsort(key)]
+        units = None if unit is None else np.asarray(unit)[order]
+        return cls(family, totals[order], weights[order], rates, units, order, tie_starts)
+
+    def complement(self) -> Self:
+        """A Bernoulli sample with its failures as the outcome."""
+        mirrored = self.of(
+            self.exposure - self.actual, 1 - self.predicted, exposure=self.exposure, family=self.family, unit=self.unit
+        )
+        return replace(mirrored, order=self.order[mirrored.order])
+
+    @cached_property
+    def total(self) -> float:
+        return float(self.actual.sum())
+
+    @cached_property
+    def total_exposure(self) -> float:
+        return float(self.exposure.sum())
+
+    @property
+    def is_measurable(self) -> bool:
+        """False with no outcomes at all, or nothing but successes: then there is nothing to rank or rebalance."""
+        return self.total > 0 and not (self.family.is_binary and self.total >= self.total_exposure)
+
+    @cached_property
+    def expected(self) -> Floats:
+        return self.exposure * self.predicted
+
+    @cached_property
+    def shift(self) -> float:
+        """The change of intercept that balances the window."""
+        if not self.is_measurable:
+            raise InputError("The sample needs at least one claim, or for a 0/1 outcome one of each.")
+        return self.family.balancing_shift(self.total, self.exposure, self.predicted)
+
+    @cached_property
+    def balanced(self) -> Floats:
+        """Each row's expected outcome after the window is rebalanced."""
+        return self.exposure * self.family.shifted(self.predicted, self.shift)
+
+    def model_variance(self) -> Floats:
+        """Each row's variance under the rebalanced model, up to the dispersion."""
+        if self.family.name == "poisson":
+            return self.balanced
+        return self.exposure * self.family.variance(self.balanced / self.exposure)
+
+    @cached_property
+    def dispersion(self) -> float:
+        """A ratio of sums, because Pearson's mean of ratios is blown up by tiny exposures. At least 1 for counts."""
+        observed = np.square(self.by_unit(self.actual - self.balanced)).sum() / self.model_variance().sum()
+        return float(max(observed, 1e-12 if self.family.has_amounts else 1))
+
+    def variance_of(self, influence: Floats) -> float:
+        """The sandwich variance of a statistic with these row influences."""
+        by_unit = self.by_unit(influence)
+        if self.family.has_amounts:
+            # A huge claim drags the estimate towards itself and so hides its own influence; this is the jackknife's.
+            by_unit = by_unit / np.maximum(1 - self.by_unit(self.actual) / self.total, 0.01)
+        return float(np.square(by_unit).sum())
+
+    def by_unit(self, values: Floats) -> Floats:
+        return values if self.unit is None else np.bincount(self.unit, values).astype(float, copy=False)
+
+    def by_tie(self, values: Floats) -> Floats:
+        return values if self.tie_starts is None else np.add.reduceat(values, self.tie_starts)
+
+    def to_rows(self, by_tie: Floats) -> Floats:
+        if self.tie_starts is None:
+            return by_tie
+        return np.repeat(by_tie, np.diff(self.tie_starts, append=len(self.actual)))
+
+    @property
+    def distinct_rates(self) -> Floats:
+        return self.predicted if self.tie_starts is None else self.predicted[self.tie_starts]
+
+
+def _check(family: Family, actual: Floats, exposure: Floats, predicted: Floats) -> None:
+    if actual.ndim != 1 or not actual.size or not actual.shape == exposure.shape == predicted.shape:
+        raise InputError("actual, predicted and exposure must be one-dimensional, of one length, and not empty.")
+    for name, values in (("exposure", exposure), ("predicted", predicted)):
+        if not 0 < values.min() <= values.max() < np.inf:
+            raise InputError(f"{name} must be finite and above zero.")
+    if not 0 <= actual.min() <= actual.max() < np.inf or (family.name == "gamma" and actual.min() == 0):
+        raise InputError("actual must be finite and not negative, and above zero for the gamma family.")
+    if family.is_binary and (predicted.max() >= 1 or (actual > exposure).any()):
+        raise InputError("For a 0/1 outcome, predicted must be below 1 and actual must not exceed exposure.")
+
+
+def _fingerprint(actual: Floats, exposure: Floats, unit: Integers | None) -> np.ndarray:
+    mixed = np.zeros(len(actual), np.uint64)
+    for column in (actual, exposure) if unit is None else (actual, exposure, np.asarray(unit, np.int64)):
+        mixed ^= column.view(np.uint64)
+        mixed ^= mixed >> np.uint64(32)
+        mixed *= _MIX
+    return mixed >> np.uint64(64 - _FINGERPRINT_BITS)

@@ -1,0 +1,123 @@
+"""A/E by the bins of each feature, and which of the segments that moved explain the others."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from drift_tasks.frozen import Frozen
+from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.autocalibration import band_codes, log_rates, movement, standardise
+from drift_tasks.stats.cells import Cell, Cells, compare, describe, tabulate
+from drift_tasks.stats.sample import Sample
+from drift_tasks.stats.tails import critical_z
+
+_MAX_CAUSES = 5
+_MAX_SUSPECT_FEATURES = 30
+
+
+class Cause(Frozen):
+    """A segment that moved. With no feature and label, it is the steepness of the relativities as a whole."""
+
+    feature: str | None
+    label: str | None
+    gain: float  # the outcome that its move, against the rest of the book, adds to the monitor window
+    knock_ons: list[tuple[str, str]]  # (feature, label) of segments that look right once this one is corrected
+
+
+@dataclass(frozen=True)
+class SegmentTable:
+    labels: list[str]
+    reference: Cells
+    monitor: Cells
+
+    def rows(self) -> list[Cell]:
+        return describe(self.labels, self.reference, self.monitor, compare(self.reference, self.monitor))
+
+    def evidence(self) -> Floats:
+        """Each segment's z for having moved, or for being off if it is new."""
+        shift = compare(self.reference, self.monitor)
+        return np.abs(np.where(shift.is_new, self.monitor.z, shift.z))
+
+    def expecting(self, codes: Integers, expected: Floats) -> "SegmentTable":
+        balanced = np.bincount(codes, expected, len(self.labels)).astype(float, copy=False)
+        return replace(self, monitor=replace(self.monitor, balanced=balanced))
+
+
+def segment_table(
+    reference: Sample, monitor: Sample, labels: list[str], codes: tuple[Integers, Integers]
+) -> SegmentTable:
+    """`codes` gives the bin of each sample's sorted rows."""
+    return SegmentTable(labels, tabulate(reference, codes[0], len(labels)), tabulate(monitor, codes[1], len(labels)))
+
+
+def find_causes(
+    reference: Sample,
+    monitor: Sample,
+    tables: dict[str, SegmentTable],
+    monitor_codes: Callable[[str], Integers],
+    *,
+    alpha: float,
+) -> list[Cause]:
+    """Corrects the expected side for the clearest move, sees which other moves vanish with it, and repeats."""
+    count = sum(int(np.count_nonzero(table.monitor.exposure)) for table in tables.values())
+    bar, plain = critical_z(alpha / 2 / (count + 1)), critical_z(alpha / 2)
+    strongest = {name: table.evidence().max() for name, table in tables.items()}
+    ranked = sorted(tables, key=lambda name: -strongest[name])[:_MAX_SUSPECT_FEATURES]
+    tables = {name: tables[name] for name in ranked if strongest[name] > plain}
+    band_bins, *bands_of = band_codes(reference, monitor)
+    bands = segment_table(reference, monitor, band_bins.labels, (bands_of[0], bands_of[1]))
+    suspects = {(name, int(at)) for name, table in tables.items() for at in np.flatnonzero(table.evidence() > plain)}
+
+    causes: list[Cause] = []
+    codes: dict[str, Integers] = {}
+    expected = monitor.balanced
+    while len(causes) < _MAX_CAUSES:
+        shift = compare(bands.reference, bands.monitor)
+        tilt = movement(bands.monitor, shift)
+        tilt_z = 0 if any(cause.feature is None for cause in causes) else abs(tilt.tilt_z)
+        z, feature, at = _clearest(tables, suspects)
+        if max(z, tilt_z) <= bar:
+            break
+        if tilt_z > z:
+            factors = np.exp(tilt.tilt * standardise(log_rates(bands.monitor), shift.weight))[bands_of[1]]
+            cause = Cause(feature=None, label=None, gain=0, knock_ons=[])
+        else:
+            factor = _move_against_the_rest(tables[feature], at)
+            factors = np.where(monitor_codes(feature) == at, factor, 1)
+            gain = tables[feature].monitor.actual[at] * (1 - 1 / factor)
+            cause = Cause(feature=feature, label=tables[feature].labels[at], gain=gain, knock_ons=[])
+            suspects.remove((feature, at))
+        expected = expected * factors
+        expected *= monitor.total / expected.sum()
+        codes = codes or {name: monitor_codes(name) for name in tables}
+        tables = {name: table.expecting(codes[name], expected) for name, table in tables.items()}
+        bands = bands.expecting(bands_of[1], expected)
+        left = {name: table.evidence() for name, table in tables.items()}
+        explained = sorted((name, at) for name, at in suspects if left[name][at] <= plain)
+        suspects.difference_update(explained)
+        causes.append(cause.model_copy(update={"knock_ons": [(f, tables[f].labels[at]) for f, at in explained]}))
+    return causes
+
+
+def _clearest(tables: dict[str, SegmentTable], suspects: set[tuple[str, int]]) -> tuple[float, str, int]:
+    evidence = {name: table.evidence() for name, table in tables.items()}
+    # Of two segments that are each other's complement, the smaller is the one that moved.
+    scored = [
+        (evidence[name][at], name, at)
+        for name, at in suspects
+        if tables[name].monitor.exposure[at] <= tables[name].monitor.exposure.sum() / 2
+        or np.count_nonzero(tables[name].monitor.exposure) > 2
+    ]
+    return max(scored, default=(0.0, "", 0))
+
+
+def _move_against_the_rest(table: SegmentTable, at: int) -> float:
+    def against_the_rest(cells: Cells) -> float:
+        half_a_claim = cells.claim_size[at] / 2
+        inside = max(cells.actual[at], half_a_claim) / cells.balanced[at]
+        outside = max(cells.actual.sum() - cells.actual[at], half_a_claim)
+        return inside * max(cells.balanced.sum() - cells.balanced[at], half_a_claim) / outside
+
+    is_new = compare(table.reference, table.monitor).is_new[at]
+    return against_the_rest(table.monitor) / (1 if is_new else against_the_rest(table.reference))
