@@ -24,6 +24,18 @@ LOCK_WAIT_SECONDS = 2 * 3600  # another run may hold it through a whole extract
 _LASTING = ("authentication failed", "does not exist", "no password supplied", "readonly database")
 
 
+class HistoryError(DriftError):
+    """The history could not be used."""
+
+
+class HistoryUnavailableError(HistoryError, TransientError):
+    """Not now."""
+
+
+class HistoryRefusedError(HistoryError, InputError):
+    """Not with these settings."""
+
+
 def history_url(config: Config) -> URL:
     output = location(config.output)
     url = database_url(config.history) if config.history else None
@@ -68,7 +80,6 @@ class HistoryDatabase:
             raise self._worded(error.orig, isinstance(error, OperationalError | InterfaceError)) from None
 
     def check_writable(self) -> None:
-        """A full disk can still be read from, so this writes a row, and leaves things as they were."""
         with self.lock("check"), self.transaction(write=True) as connection:
             connection.execute(text(f"UPDATE {VERSION_TABLE} SET version_num = version_num"))
 
@@ -99,8 +110,6 @@ class HistoryDatabase:
     def _file_lock(self, database: Path, number: int) -> Iterator[Callable[[], bool]]:
         """An empty SQLite file, since SQLite knows how to lock one on every platform."""
         folder = database.with_name(f".{database.name}.locks")
-        with storage_errors(location(database.parent)):
-            folder.mkdir(exist_ok=True)
 
         def acquire() -> bool:
             try:
@@ -111,6 +120,10 @@ class HistoryDatabase:
                     raise
             return holder.in_transaction
 
+        try:
+            folder.mkdir(exist_ok=True)
+        except OSError as error:
+            raise self._worded(error, transient=not isinstance(error, PermissionError)) from None
         try:
             with closing(sqlite3.connect(folder / f"{number:x}", timeout=0, isolation_level=None)) as holder:
                 yield acquire
@@ -142,5 +155,9 @@ class HistoryDatabase:
                 cause = cause.replace(form, "***")
         message = f"Cannot use the history in {self._file or 'PostgreSQL'}: {cause}."
         if transient and not any(sign in cause for sign in _LASTING):
-            return TransientError(f"{message} Check that it is reachable and its disk has room, and run again.")
-        return InputError(f"{message} Check the `history:` setting, and that this user may create and write tables.")
+            return HistoryUnavailableError(
+                f"{message} Check that it is reachable and its disk has room, and run again."
+            )
+        return HistoryRefusedError(
+            f"{message} Check the `history:` setting, and that this user may create and write tables."
+        )

@@ -110,7 +110,7 @@ def _unconfirmed(addresses: list[str]) -> DriftError:
     # Neither kind of error: a retry would not fail, but a person should decide on it.
     return DriftError(
         f"The mail to {', '.join(addresses)} was cut off before the server's answer was recorded, so it may or may "
-        "not have arrived. If it did not, send again (clear the task, or run with --send): the Message-ID stays the same."
+        "not have arrived. If it did not, send it again: clear the task, or run with --send."
     )
 
 

@@ -1,6 +1,7 @@
 """Enters runs and sign-offs in the history, and reads them back. Nothing is ever deleted."""
 
 from collections import defaultdict
+from itertools import pairwise
 from typing import Any
 
 from sqlalchemy import Connection, Select, Table, insert, select, update
@@ -111,5 +112,5 @@ def _supersede(connection: Connection, run: dict[str, Any]) -> None:
     """The run with the freshest data is current, even if a slower one is entered after it."""
     same = {key: run[key] for key in ("model", "version", "period")}
     ids = connection.scalars(select(runs.c.run_id).filter_by(**same).order_by(runs.c.extracted_at, runs.c.run_id)).all()
-    for earlier, later in zip(ids, ids[1:], strict=False):
+    for earlier, later in pairwise(ids):
         connection.execute(update(runs).where(runs.c.run_id == earlier).values(superseded_by=later))

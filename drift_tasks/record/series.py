@@ -31,7 +31,7 @@ class Entry(Frozen):
     superseded_by: str | None = None
     figures: PeriodFigures | None = None
     reference_figures: PeriodFigures | None = None
-    recalibrations: list[Recalibration] = []
+    recalibrations: list[Recalibration]
     sign_off: SignOff | None = None  # the latest, on this run or another with the same result
 
     @property

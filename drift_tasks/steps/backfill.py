@@ -26,17 +26,13 @@ class Backfilled:
 def backfill(
     config: Config, model: str, first: str, last: str, *, as_at: date | None = None, mode: Mode = "routine"
 ) -> Iterator[Backfilled]:
-    """Runs the periods in order as it is iterated, carries on past one that fails, and sends no mail.
-
-    Without `as_at`, each period is seen as its scheduled run would have seen it.
-    """
-    schedule = model_settings(config, model).schedule
+    """Runs the periods in order as it is iterated, carries on past one that fails, and sends no mail."""
+    model_settings(config, model)
     periods = Period.parse(first).through(Period.parse(last))
     for number, period in enumerate(periods, 1):
         log.info("%s %s (%d of %d)", model, period, number, len(periods))
         try:
-            seen = as_at or min(schedule.as_at(period), date.today())
-            finished = run_all(config, plan(config, model, str(period), as_at=seen, mode=mode, backfill=True))
+            finished = run_all(config, plan(config, model, str(period), as_at=as_at, mode=mode, backfill=True))
         except DriftError as error:
             yield Backfilled(str(period), error=error)
         else:

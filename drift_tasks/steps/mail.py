@@ -10,7 +10,7 @@ from drift_tasks.config.project import Config
 from drift_tasks.config.services import Email
 from drift_tasks.errors import DriftError, InputError
 from drift_tasks.record import history
-from drift_tasks.record.database import HistoryDatabase, history_url
+from drift_tasks.record.database import HistoryDatabase, HistoryError, history_url
 from drift_tasks.record.delivery import Letter, send, send_once
 from drift_tasks.record.folder import RESULT, RunFolder, relative_folder
 from drift_tasks.record.smtp import session
@@ -42,13 +42,15 @@ def mail_failure(config: Config, model: str, period: str, cause: str) -> list[st
     """Once for each model, period and cause, or regardless if the failure has taken the ledger with it."""
     email, owner = email_settings(config), config.models[model].owner_email if model in config.models else None
     letter = _failure_letter(email, owner, config.report, model, period, cause)
+    database = None
     try:
         database = HistoryDatabase(history_url(config))
-        database.check_writable()
+        return send_once(database, email, letter)
     except DriftError as error:
+        if database and not isinstance(error, HistoryError):
+            raise
         log.warning("Mailing the failure without the ledger: %s", error)
-        return send(email, letter, letter.distinct_recipients)
-    return send_once(database, email, letter)
+    return send(email, letter, letter.distinct_recipients)
 
 
 def send_failure(email: Email, owner: str | None, branding: Branding, model: str, period: str, cause: str) -> list[str]:

@@ -1,0 +1,142 @@
+from datetime import UTC, date, datetime, timedelta
+from itertools import count
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from drift_tasks.config.spec import Recalibration
+from drift_tasks.decision.memory import PeriodFigures, SignOff
+from drift_tasks.periods import Period
+from drift_tasks.record import series
+
+NOW = datetime(2025, 6, 1, tzinfo=UTC)
+clock = count()
+
+
+def figures(period):
+    return PeriodFigures(period=period, actual=100, expected=100, ae=1, gini=0.2, expected_gini=0.2)
+
+
+def run(period, verdict="OK", *, reference="2023Q1", version="1", override=None, decision=None, tried=False):
+    decision = "override" if override else decision
+    return series.Entry(
+        run_id=str(tick := next(clock)),
+        model="motor",
+        version=version,
+        period=period,
+        reference=reference,
+        reference_overridden=tried,
+        as_at=date(2025, 6, 1),
+        extracted_at=NOW + timedelta(seconds=tick),
+        verdict=verdict,
+        digest="",
+        folder="",
+        figures=figures(period),
+        reference_figures=figures(reference),
+        recalibrations=[],
+        sign_off=decision and SignOff(decision=decision, by="Chair", at=NOW, verdict=override),
+    )
+
+
+def rolling(period, verdict="OK", **options):
+    return run(period, verdict, reference=str(Period.parse(period).shifted(-1)), **options)
+
+
+def memory(entries, period="2025Q1", version="1", recalibrations=()):
+    return series.memory(entries, Period.parse(period), version, list(recalibrations))
+
+
+def past(entries, **options):
+    return [(point.period, point.verdict) for point in memory(entries, **options).past]
+
+
+def actions(entries, **options):
+    return [action.period for action in memory(entries, **options).open_actions]
+
+
+def anchor(entries, version="1"):
+    found = series.anchor(entries, Period.parse("2025Q1"), version)
+    return found and str(found)
+
+
+def test_memory_holds_only_earlier_periods_of_the_same_length():
+    entries = [run("2025Q2", "REFIT"), run("2025Q1", "REFIT"), run("2024Q2"), run("2024-11", "REFIT"), run("2024")]
+    assert past(entries) == [("2023Q1", None), ("2024Q2", "OK")]
+    assert memory(entries).last.period == "2024Q2"
+    assert actions(entries) == []
+
+
+@given(st.permutations([("2024Q1", "OK"), ("2024Q2", "REFIT"), ("2024Q3", "RECALIBRATE"), ("2025Q2", "OK")]))
+def test_the_order_in_which_periods_were_run_does_not_matter(shuffled):
+    assert memory([rolling(*pair) for pair in shuffled]) == memory([rolling(*pair) for pair in sorted(shuffled)])
+
+
+def test_a_rerun_is_not_a_new_point():
+    assert past([run("2024Q1", "RECALIBRATE"), run("2024Q1")]) == [("2023Q1", None), ("2024Q1", "OK")]
+
+
+def test_a_new_version_starts_a_new_series_but_knows_the_last_verdict():
+    fresh = memory([run("2024Q4", "REFIT")], version="2")
+    assert (fresh.past, fresh.open_actions) == ([], [])
+    assert (fresh.last.version, fresh.last.verdict) == ("1", "REFIT")
+
+
+def test_periods_up_to_the_reference_are_charted_but_are_not_the_last_verdict():
+    entries = [run("2022Q4", "NO_VERDICT"), run("2023Q1", "NO_VERDICT")]
+    assert memory(entries).last is None
+    assert past([*entries, run("2023Q2")]) == [("2022Q4", "NO_VERDICT"), ("2023Q1", None), ("2023Q2", "OK")]
+
+
+def test_a_reference_of_another_length_is_not_in_the_series():
+    assert past([run("2024Q1", reference="2023")]) == [("2024Q1", "OK")]
+
+
+@pytest.mark.parametrize(
+    ("entries", "still_open"),
+    [
+        ([run("2024Q1", "REFIT"), run("2024Q2"), run("2024Q3", "REFIT")], ["2024Q1"]),
+        ([run("2024Q1", "REFIT", decision="accept")], ["2024Q1"]),
+        ([run("2024Q1", "REFIT", override="OK")], []),
+        ([run("2024Q1", "REFIT"), run("2024Q2", "REFIT", override="OK")], []),
+        ([run("2024Q1", "REFIT", override="OK"), run("2024Q2", "REFIT")], ["2024Q2"]),
+        ([run("2024Q1", "REFIT"), run("2024Q2", "RECALIBRATE", override="OK")], ["2024Q1"]),
+        ([run("2024Q1", "OK", override="REFIT")], ["2024Q1"]),
+        ([run("2024Q1", "NO_VERDICT", override="REFIT")], ["2024Q1"]),
+        ([run("2024Q1", "REFIT"), run("2024Q1")], []),
+        ([run("2024Q1", "REFIT"), run("2024Q1", "NO_VERDICT")], ["2024Q1"]),
+        ([run("2024Q1", "REFIT"), run("2024Q1", reference="2023Q4", tried=True)], ["2024Q1"]),
+        ([run("2024Q1"), run("2024Q1", "REFIT", reference="2023Q4", tried=True)], ["2024Q1"]),
+        (
+            [run("2024Q1", "REFIT"), *(run("2024Q1", v, reference="2023Q4", tried=True) for v in ("REFIT", "OK"))],
+            ["2024Q1"],
+        ),
+        ([run("2024Q1", "RECALIBRATE"), run("2024Q2", "RECALIBRATE"), run("2024Q3", "NO_VERDICT")], ["2024Q2"]),
+        ([run("2024Q1", "RECALIBRATE"), run("2024Q2")], []),
+    ],
+)
+def test_what_stays_open(entries, still_open):
+    assert actions(entries) == still_open
+
+
+@pytest.mark.parametrize(("applied_from", "still_open"), [("2024Q2", ["2024Q2"]), ("2024-09", []), ("2025Q3", [])])
+def test_only_a_later_recalibration_closes_a_recalibrate(applied_from, still_open):
+    applied = [Recalibration(period=applied_from, factor=1.1)]
+    assert actions([run("2024Q2", "RECALIBRATE")], recalibrations=applied) == still_open
+
+
+def test_the_anchor_is_the_first_reference_that_gave_a_verdict():
+    entries = [rolling("2024Q3"), rolling("2024Q1", "NO_VERDICT"), rolling("2024Q2", "REFIT")]
+    assert anchor(entries) == "2024Q1"
+    assert anchor([run("2023Q4", reference="2020Q1", tried=True), *entries]) == "2024Q1"
+    assert anchor(entries, version="2") is None
+
+
+def test_an_overridden_refit_becomes_the_anchor():
+    entries = [rolling("2024Q1"), rolling("2024Q2", "REFIT", override="OK"), rolling("2024Q3")]
+    assert anchor([*entries, rolling("2025Q1", "REFIT", override="OK")]) == "2024Q2"
+
+
+def test_the_overview_has_the_open_actions_of_every_length_of_period():
+    entries = [run("2023Q4", "REFIT", version="0"), run("2024", "REFIT"), run("2025Q1", "RECALIBRATE")]
+    assert [entry.period for entry in series.open_now(entries)] == ["2025Q1", "2024"]
