@@ -12,11 +12,11 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from upath import UPath
 
+from drift_tasks.assessment.result import FORMAT_VERSION
 from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
 from drift_tasks.record.storage import files_under, is_local, path_part, remove_tree, sha256, write_whole
 
-FORMAT_VERSION = 1
 RESULT, REPORT, INPUTS, MEMORY, SEAL = "result.json", "report.html", "inputs.json", "memory.json", "seal.json"
 EXTRACTS, EVENTS, WORK = "extracts", "events", "work"
 STARTED, EXPIRED = "started", "extracts-expired"

@@ -10,7 +10,7 @@ from drift_tasks.assessment.result import Result
 from drift_tasks.decision.memory import SignOff
 from drift_tasks.periods import Period
 from drift_tasks.record.database import HistoryDatabase
-from drift_tasks.record.digest import figure, result_digest
+from drift_tasks.record.digest import result_digest
 from drift_tasks.record.folder import INPUTS, RESULT, SEAL, RunFolder, relative_folder
 from drift_tasks.record.inputs import Inputs
 from drift_tasks.record.series import Entry
@@ -30,7 +30,7 @@ def enter(database: HistoryDatabase, folder: RunFolder) -> None:
             for role, window in windows.items()
             if window
         ],
-        features: [{"feature": name, "psi": drift["psi"]} for name, drift in result.to_dict()["features"].items()],
+        features: [{"feature": name, "psi": drift.psi} for name, drift in result.features.items()],
         recalibrations: [
             {"number": number} | change.model_dump() for number, change in enumerate(inputs.spec.recalibrations, 1)
         ],
@@ -86,10 +86,9 @@ def entries(database: HistoryDatabase, model: str | None = None) -> list[Entry]:
 
 def _run_row(inputs: Inputs, result: Result) -> dict[str, Any]:
     period, reference = Period.parse(inputs.periods["monitor"]), inputs.periods["reference"]
-    values, version = result.to_dict(), inputs.spec.version
     return {
         "model": inputs.info.model,
-        "version": version,
+        "version": result.model.version,
         "period": str(period),
         "period_start": period.start,
         "period_months": period.months,
@@ -99,11 +98,11 @@ def _run_row(inputs: Inputs, result: Result) -> dict[str, Any]:
         "as_at": inputs.info.as_at,
         "extracted_at": inputs.extracted_at,
         "verdict": result.verdict,
-        "textbook_verdict": values["textbook_verdict"],
+        "textbook_verdict": result.textbook_verdict,
         "escalate": result.escalate,
-        "factor": figure(values, "recalibration.factor"),
-        "trend_alarm": figure(values, "trend.alarm"),
-        "digest": result_digest(values, version, reference),
+        "factor": result.recalibration and result.recalibration.factor,
+        "trend_alarm": result.trend.alarm,
+        "digest": result_digest(result),
         "folder": relative_folder(inputs.info.model, str(period), inputs.run_id),
     }
 

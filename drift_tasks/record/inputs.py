@@ -1,5 +1,6 @@
 """What a run was given: with its extracts and its memory, enough to compute its result again."""
 
+import hashlib
 import os
 from datetime import datetime
 from pathlib import Path
@@ -22,6 +23,12 @@ class Inputs(Frozen):
     configuration: dict[str, Any]  # the model's, with every default and its seed
     sql: dict[str, str]
     extracts: dict[str, str]  # the SHA-256 of each file
+
+    @property
+    def data_hash(self) -> str:
+        """Of all the extracts: what `sha256sum * | sha256sum` prints in their folder, in the C locale."""
+        listing = "".join(f"{digest}  {name}\n" for name, digest in sorted(self.extracts.items()))
+        return hashlib.sha256(listing.encode()).hexdigest()
 
     @property
     def spec(self) -> ModelSpec:

@@ -40,8 +40,7 @@ class Entry(Frozen):
 
     @property
     def standing(self) -> Verdict:
-        """The verdict to act on: an override's, or else the pipeline's."""
-        return (self.sign_off and self.sign_off.verdict) or self.verdict
+        return self.as_earlier().standing
 
     @property
     def refit_overridden(self) -> bool:
@@ -54,7 +53,11 @@ class Entry(Frozen):
 
     def as_earlier(self) -> EarlierVerdict:
         return EarlierVerdict(
-            period=self.period, version=self.version, verdict=self.verdict, factor=self.factor, sign_off=self.sign_off
+            period=self.period,
+            version=self.version,
+            verdict=self.verdict,
+            factor=self.factor if "RECALIBRATE" in (self.verdict, self.sign_off and self.sign_off.verdict) else None,
+            sign_off=self.sign_off,
         )
 
 
@@ -67,7 +70,9 @@ def memory(entries: list[Entry], period: Period, version: str, recalibrations: l
         if served.months == period.months:
             past[served] = PastPeriod(period=str(served), figures=entry.reference_figures)
     last = latest(entry for entry in earlier if not entry.only_charted)
+    accepted = _accepted(entries, period, version)
     return Memory(
+        accepted=str(accepted) if accepted else None,
         past=[past[when] for when in sorted(past)],
         last=last and last.as_earlier(),
         open_actions=[entry.as_earlier() for entry in open_actions(own, recalibrations)],
@@ -77,11 +82,10 @@ def memory(entries: list[Entry], period: Period, version: str, recalibrations: l
 def anchor(entries: list[Entry], period: Period, version: str) -> Period | None:
     """The version's accepted window: where a REFIT was last overridden, or else its first reference."""
     judged = [entry for entry in _before(entries, period) if entry.version == version and entry.verdict != "NO_VERDICT"]
-    overridden = [entry.when for entry in _deciding(judged) if entry.refit_overridden]
-    if overridden:
-        return max(overridden)
+    if accepted := _accepted(entries, period, version):
+        return accepted
     first = min((entry for entry in judged if not entry.reference_overridden), key=lambda e: e.when, default=None)
-    return first and Period.parse(first.reference)
+    return Period.parse(first.reference) if first else None
 
 
 def latest(entries: Iterable[Entry]) -> Entry | None:
@@ -126,6 +130,12 @@ def open_now(entries: list[Entry]) -> list[Entry]:
         for months in sorted({entry.when.months for entry in own})
         for action in open_actions([entry for entry in own if entry.when.months == months], own[-1].recalibrations)
     ]
+
+
+def _accepted(entries: list[Entry], period: Period, version: str) -> Period | None:
+    """The latest earlier period whose REFIT was overridden."""
+    own = [entry for entry in _before(entries, period) if entry.version == version]
+    return max((entry.when for entry in _deciding(own) if entry.refit_overridden), default=None)
 
 
 def _before(entries: list[Entry], period: Period) -> list[Entry]:

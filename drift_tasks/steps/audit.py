@@ -120,7 +120,8 @@ def _rows(recorded: list[Entry], output: UPath) -> list[HistoryRow]:
 
 def _row(entry: Entry, actions: list[Entry], output: UPath, replaced: bool = False) -> HistoryRow:
     return HistoryRow(
-        **entry.model_dump(include=set(HistoryRow.model_fields) - {"folder"}),
+        **entry.model_dump(include=set(HistoryRow.model_fields) - {"folder", "factor"}),
+        factor=entry.as_earlier().factor,
         folder=str(output / entry.folder),
         open_action=entry in actions,
         superseded=replaced or entry.superseded_by is not None,

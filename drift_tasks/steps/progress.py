@@ -105,16 +105,16 @@ class RunInProgress:
     def psi(self, feature: str) -> FeatureDrift:
         if feature not in self.inputs.spec.features:
             raise InputError(f"This run of {self.run.model} has no feature {feature!r}.")
-        return self._step(f"psi-{path_part(feature)}", FeatureDrift, lambda: self.assessor.feature_drift(feature))
+        return self._step(f"PSI of {feature}", FeatureDrift, lambda: self.assessor.feature_drift(feature))
 
     def features(self) -> dict[str, FeatureDrift]:
         return {name: self.psi(name) for name in self.inputs.spec.features}
 
     def gini(self) -> GiniEvidence:
-        return self._step("gini", GiniEvidence, lambda: self.assessor.gini())
+        return self._step("Gini", GiniEvidence, lambda: self.assessor.gini())
 
     def murphy(self) -> MurphyEvidence:
-        return self._step("murphy", MurphyEvidence, lambda: self.assessor.murphy())
+        return self._step("Murphy decomposition", MurphyEvidence, lambda: self.assessor.murphy())
 
     def autocalibration(self) -> CalibrationEvidence:
         return self._step("autocalibration", CalibrationEvidence, lambda: self.assessor.calibration(self.features()))
@@ -131,16 +131,17 @@ class RunInProgress:
     def seal(self) -> None:
         conclusion = self.verdict()
         self.__dict__.pop("assessor", None)  # frees the sorted samples before the charts are drawn
-        log.info("Writing the report")
+        log.info("%s %s: report", self.run.model, self.run.period)
         pack = render_pack(conclusion.result, self.config.report, self._provenance())
         records = {INPUTS: self.inputs, MEMORY: conclusion.memory, RESULT: conclusion.result.to_dict()}
         self.folder.seal(pack | {name: to_json(record) for name, record in records.items()})
 
     def _step(self, name: str, kind: type[Stored], compute: Callable[[], Stored]) -> Stored:
         # Named for its extract, so that a task which outlived its run's restart cannot pass off old evidence.
-        file = f"{self.inputs.extracted_at:%Y%m%dT%H%M%S%f}-{name}.json"
+        file = f"{self.inputs.extracted_at:%Y%m%dT%H%M%S%f}-{path_part(name)}.json"
         evidence = self.folder.load_work(file, kind)
         if evidence is None:
+            log.info("%s %s: %s", self.run.model, self.run.period, name)
             evidence = compute()
             self.folder.save_work(file, evidence)
         return evidence
@@ -150,7 +151,8 @@ class RunInProgress:
             "Run": self.run.id,
             "Extracted": f"{self.inputs.extracted_at:%Y-%m-%d %H:%M} UTC",
             "Software": ", ".join(f"{name} {version}" for name, version in software_versions().items()),
-        } | {f"SHA-256 of {name}": digest for name, digest in self.inputs.extracts.items() if name.endswith(".parquet")}
+            "Data (SHA-256)": self.inputs.data_hash,
+        }
 
 
 def _queries(source: Source) -> dict[str, str]:

@@ -20,7 +20,7 @@ class Run(Frozen):
 
 class Finished(Frozen):
     verdict: Verdict
-    factor: float | None
+    factor: float | None  # only with RECALIBRATE
     escalate: bool
     headline: str
     folder: str

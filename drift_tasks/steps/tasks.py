@@ -6,11 +6,10 @@ from pathlib import Path
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.config.project import Config
-from drift_tasks.decision.wording.summary import headline
-from drift_tasks.record.digest import figure
 from drift_tasks.record.folder import INPUTS, REPORT, RESULT, RunFolder
 from drift_tasks.record.inputs import Inputs
 from drift_tasks.record.storage import location, storage_errors
+from drift_tasks.reporting.wording.summary import headline
 from drift_tasks.steps.housekeeping import finish, tidy
 from drift_tasks.steps.overview import OVERVIEW, refresh_overview
 from drift_tasks.steps.progress import RunInProgress
@@ -99,7 +98,7 @@ def _report(progress: RunInProgress) -> Finished:
         result = folder.read(RESULT, Result)
     return Finished(
         verdict=result.verdict,
-        factor=figure(result.to_dict(), "recalibration.factor"),
+        factor=result.recalibration.factor if result.recalibration and result.verdict == "RECALIBRATE" else None,
         escalate=result.escalate,
         headline=headline(result),
         folder=str(folder.path),

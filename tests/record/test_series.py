@@ -135,6 +135,7 @@ def test_the_anchor_is_the_first_reference_that_gave_a_verdict():
 def test_an_overridden_refit_becomes_the_anchor():
     entries = [rolling("2024Q1"), rolling("2024Q2", "REFIT", override="OK"), rolling("2024Q3")]
     assert anchor([*entries, rolling("2025Q1", "REFIT", override="OK")]) == "2024Q2"
+    assert (memory(entries).accepted, memory(entries, period="2024Q2").accepted) == ("2024Q2", None)
 
 
 def test_the_overview_has_the_open_actions_of_every_length_of_period():
