@@ -8,6 +8,8 @@ from pydantic import Field, field_validator, model_validator
 from drift_tasks.config.fields import FilePath
 from drift_tasks.config.services import Database
 
+TOLERANCE = 0.01
+
 
 class Source(Database):
     """Either one `query` that returns scored rows, or `policies` and `claims`."""
@@ -18,7 +20,7 @@ class Source(Database):
     end_date: Literal["exclusive", "inclusive"] | None = None
     timezone: str | None = None  # whose calendar dates a time with a zone; by default, as the database shows it
     timeout_seconds: int = Field(3600, ge=1, le=86_400)
-    tolerance: float = Field(0.01, ge=0, le=1)  # the share of a window's terms, or claims, that may be faulty
+    tolerance: float = Field(TOLERANCE, ge=0, le=1)  # the share of a window's terms, or claims, that may be faulty
 
     @field_validator("timezone")
     @classmethod

@@ -3,6 +3,7 @@
 import numpy as np
 
 from drift_tasks.errors import InputError
+from drift_tasks.sources.window import Outcomes
 from drift_tasks.stats.arrays import Flags, Floats
 
 # Predictions are taken to follow exposure, or not to, when their elasticity to it is this close to 1, or to 0.
@@ -30,19 +31,14 @@ def check_predictions(predicted: Floats, column: str, table: str) -> None:
     )
 
 
-def check_prediction_units(
-    rate: Floats, exposure: Floats, actual: Floats, declared: str, column: str, table: str
-) -> None:
-    """Totals rise in proportion to exposure, and rates do not. The outcomes can acquit rates that do.
-
-    `rate` is the prediction per unit of exposure, if the declaration is right.
-    """
-    size = np.log(exposure)
+def check_prediction_units(outcomes: Outcomes, cover: Floats, declared: str, column: str, table: str) -> None:
+    """Totals rise in proportion to a row's `cover`, and rates do not. The outcomes can acquit rates that do."""
+    size = np.log(cover)
     size -= size.mean()
     spread = np.dot(size, size)
     if len(size) < 10 or spread < len(size) * _LEAST_SPREAD**2:
         return
-    level = np.log(rate)
+    level = np.log(outcomes.predicted)
     level -= level.mean()
     elasticity = np.dot(size, level) / spread
     error = np.sqrt(max(np.dot(level, level) / spread - elasticity**2, 0) / (len(size) - 2))
@@ -51,7 +47,7 @@ def check_prediction_units(
     if abs(direction * elasticity - 1) > _ELASTICITY_BAND or direction * elasticity < 5 * error:
         return
     if declared == "rate":
-        if _outcomes_acquit(actual, rate * exposure, -size):
+        if _outcomes_acquit(outcomes.actual, outcomes.predicted * outcomes.exposure, -size):
             return
         raise InputError(
             f"Column {column!r} of {table} is declared as a rate, but it is proportional to exposure, so it already "

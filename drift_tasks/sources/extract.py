@@ -1,32 +1,154 @@
 """From the warehouse to checked windows in a folder."""
 
 import logging
-from datetime import date
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import date, timedelta
+from itertools import combinations
+from pathlib import Path
+from typing import cast
 
+import numpy as np
 from upath import UPath
 
+from drift_tasks.config.development import Development
 from drift_tasks.config.project import ModelConfig
-from drift_tasks.errors import TransientError
+from drift_tasks.errors import InputError, TransientError
 from drift_tasks.periods import Period
 from drift_tasks.sources import stored
+from drift_tasks.sources.book.windows import Book, Layout
+from drift_tasks.sources.maturity.given import given_patterns
 from drift_tasks.sources.scored import scored_needs, scored_window
+from drift_tasks.sources.table import Need
 from drift_tasks.sources.warehouse.reader import Warehouse
+from drift_tasks.sources.warehouse.sql import Query
+from drift_tasks.sources.window import Window
 
 log = logging.getLogger(__name__)
+
+_TRIAL_ROWS = 1000
 
 
 def extract_windows(model: ModelConfig, periods: dict[str, Period], as_at: date, folder: UPath) -> None:
     """`periods` has the keys reference, monitor and maybe anchor. The folder is whole only once this returns."""
-    windows = {}
-    try:
+    for period in periods.values():
+        if as_at < period.start:
+            raise InputError(f"{period} has not begun by the as-at date, {as_at}. Check both.")
+    windows: dict[str, stored.StoredWindow] = {}
+
+    def store(role: str, window: Window) -> None:
+        log.info("Storing %s", window.info.label)
+        windows[role] = stored.store_window(folder, role, window, model.features)
+
+    with _storage_faults():
         stored.clear(folder)
-        with Warehouse(model.source) as warehouse:
-            query = warehouse.query(model.source.query)
-            for role, period in periods.items():
-                dates = {"period_start": period.start, "period_end": period.end, "as_at": as_at}
-                with warehouse.table(query, dates, scored_needs(model), f"{query.name} for {period}") as table:
-                    window = scored_window(table, model, role=role, label=str(period), period=period, as_at=as_at)
-                    windows[role] = stored.store_window(folder, role, window, model.features)
+        (_extract_scored if model.source.query else _extract_book)(model, periods, as_at, store)
         stored.finish(folder, windows)
+
+
+def check_source(model: ModelConfig, period: Period, as_at: date) -> list[str]:
+    """Tries the connection, the queries and the first rows of each, and says what held."""
+    source, dates = model.source, _dates(period, as_at)
+    trials: list[tuple[Path | None, list[Need], dict[str, date]]]
+    if source.query:
+        trials = [(source.query, scored_needs(model), dates)]
+    else:
+        layout = _layout(model)
+        history = _history_dates(layout, {"monitor": period}, as_at)
+        trials = [(source.policies, layout.policy_needs, dates), (source.claims, layout.claim_needs, history)]
+    confirmed = []
+    for path, needs, bound in trials:
+        # A connection each, since a result that is left half read may block the next query.
+        with _storage_faults(), Warehouse(source) as warehouse:
+            query = warehouse.query(cast(Path, path))
+            if source.query:
+                _check_uses_period(query)
+            with warehouse.table(query, bound, needs, query.name, limit=_TRIAL_ROWS) as table:
+                sample = f"its first {table.rows:,} rows are readable" if table.rows else f"it has no rows for {period}"
+                confirmed.append(f"{query.name} runs and has the {len(table.found)} columns needed; {sample}.")
+    development = model.development
+    if isinstance(development, Development) and (development.pattern or development.triangle):
+        patterns = given_patterns(development, as_at, model)
+        confirmed.append(f"The development {patterns.basis} is readable.")
+    return [f"Connected to the {warehouse.backend} database.", *confirmed]
+
+
+def _extract_scored(
+    model: ModelConfig, periods: dict[str, Period], as_at: date, store: Callable[[str, Window], None]
+) -> None:
+    needs, fingerprints = scored_needs(model), {}
+    with Warehouse(model.source) as warehouse:
+        query = warehouse.query(cast(Path, model.source.query))
+        _check_uses_period(query)
+        for role, period in periods.items():
+            with warehouse.table(query, _dates(period, as_at), needs, f"{query.name} for {period}") as table:
+                window = scored_window(table, model, role=role, label=str(period), period=period, as_at=as_at)
+                fingerprints[period] = _fingerprint(window)
+                store(role, window)
+                del window  # or it would stay in memory beside the next
+    for one, other in combinations(fingerprints, 2):
+        if fingerprints[one] == fingerprints[other] and not one.overlaps(other):
+            raise InputError(
+                f"{query.name} returns the same rows for {one} and {other}. "
+                "It must keep only the rows from :period_start up to :period_end."
+            )
+
+
+def _extract_book(
+    model: ModelConfig, periods: dict[str, Period], as_at: date, store: Callable[[str, Window], None]
+) -> None:
+    layout = _layout(model)
+    with ExitStack() as spools:
+        with Warehouse(model.source) as warehouse:
+            terms, claims = (warehouse.query(cast(Path, path)) for path in (model.source.policies, model.source.claims))
+            history = _history_dates(layout, periods, as_at)
+            claim_table = spools.enter_context(warehouse.table(claims, history, layout.claim_needs, claims.name))
+            policies = {
+                role: spools.enter_context(
+                    warehouse.table(terms, _dates(period, as_at), layout.policy_needs, f"{terms.name} for {period}")
+                )
+                for role, period in periods.items()
+            }
+        log.info("Earning exposure and attaching claims")
+        book = Book(layout, policies, claim_table, periods, as_at)
+        for role in periods:
+            store(role, book.window(role))
+
+
+def _layout(model: ModelConfig) -> Layout:
+    return Layout(model, model.source.end_date or "exclusive", model.source.tolerance)
+
+
+def _dates(period: Period, as_at: date) -> dict[str, date]:
+    return {"period_start": period.start, "period_end": period.end, "as_at": as_at}
+
+
+def _history_dates(layout: Layout, periods: dict[str, Period], as_at: date) -> dict[str, date]:
+    start = layout.history_start(periods, as_at)
+    return {"period_start": start, "period_end": as_at + timedelta(days=1), "as_at": as_at}
+
+
+def _check_uses_period(query: Query) -> None:
+    if not query.parameters & {"period_start", "period_end"}:
+        raise InputError(
+            f"{query.name} uses neither :period_start nor :period_end, so every window would hold the same rows. "
+            "Add a condition such as: WHERE month >= :period_start AND month < :period_end."
+        )
+
+
+def _fingerprint(window: Window) -> int:
+    """Of the rows as a set, whatever their order."""
+    outcomes = window.outcomes()
+    return zlib.crc32(np.sort((np.nan_to_num(outcomes.actual) + np.pi) * outcomes.predicted + outcomes.exposure).data)
+
+
+@contextmanager
+def _storage_faults() -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
-        raise TransientError(f"Cannot store the extract: {error.strerror or error}.") from None
+        raise TransientError(
+            f"Cannot store the extract: {error.strerror or error}. "
+            "Check the space and the permissions of the output folder and of the temporary folder (TMPDIR)."
+        ) from None

@@ -1,4 +1,4 @@
-"""Checked windows from two DataFrames."""
+"""Checked windows from DataFrames."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -8,8 +8,11 @@ from functools import cache
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from drift_tasks.config.source import TOLERANCE
 from drift_tasks.config.spec import FeatureType, ModelSpec
 from drift_tasks.periods import Period
+from drift_tasks.sources.book.terms import EndDate
+from drift_tasks.sources.book.windows import Book, Layout
 from drift_tasks.sources.scored import scored_needs, scored_window
 from drift_tasks.sources.table import FrameTable, Need
 from drift_tasks.sources.window import Window, Windows
@@ -36,6 +39,24 @@ def frame_windows(
         return replace(checked, feature=cache(checked.feature))
 
     return Windows(window(0, reference), window(1, monitor))
+
+
+def book_windows(
+    policies: pd.DataFrame,
+    claims: pd.DataFrame,
+    spec: ModelSpec,
+    *,
+    periods: tuple[Period, Period],
+    as_at: date,
+    end_date: EndDate,
+    tolerance: float = TOLERANCE,
+) -> Windows:
+    """The same from policy and claim tables."""
+    layout = Layout(spec, end_date, tolerance)
+    terms = FrameTable(policies, layout.policy_needs, "the policies")
+    claim_table = FrameTable(claims, layout.claim_needs, "the claims")
+    book = Book(layout, dict.fromkeys(_ROLES, terms), claim_table, dict(zip(_ROLES, periods, strict=True)), as_at)
+    return Windows(*map(book.window, _ROLES))
 
 
 def feature_types(reference: pd.DataFrame, monitor: pd.DataFrame, names: Iterable[str]) -> dict[str, FeatureType]:

@@ -1,6 +1,6 @@
 """Checks a ready extract: one scored row for each policy and period."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 
@@ -134,29 +134,26 @@ def _without_idle_rows(rows: _ScoredRows, ledger: Ledger, spec: ModelSpec, table
         idle = rows.actual == 0  # without a claim count, a row is a claim if it has an amount
     if idle.all():
         raise InputError(f"No row of {table} has {'a claim' if spec.family == 'gamma' else 'exposure'}.")
-    kept = None
-    if idle.any():
-        stranded = idle & (rows.actual > 0)
-        donors, hosts = _hosts(rows, np.flatnonzero(stranded)) if spec.family in ("poisson", "tweedie") else ([], [])
-        stranded[donors] = False
-        nothing = {"gamma": "No claims", "bernoulli": "No trials"}.get(spec.family, "No exposure")
-        ledger.leave_out(f"{nothing}, but with an outcome that is lost to the tests", stranded)
-        ledger.leave_out(nothing, idle)
-        if len(donors):
-            # The rows go, but their claims stay in use.
-            ledger.left_out[-1] = ledger.left_out[-1].model_copy(update={"actual": 0.0})
-            label = "Took claims from a row of the same policy that has no exposure"
-            ledger.noted.append(tally(label, len(np.unique(hosts)), actual=rows.actual[donors]))
-        kept = np.flatnonzero(~idle)
-        columns = {name: column if column is None else column[kept] for name, column in vars(rows).items()}
-        for name in ("actual", "claim_count", "excess"):
-            if columns[name] is not None:
-                np.add.at(columns[name], np.searchsorted(kept, hosts), getattr(rows, name)[donors])
-        was_missing, rows = rows.was_missing, _ScoredRows(**columns)
-    else:
-        was_missing = rows.was_missing
-    ledger.note("Missing outcome, read as zero" if spec.missing_actual == "zero" else "Unlabelled", was_missing)
-    return rows, kept
+    donors, hosts = _hosts(rows, np.flatnonzero(idle & (rows.actual > 0) & (spec.family in ("poisson", "tweedie"))))
+    stranded = idle & (rows.actual > 0)
+    stranded[donors] = False
+    nothing = {"gamma": "No claims", "bernoulli": "No trials"}.get(spec.family, "No exposure")
+    ledger.leave_out(f"{nothing}, but with an outcome that is lost to the tests", stranded)
+    ledger.leave_out(nothing, idle)
+    ledger.note("Missing outcome, read as zero" if spec.missing_actual == "zero" else "Unlabelled", rows.was_missing)
+    if not idle.any():
+        return rows, None
+    if len(donors):
+        # The rows go, but their claims stay in use.
+        ledger.left_out[-1] = ledger.left_out[-1].model_copy(update={"actual": 0.0})
+        label = "Took claims from a row of the same policy that has no exposure"
+        ledger.noted.append(tally(label, len(np.unique(hosts)), actual=rows.actual[donors]))
+    kept = np.flatnonzero(~idle)
+    used = replace(rows, **{name: column[kept] for name, column in vars(rows).items() if column is not None})
+    for name in ("actual", "claim_count", "excess"):
+        if getattr(rows, name) is not None:
+            np.add.at(getattr(used, name), np.searchsorted(kept, hosts), getattr(rows, name)[donors])
+    return used, kept
 
 
 def _hosts(rows: _ScoredRows, donors: Integers) -> tuple[Integers, Integers]:
@@ -185,7 +182,7 @@ def _checked_outcomes(rows: _ScoredRows, spec: ModelSpec, table: str) -> Outcome
     checks.check_predictions(rows.predicted, columns.predicted, table)
     declared = spec.predicted_is or "rate"
     rate = rows.predicted / exposure if declared == "total" else rows.predicted
-    checks.check_prediction_units(rate, exposure, actual, declared, columns.predicted, table)
+    checks.check_prediction_units(Outcomes(actual, exposure, rate), exposure, declared, columns.predicted, table)
     if spec.family == "gamma":
         mend = "A severity model needs positive amounts: leave nil claims out of the claim count."
         refuse_actual(actual == 0, fault="zero, although there are claims,", mend=mend)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 from scipy.special import ndtr
 
-from drift_tasks.stats.arrays import Floats
+from drift_tasks.stats.arrays import Flags, Floats
 
 
 @dataclass(frozen=True)
@@ -20,40 +20,49 @@ class Ladder:
 
     factors: Floats
     variances: Floats  # of their logarithms
-    volumes: Floats  # what each factor rests on
+    before: Floats  # each factor's denominator
+    after: Floats  # and its numerator
 
     @property
     def shares(self) -> Floats:
         """The share of the ultimate at each age, taking the last age as final."""
         return np.append(1 / np.cumprod(self.factors[::-1])[::-1], 1.0)
 
+    @property
+    def errors(self) -> Floats:
+        """Of the shares, a row for each factor, which moves the shares at every age before it."""
+        return np.sqrt(self.variances)[:, None] * np.tri(len(self.factors), len(self.factors) + 1) * self.shares
+
+    def truncated(self, factors: int) -> Self:
+        return type(self)(*(column[:factors] for column in vars(self).values()))
+
+    def filled(self, thin: Flags, other: Self) -> Self:
+        """Takes the `thin` factors from another ladder."""
+        pairs = zip(vars(other).values(), vars(self).values(), strict=True)
+        return type(self)(*(np.where(thin, theirs, ours) for theirs, ours in pairs))
+
 
 @dataclass(frozen=True)
 class Curve:
     """The share of one accident month's outcome by its age, in months from its start.
 
-    Each row of `errors` is an independent error of one standard deviation, so that a weighted sum of shares has
-    the standard error `norm(errors @ weights)`.
+    Each row of `errors` and `doubts` is an independent error of one standard deviation, so a weighted sum of shares
+    has the standard error `norm(errors @ weights)`. Errors come from sampling. Doubts come from the method, so the
+    curves of one book share them, row by row.
     """
 
     ages: Floats
     shares: Floats
     errors: Floats
-
-    @classmethod
-    def of(cls, ladder: Ladder, ages: Floats) -> Self:
-        # A factor moves the shares at every age before it.
-        earlier = np.tri(len(ladder.factors), len(ages))
-        return cls(ages, ladder.shares, np.sqrt(ladder.variances)[:, None] * earlier * ladder.shares)
+    doubts: Floats
 
     def at(self, ages: Floats) -> Floats:
         return self._interpolate(self.shares, ages)
 
-    def errors_at(self, ages: Floats) -> Floats:
-        return np.array([self._interpolate(row, ages) for row in self.errors]).reshape(-1, len(ages))
-
-    def with_error(self, error: Floats) -> Self:
-        return type(self)(self.ages, self.shares, np.vstack([self.errors, error]))
+    def uncertainty(self, ages: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """The errors and the doubts of the weighted sum of the shares at `ages`."""
+        errors, doubts = ([self._interpolate(row, ages) @ weights for row in m] for m in (self.errors, self.doubts))
+        return np.array(errors), np.array(doubts)
 
     def _interpolate(self, values: Floats, ages: Floats) -> Floats:
         return np.interp(ages, np.append(0, self.ages), np.append(0, values))
@@ -82,7 +91,9 @@ def chain_ladder(triangle: Floats, *, recent: int | None = None, counts: bool = 
     if counts:
         spread = np.maximum(spread, factors * (factors - 1))
     variances = np.divide(spread, volumes * factors**2, out=np.zeros(len(volumes)), where=known & (factors > 0))
-    return Ladder(factors, variances, volumes)
+    arrived = after.sum(axis=0)
+    # Before the first age at which anything is known, the share is zero.
+    return Ladder(np.where(~known & (arrived > 0), np.inf, factors), variances, volumes, arrived)
 
 
 def ultimates(triangle: Floats, ladder: Ladder) -> Floats:
@@ -91,27 +102,57 @@ def ultimates(triangle: Floats, ladder: Ladder) -> Floats:
     return triangle[np.arange(len(triangle)), latest] / ladder.shares[latest]
 
 
-def speed_change(triangle: Floats, *, latest: int, earlier: int) -> tuple[float, float]:
+def late_growth(ladder: Ladder) -> tuple[float, float]:
+    """The growth over the last third of a ladder's ages, and the growth to allow for beyond them.
+
+    The allowance is that last growth again, scaled down as far as growth is dying away: by 2.5 times its ratio to
+    the growth over the middle third. This lies between an exponential and an inverse-power tail.
+    """
+    third = max((len(ladder.factors) + 1) // 3, 1)
+    last, middle = (float(np.prod(part)) - 1 for part in (ladder.factors[-third:], ladder.factors[-2 * third : -third]))
+    if not 0 < last < np.inf:
+        return last, 0.0
+    return last, last * (min(1.0, 2.5 * last / middle) if middle > 0 else 1.0)
+
+
+def estimated_curve(ladder: Ladder, first_age: float, slowing: Floats) -> Curve:
+    """The curve of a monthly ladder, with a tail that is as uncertain as it is large.
+
+    `slowing` is a change in the first log factors that the ladder has not caught up with. It too is a doubt.
+    """
+    tail = late_growth(ladder)[1]
+    ages = first_age + np.arange(len(ladder.shares))
+    shares = ladder.shares / (1 + tail)
+    missed = np.zeros(len(shares))
+    missed[: len(slowing)] = np.cumsum(slowing[::-1])[::-1][: len(shares)]
+    errors, doubts = ladder.errors / (1 + tail), np.array([tail * shares, missed * shares])
+    at_the_end = ((0, 0), (0, 1))
+    return Curve(
+        np.append(ages, 2 * ages[-1]), np.append(shares, 1), *(np.pad(m, at_the_end) for m in (errors, doubts))
+    )
+
+
+def speed_change(triangle: Floats, *, latest: int, earlier: int) -> tuple[Floats, float]:
     """Compares the development of the `latest` accident periods of a triangle of counts with that of those before.
 
-    Returns the log ratio of the two products of factors over the ages that both have passed, which is positive if
-    claims now come in later, and its two-sided p-value.
+    Returns the change in each log factor, positive if claims now come in later, and the two-sided p-value of their sum.
     """
     new = chain_ladder(triangle[-latest:, :latest], counts=True)
     old = chain_ladder(triangle[:-latest, :latest], recent=earlier, counts=True)
-    shared = (new.volumes > 0) & (old.volumes > 0)
+    shared = (new.before > 0) & (old.before > 0)
+    change = np.zeros(len(shared))
+    change[shared] = np.log(new.factors[shared] / old.factors[shared])
     # A few rows estimate their own spread badly, so they take the larger of the two.
-    borrowed = old.variances[shared] * old.volumes[shared] / new.volumes[shared]
+    borrowed = old.variances[shared] * old.before[shared] / new.before[shared]
     variance = np.sum(old.variances[shared] + np.maximum(new.variances[shared], borrowed))
-    change = float(np.sum(np.log(new.factors[shared] / old.factors[shared])))
-    return change, float(2 * ndtr(-abs(change) / np.sqrt(variance))) if variance else 1.0
+    return change, float(2 * ndtr(-abs(change.sum()) / np.sqrt(variance))) if variance else 1.0
 
 
 def monthly_curve(ages: Floats, shares: Floats, period_months: int, errors: Floats | None = None) -> Curve:
     """The curve of one accident month, from a pattern of accident periods of `period_months` months.
 
     Its average over a period's months gives back the pattern. Between the pattern's ages it is interpolated in two
-    ways, and half their difference is carried as an error: a coarse pattern says little about a young window.
+    ways, and half their difference is carried as a doubt: a coarse pattern says little about a young window.
     """
     grid = np.arange(1, 8 * (ages[-1] + 1) + 1) / 8
     direct = _spread_over_months(ages, shares, period_months, grid, on_hazard=False)
@@ -119,9 +160,8 @@ def monthly_curve(ages: Floats, shares: Floats, period_months: int, errors: Floa
     # A relative error of the pattern belongs to the month in the middle of the period.
     middle = ages - (np.minimum(ages, period_months) - 1) / 2
     relative = np.zeros((0, len(ages))) if errors is None else errors / np.where(shares > 0, shares, 1)
-    return Curve(
-        grid, best, np.array([*(best * np.interp(grid, middle, row) for row in relative), (best - direct) / 2])
-    )
+    sampling = np.array([best * np.interp(grid, middle, row) for row in relative])
+    return Curve(grid, best, sampling, np.array([(best - direct) / 2]))
 
 
 def _spread_over_months(ages: Floats, shares: Floats, period_months: int, grid: Floats, on_hazard: bool) -> Floats:
@@ -144,7 +184,7 @@ def _spread_over_months(ages: Floats, shares: Floats, period_months: int, grid: 
     return np.where(grid >= knots[-1], shares[-1], curve(values, grid).clip(0))
 
 
-def _pairs(triangle: Floats, recent: int | None) -> tuple[Floats, Floats, Floats]:
+def _pairs(triangle: Floats, recent: int | None) -> tuple[Floats, Floats, Flags]:
     # Periods with nothing in them are gaps in the history, and do not count among the recent ones.
     used = ~np.isnan(triangle[:, :-1] + triangle[:, 1:]) & (np.nansum(np.abs(triangle), axis=1) > 0)[:, None]
     if recent:

@@ -42,18 +42,21 @@ def adjust(
 
     calendar = _Calendar(spans, len(outcomes.actual))
     weight, applied = np.ones(len(calendar.months)), np.ones(1)
-    for name, factor in (("season", _season(spec, calendar.months)), ("index", _index(spec, calendar.months))):
-        if factor is not None:
-            weight = weight * factor
-            so_far = calendar.average(weight[None])
-            outcomes, applied = replace(outcomes, **{name: so_far / applied}), so_far
+    if (season := _season(spec, calendar.months)) is not None:
+        weight, applied = season, calendar.average(season[None])
+        outcomes = replace(outcomes, season=applied)
+    if (index := _index(spec, calendar.months)) is not None:
+        weight = weight * index
+        both = calendar.average(weight[None])
+        outcomes, applied = replace(outcomes, index=both / applied), both
     if patterns is None:
         return outcomes, maturity
 
     names, codes = _segments(segments)
     ages = months_at_close(day_number(patterns.valued)) - calendar.months
-    applying = patterns.severity or patterns
-    shares = np.array([applying.shares(name, ages) for name in names]).clip(_LEAST_SHARE)
+    shares = np.array([patterns.shares(name, ages) for name in names]).clip(_LEAST_SHARE)
+    if patterns.amounts:
+        shares = np.array([patterns.amounts.shares(name, ages) for name in names]).clip(_LEAST_SHARE) / shares
     outcomes = replace(outcomes, reported_share=calendar.average(weight * shares, codes) / applied)
     expected = weight * calendar.totals(outcomes.predicted * outcomes.exposure, codes, len(names))
     return outcomes, _maturity(patterns, names, calendar.months, expected, spec.thresholds.min_reported)
@@ -117,7 +120,7 @@ def _maturity(patterns: Patterns, names: list[str], months: Integers, expected: 
     return Maturity(
         basis=patterns.basis,
         reported_share=max(round(share[0], 9), _LEAST_SHARE),
-        relative_se=round((patterns.severity or patterns).relative_se(names, ages[0], expected), 9),
+        relative_se=round((patterns.amounts or patterns).relative_se(names, ages[0], expected), 9),
         patterns=patterns.shown,
         short_history=patterns.enough_history_on is not None,
         look_again=max(waits, default=None),

@@ -10,6 +10,7 @@ from drift_tasks.config.development import Development
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.errors import InputError
 from drift_tasks.sources.maturity.patterns import ALL, Patterns, points
+from drift_tasks.sources.maturity.reserving_files import read_pattern, read_triangles
 from drift_tasks.sources.values import label
 from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.development import Curve, chain_ladder, monthly_curve
@@ -43,8 +44,6 @@ def given_patterns(development: Development, as_at: date | None, spec: ModelSpec
 def _from_pattern(development: Development) -> dict[str, _Given]:
     pattern, months = development.pattern, development.period_months
     if isinstance(pattern, Path):
-        from drift_tasks.sources.maturity.reserving_files import read_pattern
-
         return {
             name: _Given(ages, shares, months or _step(ages, pattern))
             for name, (ages, shares) in read_pattern(pattern, development).items()
@@ -68,15 +67,12 @@ def _step(ages: Floats, path: Path) -> int:
 
 
 def _from_triangle(path: Path, development: Development) -> dict[str, _Given]:
-    from drift_tasks.sources.maturity.reserving_files import read_triangles
-
     given = {}
     for name, triangle in read_triangles(path, development).items():
         ladder = chain_ladder(triangle.values)
-        if not (ladder.volumes > 0).all() or not (ladder.factors > 0).all():
+        if not (ladder.factors > 0).all() or not ladder.after[-1] > 0:
             raise InputError(f"{path.name} has an age with no positive total, so it gives no pattern.")
-        curve = Curve.of(ladder, triangle.ages)
-        given[name] = _Given(curve.ages, curve.shares, triangle.period_months, curve.errors)
+        given[name] = _Given(triangle.ages, ladder.shares, triangle.period_months, ladder.errors)
     return given
 
 

@@ -25,10 +25,9 @@ class Patterns:
     curves: dict[str, Curve]  # by segment or claim type
     shown: dict[str, list[PatternPoint]]
     mixes: dict[str, Mix] = field(default_factory=dict)  # by segment; without one, a segment has the curve of its name
-    severity: "Patterns | None" = None  # the mean cost of reported claims over that of all claims
+    amounts: "Patterns | None" = None  # for severity, which develops as the amounts do over the counts
     enough_history_on: date | None = None  # set if the history is too short to see the tail
     speed_change: Literal["faster", "slower"] | None = None
-    notes: list[str] = field(default_factory=list)
 
     def mix(self, segment: str) -> Mix:
         for name in (segment, ALL):
@@ -48,9 +47,8 @@ class Patterns:
             for name, weight in self.mix(segment).items():
                 weights[name] += weight * row
         reported = sum(self.curves[name].at(ages) @ row for name, row in weights.items())
-        errors = [self.curves[name].errors_at(ages) @ row for name, row in weights.items()]
-        # A curve's last error is that of its tail or its interpolation, which all curves share.
-        variance = sum(error[:-1] @ error[:-1] for error in errors) + sum(error[-1] for error in errors) ** 2
+        errors, doubts = zip(*(self.curves[name].uncertainty(ages, row) for name, row in weights.items()), strict=True)
+        variance = np.sum(np.concatenate(errors) ** 2) + np.sum(np.sum(doubts, axis=0) ** 2)
         return float(np.sqrt(variance) / reported) if reported else 0.0
 
 

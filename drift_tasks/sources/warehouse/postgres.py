@@ -2,7 +2,7 @@
 
 import selectors
 from collections.abc import Iterator
-from typing import Any
+from typing import cast
 
 import psycopg
 import pyarrow as pa
@@ -23,7 +23,7 @@ _TYPES = {
 
 class Copy:
     def __init__(self, connection: Connection, statement: TextClause, timeout: int) -> None:
-        self._driver: Any = connection.connection.driver_connection
+        self._driver = cast(psycopg.Connection, connection.connection.driver_connection)
         self._patience = timeout + _GRACE_SECONDS
         # COPY takes no server-side parameters, so the driver quotes the dates.
         compiled = statement.compile(dialect=connection.dialect)

@@ -1,0 +1,109 @@
+"""The claims known at the as-at date, and the cover that each belongs to."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+
+from drift_tasks.config.spec import ModelSpec
+from drift_tasks.errors import InputError
+from drift_tasks.sources import checks
+from drift_tasks.sources.book.terms import Cover
+from drift_tasks.sources.maturity.days import day_number, to_date
+from drift_tasks.sources.table import Table
+from drift_tasks.sources.tallies import Ledger
+from drift_tasks.sources.values import NO_DAY, NO_KEY
+from drift_tasks.sources.window import Reconciliation
+from drift_tasks.stats.arrays import Flags, Floats, Integers
+
+_BUSY_DAYS = 15  # of the last 30 with a report: a feed this busy does not fall silent by chance
+_SILENCE = 3  # times its longest earlier pause
+
+
+@dataclass(frozen=True)
+class Claims:
+    table: Table
+    row: Integers  # of the claims table
+    policy: Integers
+    accident: Integers
+    report: Integers
+    amount: Floats | None
+    repeated: Flags
+
+    @property
+    def sound(self) -> Flags:
+        """The claims that can enter a triangle."""
+        sound = ~self.repeated & (self.accident != NO_DAY) & (self.report != NO_DAY)
+        return sound if self.amount is None else sound & (self.amount > 0)
+
+
+@dataclass(frozen=True)
+class Attached:
+    claim: Integers  # positions in Claims
+    piece: Integers  # and in Cover
+    reconciliation: Reconciliation
+    faults: dict[str, int]
+
+
+def read_claims(table: Table, policy_id: str, as_at: date, with_amounts: bool) -> Claims:
+    """Later reports leave no trace, not even in a total, so that a past run can be repeated exactly."""
+    accident, report = table.read("accident_date", "day"), table.read("report_date", "day")
+    rows = np.flatnonzero(np.maximum(accident, report) <= day_number(as_at))
+    if not len(rows):
+        raise InputError(f"There is no claim reported by {as_at} in {table.name}. Check that the claims are loaded.")
+    accident, report, policy = accident[rows], report[rows], table.read(policy_id, "key", rows)
+    amount = table.read("amount", "numeric", rows) if with_amounts else None
+    if amount is not None:
+        checks.refuse(np.isinf(amount), amount, column="amount", table=table.name, fault="infinite", mend="Mend those.")
+    ties = (policy, accident, report) if amount is None else (-amount, policy, accident, report)
+    return Claims(table, rows, policy, accident, report, amount, _repeats(table.read("claim_id", "key", rows), ties))
+
+
+def last_day_known(claims: Claims, as_at: date) -> date:
+    """The as-at date, or the last report's if the reports stop dead before it, as when a load is overdue."""
+    days = np.unique(claims.report[claims.report != NO_DAY])
+    if not len(days) or np.count_nonzero(days > days[-1] - 30) < _BUSY_DAYS:
+        return as_at
+    longest_pause = np.diff(days[days > days[-1] - 365]).max() - 1
+    return to_date(days[-1]) if day_number(as_at) - days[-1] > _SILENCE * max(longest_pause, 0.5) else as_at
+
+
+def attach(claims: Claims, cover: Cover, spec: ModelSpec) -> Attached:
+    first, after = day_number(cover.period.start), day_number(cover.period.end)
+    day = np.where(claims.accident == NO_DAY, claims.report, claims.accident)
+    mine = np.flatnonzero((day == NO_DAY) | ((day >= first) & (day < after)))
+    accident, report = claims.accident[mine], claims.report[mine]
+    amount = None if claims.amount is None else claims.amount[mine]
+    piece, has_cover = cover.in_force(claims.policy[mine], accident.clip(first))
+
+    received = "Claims of the period, reported by the as-at date"
+    ledger = Ledger(
+        "Claims", received, None, np.ones(len(mine)) if amount is None else amount, np.ones(len(mine), bool)
+    )
+    faulty = {
+        "Duplicate claim id": claims.repeated[mine],
+        "No accident or report date": (accident == NO_DAY) | (report == NO_DAY),
+        "Orphan: its policy has no cover in the period": ~has_cover,
+        "No term in force on the accident date": piece < 0,
+    }
+    if amount is not None:
+        faulty["Negative amount"] = amount < 0
+    faults = {label: ledger.leave_out(label, flags) for label, flags in faulty.items()}
+    if amount is not None:
+        if spec.missing_actual != "zero":
+            mend = "If such claims have cost nothing, set missing_actual to zero; otherwise supply their estimates."
+            missing = np.isnan(amount) & ledger.kept
+            checks.refuse(missing, amount, column="amount", table=claims.table.name, fault="missing", mend=mend)
+        ledger.leave_out("Nil claim", ~(amount > 0))
+    faults["Reported before its accident"] = ledger.note("Reported before its accident", report < accident)
+    return Attached(mine[ledger.kept], piece[ledger.kept], ledger.close(), faults)
+
+
+def _repeats(ids: Integers, ties: tuple[Integers | Floats, ...]) -> Flags:
+    """Of the rows that share an id, all but the first reported."""
+    ordered = np.sort(ids)
+    shared = np.flatnonzero(np.isin(ids, ordered[1:][ordered[1:] == ordered[:-1]]) & (ids != NO_KEY))
+    shared = shared[np.lexsort((*(column[shared] for column in ties), ids[shared]))]
+    repeated = np.zeros(len(ids), bool)
+    repeated[shared[1:]] = ids[shared[1:]] == ids[shared[:-1]]
+    return repeated

@@ -1,0 +1,204 @@
+"""Checked windows from policy and claim tables."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import partial
+
+import numpy as np
+
+from drift_tasks.config.development import Development
+from drift_tasks.config.spec import ModelSpec
+from drift_tasks.errors import InputError
+from drift_tasks.periods import Period
+from drift_tasks.sources import checks
+from drift_tasks.sources.book.claims import Attached, attach, last_day_known, read_claims
+from drift_tasks.sources.book.development import BookDevelopment, Link
+from drift_tasks.sources.book.terms import Earned, EndDate, earn, written_dates
+from drift_tasks.sources.maturity.adjustment import adjust, needs_months
+from drift_tasks.sources.maturity.days import Spans, day_number, year_fraction
+from drift_tasks.sources.table import Need, Table, feature_needs, read_feature
+from drift_tasks.sources.units import number_policies
+from drift_tasks.sources.window import Outcomes, Reconciliation, Window, WindowInfo
+from drift_tasks.stats.arrays import Floats, Integers
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the two tables must hold, and how they are read."""
+
+    spec: ModelSpec
+    end_date: EndDate
+    tolerance: float
+
+    def __post_init__(self) -> None:
+        if self.spec.family == "bernoulli":
+            raise InputError("A bernoulli model has no claims table. Give its source one query of scored rows.")
+        if self.spec.family == "gamma" and self.spec.predicted_is == "total":
+            raise InputError("With policy and claim tables, a gamma model predicts the mean cost of a claim: a rate.")
+
+    @property
+    def policy_id(self) -> str:
+        return (self.spec.columns and self.spec.columns.policy_id) or "policy_id"
+
+    @property
+    def predicted(self) -> str:
+        return self.spec.columns.predicted if self.spec.columns else "predicted"
+
+    @property
+    def development(self) -> Development | None:
+        """The settings, if the rows are to be developed by their dates."""
+        settings = self.spec.development or Development()
+        return settings if isinstance(settings, Development) and not settings.reported else None
+
+    @property
+    def policy_needs(self) -> list[Need]:
+        dates = [Need("start_date", "day"), Need("end_date", "day"), Need("cancel_date", "day", optional=True)]
+        needs = [Need(self.policy_id, "key"), *dates, Need(self.predicted, "numeric")]
+        if self.development and self.development.by:
+            needs.append(Need(self.development.by, "categorical"))
+        return needs + feature_needs(self.spec, self.policy_id)
+
+    @property
+    def claim_needs(self) -> list[Need]:
+        needs = [Need("claim_id", "key"), Need(self.policy_id, "key")]
+        needs += [Need("accident_date", "day"), Need("report_date", "day")]
+        if self.spec.has_amounts:
+            needs.append(Need("amount", "numeric"))
+        if self.development and self.development.by:
+            needs.append(Need(self.development.by, "categorical", optional=True))
+        if self.development and self.development.claim_type:
+            needs.append(Need(self.development.claim_type, "categorical"))
+        return needs
+
+    def history_start(self, periods: dict[str, Period], as_at: date) -> date:
+        """The first accident date that is needed."""
+        starts = [period.start for period in periods.values()]
+        if self.development and (self.development.is_estimated or self.development.claim_type):
+            starts.append(Period.containing(as_at, 1).shifted(-self.development.history_months).start)
+        return min(starts)
+
+
+class Book:
+    """Earns and reconciles every window at once, and then builds one at a time, to keep memory low."""
+
+    def __init__(
+        self, layout: Layout, policies: dict[str, Table], claims: Table, periods: dict[str, Period], as_at: date
+    ) -> None:
+        self._layout, self._policies, spec = layout, policies, layout.spec
+        self._claims = read_claims(claims, layout.policy_id, as_at, spec.has_amounts)
+        self._earned = {role: self._earn(policies[role], period) for role, period in periods.items()}
+        self._attached = {role: self._attach(earned) for role, earned in self._earned.items()}
+        self._development, self._notes = None, []
+        if layout.development:
+            valued = last_day_known(self._claims, as_at)
+            links = [
+                Link(policies[role], attached.claim, self._earned[role].cover.row[attached.piece])
+                for role, attached in self._attached.items()
+            ]
+            since = layout.history_start(periods, as_at)
+            self._development = BookDevelopment(spec, layout.development, self._claims, links, valued, since)
+            self._notes = self._development.notes
+            if valued < as_at:
+                self._notes.append(
+                    f"Reports stop on {valued}, before the as-at date, so claims are developed from then."
+                )
+
+    def window(self, role: str) -> Window:
+        spec, table, earned = self._layout.spec, self._policies[role], self._earned[role]
+        period, development = earned.cover.period, self._development
+        outcomes, rows, spans = self._claim_rows(role) if spec.family == "gamma" else self._term_rows(role)
+        outcomes, maturity = adjust(
+            outcomes,
+            spec,
+            role=role,
+            spans=spans if development or needs_months(spec) else None,
+            patterns=development.patterns if development else None,
+            segments=development.segments(table, rows) if development else None,
+        )
+        info = WindowInfo(
+            label=str(period),
+            period=str(period),
+            reconciliation=[earned.reconciliation, self._attached[role].reconciliation],
+            maturity=maturity,
+            notes=self._notes + [self._misread_end()] * earned.misread_end,
+        )
+        return Window(info, lambda: outcomes.exposure, lambda: outcomes, partial(read_feature, table, spec, rows=rows))
+
+    def _earn(self, table: Table, period: Period) -> Earned:
+        layout = self._layout
+        earned = earn(table, period, layout.policy_id, layout.predicted, layout.end_date)
+        self._check_tolerance(earned.reconciliation, earned.faults, period, earned.misread_end)
+        if not len(earned.cover.row):
+            raise InputError(f"No policy has cover in {period} in {table.name}. Check that the period is loaded.")
+        return earned
+
+    def _attach(self, earned: Earned) -> Attached:
+        attached = attach(self._claims, earned.cover, self._layout.spec)
+        self._check_tolerance(attached.reconciliation, attached.faults, earned.cover.period, earned.misread_end)
+        return attached
+
+    def _check_tolerance(
+        self, lines: Reconciliation, faults: dict[str, int], period: Period, misread_end: bool
+    ) -> None:
+        faulty, received = sum(faults.values()), lines.received.rows
+        if faulty > self._layout.tolerance * received:
+            kinds = "; ".join(f"{label.lower()}: {count:,}" for label, count in faults.items() if count)
+            mend = self._misread_end() if misread_end else "Mend the data or the query, or raise source.tolerance."
+            raise InputError(
+                f"{faulty:,} of the {received:,} {lines.table.lower()} of {period} are faulty ({kinds}). "
+                f"That is {faulty / received:.1%}, and the tolerance is {100 * self._layout.tolerance:g}%. {mend}"
+            )
+
+    def _misread_end(self) -> str:
+        if self._layout.end_date == "exclusive":
+            return "Most renewals leave a gap of one day, so end_date is probably inclusive."
+        return "Most renewals overlap by one day, so end_date is probably exclusive."
+
+    def _term_rows(self, role: str) -> tuple[Outcomes, Integers, Spans]:
+        layout, table = self._layout, self._policies[role]
+        cover, attached = self._earned[role].cover, self._attached[role]
+
+        def by_term(values: Floats | None) -> Floats:
+            return np.bincount(attached.piece, values, len(cover.row)).astype(np.float64, copy=False)
+
+        amount = None if self._claims.amount is None else self._claims.amount[attached.claim]
+        declared = layout.spec.predicted_is or "rate"
+        rate, term_years = (
+            self._predictions(table, cover.row),
+            year_fraction(*written_dates(table, layout.end_date, cover.row)),
+        )
+        if declared == "total":
+            rate /= term_years
+        outcomes = Outcomes(
+            by_term(amount), cover.exposure, rate, None if len(cover.keys) == len(rate) else cover.policy
+        )
+        checks.check_prediction_units(outcomes, term_years, declared, layout.predicted, table.name)
+        if amount is not None:
+            excess = self._excess(amount)
+            outcomes = replace(outcomes, claim_count=by_term(None), excess=None if excess is None else by_term(excess))
+        first = np.int32(day_number(cover.period.start))
+        return outcomes, cover.row, Spans(first + cover.start, first + cover.end)
+
+    def _claim_rows(self, role: str) -> tuple[Outcomes, Integers, Spans]:
+        cover, attached, claims = self._earned[role].cover, self._attached[role], self._claims
+        if claims.amount is None or not len(attached.claim):
+            raise InputError(f"There is no claim with an amount in {cover.period}, so its severity cannot be judged.")
+        amount, days = claims.amount[attached.claim], claims.accident[attached.claim]
+        order = np.lexsort((amount, days, attached.piece))
+        amount, days, piece = amount[order], days[order], attached.piece[order]
+        rows, unit = cover.row[piece], number_policies(cover.policy[piece])
+        rate = self._predictions(self._policies[role], rows)
+        return (
+            Outcomes(amount, np.ones(len(rows)), rate, unit, excess=self._excess(amount)),
+            rows,
+            Spans(days, days + 1),
+        )
+
+    def _predictions(self, table: Table, rows: Integers) -> Floats:
+        predicted = table.read(self._layout.predicted, "numeric", rows)
+        checks.check_predictions(predicted, self._layout.predicted, table.name)
+        return predicted
+
+    def _excess(self, amount: Floats) -> Floats | None:
+        large_losses = self._layout.spec.large_losses
+        return np.maximum(amount - large_losses.cap, 0) if large_losses else None

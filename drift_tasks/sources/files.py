@@ -1,0 +1,51 @@
+"""Reads CSV, Excel and Parquet files as actuaries save them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from drift_tasks.config.files import FileOptions
+from drift_tasks.errors import InputError
+from drift_tasks.sources.saved.cells import typed_frame
+from drift_tasks.sources.saved.sheets import read_csv, read_excel
+from drift_tasks.sources.table import Need, check_size, find_columns
+
+_EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_PARQUET = (".parquet", ".pq")
+_AS_SAVED = FileOptions()
+
+
+def read_table(
+    path: str | Path, columns: Sequence[str] | None = None, options: FileOptions = _AS_SAVED
+) -> pd.DataFrame:
+    """With `columns`, only those are read, they locate the header, and they come back under the names given."""
+    path = Path(path)
+    wanted = None if columns is None else list(dict.fromkeys(columns))
+    try:
+        if path.suffix.lower() in _PARQUET:
+            return _read_parquet(path, wanted)
+        sheet = (read_excel if path.suffix.lower() in _EXCEL else read_csv)(path, wanted, options)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or 'it is not a readable file'}.") from None
+    return typed_frame(sheet, options)
+
+
+def _read_parquet(path: Path, wanted: list[str] | None) -> pd.DataFrame:
+    try:
+        with path.open("rb") as stream, pq.ParquetFile(stream) as file:
+            check_size(file.metadata.num_rows, path.name)
+            names = file.schema_arrow.names
+            found = find_columns(names, [Need(name, "numeric") for name in wanted or names], path.name)
+            table = file.read(list({names[position] for position in found.values()}))
+    except pa.ArrowException:
+        raise InputError(f"{path.name} is not a whole Parquet file. Save it again.") from None
+    table = pa.table({need.column: table[names[position]] for need, position in found.items()})
+    # Whole numbers with gaps stay whole, or long identifiers would lose digits.
+    return table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get if _has_gaps(table) else None)
+
+
+def _has_gaps(table: pa.Table) -> bool:
+    return any(column.null_count for column in table.columns if column.type == pa.int64())

@@ -1,0 +1,131 @@
+"""Reads a sheet's cells as numbers, dates or text, and refuses what could be read in two ways."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from drift_tasks.config.files import FileOptions
+from drift_tasks.errors import InputError
+from drift_tasks.sources.saved.dates import iso_dates
+from drift_tasks.sources.saved.sheets import Sheet
+from drift_tasks.sources.table import folded
+
+_MISSING = pa.array(["na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n", ".", "-", "–"])
+_NO_VALUE = pa.array(["", "NULL", "#N/A", "\\N"])  # missing among text too
+_TOTAL = r"(?i)^(grand |sub-?)?(totals?|sum|summe|gesamt|totaal|totale)( general)?:?$"
+_SPACES = " \u00a0\u202f\u2009'’"
+_PLAIN = r"^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$"
+_CURRENCY = r"^([+-]?)[£$€¥][ \x{a0}]?|[ \x{a0}]?[£$€¥]$"
+
+
+def _number(point: str, group: str) -> str:
+    whole = rf"(0|[1-9]\d*|[1-9]\d{{0,2}}((\{group}\d{{2,3}})*\{group}\d{{3}}|([{_SPACES}]\d{{3}})+))"
+    return rf"^[+-]?({whole}(\{point}\d*)?|\{point}\d+)([eE][+-]?\d+)?[ \x{{a0}}]?%?$"
+
+
+_NUMBER = {".": _number(".", ","), ",": _number(",", ".")}
+
+
+def typed_frame(sheet: Sheet, options: FileOptions) -> pd.DataFrame:
+    columns = {name: _stripped(cells) for name, cells in sheet.columns.items()}
+    rows = _data_rows(columns)
+    columns = {name: cells.filter(rows) for name, cells in columns.items()}
+    typed = {name: flags.filter(rows) for name, flags in sheet.numbers.items()}
+    # What a workbook holds as a number has no decimal mark to find.
+    written = {name: _bare(pc.if_else(typed[name], None, cells) if typed else cells) for name, cells in columns.items()}
+    decimal = options.decimal or _decimal_mark(written, sheet)
+    plain = {}
+    for name, cells in columns.items():
+        subject = f"Column {name!r} of {sheet.name}"
+        plain[name] = iso_dates(pc.coalesce(_plain_numbers(written[name], decimal, subject), cells), options, subject)
+    frame = pd.DataFrame({name: _typed(cells) for name, cells in plain.items()})
+    if _ends_in_total(frame, _stripped(sheet.margin).filter(rows)):
+        return pd.DataFrame({name: _typed(cells[:-1]) for name, cells in plain.items()})
+    return frame
+
+
+def _stripped(cells: pa.Array) -> pa.Array:
+    cells = pc.utf8_trim_whitespace(cells)
+    if pc.any(pc.ends_with(cells, '"')).as_py():  # ="00042" keeps a code's zeros in Excel
+        cells = pc.replace_substring_regex(cells, r'^=?"([^"]*)"$', r"\1")
+    return pc.if_else(pc.is_in(cells, _NO_VALUE), None, cells)
+
+
+def _data_rows(columns: dict[str, pa.Array]) -> pa.Array:
+    """Leaves out empty rows, and the header where it is repeated."""
+    filled = np.any([cells.is_valid().to_numpy(zero_copy_only=False) for cells in columns.values()], axis=0)
+    repeats = np.flatnonzero(filled)
+    for name, cells in columns.items():
+        same = pc.equal(pc.utf8_lower(cells.take(repeats)), folded(name)).fill_null(False)
+        repeats = repeats[same.to_numpy(zero_copy_only=False)]
+    filled[repeats] = False
+    return pa.array(filled)
+
+
+def _bare(cells: pa.Array) -> pa.Array:
+    """Without a currency sign, and with a plain minus for an accountant's brackets."""
+    if not pc.any(pc.match_substring_regex(cells, "[(−£$€¥]")).as_py():
+        return cells
+    cells = pc.replace_substring_regex(cells, r"^\((.+)\)$|^−(.+)$", r"-\1\2")
+    return pc.replace_substring_regex(cells, _CURRENCY, r"\1")
+
+
+def _decimal_mark(columns: dict[str, pa.Array], sheet: Sheet) -> str:
+    """Settled by any value that can be read in one way only."""
+    proof: dict[str, str] = {}
+    doubt = None
+    for name, cells in columns.items():
+        marked = cells.filter(pc.match_substring_regex(cells, "[.,]"))
+        point, comma = (pc.match_substring_regex(marked, _NUMBER[mark]) for mark in ".,")
+        if not len(marked) or pc.mean(pc.or_(point, comma).cast(pa.int8())).as_py() < 0.5:
+            continue
+        for mark, only in ((".", pc.and_not(point, comma)), (",", pc.and_not(comma, point))):
+            if pc.any(only).as_py():
+                proof.setdefault(mark, f"{marked.filter(only)[0].as_py()!r} in column {name!r}")
+        both = marked.filter(pc.and_(point, comma))
+        # Between commas, a point is a decimal point.
+        both = both.filter(pc.match_substring(both, ",")) if sheet.delimiter == "," else both
+        doubt = doubt or (f"{both[0].as_py()!r} in column {name!r}" if len(both) else None)
+    mend = "Say which is the decimal mark with the decimal option: '.' or ','."
+    if len(proof) > 1:
+        raise InputError(f"{sheet.name} has both decimal points ({proof['.']}) and commas ({proof[',']}). {mend}")
+    if doubt and not proof:
+        raise InputError(f"In {sheet.name}, {doubt} could have decimals or thousands. {mend}")
+    return next(iter(proof), ".")
+
+
+def _plain_numbers(cells: pa.Array, decimal: str, subject: str) -> pa.Array:
+    """Numbers as a program writes them; missing where a cell is not a number."""
+    is_number = pc.match_substring_regex(cells, _NUMBER[decimal])
+    if decimal == "," and len(stray := cells.filter(pc.and_not(pc.match_substring_regex(cells, _PLAIN), is_number))):
+        raise InputError(f"{subject} holds {stray[0].as_py()!r}, but the decimal option says that the mark is ','.")
+    cells = pc.if_else(is_number, cells, None)
+    if decimal == "." and pc.all(pc.match_substring_regex(cells, _PLAIN)).as_py() is not False:
+        return cells
+    cells = pc.replace_substring_regex(cells, f"[{',' if decimal == '.' else '.'}{_SPACES}]|^\\+", "")
+    cells = pc.replace_substring(pc.replace_substring(cells, ",", "."), "%", "e-2")
+    return pc.replace_substring_regex(pc.replace_substring_regex(cells, r"^(-?)\.", r"\10."), r"\.($|e)", r"\1")
+
+
+def _typed(cells: pa.Array) -> pd.Series:
+    """A column of numbers, if all that it holds are. A code with a leading zero is not a number."""
+    numbers = pc.if_else(pc.is_in(pc.utf8_lower(cells), _MISSING), None, cells)
+    is_number = pc.match_substring_regex(numbers, _PLAIN)
+    if pc.all(is_number).as_py() is False or pc.any(pc.match_substring_regex(numbers, r"^\d{16,}$")).as_py():
+        # Where most cells are numbers, the message about the rest should not be about a mere gap.
+        return (numbers if pc.mean(is_number.cast(pa.int8())).as_py() > 0.5 else cells).to_pandas()
+    return numbers.cast(pa.float64()).to_pandas()
+
+
+def _ends_in_total(frame: pd.DataFrame, margin: pa.Array) -> bool:
+    """A row of totals would count as one vast policy. It is labelled as such, or it sums a column and has gaps."""
+    if len(frame) < 3:
+        return False
+    labelled = pc.match_substring_regex(margin, _TOTAL).fill_null(False)
+    if labelled[-1].as_py() and pc.sum(labelled).as_py() == 1:
+        return True
+    numbers = frame.select_dtypes("number")
+    above, last = numbers.iloc[:-1], numbers.iloc[-1]
+    sums = np.isclose(above.sum(), last, rtol=1e-3) & ((above > 0).sum() > 3)
+    return bool(sums.sum() > 1 or (sums.any() and (frame.iloc[-1].isna().any() or not margin[-1].is_valid)))

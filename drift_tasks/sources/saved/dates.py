@@ -1,0 +1,57 @@
+"""Dates as people write them."""
+
+import calendar
+import re
+from datetime import date
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from drift_tasks.config.files import FileOptions
+from drift_tasks.errors import InputError
+
+_TIME = r"(?:[ T]\d\d?:\d\d.*)?"
+_NUMERIC = rf"(\d\d?)[./-](\d\d?)[./-](\d{{4}}|\d\d){_TIME}"
+_YEAR_FIRST = rf"(\d{{4}})[./](\d\d?)[./](\d\d?){_TIME}"
+_DAY_AND_NAME = rf"(\d\d?)[ -]?([A-Za-z]{{3,9}})[ -]?(\d{{4}}|\d\d){_TIME}"
+_NAME_AND_DAY = rf"([A-Za-z]{{3,9}}) (\d\d?),? (\d{{4}}){_TIME}"
+_ANY = f"^(?:{_NUMERIC}|{_YEAR_FIRST}|{_DAY_AND_NAME}|{_NAME_AND_DAY})$"
+_MONTHS = {name.lower(): n for names in (calendar.month_abbr, calendar.month_name) for n, name in enumerate(names)}
+_LAST_SHORT_YEAR = 68  # as in POSIX: 68 is 2068, and 69 is 1969
+
+
+def iso_dates(cells: pa.Array, options: FileOptions, subject: str) -> pa.Array:
+    """A column of written dates as 2025-09-30; any other column as it is."""
+    is_date = pc.match_substring_regex(cells, _ANY)
+    if (pc.mean(is_date.cast(pa.int8())).as_py() or 0) <= 0.5:
+        return cells
+    encoded = cells.dictionary_encode()
+    written = encoded.dictionary.to_pylist()
+    order = options.date_order or _order(written, subject)
+    return pa.array([_iso(text, order) for text in written], pa.string()).take(encoded.indices)
+
+
+def _order(written: list[str], subject: str) -> str:
+    pairs = {text: (int(m[1]), int(m[2])) for text in written if (m := re.fullmatch(_NUMERIC, text))}
+    day_first, month_first = (any(pair[place] > 12 for pair in pairs.values()) for place in (0, 1))
+    doubtful = [text for text, (first, second) in pairs.items() if first != second]
+    if day_first == month_first and doubtful:
+        raise InputError(
+            f"{subject} has dates such as {doubtful[0]!r}, which could have the day or the month first. "
+            "Say which with the date order option: dmy or mdy."
+        )
+    return "mdy" if month_first else "dmy"
+
+
+def _iso(text: str, order: str) -> str:
+    forms = {_NUMERIC: order, _YEAR_FIRST: "ymd", _DAY_AND_NAME: "dmy", _NAME_AND_DAY: "mdy"}
+    for form, fields in forms.items():
+        if match := re.fullmatch(form, text):
+            part = dict(zip(fields, match.groups(), strict=True))
+            year = int(part["y"])
+            year += 0 if year >= 100 else 2000 if year <= _LAST_SHORT_YEAR else 1900
+            try:
+                return date(year, _MONTHS.get(part["m"].lower()) or int(part["m"]), int(part["d"])).isoformat()
+            except ValueError:
+                return text
+    return text

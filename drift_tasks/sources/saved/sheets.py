@@ -1,0 +1,172 @@
+"""Finds the table in a saved file: its delimiter or sheet, and its header under any title rows."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+from python_calamine import CalamineError, CalamineWorkbook
+
+from drift_tasks.config.files import FileOptions
+from drift_tasks.errors import InputError
+from drift_tasks.sources.table import Need, check_size, find_columns, folded
+from drift_tasks.sources.values import label
+
+_DELIMITERS = ",;\t|"
+_TOP_ROWS = 60  # in which the header must stand
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The cells under the header, as text."""
+
+    name: str
+    columns: dict[str, pa.Array]
+    margin: pa.Array  # the first column, where a total is labelled
+    delimiter: str | None = None
+    numbers: dict[str, pa.Array] = field(default_factory=dict)  # the cells that a workbook holds as numbers
+
+
+def read_csv(path: Path, wanted: list[str] | None, options: FileOptions) -> Sheet:
+    try:
+        with path.open(encoding=options.encoding, newline="") as file:
+            top = [line.lstrip("\ufeff") for line in islice(file, _TOP_ROWS)]
+            if any("\0" in line for line in top):
+                raise UnicodeError
+            delimiter, header, lines = _csv_header(top, wanted, options, path.name)
+            body = ("".join(top[lines:]) + file.read()).encode()
+    except UnicodeError:
+        raise InputError(
+            f"{path.name} is not {options.encoding} text. Save it as CSV UTF-8, "
+            "or name its encoding with the encoding option, such as cp1252 or utf-16."
+        ) from None
+    except LookupError:
+        raise InputError(f"{options.encoding!r} is not an encoding. Try utf-8, cp1252 or utf-16.") from None
+    except csv.Error:
+        raise InputError(f"{path.name} is not a CSV file, or a quotation mark in it is never closed.") from None
+    found = _find(header, wanted, path.name)
+    cells = _csv_cells(body, delimiter, len(header), {0, *found.values()}, path.name, lines)
+    check_size(cells.num_rows, path.name)
+    columns = {name: cells[str(position)].combine_chunks() for name, position in found.items()}
+    return Sheet(path.name, columns, cells["0"].combine_chunks(), delimiter)
+
+
+def read_excel(path: Path, wanted: list[str] | None, options: FileOptions) -> Sheet:
+    try:
+        with path.open("rb") as file:
+            book = CalamineWorkbook.from_filelike(file)
+        if options.sheet and options.sheet not in book.sheet_names:
+            raise InputError(f"{path.name} has no sheet {options.sheet!r}, only: {', '.join(book.sheet_names)}.")
+        names = [options.sheet] if options.sheet else book.sheet_names
+        sheets = {name: book.get_sheet_by_name(name).to_python() for name in names}
+    except CalamineError:
+        raise InputError(f"{path.name} is not a readable workbook. Save it again, without a password.") from None
+    tops = {name: [[_text(cell) for cell in row] for row in rows[:_TOP_ROWS]] for name, rows in sheets.items() if rows}
+    if not tops:
+        raise InputError(f"{path.name} is empty.")
+    headers = {name: _header_row(top, wanted) for name, top in tops.items()}
+    best = max(headers, key=lambda name: headers[name][0])
+    rivals = [name for name, (score, _) in headers.items() if not wanted or score[0] == len(wanted)]
+    if len(rivals) > 1:
+        raise InputError(f"{path.name} has a table on each of {', '.join(rivals)}. Choose one with the sheet option.")
+    row = headers[best][1]
+    body = sheets[best][row + 1 :]
+    found = _find(tops[best][row], wanted, path.name)
+    return Sheet(
+        path.name,
+        {name: pa.array([_text(cells[place]) for cells in body], pa.string()) for name, place in found.items()},
+        pa.array([_text(cells[0]) for cells in body], pa.string()),
+        numbers={
+            name: pa.array([isinstance(cells[place], int | float) for cells in body], pa.bool_())
+            for name, place in found.items()
+        },
+    )
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, date | datetime | float | bool):
+        return label(cell)
+    return str(cell)
+
+
+def _header_row(rows: Sequence[Sequence[str]], wanted: list[str] | None) -> tuple[tuple[int, int], int]:
+    """The first row with the most wanted names or, without any, the most cells. Returns its score and position."""
+    names = {folded(name) for name in wanted or ()}
+    scores = [(len(names & {folded(cell) for cell in row}), sum(bool(cell.strip()) for cell in row)) for row in rows]
+    best = max(scores, default=(0, 0))
+    if best[0]:
+        return best, scores.index(best)
+    # A header may leave its corner empty, as over the labels of a triangle's rows.
+    filled = [
+        cells + (not row[0].strip()) * (cells > 1) if row else 0 for row, (_, cells) in zip(rows, scores, strict=True)
+    ]
+    return best, filled.index(max(filled)) if filled else 0
+
+
+def _csv_header(
+    top: list[str], wanted: list[str] | None, options: FileOptions, name: str
+) -> tuple[str, list[str], int]:
+    """The delimiter, the header's cells, and how many lines reach to the header's end."""
+    candidates = []
+    for delimiter in options.delimiter or _DELIMITERS:
+        reader = csv.reader(top, delimiter=delimiter, skipinitialspace=True)
+        rows = [(row, reader.line_num) for row in reader]
+        if not any(cell.strip() for row, _ in rows for cell in row):
+            raise InputError(f"{name} is empty.")
+        (named, _), position = _header_row([row for row, _ in rows], wanted)
+        header, lines = rows[position]
+        # Decimal commas split rows too, but not the header, and not evenly.
+        widths = Counter(len(row) for row, _ in rows[position:] if row)
+        evenness = widths[len(header)] * (len(header) > 1)
+        candidates.append(((named, evenness, delimiter != ","), delimiter, header, lines))
+    return max(candidates)[1:]
+
+
+def _find(header: list[str], wanted: list[str] | None, name: str) -> dict[str, int]:
+    header = [cell.strip() for cell in header]
+    if wanted is None:
+        header[0] = header[0] or "(first column)"
+    needs = [Need(column, "numeric") for column in wanted or filter(None, header)]
+    return {need.column: position for need, position in find_columns(header, needs, name).items()}
+
+
+def _csv_cells(body: bytes, delimiter: str, width: int, positions: set[int], name: str, lines: int) -> pa.Table:
+    chosen = [str(position) for position in sorted(positions)]
+    if not body.strip():
+        return pa.table({column: pa.array([], pa.string()) for column in chosen})
+    try:
+        return arrow_csv.read_csv(
+            pa.BufferReader(body),
+            arrow_csv.ReadOptions(column_names=[str(position) for position in range(width)]),
+            arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+            arrow_csv.ConvertOptions(include_columns=chosen, column_types=dict.fromkeys(chosen, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        rows = _uneven_rows(body.decode(), delimiter, width, name, lines)
+        return pa.table({column: pa.array([row[int(column)] for row in rows], pa.string()) for column in chosen})
+
+
+def _uneven_rows(body: str, delimiter: str, width: int, name: str, lines: int) -> list[list[str]]:
+    """A row may drop its empty last cells, or add some. A value beyond the header has slipped out of its column."""
+    reader = csv.reader(io.StringIO(body, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
+    rows = []
+    try:
+        for row in reader:
+            if any(cell.strip() for cell in row[width:]):
+                raise InputError(
+                    f"Line {lines + reader.line_num} of {name} has {len(row)} cells, but the header has {width}. "
+                    f"Put values that contain {delimiter!r} in quotation marks."
+                )
+            rows.append(row + [""] * (width - len(row)))
+    except csv.Error:
+        raise InputError(
+            f"A quotation mark is out of place at or before line {lines + reader.line_num} of {name}."
+        ) from None
+    return rows
