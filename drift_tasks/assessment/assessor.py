@@ -85,7 +85,7 @@ class Assessor:
 
         def split(role: Role) -> Murphy | None:
             sample = prepared[role].measurable
-            return sample and murphy(sample, seed=self._spec.seed, expected_se=self._expected_se(role))
+            return murphy(sample, seed=self._spec.seed, expected_se=self._expected_se(role)) if sample else None
 
         roles: list[Role] = ["reference", "monitor"]
         before, after = parallel_map(split, roles, rows=self._parallel_rows)

@@ -34,6 +34,7 @@ def conclude(
         series=[*tested, figures] if figures else [],
         open_refit=refits[0] if refits and info.rolling_reference else None,
         recalibrations={start: factor for start, factor in applied if not period or start.start < period.end},
+        accepted=Period.parse(memory.accepted) if memory.accepted else None,
         seasons_configured=spec.seasonal_factors is not None,
     )
     decision = decide(evidence, past, limits)

@@ -65,4 +65,5 @@ class Memory(Frozen):
 
     past: list[PastPeriod] = []
     last: EarlierVerdict | None = None
+    accepted: str | None = None  # the latest period whose REFIT was overridden
     open_actions: list[EarlierVerdict] = []  # a REFIT with no new version or override; a RECALIBRATE not yet applied

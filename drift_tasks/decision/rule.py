@@ -34,6 +34,7 @@ class Past:
     series: list[PeriodFigures] = field(default_factory=list)  # ends with this run, if it has a period
     open_refit: EarlierVerdict | None = None  # given only under a rolling reference, which would otherwise clear it
     recalibrations: dict[Period, float] = field(default_factory=dict)  # oldest first
+    accepted: Period | None = None  # where a REFIT was last overridden
     seasons_configured: bool = False
 
 
@@ -51,8 +52,10 @@ class Decision:
 
 def decide(evidence: Evidence, past: Past, limits: Thresholds) -> Decision:
     blockers = list(ask.blockers(evidence, limits))
-    level_from = max(past.recalibrations, default=None)
-    trends = creeps(past.series, limits, level_from=level_from) if past.series and not blockers else []
+    trends = []
+    if past.series and not blockers:
+        recalibrated = max(past.recalibrations, default=None)
+        trends = creeps(past.series, limits, recalibrated=recalibrated, accepted=past.accepted)
     findings = [
         *ask.gini_drops(evidence, limits),
         *ask.band_moves(evidence, limits),

@@ -40,16 +40,18 @@ class Trend(Frozen):
     periods: list[PastPeriod] = []  # the series, up to and including this run
 
 
-def creeps(series: list[PeriodFigures], limits: Thresholds, *, level_from: Period | None) -> list[Creep]:
-    """`series` ends with this run. The level's series starts again at `level_from`, the latest recalibration."""
+def creeps(
+    series: list[PeriodFigures], limits: Thresholds, *, recalibrated: Period | None, accepted: Period | None
+) -> list[Creep]:
+    """`series` ends with this run. The level starts afresh at a recalibration, and the rest at an overridden REFIT."""
     now = Period.parse(series[-1].period)
     found = []
     for measure, share in _ALPHA_SHARES.items():
         points: dict[Period, Estimate] = {
             Period.parse(figures.period): estimate for figures in series if (estimate := getattr(figures, measure))
         }
-        if measure == "log_ae" and level_from:
-            points = {period: point for period, point in points.items() if period.start >= level_from.start}
+        if first := recalibrated if measure == "log_ae" else accepted:
+            points = {period: point for period, point in points.items() if period.start >= first.start}
         if now not in points:
             continue
         slope = slope_test(

@@ -19,8 +19,7 @@ def bootstrap_variance(sample: Sample, resamples: int, seed: tuple[int, ...]) ->
 
     # Neighbours with no claims matter only through their total exposure, so they form one step of the curve.
     has_claims = sample.by_tie(sample.actual) > 0
-    steps = np.flatnonzero(np.append(True, has_claims[1:] | has_claims[:-1]))
-    steps = steps if sample.tie_starts is None else sample.tie_starts[steps]
+    steps = sample.first_rows(np.flatnonzero(np.append(True, has_claims[1:] | has_claims[:-1])))
     claim_rows = np.flatnonzero(sample.actual)
     claims, claim_steps = sample.actual[claim_rows], np.searchsorted(steps, claim_rows, "right") - 1
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import expit, logit
 
 from drift_tasks.errors import InputError
@@ -12,6 +11,7 @@ from drift_tasks.stats.arrays import Floats
 
 _POWERS = {"poisson": 1.0, "gamma": 2.0, "bernoulli": 1.0}
 _TINY = 1e-300
+_NEWTON_STEPS = 60
 
 
 @dataclass(frozen=True)
@@ -60,14 +60,19 @@ class Family:
         """The rates after adding `shift` to the model's intercept."""
         return expit(logit(rate) + shift) if self.is_binary else rate * np.exp(shift)
 
-    def balancing_shift(self, total: float, exposure: Floats, rate: Floats) -> float:
-        """The change of intercept after which the expected outcomes add up to `total`."""
-        if not self.is_binary:
-            return float(np.log(total / (exposure * rate).sum()))
-        odds = rate / (1 - rate)
-        return brentq(lambda shift: (exposure * odds / (odds + np.exp(-shift))).sum() - total, -100, 100, xtol=1e-13)
+    def balancing_shift(self, total: float | Floats, exposure: Floats, rate: Floats) -> Floats:
+        """The change of intercept after which the expected outcomes add up to `total`, or to each of several."""
+        shift = np.log(total / (exposure * rate).sum())
+        for _ in range(_NEWTON_STEPS if self.is_binary else 0):
+            fitted = self.shifted(rate, shift[..., None])
+            slope = np.maximum((exposure * self.variance(fitted)).sum(axis=-1), _TINY)
+            step = (total - (exposure * fitted).sum(axis=-1)) / slope
+            shift = shift + np.clip(step, -1, 1)
+            if np.abs(step).max() < 1e-10:
+                break
+        return shift
 
-    def best_shift(self, actual: Floats, exposure: Floats, rate: Floats) -> float:
+    def best_shift(self, actual: Floats, exposure: Floats, rate: Floats) -> Floats:
         """The change of intercept that minimises the deviance. For counts it also balances the book."""
         weight = rate ** (1 - self.power)
-        return self.balancing_shift(float((actual * weight).sum()), exposure * weight, rate)
+        return self.balancing_shift((actual * weight).sum(axis=-1), exposure * weight, rate)

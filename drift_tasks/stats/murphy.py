@@ -50,7 +50,7 @@ def murphy(sample: Sample, *, seed: int = 0, expected_se: float = 0.0) -> Murphy
     family, weight = sample.family, sample.total_exposure
     actual, exposure, rate = sample.by_tie(sample.actual), sample.by_tie(sample.exposure), sample.distinct_rates
     mean = np.array([sample.total / weight])
-    shift = family.best_shift(actual, exposure, rate) if family.has_amounts else sample.shift
+    shift = float(family.best_shift(actual, exposure, rate)) if family.has_amounts else sample.shift
 
     def loss(fitted: Floats) -> float:
         return float(family.loss(actual, exposure, fitted)) / weight
@@ -99,14 +99,14 @@ def _against_noise(sample: Sample, seed: int) -> tuple[float, float]:
         starts = np.arange(len(claims))
     if len(starts) < 2:
         return 0.0, 1.0
-    starts = starts if sample.tie_starts is None else sample.tie_starts[starts]
     actual, exposure, mean, spread = (
-        np.add.reduceat(values, starts) for values in (sample.actual, sample.exposure, sample.balanced, variance)
+        np.add.reduceat(values, sample.first_rows(starts))
+        for values in (sample.actual, sample.exposure, sample.balanced, variance)
     )
     rng, scale = np.random.default_rng(seed), np.maximum(spread / mean, 1e-12 * mean)
     draws = rng.gamma(mean / scale, scale, (_NULL_DRAWS, len(starts)))
     draws = np.clip(draws, 1e-9 * mean, exposure * (1 - 1e-9) if family.is_binary else np.inf)
-    observed, *null = (_local(family, totals, exposure, mean / exposure) for totals in (actual, *draws))
+    observed, *null = _local(family, np.vstack([actual, draws]), exposure, mean / exposure)
     centre, null_variance = np.mean(null), np.var(null, ddof=1)
     if centre <= 0 or null_variance <= 0:
         return 0.0, 1.0
@@ -115,7 +115,12 @@ def _against_noise(sample: Sample, seed: int) -> tuple[float, float]:
     return float(observed - centre) / sample.total_exposure, p
 
 
-def _local(family: Family, actual: Floats, exposure: Floats, rate: Floats) -> float:
-    levelled = family.shifted(rate, family.best_shift(actual, exposure, rate))
-    levelled_loss, best_loss = family.loss(actual, exposure, np.array([levelled, _monotone(actual, exposure)]))
-    return float(levelled_loss - best_loss)
+def _local(family: Family, actual: Floats, exposure: Floats, rate: Floats) -> Floats:
+    """The total deviance behind LMCB, for each row of `actual`."""
+    levelled = family.shifted(rate, family.best_shift(actual, exposure, rate)[:, None])
+    # Lifting each row above the last lets one isotonic fit serve them all.
+    rates = actual / exposure
+    lift = np.arange(len(actual))[:, None] * rates.max()
+    fitted = isotonic_regression((rates + lift).ravel(), weights=np.tile(exposure, len(actual))).x
+    best = np.maximum(fitted.reshape(actual.shape) - lift, rates.min(axis=1, keepdims=True))
+    return family.loss(actual, exposure, levelled) - family.loss(actual, exposure, best)

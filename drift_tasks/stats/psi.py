@@ -154,7 +154,7 @@ def _only_in(window: dict[str, float], other: dict[str, float]) -> LevelChange:
     return LevelChange(count=len(levels), share=sum(window[level] for level in levels), largest=levels[:_NAMED_LEVELS])
 
 
-def _chi_squared(counts: Integers) -> tuple[float, float]:
+def _chi_squared(counts: Integers) -> tuple[float | None, float | None]:
     counts = counts[:, counts.any(axis=0)]
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0) / counts.sum())
     statistic = float((np.square(counts - expected) / expected).sum())

@@ -86,7 +86,7 @@ class Sample:
         """The change of intercept that balances the window."""
         if not self.is_measurable:
             raise InputError("The sample needs at least one claim, or for a 0/1 outcome one of each.")
-        return self.family.balancing_shift(self.total, self.exposure, self.predicted)
+        return float(self.family.balancing_shift(self.total, self.exposure, self.predicted))
 
     @cached_property
     def balanced(self) -> Floats:
@@ -123,6 +123,9 @@ class Sample:
         if self.tie_starts is None:
             return by_tie
         return np.repeat(by_tie, np.diff(self.tie_starts, append=len(self.actual)))
+
+    def first_rows(self, ties: Integers) -> Integers:
+        return ties if self.tie_starts is None else self.tie_starts[ties]
 
     @property
     def distinct_rates(self) -> Floats:

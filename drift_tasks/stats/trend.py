@@ -58,7 +58,7 @@ def slope_test(periods: Integers, values: Floats, errors: Floats, *, per_year: i
     onset = max(periods[1:], key=lambda start: np.sign(slope) * fit(np.maximum(periods - start + 1.0, 0))[1])
     half_spent = max(_HALF_SPENT_YEARS * per_year, _MIN_POINTS)
     return Slope(
-        change=-slope * age[0],
+        change=float(-slope * age[0]),
         now=float(season_means(values - slope * age).mean()),
         z=float(z),
         alpha_share=half_spent / ((look + half_spent) * (look + half_spent + 1)),

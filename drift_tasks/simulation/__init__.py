@@ -1,0 +1,1 @@
+"""Synthetic books with known drift, for the demo, `drift validate` and the tests."""

@@ -1,0 +1,134 @@
+"""A population of risks with its model's predictions, from which windows with a known truth are drawn."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+
+from drift_tasks.assessment.basis import choose_basis, prepare
+from drift_tasks.config.spec import FamilyName, Feature, ModelSpec
+from drift_tasks.errors import InputError
+from drift_tasks.sources.window import Window
+from drift_tasks.stats.arrays import Categories, FeatureValues, Flags, Floats, Integers
+from drift_tasks.stats.family import Family
+from drift_tasks.stats.psi import feature_drift
+
+Tail = Literal["lognormal", "pareto", "wild"]
+
+POPULATION = 40_000
+_PLANTED_SHARE = 0.1
+_YOUNG_AGE = 30
+# The mean rate of each synthetic book, and the spread of its log rate against the frequency book's.
+_SYNTHETIC = {"poisson": (0.1, 1.0), "gamma": (3000.0, 0.8), "tweedie": (300.0, 1.2), "bernoulli": (0.13, 1.2)}
+
+
+@dataclass(frozen=True)
+class Region:
+    """The feature whose bins stand for regions, and the bin, nearest a tenth of the book, where drift is planted."""
+
+    feature: str
+    codes: Integers
+    planted: int
+    label: str
+
+
+@dataclass(frozen=True)
+class Book:
+    spec: ModelSpec
+    exposure: Floats
+    predicted: Floats
+    features: dict[str, FeatureValues]
+    claims_per_row: float
+    dispersion: float = 1.0  # of counts
+    claim_sizes: Tail | Floats = "lognormal"  # a shape, or a real book's amounts over their expected size
+
+    @property
+    def family(self) -> Family:
+        return Family.named(self.spec.family, self.spec.tweedie_power)
+
+    @cached_property
+    def z(self) -> Floats:
+        """The standardised log prediction."""
+        logs = np.log(self.predicted)
+        return (logs - logs.mean()) / (logs.std() or 1)
+
+    @cached_property
+    def young(self) -> Flags:
+        """The under-30s or, in a book with no driver's age, the dearest seventh."""
+        ages = [values for name, values in self.features.items() if name.lower() in ("age", "driver_age")]
+        return ages[0] < _YOUNG_AGE if ages and isinstance(ages[0], np.ndarray) else self.z > np.quantile(self.z, 6 / 7)
+
+    @cached_property
+    def region(self) -> Region:
+        candidates = []
+        for name, values in self.features.items():
+            drift, (codes, _) = feature_drift(values, values, weights=(self.exposure, self.exposure))
+            expected = np.bincount(codes, self.exposure * self.predicted)
+            distance = np.abs(expected / expected.sum() - _PLANTED_SHARE)
+            planted = int(distance.argmin())
+            preference = distance.min() > _PLANTED_SHARE / 2, name.lower() != "region", drift.type == "numeric"
+            candidates.append(((*preference, distance.min()), Region(name, codes, planted, drift.bins.labels[planted])))
+        return min(candidates, key=lambda candidate: candidate[0])[1]
+
+    def with_feature(self, name: str, values: Categories) -> Self:
+        spec = self.spec.model_copy(update={"features": self.spec.features | {name: Feature(type="categorical")}})
+        return replace(self, spec=spec, features=self.features | {name: values})
+
+
+def synthetic_book(family: FamilyName = "poisson", claim_sizes: Tail = "lognormal") -> Book:
+    """A motor book with correlated rating factors. Its frequency model has a Gini of about 0.2."""
+    rng = np.random.default_rng(0)
+    region = rng.integers(0, 10, POPULATION)
+    age = np.clip(np.rint(18 + rng.gamma(3.2, 8.5, POPULATION)), 18, 90)
+    density = np.rint(np.exp(4.6 + 0.3 * region + rng.normal(0, 0.9, POPULATION)))
+    bonus = np.clip(np.rint((age - 18) * rng.beta(2, 4, POPULATION)), 0, 15)
+    vehicle_age = np.minimum(rng.poisson(rng.gamma(2.5, 2.8, POPULATION)), 25).astype(float)
+    diesel = rng.random(POPULATION) < 0.55 - 0.03 * region
+    risk = 0.75 * np.exp(-(age - 18) / 9) + 0.035 * region + 0.09 * np.log(density) - 0.045 * bonus
+    risk += 0.12 * diesel - 0.018 * vehicle_age
+    mean, spread = _SYNTHETIC[family]
+    predicted = np.exp(spread * risk)
+    predicted *= mean / predicted.mean()
+    exposure = np.where(rng.random(POPULATION) < 0.6, 1, rng.uniform(0.02, 1, POPULATION))
+    if family in ("gamma", "bernoulli"):
+        exposure = 1.0 + rng.poisson(0.08 if family == "gamma" else 0, POPULATION)
+    features: dict[str, FeatureValues] = {
+        "driver_age": age,
+        "no_claims_years": bonus,
+        "vehicle_age": vehicle_age,
+        "density": density,
+        "region": Categories(region, [f"R{number:02}" for number in range(1, 11)]),
+        "fuel": Categories(diesel.astype(np.int8), ["petrol", "diesel"]),
+    }
+    types = {name: Feature(type="categorical" if name in ("region", "fuel") else "numeric") for name in features}
+    frequency = {"gamma": 1.0, "bernoulli": mean}.get(family, _SYNTHETIC["poisson"][0])
+    spec = ModelSpec(family=family, features=types)
+    return Book(spec, exposure, predicted, features, frequency * exposure.mean(), claim_sizes=claim_sizes)
+
+
+def own_book(spec: ModelSpec, window: Window) -> Book:
+    """A window's rating factors, predictions, dispersion and claim sizes, under the user's thresholds."""
+    prepared = prepare(spec, window, choose_basis(spec, window))
+    sample = prepared.measurable
+    if not sample or prepared.positions is None or prepared.claims < spec.thresholds.min_claims:
+        raise InputError(f"{window.info.label} has too few claims to model a book on. Choose a larger window.")
+    if not spec.features:
+        raise InputError("The scenarios plant drift in a rating factor, so the model needs at least one feature.")
+    kept = np.random.default_rng(0).permutation(len(sample.actual))[:POPULATION]
+    rows = prepared.positions[kept]
+    sizes = sample.actual / sample.exposure ** (spec.family == "gamma") / sample.predicted ** (sample.family.power - 1)
+    sizes = sizes[sizes > 0]
+    return Book(
+        spec=ModelSpec(**{key: getattr(spec, key) for key in ("family", "tweedie_power", "features", "thresholds")}),
+        exposure=sample.exposure[kept],
+        predicted=sample.predicted[kept],
+        features={name: take(window.feature(name), rows) for name in spec.features},
+        claims_per_row=prepared.claims / len(sample.actual) / (1 if spec.has_amounts else np.exp(sample.shift)),
+        dispersion=1.0 if spec.has_amounts else sample.dispersion,
+        claim_sizes=sizes / sizes.mean(),
+    )
+
+
+def take(values: FeatureValues, rows: Integers) -> FeatureValues:
+    return Categories(values.codes[rows], values.levels) if isinstance(values, Categories) else values[rows]

@@ -1,0 +1,63 @@
+"""Whether the report's intervals and stated power mean what they say."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from numpy.random import Generator
+
+from drift_tasks.assessment.result import Result
+from drift_tasks.simulation import worlds
+from drift_tasks.simulation.books import Book
+from drift_tasks.simulation.draws import World
+from drift_tasks.simulation.scenarios import assess_pair, pilot
+from drift_tasks.stats.arrays import Floats
+from drift_tasks.stats.tails import Z_95
+
+_LEVEL = 1.09
+
+
+@dataclass(frozen=True)
+class Check:
+    """Something that happens or not in a run, and how often it should. One run may answer several, by name."""
+
+    run: Callable[[Generator], bool | dict[str, bool]]
+    at_least: float = 0.0
+    at_most: float = 1.0
+
+
+def interval_checks(book: Book, claims: float) -> dict[str, Check]:
+    model = book.predicted
+    dispersion = 1.5 if book.spec.family == "poisson" else 1.0
+
+    def assessed(rate: Floats, rng: Generator) -> Result:
+        worlds_ = World(model, dispersion=dispersion), World(rate, dispersion=dispersion)
+        return assess_pair((book, *worlds_), claims, rng)
+
+    def covered(rng: Generator) -> dict[str, bool]:
+        result = assessed(model * _LEVEL, rng)
+        if not (result.recalibration and result.autocalibration and result.gini and result.gini.adjusted):
+            return {}
+        cells = {"a band's A/E": result.autocalibration.bands, "a segment's A/E": result.segments[book.region.feature]}
+        chosen = {name: table[rng.integers(len(table))] for name, table in cells.items()}
+        return {
+            "A/E and the factor": result.recalibration.low <= _LEVEL <= result.recalibration.high,
+            **{name: cell.low <= _LEVEL <= cell.high for name, cell in chosen.items()},
+            "the change in mix-adjusted Gini": abs(result.gini.adjusted.z) <= Z_95,
+        }
+
+    def caught(world: Floats, step: str) -> Check:
+        def run(rng: Generator) -> bool:
+            questions = assess_pair((book, World(model), World(world)), claims, rng).questions
+            return any(question.answer for question in questions if question.step == step)
+
+        return Check(run, at_least=0.75, at_most=0.85)
+
+    rise = pilot(book, claims, lambda result: result.power and result.power.level_rise)
+    fall = pilot(book, claims, lambda result: result.power and result.power.level_fall)
+    drop = pilot(book, claims, lambda result: result.power and result.power.gini_drop)
+    return {
+        "95% interval covers": Check(covered, at_least=0.93, at_most=0.97),
+        f"stated level rise ({rise:+.1%}) is caught": caught(model * (1 + rise), "3"),
+        f"stated level fall ({-fall:+.1%}) is caught": caught(model * (1 - fall), "3"),
+        f"stated Gini drop ({drop:.3f}) is caught": caught(worlds.with_gini_drop(book, drop), "1"),
+    }
