@@ -77,7 +77,7 @@ def run_dag(config_path: Path, model: str, *, period: str, home: Path, **form: o
 
     `form` holds the trigger form's other fields. Nothing is mailed without `send=True`.
     """
-    _require_airflow()
+    require_airflow()
     home = home.absolute()
     home.mkdir(parents=True, exist_ok=True)
     log, outcome_file = home / "airflow.log", home / "outcome.json"
@@ -101,7 +101,7 @@ def run_dag(config_path: Path, model: str, *, period: str, home: Path, **form: o
     return outcome
 
 
-def _require_airflow() -> None:
+def require_airflow() -> None:
     if not find_spec("airflow"):
         raise InputError("This needs Airflow, which is not installed. Install drift-tasks with its `airflow` extra.")
 
@@ -109,7 +109,7 @@ def _require_airflow() -> None:
 @contextmanager
 def _airflow() -> Iterator[None]:
     """Outside a task, lets Airflow read its own database, and keeps it off the caller's output and logging."""
-    _require_airflow()
+    require_airflow()
     if hasattr(sys.modules.get("airflow.sdk.execution_time.task_runner"), "SUPERVISOR_COMMS"):
         yield
         return

@@ -1,0 +1,63 @@
+"""Decides which failures are worth a retry, and carries their cause to the model's owner."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, NoReturn
+
+from airflow.sdk import get_current_context
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+
+from drift_tasks.config.salvage import Outline
+from drift_tasks.dags.request import read_request
+from drift_tasks.errors import DriftError, InputError, TransientError
+
+CAUSE = "failure"  # the XCom key
+_NO_CAUSE = "It left no message: its worker was stopped, it ran out of time or memory, or someone marked it failed."
+
+
+@contextmanager
+def noting_failure() -> Iterator[None]:
+    try:
+        yield
+    except AirflowSkipException:
+        raise
+    except Exception as error:
+        # XComs are not masked, and only our own messages are known to hold no secrets or rows.
+        cause = str(error) if isinstance(error, DriftError) else f"An unexpected {type(error).__name__}; see its log."
+        get_current_context()["ti"].xcom_push(CAUSE, cause)
+        if isinstance(error, DriftError) and not isinstance(error, TransientError):
+            raise AirflowFailException(cause) from None
+        raise
+
+
+def alert_owner(outline: Outline) -> NoReturn:
+    """Ends by failing, because Airflow takes a run's state from its last tasks."""
+    from drift_tasks.steps.mail import send_failure
+
+    context = get_current_context()
+    ti, dag_run, contacts = context["ti"], context["dag_run"], outline.contacts
+    cause = "\n".join([*_causes(ti), f"Airflow run: {run_page(ti)}"])
+    period = "an unknown period"
+    with suppress(InputError):
+        period = read_request(outline, dag_run, context["params"]).period
+    with noting_failure():
+        # Without an owner the committee is told, but not once for every period of a backfill.
+        if contacts.email and (contacts.owner_email or dag_run.run_type != "backfill"):
+            send_failure(contacts.email, contacts.owner_email, contacts.report, outline.model, period, cause)
+    ti.xcom_push("summary", cause)
+    raise AirflowFailException(cause)
+
+
+def run_page(ti: Any) -> str:
+    return ti.log_url.partition("/tasks/")[0]
+
+
+def _causes(ti: Any) -> list[str]:
+    causes = {}
+    for key, state in ti.get_task_states(dag_id=ti.dag_id, run_ids=[ti.run_id])[ti.run_id].items():
+        if state == "failed":
+            name, _, index = key.rpartition("_")
+            task_id, map_index = (name, int(index)) if index.isdigit() else (key, -1)
+            cause = ti.xcom_pull(task_ids=task_id, key=CAUSE, map_indexes=map_index) or _NO_CAUSE
+            causes[f"The task {task_id} failed. {cause}"] = None
+    return list(causes)

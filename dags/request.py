@@ -1,0 +1,92 @@
+"""What a DAG run is asked to do: from the trigger form for a manual run, else from the schedule."""
+
+from datetime import UTC, date, timedelta
+from typing import Any, Literal
+
+from airflow.sdk import Param
+
+from drift_tasks.config.loading import validate
+from drift_tasks.config.salvage import Outline
+from drift_tasks.config.schedule import Schedule
+from drift_tasks.config.spec import Mode
+from drift_tasks.frozen import Frozen
+
+# A scheduled run that starts later than this is the one Airflow makes up when a DAG is unpaused.
+LATE = timedelta(days=7)
+
+Audience = Literal["committee", "owner", "nobody"]
+
+
+class Form(Frozen):
+    period: str | None = None
+    reference: str | None = None
+    as_at: date | None = None
+    mode: Mode
+    send: bool
+
+
+class Request(Frozen):
+    period: str
+    reference: str | None
+    as_at: date
+    mode: Mode
+    backfill: bool
+    audience: Audience
+
+
+def trigger_form(schedule: Schedule) -> dict[str, Param]:
+    optional = ["null", "string"]
+    return {
+        "period": Param(
+            None,
+            type=optional,
+            pattern=r"^\d{4}(-?[Qq][1-4]|-(0[1-9]|1[0-2]))?$",
+            title="Period",
+            description="2025Q3, 2025-09 or 2025. Leave it empty for the latest period that is due.",
+        ),
+        "reference": Param(
+            None, type=optional, title="Reference", description="A period to compare with, for this run only."
+        ),
+        "as_at": Param(
+            None,
+            type=optional,
+            format="date",
+            title="Claims as at",
+            description="Count claims reported by this day. Leave it empty for the run's date.",
+        ),
+        "mode": Param(schedule.mode, enum=["routine", "governance"], type="string", title="Mode"),
+        "send": Param(
+            True,
+            type="boolean",
+            title="Send",
+            description="Mail the committee and publish the verdict's asset. A backfill never does.",
+        ),
+    }
+
+
+def read_request(outline: Outline, dag_run: Any, params: dict[str, Any]) -> Request:
+    schedule = outline.schedule
+    # With the run's own conf on top, a misspelt key is refused and not passed over.
+    form = validate(Form, {**params, **(dag_run.conf or {})}, origin="The trigger form")
+    day = (dag_run.logical_date or dag_run.run_after).astimezone(UTC).date()
+    due = schedule.latest_due(day)
+    if dag_run.run_type in ("scheduled", "backfill"):
+        period, as_at = str(due), schedule.as_at(due)
+    else:
+        period, as_at = form.period or str(due), form.as_at or day
+    return Request(
+        period=period,
+        reference=form.reference,
+        as_at=as_at,
+        mode=form.mode,
+        backfill=dag_run.run_type == "backfill",
+        audience=_audience(outline, dag_run, form),
+    )
+
+
+def _audience(outline: Outline, dag_run: Any, form: Form) -> Audience:
+    if dag_run.run_type == "backfill" or not form.send:
+        return "nobody"
+    unasked = dag_run.run_type == "scheduled" and not dag_run.clear_number
+    late = unasked and dag_run.start_date - dag_run.run_after > LATE
+    return "owner" if late and outline.contacts.owner_email else "committee"
