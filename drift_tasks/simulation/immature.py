@@ -1,0 +1,119 @@
+"""Books seen 30 days after a quarter, as policy and claim tables, through the real earning and development."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from functools import cache, partial
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+
+from drift_tasks.assessment.assessor import Assessor
+from drift_tasks.assessment.result import Result
+from drift_tasks.assessment.run_info import RunInfo
+from drift_tasks.config.spec import ModelSpec
+from drift_tasks.periods import Period
+from drift_tasks.simulation.books import synthetic_book
+from drift_tasks.sources.frames import book_windows
+from drift_tasks.sources.maturity.days import day_number
+from drift_tasks.stats.arrays import Categories, Floats, Integers
+
+PERIODS = Period.parse("2024Q3"), Period.parse("2025Q3")
+AS_AT = date(2025, 10, 30)
+
+_POLICIES = 12_000  # few, with a high frequency, to be quick: it is the claims that count
+_FIRST_ACCIDENT = date(2021, 1, 1)
+_TERM_DAYS = 365
+_SLOW_REGION = "R03"
+
+Delays = Callable[[Generator, Integers], Floats]  # days to report, for each accident day
+
+
+@dataclass(frozen=True)
+class Reporting:
+    delays: Delays
+    share: float  # about how much of the quarter is reported by the as-at date; it only sizes the book
+
+
+def _lognormal(median: float, sigma: float, longest: float, rng: Generator, accidents: Integers) -> Floats:
+    delays = rng.lognormal(np.log(median), sigma, len(accidents))
+    while (late := delays > longest).any():
+        delays[late] = rng.lognormal(np.log(median), sigma, late.sum())
+    return delays
+
+
+# Injury claims: about 44% are reported by the end of the next month, and 81% by the end of the sixth.
+SLOW = Reporting(partial(_lognormal, 57, 1.45, 4 * 365), share=0.56)
+FAST = Reporting(partial(_lognormal, 7, 1.6, 2 * 365), share=0.92)
+
+
+def simulate_tables(
+    rng: Generator,
+    reporting: Reporting,
+    *,
+    level: float = 1.0,
+    reported_claims: float = 3000,
+    slow_region: Reporting | None = None,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Annual policies that all renew, and every claim since 2021. From the monitor quarter on, claims are × `level`."""
+    risks = _risks()
+    rate = risks["predicted"].to_numpy()
+    rate = rate * 4 * reported_claims / (reporting.share * level * rate.sum())
+    anniversary = day_number(PERIODS[0].start) - rng.integers(0, _TERM_DAYS, _POLICIES)
+    starts = np.concatenate([anniversary + _TERM_DAYS * term for term in range(3)])
+    policies = pd.concat([risks.assign(predicted=rate)] * 3, ignore_index=True)
+    policies = policies.assign(start_date=_dates(starts), end_date=_dates(starts + _TERM_DAYS))
+
+    first, change, end = day_number(_FIRST_ACCIDENT), day_number(PERIODS[1].start), day_number(AS_AT) + 1
+    policy, accident = [], []
+    for start, stop, factor in ((first, change, 1.0), (change, end, level)):
+        policy.append(np.repeat(np.arange(_POLICIES), rng.poisson(factor * rate * (stop - start) / 365.25)))
+        accident.append(rng.integers(start, stop, len(policy[-1])))
+    claimant, days = np.concatenate(policy), np.concatenate(accident)
+    delays = reporting.delays(rng, days)
+    if slow_region:
+        slow = (risks["region"] == _SLOW_REGION).to_numpy()[claimant]
+        delays[slow] = slow_region.delays(rng, days[slow])
+    claims = {"policy_id": claimant, "accident_date": _dates(days), "report_date": _dates(days + delays.astype(int))}
+    return policies, pd.DataFrame({"claim_id": np.arange(len(days)), **claims})
+
+
+def assess_tables(policies: pd.DataFrame, claims: pd.DataFrame, as_at: date = AS_AT) -> Result:
+    spec = _spec()
+    windows = book_windows(policies, claims, spec, periods=PERIODS, as_at=as_at, end_date="exclusive")
+    return Assessor(spec, windows, RunInfo(as_at=as_at, synthetic=True)).run()
+
+
+def _run(rng: Generator, reporting: Reporting, level: float = 1.0, slow_region: Reporting | None = None) -> Result:
+    return assess_tables(*simulate_tables(rng, reporting, level=level, slow_region=slow_region))
+
+
+@cache
+def _spec() -> ModelSpec:
+    return ModelSpec.model_validate({"family": "poisson", "features": synthetic_book().spec.features, "resamples": 0})
+
+
+@cache
+def _risks() -> pd.DataFrame:
+    book = synthetic_book()
+    features = {
+        name: pd.Categorical.from_codes(values.codes, pd.Index(values.levels))
+        if isinstance(values, Categories)
+        else values
+        for name, values in book.features.items()
+    }
+    return pd.DataFrame({"predicted": book.predicted, **features})[:_POLICIES].assign(policy_id=np.arange(_POLICIES))
+
+
+def _dates(days: Integers) -> np.ndarray:
+    return days.astype("datetime64[D]").astype("datetime64[s]")
+
+
+IMMATURE: dict[str, tuple[str, Callable[[Generator], Result]]] = {
+    "slow reporting, healthy": ("OK", partial(_run, reporting=SLOW)),
+    "fast reporting, healthy": ("OK", partial(_run, reporting=FAST)),
+    "one slow region, healthy": ("OK", partial(_run, reporting=FAST, slow_region=SLOW)),
+    "slow reporting, level +15%": ("RECALIBRATE", partial(_run, reporting=SLOW, level=1.15)),
+    "fast reporting, level +15%": ("RECALIBRATE", partial(_run, reporting=FAST, level=1.15)),
+}
