@@ -2,6 +2,8 @@
 
 import os
 import re
+from pathlib import Path
+from urllib.parse import quote_plus
 
 from pydantic import SecretStr
 from sqlalchemy import URL, make_url
@@ -12,6 +14,7 @@ from drift_tasks.errors import InputError
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _CREDENTIALS = re.compile(r"(?P<scheme>[^/]*://)(?P<login>.*)@(?P<rest>[^@]*)", re.DOTALL)
+_OPTIONS = re.compile(r"(?P<address>[^/]*://.*?[/@][^/@?]*)(?P<options>\?\w+=.*)", re.DOTALL)
 _FILE_DATABASES = ("sqlite", "duckdb")
 
 
@@ -29,7 +32,7 @@ def database_url(database: Database) -> URL:
             "The database url is not a SQLAlchemy URL, such as postgresql://user:${PASSWORD}@host/database."
         ) from None
     if url.get_backend_name() in _FILE_DATABASES and url.database not in (None, "", ":memory:"):
-        return url.set(database=str(database.folder / str(url.database)))
+        return url.set(database=str(database.folder / Path(str(url.database)).expanduser()))
     return url
 
 
@@ -51,18 +54,21 @@ def smtp_settings(smtp: Smtp) -> Smtp:
 def _parse(template: str) -> URL:
     if _VARIABLE.fullmatch(template):
         template = _expand(template)
+    options = ""
+    if parts := _OPTIONS.fullmatch(template):
+        template, options = parts["address"], _expand(parts["options"], escape=True)
     parts = _CREDENTIALS.fullmatch(template)
     if not parts or template.startswith(_FILE_DATABASES):
-        return make_url(_expand(template))
+        return make_url(_expand(template) + options)
     # The login is parsed apart and filled in afterwards, so a password may hold @, / or #.
     login = make_url(f"x://{parts['login'].replace('@', '%40')}@x")
-    return make_url(_expand(parts["scheme"] + parts["rest"])).set(
+    return make_url(_expand(parts["scheme"] + parts["rest"]) + options).set(
         username=login.username and _expand(login.username), password=login.password and _expand(login.password)
     )
 
 
-def _expand(text: str) -> str:
+def _expand(text: str, *, escape: bool = False) -> str:
     for name in _VARIABLE.findall(text):
         if name not in os.environ:
             raise InputError(f"The configuration uses ${{{name}}}, but the environment variable {name} is not set.")
-    return _VARIABLE.sub(lambda match: os.environ[match[1]], text)
+    return _VARIABLE.sub(lambda found: quote_plus(os.environ[found[1]]) if escape else os.environ[found[1]], text)

@@ -1,6 +1,7 @@
 """Reads the configuration, and words what is wrong with it."""
 
 import difflib
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,6 +17,25 @@ from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
 
 Settings = TypeVar("Settings", bound=Frozen)
+
+# Pydantic names the branches of a union in an error's location; a user wrote no such key.
+_UNION_BRANCH = re.compile(r"\[\w+\]|(literal|function-\w+)\[.*")
+_KEY_LIKE = re.compile(r"[\w .-]{1,40}")
+_LAYOUT = "indent with spaces, and put quotes around a value that holds a colon, a brace or ${VARIABLE}"
+_SECTION = "write this as `key: value` pairs, indented under it."
+_DAY = "write a day as year-month-day, such as 2024-06-30."
+_PLAIN_WORDS = {
+    "missing": "this key is required.",
+    "dict_type": _SECTION,
+    "model_type": _SECTION,
+    "list_type": "write a list, in square brackets even if it has one item.",
+    "string_type": "write this as text, in quotes.",
+    "float_parsing": "write a plain number with a decimal point, such as 0.05 for 5%.",
+    "int_parsing": "write a whole number.",
+    "date_type": _DAY,
+    "date_from_datetime_parsing": _DAY,
+    "date_from_datetime_inexact": _DAY,
+}
 
 
 def load_config(path: str | Path, model: str | None = None) -> Config:
@@ -39,7 +59,9 @@ def validate(kind: type[Settings], values: Mapping[str, Any], *, origin: str, **
         return kind.model_validate(values, context=context)
     except ValidationError as error:
         keys = _keys(kind)
-        problems = dict.fromkeys(_describe(problem, keys) for problem in error.errors())
+        # Where a key takes a word or a section, the section's complaint is the one that helps.
+        helpful = [problem for problem in error.errors() if not _is_other_branch(problem)]
+        problems = dict.fromkeys(_describe(problem, keys) for problem in helpful or error.errors())
         raise InputError("\n".join([f"{origin} is not valid:", *problems])) from None
 
 
@@ -50,12 +72,12 @@ def read_document(path: Path) -> dict[str, Any]:
         raise InputError(f"Cannot read {path}: {error.strerror}. `drift init` writes one to start from.") from None
     except MarkedYAMLError as error:
         # The parser's own text quotes the file, where a password may stand.
-        cause = "a key is given twice" if isinstance(error, DuplicateKeyError) else "check its indentation and quotes"
+        cause = "a key is given twice" if isinstance(error, DuplicateKeyError) else _LAYOUT
         raise InputError(f"{path.name} is not valid YAML at line {error.problem_mark.line + 1}: {cause}.") from None
     except YAMLError:
         raise InputError(f"{path.name} is not readable text. Save it as UTF-8.") from None
-    except ValueError as error:
-        raise InputError(f"{path.name} holds an impossible date: {error}.") from None
+    except ValueError:
+        raise InputError(f"{path.name} holds an impossible date or number, such as 2025-02-30. Correct it.") from None
     if not isinstance(document, dict):
         raise InputError(f"{path.name} holds no settings. `drift init` writes a configuration to start from.")
     return document
@@ -73,14 +95,23 @@ def _keys(kind: type[Frozen]) -> set[str]:
     return {key for part in (schema, *schema.get("$defs", {}).values()) for key in part.get("properties", ())}
 
 
+def _is_other_branch(problem: ErrorDetails) -> bool:
+    return any(str(part).startswith("literal[") for part in problem["loc"])
+
+
 def _describe(problem: ErrorDetails, keys: set[str]) -> str:
-    # Pydantic names the branches of a union in the location; a user wrote no such key.
-    path = [str(part) for part in problem["loc"] if "[" not in str(part)]
+    path = [str(part) for part in problem["loc"] if not _UNION_BRANCH.fullmatch(str(part))]
     if problem["type"] == "extra_forbidden":
-        similar = difflib.get_close_matches(path[-1], keys - {path[-1]}, n=1)
-        message = "unknown key." + (f" Did you mean {similar[0]}?" if similar else "")
-    elif problem["type"] == "missing":
-        message = "this key is required."
+        similar = difflib.get_close_matches(path[-1].lower(), keys, n=1)
+        if path[-1] in keys:
+            message = "unknown key here. It belongs in another section: check its indentation."
+        elif _KEY_LIKE.fullmatch(path[-1]) and problem["input"] is not None:
+            message = "unknown key." + (f" Did you mean {similar[0]}?" if similar else "")
+        else:  # it may be a URL, or the part of a password after a comma
+            path.pop()
+            message = "one entry is not a known `key: value`. Put quotes around a value that holds a comma."
+    elif problem["input"] is None:
+        message = "this key is empty. Give it a value, or remove it."
     else:
-        message = problem["msg"].removeprefix("Value error, ")
+        message = _PLAIN_WORDS.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
     return f"  {'.'.join(path)}: {message}" if path else f"  {message}"

@@ -1,0 +1,56 @@
+"""Puts the commands together."""
+
+import io
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from drift_tasks.cli import check, compare, monitor, record, start
+from drift_tasks.cli.options import flag
+from drift_tasks.cli.status import explain, status_of
+from drift_tasks.cli.terminal import complain, progress
+
+app = typer.Typer(
+    help="Decides on evidence whether an insurance pricing model is left alone, recalibrated or refitted.",
+    epilog="Exit status: 0 with a verdict, 3 with NO_VERDICT, 2 for bad input, 1 for any other failure.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
+)
+
+for panel, commands in {
+    "Getting started": (start.demo, start.init, check.check),
+    "Monitoring": (monitor.run, compare.compare, monitor.backfill),
+    "The record": (record.history, record.verify, record.sign_off),
+}.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"drift-tasks {version('drift-tasks')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    context: typer.Context,
+    quiet: Annotated[bool, flag("--quiet", "-q", help="Show no progress.")] = False,
+    _: Annotated[bool, flag("--version", help="Show the version.", callback=_show_version, is_eager=True)] = False,
+) -> None:
+    context.with_resource(progress(quiet=quiet))
+
+
+def main(arguments: list[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a pipe on Windows cannot carry every name
+    try:
+        app(arguments, prog_name="drift")
+    except Exception as error:
+        complain(explain(error))
+        sys.exit(status_of(error))

@@ -1,0 +1,146 @@
+"""`drift run` and `drift backfill`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from drift_tasks.cli.models import chosen_models
+from drift_tasks.cli.options import AsAt, ConfigFile, Mode, Models, RunMode, flag, period_option
+from drift_tasks.cli.status import Status, explain, leave, status_of
+from drift_tasks.cli.terminal import complain, print_json, say, short_path, verdict_text, without_detail
+from drift_tasks.errors import InputError
+from drift_tasks.periods import Period
+
+if TYPE_CHECKING:
+    from drift_tasks.config.project import Config
+    from drift_tasks.steps.backfill import Backfilled
+    from drift_tasks.steps.run import Run
+
+
+def run(
+    config: ConfigFile,
+    period: Annotated[str, period_option(help="The period to monitor: 2025Q3, 2025-09 or 2025.")],
+    model: Models = None,
+    reference: Annotated[
+        str | None,
+        typer.Option(metavar="P", help="For this run only: a period, previous_period or same_period_last_year."),
+    ] = None,
+    as_at: AsAt = None,
+    mode: RunMode = Mode.routine,
+    send: Annotated[bool, flag("--send", help="Mail the report, or tell the owner of a failure.")] = False,
+    json: Annotated[bool, flag("--json", help="Print each model's result as one line of JSON.")] = False,
+) -> None:
+    """Monitor a period: extract, test, decide and report."""
+    from drift_tasks.cli.summary import show_result
+    from drift_tasks.config.loading import load_config
+    from drift_tasks.steps import mail, tasks
+    from drift_tasks.steps.planning import plan, reference_period
+
+    if reference:
+        reference_period(reference, Period.parse(period))  # a slip at the keyboard is no failure to mail anyone about
+    statuses = []
+    for name in chosen_models(config, model):
+        settings = None
+        try:
+            settings = load_config(config, name)
+            if send:
+                mail.email_settings(settings)
+            planned = plan(settings, name, period, reference=reference, as_at=as_at, mode=mode.value)
+            finished = tasks.run_all(settings, planned)
+            result = tasks.load_result(finished.folder)
+        except Exception as error:
+            cause = explain(error)
+            complain(cause, name)
+            statuses.append(status_of(error))
+            if send:
+                _tell_owner(config, settings, name, period, cause)
+            continue
+        statuses.append(status_of(result.verdict))
+        if json:
+            print_json(result.to_dict())
+        else:
+            show_result(result)
+        say(f"  Report: {short_path(finished.report)}", stderr=json)
+        if send:
+            statuses.append(_send(config, settings, planned, json))
+        say(stderr=json)
+    leave(statuses)
+
+
+def backfill(
+    config: ConfigFile,
+    first: Annotated[str, period_option("--from", help="The first period.")],
+    last: Annotated[str, period_option("--to", help="The last period.")],
+    model: Models = None,
+    as_at: AsAt = None,
+    mode: Annotated[Mode, typer.Option(help="Governance gives the full pack.")] = Mode.routine,
+) -> None:
+    """Run past periods in order, to fill the history. Sends no mail."""
+    from drift_tasks.config.loading import load_config
+    from drift_tasks.steps.backfill import backfill as run_periods
+    from drift_tasks.steps.tasks import overview_path
+
+    Period.parse(first).through(Period.parse(last))
+    statuses, overview = [], None
+    for name in chosen_models(config, model):
+        try:
+            settings = load_config(config, name)
+            with without_detail():
+                for outcome in run_periods(settings, name, first, last, as_at=as_at, mode=mode.value):
+                    statuses.append(_show_period(name, outcome))
+                    overview = overview_path(settings) if outcome.finished else overview
+        except Exception as error:
+            complain(explain(error), name)
+            statuses.append(status_of(error))
+    if overview:
+        say(f"\nOverview: {short_path(overview)}")
+    leave(statuses)
+
+
+def _show_period(model: str, outcome: "Backfilled") -> Status:
+    from drift_tasks.steps.tasks import load_result
+
+    if outcome.finished is None:
+        error = outcome.error or InputError("It gave no result.")
+        complain(explain(error), f"{model} {outcome.period}")
+        return status_of(error)
+    finished = outcome.finished
+    if any(blocker.cause == "not_after_reference" for blocker in load_result(finished.folder).blockers):
+        say(f"{model}  {outcome.period}  Charted, but not judged: it does not come after the reference.")
+        return Status.SUCCESS
+    say(f"{model}  {outcome.period}  ", verdict_text(finished.verdict), f"  {finished.headline}")
+    return status_of(finished.verdict)
+
+
+def _send(path: Path, settings: "Config", planned: "Run", json: bool) -> Status:
+    from drift_tasks.steps.mail import mail
+
+    try:
+        mailed = mail(settings, planned)
+    except Exception as error:
+        cause = f"The run finished, but mailing its report failed. {explain(error)}"
+        complain(cause, planned.model)
+        if settings.models[planned.model].owner_email:  # or it would go to those who may just have had the report
+            _tell_owner(path, settings, planned.model, planned.period, cause)
+        return status_of(error)
+    say(f"  Mailed to {', '.join(mailed)}." if mailed else "  Everyone has had this report already.", stderr=json)
+    return Status.SUCCESS
+
+
+def _tell_owner(path: Path, settings: "Config | None", model: str, period: str, cause: str) -> None:
+    from drift_tasks.config.salvage import outlines
+    from drift_tasks.steps.mail import mail_failure, send_failure
+
+    try:
+        if settings:
+            told = mail_failure(settings, model, period, cause) if settings.email else []
+        else:
+            contacts = next(outline.contacts for outline in outlines(path.absolute()) if outline.model == model)
+            email, owner = contacts.email, contacts.owner_email
+            told = send_failure(email, owner, contacts.report, model, period, cause) if email else []
+    except Exception as error:
+        complain(f"Nobody was told of this failure. {explain(error)}", model)
+    else:
+        if told:
+            say(f"Told {', '.join(told)} of this failure.", stderr=True)

@@ -1,0 +1,133 @@
+"""`drift history`, `drift verify` and `drift sign-off`."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.text import Text
+
+from drift_tasks.cli.models import chosen_models
+from drift_tasks.cli.options import ConfigFile, Models, flag, period_option
+from drift_tasks.cli.status import Status, explain, leave, status_of
+from drift_tasks.cli.terminal import complain, print_json, say, styled, table, verdict_text
+from drift_tasks.errors import InputError
+
+if TYPE_CHECKING:
+    from drift_tasks.decision.memory import SignOff
+    from drift_tasks.steps.audit import HistoryRow
+
+_FIGURES = ("A/E", "Gini", "Top PSI")
+
+
+class Override(StrEnum):
+    OK = "OK"
+    RECALIBRATE = "RECALIBRATE"
+    REFIT = "REFIT"
+
+
+def history(
+    config: ConfigFile,
+    model: Models = None,
+    superseded: Annotated[bool, flag("--all", help="List superseded runs too, and each run's id.")] = False,
+    json: Annotated[bool, flag("--json", help="Print each run as one line of JSON.")] = False,
+) -> None:
+    """List the recorded runs, with their sign-offs and open actions."""
+    from drift_tasks.config.loading import load_config
+    from drift_tasks.steps import audit
+
+    statuses = []
+    for name in chosen_models(config, model):
+        try:
+            rows = audit.history(load_config(config, name), name, superseded=superseded)
+        except Exception as error:
+            complain(explain(error), name)
+            statuses.append(status_of(error))
+            continue
+        if json:
+            for row in rows:
+                print_json(row.model_dump(mode="json"))
+        else:
+            _show_history(name, rows, with_ids=superseded)
+    leave(statuses)
+
+
+def verify(
+    folder: Annotated[str, typer.Argument(metavar="RUN_FOLDER", help="The folder that holds a run's result.json.")],
+) -> None:
+    """Check a run's sealed files, and compute its result again from the stored extracts."""
+    from drift_tasks.steps import audit
+
+    verification = audit.verify(folder)
+    for line in verification.lines():
+        say(line)
+    leave([Status.SUCCESS if verification.ok else Status.FAILURE])
+
+
+def sign_off(
+    config: ConfigFile,
+    period: Annotated[str, period_option(help="The period whose verdict is signed off.")],
+    by: Annotated[str, typer.Option(metavar="NAME", help="Who made the decision.")],
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="Needed where there are several models.")] = None,
+    override: Annotated[
+        Override | None, typer.Option(case_sensitive=False, help="The verdict to act on instead. Needs --reason.")
+    ] = None,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why, for those who read the record later.")] = "",
+    run_id: Annotated[
+        str | None, typer.Option("--run", metavar="ID", help="An earlier run of the period; see history --all.")
+    ] = None,
+) -> None:
+    """Record who accepted or overrode a verdict, and why."""
+    from drift_tasks.config.loading import load_config
+    from drift_tasks.steps import audit
+
+    names = chosen_models(config, [model] if model else None)
+    if len(names) > 1:
+        raise InputError(f"Name the model with --model: one of {', '.join(names)}.")
+    row = audit.sign_off(
+        load_config(config, names[0]),
+        names[0],
+        period,
+        by=by,
+        decision="override" if override else "accept",
+        verdict=override.value if override else None,
+        reason=reason,
+        run_id=run_id,
+    )
+    say(f"{row.model}  {row.period}  ", _verdict(row), f"  {'; '.join(_notes(row))}")
+
+
+def _show_history(model: str, rows: list["HistoryRow"], with_ids: bool) -> None:
+    say(styled(model, "bold"))
+    if rows:
+        headings = ["Period", "Version", "Against", "Verdict", *_FIGURES, *(["Run"] if with_ids else []), "Notes"]
+        table(headings, (_cells(row, with_ids) for row in rows), numbers=_FIGURES)
+    else:
+        say("No runs yet.")
+    say()
+
+
+def _cells(row: "HistoryRow", with_ids: bool) -> list[str | Text]:
+    figures = (row.figures.ae, row.figures.gini, row.figures.psi) if row.figures else (None,) * len(_FIGURES)
+    return [
+        row.period,
+        row.version,
+        row.reference or "",
+        _verdict(row),
+        *("" if figure is None else f"{figure:.3f}" for figure in figures),
+        *([row.run_id or ""] if with_ids else []),
+        "; ".join(_notes(row)),
+    ]
+
+
+def _verdict(row: "HistoryRow") -> Text:
+    return verdict_text(row.verdict) if row.verdict else styled("reference", "dim")
+
+
+def _notes(row: "HistoryRow") -> list[str]:
+    flags = {"trend alarm": row.trend_alarm, "open action": row.open_action, "superseded": row.superseded}
+    return [*([_signed(row.sign_off)] if row.sign_off else []), *(note for note, raised in flags.items() if raised)]
+
+
+def _signed(signed: "SignOff") -> str:
+    done = {"accept": "accepted", "reject": "rejected", "override": f"overridden to {signed.verdict}"}[signed.decision]
+    return f"{done} by {signed.by} on {signed.at:%Y-%m-%d}" + (f" ({signed.reason})" if signed.reason else "")

@@ -1,0 +1,110 @@
+"""Results go to standard output; progress and errors to standard error. Users' text is never read as markup."""
+
+import json
+import logging
+import os
+import re
+import shlex
+import subprocess
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # a name could otherwise redraw the terminal
+_COLOURS = {"OK": "green", "RECALIBRATE": "yellow", "REFIT": "red", "NO_VERDICT": "magenta"}
+_WIDEST_PARAGRAPH = 110
+_UNLIMITED = 10_000
+
+
+def say(*parts: str | Text, stderr: bool = False) -> None:
+    """One line, never broken, so that a path or a command can be copied."""
+    Console(stderr=stderr).print(Text.assemble(*map(_text, parts)), soft_wrap=True)
+
+
+def paragraph(words: str, *, bullet: str = "") -> None:
+    width = min(Console().width, _WIDEST_PARAGRAPH)
+    first, later = f"  {bullet}", " " * (2 + len(bullet))
+    say(textwrap.fill(words, width, initial_indent=first, subsequent_indent=later, break_on_hyphens=False))
+
+
+def complain(message: str, subject: str | None = None) -> None:
+    say(styled(f"Error in {subject}: " if subject else "Error: ", "bold red"), message, stderr=True)
+
+
+def styled(words: str, style: str) -> Text:
+    return Text(_CONTROLS.sub(" ", words), style)
+
+
+def verdict_text(verdict: str) -> Text:
+    return styled(verdict, f"bold {_COLOURS[verdict]}")
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]], *, numbers: Sequence[str] = ()) -> None:
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for heading in headings:
+        grid.add_column(heading, justify="right" if heading in numbers else "left")
+    for row in rows:
+        grid.add_row(*map(_text, row))
+    Console(width=_UNLIMITED).print(grid)  # squeezed to fit, a table would cut its figures short
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, allow_nan=False), flush=True)
+
+
+def command(*words: str | Path) -> str:
+    """As this system's shell would take it."""
+    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    return join(["drift", *map(short_path, words)])
+
+
+def short_path(path: str | Path) -> str:
+    inside = Path(path).is_absolute() and Path(path).is_relative_to(Path.cwd())
+    return str(Path(path).relative_to(Path.cwd()) if inside else path)
+
+
+@contextmanager
+def progress(*, quiet: bool) -> Iterator[None]:
+    logger, handler = logging.getLogger("drift_tasks"), _Progress(logging.WARNING if quiet else logging.INFO)
+    level, propagate = logger.level, logger.propagate
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+        logger.propagate = propagate
+
+
+@contextmanager
+def without_detail() -> Iterator[None]:
+    """For a command of many runs, which names each run but not each of its steps."""
+    loggers = [logging.getLogger(f"drift_tasks.{name}") for name in ("steps.progress", "sources", "assessment")]
+    for logger in loggers:
+        logger.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.setLevel(logging.NOTSET)
+
+
+class _Progress(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:
+            say(styled("Warning: ", "yellow"), record.getMessage(), stderr=True)
+        else:
+            say(styled(record.getMessage(), "dim"), stderr=True)
+
+
+def _text(part: str | Text) -> Text:
+    return part if isinstance(part, Text) else styled(part, "")

@@ -1,0 +1,105 @@
+"""The demo: a project on the synthetic warehouse, monitored as any other would be."""
+
+import logging
+from dataclasses import dataclass
+from datetime import date, timedelta
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+
+from drift_tasks import airflow_adapter
+from drift_tasks.assessment.result import Result
+from drift_tasks.config.loading import load_config
+from drift_tasks.config.project import ROLLING_REFERENCES, Config
+from drift_tasks.errors import InputError
+from drift_tasks.periods import Period
+from drift_tasks.record.storage import location, path_part, storage_errors, write_whole
+from drift_tasks.simulation import warehouse
+from drift_tasks.steps import mail, tasks
+from drift_tasks.steps.planning import plan
+from drift_tasks.steps.run import Finished
+
+log = logging.getLogger(__name__)
+
+LAST = Period(date(2025, 7, 1), 3)
+CONFIG, WAREHOUSE, MAIL, AIRFLOW_HOME, LABEL = "drift.yaml", "warehouse.db", "mail", "airflow", "SYNTHETIC.txt"
+_NAMES = (CONFIG, WAREHOUSE, MAIL, AIRFLOW_HOME, LABEL, "sql", "runs")
+_LABEL_TEXT = b"Written by `drift demo`. Every policy and claim here is synthetic, and its drift was planted.\n"
+
+
+@dataclass(frozen=True)
+class Monitored:
+    result: Result
+    report: str
+    mail: Path
+
+
+@dataclass(frozen=True)
+class Demo:
+    config: Path
+    overview: str
+    models: list[Monitored]
+
+
+def run_demo(folder: Path, *, airflow: bool = False) -> Demo:
+    """With `airflow`, each model's latest quarter goes through its real DAG."""
+    if airflow:
+        airflow_adapter.require_airflow()
+    path = write_project(folder.absolute())
+    config = load_config(path)
+    models = []
+    for name, model in config.models.items():
+        if model.reference in ROLLING_REFERENCES:
+            for period in LAST.shifted(2 - warehouse.QUARTERS).through(LAST.shifted(-1)):
+                log.info("%s: backfilling %s", name, period)
+                tasks.run_all(config, plan(config, name, str(period), as_at=model.schedule.as_at(period)))
+        log.info("%s: monitoring %s%s", name, LAST, " through Airflow" if airflow else "")
+        models.append(_monitor(path, config, name, airflow))
+    return Demo(path, tasks.overview_path(config), models)
+
+
+def write_project(folder: Path, last: Period = LAST, seed: int = 0) -> Path:
+    """Writes the warehouse, its SQL and the configuration, whose path it returns. It keeps those already there."""
+    reference = last.shifted(-3)
+    settings = Template(files("drift_tasks.simulation").joinpath("demo.yaml").read_text("utf-8")).substitute(
+        reference=reference, trained_until=reference.shifted(-1).start - timedelta(days=1)
+    )
+    contents = {f"sql/{query.name}": query.read_bytes() for query in files("drift_tasks").joinpath("sql").iterdir()}
+    root = location(folder)
+    with storage_errors(root):
+        _claim(folder)
+        for name, content in (contents | {CONFIG: settings.encode()}).items():
+            if not (folder / name).exists():
+                write_whole(root / name, content)
+        if not (folder / WAREHOUSE).exists():
+            log.info("Building a synthetic motor warehouse")
+            write_whole(root / WAREHOUSE, warehouse.sqlite_file(warehouse.tables(last, seed)))
+    return folder / CONFIG
+
+
+def _claim(folder: Path) -> None:
+    """The label marks a folder as the demo's own. In any other, the demo's names must all be free."""
+    if (folder / LABEL).is_file() and (folder / LABEL).read_bytes() == _LABEL_TEXT:
+        return
+    if taken := [name for name in _NAMES if (folder / name).exists() or (folder / name).is_symlink()]:
+        raise InputError(
+            f"{folder} already holds {', '.join(taken)}, which the demo did not write. Give another folder with --out."
+        )
+    write_whole(location(folder / LABEL), _LABEL_TEXT)
+
+
+def _monitor(path: Path, config: Config, model: str, airflow: bool) -> Monitored:
+    run = plan(config, model, str(LAST), as_at=config.models[model].schedule.as_at(LAST))
+    if airflow:
+        outcome = airflow_adapter.run_dag(
+            path, model, period=run.period, as_at=run.as_at, home=path.parent / AIRFLOW_HOME
+        )
+        finished = Finished.model_validate(outcome)
+        run = run.model_copy(update={"id": Path(finished.folder).name})
+    else:
+        finished = tasks.run_all(config, run)
+    saved = path.parent / MAIL / f"{path_part(model)}.eml"
+    message = mail.draft(config, run)
+    with storage_errors(location(saved)):
+        write_whole(location(saved), bytes(message))
+    return Monitored(tasks.load_result(finished.folder), finished.report, saved)

@@ -1,0 +1,84 @@
+# Written by `drift demo`. The data are synthetic: no real policy, claim or insurer is behind them.
+synthetic: true
+output: runs
+
+models:
+  # Policy and claim tables. The book grows younger and recent claims are still unreported, but the model is right.
+  car_frequency:
+    title: Private car claim frequency
+    family: poisson
+    owner: Car pricing team
+    owner_email: car-pricing@example.com
+    trained_until: $trained_until
+    reference: $reference
+    source:
+      url: sqlite:///warehouse.db
+      policies: sql/policies.sql
+      claims: sql/claims.sql
+      end_date: exclusive
+    features:
+      driver_age: numeric
+      region: categorical
+      vehicle_class: categorical
+      claim_free_years: numeric
+      annual_mileage: numeric
+
+  # The same tables. Every repair has grown dearer by the same proportion.
+  car_severity:
+    title: Private car claim severity
+    family: gamma
+    currency: £
+    owner: Car pricing team
+    owner_email: car-pricing@example.com
+    trained_until: $trained_until
+    reference: $reference
+    source:
+      url: sqlite:///warehouse.db
+      policies: sql/severity_policies.sql
+      claims: sql/claims.sql
+      end_date: exclusive
+    features: {driver_age: numeric, region: categorical, vehicle_class: categorical}
+
+  # A scored extract, with the reserving team's pattern. Couriers have come to claim far more than priced.
+  van_frequency:
+    title: Van claim frequency
+    family: poisson
+    owner: Commercial pricing team
+    owner_email: commercial-pricing@example.com
+    trained_until: $trained_until
+    reference: $reference
+    source:
+      url: sqlite:///warehouse.db
+      query: sql/extract.sql
+    columns: {actual: claims, predicted: predicted_freq, exposure: exposure, policy_id: policy_id}
+    predicted_is: rate
+    development: [0.63, 0.82, 0.885, 0.925, 0.95, 0.97, 0.98, 0.99, 0.993, 0.997, 0.999, 1]
+    features: {driver_age: numeric, region: categorical, vehicle_use: categorical, vehicle_age: numeric}
+
+  # A scored extract, with a rolling reference. The model ranks customers a little worse each quarter.
+  renewal_lapse:
+    title: Renewal lapse
+    family: bernoulli
+    outcome: lapses
+    owner: Retention team
+    owner_email: retention@example.com
+    reference: previous_period
+    source:
+      url: sqlite:///warehouse.db
+      query: sql/lapse_extract.sql
+    columns: {actual: lapsed, predicted: predicted_lapse}
+    predicted_is: rate
+    development: mature
+    features:
+      price_change: numeric
+      years_held: numeric
+      driver_age: numeric
+      payment: categorical
+      region: categorical
+
+# The demo sends nothing: it saves each mail as a file.
+email:
+  from: model-monitoring@example.com
+  to: [model-committee@example.com]
+  escalate_to: [chief-actuary@example.com]
+  smtp: {host: 127.0.0.1, port: 2525, security: none}

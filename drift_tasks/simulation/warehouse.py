@@ -1,0 +1,194 @@
+"""A synthetic motor insurer's warehouse: two years of business, scored by four models, with known drift planted."""
+
+import sqlite3
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+from scipy.special import expit
+
+from drift_tasks.periods import Period
+from drift_tasks.stats.arrays import Floats, Integers
+
+QUARTERS = 8
+REPAIR_INFLATION = 1.16  # over the last three quarters
+COURIER_EXCESS = 1.8  # in the last two quarters
+LAPSE_SIGNAL_LOST = 0.05  # each quarter
+
+_CARS_A_YEAR, _VANS, _RENEWALS_A_QUARTER = 80_000, 30_000, 20_000
+_EPOCH = np.datetime64("1970-01-01")
+_YEAR = 365.25
+
+# Each level's share of the book, and its relativity.
+_REGIONS = {
+    "London": (0.12, 1.35),
+    "South East": (0.20, 1.05),
+    "South West": (0.12, 0.85),
+    "Midlands": (0.20, 1.0),
+    "North": (0.22, 1.1),
+    "Wales": (0.05, 0.9),
+    "Scotland": (0.09, 0.8),
+}
+_VEHICLES = {"City": (0.3, 0.75), "Family": (0.35, 0.95), "SUV": (0.22, 1.2), "Prestige": (0.13, 1.7)}
+_VAN_USES = {"Private": (0.2, 0.8), "Trades": (0.5, 1.0), "Haulage": (0.18, 1.15), "Courier": (0.12, 1.3)}
+
+
+def tables(last: Period, seed: int = 0) -> dict[str, pd.DataFrame]:
+    """`last` is the latest quarter. Claims reported after it are there too, so any later as-at date can be tried."""
+    quarters = last.shifted(1 - QUARTERS).through(last)
+    cars, vans, renewals = np.random.default_rng(seed).spawn(3)
+    return _cars(cars, quarters) | _vans(vans, quarters) | {"renewals": _renewals(renewals, quarters)}
+
+
+def sqlite_file(frames: Mapping[str, pd.DataFrame]) -> bytes:
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "warehouse.db")
+        with closing(sqlite3.connect(path)) as database:
+            for name, frame in frames.items():
+                days = {column: _iso_dates(frame[column]) for column in frame.select_dtypes("datetime")}
+                frame.assign(**days).to_sql(name, database, index=False)
+        return path.read_bytes()
+
+
+def _cars(random: Generator, quarters: list[Period]) -> dict[str, pd.DataFrame]:
+    """Frequency stays as priced, although the book grows younger. Repairs grow dearer than priced."""
+    opens, closes = _day(quarters[0]), _day(quarters[-1].shifted(1))
+    count = _CARS_A_YEAR * (QUARTERS // 4 + 1)
+    start = np.sort(random.integers(opens - 364, closes, count))
+    end = (_dates(start) + pd.DateOffset(years=1) - _EPOCH).days.to_numpy()
+    cancelled = random.random(count) < 0.08
+    cover_end = np.where(cancelled, start + random.integers(14, 350, count), end)
+
+    age = _ages(random, count, young=np.where(start >= _day(quarters[-4]), 0.38, 0.06))
+    region, region_effect = _levels(random, _REGIONS, count)
+    vehicle, vehicle_effect = _levels(random, _VEHICLES, count)
+    claim_free = np.minimum(random.binomial(age - 17, 0.5), random.integers(0, 16, count)).clip(max=9)
+    mileage = (random.lognormal(np.log(7_000), 0.45, count) / 500).round().clip(1) * 500
+    frequency = 0.16 * _age_effect(age) * region_effect * 0.94**claim_free * (mileage / 7_000) ** 0.3
+    severity = 2_400 * vehicle_effect * np.sqrt(region_effect * _age_effect(age))
+    ids = _ids("C", count)
+    policies = {
+        "policy_id": ids,
+        "start_date": _dates(start),
+        "end_date": _dates(end),
+        "cancel_date": _dates(cover_end).where(cancelled),
+        "driver_age": age,
+        "region": region,
+        "vehicle_class": vehicle,
+        "claim_free_years": claim_free,
+        "annual_mileage": np.where(random.random(count) < 0.03, np.nan, mileage),
+        "predicted_frequency": frequency.round(5),
+        "predicted_severity": severity.round(2),
+    }
+
+    row, accident = _accidents(random, frequency, np.maximum(start, opens), cover_end)
+    inflation = np.interp(accident, [_day(quarters[-3]), _day(quarters[-1])], [1, REPAIR_INFLATION])
+    claims = _claims(random, ids[row], accident)
+    claims["incurred"] = (severity[row] * inflation * random.lognormal(-(0.8**2) / 2, 0.8, len(row))).round(2)
+    claims.loc[random.random(len(row)) < 0.002, "policy_id"] = "UNKNOWN"  # as in any real warehouse
+    return {"car_policies": pd.DataFrame(policies), "car_claims": claims}
+
+
+def _vans(random: Generator, quarters: list[Period]) -> dict[str, pd.DataFrame]:
+    """A row for each van and quarter of the last year. Couriers come to claim far more than priced."""
+    quarter = np.repeat(np.arange(QUARTERS - 4, QUARTERS), _VANS)
+    count, van = len(quarter), np.tile(np.arange(_VANS), 4)
+    opens = np.array([_day(period) for period in quarters])[quarter]
+    closes = np.array([_day(period.shifted(1)) for period in quarters])[quarter]
+    start = opens + np.where(random.random(count) < 0.15, random.integers(0, 85, count), 0)
+
+    age, vehicle_age = _ages(random, _VANS, young=0.03)[van], random.poisson(6, _VANS)[van]
+    region, region_effect = (values[van] for values in _levels(random, _REGIONS, _VANS))
+    use, use_effect = (values[van] for values in _levels(random, _VAN_USES, _VANS))
+    frequency = 0.27 * _age_effect(age) * region_effect * use_effect * 0.98**vehicle_age
+    ids = _ids("V", _VANS)[van]
+    exposure = {
+        "policy_id": ids,
+        "quarter_start": _dates(opens),
+        "quarter_end": _dates(closes),
+        "earned_years": ((closes - start) / _YEAR).round(5),
+        "driver_age": age,
+        "region": region,
+        "vehicle_use": use,
+        "vehicle_age": vehicle_age,
+        "predicted_frequency": frequency.round(5),
+    }
+    excess = np.where((use == "Courier") & (quarter >= QUARTERS - 2), COURIER_EXCESS, 1)
+    row, accident = _accidents(random, frequency * excess, start, closes)
+    return {"van_exposure": pd.DataFrame(exposure), "van_claims": _claims(random, ids[row], accident)}
+
+
+def _renewals(random: Generator, quarters: list[Period]) -> pd.DataFrame:
+    """Each quarter, what the lapse model knows matters a little less, and what it does not know a little more."""
+    quarter = np.repeat(np.arange(QUARTERS), _RENEWALS_A_QUARTER)
+    count = len(quarter)
+    age, years_held = _ages(random, count, young=0.06), random.geometric(0.3, count).clip(max=15)
+    price_change = random.normal(0.05, 0.1, count).round(3)
+    pays_monthly = random.random(count) < 0.4
+    score = 6 * (price_change - 0.05) - 0.15 * (years_held - 3) - 0.012 * (age - 47) + 0.4 * (pays_monthly - 0.4)
+    kept = 1 - LAPSE_SIGNAL_LOST * quarter
+    unknown = random.normal(0, score.std() * np.sqrt(1 - kept**2))
+    opens = np.array([_day(period) for period in quarters])[quarter]
+    renewals = {
+        "policy_id": _ids("R", count),
+        "renewal_date": _dates(opens + random.integers(0, 90, count)),
+        "driver_age": age,
+        "region": _levels(random, _REGIONS, count)[0],
+        "years_held": years_held,
+        "price_change": price_change,
+        "payment": np.where(pays_monthly, "Monthly", "Annual"),
+        "predicted_lapse": expit(score - 1.4).round(5),
+        "lapsed": random.binomial(1, expit(kept * score + unknown - 1.4)),
+    }
+    return pd.DataFrame(renewals)
+
+
+def _accidents(random: Generator, rate: Floats, start: Integers, end: Integers) -> tuple[Integers, Integers]:
+    """The row and the day of each accident."""
+    row = np.repeat(np.arange(len(rate)), random.poisson(rate * (end - start).clip(0) / _YEAR))
+    return row, random.integers(start[row], end[row])
+
+
+def _claims(random: Generator, policy_ids: np.ndarray, accident: Integers) -> pd.DataFrame:
+    """Most are reported within days. A third, such as those that a third party brings, take months."""
+    count = len(accident)
+    delay = random.exponential(np.where(random.random(count) < 0.35, 70, 5)).astype(int) % 365
+    dates = {"accident_date": _dates(accident), "report_date": _dates(accident + delay)}
+    return pd.DataFrame({"claim_id": _ids("K", count), "policy_id": policy_ids, **dates})
+
+
+def _ages(random: Generator, count: int, young: Floats | float) -> Integers:
+    is_young = random.random(count) < young
+    return np.where(is_young, random.integers(18, 27, count), 25 + (60 * random.beta(1.8, 2.8, count)).astype(int))
+
+
+def _age_effect(age: Integers) -> Floats:
+    return 0.85 + 1.2 * np.exp((18 - age) / 9) + 0.012 * (age - 68).clip(0)
+
+
+def _levels(random: Generator, levels: dict[str, tuple[float, float]], count: int) -> tuple[np.ndarray, Floats]:
+    shares, relativities = np.array(list(levels.values())).T
+    drawn = random.choice(len(levels), count, p=shares)
+    return np.array(list(levels), object)[drawn], relativities[drawn]
+
+
+def _ids(prefix: str, count: int) -> np.ndarray:
+    return np.array([f"{prefix}{number:07}" for number in range(1, count + 1)], object)
+
+
+def _day(period: Period) -> int:
+    return int((np.datetime64(period.start) - _EPOCH).astype(int))
+
+
+def _dates(days: Integers) -> pd.DatetimeIndex:
+    return pd.DatetimeIndex(days.astype("datetime64[D]"))
+
+
+def _iso_dates(column: pd.Series) -> np.ndarray:
+    """SQLite has no date type, and compares these as it should."""
+    codes, days = pd.factorize(column)
+    return np.array([*pd.DatetimeIndex(days).strftime("%Y-%m-%d"), None], object)[codes]

@@ -1,0 +1,13 @@
+-- policies.sql for a severity model, which shares claims.sql. Only the prediction differs.
+select
+    policy_id,
+    start_date,
+    end_date,
+    cancel_date,
+    predicted_severity as predicted,  -- the mean cost of a claim
+    driver_age,
+    region,
+    vehicle_class
+from car_policies
+where start_date < :period_end
+  and end_date >= :period_start
