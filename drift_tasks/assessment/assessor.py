@@ -24,7 +24,7 @@ from drift_tasks.decision.evidence import (
 from drift_tasks.decision.memory import Memory
 from drift_tasks.sources.window import Window, Windows
 from drift_tasks.stats.arrays import FeatureValues, Floats, Integers
-from drift_tasks.stats.autocalibration import autocalibration, shape
+from drift_tasks.stats.autocalibration import autocalibration, cut_bands, shape
 from drift_tasks.stats.binning import exactly_summable
 from drift_tasks.stats.gini import adjusted_gini_test, gini_test, ranking
 from drift_tasks.stats.large_losses import concentration
@@ -190,16 +190,16 @@ class Assessor:
         def codes(name: str, of: Role) -> Integers:
             kept = self._codes.get((name, of))
             in_window = features[name].bins.codes(self._windows[of].feature(name)) if kept is None else kept
-            return in_window[self._prepared[of].positions]
+            return in_window.take(self._prepared[of].positions)
 
         def table(name: str) -> SegmentTable:
             return segment_table(before, after, features[name].bins.labels, (codes(name, role), codes(name, "monitor")))
 
         names = list(self._spec.features)
         tables = dict(zip(names, parallel_map(table, names, rows=self._parallel_rows), strict=True))
-        alpha = self._spec.thresholds.alpha
+        alpha, bands = self._spec.thresholds.alpha, cut_bands(before, after)
         return Comparison(
-            autocalibration=autocalibration(before, after, ae=facts.level),
+            autocalibration=autocalibration(before, after, ae=facts.level, banded=bands),
             segments={name: table.rows() for name, table in tables.items()},
-            causes=find_causes(before, after, tables, lambda name: codes(name, "monitor"), alpha=alpha),
+            causes=find_causes(after, bands, tables, lambda name: codes(name, "monitor"), alpha=alpha),
         )

@@ -1,6 +1,6 @@
 """Puts a window's actual and expected on one basis, once, for every statistic."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class Prepared:
     rows: int
     given: Sample | None = None
     tested: Sample | None = None  # the same, or its complement
-    positions: Integers | None = None  # of the tested sample's rows in the window
+    positions: Integers = field(default_factory=lambda: np.empty(0, int))  # of the tested sample's rows in the window
     claims: float = 0.0
     raw_ae: float | None = None
     excess: Excess | None = None
@@ -73,14 +73,14 @@ def prepare(spec: ModelSpec, window: Window, basis: Basis) -> Prepared:
         unit=None if rows.unit is None else rows.unit[keep],
     )
     tested = sample.complement() if basis.complement else sample
-    undeveloped = exposure * predicted / (1 if rows.reported_share is None else rows.reported_share[keep])
+    in_full = sample.expected if rows.reported_share is None else exposure * predicted / rows.reported_share[keep]
     return Prepared(
         rows=len(labelled),
         given=sample,
         tested=tested,
         positions=tested.order if isinstance(keep, slice) else keep[tested.order],
         claims=_claims(sample, None if rows.claim_count is None else rows.claim_count[keep]),
-        raw_ae=sample.total / (sample.expected if rows.reported_share is None else undeveloped).sum(),
+        raw_ae=sample.total / in_full.sum(),
         excess=excess,
     )
 

@@ -10,7 +10,7 @@ from drift_tasks.assessment.assessor import Assessor
 from drift_tasks.assessment.result import Result
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.loading import validate
-from drift_tasks.config.spec import Columns, ModelSpec
+from drift_tasks.config.spec import Columns, Mode, ModelSpec
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period
 from drift_tasks.sources.frames import feature_types, frame_windows
@@ -28,6 +28,8 @@ def assess(
     resamples: int = 200,
     predicted_is: str = "rate",
     name: str = "model",
+    mode: Mode = "routine",
+    labels: tuple[str, str] = ("reference", "monitor"),
     periods: tuple[str, str] | None = None,
     as_at: date | str | None = None,
     **settings: Any,
@@ -48,6 +50,7 @@ def assess(
     columns |= {key: settings.pop(key) for key in Columns.model_fields if key in settings}
     given = {"family": family, "columns": columns, "predicted_is": predicted_is, "resamples": resamples}
     spec = validate(ModelSpec, given | {"features": features} | settings, origin="The call to assess")
-    info = validate(RunInfo, {"model": name, "as_at": as_at}, origin="The call to assess")
+    info = validate(RunInfo, {"model": name, "mode": mode, "as_at": as_at}, origin="The call to assess")
     dated = periods and (Period.parse(str(periods[0])), Period.parse(str(periods[1])))
-    return Assessor(spec, frame_windows(reference, monitor, spec, periods=dated, as_at=info.as_at), info).run()
+    windows = frame_windows(reference, monitor, spec, labels=labels, periods=dated, as_at=info.as_at)
+    return Assessor(spec, windows, info).run()

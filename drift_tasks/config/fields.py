@@ -14,7 +14,7 @@ _ADDRESS = re.compile(r"[A-Za-z0-9.!#$%&'*+/=?^_`{|}~-]+@[A-Za-z0-9](?:[A-Za-z0-
 def _as_text(value: object) -> object:
     if isinstance(value, float):
         raise ValueError("put this in quotes: YAML reads 1.10 as the number 1.1")
-    return str(value) if isinstance(value, int) else value
+    return str(value) if type(value) is int else value
 
 
 def _address(text: str) -> str:

@@ -1,5 +1,6 @@
 """The configuration file: its models, and where their runs and mail go."""
 
+from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, ValidationInfo, model_validator
@@ -24,7 +25,9 @@ def _reference(text: str) -> str:
 
 
 def _location(text: str, info: ValidationInfo) -> str:
-    return text if "://" in text else str(config_folder(info) / text)
+    if "${" in text:
+        raise ValueError("${...} is only for secrets and servers. Write the folder out")
+    return text if "://" in text else str(config_folder(info) / Path(text).expanduser())
 
 
 class ModelConfig(ModelSpec):

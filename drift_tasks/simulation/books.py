@@ -111,7 +111,7 @@ def own_book(spec: ModelSpec, window: Window) -> Book:
     """A window's rating factors, predictions, dispersion and claim sizes, under the user's thresholds."""
     prepared = prepare(spec, window, choose_basis(spec, window))
     sample = prepared.measurable
-    if not sample or prepared.positions is None or prepared.claims < spec.thresholds.min_claims:
+    if not sample or prepared.claims < spec.thresholds.min_claims:
         raise InputError(f"{window.info.label} has too few claims to model a book on. Choose a larger window.")
     if not spec.features:
         raise InputError("The scenarios plant drift in a rating factor, so the model needs at least one feature.")

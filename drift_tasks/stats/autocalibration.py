@@ -1,10 +1,12 @@
 """Whether each band of the prediction pays for itself, and whether the bands have moved since the reference."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import Floats, Integers
-from drift_tasks.stats.binning import Bins, numeric_bins
+from drift_tasks.stats.binning import band_bins
 from drift_tasks.stats.cells import Cell, Cells, Shift, compare, describe, divide, poisson_deviance, tabulate
 from drift_tasks.stats.level import Level, level
 from drift_tasks.stats.sample import Sample
@@ -39,26 +41,35 @@ class Shape(Frozen):
     se: float
 
 
-def band_codes(reference: Sample, monitor: Sample) -> tuple[Bins, Integers, Integers]:
+@dataclass(frozen=True)
+class Bands:
+    labels: list[str]
+    reference: Cells
+    monitor: Cells
+    codes: Integers  # the band of each of the monitor's sorted rows
+
+
+def cut_bands(reference: Sample, monitor: Sample) -> Bands:
     """Tenths of the monitor window's exposure, at the same rates in both windows."""
-    bins = numeric_bins(monitor.predicted, monitor.exposure, isolate=False)
-    # The slack keeps a rate in its band where the two windows round it differently.
-    bins = bins.model_copy(update={"cuts": [cut * (1 + 1e-9) for cut in bins.cuts]})
-    return bins, bins.codes(reference.predicted), bins.codes(monitor.predicted)
+    bins = band_bins(monitor.predicted, monitor.exposure)
+    codes, count = bins.codes(monitor.predicted), len(bins.labels)
+    before = tabulate(reference, bins.codes(reference.predicted), count)
+    return Bands(bins.labels, before, tabulate(monitor, codes, count), codes)
 
 
-def autocalibration(reference: Sample, monitor: Sample, *, ae: Level | None = None) -> Autocalibration:
+def autocalibration(
+    reference: Sample, monitor: Sample, *, ae: Level | None = None, banded: Bands | None = None
+) -> Autocalibration:
     """Likelihood-ratio tests on ten bands of the prediction, with ties kept together and overdispersion allowed for.
 
     >>> sample = Sample.of([10, 30], [0.1, 0.1 + 0.1], exposure=[100, 100])
     >>> [round(band.ae, 2) for band in autocalibration(sample, sample).bands]
     [1.0, 1.5]
     """
-    bins, reference_codes, monitor_codes = band_codes(reference, monitor)
-    before = tabulate(reference, reference_codes, len(bins.labels))
-    after = tabulate(monitor, monitor_codes, len(bins.labels))
+    banded = banded or cut_bands(reference, monitor)
+    before, after = banded.reference, banded.monitor
     shift = compare(before, after)
-    bands = describe(bins.labels, before, after, shift)
+    bands = describe(banded.labels, before, after, shift)
     claims, due = after.actual / after.claim_size, after.balanced / after.claim_size
     statistic = float(poisson_deviance(claims, due * claims.sum() / due.sum()).sum())
     degrees = len(bands) - 1
@@ -89,8 +100,8 @@ def movement(monitor: Cells, shift: Shift, level_change: float = 1.0) -> BandMov
 
 
 def shape(sample: Sample) -> Shape:
-    bins, _, codes = band_codes(sample, sample)
-    cells = tabulate(sample, codes, len(bins.labels))
+    bins = band_bins(sample.predicted, sample.exposure)
+    cells = tabulate(sample, bins.codes(sample.predicted), len(bins.labels))
     weight, error = cells.balanced / cells.claim_size, divide(cells.actual, cells.balanced, 1) - 1
     line = standardise(log_rates(cells), weight)
     curve = standardise(line**2 - line * np.average(line**3, weights=weight), weight)

@@ -3,11 +3,11 @@
 import numpy as np
 
 from drift_tasks.stats.arrays import Integers
-from drift_tasks.stats.lorenz import area_gini
+from drift_tasks.stats.lorenz import area_gini, share_below
 from drift_tasks.stats.parallel import parallel_map
 from drift_tasks.stats.sample import Sample
 
-_BLOCK = 1 << 15  # the counts of one block stay in the processor's cache
+_BLOCK = 1 << 16  # the counts of one block stay in the processor's cache
 _RESAMPLES_A_JOB = 10
 
 
@@ -20,17 +20,17 @@ def bootstrap_variance(sample: Sample, resamples: int, seed: tuple[int, ...]) ->
     # Neighbours with no claims matter only through their total exposure, so they form one step of the curve.
     has_claims = sample.by_tie(sample.actual) > 0
     steps = sample.first_rows(np.flatnonzero(np.append(True, has_claims[1:] | has_claims[:-1])))
-    claim_rows = np.flatnonzero(sample.actual)
+    claim_rows = sample.claim_rows
     claims, claim_steps = sample.actual[claim_rows], np.searchsorted(steps, claim_rows, "right") - 1
 
     def resampled_ginis(first: int) -> list[float]:
         drawn, ginis = np.empty(units), []
         for resample in range(first, min(first + _RESAMPLES_A_JOB, resamples)):
             draw_counts(np.random.Generator(np.random.SFC64([*seed, resample])), sizes, out=drawn)
-            counts = drawn if unit is None else drawn[unit]
-            actual = np.bincount(claim_steps, counts[claim_rows] * claims, len(steps))
+            counts = drawn if unit is None else drawn.take(unit)
+            actual = np.bincount(claim_steps, counts.take(claim_rows) * claims, len(steps))
             counts *= sample.exposure
-            ginis.append(area_gini(actual.astype(float, copy=False), np.add.reduceat(counts, steps)))
+            ginis.append(area_gini(actual.astype(float, copy=False), share_below(np.add.reduceat(counts, steps))))
         return ginis
 
     jobs = parallel_map(resampled_ginis, range(0, resamples, _RESAMPLES_A_JOB), rows=units)

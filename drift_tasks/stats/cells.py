@@ -79,18 +79,20 @@ def tabulate(sample: Sample, codes: Integers, count: int) -> Cells:
     """`codes` gives the bin of each of the sample's sorted rows."""
     codes = codes.astype(np.intp)
 
-    def add(values: Floats) -> Floats:
-        return np.bincount(codes, values, count).astype(float, copy=False)
+    def add(values: Floats, bins: Integers = codes) -> Floats:
+        return np.bincount(bins, values, count).astype(float, copy=False)
 
-    actual, expected = add(sample.actual), add(sample.expected)
+    claim_codes, claims = codes.take(sample.claim_rows), sample.actual.take(sample.claim_rows)
+    actual, expected = add(claims, claim_codes), add(sample.expected)
     balanced = add(sample.balanced) if sample.family.is_binary else expected * np.exp(sample.shift)
     modelled = balanced if sample.family.name == "poisson" else add(sample.model_variance())
-    residual = divide(actual, balanced).take(codes)
-    residual *= sample.balanced
-    residual -= sample.actual
+    ratio = divide(actual, balanced)
     if sample.unit is None:
-        squares = add(np.square(residual, out=residual))
+        # Σ (actual − ratio × balanced)², multiplied out so that most of it needs only the rows with claims.
+        cross = claims * (claims - 2 * ratio.take(claim_codes) * sample.balanced.take(sample.claim_rows))
+        squares = add(cross, claim_codes) + ratio**2 * add(np.square(sample.balanced))
     else:
+        residual = sample.actual - ratio.take(codes) * sample.balanced
         squares = coo_array((residual, (sample.unit, codes)), (sample.unit.max() + 1, count)).tocsr().power(2).sum(0)
     # The pooled variance is too small for a bin that caught a huge claim, and its own for one that missed them all.
     claim_size = np.maximum(sample.dispersion * divide(modelled, balanced, 1), divide(squares, actual))

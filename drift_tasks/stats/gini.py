@@ -8,11 +8,11 @@ import numpy as np
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.bootstrap import bootstrap_variance
-from drift_tasks.stats.lorenz import area_gini
+from drift_tasks.stats.lorenz import area_gini, share_below
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.tails import lower_tail, two_sided
 
-_CURVE_POINTS = 51
+_CURVE_POINTS, _CURVE_STEPS = 51, 5000
 _NO_RANKING = 1e-9
 
 
@@ -54,7 +54,7 @@ def gini(sample: Sample) -> float:
     >>> gini(Sample.of([2, 0, 1, 0, 1], [3, 3, 2, 1, 1], exposure=[1, 0.5, 1, 1, 0.5]))
     0.15625
     """
-    return area_gini(sample.by_tie(sample.actual), sample.by_tie(sample.exposure))
+    return area_gini(sample.by_tie(sample.actual), share_below(sample.by_tie(sample.exposure)))
 
 
 def normalised_gini(sample: Sample) -> float | None:
@@ -63,16 +63,16 @@ def normalised_gini(sample: Sample) -> float | None:
     >>> round(normalised_gini(Sample.of([2, 0, 1, 0, 1], [3, 3, 2, 1, 1], exposure=[1, 0.5, 1, 1, 0.5])), 6)
     0.333333
     """
-    claimed = sample.actual > 0
-    actual, exposure = sample.actual[claimed], sample.exposure[claimed]
+    actual, exposure = sample.actual[sample.claim_rows], sample.exposure[sample.claim_rows]
     order = np.argsort(actual / exposure)
-    best = area_gini(np.append(0, actual[order]), np.append(sample.total_exposure - exposure.sum(), exposure[order]))
+    claim_free = sample.total_exposure - exposure.sum()
+    best = area_gini(np.append(0, actual[order]), share_below(np.append(claim_free, exposure[order])))
     return gini(sample) / best if best > _NO_RANKING else None
 
 
 def ranking(sample: Sample) -> Ranking:
     """The Gini beside its value with actual replaced by the rebalanced expected. Variances are in closed form."""
-    below = _share_below(sample, sample.exposure)
+    below = share_below(sample.by_tie(sample.exposure))
     observed, influence = _gini_and_influence(sample, sample.actual, below)
     expected, expected_influence = _gini_and_influence(sample, sample.balanced, below)
     se = np.sqrt(sample.variance_of(influence))
@@ -125,21 +125,17 @@ def gini_test(
     )
 
 
-def _share_below(sample: Sample, values: Floats) -> Floats:
-    """The cumulative share of `values` at the middle of each row's tie group."""
-    pooled = sample.by_tie(values)
-    running = np.cumsum(pooled)
-    return sample.to_rows((running - pooled / 2) / running[-1])
-
-
 def _gini_and_influence(sample: Sample, outcome: Floats, exposure_below: Floats) -> tuple[float, Floats]:
-    value = area_gini(sample.by_tie(outcome), sample.by_tie(sample.exposure))
+    pooled = sample.by_tie(outcome)
+    value = area_gini(pooled, exposure_below)
     area = (1 + value) / 2
-    influence = (1 - area - _share_below(sample, outcome)) * sample.exposure * (2 / sample.total_exposure)
-    influence += (exposure_below - area) * outcome * (2 / sample.total)
+    influence = sample.to_rows((1 - area - share_below(pooled)) * (2 / sample.total_exposure)) * sample.exposure
+    influence += sample.to_rows((exposure_below - area) * (2 / sample.total)) * outcome
     return value, influence
 
 
 def _curve(sample: Sample) -> list[float]:
-    exposure, actual = (np.append(0, np.cumsum(sample.by_tie(v))) for v in (sample.exposure, sample.actual))
+    ties = len(sample.distinct_rates)
+    steps = sample.first_rows(np.arange(0, ties, max(ties // _CURVE_STEPS, 1)))
+    exposure, actual = (np.append(0, np.add.reduceat(v, steps).cumsum()) for v in (sample.exposure, sample.actual))
     return np.interp(np.linspace(0, exposure[-1], _CURVE_POINTS), exposure, actual / actual[-1]).tolist()

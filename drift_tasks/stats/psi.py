@@ -12,7 +12,7 @@ from drift_tasks.stats.tails import chi_squared_tail
 
 _SHARE_FLOOR = 1e-6
 _NAMED_LEVELS = 10
-_KS_STRIDE = 64
+_KS_STRIDE = 128
 
 
 class BinShare(Frozen):
@@ -103,18 +103,21 @@ def _missingness_psi(before: float, after: float) -> float:
 
 
 def _numeric(reference: Floats, monitor: Floats, weights: Floats) -> tuple[Bins, float | None, float | None]:
-    known = ~np.isnan(reference)
-    if not known.all():
+    before, after = (ordered[: np.searchsorted(ordered, np.nan)] for ordered in map(np.sort, (reference, monitor)))
+    if len(before) < len(reference):
+        known = ~np.isnan(reference)
         reference, weights = reference[known], weights[known]
-    order = np.argsort(reference)
-    before, after = reference[order], np.sort(monitor)
-    after = after[: np.searchsorted(after, np.nan)]
-    whole = all(len(v) and max(-v[0], v[-1]) < 1e15 and np.array_equal(v, np.rint(v)) for v in (before, after))
-    bins = numeric_bins(before, weights[order], whole_numbers=whole)
+    bins = numeric_bins(reference, weights, before, whole_numbers=_whole(before) and _whole(after))
     if not len(before) or not len(after):
         return bins, None, None
     distance = _ks_distance(before, after)
     return bins, distance, float(kolmogorov(distance / np.sqrt(1 / len(before) + 1 / len(after))))
+
+
+def _whole(ordered: Floats) -> bool:
+    if not len(ordered) or max(-ordered[0], ordered[-1]) > 1e15 or ordered[len(ordered) // 2] % 1:
+        return False
+    return np.array_equal(ordered, np.rint(ordered))
 
 
 def _ks_distance(first: Floats, second: Floats) -> float:

@@ -44,18 +44,18 @@ class Sample:
         totals, rates = np.asarray(actual, float), np.asarray(predicted, float)
         weights = np.ones_like(rates) if exposure is None else np.asarray(exposure, float)
         _check(family, totals, weights, rates)
-        order = np.argsort(rates).astype(np.int32)
-        rates = rates[order]
+        order = np.argsort(rates)
+        rates = rates.take(order)
         is_first = np.concatenate([[True], np.diff(rates) > _TIE_TOLERANCE * rates[1:]])
         tie_starts = None
         if not is_first.all():
             tie_starts, tie = np.flatnonzero(is_first), np.cumsum(is_first) - 1
             rates = rates[tie_starts][tie]
             # Tied rows are ordered by their content, so no sum or resample depends on the order of the input.
-            key = _fingerprint(totals, weights, unit)[order] | tie.view(np.uint64) << np.uint64(_FINGERPRINT_BITS)
-            order = order[np.argsort(key)]
+            key = _fingerprint(totals, weights, unit).take(order) | tie.view(np.uint64) << np.uint64(_FINGERPRINT_BITS)
+            order = order.take(np.argsort(key))
         units = None if unit is None else np.asarray(unit)[order]
-        return cls(family, totals[order], weights[order], rates, units, order, tie_starts)
+        return cls(family, totals.take(order), weights.take(order), rates, units, order, tie_starts)
 
     def complement(self) -> Self:
         """A Bernoulli sample with its failures as the outcome."""
@@ -76,6 +76,10 @@ class Sample:
     def is_measurable(self) -> bool:
         """False with no outcomes at all, or nothing but successes: then there is nothing to rank or rebalance."""
         return self.total > 0 and not (self.family.is_binary and self.total >= self.total_exposure)
+
+    @cached_property
+    def claim_rows(self) -> Integers:
+        return np.flatnonzero(self.actual)
 
     @cached_property
     def expected(self) -> Floats:

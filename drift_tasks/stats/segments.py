@@ -7,7 +7,7 @@ import numpy as np
 
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import Floats, Integers
-from drift_tasks.stats.autocalibration import band_codes, log_rates, movement, standardise
+from drift_tasks.stats.autocalibration import Bands, log_rates, movement, standardise
 from drift_tasks.stats.cells import Cell, Cells, compare, describe, tabulate
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.tails import critical_z
@@ -52,8 +52,8 @@ def segment_table(
 
 
 def find_causes(
-    reference: Sample,
     monitor: Sample,
+    banded: Bands,
     tables: dict[str, SegmentTable],
     monitor_codes: Callable[[str], Integers],
     *,
@@ -65,10 +65,9 @@ def find_causes(
     strongest = {name: table.evidence().max() for name, table in tables.items()}
     ranked = sorted(tables, key=lambda name: -strongest[name])[:_MAX_SUSPECT_FEATURES]
     tables = {name: tables[name] for name in ranked if strongest[name] > plain}
-    band_bins, *bands_of = band_codes(reference, monitor)
-    bands = segment_table(reference, monitor, band_bins.labels, (bands_of[0], bands_of[1]))
     suspects = {(name, int(at)) for name, table in tables.items() for at in np.flatnonzero(table.evidence() > plain)}
 
+    bands = SegmentTable(banded.labels, banded.reference, banded.monitor)
     causes: list[Cause] = []
     codes: dict[str, Integers] = {}
     expected = monitor.balanced
@@ -80,7 +79,7 @@ def find_causes(
         if max(z, tilt_z) <= bar:
             break
         if tilt_z > z:
-            factors = np.exp(tilt.tilt * standardise(log_rates(bands.monitor), shift.weight))[bands_of[1]]
+            factors = np.exp(tilt.tilt * standardise(log_rates(bands.monitor), shift.weight))[banded.codes]
             cause = Cause(feature=None, label=None, gain=0, knock_ons=[])
         else:
             factor = _move_against_the_rest(tables[feature], at)
@@ -92,7 +91,7 @@ def find_causes(
         expected *= monitor.total / expected.sum()
         codes = codes or {name: monitor_codes(name) for name in tables}
         tables = {name: table.expecting(codes[name], expected) for name, table in tables.items()}
-        bands = bands.expecting(bands_of[1], expected)
+        bands = bands.expecting(banded.codes, expected)
         left = {name: table.evidence() for name, table in tables.items()}
         explained = sorted((name, at) for name, at in suspects if left[name][at] <= plain)
         suspects.difference_update(explained)
