@@ -42,7 +42,7 @@ def to_json(value: Any) -> bytes:
 
 
 def relative_folder(model: str, period: str, run_id: str) -> str:
-    return f"{path_part(model)}/{period}/{path_part(run_id.lower())}"
+    return f"{path_part(model)}/{period}/{path_part(run_id)}"
 
 
 class RunFolder:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from upath import UPath
 
 from drift_tasks.record.folder import EXPIRED, EXTRACTS, RESULT, STARTED, WORK, RunFolder
-from drift_tasks.record.storage import remove_tree
+from drift_tasks.record.storage import files_under, is_local, remove_tree
 
 log = logging.getLogger(__name__)
 
@@ -18,10 +18,13 @@ UNFINISHED_DAYS = (1, 7)
 def runs_with_leftovers(output: UPath, keep_days: int | None) -> list[RunFolder]:
     """Those that are unfinished, or whose extracts may be due for removal."""
     parts = defaultdict(set)
-    for path in output.glob("*/*/*/*"):
-        parts[path.parent].add(path.name)
+    # A bucket lists fastest all at once, and a disk by going no deeper than it must.
+    for path in files_under(output, **({"maxdepth": 4, "withdirs": True} if is_local(output) else {})):
+        match path.split("/"):
+            case [model, period, run, part, *_]:
+                parts[f"{model}/{period}/{run}"].add(part)
     return [
-        RunFolder(path)
+        RunFolder(output / path)
         for path, names in parts.items()
         if RESULT not in names or WORK in names or (EXTRACTS in names and keep_days is not None)
     ]

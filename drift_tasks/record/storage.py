@@ -90,9 +90,9 @@ def sha256(path: UPath) -> str:
     return digest.hexdigest()
 
 
-def files_under(folder: UPath) -> list[str]:
+def files_under(folder: UPath, **options: int) -> list[str]:
     """Paths relative to `folder`; none if it does not exist."""
-    return sorted(path[len(folder.path.rstrip("/")) + 1 :] for path in folder.fs.find(folder.path))
+    return sorted(path[len(folder.path.rstrip("/")) + 1 :] for path in folder.fs.find(folder.path, **options))
 
 
 def remove_tree(folder: UPath) -> None:

@@ -42,7 +42,7 @@ def plan(
     _require_out_of_sample(settings, baseline)  # a monitor period after it is then out of sample too
 
     if key is None:
-        run_id = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(4)}"
+        run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(4)}"
     else:
         identity = repr((key, model, str(monitor), str(baseline), mode))
         run_id = f"{as_at:%Y%m%d}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"

@@ -1,7 +1,7 @@
 """The tasks of one run, in order. Each is safe to repeat, on any worker, also after the run is sealed."""
 
-import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from drift_tasks.assessment.result import Result
@@ -15,49 +15,55 @@ from drift_tasks.steps.overview import OVERVIEW, refresh_overview
 from drift_tasks.steps.progress import RunInProgress
 from drift_tasks.steps.run import Finished, Run
 
-log = logging.getLogger(__name__)
-
 
 def extract(config: Config, run: Run) -> list[str]:
     """Returns the features' names. Until the run is sealed, a repeat reads the warehouse afresh."""
-    return _extract(RunInProgress(config, run))
+    with _alone(config, run, tidy_first=True) as progress:
+        if progress.folder.is_sealed:
+            return list(progress.folder.read(INPUTS, Inputs).spec.features)
+        progress.extract()
+        return list(progress.inputs.spec.features)
 
 
 def psi(config: Config, run: Run, feature: str) -> None:
-    _unless_sealed(RunInProgress(config, run), lambda progress: progress.psi(feature))
+    _unless_sealed(config, run, lambda progress: progress.psi(feature))
 
 
 def gini(config: Config, run: Run) -> None:
-    _unless_sealed(RunInProgress(config, run), RunInProgress.gini)
+    _unless_sealed(config, run, RunInProgress.gini)
 
 
 def murphy(config: Config, run: Run) -> None:
-    _unless_sealed(RunInProgress(config, run), RunInProgress.murphy)
+    _unless_sealed(config, run, RunInProgress.murphy)
 
 
 def autocalibration(config: Config, run: Run) -> None:
-    _unless_sealed(RunInProgress(config, run), RunInProgress.autocalibration)
+    _unless_sealed(config, run, RunInProgress.autocalibration)
 
 
 def verdict(config: Config, run: Run) -> None:
-    _unless_sealed(RunInProgress(config, run), RunInProgress.verdict)
+    _unless_sealed(config, run, RunInProgress.verdict)
 
 
 def report(config: Config, run: Run) -> Finished:
     """Renders the pack, seals the run, enters it in the history and refreshes the overview."""
-    return _report(RunInProgress(config, run))
+    with _alone(config, run) as progress:
+        if not progress.folder.is_sealed:
+            progress.seal()
+        return _finished(progress)
 
 
 def run_all(config: Config, run: Run) -> Finished:
     """Every task in one process, which sorts each window only once. A failure leaves no folder behind."""
-    progress = RunInProgress(config, run)
-    _extract(progress)
-    try:
-        _unless_sealed(progress, RunInProgress.verdict)
-        return _report(progress)
-    except BaseException:
-        progress.folder.abandon()
-        raise
+    with _alone(config, run, tidy_first=True) as progress:
+        if not progress.folder.is_sealed:
+            progress.extract()
+            try:
+                progress.seal()
+            except BaseException:
+                progress.folder.abandon()
+                raise
+        return _finished(progress)
 
 
 def load_result(folder: str | Path) -> Result:
@@ -70,32 +76,29 @@ def overview_path(config: Config) -> str:
     return str(location(config.output) / OVERVIEW)
 
 
-def _extract(progress: RunInProgress) -> list[str]:
-    run, folder = progress.run, progress.folder
+@contextmanager
+def _alone(config: Config, run: Run, *, tidy_first: bool = False) -> Iterator[RunInProgress]:
+    """While no other process extracts or seals this model and period."""
+    progress = RunInProgress(config, run)
     with storage_errors(progress.output):
-        tidy(progress.config, progress.database)  # first, since it may free the disk or add to the history
+        if tidy_first:  # it may free the disk, or add to the history
+            tidy(config, progress.database)
         with progress.database.lock("run", run.model, run.period):
-            if folder.is_sealed:
-                return list(folder.read(INPUTS, Inputs).spec.features)
-            progress.extract()
-        return list(progress.inputs.spec.features)
+            yield progress
 
 
-def _unless_sealed(progress: RunInProgress, step: Callable[[RunInProgress], object]) -> None:
+def _unless_sealed(config: Config, run: Run, step: Callable[[RunInProgress], object]) -> None:
+    progress = RunInProgress(config, run)
     with storage_errors(progress.output):
         if not progress.folder.is_sealed:
             step(progress)
 
 
-def _report(progress: RunInProgress) -> Finished:
-    config, run, folder = progress.config, progress.run, progress.folder
-    with storage_errors(progress.output):
-        with progress.database.lock("run", run.model, run.period):
-            if not folder.is_sealed:
-                progress.seal()
-            finish(config, progress.database, folder)
-        refresh_overview(config, progress.database)
-        result = folder.read(RESULT, Result)
+def _finished(progress: RunInProgress) -> Finished:
+    folder = progress.folder
+    finish(progress.config, progress.database, folder)
+    refresh_overview(progress.config, progress.database)
+    result = folder.read(RESULT, Result)
     return Finished(
         verdict=result.verdict,
         factor=result.recalibration.factor if result.recalibration and result.verdict == "RECALIBRATE" else None,

@@ -1,0 +1,92 @@
+import hashlib
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from drift_tasks.errors import InputError
+from drift_tasks.record.verification import differences
+from drift_tasks.steps.audit import verify
+from tests.steps.helpers import run_period
+from tests.support.projects import write_project
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    path = write_project(tmp_path_factory.mktemp("project"), model={"reference": "previous_period"})
+    run_period(path, "2024Q2")
+    return Path(run_period(path, "2024Q3").folder)
+
+
+@pytest.fixture
+def folder(original, tmp_path):
+    """A run with a memory and an anchor, far from its warehouse and its history."""
+    return shutil.copytree(original, tmp_path / "archive [2024]" / "moved")
+
+
+def edit(path, change):
+    document = json.loads(path.read_text())
+    change(document)
+    path.write_text(json.dumps(document))
+
+
+def test_a_moved_run_is_recomputed_from_its_folder_alone(folder):
+    (folder / ".DS_Store").touch()
+    verification = verify(folder)
+    assert (verification.ok, verification.recomputed) == (True, True)
+
+
+def test_a_relative_path_will_do(folder, monkeypatch):
+    monkeypatch.chdir(folder / "events")
+    assert verify("..").ok
+
+
+def test_altered_missing_and_added_files_are_named(folder):
+    (folder / "report.html").write_text("All is well")
+    (folder / "memory.json").unlink()
+    (folder / "notes.txt").touch()
+    (folder / "extracts" / "more.parquet").touch()
+    (folder / "extracts" / "monitor-actual.parquet").write_bytes(b"x")
+    verification = verify(folder)
+    assert verification.altered == ["extracts/monitor-actual.parquet", "report.html"]
+    assert verification.missing == ["memory.json"]
+    assert verification.added == ["extracts/more.parquet", "notes.txt"]
+    assert (verification.ok, verification.recomputed) == (False, False)
+
+
+def test_a_changed_result_is_caught_even_with_a_seal_to_match(folder):
+    edit(folder / "result.json", lambda result: result.update(verdict="OK"))
+    forged = hashlib.sha256((folder / "result.json").read_bytes()).hexdigest()
+    edit(folder / "seal.json", lambda seal: seal["files"].update({"result.json": forged}))
+    verification = verify(folder)
+    assert (verification.ok, verification.altered) == (False, [])
+    assert verification.differences == ["verdict was 'OK', now 'RECALIBRATE'"]
+
+
+def test_deleted_extracts_are_missing_not_expired(folder):
+    shutil.rmtree(folder / "extracts")
+    verification = verify(folder)
+    assert (verification.ok, verification.extracts_expired) == (False, False)
+    assert "extracts/windows.json" in verification.missing
+
+
+@pytest.mark.parametrize("name", ["result.json", "inputs.json", "memory.json"])
+def test_a_truncated_file_is_reported_not_raised(folder, name):
+    (folder / name).write_text('{"format')
+    assert verify(folder).altered == [name]
+
+
+def test_what_cannot_be_verified_is_refused(folder):
+    for path in (folder.parent, folder / "absent", folder / "result.json"):
+        with pytest.raises(InputError, match="not the folder of a finished run"):
+            verify(path)
+    edit(folder / "seal.json", lambda seal: seal.update(format_version=2))
+    with pytest.raises(InputError, match="later release"):
+        verify(folder)
+
+
+def test_rounding_and_new_keys_are_no_difference():
+    stored = {"z": 1.0, "zero": 0.0, "bands": [{"ae": 1.0}, {"ae": 1.0}]}
+    fresh = {"z": 1 + 1e-9, "zero": 1e-14, "bands": [{"ae": 1.0}, {"ae": 1.0001}], "new": 1}
+    assert list(differences(stored, fresh)) == ["bands[1].ae was 1.0, now 1.0001"]
