@@ -56,7 +56,7 @@ def _parse(template: str) -> URL:
         template = _expand(template)
     options = ""
     if parts := _OPTIONS.fullmatch(template):
-        template, options = parts["address"], _expand(parts["options"], escape=True)
+        template, options = parts["address"], _expand(parts["options"], escape=True).replace("@", "%40")
     parts = _CREDENTIALS.fullmatch(template)
     if not parts or template.startswith(_FILE_DATABASES):
         return make_url(_expand(template) + options)

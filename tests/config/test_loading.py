@@ -65,7 +65,7 @@ def test_one_model_loads_although_another_is_broken(path):
     assert model_names(path) == load_config(path, "motor").all_models == ["motor", "home"]
     with pytest.raises(InputError, match=r"models\.home\.family"):
         load_config(path, "home")
-    with pytest.raises(InputError, match="no model 'van'. Its models are: motor, home"):
+    with pytest.raises(InputError, match=r"no model 'van'\. Its models are: motor, home"):
         load_config(path, "van")
 
 
