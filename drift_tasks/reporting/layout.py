@@ -1,0 +1,86 @@
+"""How much of a result the pack shows, so that it stays readable at any number of features or levels."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from drift_tasks.assessment.result import Result
+from drift_tasks.stats.cells import Cell
+from drift_tasks.stats.psi import BinShare, FeatureDrift
+
+Row = TypeVar("Row")
+
+_ROWS_A_PANEL = 14
+_TREND_POINTS = 3
+_REACHES = (0.1, 0.2, 0.3, 0.5, 1.0)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The workbook holds whatever is left out."""
+
+    result: Result
+    full: bool
+
+    @property
+    def psi_rows(self) -> int:
+        return 40 if self.full else 10
+
+    @property
+    def shows_tests(self) -> bool:
+        """Tests on unfit data would mislead a routine reader."""
+        return bool(self.result.autocalibration) and (self.full or self.result.escalate or not self.result.blockers)
+
+    @property
+    def shows_trends(self) -> bool:
+        return sum(past.figures is not None for past in self.result.trend.periods) >= _TREND_POINTS
+
+    @cached_property
+    def distributions(self) -> list[tuple[str | None, FeatureDrift]]:
+        """The prediction, whose name is None, and the features that moved most."""
+        features = list(self.result.features.items())
+        shifted = sum(drift.band != "stable" for _, drift in features)
+        return [*features[: 11 if self.full else 3 if shifted > 1 else 1], (None, self.result.prediction)]
+
+    @cached_property
+    def factors(self) -> list[str]:
+        """Those behind a likely cause, then those with the clearest errors."""
+        segments = self.result.segments
+        causes = {item.feature for item in self.result.brief if item.role == "cause"}
+        ranked = sorted(segments, key=lambda name: (name not in causes, -max(abs(c.z) for c in segments[name])))
+        return ranked[: 12 if self.full else 2]
+
+    def shares(self, drift: FeatureDrift) -> list[BinShare]:
+        return _most(drift.shares, lambda share: share.psi)
+
+    def cells(self, feature: str) -> list[Cell]:
+        return _most(self.result.segments[feature], lambda cell: abs(cell.z))
+
+    def scale(self, cells: Iterable[Cell]) -> "Scale":
+        """Wide enough for all but the slightest segments, whose noise would flatten the rest."""
+        errors = [
+            max(cell.rebalanced_high - 1, 1 - cell.rebalanced_low) if cell.exposure_share >= 0.02 else 0
+            for cell in cells
+        ]
+        return Scale(next((reach for reach in _REACHES if reach >= max(errors, default=0)), _REACHES[-1]))
+
+
+@dataclass(frozen=True)
+class Scale:
+    """An axis of A/E, centred on 1, for the plots inside a table."""
+
+    reach: float
+
+    def at(self, ratio: float) -> float:
+        """A percentage of the width."""
+        return round(min(max(50 + 50 * (ratio - 1) / self.reach, 0), 100), 1)
+
+    def holds(self, ratio: float) -> bool:
+        return abs(ratio - 1) <= self.reach
+
+
+def _most(rows: Sequence[Row], weight: Callable[[Row], float]) -> list[Row]:
+    """The weightiest rows, in their own order."""
+    kept = sorted(range(len(rows)), key=lambda at: -weight(rows[at]))[:_ROWS_A_PANEL]
+    return [rows[at] for at in sorted(kept)]

@@ -1,0 +1,58 @@
+"""The subject, bodies and attachments of each mail. Addressing and sending are left to the caller."""
+
+import re
+from collections.abc import Mapping
+from email.message import EmailMessage
+from pathlib import Path
+from typing import Any
+
+from drift_tasks.assessment.result import Result
+from drift_tasks.config.branding import Branding
+from drift_tasks.decision.memory import SignOff
+from drift_tasks.reporting.pack import HTML, PDF, WORKBOOK
+from drift_tasks.reporting.templating import render
+from drift_tasks.reporting.wording import formats as fmt
+from drift_tasks.reporting.wording import page_one
+
+_ATTACHMENTS = {
+    PDF: ("application", "pdf"),
+    HTML: ("text", "html"),
+    WORKBOOK: ("application", "vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
+}
+
+
+def compose_report(
+    result: Result,
+    pack: Mapping[str, bytes],
+    branding: Branding,
+    sign_off: SignOff | None = None,
+    *,
+    note: str | None = None,
+) -> EmailMessage:
+    """`note` is a line of plain text that goes first in both bodies."""
+    about = "-".join(filter(None, [fmt.name(result.run.model), result.windows["monitor"].period]))
+    stem = re.sub(r"[^\w-]+", "_", about).strip("_-") or "model"
+    files = {name: f"{stem}-{name}" for name in _ATTACHMENTS if name in pack}
+    values = {"result": result, "team": branding.team, "sign_off": sign_off, "note": note, "files": [*files.values()]}
+    message = _message(page_one.subject_line(result), "report", branding.mail_template, values)
+    for name, filename in files.items():
+        kind, subtype = _ATTACHMENTS[name]
+        params = {"charset": "utf-8"} if kind == "text" else {}
+        message.add_attachment(pack[name], maintype=kind, subtype=subtype, filename=filename, params=params)
+    return message
+
+
+def compose_failure(model: str, period: str, cause: str, branding: Branding) -> EmailMessage:
+    """Uses no team's template, since that may be what failed."""
+    model, period = fmt.name(model), fmt.name(period)
+    values = {"model": model, "period": period, "cause": cause, "team": branding.team}
+    return _message(f"[FAILED] {model}, {period}", "failure", None, values)
+
+
+def _message(subject: str, template: str, override: Path | None, values: dict[str, Any]) -> EmailMessage:
+    message = EmailMessage()
+    # The mail library would decode a name that looks like an encoded word, line breaks and all.
+    message["Subject"] = subject.replace("=?", "= ?")
+    message.set_content(render(f"mail/{template}.txt", **values), cte="quoted-printable")
+    message.add_alternative(render(f"mail/{template}.html", override, **values), subtype="html", cte="quoted-printable")
+    return message

@@ -1,0 +1,66 @@
+"""One result as HTML, PDF and workbook."""
+
+import logging
+from collections.abc import Mapping
+
+from drift_tasks.assessment.result import Result
+from drift_tasks.config.branding import Branding
+from drift_tasks.decision.memory import SignOff
+from drift_tasks.reporting import tables
+from drift_tasks.reporting.layout import Layout
+from drift_tasks.reporting.pdf import NoPdfError, typeset
+from drift_tasks.reporting.templating import logo_address, render
+from drift_tasks.reporting.workbook import render_workbook
+
+log = logging.getLogger(__name__)
+
+HTML, PDF, WORKBOOK = "report.html", "report.pdf", "tables.xlsx"
+
+
+def render_pack(
+    result: Result,
+    branding: Branding | None = None,
+    provenance: Mapping[str, str] | None = None,
+    *,
+    full: bool = False,
+    sign_off: SignOff | None = None,
+) -> dict[str, bytes]:
+    """The files by name. A full pack adds the PDF, or logs why it cannot: a verdict never waits on typesetting."""
+    html = render_html(result, branding, provenance, full=full, sign_off=sign_off)
+    pack = {HTML: html.encode(), WORKBOOK: render_workbook(result, provenance)}
+    if full or _is_full(result, branding):
+        try:
+            pack[PDF] = typeset(html)
+        except NoPdfError as error:
+            log.warning("The pack has no PDF. %s", error)
+    return pack
+
+
+def render_html(
+    result: Result,
+    branding: Branding | None = None,
+    provenance: Mapping[str, str] | None = None,
+    *,
+    full: bool = False,
+    sign_off: SignOff | None = None,
+) -> str:
+    """One self-contained page. `full` gives a routine run the whole pack, as governance mode has."""
+    from drift_tasks.reporting import charts  # matplotlib is slow to import, and only this step needs it
+
+    branding = branding or Branding()
+    return render(
+        "report.html",
+        branding.template,
+        result=result,
+        layout=Layout(result, full or _is_full(result, branding)),
+        team=branding.team,
+        logo=logo_address(branding),
+        provenance=provenance or {},
+        sign_off=sign_off,
+        charts=charts,
+        tables=tables,
+    )
+
+
+def _is_full(result: Result, branding: Branding | None) -> bool:
+    return result.run.mode == "governance" or bool(branding and branding.always_full)

@@ -1,0 +1,181 @@
+"""The pack's tables, with their figures still numbers, for both the page and the workbook."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from drift_tasks.assessment.result import Result
+from drift_tasks.decision.evidence import Role
+from drift_tasks.decision.thresholds import Thresholds
+from drift_tasks.reporting.wording import formats as fmt
+from drift_tasks.reporting.wording import terms
+
+
+class Style(NamedTuple):
+    show: Callable[[Any], str]
+    excel: str
+
+
+TEXT = Style(lambda text: fmt.name(text, 120), "General")
+COUNT = Style(fmt.count, "#,##0")
+AMOUNT = Style(fmt.count, "#,##0.0")
+RATIO = Style(fmt.fixed, "0.000")
+SCORE = Style(lambda value: fmt.fixed(value, 2), "0.00")
+DEVIANCE = Style(fmt.significant, "#,##0.000000")
+SHARE = Style(fmt.percent, "0.0%")
+P_VALUE = Style(fmt.p_value, "0.0000")
+SETTING = Style(lambda value: f"{value:g}", "General")
+
+_BOTH: tuple[Role, Role] = ("reference", "monitor")
+_MEASURES = {
+    "gini_ratio": "Mix-adjusted Gini",
+    "tilt": "Tilt of the bands",
+    "bend": "Bend of the bands",
+    "log_ae": "A/E",
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: dict[str, Style]
+    rows: Sequence[Sequence[Any]]  # None where a figure does not apply
+
+    @property
+    def is_text(self) -> list[bool]:
+        return [style is TEXT for style in self.columns.values()]
+
+    def shown(self) -> list[list[str]]:
+        styles = self.columns.values()
+        return [
+            [fmt.NOTHING if value is None else style.show(value) for value, style in zip(row, styles, strict=True)]
+            for row in self.rows
+        ]
+
+
+def psi(result: Result) -> Table:
+    columns = {"Feature": TEXT, "PSI": RATIO, "Shift": TEXT, "Test": TEXT, "Statistic": DEVIANCE, "p": P_VALUE}
+    rows = [
+        (
+            name,
+            d.psi,
+            d.band,
+            "KS" if d.test == "ks" else "χ²",
+            d.statistic,
+            d.p,
+            d.missing_reference,
+            d.missing_monitor,
+        )
+        for name, d in ((terms.PREDICTION, result.prediction), *result.features.items())
+    ]
+    return Table("PSI", columns | {"Missing before": SHARE, "Missing now": SHARE}, rows)
+
+
+def gini(result: Result) -> Table:
+    rows: list[tuple[Any, ...]] = []
+    if test := result.gini:
+        change, se = test.monitor - test.reference, test.closed_form_se if test.se is None else test.se
+        rows.append(("Raw", test.reference, test.monitor, change, se, test.z, test.p))
+        normalised = test.reference_normalised, test.monitor_normalised
+        rows.append(("Normalised", *normalised, None, None, None, None))
+        name = "Mix-adjusted" + (f", {terms.tested(result).noun}" if result.complement else "")
+        anchor = f"{name}, against {terms.label(result, 'anchor')}" if "anchor" in result.windows else ""
+        for label, each in ((name, test.adjusted), (anchor, test.adjusted_to_anchor)):
+            if each:
+                rows.append((label, each.benchmark, test.monitor_ranking.gini, each.change, each.se, each.z, each.p))
+    columns = {"Gini": TEXT, "Before": RATIO, "Now": RATIO, "Change": RATIO, "SE": RATIO, "z": SCORE, "p": P_VALUE}
+    return Table("Gini", columns, rows)
+
+
+def murphy(result: Result) -> Table:
+    rows = [
+        (terms.label(result, role), m.deviance, m.unc, m.dsc, m.mcb, m.gmcb, m.gmcb_p, m.lmcb, m.lmcb_floor, m.lmcb_p)
+        for role, m in zip(_BOTH, (result.reference_murphy, result.murphy), strict=True)
+        if m
+    ]
+    columns = {"Window": TEXT} | dict.fromkeys(("Deviance", "UNC", "DSC", "MCB", "GMCB"), DEVIANCE)
+    return Table("Murphy", columns | {"GMCB p": P_VALUE, "LMCB": DEVIANCE, "Floor": DEVIANCE, "LMCB p": P_VALUE}, rows)
+
+
+def level(result: Result) -> Table:
+    rows = [
+        (terms.label(result, role), ae.actual, ae.expected, f.reported_share, f.raw_ae, ae.ratio, ae.low, ae.high)
+        for role, f in result.facts.items()
+        if (ae := f.ae)
+    ]
+    columns = {"Window": TEXT, "Actual": COUNT, "Expected": AMOUNT, "Developed": SHARE, "Raw A/E": RATIO}
+    return Table("Level", columns | {"Adjusted A/E": RATIO, "95% from": RATIO, "95% to": RATIO}, rows)
+
+
+def large_losses(result: Result) -> Table:
+    rows = [
+        (
+            terms.label(result, role),
+            *_figures(facts.excess, "rows", "amount", "share"),
+            *_figures(facts.concentration, "share", "ae_without"),
+        )
+        for role, facts in result.facts.items()
+        if facts.excess or facts.concentration
+    ]
+    columns = {"Window": TEXT, "Rows over the cap": COUNT, "Excess": COUNT, "Share of total": SHARE}
+    return Table("Large losses", columns | {"Share in the largest few": SHARE, "A/E without them": RATIO}, rows)
+
+
+def periods(result: Result) -> Table:
+    rows = [
+        (
+            past.period,
+            terms.VERDICT_NAMES[past.verdict] if past.verdict else "(reference)",
+            past.figures and past.figures.actual / past.figures.expected,
+            *_figures(past.figures, "gini", "gmcb", "lmcb", "psi"),
+        )
+        for past in result.trend.periods
+    ]
+    columns = {"Period": TEXT, "Verdict": TEXT, terms.tested_ae(result): RATIO, terms.tested_gini(result): RATIO}
+    return Table("History", columns | {"GMCB": DEVIANCE, "LMCB": DEVIANCE, "Highest PSI": RATIO}, rows)
+
+
+def trend_tests(result: Result) -> Table:
+    rows = [
+        (
+            _MEASURES[c.measure],
+            c.scope,
+            c.finding.size,
+            c.z,
+            c.finding.p,
+            c.alpha,
+            "yes" if c.finding.escalates else "no",
+        )
+        for c in result.trend.creeps
+    ]
+    columns = {"Slope of": TEXT, "Scope": TEXT, "Fitted change": RATIO, "z": SCORE, "p": P_VALUE}
+    return Table("Trend tests", columns | {"Level for this look": DEVIANCE, "Alarm": TEXT}, rows)
+
+
+def reconciliation(result: Result) -> Table:
+    rows = [
+        (terms.label(result, role), table.table, prefix + line.label, line.rows, line.exposure, line.actual)
+        for role, window in result.windows.items()
+        for table in window.reconciliation
+        for prefix, lines in (
+            ("", [table.received]),
+            ("Left out: ", table.left_out),
+            ("", [table.used]),
+            ("Of which: ", table.noted),
+        )
+        for line in lines
+    ]
+    columns = {"Window": TEXT, "Table": TEXT, "Line": TEXT, "Rows": COUNT, "Exposure": AMOUNT, "Actual": COUNT}
+    return Table("Reconciliation", columns, rows)
+
+
+def thresholds(result: Result) -> Table:
+    rows = [
+        (field.description, key, getattr(result.thresholds, key), field.default)
+        for key, field in Thresholds.model_fields.items()
+    ]
+    return Table("Thresholds", {"Meaning": TEXT, "Setting": TEXT, "Value": SETTING, "Default": SETTING}, rows)
+
+
+def _figures(holder: object, *names: str) -> list[float | None]:
+    return [getattr(holder, name) if holder else None for name in names]

@@ -1,0 +1,51 @@
+"""Fills the templates. Users' text is escaped by Jinja, in one place."""
+
+from base64 import b64encode
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, TemplateError, select_autoescape
+
+from drift_tasks.config.branding import LOGO_TYPES, Branding
+from drift_tasks.errors import InputError
+from drift_tasks.reporting.palette import VERDICT_STYLES
+from drift_tasks.reporting.wording import basis, captions, formats, history, page_one, remedy, summary, terms, tree
+
+
+def render(name: str, override: Path | None = None, /, **values: Any) -> str:
+    """`override` is a team's own template, which stands in for `name` and may extend it."""
+    if override is None:
+        return _environment().get_template(name).render(values)
+    try:
+        return _environment().from_string(override.read_text(encoding="utf-8-sig")).render(values)
+    except (TemplateError, OSError, UnicodeDecodeError) as error:
+        line = f", line {error.lineno}" if hasattr(error, "lineno") else ""
+        raise InputError(
+            f"The template {override}{line} cannot be used ({type(error).__name__}: {error}). "
+            f'It should be UTF-8, begin with {{% extends "{name}" %}} and fill that template’s blocks.'
+        ) from None
+
+
+def logo_address(branding: Branding) -> str | None:
+    logo = branding.logo
+    return data_address(logo.read_bytes(), LOGO_TYPES[logo.suffix.lower()]) if logo else None
+
+
+def data_address(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{b64encode(content).decode()}"
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("drift_tasks"),
+        autoescape=select_autoescape(disabled_extensions=["txt"], default=True),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    wording = (basis, captions, history, page_one, remedy, summary, terms, tree)
+    environment.globals |= {module.__name__.rpartition(".")[2]: module for module in wording}
+    environment.globals |= {"fmt": formats, "verdict_styles": VERDICT_STYLES}
+    return environment

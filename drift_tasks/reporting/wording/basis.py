@@ -1,0 +1,123 @@
+"""What the figures rest on, and how much they could have shown."""
+
+from drift_tasks.assessment.result import Result
+from drift_tasks.reporting.wording import formats as fmt
+from drift_tasks.reporting.wording import terms
+
+_LARGE_LEVEL_SHIFT = 0.10
+_LARGE_SHARE_OF_GINI = 0.5
+_PATTERNS = {
+    "estimated": "a chain-ladder pattern estimated from the claims",
+    "pattern": "the pattern supplied",
+    "triangle": "a chain-ladder pattern from the triangle supplied",
+}
+
+
+def is_weak(result: Result) -> bool:
+    """Whether a drift that any committee would call large could have gone unseen."""
+    limits, found = result.thresholds, result.power
+    if not found:
+        return False
+    # A wide threshold is the team's choice, not a lack of data.
+    if found.level_rise >= max(_LARGE_LEVEL_SHIFT, 2 * limits.level_error):
+        return True
+    return bool(found.gini_drop and found.gini_drop >= max(_LARGE_SHARE_OF_GINI * _gini(result), 2 * limits.gini_drop))
+
+
+def power(result: Result) -> str | None:
+    found = result.power
+    if not found:
+        return None
+    rise, fall = fmt.percent(found.level_rise), fmt.percent(found.level_fall)
+    text = f"Four times in five, this much data would catch a {terms.tested(result).rate} "
+    text += f"{rise} above or {fall} below expected"
+    if found.gini_drop is not None:
+        text += f", or a fall of {fmt.fixed(found.gini_drop)} in the {terms.tested_gini(result)}"
+        text += ", which is more than the model has to lose" if found.gini_drop >= _gini(result) else ""
+    caution = "This OK is weak evidence of health." if result.verdict == "OK" and is_weak(result) else None
+    return fmt.sentences(f"{text}. Smaller drift is more likely to be missed.", caution)
+
+
+def is_developed(result: Result) -> bool:
+    return result.windows["monitor"].maturity.basis in _PATTERNS
+
+
+def maturity(result: Result) -> str:
+    found, subject = result.windows["monitor"].maturity, "Outcomes" if result.model.family == "bernoulli" else "Claims"
+    if found.basis == "declared_mature":
+        return f"{subject} are declared mature in the configuration, so no allowance is made for late reports."
+    if found.basis == "assumed_mature":
+        return f"{subject} are assumed to be mature, since no development pattern was given."
+    text = f"By {_PATTERNS[found.basis]}, {terms.window(result, 'monitor')} is {fmt.percent(found.reported_share)}"
+    text += (
+        f" developed (standard error {fmt.percent(found.relative_se)} of that)." if found.relative_se else " developed."
+    )
+    raw = result.development.raw_ae
+    if raw is None or not result.ae:
+        return text
+    return f"{text} The A/E is {fmt.fixed(raw)} raw, and {fmt.fixed(result.ae.ratio)} once expected allows for this."
+
+
+def adjustments(result: Result) -> list[str]:
+    """Whatever else a reader must know about the actual and expected sides."""
+    model = result.model
+    said = [labelled_sample(result), large_losses(result)]
+    if model.indexation:
+        rate, base = fmt.setting(model.indexation.annual_rate), fmt.day(model.indexation.base_date)
+        said.append(f"Expected amounts are indexed at {rate} a year from {base}.")
+    if model.seasonal_factors:
+        said.append("Expected figures include the configured seasonal factors.")
+    return [text for text in said if text]
+
+
+def labelled_sample(result: Result) -> str | None:
+    parts = [
+        f"{facts.labelled_rows:,} of {facts.rows:,} rows in {terms.window(result, role)}"
+        for role in ("monitor", "reference")
+        if 0 < (facts := result.facts[role]).labelled_rows < facts.rows
+    ]
+    if not parts:
+        return None
+    return f"Only a sample has outcomes: {fmt.listed(parts)}. The tests and totals use that sample; PSI uses every row."
+
+
+def large_losses(result: Result) -> str | None:
+    cap, excess, outcome = result.model.large_losses, result.facts["monitor"].excess, terms.given(result)
+    if not cap:
+        return None
+    text = f"Losses are capped at {outcome.figure(cap.cap)}"
+    if excess and excess.rows:
+        text += f", which leaves {outcome.figure(excess.amount)} ({fmt.percent(excess.share)} of the total) untested."
+    else:
+        text += ", and none exceeded that." if excess else "."
+    if result.excess_share:
+        text += f" Expected amounts are cut by {fmt.percent(result.excess_share)} to match."
+    return text
+
+
+def largest_losses(result: Result) -> str | None:
+    largest = result.facts["monitor"].concentration
+    return largest and (
+        f"The {largest.count} largest losses are {fmt.percent(largest.share)} of the amount tested; "
+        f"without them the A/E would be {fmt.fixed(largest.ae_without)}."
+    )
+
+
+def data_notes(result: Result) -> list[str]:
+    return [f"{terms.label(result, role)}: {note}" for role, window in result.windows.items() for note in window.notes]
+
+
+def left_out(result: Result) -> str:
+    """The reconciliation in one line."""
+    parts = [
+        f"{fmt.plural(sum(line.rows for line in table.left_out), 'row')} of {table.received.rows:,} "
+        f"({table.table.lower()}, {terms.window(result, role)})"
+        for role, window in result.windows.items()
+        for table in window.reconciliation
+        if any(line.rows for line in table.left_out)
+    ]
+    return f"Left out, for the reasons shown: {fmt.listed(parts, 6)}." if parts else "Every row received was used."
+
+
+def _gini(result: Result) -> float:
+    return result.gini.adjusted.benchmark if result.gini and result.gini.adjusted else 0.0

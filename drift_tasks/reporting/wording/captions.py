@@ -1,0 +1,133 @@
+"""What each chart shows in this run."""
+
+from collections.abc import Callable
+
+from drift_tasks.assessment.result import Result
+from drift_tasks.reporting.wording import formats as fmt
+from drift_tasks.reporting.wording import page_one, terms
+from drift_tasks.stats.cells import Cell
+from drift_tasks.stats.psi import FeatureDrift, LevelChange
+
+
+def inputs(result: Result) -> str:
+    prediction = f"The prediction itself has a PSI of {fmt.fixed(result.prediction.psi)} ({result.prediction.band})."
+    if not result.features:
+        return f"No features are monitored. {prediction}"
+    shifts = [
+        f"The shift is {band} for {fmt.listed(names)}."
+        for band in ("substantial", "moderate")
+        if (names := [fmt.name(name, 40) for name, drift in result.features.items() if drift.band == band])
+    ]
+    steady = f"No feature has a PSI of {result.thresholds.psi_moderate:g} or more."
+    return fmt.sentences(*(shifts or [steady]), prediction)
+
+
+def distribution(drift: FeatureDrift) -> str:
+    most = max(drift.shares, key=lambda share: abs(share.monitor - share.reference))
+    before, after = (fmt.fixed(100 * share, 1) + "%" for share in (most.reference, most.monitor))
+    move = f"The largest move is in “{fmt.name(most.label, 40)}”, from {before} to {after}."
+    return fmt.sentences(
+        "No share has changed visibly." if before == after else move,
+        "Most of the shift is in missing values." if drift.missingness else None,
+        _levels("New", drift.new),
+        _levels("Gone", drift.vanished),
+    )
+
+
+def lorenz(result: Result) -> str | None:
+    gini, outcome = result.gini, terms.given(result)
+    if not gini:
+        return None
+    now, before = (
+        fmt.percent(1 - curve[len(curve) * 4 // 5]) for curve in (gini.monitor_lorenz, gini.reference_lorenz)
+    )
+    what = outcome.noun if outcome.currency is None else "claim cost"
+    return (
+        f"The fifth of {outcome.exposure.lower()} with the highest predictions had {now} of the {what}, against "
+        f"{before} in {terms.window(result, 'reference')}. The deeper a curve sags, the better the ranking."
+    )
+
+
+def murphy(result: Result) -> str | None:
+    split = result.murphy
+    if not split:
+        return None
+    larger = "GMCB is the larger part" if split.gmcb >= split.lmcb else "LMCB is the larger part"
+    if split.gmcb < split.lmcb and split.gmcb >= split.lmcb - split.lmcb_floor:
+        larger += " only until its noise floor is taken off"
+    return (
+        f"In {terms.window(result, 'monitor')}, {larger}. LMCB is {fmt.significant(split.lmcb)} against a noise floor "
+        f"of {fmt.significant(split.lmcb_floor)}, which a correct model would show on average."
+    )
+
+
+def bands_as_priced(result: Result) -> str | None:
+    test = result.autocalibration
+    if not test:
+        return None
+    above, below = sum(band.low > 1 for band in test.bands), sum(band.high < 1 for band in test.bands)
+    return (
+        f"Bands clearly above expected: {above} of {len(test.bands)}. Clearly below: {below}. "
+        f"For all bands being right, {fmt.p_is(test.p)}."
+    )
+
+
+def bands_rebalanced(result: Result) -> str | None:
+    test = result.autocalibration
+    if not test:
+        return None
+    if len(test.bands) == 1:
+        return "There is only one band, so rebalancing leaves nothing to test."
+    number, worst = next((at, band) for at, band in enumerate(test.bands, 1) if band.label == test.worst_band)
+    return (
+        f"With the level corrected, the clearest error is in band {number}, at {fmt.fixed(worst.rebalanced, 2)}. "
+        f"For all bands then being right, {fmt.p_is(test.rebalanced_p)}."
+    )
+
+
+def factor(cells: list[Cell], result: Result) -> str:
+    if len(cells) == 1:
+        return "The whole book is in one segment."
+    worst = max(cells, key=lambda cell: abs(cell.z))
+    reading = "more than chance explains" if page_one.is_clearly_off(worst, result) else "which may be chance"
+    return (
+        f"The clearest error is in “{fmt.name(worst.label, 40)}”: {terms.against_expected(worst.rebalanced)} after "
+        f"rebalancing ({terms.tested(result).gap(worst.excess)}), {reading} among so many segments."
+    )
+
+
+def development(result: Result) -> str:
+    patterns = result.windows["monitor"].maturity.patterns
+    ages = {
+        name: next((point.age_months for point in points if point.share >= 0.9), points[-1].age_months)
+        for name, points in patterns.items()
+        if points
+    }
+    slowest = max(ages, key=lambda name: ages[name])
+    subject = "The pattern" if len(ages) == 1 else f"The slowest of {len(ages)} patterns, “{fmt.name(slowest, 40)}”,"
+    reached = any(point.share >= 0.9 for point in patterns[slowest])
+    errors = any(point.se for points in patterns.values() for point in points)
+    return fmt.sentences(
+        f"{subject} {'has reached' if reached else 'is still under'} 90% at month {ages[slowest]:.3g}.",
+        "Shading is the 95% interval, which the test of the level allows for."
+        if errors
+        else "No error is known for it, so the A/E’s interval takes it as exact.",
+    )
+
+
+def over_time(what: str, by_period: dict[str, float], show: Callable[[float], str]) -> str:
+    points = list(by_period.items())
+    if not points:
+        return f"{what} has not been measured yet."
+    (first, start), (last, end) = points[0], points[-1]
+    if len(points) == 1:
+        return f"{what} was {show(end)} in {last}."
+    return f"{what} went from {show(start)} in {first} to {show(end)} in {last}."
+
+
+def _levels(heading: str, change: LevelChange) -> str | None:
+    if not change.count:
+        return None
+    names = [f"“{fmt.name(name, 24)}”" for name in change.largest[:3]]
+    names += [f"{change.count - len(names):,} more"] * (change.count > len(names))
+    return f"{heading}: {fmt.listed(names, 4)} ({fmt.percent(change.share)} of the book)."

@@ -1,0 +1,94 @@
+"""Figures, dates and users' names as a reader should see them."""
+
+import re
+from collections.abc import Sequence
+from datetime import date
+from math import floor, log10
+
+NOTHING = "–"
+NAME_LENGTH = 60
+
+# Control characters, and the marks that would reverse the direction of the text after a name.
+_UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
+
+
+def name(text: str, limit: int = NAME_LENGTH) -> str:
+    """A user's text on one line, shortened in the middle, since long names tend to differ at their ends."""
+    line = _UNPRINTABLE.sub(" ", text).strip() or "(blank)"
+    return line if len(line) <= limit else f"{line[: limit - limit // 3 - 1]}…{line[-(limit // 3) :]}"
+
+
+def fixed(value: float, places: int = 3, *, signed: bool = False) -> str:
+    text = f"{abs(value):,.{places}f}"
+    if not text.strip("0."):
+        return text
+    return f"−{text}" if value < 0 else f"+{text}" if signed else text
+
+
+def count(value: float, *, signed: bool = False) -> str:
+    """Whole numbers, but for a small expected count, which must not read as 0."""
+    return fixed(value, 1 if abs(value) < 10 and round(value, 1) % 1 else 0, signed=signed)
+
+
+def significant(value: float, digits: int = 3) -> str:
+    if abs(value) < 1e-12:
+        return "0"
+    return fixed(value, max(digits - 1 - floor(log10(abs(float(f"{value:.{digits}g}")))), 0))
+
+
+def percent(share: float, *, signed: bool = False) -> str:
+    """A decimal is kept near 0 and near 100%, where it matters."""
+    if 0 < share < 0.0005 and not signed:
+        return "<0.1%"
+    fine = abs(share) < 0.0995 or 0.99 < share < 0.9995
+    return fixed(100 * share, 1 if fine else 0, signed=signed) + "%"
+
+
+def setting(share: float) -> str:
+    """A configured share, with the digits it was given."""
+    return f"{100 * share:.6g}%"
+
+
+def money(value: float, currency: str, *, signed: bool = False) -> str:
+    size = float(f"{abs(value):.4g}")
+    if size >= 1e6:
+        figure = significant(abs(value) / 1e9, 4) + "bn" if size >= 1e9 else significant(abs(value) / 1e6) + "m"
+    else:
+        figure = fixed(abs(value), 0 if size >= 100 or size % 1 == 0 else 2)
+    unit = name(currency, 8) if currency else ""
+    sign = "−" if value < 0 else "+" if signed else ""
+    return f"{sign}{unit}{' ' if unit[-1:].isalpha() else ''}{figure}"
+
+
+def p_value(p: float) -> str:
+    return "< 0.001" if p < 0.001 else "> 0.99" if p > 0.99 else fixed(p, 3 if p < 0.1 else 2)
+
+
+def p_is(p: float) -> str:
+    figure = p_value(p)
+    return f"p {figure}" if figure[0] in "<>" else f"p = {figure}"
+
+
+def span(low: float, high: float, places: int = 3) -> str:
+    return f"{fixed(low, places)} to {fixed(high, places)}"
+
+
+def day(when: date) -> str:
+    return f"{when.day} {when:%B %Y}"
+
+
+def listed(items: Sequence[str], limit: int = 3) -> str:
+    shown = [*items[:limit], f"{len(items) - limit:,} more"] if len(items) > limit else list(items)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def sentences(*parts: str | None) -> str:
+    return " ".join(filter(None, parts))
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -1,0 +1,50 @@
+"""Earlier verdicts, sign-offs, open actions and trends."""
+
+from drift_tasks.assessment.result import Result
+from drift_tasks.decision.memory import EarlierVerdict, SignOff
+from drift_tasks.reporting.wording import findings, terms
+from drift_tasks.reporting.wording import formats as fmt
+
+
+def signed(sign_off: SignOff, *, reason_length: int = 500) -> str:
+    done = {"accept": "Accepted", "override": "Overridden", "reject": "Rejected"}[sign_off.decision]
+    instead = (
+        f" to {terms.VERDICT_NAMES[sign_off.verdict]}" if sign_off.decision == "override" and sign_off.verdict else ""
+    )
+    reason = f": “{fmt.name(sign_off.reason, reason_length)}”" if sign_off.reason.strip() else ""
+    return f"{done}{instead} by {fmt.name(sign_off.by)} on {fmt.day(sign_off.at)}{reason}."
+
+
+def last_verdict(result: Result) -> str:
+    last = result.last
+    if not last:
+        return "None on record."
+    version = "" if last.version == result.model.version else f", on version {fmt.name(last.version, 30)}"
+    sign_off = signed(last.sign_off, reason_length=120) if last.sign_off else "Not signed off."
+    return f"{terms.VERDICT_NAMES[last.verdict]} for {last.period}{version}. {sign_off}"
+
+
+def open_action(earlier: EarlierVerdict) -> str:
+    if earlier.standing == "REFIT":
+        return f"The REFIT of {earlier.period} still has no new version or override."
+    return f"The RECALIBRATE of {earlier.period} is not recorded as applied."
+
+
+def trend(result: Result) -> str:
+    if result.blockers:
+        return "Trends were not tested in this run."
+    if result.trend.alarm is None:
+        return "There is not yet enough history to test for a trend."
+    alarms = [findings.describe(creep.finding, result) for creep in result.trend.creeps if creep.finding.escalates]
+    if alarms:
+        return fmt.sentences("Trend alarm.", *alarms)
+    measures = {creep.measure for creep in result.trend.creeps}
+    untested = None if "log_ae" in measures else "The level has too little history to be tested yet."
+    return fmt.sentences("No trend alarm.", untested)
+
+
+def trend_status(result: Result) -> str:
+    if result.trend.alarm is None:
+        return "Trend not tested"
+    scopes = sorted({creep.scope for creep in result.trend.creeps if creep.finding.escalates})
+    return f"Trend alarm: {fmt.listed(scopes)} creep" if scopes else "No trend alarm"

@@ -1,0 +1,111 @@
+"""The factor that mends a level, and the brief for a refit."""
+
+from drift_tasks.assessment.result import Result
+from drift_tasks.decision.remedy import BriefItem
+from drift_tasks.reporting.wording import formats as fmt
+from drift_tasks.reporting.wording import terms
+
+_ROLES = {"cause": "Likely cause", "knock_on": "Knock-on", "band": "Price band", "other": "Also off"}
+
+
+def factor(result: Result) -> str | None:
+    """What to multiply by: the odds for a 0/1 outcome, which keeps probabilities under 1, and otherwise the rates."""
+    fix = result.recalibration
+    return fix and fmt.fixed(fix.odds_factor or fix.factor)
+
+
+def correction(result: Result) -> str | None:
+    fix = result.recalibration
+    if not fix:
+        return None
+    what, scale = (f"the predicted odds of {terms.given(result).noun}", "logit")
+    if not fix.odds_factor:
+        what, scale = "every prediction", "log"
+    interval = fmt.span(fix.odds_low or fix.low, fix.odds_high or fix.high)
+    return (
+        f"Multiply {what} by {factor(result)} (95% interval {interval}). "
+        f"That is a change of {fmt.fixed(fix.intercept_change, 4, signed=True)} in the intercept, on the {scale} scale."
+    )
+
+
+def what_remains(result: Result) -> str | None:
+    if not result.autocalibration:
+        return None
+    bands = result.autocalibration.bands
+    if len(bands) == 1:
+        return "The predictions form one band, which the factor balances."
+    left, off = [band.rebalanced for band in bands], sum(not b.rebalanced_low <= 1 <= b.rebalanced_high for b in bands)
+    return (
+        f"After the change, the {terms.tested_ae(result)} by price band would run from "
+        f"{fmt.span(min(left), max(left), 2)}. The 95% interval would exclude 1 for "
+        f"{off or 'none'} of the {len(bands)} bands."
+    )
+
+
+def subject(item: BriefItem) -> str:
+    if not item.cell:
+        return f"Relativities too {_slope(item)}"
+    if item.feature is None:
+        return f"Predicted {item.cell.label}"
+    return terms.segment(item.feature, item.cell.label)
+
+
+def role(item: BriefItem) -> str:
+    text = _ROLES[item.role] + ("" if item.explained_by is None else f" of {item.explained_by + 1}")
+    return f"{text} (new)" if item.cell and item.cell.is_new and item.feature is not None else text
+
+
+def likely_cause(result: Result) -> str | None:
+    causes = [item for item in result.brief if item.role == "cause"]
+    if result.verdict != "REFIT" or not causes:
+        return None
+    named = [
+        f"the segment {subject(item)}" if item.cell else f"a spread of relativities that is now too {_slope(item)}"
+        for item in causes
+    ]
+    return f"The likely {'cause is' if len(causes) == 1 else 'causes are'} {fmt.listed(named, 2)}."
+
+
+def steepness(item: BriefItem, result: Result) -> str:
+    tilt = item.tilt or 0.0
+    high, low = ("over", "under") if tilt < 0 else ("under", "over")
+    return (
+        f"Since {terms.window(result, item.against)} the A/E has tilted by {fmt.percent(abs(tilt))} for each standard "
+        f"deviation of the log prediction, towards {high}-predicting high risks and {low}-predicting low ones."
+    )
+
+
+def brief(result: Result) -> str:
+    if not result.brief:
+        return (
+            "No band or segment stands out in this period. The fault may be spread thinly, "
+            "or lie in a factor that is not monitored."
+        )
+    knock_ons = any(item.role == "knock_on" for item in result.brief)
+    return fmt.sentences(
+        likely_cause(result) or "These are off, but none has moved clearly enough to be named as the cause.",
+        "A knock-on looks right once its cause is corrected, so it needs no change of its own." if knock_ons else None,
+        "Rows overlap, so their excesses do not add up." if len(result.brief) > 1 else None,
+    )
+
+
+def rate_change(result: Result) -> str | None:
+    change, outcome = result.rate_change, terms.tested(result)
+    if not change:
+        return None
+    before, after = (
+        fmt.significant(rate) if outcome.currency is None else outcome.figure(rate)
+        for rate in (change.reference, change.monitor)
+    )
+    total, mix, level, rest = (
+        fmt.percent(part, signed=True) for part in (change.total, change.mix, change.level, change.rest)
+    )
+    return (
+        f"Since {terms.window(result, 'reference')} the {outcome.rate} has gone from {before} to {after} ({total}). "
+        f"The model expected {mix} from the mix of business, a change of level shared by all risks gives {level}, "
+        f"and the rest is {rest}. The three parts multiply to the total."
+    )
+
+
+def _slope(item: BriefItem) -> str:
+    return "steep" if (item.tilt or 0) < 0 else "flat"

@@ -1,0 +1,195 @@
+"""The verdict in a committee's words: what was found, on what evidence, and what to do."""
+
+from drift_tasks.assessment.result import Result
+from drift_tasks.decision.findings import Blocker, Finding, FindingKind
+from drift_tasks.reporting.wording import basis, findings, remedy, terms
+from drift_tasks.reporting.wording import formats as fmt
+
+FAILURE_ACTION = "Mend the cause and run it again. Until its report arrives, do not take the model to be healthy."
+
+_FINDINGS_A_STEP = 5
+_BLOCKED = {
+    "not_after_reference": "The period does not come after its reference, so it was not judged.",
+    "unlabelled": "There are no outcomes to judge the model on.",
+    "immature": "Too few claims have been reported yet to judge the model.",
+    "short_history": "The claims history is too short to judge the model.",
+    "thin": "There are too few outcomes to judge the model.",
+    "implausible": "The data look wrong, so the model was not judged.",
+}
+_REFIT: dict[FindingKind, str] = {
+    "gini_drop": "The model ranks risks less well than it did.",
+    "gini_trend": "The model’s ranking of risks has been slowly decaying.",
+    "bands_moved": "The model’s relativities no longer fit.",
+    "shape_trend": "The model’s relativities have been slowly drifting.",
+    "gross_misfit": "The model’s relativities are grossly wrong.",
+}
+
+
+def headline(result: Result) -> str:
+    """One sentence to stand beside the verdict's name."""
+    if result.blockers:
+        if result.escalate:
+            return f"The {terms.tested(result).rate} is far above expected: a data fault, or a real disaster."
+        return _BLOCKED[result.blockers[0].cause]
+    if not result.reasons:
+        if basis.is_weak(result):
+            return "No drift was found, but these data are too few to rule out a large one."
+        return "No material drift was found."
+    reason, rate = _reasons(result)[0], terms.tested(result).rate
+    size = reason.size or 0.0
+    if reason.kind == "level":
+        return f"The {rate} is {terms.against_expected(1 + size)}. One factor corrects the level."
+    if reason.kind == "level_trend":
+        return f"The {rate} has been creeping {'above' if size > 0 else 'below'} expected."
+    if reason.kind == "segment":
+        wrong = "under" if size > 0 else "over"
+        where = f"the {'new ' if reason.is_new else ''}segment {terms.segment(reason.feature, reason.segment)}"
+        return f"The model {wrong}-predicts {terms.tested(result).noun} in {where}."
+    if reason.kind == "open_refit":
+        return f"The refit called for in {reason.since} is still outstanding."
+    return _REFIT[reason.kind]
+
+
+def action(result: Result) -> str:
+    if result.blockers:
+        urgent = [blocker for blocker in result.blockers if blocker.possible_disaster]
+        return fmt.sentences(*dict.fromkeys(map(findings.mend, urgent or _to_mend(result.blockers))))
+    still_open = [earlier.period for earlier in result.open_actions if earlier.standing == "REFIT"]
+    reminder = f"The REFIT of {still_open[0]} is still open." if still_open else None
+    if result.verdict == "REFIT":
+        if still_open:
+            return fmt.sentences("Refit the model, or have the Model Committee record an override.", reminder)
+        return "Refer the model to the Model Committee for a refit. A change of level alone would not mend it."
+    if result.verdict == "RECALIBRATE":
+        return fmt.sentences(remedy.correction(result), reminder)
+    return fmt.sentences(
+        "This period calls for no change." if result.open_actions else "Leave the model as it is.",
+        reminder,
+        "The model owner should review the watch list." if result.watch else None,
+        "A retraining trigger calls for a review." if _review_is_due(result) else None,
+    )
+
+
+def governance(result: Result) -> str:
+    if result.blockers:
+        route = "Escalated like a REFIT" if result.escalate else "The model owner mends the data or waits for it"
+        return f"{route}. This is not a clean bill of health."
+    return {
+        "OK": "No change, and no referral from this run.",
+        "RECALIBRATE": "Existing change governance; no committee referral.",
+        "REFIT": "Model Committee referral, with the brief of where the model is wrong.",
+    }[result.verdict]
+
+
+def evidence(result: Result) -> str:
+    """The paragraph for the minutes."""
+    if result.blockers:
+        causes = [findings.blocked(blocker, result) for blocker in result.blockers]
+        figures = result.ae and f"The figures are for information only. {level(result)}"
+        return fmt.sentences(*causes, figures, "The PSI results need no outcomes, and still stand.")
+    # The sentences on the level and on the Gini give these two findings in full.
+    told = [("level", "reference"), ("gini_drop", "reference")]
+    reasons = [found for found in _reasons(result) if (found.kind, found.against) not in told]
+    others = [terms.segment(found.feature, found.segment) for found in reasons[1:] if found.kind == "segment"]
+    quoted = reasons[:1] if others else reasons
+    tests = [ranking(result), level(result)] if result.step == "1" else [level(result), ranking(result)]
+    return fmt.sentences(
+        *(findings.describe(found, result) for found in quoted),
+        f"The same test also flags {fmt.listed(others, 2)}." if others else None,
+        *tests,
+        miscalibration(result),
+        remedy.likely_cause(result),
+    )
+
+
+def watch_list(result: Result) -> list[str]:
+    return [findings.watched(found, result) for found in result.watch]
+
+
+def all_findings(result: Result) -> list[str]:
+    """Of every step that said yes, and not only the first."""
+    return [
+        findings.describe(found, result)
+        for question in result.questions
+        for found in question.findings[:_FINDINGS_A_STEP]
+    ]
+
+
+def failure_headline(model: str, period: str) -> str:
+    return f"The monitoring run of {model} for {period} did not finish."
+
+
+def weaknesses(result: Result) -> list[str]:
+    return [findings.weakness(found, result) for found in result.standing]
+
+
+def level(result: Result) -> str | None:
+    ae, tested, outcome = result.ae, result.facts["monitor"].level, terms.given(result)
+    if not (ae and tested):
+        return None
+    totals = f"{outcome.quantity(ae.actual)} against {outcome.figure(ae.expected)} expected"
+    text = f"{fmt.capital(terms.window(result, 'monitor'))} had {totals}, an A/E of {fmt.fixed(ae.ratio)}"
+    if result.complement:
+        text += f"; for {terms.tested(result).noun}, the rarer outcome and the one tested, it is "
+        text += fmt.fixed(tested.ratio)
+    if tested.low is None or tested.high is None or tested.p is None:
+        return f"{text}."
+    return f"{text} (95% interval {fmt.span(tested.low, tested.high)}, {fmt.p_is(tested.p)})."
+
+
+def ranking(result: Result) -> str | None:
+    gini = result.gini
+    if not gini:
+        return None
+    test = "" if gini.z is None or gini.p is None else f" (z = {fmt.fixed(gini.z, 2)}, {fmt.p_is(gini.p)})"
+    text = f"The Gini, which measures how well risks are ranked, is {fmt.fixed(gini.monitor)} against "
+    text += f"{fmt.fixed(gini.reference)} in {terms.window(result, 'reference')}{test}"
+    adjusted = gini.adjusted
+    if not adjusted:
+        return f"{text}; the predictions do not vary in one window, so the ranking cannot be tested."
+    if adjusted.change >= 0:
+        reading = "has not fallen"
+    elif any(found.kind == "gini_drop" and found.against == "reference" for found in result.reasons):
+        reading = f"has fallen by {fmt.fixed(-adjusted.change)}, which is significant and material"
+    else:
+        clear = "short of the bar for a refit" if adjusted.p < result.thresholds.alpha else "which could be chance"
+        reading = f"is {fmt.fixed(-adjusted.change)} lower, {clear}"
+    subject = f"the {terms.tested_gini(result)}" if result.complement else "it"
+    figures = f"z = {fmt.fixed(adjusted.z, 2)}, one-sided {fmt.p_is(adjusted.p)}"
+    return f"{text}; allowing for the mix of business, {subject} {reading} ({figures})."
+
+
+def miscalibration(result: Result) -> str | None:
+    murphy = result.murphy
+    if not murphy:
+        return None
+    local = f"the local part (LMCB) is {fmt.significant(murphy.lmcb)}"
+    if murphy.lmcb_p < result.thresholds.alpha:
+        local += f", more than noise would give ({fmt.p_is(murphy.lmcb_p)}), and means a typical mispricing of "
+        local += fmt.percent(murphy.mispricing)
+    else:
+        local += f", which noise alone could give ({fmt.p_is(murphy.lmcb_p)})"
+    overall = f"{fmt.significant(murphy.gmcb)} ({fmt.p_is(murphy.gmcb_p)})"
+    return f"The miscalibration that one factor would remove (GMCB) is {overall}; {local}."
+
+
+def _reasons(result: Result) -> list[Finding]:
+    """A likely cause comes before its knock-on effects, however large they are."""
+    causes = {(item.feature, item.cell.label) for item in result.brief if item.role == "cause" and item.cell}
+    return sorted(result.reasons, key=lambda found: (found.feature, found.segment) not in causes)
+
+
+def _to_mend(blockers: list[Blocker]) -> list[Blocker]:
+    """Waiting is given once, with its last date. It may also mend a period that is thin or looks wrong."""
+    waits = [blocker for blocker in blockers if blocker.cause in ("immature", "short_history")]
+    young = {blocker.window for blocker in waits if blocker.cause == "immature"}
+    others = [
+        blocker
+        for blocker in blockers
+        if blocker not in waits and not (blocker.window in young and blocker.cause in ("thin", "implausible"))
+    ]
+    return others + sorted(waits, key=lambda blocker: str(blocker.look_again or ""))[-1:]
+
+
+def _review_is_due(result: Result) -> bool:
+    return bool(result.triggers.too_old or result.triggers.shifted_important_features)

@@ -1,0 +1,111 @@
+"""What a run's outcome, windows and verdicts are called."""
+
+from dataclasses import dataclass
+
+from drift_tasks.assessment.result import Result
+from drift_tasks.decision.evidence import Role
+from drift_tasks.decision.memory import Verdict
+from drift_tasks.reporting.wording import formats as fmt
+
+VERDICT_NAMES: dict[Verdict, str] = {
+    "OK": "OK",
+    "RECALIBRATE": "RECALIBRATE",
+    "REFIT": "REFIT",
+    "NO_VERDICT": "NO VERDICT",
+}
+SYNTHETIC = "Synthetic data: this describes no real portfolio."
+PREDICTION = "(the prediction)"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How to speak of what a model predicts."""
+
+    noun: str  # plural
+    rate: str
+    exposure: str
+    currency: str | None = None  # None for counts
+
+    def figure(self, value: float, *, signed: bool = False) -> str:
+        if self.currency is None:
+            return fmt.count(value, signed=signed)
+        return fmt.money(value, self.currency, signed=signed)
+
+    def quantity(self, value: float) -> str:
+        """212 claims, or £1.20m of claims."""
+        return f"{self.figure(value)} {'' if self.currency is None else 'of '}{self.noun}"
+
+    def gap(self, excess: float) -> str:
+        """212 more claims, or £1.20m less."""
+        if self.currency is None:
+            return f"{self.figure(abs(excess))} {'more' if excess > 0 else 'fewer'} {self.noun}"
+        return f"{self.figure(abs(excess))} {'more' if excess > 0 else 'less'}"
+
+
+def given(result: Result) -> Outcome:
+    """The outcome as the model predicts it."""
+    model = result.model
+    if model.family == "gamma":
+        return Outcome("claims", "average claim cost", "Claims", model.currency)
+    if model.family == "tweedie":
+        return Outcome("claims", "burning cost", "Exposure", model.currency)
+    noun = fmt.name(model.outcome, 30) if model.outcome else "claims" if model.family == "poisson" else "events"
+    rate = "claim frequency" if noun == "claims" else f"rate of {noun}"
+    return Outcome(noun, rate, "Cases" if model.family == "bernoulli" else "Exposure")
+
+
+def tested(result: Result) -> Outcome:
+    """The outcome that the tests saw: the other one, where a 0/1 outcome is the commoner."""
+    outcome = given(result)
+    return Outcome(f"non-{outcome.noun}", f"rate of non-{outcome.noun}", "Cases") if result.complement else outcome
+
+
+def tested_ae(result: Result) -> str:
+    return f"A/E of {tested(result).noun}" if result.complement else "A/E"
+
+
+def tested_gini(result: Result) -> str:
+    return f"Gini of {tested(result).noun}" if result.complement else "Gini"
+
+
+def counted(result: Result) -> str:
+    """What the least number of outcomes in a window counts."""
+    if result.model.family == "bernoulli":
+        return "cases of the rarer outcome"
+    return "losses" if result.model.family == "tweedie" else given(result).noun
+
+
+def model_kind(result: Result) -> str:
+    model, rate = result.model, fmt.capital(given(result).rate)
+    family = {"poisson": "Poisson", "gamma": "gamma", "bernoulli": "Bernoulli"}.get(model.family)
+    return f"{rate} ({family or f'Tweedie, power {model.tweedie_power:g}'})"
+
+
+def title(result: Result) -> str:
+    return fmt.name(result.model.title or result.run.model, 80)
+
+
+def label(result: Result, role: Role) -> str:
+    """A window's name, for a heading."""
+    window = result.windows[role]
+    return role.capitalize() if window.label == role else fmt.name(window.label, 40)
+
+
+def window(result: Result, role: Role) -> str:
+    """A window's name, for the inside of a sentence."""
+    return result.windows[role].period or f"the {role} data"
+
+
+def segment(feature: str | None, level: str | None) -> str:
+    return f"{fmt.name(feature or '', 40)} “{fmt.name(level or '', 40)}”"
+
+
+def against_expected(ratio: float) -> str:
+    return f"{fmt.percent(abs(ratio - 1))} {'above' if ratio > 1 else 'below'} expected"
+
+
+def complement_note(result: Result) -> str:
+    return (
+        f"Most cases are {given(result).noun}, so the tests, bands and segments count {tested(result).noun}: "
+        "the rarer outcome, in which a drift shows more clearly."
+    )

@@ -1,0 +1,156 @@
+"""Every table of the pack, uncut, as an Excel workbook of real numbers."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from io import BytesIO
+from typing import Any
+
+from xlsxwriter import Workbook
+
+from drift_tasks.assessment.result import Result
+from drift_tasks.reporting import tables
+from drift_tasks.reporting.tables import AMOUNT, P_VALUE, RATIO, SCORE, SETTING, SHARE, TEXT, Table
+from drift_tasks.reporting.wording import page_one, remedy, summary, terms, tree
+from drift_tasks.stats.cells import Cell
+
+_CELL_COLUMNS = {
+    "exposure": ("Exposure", AMOUNT),
+    "exposure_share": ("Share of exposure", SHARE),
+    "actual": ("Actual", AMOUNT),
+    "expected": ("Expected", AMOUNT),
+    "ae": ("A/E", RATIO),
+    "low": ("A/E 95% from", RATIO),
+    "high": ("A/E 95% to", RATIO),
+    "rebalanced": ("Rebalanced A/E", RATIO),
+    "rebalanced_low": ("Rebalanced 95% from", RATIO),
+    "rebalanced_high": ("Rebalanced 95% to", RATIO),
+    "z": ("z", SCORE),
+    "p": ("p", P_VALUE),
+    "reference_ae": ("A/E before", RATIO),
+    "reference_rebalanced": ("Rebalanced before", RATIO),
+    "change": ("Move beyond the book’s", SHARE),
+    "change_p": ("p of the move", P_VALUE),
+}
+_WIDEST = 100
+_UNDATED = datetime(2000, 1, 1)  # in place of the clock, so that one result always gives the same bytes
+
+
+def render_workbook(result: Result, provenance: Mapping[str, str] | None = None) -> bytes:
+    content = BytesIO()
+    with Workbook(content, {"in_memory": True}) as book:
+        book.set_properties({"title": terms.title(result), "created": _UNDATED})
+        for table in _sheets(result, provenance or {}):
+            if table.rows:
+                _write(book, table)
+    return content.getvalue()
+
+
+def _sheets(result: Result, provenance: Mapping[str, str]) -> list[Table]:
+    segments = [((name, cell.label), cell) for name, cells in result.segments.items() for cell in cells]
+    bands = [((cell.label,), cell) for cell in (result.autocalibration.bands if result.autocalibration else [])]
+    brief = [((remedy.role(item), remedy.subject(item)), item) for item in result.brief if result.verdict == "REFIT"]
+    return [
+        _summary(result, provenance),
+        tables.level(result),
+        _remedy(result),
+        _cells("Brief", ("Role", "Where"), [(names, item.cell, item.excess) for names, item in brief]),
+        tables.psi(result),
+        _distributions(result),
+        tables.gini(result),
+        _lorenz(result),
+        tables.murphy(result),
+        _cells("Bands", ("Prediction",), [(names, cell, cell.excess) for names, cell in bands]),
+        _cells("Segments", ("Feature", "Segment"), [(names, cell, cell.excess) for names, cell in segments]),
+        tables.large_losses(result),
+        _patterns(result),
+        tables.periods(result),
+        tables.trend_tests(result),
+        tables.reconciliation(result),
+        tables.thresholds(result),
+    ]
+
+
+def _summary(result: Result, provenance: Mapping[str, str]) -> Table:
+    rows = [
+        *[("Data", terms.SYNTHETIC)] * result.run.synthetic,
+        *(page_one.identity(result) | {"Model": result.run.model}).items(),
+        ("Verdict", terms.VERDICT_NAMES[result.verdict]),
+        ("Finding", summary.headline(result)),
+        ("Action", summary.action(result)),
+        ("Governance", summary.governance(result)),
+        ("Evidence", summary.evidence(result)),
+        *[("Outcome tested", terms.complement_note(result))] * result.complement,
+        *((node.question, node.answer) for node in tree.path(result) if node.answer),
+        ("Textbook tree", tree.textbook(result)),
+        *(("Watch list", line) for line in summary.watch_list(result)),
+        *(("Standing weakness", line) for line in summary.weaknesses(result)),
+        *page_one.context(result).items(),
+        *provenance.items(),
+    ]
+    return Table("Summary", {"Item": TEXT, "This run": TEXT}, rows)
+
+
+def _remedy(result: Result) -> Table:
+    rows: list[tuple[Any, ...]] = []
+    if (fix := result.recalibration) and result.verdict == "RECALIBRATE":
+        if fix.odds_factor:
+            rows.append(("Factor on the odds", fix.odds_factor, fix.odds_low, fix.odds_high))
+        else:
+            rows.append(("Factor on the predictions", fix.factor, fix.low, fix.high))
+        rows.append(("Change of intercept", fix.intercept_change, None, None))
+    if change := result.rate_change:
+        parts = {"in all": change.total, "mix": change.mix, "level": change.level, "the rest": change.rest}
+        rows += [(f"Change in the rate: {name}", part, None, None) for name, part in parts.items()]
+    if power := result.power:
+        sizes = {"rise in level": power.level_rise, "fall in level": power.level_fall, "fall in Gini": power.gini_drop}
+        rows += [(f"Caught four times in five: {name}", size, None, None) for name, size in sizes.items()]
+    return Table("Remedy and power", {"Figure": TEXT, "Value": RATIO, "95% from": RATIO, "95% to": RATIO}, rows)
+
+
+def _cells(title: str, headings: Sequence[str], rows: Sequence[tuple[Sequence[str], Cell | None, float]]) -> Table:
+    return Table(
+        title,
+        dict.fromkeys(headings, TEXT) | dict(_CELL_COLUMNS.values()) | {"Excess after rebalancing": AMOUNT},
+        [(*names, *(cell and getattr(cell, key) for key in _CELL_COLUMNS), excess) for names, cell, excess in rows],
+    )
+
+
+def _distributions(result: Result) -> Table:
+    rows = [
+        (name, share.label, share.reference, share.monitor, share.psi)
+        for name, drift in ((terms.PREDICTION, result.prediction), *result.features.items())
+        for share in drift.shares
+    ]
+    return Table("Distributions", {"Feature": TEXT, "Bin": TEXT, "Before": SHARE, "Now": SHARE, "PSI": RATIO}, rows)
+
+
+def _lorenz(result: Result) -> Table:
+    curves = list(zip(result.gini.reference_lorenz, result.gini.monitor_lorenz, strict=True)) if result.gini else []
+    rows = [(at / (len(curves) - 1), *shares) for at, shares in enumerate(curves)]
+    return Table("Lorenz", dict.fromkeys(("Share of exposure", "Share of actual before", "Now"), SHARE), rows)
+
+
+def _patterns(result: Result) -> Table:
+    patterns = result.windows["monitor"].maturity.patterns
+    rows = [(name, point.age_months, point.share, point.se) for name, points in patterns.items() for point in points]
+    return Table("Development", {"Pattern": TEXT, "Age in months": SETTING, "Share": SHARE, "SE": SHARE}, rows)
+
+
+def _write(book: Workbook, table: Table) -> None:
+    sheet = book.add_worksheet(table.title)
+    heading = {"bold": True, "bottom": 1, "text_wrap": True, "valign": "top", "bg_color": "#E8EDF3"}
+    for column, (name, style) in enumerate(table.columns.items()):
+        values, is_text = [row[column] for row in table.rows], style is TEXT
+        width = min(max(len(text or "") for text in (name, *values)) + 2, _WIDEST) if is_text else 15
+        cell = book.add_format({"num_format": style.excel, "text_wrap": is_text, "valign": "top"})
+        sheet.set_column(column, column, width)
+        sheet.write_string(0, column, name, book.add_format(heading | {"align": "left" if is_text else "right"}))
+        for row, value in enumerate(values, 1):
+            if value is not None:
+                # Never the plain `write`, which takes text that starts with = for a formula.
+                (sheet.write_string if is_text else sheet.write_number)(row, column, value, cell)
+    sheet.freeze_panes(1, 0)
+    sheet.set_landscape()
+    sheet.fit_to_pages(1, 0)
+    if table.title in ("PSI", "Distributions", "Segments"):
+        sheet.autofilter(0, 0, len(table.rows), len(table.columns) - 1)
