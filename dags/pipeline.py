@@ -19,7 +19,7 @@ from drift_tasks.config.project import Config
 from drift_tasks.config.salvage import Outline, outlines
 from drift_tasks.dags import failure
 from drift_tasks.dags.approval import Approval, record_answer
-from drift_tasks.dags.request import read_request, trigger_form
+from drift_tasks.dags.request import can_look_back, read_request, trigger_form
 from drift_tasks.errors import InputError
 from drift_tasks.steps.run import Run
 
@@ -84,7 +84,7 @@ def _assessment(path: Path, outline: Outline) -> Any:
 
         with failure.noting_failure():
             config = load_config(path, model)
-            request = read_request(outline, dag_run, params)
+            request = read_request(outline, dag_run, params, look_back=can_look_back(config.models[model]))
             _label(f"{request.period}, claims as at {request.as_at}")
             # A retry keeps its folder. Clearing the task starts a new one, from the warehouse as it is now.
             key = f"{dag_run.run_id} {dag_run.clear_number}"

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from airflow.sdk import Param
 
 from drift_tasks.config.loading import validate
+from drift_tasks.config.project import ModelConfig
 from drift_tasks.config.salvage import Outline
 from drift_tasks.config.schedule import Schedule
 from drift_tasks.config.spec import Mode
@@ -64,16 +65,16 @@ def trigger_form(schedule: Schedule) -> dict[str, Param]:
     }
 
 
-def read_request(outline: Outline, dag_run: Any, params: dict[str, Any]) -> Request:
+def read_request(outline: Outline, dag_run: Any, params: dict[str, Any], *, look_back: bool = True) -> Request:
     schedule = outline.schedule
     # With the run's own conf on top, a misspelt key is refused and not passed over.
     form = validate(Form, {**params, **(dag_run.conf or {})}, origin="The trigger form")
     day = (dag_run.logical_date or dag_run.run_after).astimezone(UTC).date()
     due = schedule.latest_due(day)
     if dag_run.run_type in ("scheduled", "backfill"):
-        period, as_at = str(due), schedule.as_at(due)
+        period, as_at = str(due), schedule.as_at(due) if look_back else date.today()
     else:
-        period, as_at = form.period or str(due), form.as_at or day
+        period, as_at = form.period or str(due), form.as_at or (day if look_back else date.today())
     return Request(
         period=period,
         reference=form.reference,
@@ -82,6 +83,16 @@ def read_request(outline: Outline, dag_run: Any, params: dict[str, Any]) -> Requ
         backfill=dag_run.run_type == "backfill",
         audience=_audience(outline, dag_run, form),
     )
+
+
+def can_look_back(model: ModelConfig) -> bool:
+    """A query without :as_at returns today's claims. Developed as at an earlier day, they would read as drift."""
+    from drift_tasks.connections import database_url
+    from drift_tasks.sources.warehouse.sql import read_query
+
+    if model.source.query is None or model.development == "mature":
+        return True
+    return "as_at" in read_query(model.source.query, database_url(model.source).get_backend_name()).parameters
 
 
 def _audience(outline: Outline, dag_run: Any, form: Form) -> Audience:

@@ -7,12 +7,12 @@ from urllib.parse import quote
 import httpx
 
 
-def wait_for(condition, what, seconds=600):
+def wait_for(condition, what, seconds=600, pause=0.5):
     """The limit is generous because it is reached only when something is wrong."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"Gave up waiting for {what}."
-        time.sleep(0.5)
+        time.sleep(pause)
     return value
 
 

@@ -97,22 +97,29 @@ class Stack:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,
                 **self._place(service),
             )
 
     def kill(self, *services):
         """As a power cut would: the services and all that they started are frozen, then killed."""
-        leaders = [self.processes.pop(service) for service in services]
         frozen = set()
-        while running := {process for leader in leaders for process in family(leader)} - frozen:
+        while running := self.family(*services) - frozen:
             _signal(running, signal.SIGSTOP)
             frozen |= running
         _signal(frozen, signal.SIGKILL)
-        for service, leader in zip(services, leaders, strict=True):
-            leader.wait(timeout=60)
+        for service in services:
+            self.processes.pop(service).wait(timeout=60)
             # A replaced container starts with an empty home, and so without its old pid file.
             shutil.rmtree(self.folder / "homes" / service, ignore_errors=True)
+
+    def family(self, *services):
+        """The services' processes, with all that they started."""
+        found = set()
+        for service in services:
+            with suppress(psutil.NoSuchProcess):
+                leader = self.processes[service]
+                found |= {leader, *leader.children(recursive=True)}
+        return found
 
     def log(self, service):
         return self.folder / "logs" / f"{service}.out"
@@ -142,12 +149,6 @@ class Stack:
         for inside, here in self._addresses.items():
             texts = [text.replace(inside, here) for text in texts]
         return texts
-
-
-def family(leader):
-    with suppress(psutil.NoSuchProcess):
-        return [psutil.Process(leader.pid), *leader.children(recursive=True)]
-    return []
 
 
 def _signal(processes, number):

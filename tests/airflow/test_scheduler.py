@@ -1,0 +1,266 @@
+"""The DAG under the real scheduler, across two Celery workers, with run folders on S3-compatible storage."""
+
+from datetime import UTC, datetime, timedelta
+from itertools import count
+
+import psutil
+import pytest
+
+from drift_tasks.config.schedule import Schedule
+from drift_tasks.periods import Period
+from tests.airflow.api import Api, wait_for
+from tests.airflow.insurer import EVERYONE, THIS_MONTH, Project, add_dag_file, result_of, running_site
+from tests.airflow.stack import SERVERS, WORKERS
+from tests.support.projects import CHIEF, COMMITTEE, OWNER
+from tests.support.storage import s3_server
+
+TODAY = datetime.now(UTC).date()
+QUARTER = Period.containing(TODAY, 3).shifted(-2)
+MONTH = THIS_MONTH.shifted(-2)
+RUNS = "s3://monitoring/runs"
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    with (
+        s3_server("monitoring") as bucket,
+        running_site(tmp_path_factory.mktemp("stack"), **bucket.environment) as site,
+    ):
+        yield site
+
+
+def schedule_for(period, frequency, days_ago):
+    """A schedule under which the period fell due about that many days ago."""
+    day = TODAY - timedelta(days=days_ago)
+    too_long = next(lag for lag in count() if Schedule(frequency=frequency, lag_days=lag).due(period) > day)
+    return {"frequency": frequency, "lag_days": too_long - 1, "hour": 0, "retry_delay_seconds": 1}
+
+
+def scheduled_run(site, dag_id):
+    site.api.unpause(dag_id)
+    (run,) = wait_for(lambda: site.api.runs(dag_id, "scheduled"), f"a scheduled run of {dag_id}")
+    return run
+
+
+def monitored(run):
+    planned = run.ends().xcom("extract", "run")
+    return planned["period"], planned["reference"], planned["as_at"]
+
+
+def day_before(run):
+    return str(datetime.fromisoformat(run.api("GET", run.path)["run_after"]).date() - timedelta(days=1))
+
+
+def published(site, dag_id):
+    return [event["extra"] for event in site.api("GET", f"/assets/events?source_dag_id={dag_id}")["asset_events"]]
+
+
+def test_a_monthly_run_monitors_the_month_that_is_due(site):
+    schedule = schedule_for(MONTH, "monthly", days_ago=0)
+    project = Project(site, "monthly", output=RUNS, schedule=schedule, reference="previous_period")
+    run = scheduled_run(site, project.dag_id)
+    assert monitored(run) == (str(MONTH), str(MONTH.shifted(-1)), day_before(run))
+    assert len(project.mail_to(COMMITTEE)) == 1
+
+
+@pytest.fixture(scope="module")
+def quarterly(site):
+    project = Project(site, "quarterly", output=RUNS, schedule=schedule_for(QUARTER, "quarterly", days_ago=0))
+    return project, scheduled_run(site, project.dag_id).ends()
+
+
+def test_a_quarterly_run_monitors_the_quarter_that_is_due(quarterly):
+    project, run = quarterly
+    assert monitored(run) == (str(QUARTER), "2024Q1", day_before(run))
+    assert str(QUARTER) in project.mail_to(COMMITTEE)[0]
+
+
+def test_the_runs_page_shows_the_verdict_and_the_report(quarterly):
+    _, run = quarterly
+    labels = [task["rendered_map_index"] for task in run.instances()]
+    finished = run.xcom("report")
+    assert finished["report"].startswith(f"{RUNS}/quarterly/{QUARTER}/")
+    assert {"driver_age", "region", f"{result_of(run)['verdict']}: {finished['report']}"} <= set(labels)
+
+
+def test_an_undated_trigger_monitors_the_latest_period_as_at_today(site, quarterly):
+    project, _ = quarterly
+    mails = len(project.mail.received)
+    run = site.api.trigger(project.dag_id, send=False)
+    assert site.api("GET", run.path)["logical_date"] is None
+    assert monitored(run) == (str(QUARTER), "2024Q1", site.api("GET", run.path)["run_after"][:10])
+    assert len(project.mail.received) == mails
+
+
+def test_no_verdict_tells_the_owner_why(quarterly):
+    project, _ = quarterly
+    run = project.trigger("2025Q1", reference="2024Q2")
+    assert monitored(run) == ("2025Q1", "2024Q2", "2025-06-30")
+    assert result_of(run)["verdict"] == "NO_VERDICT"
+    (mail,) = project.mail_to(OWNER)
+    assert run.xcom("report")["headline"] in mail
+
+
+@pytest.fixture(scope="module")
+def estate(site):
+    """Ten models and a broken one, all unpaused well after their last run was due."""
+    features = [{"driver_age": "numeric", "region": "categorical"}, {"region": "categorical"}, {}]
+    models = {
+        f"model_{number}": {"seed": number, "features": features[number % 3], "reference": f"2024Q{1 + number % 4}"}
+        for number in range(10)
+    }
+    models["broken"] = {"famly": "poisson"}
+    schedule = schedule_for(QUARTER, "quarterly", days_ago=10)
+    project = Project(site, "estate", models=models, output=RUNS, schedule=schedule)
+    for name in models:
+        site.api.unpause(f"drift_{name}")
+    runs = {name: scheduled_run(site, f"drift_{name}") for name in models}
+    broken = runs.pop("broken").ends("failed")
+    return project, {name: run.ends() for name, run in runs.items()}, broken
+
+
+def test_ten_models_across_two_workers_agree_with_the_command_line(site, estate):
+    project, runs, _ = estate
+    by_hand = project.command_line(QUARTER, as_at=day_before(runs["model_0"]))
+    assert {name: result_of(run) for name, run in runs.items()} == by_hand
+    assert len({result["gini"]["se"] for result in by_hand.values()}) == 10
+    assert all("drift_model_" in site.stack.log(worker).read_text() for worker in WORKERS)
+
+
+def test_the_pool_lets_two_extracts_at_the_warehouse_at_once(estate):
+    extracts = [run.task("extract") for run in estate[1].values()]
+    at_once = [
+        sum(other["start_date"] <= one["start_date"] < other["end_date"] for other in extracts) for one in extracts
+    ]
+    assert {task["pool"] for task in extracts} == {"warehouse"}
+    assert max(at_once) <= 2
+
+
+def test_the_first_unpause_mails_the_owners_and_not_the_committee(estate):
+    project, _, _ = estate
+    assert project.mail.recipients == [OWNER] * 11
+    assert sum("the committee has not been mailed" in mail for mail in project.mail_to(OWNER)) == 10
+
+
+def test_a_broken_model_is_marked_and_its_owner_is_told(site, estate):
+    project, _, broken = estate
+    assert "broken configuration" in [tag["name"] for tag in site.api.dag(broken.dag_id)["tags"]]
+    assert sum("famly: unknown key. Did you mean family?" in mail for mail in project.mail_to(OWNER)) == 1
+
+
+def test_a_backfill_monitors_each_period_as_it_stood_and_tells_nobody(site):
+    project = Project(site, "backfilled", output=RUNS, schedule={"lag_days": 30})
+    site.api.dag(project.dag_id)
+    # The interface sends the form's defaults along with a backfill.
+    dates = {"from_date": "2024-04-15T00:00:00Z", "to_date": "2025-02-15T00:00:00Z", "dag_run_conf": {"send": True}}
+    site.api("POST", "/backfills", dag_id=project.dag_id, max_active_runs=1, **dates)
+    site.api.unpause(project.dag_id)
+    runs = site.api.runs(project.dag_id, "backfill")
+    assert [(*monitored(run), result_of(run)["verdict"]) for run in runs] == [
+        ("2024Q1", "2024Q1", "2024-04-30", "NO_VERDICT"),
+        ("2024Q2", "2024Q1", "2024-07-31", "OK"),
+        ("2024Q3", "2024Q1", "2024-10-31", "RECALIBRATE"),
+        ("2024Q4", "2024Q1", "2025-01-31", "REFIT"),
+    ]
+    assert {run.task(task_id)["state"] for run in runs for task_id in ("mail", "publish")} == {"skipped"}
+    scheduled_run(site, project.dag_id).ends()
+    assert len(project.mail.received) == 1
+
+
+RETRAINING_DAG = """
+from airflow.sdk import Asset, dag, task
+
+verdicts = Asset("drift_governed_verdict")
+
+@dag(schedule=verdicts, is_paused_upon_creation=False)
+def retrain():
+    @task
+    def decide(triggering_asset_events=None):
+        return triggering_asset_events[verdicts][-1].extra
+    decide()
+
+retrain()
+"""
+
+
+@pytest.fixture(scope="module")
+def governed(site):
+    schedule = schedule_for(QUARTER, "quarterly", days_ago=10) | {"approval": True, "approvers": {"admin": 1}}
+    project = Project(site, "governed", output=RUNS, schedule=schedule)
+    add_dag_file(site, "retrain", RETRAINING_DAG)
+    site.api.dag("retrain")
+    assert scheduled_run(site, project.dag_id).ends().task("approval")["state"] == "skipped"
+    return project
+
+
+def answer(run, option, reason, api=None):
+    body = {"chosen_options": [option], "params_input": {"reason": reason}}
+    return (api or run.api).client.patch(f"{run.path}/taskInstances/approval/-1/hitlDetails", json=body).status_code
+
+
+def sign_offs(site, period):
+    statement = (
+        "select concat_ws(' | ', decision, s.verdict, signed_by, reason) from drift_sign_offs s "
+        f"join drift_runs using (run_id) where model = 'governed' and period = '{period}' order by signed_at"
+    )
+    return site.sql(statement, database="history")
+
+
+def test_the_committee_is_mailed_after_an_approvers_answer_and_retraining_follows(site, governed):
+    governed.mail.received.clear()
+    run = governed.trigger("2024Q4", mode="governance")
+    run.reach("approval", "awaiting_input")
+    assert governed.mail.recipients == [OWNER]
+    assert "awaits approval" in governed.mail_to(OWNER)[0]
+
+    user = "--username operator --password not-an-approver --role Op --firstname O --lastname P --email o@example.com"
+    site.stack.run("prepare", ["airflow", "users", "create", *user.split()])
+    operator = Api(site.api.url)
+    site.cleanup.callback(operator.close)
+    operator.sign_in("operator", "not-an-approver")
+    assert answer(run, "Approve", "Looks fine.", operator) == 403
+
+    assert answer(run, "Override: RECALIBRATE", "A one-off flood in the west.") == 200
+    assert result_of(run.ends())["verdict"] == "REFIT"
+    assert sign_offs(site, "2024Q4") == ["override | RECALIBRATE | admin | A one-off flood in the west."]
+    assert governed.mail.recipients == sorted([*EVERYONE, CHIEF, OWNER])
+    assert "A one-off flood in the west." in governed.mail_to(COMMITTEE)[0]
+
+    (retraining,) = wait_for(lambda: site.api.runs("retrain", "asset_triggered"), "the retraining DAG")
+    event = retraining.ends().xcom("decide")
+    assert (event["period"], event["verdict"], event["sign_off"]["verdict"]) == ("2024Q4", "REFIT", "RECALIBRATE")
+
+
+def test_a_rejected_report_is_withheld_until_the_question_is_asked_again(site, governed):
+    governed.mail.received.clear()
+    events = len(published(site, governed.dag_id))
+    run = governed.trigger("2024Q3", mode="governance")
+    run.reach("approval", "awaiting_input")
+    assert answer(run, "Reject", "March is missing.") == 200
+    run.ends()
+    assert (governed.mail.recipients, len(published(site, governed.dag_id))) == ([OWNER], events)
+
+    run.clear("approval").reach("approval", "awaiting_input")
+    assert answer(run, "Approve", "It was there after all.") == 200
+    run.ends()
+    assert sign_offs(site, "2024Q3") == [
+        "reject | admin | March is missing.",
+        "accept | admin | It was there after all.",
+    ]
+    assert (len(governed.mail_to(COMMITTEE)), len(published(site, governed.dag_id))) == (1, events + 1)
+
+
+@pytest.mark.parametrize("service", SERVERS)
+def test_the_compose_files_health_check_passes(site, service):
+    kind, *command = site.stack.services[service]["healthcheck"]["test"]
+    assert (kind, site.stack.run(service, command).returncode) == ("CMD", 0)
+
+
+def test_the_stack_talks_only_on_loopback(site):
+    sockets = []
+    for process in site.stack.family(*site.stack.processes):
+        try:
+            sockets += process.net_connections()
+        except psutil.NoSuchProcess:
+            continue
+    assert {address.ip for socket in sockets for address in (socket.laddr, socket.raddr) if address} == {"127.0.0.1"}
