@@ -10,7 +10,8 @@ from string import Template
 from drift_tasks import airflow_adapter
 from drift_tasks.assessment.result import Result
 from drift_tasks.config.loading import load_config
-from drift_tasks.config.project import ROLLING_REFERENCES, Config
+from drift_tasks.config.project import Config
+from drift_tasks.config.services import Email
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period
 from drift_tasks.record.storage import location, path_part, storage_errors, write_whole
@@ -24,6 +25,14 @@ log = logging.getLogger(__name__)
 LAST = Period(date(2025, 7, 1), 3)
 CONFIG, WAREHOUSE, MAIL, AIRFLOW_HOME, LABEL = "drift.yaml", "warehouse.db", "mail", "airflow", "SYNTHETIC.txt"
 _NAMES = (CONFIG, WAREHOUSE, MAIL, AIRFLOW_HOME, LABEL, "sql", "runs")
+_DECAYING = "renewal_lapse"
+# Only to address the saved mails. The configuration has no mail server, so no command can send from it.
+EMAIL = {
+    "from": "model-monitoring@example.com",
+    "to": ["model-committee@example.com"],
+    "escalate_to": ["chief-actuary@example.com"],
+    "smtp": {"host": "smtp.example.com"},
+}
 _LABEL_TEXT = b"Written by `drift demo`. Every policy and claim here is synthetic, and its drift was planted.\n"
 
 
@@ -49,7 +58,7 @@ def run_demo(folder: Path, *, airflow: bool = False) -> Demo:
     config = load_config(path)
     models = []
     for name, model in config.models.items():
-        if model.reference in ROLLING_REFERENCES:
+        if name == _DECAYING:
             for period in LAST.shifted(2 - warehouse.QUARTERS).through(LAST.shifted(-1)):
                 log.info("%s: backfilling %s", name, period)
                 tasks.run_all(config, plan(config, name, str(period), as_at=model.schedule.as_at(period)))
@@ -62,7 +71,9 @@ def write_project(folder: Path, last: Period = LAST, seed: int = 0) -> Path:
     """Writes the warehouse, its SQL and the configuration, whose path it returns. It keeps those already there."""
     reference = last.shifted(-3)
     settings = Template(files("drift_tasks.simulation").joinpath("demo.yaml").read_text("utf-8")).substitute(
-        reference=reference, trained_until=reference.shifted(-1).start - timedelta(days=1)
+        first=last.shifted(1 - warehouse.QUARTERS),
+        reference=reference,
+        trained_until=reference.shifted(-1).start - timedelta(days=1),
     )
     contents = {f"sql/{query.name}": query.read_bytes() for query in files("drift_tasks").joinpath("sql").iterdir()}
     root = location(folder)
@@ -99,7 +110,7 @@ def _monitor(path: Path, config: Config, model: str, airflow: bool) -> Monitored
     else:
         finished = tasks.run_all(config, run)
     saved = path.parent / MAIL / f"{path_part(model)}.eml"
-    message = mail.draft(config, run)
+    message = mail.draft(config.model_copy(update={"email": config.email or Email.model_validate(EMAIL)}), run)
     with storage_errors(location(saved)):
         write_whole(location(saved), bytes(message))
     return Monitored(tasks.load_result(finished.folder), finished.report, saved)

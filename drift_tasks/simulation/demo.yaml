@@ -55,14 +55,14 @@ models:
     development: [0.63, 0.82, 0.885, 0.925, 0.95, 0.97, 0.98, 0.99, 0.993, 0.997, 0.999, 1]
     features: {driver_age: numeric, region: categorical, vehicle_use: categorical, vehicle_age: numeric}
 
-  # A scored extract, with a rolling reference. The model ranks customers a little worse each quarter.
+  # A scored extract, backfilled. Lapses creep up by 1% a quarter, which only the trend shows.
   renewal_lapse:
     title: Renewal lapse
     family: bernoulli
     outcome: lapses
     owner: Retention team
     owner_email: retention@example.com
-    reference: previous_period
+    reference: $first
     source:
       url: sqlite:///warehouse.db
       query: sql/lapse_extract.sql
@@ -75,10 +75,3 @@ models:
       driver_age: numeric
       payment: categorical
       region: categorical
-
-# The demo sends nothing: it saves each mail as a file.
-email:
-  from: model-monitoring@example.com
-  to: [model-committee@example.com]
-  escalate_to: [chief-actuary@example.com]
-  smtp: {host: 127.0.0.1, port: 2525, security: none}

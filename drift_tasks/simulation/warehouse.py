@@ -17,7 +17,7 @@ from drift_tasks.stats.arrays import Floats, Integers
 QUARTERS = 8
 REPAIR_INFLATION = 1.16  # over the last three quarters
 COURIER_EXCESS = 1.8  # in the last two quarters
-LAPSE_SIGNAL_LOST = 0.05  # each quarter
+LAPSE_CREEP = np.linspace(0.97, 1.04, QUARTERS)  # actual over expected, quarter by quarter
 
 _CARS_A_YEAR, _VANS, _RENEWALS_A_QUARTER = 80_000, 30_000, 20_000
 _EPOCH = np.datetime64("1970-01-01")
@@ -85,7 +85,7 @@ def _cars(random: Generator, quarters: list[Period]) -> dict[str, pd.DataFrame]:
         "predicted_severity": severity.round(2),
     }
 
-    row, accident = _accidents(random, frequency, np.maximum(start, opens), cover_end)
+    row, accident = _accidents(random, frequency, start, cover_end, quarters[0].through(quarters[-1].shifted(4)))
     inflation = np.interp(accident, [_day(quarters[-3]), _day(quarters[-1])], [1, REPAIR_INFLATION])
     claims = _claims(random, ids[row], accident)
     claims["incurred"] = (severity[row] * inflation * random.lognormal(-(0.8**2) / 2, 0.8, len(row))).round(2)
@@ -118,20 +118,21 @@ def _vans(random: Generator, quarters: list[Period]) -> dict[str, pd.DataFrame]:
         "predicted_frequency": frequency.round(5),
     }
     excess = np.where((use == "Courier") & (quarter >= QUARTERS - 2), COURIER_EXCESS, 1)
-    row, accident = _accidents(random, frequency * excess, start, closes)
+    row, accident = _accidents(random, frequency * excess, start, closes, quarters[-4:])
     return {"van_exposure": pd.DataFrame(exposure), "van_claims": _claims(random, ids[row], accident)}
 
 
 def _renewals(random: Generator, quarters: list[Period]) -> pd.DataFrame:
-    """Each quarter, what the lapse model knows matters a little less, and what it does not know a little more."""
+    """Lapses creep up, though no one quarter is far enough from its prediction to call for action."""
     quarter = np.repeat(np.arange(QUARTERS), _RENEWALS_A_QUARTER)
     count = len(quarter)
     age, years_held = _ages(random, count, young=0.06), random.geometric(0.3, count).clip(max=15)
     price_change = random.normal(0.05, 0.1, count).round(3)
     pays_monthly = random.random(count) < 0.4
     score = 6 * (price_change - 0.05) - 0.15 * (years_held - 3) - 0.012 * (age - 47) + 0.4 * (pays_monthly - 0.4)
-    kept = 1 - LAPSE_SIGNAL_LOST * quarter
-    unknown = random.normal(0, score.std() * np.sqrt(1 - kept**2))
+    predicted = expit(score - 1.4).round(5)
+    # A lapse each time the running total passes a whole number: as with accidents, who is random but how many is not.
+    running = np.floor(random.random() + np.cumsum(np.minimum(predicted * LAPSE_CREEP[quarter], 1)))
     opens = np.array([_day(period) for period in quarters])[quarter]
     renewals = {
         "policy_id": _ids("R", count),
@@ -141,16 +142,27 @@ def _renewals(random: Generator, quarters: list[Period]) -> pd.DataFrame:
         "years_held": years_held,
         "price_change": price_change,
         "payment": np.where(pays_monthly, "Monthly", "Annual"),
-        "predicted_lapse": expit(score - 1.4).round(5),
-        "lapsed": random.binomial(1, expit(kept * score + unknown - 1.4)),
+        "predicted_lapse": predicted,
+        "lapsed": np.diff(running, prepend=0).astype(int),
     }
     return pd.DataFrame(renewals)
 
 
-def _accidents(random: Generator, rate: Floats, start: Integers, end: Integers) -> tuple[Integers, Integers]:
-    """The row and the day of each accident."""
-    row = np.repeat(np.arange(len(rate)), random.poisson(rate * (end - start).clip(0) / _YEAR))
-    return row, random.integers(start[row], end[row])
+def _accidents(
+    random: Generator, rate: Floats, start: Integers, end: Integers, quarters: list[Period]
+) -> tuple[Integers, Integers]:
+    """The row and the day of each accident.
+
+    Who claims is random, but each quarter has its expected total, so that luck cannot pass for a planted level.
+    """
+    rows, days = [], []
+    for quarter in quarters:
+        first, stop = np.maximum(start, _day(quarter)), np.minimum(end, _day(quarter.shifted(1)))
+        expected = rate * (stop - first).clip(0) / _YEAR
+        row = random.choice(len(rate), round(expected.sum()), p=expected / expected.sum())
+        rows.append(row)
+        days.append(random.integers(first[row], stop[row]))
+    return np.concatenate(rows), np.concatenate(days)
 
 
 def _claims(random: Generator, policy_ids: np.ndarray, accident: Integers) -> pd.DataFrame:
