@@ -1,7 +1,7 @@
 """One conversation with the mail server. A login is sent only over verified TLS, unless security is none."""
 
+import re
 import smtplib
-import socket
 import ssl
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -14,6 +14,7 @@ from drift_tasks.connections import smtp_settings
 from drift_tasks.errors import DriftError, InputError, TransientError
 
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
+_HOST = re.compile(r"[\w-]{1,63}(\.[\w-]{1,63})*\.?|([0-9a-f]*:){2,7}[0-9a-f]*", re.ASCII | re.IGNORECASE)
 _WIRE = policy.SMTP.clone(cte_type="7bit")  # every server takes this
 
 
@@ -58,12 +59,14 @@ def session(configured: Smtp) -> Iterator[Session]:
     host, port = smtp.host or "", smtp.port or _PORTS[smtp.security]
     name = f"The mail server {host}:{port}"
     context = _verifying_context(smtp)
-    own_name = socket.gethostname()  # smtplib would otherwise wait for a DNS lookup
+    if not _HOST.fullmatch(host):
+        # Not quoted, since a URL pasted here may hold a password.
+        raise InputError("email.smtp.host must be a host's name or address alone, such as smtp.example.com.")
     try:
         client = (
-            smtplib.SMTP_SSL(host, port, own_name, timeout=smtp.timeout_seconds, context=context)
+            smtplib.SMTP_SSL(host, port, timeout=smtp.timeout_seconds, context=context)
             if smtp.security == "tls"
-            else smtplib.SMTP(host, port, own_name, timeout=smtp.timeout_seconds)
+            else smtplib.SMTP(host, port, timeout=smtp.timeout_seconds)
         )
         with closing(client):
             if smtp.security == "starttls":

@@ -7,11 +7,12 @@ from typing import Any
 from drift_tasks.assessment.notebook import assess
 from drift_tasks.assessment.result import Result
 from drift_tasks.config.branding import Branding
+from drift_tasks.config.files import FileOptions
 from drift_tasks.errors import InputError
 from drift_tasks.record.folder import REPORT, RESULT, SEAL, to_json
 from drift_tasks.record.storage import location, storage_errors, write_whole
 from drift_tasks.reporting.pack import render_pack
-from drift_tasks.sources.files import FileOptions, read_table
+from drift_tasks.sources.files import read_table
 from drift_tasks.sources.frames import feature_types
 
 _COLUMNS = ("actual", "predicted", "exposure", "policy_id", "claim_count", "date")

@@ -77,6 +77,7 @@ class RunInProgress:
             anchor = series.anchor(history.entries(self.database, run.model), periods["monitor"], model.version)
             if anchor and anchor != periods["reference"]:
                 periods["anchor"] = anchor
+                log.info("%s %s: also testing against %s, the version's accepted window", run.model, run.period, anchor)
         started = datetime.now(UTC)
         try:
             self.folder.start()
@@ -120,8 +121,9 @@ class RunInProgress:
         return self._step("autocalibration", CalibrationEvidence, lambda: self.assessor.calibration(self.features()))
 
     def verdict(self) -> Conclusion:
+        evidence = self.features(), self.gini(), self.murphy(), self.autocalibration()
+
         def conclude() -> Conclusion:
-            evidence = self.features(), self.gini(), self.murphy(), self.autocalibration()
             spec, entries = self.inputs.spec, history.entries(self.database, self.run.model)
             memory = series.memory(entries, Period.parse(self.run.period), spec.version, spec.recalibrations)
             return Conclusion(memory=memory, result=self.assessor.conclude(*evidence, memory))

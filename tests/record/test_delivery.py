@@ -128,3 +128,10 @@ def test_a_refused_login_does_not_show_the_password(ledger, password):
     with smtp_server(security="starttls", login=LOGIN) as server, pytest.raises(InputError, match="login") as caught:
         send_once(ledger, email(server, password=password), LETTER)
     assert password not in "".join(traceback.format_exception(caught.value))
+
+
+@pytest.mark.parametrize("host", ["smtp://monitoring:s3cret@127.0.0.1", "127.0.0.1:25", "127..1"])
+def test_a_malformed_host_is_refused_without_being_quoted(ledger, server, host):
+    with pytest.raises(InputError, match="name or address alone") as caught:
+        send_once(ledger, email(server, host=host), LETTER)
+    assert host not in str(caught.value)
