@@ -104,7 +104,7 @@ services:
     environment:
       <<: *environment
       ADMIN_PASSWORD: ${ADMIN_PASSWORD:?run sh deploy/setup.sh}
-      WAREHOUSE_SLOTS: ${WAREHOUSE_SLOTS:-2}
+      WAREHOUSE_SLOTS: "${WAREHOUSE_SLOTS:-2}"
     depends_on:
       postgres: {condition: service_healthy}
 

@@ -1,5 +1,6 @@
 """Decides which failures are worth a retry, and carries their cause to the model's owner."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
@@ -10,6 +11,8 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 from drift_tasks.config.salvage import Outline
 from drift_tasks.dags.request import read_request
 from drift_tasks.errors import DriftError, InputError, TransientError
+
+log = logging.getLogger(__name__)
 
 CAUSE = "failure"  # the XCom key
 _NO_CAUSE = "It left no message: its worker was stopped, it ran out of time or memory, or someone marked it failed."
@@ -43,7 +46,8 @@ def alert_owner(outline: Outline) -> NoReturn:
     with noting_failure():
         # Without an owner the committee is told, but not once for every period of a backfill.
         if contacts.email and (contacts.owner_email or dag_run.run_type != "backfill"):
-            send_failure(contacts.email, contacts.owner_email, contacts.report, outline.model, period, cause)
+            told = send_failure(contacts.email, contacts.owner_email, contacts.report, outline.model, period, cause)
+            log.info("Mailed the failure to %s.", ", ".join(told))
     ti.xcom_push("summary", cause)
     raise AirflowFailException(cause)
 

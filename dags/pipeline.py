@@ -19,7 +19,8 @@ from drift_tasks.config.project import Config
 from drift_tasks.config.salvage import Outline, outlines
 from drift_tasks.dags import failure
 from drift_tasks.dags.approval import Approval, record_answer
-from drift_tasks.dags.request import can_look_back, read_request, trigger_form
+from drift_tasks.dags.form import trigger_form
+from drift_tasks.dags.request import can_look_back, read_request
 from drift_tasks.errors import InputError
 from drift_tasks.steps.run import Run
 
