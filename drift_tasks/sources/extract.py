@@ -65,8 +65,12 @@ def check_source(model: ModelConfig, period: Period, as_at: date) -> list[str]:
             if source.query:
                 _check_uses_period(query)
             with warehouse.table(query, bound, needs, query.name, limit=_TRIAL_ROWS) as table:
-                sample = f"its first {table.rows:,} rows are readable" if table.rows else f"it has no rows for {period}"
-                confirmed.append(f"{query.name} runs and has the {len(table.found)} columns needed; {sample}.")
+                if not table.rows:
+                    raise InputError(f"{query.name} returns no rows for {period}. Check its dates and the period.")
+                columns, rows = len(set(table.found.values())), f"{table.rows:,}"
+                confirmed.append(
+                    f"{query.name} has the {columns} columns needed, and its first {rows} rows are readable."
+                )
     development = model.development
     if isinstance(development, Development) and (development.pattern or development.triangle):
         patterns = given_patterns(development, as_at, model)

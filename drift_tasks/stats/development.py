@@ -115,37 +115,34 @@ def late_growth(ladder: Ladder) -> tuple[float, float]:
     return last, last * (min(1.0, 2.5 * last / middle) if middle > 0 else 1.0)
 
 
-def estimated_curve(ladder: Ladder, first_age: float, slowing: Floats) -> Curve:
+def estimated_curve(ladder: Ladder, first_age: float, slowing: float = 1.0) -> Curve:
     """The curve of a monthly ladder, with a tail that is as uncertain as it is large.
 
-    `slowing` is a change in the first log factors that the ladder has not caught up with. It too is a doubt.
+    A change of speed that the ladder has not caught up with raises the shares to the power `slowing`: a second doubt.
     """
     tail = late_growth(ladder)[1]
     ages = first_age + np.arange(len(ladder.shares))
-    shares = ladder.shares / (1 + tail)
-    missed = np.zeros(len(shares))
-    missed[: len(slowing)] = np.cumsum(slowing[::-1])[::-1][: len(shares)]
-    errors, doubts = ladder.errors / (1 + tail), np.array([tail * shares, missed * shares])
+    shares, errors = ladder.shares / (1 + tail), ladder.errors / (1 + tail)
+    doubts = np.array([tail * shares, shares**slowing - shares])
     at_the_end = ((0, 0), (0, 1))
     return Curve(
         np.append(ages, 2 * ages[-1]), np.append(shares, 1), *(np.pad(m, at_the_end) for m in (errors, doubts))
     )
 
 
-def speed_change(triangle: Floats, *, latest: int, earlier: int) -> tuple[Floats, float]:
+def speed_change(triangle: Floats, *, latest: int, earlier: int) -> tuple[float, float, float]:
     """Compares the development of the `latest` accident periods of a triangle of counts with that of those before.
 
-    Returns the change in each log factor, positive if claims now come in later, and the two-sided p-value of their sum.
+    Returns the log growth of each over the ages that both have passed, and the two-sided p-value of the difference.
     """
     new = chain_ladder(triangle[-latest:, :latest], counts=True)
     old = chain_ladder(triangle[:-latest, :latest], recent=earlier, counts=True)
     shared = (new.before > 0) & (old.before > 0)
-    change = np.zeros(len(shared))
-    change[shared] = np.log(new.factors[shared] / old.factors[shared])
+    now, before = (float(np.log(ladder.factors[shared]).sum()) for ladder in (new, old))
     # A few rows estimate their own spread badly, so they take the larger of the two.
     borrowed = old.variances[shared] * old.before[shared] / new.before[shared]
     variance = np.sum(old.variances[shared] + np.maximum(new.variances[shared], borrowed))
-    return change, float(2 * ndtr(-abs(change.sum()) / np.sqrt(variance))) if variance else 1.0
+    return now, before, float(2 * ndtr(-abs(now - before) / np.sqrt(variance))) if variance else 1.0
 
 
 def monthly_curve(ages: Floats, shares: Floats, period_months: int, errors: Floats | None = None) -> Curve:
@@ -165,23 +162,25 @@ def monthly_curve(ages: Floats, shares: Floats, period_months: int, errors: Floa
 
 
 def _spread_over_months(ages: Floats, shares: Floats, period_months: int, grid: Floats, on_hazard: bool) -> Floats:
-    """−ln(1 − share) is nearly straight in age, so it interpolates better, but it needs shares of at most 1."""
-    knots = np.append(0, ages - (np.minimum(ages, period_months) - 1) / 2)
-    month_ages = ages[:, None] - np.arange(period_months)
+    """Interpolates in the mean age of the claims. −ln(1 − share) is nearly straight in it, but needs shares up to 1."""
+    begun = np.minimum(ages / period_months, 1)
+    knots = np.append(0, ages - begun * period_months / 2)
+    month_ages = (ages[:, None] - np.arange(period_months)).clip(0)
     rising = bool(np.all(np.diff(shares) >= 0))
 
-    def curve(values: Floats, at: Floats) -> Floats:
-        at = np.clip(at, 0, knots[-1])
+    def curve(values: Floats, month_age: Floats) -> Floats:
+        elapsed = np.minimum(month_age, 1)
+        at, values = np.minimum(month_age - elapsed / 2, knots[-1]), np.append(0, values)
         if on_hazard:
-            return -np.expm1(PchipInterpolator(knots, np.log1p(-np.append(0, values).clip(0, 1 - 1e-4)))(at))
-        return PchipInterpolator(knots, np.append(0, values))(at)
+            return -elapsed * np.expm1(PchipInterpolator(knots, np.log1p(-values.clip(0, 1 - 1e-4)))(at))
+        return elapsed * PchipInterpolator(knots, values)(at)
 
     values = shares.copy()
-    for _ in range(20 if period_months > 1 else 0):
-        values[:-1] += (shares - curve(values, month_ages).mean(axis=1))[:-1]
+    for _ in range(20):
+        values[:-1] += ((shares - curve(values, month_ages).mean(axis=1)) / begun)[:-1]
         if rising:
             values = np.minimum(np.maximum.accumulate(values), shares[-1])
-    return np.where(grid >= knots[-1], shares[-1], curve(values, grid).clip(0))
+    return np.where(grid - 0.5 >= knots[-1], shares[-1], curve(values, grid).clip(0))
 
 
 def _pairs(triangle: Floats, recent: int | None) -> tuple[Floats, Floats, Flags]:

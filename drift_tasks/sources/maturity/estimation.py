@@ -19,7 +19,8 @@ _LEAST_AGES = 4
 _MOST_LATE_GROWTH = 0.04
 _SPEED_SPANS = (4, 7, 13)  # the latest accident months whose speed is tested
 _SPEED_ALPHA = 0.01
-_MATERIAL_SPEED = 0.05
+_MATERIAL_SPEED = 0.03
+_LEAST_GROWTH = 0.005
 _LEAST_SHARE_FOR_MIX = 0.2
 
 
@@ -57,7 +58,7 @@ def estimate_patterns(history: History, development: Development, family: str) -
         amounts=triangles.patterns(history.amount, slowing) if family == "gamma" else None,
         # The tail's length is unknown, so this is the date by which the history has grown by half.
         enough_history_on=to_date(day_number(history.valued) + 31 * max(ages // 2, 3)) if is_short else None,
-        speed_change=None if not slowing.any() else "slower" if slowing.sum() > 0 else "faster",
+        speed_change=None if slowing == 1 else "slower" if slowing > 1 else "faster",
     )
 
 
@@ -115,7 +116,7 @@ class _Triangles:
         # A few stray old claims are no history.
         self.pooled = ladder.truncated(np.flatnonzero(ladder.after >= _LEAST_CLAIMS).max(initial=-1) + 1)
 
-    def patterns(self, amount: Floats | None, slowing: Floats) -> Patterns:
+    def patterns(self, amount: Floats | None, slowing: float) -> Patterns:
         history = self._history
         ladders = {ALL: self._ladder(self._usable, amount)}
         if column := history.claim_type or history.segment:
@@ -131,8 +132,8 @@ class _Triangles:
         }
         return with_mixes(Patterns("estimated", history.valued, curves, shown), history, amount)
 
-    def slowing(self) -> Floats:
-        """The change in the first log factors if reporting has changed speed, and otherwise nothing."""
+    def slowing(self) -> float:
+        """The latest months' log growth over that of earlier months, if reporting has changed speed; otherwise 1."""
         # Early in a month the first age holds a few days' reports, whose noise would drown the rest.
         skipped = int(self._first_age < 0.5)
         triangle = self._counts[: self._size - skipped, skipped:]
@@ -141,9 +142,12 @@ class _Triangles:
             for latest in _SPEED_SPANS
             if len(triangle) >= 2 * latest
         ]
-        change, p = min(tests, key=lambda test: test[1], default=(np.zeros(0), 1.0))
-        is_real = p < _SPEED_ALPHA / len(_SPEED_SPANS) and abs(change.sum()) > _MATERIAL_SPEED
-        return np.pad(change, (skipped, 0)) if is_real else np.zeros(0)
+        changes = [
+            max(now, _LEAST_GROWTH) / max(before, _LEAST_GROWTH)
+            for now, before, p in tests
+            if p < _SPEED_ALPHA / len(_SPEED_SPANS) and abs(now - before) > _MATERIAL_SPEED
+        ]
+        return max(changes, key=lambda change: abs(np.log(change)), default=1.0)
 
     def _ladder(self, members: Flags, amount: Floats | None) -> Ladder:
         triangle = self._triangle(members & self._usable, amount)

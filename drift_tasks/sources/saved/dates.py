@@ -38,7 +38,7 @@ def _order(written: list[str], subject: str) -> str:
     if day_first == month_first and doubtful:
         raise InputError(
             f"{subject} has dates such as {doubtful[0]!r}, which could have the day or the month first. "
-            "Say which with the date order option: dmy or mdy."
+            "Say which with the date_order option: dmy or mdy."
         )
     return "mdy" if month_first else "dmy"
 

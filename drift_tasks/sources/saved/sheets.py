@@ -65,7 +65,7 @@ def read_excel(path: Path, wanted: list[str] | None, options: FileOptions) -> Sh
         if options.sheet and options.sheet not in book.sheet_names:
             raise InputError(f"{path.name} has no sheet {options.sheet!r}, only: {', '.join(book.sheet_names)}.")
         names = [options.sheet] if options.sheet else book.sheet_names
-        sheets = {name: book.get_sheet_by_name(name).to_python() for name in names}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in names}
     except CalamineError:
         raise InputError(f"{path.name} is not a readable workbook. Save it again, without a password.") from None
     tops = {name: [[_text(cell) for cell in row] for row in rows[:_TOP_ROWS]] for name, rows in sheets.items() if rows}

@@ -7,8 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import date
 from pathlib import Path
-from types import TracebackType
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import pyarrow as pa
 from sqlalchemy import Connection, TextClause
@@ -42,10 +41,13 @@ class Warehouse:
 
     def __enter__(self) -> Self:
         self._connection = open_snapshot(self._url, self._source)
+        self._driver: Any = self._connection.connection.driver_connection
         return self
 
-    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
         # Hanging up rolls back, and does not wait for the rest of an unwanted result.
+        if unread := getattr(self._driver, "_result", None):
+            unread.unbuffered_active = False  # or PyMySQL's finalisers would try to drain it, and print tracebacks
         with suppress(SQLAlchemyError):
             self._connection.invalidate()
             self._connection.close()
@@ -76,13 +78,12 @@ class Warehouse:
 
     @contextmanager
     def _running(self, query: Query) -> Iterator[None]:
-        driver = self._connection.connection.driver_connection
         interrupted = threading.Event()
 
         def interrupt() -> None:
-            if self.backend in _IN_PROCESS and driver:
+            if self.backend in _IN_PROCESS:
                 interrupted.set()
-                driver.interrupt()
+                self._driver.interrupt()
 
         timer = threading.Timer(self._source.timeout_seconds, interrupt)
         timer.start()

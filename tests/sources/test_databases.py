@@ -1,0 +1,179 @@
+"""One book in four databases, each with its own types, against the same book in memory."""
+
+from datetime import date
+from decimal import Decimal
+from functools import cache
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+import sqlalchemy as sa
+from upath import UPath
+
+from drift_tasks.assessment.assessor import Assessor
+from drift_tasks.assessment.run_info import RunInfo
+from drift_tasks.config.project import ModelConfig
+from drift_tasks.errors import InputError, TransientError
+from drift_tasks.simulation.immature import AS_AT, FAST, PERIODS, simulate_tables
+from drift_tasks.sources import extract
+from drift_tasks.sources.extract import check_source, extract_windows
+from drift_tasks.sources.frames import book_windows
+from drift_tasks.sources.stored import open_windows
+from tests.sources import books
+from tests.sources.books import scored_model
+
+ROLES = dict(zip(("reference", "monitor"), PERIODS, strict=True))
+FEATURES = {"driver_age": "numeric", "region": "categorical", "postcode": "categorical", "garaged": "categorical"}
+POLICIES = "SELECT * FROM {} p WHERE start_date < :period_end AND end_date > :period_start; -- :not_a_parameter"
+CLAIMS = "SELECT * FROM {} c WHERE accident_date >= :period_start AND 'at 12 :30; 5%' <> ''"
+SERVED = ["sqlite", "postgres", "psycopg2", "mariadb", "duckdb"]
+SCORED = "SELECT * FROM scored WHERE day >= :period_start AND day < :period_end"
+
+
+@cache
+def book():
+    policies, claims = simulate_tables(np.random.default_rng(0), FAST, reported_claims=1500)
+    policies, claims = policies[policies.policy_id < 2000], claims[claims.policy_id < 2000]
+    policies = policies.assign(
+        predicted=policies.predicted.round(6),
+        start_date=policies.start_date.dt.date,
+        end_date=policies.end_date.dt.date,
+        region=policies.region.astype(str).replace({"R01": 'Île, "de"\nFrance', "R02": None}),
+        postcode=(policies.policy_id % 7).map("{:05}".format),
+        garaged=policies.policy_id % 3 == 0,
+    )
+    return policies[["policy_id", "start_date", "end_date", "predicted", *FEATURES]], claims
+
+
+def load(url, **tables):
+    engine = sa.create_engine(url, poolclass=sa.NullPool)
+    for name, (frame, types) in tables.items():
+        frame.to_sql(name, engine, if_exists="replace", index=False, dtype=types)
+
+
+def in_sqlite(folder, request):
+    """Dates as text, with offsets; numbers as text in the claims."""
+    policies, claims = book()
+    reported = claims.report_date.dt.tz_localize("Australia/Sydney").map(pd.Timestamp.isoformat)
+    claims = claims.assign(report_date=reported, policy_id=claims.policy_id.astype(str))
+    load(f"sqlite:///{folder}/book.db", policies=(policies, None), claims=(claims, None))
+    return {"url": "sqlite:///book.db"}, "policies", "claims"
+
+
+def in_postgres(folder, request, driver="psycopg"):
+    """Decimals, and times with a zone that fall on the day before in the server's."""
+    policies, claims = book()
+    url = request.getfixturevalue("postgres").replace("psycopg", driver)
+    claims = claims.assign(report_date=claims.report_date.dt.tz_localize("Australia/Sydney"))
+    load(url, policies=(policies, {"predicted": sa.Numeric(12, 6), "policy_id": sa.Numeric(20)}), claims=(claims, None))
+    return {"url": url, "timezone": "Australia/Sydney"}, "policies", "claims"
+
+
+def in_mariadb(folder, request):
+    """Decimals, upper-case names, and no booleans."""
+    policies, claims = (frame.rename(columns=str.upper) for frame in book())
+    url = request.getfixturevalue("mariadb")
+    load(url, policies=(policies, {"PREDICTED": sa.Numeric(12, 6)}), claims=(claims, None))
+    return {"url": url}, "policies", "claims"
+
+
+def in_duckdb(folder, request):
+    """Parquet files beside the configuration, in another order."""
+    policies, claims = (frame.sample(frac=1, random_state=0) for frame in book())
+    policies.assign(predicted=[Decimal(f"{x:.6f}") for x in policies.predicted]).to_parquet(folder / "policies.parquet")
+    claims.assign(report_date=claims.report_date.dt.tz_localize("Asia/Tokyo")).to_parquet(folder / "claims.parquet")
+    return {"url": "duckdb:///:memory:", "timezone": "Asia/Tokyo"}, "'policies.parquet'", "'claims.parquet'"
+
+
+def in_psycopg2(folder, request):
+    return in_postgres(folder, request, "psycopg2")
+
+
+@pytest.mark.parametrize("place", [in_sqlite, in_postgres, in_psycopg2, in_mariadb, in_duckdb])
+def test_every_database_gives_the_same_result(tmp_path, request, place):
+    source, policies, claims = place(tmp_path, request)
+    (tmp_path / "policies.sql").write_text(POLICIES.format(policies))
+    (tmp_path / "claims.sql").write_text(CLAIMS.format(claims))
+    source |= {"policies": "policies.sql", "claims": "claims.sql", "end_date": "exclusive"}
+    settings = {"family": "poisson", "reference": "2024Q3", "source": source, "features": FEATURES, "resamples": 20}
+    model = ModelConfig.model_validate(settings, context={"folder": tmp_path})
+
+    assert "first 1,000 rows are readable" in check_source(model, PERIODS[1], AS_AT)[2]
+    extract_windows(model, ROLES, AS_AT, UPath(tmp_path / "extract"))
+    in_memory = book_windows(*book(), model, periods=PERIODS, as_at=AS_AT, end_date="exclusive")
+    stored, expected = (
+        Assessor(model, w, RunInfo()).run() for w in (open_windows(UPath(tmp_path / "extract")), in_memory)
+    )
+    assert stored.to_dict() == expected.to_dict()
+    assert stored.verdict != "NO_VERDICT"
+
+
+@pytest.fixture(params=SERVED)
+def url(request, tmp_path):
+    """A database that holds a table of scored rows."""
+    frame = books.scored().assign(day=[date(2024, 2, 1), date(2025, 2, 1)] * 200)
+    if request.param == "duckdb":
+        with duckdb.connect(tmp_path / "book.duckdb") as connection:
+            connection.from_df(frame).create("scored")
+        return f"duckdb:///{tmp_path}/book.duckdb"
+    if request.param == "sqlite":
+        url = f"sqlite:///{tmp_path}/a #1.db"
+    else:
+        url = request.getfixturevalue("mariadb" if request.param == "mariadb" else "postgres")
+    url = url.replace("psycopg", "psycopg2") if request.param == "psycopg2" else url
+    load(url, scored=(frame, None))
+    return url
+
+
+def run(folder, url, sql=SCORED, **source):
+    extract_windows(scored_model(folder, url, sql, source), books.ROLES, books.AS_AT, UPath(folder / "extract"))
+    return open_windows(UPath(folder / "extract"))
+
+
+def execute(url, *statements):
+    with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
+        for statement in statements:
+            connection.exec_driver_sql(statement)
+
+
+def test_no_query_can_write(tmp_path, url):
+    attempts = ["DELETE FROM scored WHERE day >= :period_start", f"{SCORED}; DELETE FROM scored"]
+    if url.startswith("postgresql"):
+        body = "$$ DELETE FROM scored; SELECT 1 $$ LANGUAGE sql"
+        execute(url, f"CREATE OR REPLACE FUNCTION wipe() RETURNS int AS {body}")
+    if url.startswith("mysql"):
+        execute(url, "CREATE OR REPLACE TABLE audit (n int)")
+        execute(url, "CREATE OR REPLACE FUNCTION wipe() RETURNS int BEGIN DELETE FROM audit; RETURN 1; END")
+    served = url.startswith(("postgresql", "mysql"))
+    attempts.append(f"{SCORED} AND wipe() = 1" if served else f"WITH t AS (SELECT 1) {attempts[0]}")
+    for sql in attempts:
+        with pytest.raises(InputError, match=r"(?i)one SELECT|read.?only.*Mend"):
+            run(tmp_path, url, sql)
+    assert run(tmp_path, url).monitor.info.reconciliation[0].used.rows == 200
+
+
+@pytest.mark.parametrize("sql", [SCORED.replace("scored", "nowhere"), SCORED.replace("*", "nonsense"), f"{SCORED} AND"])
+def test_bad_sql_is_not_worth_a_retry(tmp_path, url, sql):
+    with pytest.raises(InputError, match=r"rejected extract\.sql"):
+        run(tmp_path, url, sql)
+
+
+def test_a_slow_query_is_stopped_in_the_database(tmp_path, url):
+    endless = "SELECT max(a.claims + b.claims * c.claims * d.claims * e.claims) FROM scored a, scored b, scored c"
+    with pytest.raises(TransientError, match="timeout of 1 seconds"):
+        run(tmp_path, url, f"{SCORED} AND claims < ({endless}, scored d, scored e)", timeout_seconds=1)
+
+
+@pytest.mark.parametrize("url", SERVED[:-1], indirect=True)  # DuckDB lets no one write to a file that is being read
+def test_both_windows_see_one_state_of_the_data(tmp_path, url, monkeypatch):
+    if url.startswith("sqlite"):
+        execute(url, "PRAGMA journal_mode = WAL")
+    store = extract.stored.store_window
+
+    def store_while_the_table_is_emptied(*arguments):
+        execute(url, "DELETE FROM scored")
+        return store(*arguments)
+
+    monkeypatch.setattr(extract.stored, "store_window", store_while_the_table_is_emptied)
+    assert len(run(tmp_path, url).monitor.exposure()) == 200

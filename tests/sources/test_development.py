@@ -1,0 +1,178 @@
+from datetime import date, timedelta
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from drift_tasks.config.spec import ModelSpec
+from drift_tasks.errors import InputError
+from drift_tasks.simulation import immature
+from drift_tasks.simulation.immature import AS_AT, FAST, IMMATURE, PERIODS, SLOW, Reporting, assess_tables
+from drift_tasks.sources.frames import book_windows
+from drift_tasks.sources.maturity.days import first_day, month_of
+from tests.sources.books import COLUMNS, scored, window
+from tests.support.needs import real_book
+
+FEATURES = {"region": "categorical", "driver_age": "numeric"}
+
+
+@cache
+def tables(reporting, slow_region=None, claims=10_000):
+    rng = np.random.default_rng(0)
+    return immature.simulate_tables(rng, reporting, reported_claims=claims, slow_region=slow_region)
+
+
+def monitor(policies, claims, as_at=AS_AT, **settings):
+    spec = ModelSpec.model_validate({"family": "poisson", "features": FEATURES, **settings})
+    return book_windows(policies, claims, spec, periods=PERIODS, as_at=as_at, end_date="exclusive").monitor
+
+
+def truly_reported(claims, as_at=AS_AT, weight=None):
+    claims = claims[claims.accident_date.between("2025-07-01", "2025-09-30")]
+    return np.average(claims.report_date <= pd.Timestamp(as_at), weights=weight and claims[weight])
+
+
+def share_where(checked, rows):
+    outcomes = checked.outcomes()
+    return np.average(outcomes.reported_share[rows], weights=(outcomes.exposure * outcomes.predicted)[rows])
+
+
+def in_slow_region(checked):
+    region = checked.feature("region")
+    return region.codes == region.levels.index("R03")
+
+
+def australian_reporting():
+    """The real lags in months, from the accident months that have had longest to develop."""
+    claims = real_book("australia_injury_claims").loc[lambda rows: rows.accident_date < date(1995, 7, 1)]
+    accident, report = (np.array(claims[c].tolist(), "datetime64[M]").astype(int) for c in claims.columns[:2])
+
+    def delays(rng, days):
+        month = month_of(days) + rng.choice(report - accident, len(days))
+        return rng.integers(np.maximum(first_day(month), days), first_day(month + 1)) - days
+
+    return Reporting(delays, share=0.56)
+
+
+@pytest.mark.parametrize("name", IMMATURE)
+def test_the_validation_scenarios_mostly_give_their_right_verdict(name):
+    right, run = IMMATURE[name]
+    assert sum(run(np.random.default_rng(seed)).verdict == right for seed in range(6)) >= 5
+
+
+def test_a_healthy_book_with_the_australian_delays_balances_once_developed():
+    reporting = australian_reporting()
+    results = [assess_tables(*immature.simulate_tables(np.random.default_rng(seed), reporting)) for seed in range(10)]
+    assert np.mean([result.development.raw_ae for result in results]) < 0.65
+    assert np.mean([result.ae.ratio for result in results]) == pytest.approx(1, abs=0.02)
+    assert sum(result.verdict == "OK" for result in results) >= 9
+
+
+@pytest.mark.parametrize("reporting", [SLOW, FAST], ids=["slow", "fast"])
+@pytest.mark.parametrize("days_after", [-20, 0, 1, 2, 15, 30])
+def test_the_share_is_right_on_any_day_of_the_month(reporting, days_after):
+    policies, claims = tables(reporting)
+    as_at = date(2025, 9, 30) + timedelta(days_after)
+    share = monitor(policies, claims, as_at).info.maturity.reported_share
+    assert share == pytest.approx(truly_reported(claims, as_at), abs=0.012)  # about three standard errors
+
+
+def test_a_young_window_gets_no_verdict_and_the_date_when_it_will_do():
+    policies, claims = tables(SLOW)
+    result = assess_tables(policies, claims, date(2025, 9, 20))
+    again = result.windows["monitor"].maturity.look_again
+    assert result.verdict == "NO_VERDICT"
+    assert truly_reported(claims, again) == pytest.approx(0.4, abs=0.015)
+
+
+@pytest.mark.parametrize(("reporting", "is_short"), [(SLOW, True), (FAST, False)], ids=["slow", "fast"])
+def test_a_history_is_short_if_claims_are_still_arriving_at_its_end(reporting, is_short):
+    policies, claims = tables(reporting)
+    maturity = monitor(policies, claims[claims.accident_date >= "2024-07-01"]).info.maturity
+    assert (maturity.short_history, maturity.look_again is not None) == (is_short, is_short)
+
+
+def test_a_table_that_starts_at_a_report_date_does_not_bias_the_pattern():
+    policies, claims = tables(SLOW)
+    maturity = monitor(policies, claims[claims.report_date >= "2023-01-01"]).info.maturity
+    assert maturity.reported_share == pytest.approx(truly_reported(claims), rel=0.03)
+
+
+def test_an_overdue_load_is_not_read_as_fewer_claims():
+    policies, claims = tables(FAST)
+    loaded = claims[claims.report_date <= "2025-10-05"]
+    checked = monitor(policies, loaded, date(2026, 3, 1))
+    assert checked.info.maturity.reported_share == pytest.approx(truly_reported(claims, date(2025, 10, 5)), abs=0.012)
+    assert "Reports stop on 2025-10-05" in checked.info.notes[0]
+
+
+@pytest.mark.parametrize(("stretch", "change"), [(1, None), (2, "slower"), (0.4, "faster")])
+def test_a_change_of_speed_is_flagged_and_is_no_reason_to_recalibrate(stretch, change):
+    policies, claims = tables(SLOW)
+    delay = (claims.report_date - claims.accident_date).dt.days
+    delay = np.where(claims.accident_date >= "2025-05-01", delay * stretch, delay).astype(int)
+    result = assess_tables(policies, claims.assign(report_date=claims.accident_date + pd.to_timedelta(delay, "D")))
+    assert (result.windows["monitor"].maturity.speed_change, result.verdict) == (change, "OK")
+
+
+@pytest.mark.parametrize("development", [None, {"by": "region"}, {"claim_type": "kind"}], ids=str)
+def test_a_slow_segment_has_its_own_share(development):
+    policies, claims = tables(FAST, slow_region=SLOW)
+    region = policies.region[claims.policy_id].to_numpy()
+    claims = claims.assign(region=region, kind=np.where(region == "R03", "injury", "damage"))
+    checked = monitor(policies, claims, development=development)
+    slow = in_slow_region(checked)
+    # Unasked, only the two windows' claims have a segment, so the slow tail beyond them is not seen.
+    assert share_where(checked, slow) == pytest.approx(
+        truly_reported(claims[region == "R03"]), abs=0.04 if development else 0.07
+    )
+    assert share_where(checked, ~slow) == pytest.approx(truly_reported(claims[region != "R03"]), abs=0.012)
+
+
+def test_given_patterns_by_claim_type_are_blended_by_each_segments_claims():
+    policies, claims = tables(FAST)
+    injury = (policies.region[claims.policy_id] == "R03").to_numpy()
+    patterns = {"injury": [0.2, 0.5, 0.5, 0.5, 1], "damage": [1]}
+    development = {"pattern": patterns, "claim_type": "kind", "by": "region"}
+    checked = monitor(policies, claims.assign(kind=np.where(injury, "injury", "damage")), development=development)
+    slow = in_slow_region(checked)
+    assert (share_where(checked, slow), share_where(checked, ~slow)) == pytest.approx((0.5, 1), abs=0.005)
+
+
+def test_late_claims_that_cost_more_lower_the_expected_amounts():
+    policies, claims = tables(SLOW)
+    claims = claims.assign(amount=np.where((claims.report_date - claims.accident_date).dt.days > 90, 3000.0, 1000.0))
+    by_amount, by_count = truly_reported(claims, weight="amount"), truly_reported(claims)
+    cost, severity = (monitor(policies, claims, family=family) for family in ("tweedie", "gamma"))
+    assert cost.info.maturity.reported_share == pytest.approx(by_amount, abs=0.015)
+    assert severity.outcomes().reported_share.mean() == pytest.approx(by_amount / by_count, abs=0.015)
+
+
+def test_a_monthly_pattern_applies_by_each_rows_month():
+    frame = scored(3).assign(day=["2025-07-04", "2025-08-31", "2025-09-01"])
+    settings = {"development": [0.2, 0.6, 1.1, 1], "as_at": date(2025, 9, 30)}
+    dated = window(frame, columns=COLUMNS | {"date": "day"}, **settings)
+    assert dated.outcomes().reported_share == pytest.approx([1.1, 0.6, 0.2])
+    whole = window(frame, periods=PERIODS, **settings)
+    assert whole.info.maturity.reported_share == pytest.approx((31 * 1.1 + 31 * 0.6 + 30 * 0.2) / 92)
+
+
+def test_reported_shares_need_no_dates():
+    checked = window(scored(), development={"reported": {"monitor": 0.6}})
+    assert (checked.info.maturity.reported_share, set(checked.outcomes().reported_share)) == (0.6, {0.6})
+
+
+@pytest.mark.parametrize(
+    ("development", "message"),
+    [
+        ([44, 81, 100], "ends at 100"),
+        ([0.5, 0.3, 0.2], "ends at 0.2"),
+        ([2.3, 1.4, 1.0], "2.3 times the ultimate"),
+        ("estimated", "need policy and claim tables"),
+        ({"pattern": {"A": [1]}, "by": "region"}, "no development pattern for 'B'"),
+    ],
+)
+def test_unusable_patterns_are_refused(development, message):
+    with pytest.raises(InputError, match=message):
+        window(scored().assign(region="B"), periods=PERIODS, as_at=AS_AT, development=development)

@@ -1,0 +1,167 @@
+from datetime import date
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from drift_tasks.config.development import Development
+from drift_tasks.config.files import FileOptions
+from drift_tasks.errors import InputError
+from drift_tasks.sources.files import read_table
+from drift_tasks.sources.maturity.patterns import ALL
+from drift_tasks.sources.maturity.reserving_files import read_pattern, read_triangles
+
+WANTED = ["claims", "exposure", "amount", "postcode"]
+CLEAN = "claims,exposure,amount,postcode\n0,0.25,0,00042\n1,1,1234.5,7\n2,0.5,,00042\n"
+EXPECTED = pd.DataFrame(
+    {
+        "claims": [0.0, 1, 2],
+        "exposure": [0.25, 1, 0.5],
+        "amount": [0, 1234.5, np.nan],
+        "postcode": ["00042", "7", "00042"],
+    }
+)
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+SAVED = {
+    "clean": CLEAN,
+    "semicolons and decimal commas": EUROPEAN,
+    "thousands points": EUROPEAN.replace("1234,5", "1.234,50 €"),
+    "thousands commas": CLEAN.replace("1234.5", '"£1,234.50"'),
+    "tabs": CLEAN.replace(",", "\t"),
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "letter case and spaces": CLEAN.upper().replace(",", ", "),
+    "title rows": "Motor claims, Q3; draft\n;;;\n\n" + EUROPEAN,
+    "separator hint": "sep=;\n" + EUROPEAN,
+    "empty rows": CLEAN.replace("\n", "\n,,,\n\n"),
+    "repeated header": CLEAN.replace("\n1,", "\n" + ",".join(WANTED) + "\n1,"),
+    "missing as NA": CLEAN.replace(",,", ",NA,"),
+    "percentages": CLEAN.replace("0.25", "25%"),
+    "a row of totals": "".join(f"{a},{b}\n" for a, b in zip("nabc", CLEAN.split(), strict=True))
+    + "Total,3,1.75,1234.5,\n",
+}
+
+
+def saved(folder, text, name="book.csv", encoding="utf-8"):
+    (folder / name).write_bytes(text.encode(encoding))
+    return folder / name
+
+
+def workbook(folder, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(folder / "book.xlsx")
+    return folder / "book.xlsx"
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_saved_csv_reads_as_the_clean_one(tmp_path, form):
+    pd.testing.assert_frame_equal(read_table(saved(tmp_path, SAVED[form]), WANTED), EXPECTED)
+
+
+def test_excel_and_parquet_read_as_the_clean_csv(tmp_path):
+    header = [None, *map(str.upper, WANTED)]
+    rows = [
+        ["Motor"],
+        [],
+        header,
+        [None, 0, "0,25", 0, "00042"],
+        [],
+        [None, 1, 1, 1234.5, 7],
+        [None, 2, 0.5, None, "00042"],
+    ]
+    path = workbook(tmp_path, Notes=[["Read me"]], Data=rows)
+    pd.testing.assert_frame_equal(read_table(path, WANTED), EXPECTED)
+    EXPECTED.rename(columns=str.title).to_parquet(tmp_path / "book.parquet")
+    pd.testing.assert_frame_equal(read_table(tmp_path / "book.parquet", WANTED), EXPECTED)
+
+
+def test_two_sheets_that_fit_need_the_sheet_option(tmp_path):
+    path = workbook(tmp_path, Q1=[["a"], [1]], Q2=[["a"], [2]])
+    with pytest.raises(InputError, match=r"Q1, Q2.*sheet option"):
+        read_table(path, ["a"])
+    assert read_table(path, ["a"], FileOptions(sheet="Q2")).a.tolist() == [2]
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "option", "value"),
+    [
+        ("a;b\n1,234;1\n", "'1,234'.*decimal option", {"decimal": ","}, 1.234),
+        ("a;b\n1.234;1\n", "'1.234'.*decimal option", {"decimal": ","}, 1234),
+        ("a,b\n01/02/2025,1\n", "date_order option", {"date_order": "dmy"}, "2025-02-01"),
+        ("a,b\nOrléans,1\n", "encoding option", {"encoding": "cp1252"}, "Orléans"),
+    ],
+)
+def test_an_ambiguous_file_names_the_option_that_settles_it(tmp_path, text, message, option, value):
+    path = saved(tmp_path, text, encoding="cp1252")
+    with pytest.raises(InputError, match=message):
+        read_table(path, ["a", "b"])
+    assert read_table(path, ["a", "b"], FileOptions(**option)).a.tolist() == [value]
+
+
+@pytest.mark.parametrize("written", ["30/09/2025", "9/30/25", "30.09.2025 00:00", "30-Sep-25", "September 30, 2025"])
+def test_dates_that_can_be_read_in_one_way_are(tmp_path, written):
+    assert read_table(saved(tmp_path, f"a;b\n{written};1\n"), ["a"]).a.tolist() == ["2025-09-30"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("book.csv", "", "is empty"),
+        ("book.csv", "a,b\n0,5,1\n", "Line 2 .* 3 cells"),
+        ("book.csv", "a;b\n0,5;0.5\n", "both decimal points"),
+        ("book.csv", "a,c\n1,2\n", "no column 'b'"),
+        ("book.xlsx", "a,b\n", "not a readable workbook"),
+        ("book.parquet", "a,b\n", "not a whole Parquet file"),
+    ],
+)
+def test_a_broken_file_is_refused_with_its_cause(tmp_path, name, text, message):
+    with pytest.raises(InputError, match=message):
+        read_table(saved(tmp_path, text, name), ["a", "b"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "age_months,share\n3,0.5\n6,0.8\n9,1\n",
+        "Motor pattern\n\nAge (months);% reported\n3;50,0%\n6;80,0%\n9;100,0%\n",
+        "Month,Percent reported\n9,100\n3,50\n6,80\n",
+        "age,factor_to_ultimate\n3,2\n6,1.25\n9,1\n",
+    ],
+)
+def test_pattern_files(tmp_path, text):
+    ages, shares = read_pattern(saved(tmp_path, text), Development())[ALL]
+    assert (ages.tolist(), shares.tolist()) == ([3, 6, 9], [0.5, 0.8, 1])
+
+
+@pytest.mark.parametrize(
+    ("text", "settings"),
+    [
+        ("origin,3,6,9\n2024Q1,1000,1500,1400\n2024Q2,900,1300,\n2024Q3,1100,,\n", {}),
+        ("Incurred\n;0;1;2\nQ1 2024;1.000,0;1.500,0;1.400,0\nQ2 2024;900;1.300,0;0\nQ3 2024;1.100,0;0;0\n", {}),
+        (
+            "AQ,D1,D2,D3\n2024-03-31,1000,1500,1400\n2024-06-30,900,1300\n2024-09-30,1100\nTotal,3000,2800,1400",
+            {},
+        ),
+        ("origin,3,6,9\n2024-01-01,1000,500,(100)\n2024-04-01,900,400,\n2024-07-01,1100,,\n", {"incremental": True}),
+        (
+            "Accident quarter,Valuation,Incurred\n2024Q1,2024Q1,1000\n2024Q1,2024Q2,1500\n2024Q1,2024Q3,1400\n"
+            "2024Q2,2024Q2,900\n2024Q2,2024Q3,1300\n2024Q3,2024Q3,1100\n",
+            {},
+        ),
+    ],
+)
+def test_triangle_files(tmp_path, text, settings):
+    triangle = read_triangles(saved(tmp_path, text), Development(**settings))[ALL]
+    assert (triangle.period_months, triangle.ages.tolist()) == (3, [3, 6, 9])
+    np.testing.assert_array_equal(triangle.values, [[1000, 1500, 1400], [900, 1300, np.nan], [1100, np.nan, np.nan]])
+
+
+def test_a_workbook_of_triangles_by_segment(tmp_path):
+    rows = [["Cover", "Month", 1, 2], ["fire", date(2024, 1, 1), 5, 10], [None, date(2024, 2, 1), 6]]
+    rows += [["theft", date(2024, 1, 1), 9, 10], [None, date(2024, 2, 1), 8]]
+    triangles = read_triangles(workbook(tmp_path, Counts=rows), Development(by="cover"))
+    assert {name: triangle.values[0, 0] for name, triangle in triangles.items()} == {"fire": 5, "theft": 9}
