@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from drift_tasks.cli import check, compare, monitor, record, start
+from drift_tasks.cli import check, compare, monitor, record, start, validate
 from drift_tasks.cli.options import flag
 from drift_tasks.cli.status import explain, status_of
 from drift_tasks.cli.terminal import complain, progress
@@ -24,7 +24,8 @@ app = typer.Typer(
 for panel, commands in {
     "Getting started": (start.demo, start.init, check.check),
     "Monitoring": (monitor.run, compare.compare, monitor.backfill),
-    "The record": (record.history, record.verify, record.sign_off),
+    "The record": (record.history, record.verify, record.pack, record.sign_off),
+    "The rule": (validate.validate,),
 }.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)

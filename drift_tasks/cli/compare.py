@@ -1,8 +1,6 @@
 """`drift compare`."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import date
 from enum import StrEnum
 from pathlib import Path
@@ -10,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from drift_tasks.cli.option_names import naming_options
 from drift_tasks.cli.options import Mode, day, flag, listed
 from drift_tasks.cli.status import leave, status_of
 from drift_tasks.cli.terminal import print_json, say, short_path
@@ -19,36 +18,22 @@ Family = StrEnum("Family", "poisson gamma tweedie bernoulli")
 PredictedIs = StrEnum("PredictedIs", "rate total")
 MissingActual = StrEnum("MissingActual", "refuse zero unlabelled")
 CapPredictions = StrEnum("CapPredictions", "capped uncapped")
+Decimal = StrEnum("Decimal", {"point": ".", "comma": ","})
 DateOrder = StrEnum("DateOrder", "dmy mdy")
 
 _COLUMNS, _MODEL, _CLAIMS, _FILES = "Columns", "The model", "Immature claims", "Reading the files"
 
-# Messages are written for the configuration. Here each key is named as the option that sets it.
-OPTION_FOR_KEY = {
-    "predicted_is": "--predicted-is",
-    "missing_actual": "--missing-actual",
-    "tweedie_power": "--tweedie-power",
-    "columns.claim_count": "--claim-count",
-    "columns.policy_id": "--policy-id",
-    "large_losses.cap": "--cap",
-    "large_losses.predictions": "--cap-predictions",
-    "large_losses": "--cap",
-    "development.pattern": "--pattern",
-    "development.reported": "--reported",
-    "development.period_months": "--period-months",
-    "development.incremental": "--incremental",
-    "date_order": "--date-order",
-    "as_at": "--as-at",
-    "as-at date": "as-at date (--as-at)",
-    "give the periods, or a date column": "give --periods or --date",
-    "the reported shares will do": "--reported will do",
-    "The call to assess": "This comparison",
-}
-_KEYS = re.compile(rf"(?<!\w)'[^'\n]*'|(?<![\w./-])({'|'.join(map(re.escape, OPTION_FOR_KEY))})(?![\w-]|\.\w\w\w\b)")
-
 
 def _option(panel: str, metavar: str | None, help: str, *names: str, **more: Any) -> Any:
     return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=panel, **more)
+
+
+def _delimiter(text: str) -> str:
+    if text in ("tab", r"\t"):
+        return "\t"
+    if len(text) != 1:
+        raise typer.BadParameter("Give one character, or the word tab.")
+    return text
 
 
 def compare(
@@ -89,8 +74,10 @@ def compare(
     periods: Annotated[str | None, _option(_CLAIMS, "R,M", "The files' periods: 2024Q4,2025Q3.")] = None,
     date_column: Annotated[str | None, _option(_CLAIMS, "COLUMN", "A day in the accident month.", "--date")] = None,
     as_at: Annotated[date | None, _option(_CLAIMS, "DATE", "When the claims were counted.", parser=day)] = None,
-    delimiter: Annotated[str | None, _option(_FILES, "CHARACTER", "What separates the columns, or tab.")] = None,
-    decimal: Annotated[str | None, _option(_FILES, ".|,", "The decimal mark.")] = None,
+    delimiter: Annotated[
+        str | None, _option(_FILES, "CHARACTER", "What separates the columns, or tab.", parser=_delimiter)
+    ] = None,
+    decimal: Annotated[Decimal | None, _option(_FILES, None, "The decimal mark.")] = None,
     encoding: Annotated[str | None, _option(_FILES, "NAME", "Such as cp1252.", show_default="utf-8")] = None,
     sheet: Annotated[str | None, _option(_FILES, "NAME", "The workbook's sheet.")] = None,
     date_order: Annotated[DateOrder | None, _option(_FILES, None, "How to read 01/02/2025.")] = None,
@@ -104,13 +91,7 @@ def compare(
     from drift_tasks.config.loading import validate
     from drift_tasks.steps.compare import compare as compare_files
 
-    reading = _given(
-        delimiter="\t" if delimiter in ("tab", r"\t") else delimiter,
-        decimal=decimal,
-        encoding=encoding,
-        sheet=sheet,
-        date_order=date_order,
-    )
+    reading = _given(delimiter=delimiter, decimal=decimal, encoding=encoding, sheet=sheet, date_order=date_order)
     development = _given(
         reported=reported and dict(zip(("reference", "monitor"), _pair(reported, "--reported"), strict=True)),
         pattern=pattern
@@ -141,7 +122,7 @@ def compare(
         periods=periods and _pair(periods, "--periods"),
         as_at=as_at,
     )
-    with _naming_options():
+    with naming_options():
         options = validate(FileOptions, reading, origin="How to read the files")
         result = compare_files(
             reference, monitor, actual=actual, predicted=predicted, out=out, options=options, mode=mode.value, **model
@@ -193,12 +174,3 @@ def _stored_settings(path: Path | None) -> dict[str, Any]:
     # The family may come from --family. Tweedie is the stand-in that suits every other key.
     spec = validate(ModelSpec, {"family": "tweedie"} | document, origin=path.name, folder=path.absolute().parent)
     return spec.model_dump(include=set(document), exclude_unset=True)
-
-
-@contextmanager
-def _naming_options() -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        # What stands in quotes is the user's own text, such as a column's name.
-        raise InputError(_KEYS.sub(lambda found: OPTION_FOR_KEY.get(found[1], found[0]), str(error))) from None

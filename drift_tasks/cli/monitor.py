@@ -18,13 +18,27 @@ if TYPE_CHECKING:
     from drift_tasks.steps.run import Run
 
 
+def _reference(text: str) -> str:
+    """Checked here, since a slip at the keyboard is no failure to mail an owner about."""
+    from drift_tasks.config.project import checked_reference
+
+    try:
+        return checked_reference(text)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
 def run(
     config: ConfigFile,
     period: Annotated[str, period_option(help="The period to monitor: 2025Q3, 2025-09 or 2025.")],
     model: Models = None,
     reference: Annotated[
         str | None,
-        typer.Option(metavar="P", help="For this run only: a period, previous_period or same_period_last_year."),
+        typer.Option(
+            metavar="P",
+            parser=_reference,
+            help="For this run only: a period, previous_period or same_period_last_year.",
+        ),
     ] = None,
     as_at: AsAt = None,
     mode: RunMode = Mode.routine,
@@ -35,10 +49,8 @@ def run(
     from drift_tasks.cli.summary import show_result
     from drift_tasks.config.loading import load_config
     from drift_tasks.steps import mail, tasks
-    from drift_tasks.steps.planning import plan, reference_period
+    from drift_tasks.steps.planning import plan
 
-    if reference:
-        reference_period(reference, Period.parse(period))  # a slip at the keyboard is no failure to mail anyone about
     statuses = []
     for name in chosen_models(config, model):
         settings = None

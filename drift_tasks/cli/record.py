@@ -1,6 +1,7 @@
-"""`drift history`, `drift verify` and `drift sign-off`."""
+"""`drift history`, `drift verify`, `drift pack` and `drift sign-off`."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,7 +10,7 @@ from rich.text import Text
 from drift_tasks.cli.models import chosen_models
 from drift_tasks.cli.options import ConfigFile, Models, flag, period_option
 from drift_tasks.cli.status import Status, explain, leave, status_of
-from drift_tasks.cli.terminal import complain, print_json, say, styled, table, verdict_text
+from drift_tasks.cli.terminal import complain, print_json, say, short_path, styled, table, verdict_text
 from drift_tasks.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from drift_tasks.steps.audit import HistoryRow
 
 _FIGURES = ("A/E", "Gini", "Top PSI")
+
+RunFolder = Annotated[str, typer.Argument(metavar="RUN_FOLDER", help="The folder that holds a run's result.json.")]
 
 
 class Override(StrEnum):
@@ -51,9 +54,7 @@ def history(
     leave(statuses)
 
 
-def verify(
-    folder: Annotated[str, typer.Argument(metavar="RUN_FOLDER", help="The folder that holds a run's result.json.")],
-) -> None:
+def verify(folder: RunFolder) -> None:
     """Check a run's sealed files, and compute its result again from the stored extracts."""
     from drift_tasks.steps import audit
 
@@ -61,6 +62,21 @@ def verify(
     for line in verification.lines():
         say(line)
     leave([Status.SUCCESS if verification.ok else Status.FAILURE])
+
+
+def pack(
+    folder: RunFolder,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write it.")],
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="Take the team's name and logo from it.")] = None,
+) -> None:
+    """Write the full pack, with its PDF, for any sealed run."""
+    from drift_tasks.config.loading import load_config
+    from drift_tasks.steps import audit
+
+    written = audit.full_pack(folder, out, load_config(config) if config else None)
+    for path in written:
+        say(f"Wrote {short_path(path)}")
+    leave([Status.SUCCESS if any(path.suffix == ".pdf" for path in written) else Status.FAILURE])
 
 
 def sign_off(

@@ -2,7 +2,7 @@
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.cli.terminal import paragraph, say, styled, verdict_text
-from drift_tasks.reporting.wording import summary
+from drift_tasks.reporting.wording import basis, summary
 
 
 def show_verdict(result: Result) -> None:
@@ -13,7 +13,7 @@ def show_verdict(result: Result) -> None:
 
 def show_result(result: Result) -> None:
     show_verdict(result)
-    for words in (summary.evidence(result), summary.action(result)):
+    for words in (summary.evidence(result), basis.maturity(result), summary.action(result)):
         say()
         paragraph(words)
     if watch := summary.watch_list(result):

@@ -17,7 +17,7 @@ from drift_tasks.periods import Period
 ROLLING_REFERENCES = ("previous_period", "same_period_last_year")
 
 
-def _reference(text: str) -> str:
+def checked_reference(text: str) -> str:
     try:
         return text if text in ROLLING_REFERENCES else str(Period.parse(text))
     except ValueError as error:
@@ -31,7 +31,7 @@ def _location(text: str, info: ValidationInfo) -> str:
 
 
 class ModelConfig(ModelSpec):
-    reference: Annotated[Text, AfterValidator(_reference)]
+    reference: Annotated[Text, AfterValidator(checked_reference)]
     source: Source
     owner_email: Address | None = None
     schedule: Annotated[
