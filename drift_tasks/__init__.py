@@ -8,11 +8,16 @@ from drift_tasks.errors import DriftError, InputError
 if TYPE_CHECKING:
     from drift_tasks.assessment.notebook import assess
     from drift_tasks.assessment.result import Result
+    from drift_tasks.reporting.pack import render_html
 
-__all__ = ["DriftError", "InputError", "Result", "assess"]
+__all__ = ["DriftError", "InputError", "Result", "assess", "render_html"]
 
 # Imported on first use, so that `drift --help` and the DAG's parsing stay free of the numerical stack.
-_HOMES = {"assess": "drift_tasks.assessment.notebook", "Result": "drift_tasks.assessment.result"}
+_HOMES = {
+    "assess": "drift_tasks.assessment.notebook",
+    "Result": "drift_tasks.assessment.result",
+    "render_html": "drift_tasks.reporting.pack",
+}
 
 
 def __getattr__(name: str) -> Any:

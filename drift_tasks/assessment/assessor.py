@@ -51,9 +51,12 @@ class Assessor:
         self._codes: dict[tuple[str, Role], Integers] = {}
 
     def run(self, memory: Memory | None = None) -> Result:
-        names = list(self._spec.features)
-        features = dict(zip(names, parallel_map(self.feature_drift, names, rows=self._parallel_rows), strict=True))
+        features = self.features()
         return self.conclude(features, self.gini(), self.murphy(), self.calibration(features), memory or Memory())
+
+    def features(self) -> dict[str, FeatureDrift]:
+        names = list(self._spec.features)
+        return dict(zip(names, parallel_map(self.feature_drift, names, rows=self._parallel_rows), strict=True))
 
     def feature_drift(self, name: str) -> FeatureDrift:
         drift, codes = self._drift(self._windows["reference"].feature(name), self._windows["monitor"].feature(name))

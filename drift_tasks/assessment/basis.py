@@ -6,11 +6,14 @@ import numpy as np
 
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.evidence import Excess
+from drift_tasks.errors import InputError
 from drift_tasks.sources.window import Outcomes, Window
 from drift_tasks.stats.arrays import Floats, Integers
 from drift_tasks.stats.family import Family
 from drift_tasks.stats.large_losses import excess_share
 from drift_tasks.stats.sample import Sample
+
+_FEWEST_AMOUNTS = 30
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,12 @@ def prepare(spec: ModelSpec, window: Window, basis: Basis) -> Prepared:
         family=Family.named(spec.family, spec.tweedie_power),
         unit=None if rows.unit is None else rows.unit[keep],
     )
+    claims = _claims(sample, None if rows.claim_count is None else rows.claim_count[keep])
+    if spec.has_amounts and claims >= spec.thresholds.min_claims and len(sample.claim_rows) < _FEWEST_AMOUNTS:
+        raise InputError(
+            f"{window.info.label} holds {claims:,.0f} claims in only {len(sample.claim_rows)} rows, too few to show how "
+            "much amounts vary. Give a row for each policy or claim, not totals by group."
+        )
     tested = sample.complement() if basis.complement else sample
     in_full = sample.expected if rows.reported_share is None else exposure * predicted / rows.reported_share[keep]
     return Prepared(
@@ -79,7 +88,7 @@ def prepare(spec: ModelSpec, window: Window, basis: Basis) -> Prepared:
         given=sample,
         tested=tested,
         positions=tested.order if isinstance(keep, slice) else keep[tested.order],
-        claims=_claims(sample, None if rows.claim_count is None else rows.claim_count[keep]),
+        claims=claims,
         raw_ae=sample.total / in_full.sum(),
         excess=excess,
     )

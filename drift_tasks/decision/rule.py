@@ -81,6 +81,9 @@ def decide(evidence: Evidence, past: Past, limits: Thresholds) -> Decision:
     if any(kind in ("bands_moved", "gross_misfit") for kind, *_ in escalated):
         escalated.add(("local_misfit", None, None))
     standing = [found for found in weaknesses if _subject(found) not in escalated]
+    if verdict == "REFIT":  # the brief already lists what merely follows from a cause
+        causes = [cause for _, comparison in ask.comparisons(evidence) for cause in comparison.causes]
+        escalated |= {("segment", *knock_on) for cause in causes for knock_on in cause.knock_ons}
     watch = [] if blockers else sorted((found for found in findings if _watched(found, limits)), key=_by_urgency)
     watch = [found for found in (*watch, *_cautions(evidence, past, limits)) if _subject(found) not in escalated]
     return Decision(

@@ -99,10 +99,8 @@ def _judge(measure: Measure, slope: Slope, now: PeriodFigures, limits: Threshold
     error = slope.now if slope.change > 0 else -slope.now
     if measure == "log_ae":
         change = exp(slope.change) - 1
-        off = error > 0 and abs(exp(slope.now) - 1) >= limits.level_error
-        return (
-            change,
-            two_sided(slope.z),
-            off or (abs(change) >= limits.level_error and error >= limits.level_error / 2),
-        )
+        # The remedy is this period's A/E, so that must lean the same way as the line.
+        lean = min(error, now.log_ae.value * (1 if change > 0 else -1) if now.log_ae else 0)
+        large = max(abs(change), abs(exp(slope.now) - 1)) >= limits.level_error
+        return change, two_sided(slope.z), large and lean >= limits.level_error / 2
     return slope.change, two_sided(slope.z), abs(slope.change) >= limits.moved and error >= limits.local_error

@@ -6,17 +6,14 @@ from typing import Literal, Self
 
 import numpy as np
 
-from drift_tasks.assessment.basis import choose_basis, prepare
 from drift_tasks.config.spec import FamilyName, Feature, ModelSpec
-from drift_tasks.errors import InputError
-from drift_tasks.sources.window import Window
 from drift_tasks.stats.arrays import Categories, FeatureValues, Flags, Floats, Integers
 from drift_tasks.stats.family import Family
 from drift_tasks.stats.psi import feature_drift
 
 Tail = Literal["lognormal", "pareto", "wild"]
 
-POPULATION = 40_000
+POPULATION = 20_000
 _PLANTED_SHARE = 0.1
 _YOUNG_AGE = 30
 # The mean rate of each synthetic book, and the spread of its log rate against the frequency book's.
@@ -105,29 +102,6 @@ def synthetic_book(family: FamilyName = "poisson", claim_sizes: Tail = "lognorma
     frequency = {"gamma": 1.0, "bernoulli": mean}.get(family, _SYNTHETIC["poisson"][0])
     spec = ModelSpec(family=family, features=types)
     return Book(spec, exposure, predicted, features, frequency * exposure.mean(), claim_sizes=claim_sizes)
-
-
-def own_book(spec: ModelSpec, window: Window) -> Book:
-    """A window's rating factors, predictions, dispersion and claim sizes, under the user's thresholds."""
-    prepared = prepare(spec, window, choose_basis(spec, window))
-    sample = prepared.measurable
-    if not sample or prepared.claims < spec.thresholds.min_claims:
-        raise InputError(f"{window.info.label} has too few claims to model a book on. Choose a larger window.")
-    if not spec.features:
-        raise InputError("The scenarios plant drift in a rating factor, so the model needs at least one feature.")
-    kept = np.random.default_rng(0).permutation(len(sample.actual))[:POPULATION]
-    rows = prepared.positions[kept]
-    sizes = sample.actual / sample.exposure ** (spec.family == "gamma") / sample.predicted ** (sample.family.power - 1)
-    sizes = sizes[sizes > 0]
-    return Book(
-        spec=ModelSpec(**{key: getattr(spec, key) for key in ("family", "tweedie_power", "features", "thresholds")}),
-        exposure=sample.exposure[kept],
-        predicted=sample.predicted[kept],
-        features={name: take(window.feature(name), rows) for name in spec.features},
-        claims_per_row=prepared.claims / len(sample.actual) / (1 if spec.has_amounts else np.exp(sample.shift)),
-        dispersion=1.0 if spec.has_amounts else sample.dispersion,
-        claim_sizes=sizes / sizes.mean(),
-    )
 
 
 def take(values: FeatureValues, rows: Integers) -> FeatureValues:

@@ -79,7 +79,12 @@ def ranking(sample: Sample) -> Ranking:
     if expected < _NO_RANKING:
         return Ranking(gini=observed, se=se, expected=expected, ratio=None, ratio_se=None)
     ratio = observed / expected
-    ratio_se = np.sqrt(sample.variance_of(influence - ratio * expected_influence)) / expected
+    variance = sample.variance_of(influence - ratio * expected_influence)
+    if not sample.family.has_amounts:
+        # A few large cells show too little of their own noise, and counts vary at least as much as the model says.
+        per_claim = (below - (1 + observed) / 2) * (2 / sample.total)
+        variance = max(variance, np.einsum("i,i,i", per_claim, per_claim, sample.by_tie(sample.model_variance())))
+    ratio_se = np.sqrt(variance) / expected
     return Ranking(gini=observed, se=se, expected=expected, ratio=ratio, ratio_se=ratio_se)
 
 

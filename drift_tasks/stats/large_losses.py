@@ -7,6 +7,7 @@ from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.sample import Sample
 
 _LARGEST = 5
+_HEAVIEST = 0.75  # 1 / the tail index; at 1 the mean itself is infinite
 
 
 class Concentration(Frozen):
@@ -24,6 +25,21 @@ def concentration(sample: Sample) -> Concentration | None:
     largest = float(np.sort(np.partition(amounts, -_LARGEST)[-_LARGEST:]).sum())
     ae_without = (sample.total - largest) / sample.expected.sum()
     return Concentration(count=_LARGEST, share=largest / sample.total, ae_without=ae_without)
+
+
+def unseen_tail(sample: Sample) -> float:
+    """The amount that claims rarer than one a window add on average, from Hill's estimate of the tail index.
+
+    A window that happens to miss them looks both cheap and steady, so its own variance cannot allow for them.
+    """
+    amounts = sample.by_unit(sample.actual)
+    amounts = np.sort(amounts[amounts > 0])
+    count = int(np.sqrt(len(amounts)))
+    if count < 3:
+        return 0.0
+    start = amounts[-count - 1]
+    heaviness = min(np.log(amounts[-count:] / start).mean(), _HEAVIEST)
+    return float(start * count**heaviness * heaviness / (1 - heaviness))
 
 
 def excess_share(actual: Floats, excess: Floats) -> tuple[float, float]:

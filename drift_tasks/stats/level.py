@@ -3,6 +3,7 @@
 import numpy as np
 
 from drift_tasks.frozen import Frozen
+from drift_tasks.stats.large_losses import unseen_tail
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.tails import Z_95, two_sided
 
@@ -44,7 +45,7 @@ def level(sample: Sample, *, expected_se: float = 0.0) -> Level:
     if not sample.is_measurable:
         return totals
     if sample.family.has_amounts:
-        variance = sample.variance_of(sample.actual - sample.balanced)
+        variance = sample.variance_of(sample.actual - sample.balanced) + unseen_tail(sample) ** 2
     else:
         variance = sample.dispersion * sample.model_variance().sum()
     se = min(max(float(np.hypot(np.sqrt(variance) / sample.total, expected_se)), 1e-9), 100)

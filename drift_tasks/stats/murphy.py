@@ -11,7 +11,7 @@ from drift_tasks.stats.tails import chi_squared_tail, two_sided
 
 _NULL_DRAWS = 200
 _CLAIMS_A_CELL = 20
-_MIN_CELLS, _MAX_CELLS = 10, 300
+_MIN_CELLS, _MAX_CELLS = 10, 150
 
 
 class Murphy(Frozen):

@@ -13,6 +13,7 @@ from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.tails import critical_z
 
 _MAX_CAUSES = 5
+_WIDEST_TILT = 3  # on the log scale; the line is not to be trusted far out, in a band with almost no claims
 _MAX_SUSPECT_FEATURES = 30
 
 
@@ -79,7 +80,8 @@ def find_causes(
         if max(z, tilt_z) <= bar:
             break
         if tilt_z > z:
-            factors = np.exp(tilt.tilt * standardise(log_rates(bands.monitor), shift.weight))[banded.codes]
+            change = tilt.tilt * standardise(log_rates(bands.monitor), shift.weight)
+            factors = np.exp(np.clip(change, -_WIDEST_TILT, _WIDEST_TILT))[banded.codes]
             cause = Cause(feature=None, label=None, gain=0, knock_ons=[])
         else:
             factor = _move_against_the_rest(tables[feature], at)

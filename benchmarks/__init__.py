@@ -1,0 +1,1 @@
+"""Speed and memory, side by side with the peers. docs/performance.md has the commands and the figures."""

@@ -1,0 +1,57 @@
+"""A book to simulate from, modelled on a window of the user's own data."""
+
+from datetime import date
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from upath import UPath
+
+from drift_tasks.assessment.basis import choose_basis, prepare
+from drift_tasks.config.loading import load_config, model_names
+from drift_tasks.config.project import ROLLING_REFERENCES
+from drift_tasks.config.spec import ModelSpec
+from drift_tasks.errors import InputError
+from drift_tasks.periods import Period
+from drift_tasks.simulation.books import POPULATION, Book, take
+from drift_tasks.sources.extract import extract_windows
+from drift_tasks.sources.stored import open_windows
+from drift_tasks.sources.window import Window
+
+
+def configured_book(config: Path, model: str | None, period: str | None, as_at: date | None) -> tuple[Book, float]:
+    """The book, and how many claims its window has."""
+    names = [model] if model else model_names(config)
+    if len(names) > 1:
+        raise InputError(f"Choose one model with --model: {', '.join(names)}.")
+    settings = load_config(config, names[0]).models[names[0]]
+    if not period and settings.reference in ROLLING_REFERENCES:
+        raise InputError(f"{names[0]} has a rolling reference. Choose the window to extract with --period.")
+    window = Period.parse(period or settings.reference)
+    with TemporaryDirectory() as folder:
+        extract_windows(settings, {"reference": window, "monitor": window}, as_at or date.today(), UPath(folder))
+        return own_book(settings, open_windows(UPath(folder)).reference)
+
+
+def own_book(spec: ModelSpec, window: Window) -> tuple[Book, float]:
+    """Keeps the window's rating factors, predictions, dispersion and claim sizes, and the model's thresholds."""
+    prepared = prepare(spec, window, choose_basis(spec, window))
+    sample = prepared.measurable
+    if not sample or prepared.claims < spec.thresholds.min_claims:
+        raise InputError(f"{window.info.label} has too few claims to model a book on. Choose a larger window.")
+    if not spec.features:
+        raise InputError("The scenarios plant drift in a rating factor, so the model needs at least one feature.")
+    kept = np.random.default_rng(0).permutation(len(sample.actual))[:POPULATION]
+    amounts = sample.actual / sample.exposure if spec.family == "gamma" else sample.actual
+    sizes = (amounts / sample.predicted ** (sample.family.power - 1))[sample.claim_rows]
+    expected_claims = prepared.claims if spec.has_amounts else float(sample.expected.sum())
+    book = Book(
+        spec=ModelSpec(**{key: getattr(spec, key) for key in ("family", "tweedie_power", "features", "thresholds")}),
+        exposure=sample.exposure[kept],
+        predicted=sample.predicted[kept],
+        features={name: take(window.feature(name), prepared.positions[kept]) for name in spec.features},
+        claims_per_row=expected_claims / len(sample.actual),
+        dispersion=1.0 if spec.has_amounts else sample.dispersion,
+        claim_sizes=sizes / sizes.mean(),
+    )
+    return book, expected_claims
