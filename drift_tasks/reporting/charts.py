@@ -184,7 +184,7 @@ def _axes(chart: Chart, height: float = 2.0) -> Iterator[Axes]:
     with _drawing, matplotlib.style.context(["default", _STYLE]):
         figure = Figure(figsize=(3.6, height))
         bottom = (0.42 if height >= 2 else 0.24) / height
-        axes = figure.add_axes((0.145, bottom, 0.805, 1 - bottom - 0.08 / height))
+        axes = figure.add_axes((0.165, bottom, 0.785, 1 - bottom - 0.08 / height))
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: _tick(value, axes)))
         yield axes

@@ -1,5 +1,6 @@
 """How much of a result the pack shows, so that it stays readable at any number of features or levels."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,9 +10,9 @@ from drift_tasks.assessment.result import Result
 from drift_tasks.stats.cells import Cell
 from drift_tasks.stats.psi import BinShare, FeatureDrift
 
-Row = TypeVar("Row")
+Row = TypeVar("Row", Cell, BinShare)
 
-_ROWS_A_PANEL = 14
+_SHARES_A_PANEL, _SEGMENTS_A_PANEL = 14, 22
 _TREND_POINTS = 3
 _REACHES = (0.1, 0.2, 0.3, 0.5, 1.0)
 
@@ -52,10 +53,11 @@ class Layout:
         return ranked[: 12 if self.full else 2]
 
     def shares(self, drift: FeatureDrift) -> list[BinShare]:
-        return _most(drift.shares, lambda share: share.psi)
+        return _most(_in_order(drift.shares, drift), lambda share: share.psi, _SHARES_A_PANEL)
 
     def cells(self, feature: str) -> list[Cell]:
-        return _most(self.result.segments[feature], lambda cell: abs(cell.z))
+        cells = _in_order(self.result.segments[feature], self.result.features[feature])
+        return _most(cells, lambda cell: abs(cell.z), _SEGMENTS_A_PANEL)
 
     def scale(self, cells: Iterable[Cell]) -> "Scale":
         """Wide enough for all but the slightest segments, whose noise would flatten the rest."""
@@ -80,7 +82,17 @@ class Scale:
         return abs(ratio - 1) <= self.reach
 
 
-def _most(rows: Sequence[Row], weight: Callable[[Row], float]) -> list[Row]:
+def _in_order(rows: Sequence[Row], drift: FeatureDrift) -> Sequence[Row]:
+    """Puts group 2 before group 10, and leaves pooled and missing levels last."""
+    own = set(drift.bins.levels)
+
+    def place(row: Row) -> tuple[bool, str]:
+        return (False, re.sub(r"\d+", lambda n: n[0].zfill(20), row.label)) if row.label in own else (True, "")
+
+    return sorted(rows, key=place)
+
+
+def _most(rows: Sequence[Row], weight: Callable[[Row], float], limit: int) -> list[Row]:
     """The weightiest rows, in their own order."""
-    kept = sorted(range(len(rows)), key=lambda at: -weight(rows[at]))[:_ROWS_A_PANEL]
+    kept = sorted(range(len(rows)), key=lambda at: -weight(rows[at]))[:limit]
     return [rows[at] for at in sorted(kept)]

@@ -25,8 +25,8 @@ class ModelOverview:
     def recent_ae(self) -> list[tuple[float, float]]:
         """Points for a sparkline: across from 0 to 1, and up from −1 to 1 about an A/E of 1."""
         recent = self.latest.trend.periods[-_RECENT_PERIODS:] if self.latest else []
-        errors = {Period.parse(past.period).index: past.figures.ae - 1 for past in recent if past.figures}
-        if len(errors) < 2:
+        errors = {Period.parse(past.period).index: f.actual / f.expected - 1 for past in recent if (f := past.figures)}
+        if len(errors) < 3:
             return []
         first, last, reach = min(errors), max(errors), max(_LEAST_REACH, *map(abs, errors.values()))
         return [((index - first) / (last - first), error / reach) for index, error in errors.items()]

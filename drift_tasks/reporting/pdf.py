@@ -4,10 +4,12 @@ import sys
 from contextlib import redirect_stdout
 from threading import Lock
 from types import ModuleType
+from typing import Any
 
 from drift_tasks.errors import DriftError
 
-_PAGE_ONE_SIZES = (8.8, 8.3, 7.8, 7.2)  # points: the largest at which page one fits is used
+_PAGE_ONE_SIZES = (9, 8.6, 8.2, 7.8, 7.4, 7)  # points: the largest at which page one fits is used
+_PAGE_ONE_END = "<!-- end of page one -->"
 _typesetting = Lock()  # Pango's font maps are not safe to share between threads
 
 
@@ -19,13 +21,15 @@ def typeset(html: str) -> bytes:
     with _typesetting:
         weasyprint = _weasyprint()
         # A team's template or logo may name a file or a site, and neither is fetched.
-        source = weasyprint.HTML(string=html, url_fetcher=weasyprint.URLFetcher(allowed_protocols={"data"}))
-        for size in _PAGE_ONE_SIZES:
+        fetcher = weasyprint.URLFetcher(allowed_protocols={"data"})
+
+        def lay_out(source: str, size: float) -> Any:
             fit = weasyprint.CSS(string=f"#page-one {{ font-size: {size}pt !important }}")
-            document = source.render(stylesheets=[fit])
-            if not any("page-one-end" in page.anchors for page in document.pages[1:]):
-                break
-        return document.write_pdf()
+            return weasyprint.HTML(string=source, url_fetcher=fetcher).render(stylesheets=[fit])
+
+        page_one = html.partition(_PAGE_ONE_END)[0]
+        fitting = (size for size in _PAGE_ONE_SIZES if len(lay_out(page_one, size).pages) == 1)
+        return lay_out(html, next(fitting, _PAGE_ONE_SIZES[-1])).write_pdf()
 
 
 def _weasyprint() -> ModuleType:

@@ -29,7 +29,7 @@ def power(result: Result) -> str | None:
     if not found:
         return None
     rise, fall = fmt.percent(found.level_rise), fmt.percent(found.level_fall)
-    text = f"Four times in five, this much data would catch a {terms.tested(result).rate} "
+    text = f"Four times in five, this much data would catch the {terms.tested(result).rate} running "
     text += f"{rise} above or {fall} below expected"
     if found.gini_drop is not None:
         text += f", or a fall of {fmt.fixed(found.gini_drop)} in the {terms.tested_gini(result)}"
@@ -55,7 +55,7 @@ def maturity(result: Result) -> str:
     raw = result.development.raw_ae
     if raw is None or not result.ae:
         return text
-    return f"{text} The A/E is {fmt.fixed(raw)} raw, and {fmt.fixed(result.ae.ratio)} once expected allows for this."
+    return f"{text} The A/E is {fmt.fixed(raw)} raw, and {fmt.fixed(result.ae.ratio)} adjusted."
 
 
 def adjustments(result: Result) -> list[str]:
@@ -97,7 +97,9 @@ def large_losses(result: Result) -> str | None:
 
 def largest_losses(result: Result) -> str | None:
     largest = result.facts["monitor"].concentration
-    return largest and (
+    if not largest:
+        return None
+    return (
         f"The {largest.count} largest losses are {fmt.percent(largest.share)} of the amount tested; "
         f"without them the A/E would be {fmt.fixed(largest.ae_without)}."
     )

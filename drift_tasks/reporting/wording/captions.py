@@ -68,7 +68,7 @@ def bands_as_priced(result: Result) -> str | None:
     above, below = sum(band.low > 1 for band in test.bands), sum(band.high < 1 for band in test.bands)
     return (
         f"Bands clearly above expected: {above} of {len(test.bands)}. Clearly below: {below}. "
-        f"For all bands being right, {fmt.p_is(test.p)}."
+        f"Test that all are right: {fmt.p_is(test.p)}."
     )
 
 
@@ -81,18 +81,18 @@ def bands_rebalanced(result: Result) -> str | None:
     number, worst = next((at, band) for at, band in enumerate(test.bands, 1) if band.label == test.worst_band)
     return (
         f"With the level corrected, the clearest error is in band {number}, at {fmt.fixed(worst.rebalanced, 2)}. "
-        f"For all bands then being right, {fmt.p_is(test.rebalanced_p)}."
+        f"Test that all are then right: {fmt.p_is(test.rebalanced_p)}."
     )
 
 
 def factor(cells: list[Cell], result: Result) -> str:
     if len(cells) == 1:
         return "The whole book is in one segment."
-    worst = max(cells, key=lambda cell: abs(cell.z))
-    reading = "more than chance explains" if page_one.is_clearly_off(worst, result) else "which may be chance"
+    worst = max(page_one.telling(cells), key=lambda cell: abs(cell.z))
+    reading = "is too much to be" if page_one.is_clearly_off(worst, result) else "may be"
     return (
         f"The clearest error is in “{fmt.name(worst.label, 40)}”: {terms.against_expected(worst.rebalanced)} after "
-        f"rebalancing ({terms.tested(result).gap(worst.excess)}), {reading} among so many segments."
+        f"rebalancing ({terms.tested(result).gap(worst.excess)}). That {reading} chance."
     )
 
 

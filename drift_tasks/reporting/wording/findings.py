@@ -22,8 +22,11 @@ def describe(finding: Finding, result: Result) -> str:
         case "segment":
             history = "is new" if finding.is_new else "has moved that way"
             return f"{_segment_error(finding, result)}, and {history} since {baseline}{p}."
-        case "local_misfit" | "gross_misfit":
+        case "local_misfit":
             return f"Rebalancing would still leave a typical mispricing of {fmt.percent(size)}{p}."
+        case "gross_misfit":
+            limit = f"{fmt.setting(result.thresholds.gross_error)} or more is gross, however old"
+            return f"Rebalancing would still leave a typical mispricing of {fmt.percent(size)}{p}; {limit}."
         case "level":
             return f"The {terms.tested(result).rate} is {terms.against_expected(1 + size)}{p}."
         case "season":
@@ -39,7 +42,7 @@ def describe(finding: Finding, result: Result) -> str:
             return f"The price bands’ A/Es {creep}{p}: a local creep, which one factor cannot mend."
         case "level_trend":
             creep = f"{'up' if size > 0 else 'down'} by {fmt.percent(abs(size))} over recent periods"
-            return f"The {ae} has crept {creep}, from about {since}{p}: a global creep, of the overall level."
+            return f"The {ae} has crept {creep}, from about {since}{p}: a global creep, shared by all risks."
         case "open_refit":
             return f"The REFIT of {since} has had no new version or override, and a rolling reference cannot clear it."
         case "feature_shift":
@@ -120,7 +123,8 @@ def mend(blocker: Blocker) -> str:
 def _segment_error(finding: Finding, result: Result) -> str:
     error = terms.against_expected(1 + (finding.size or 0))
     gap = terms.tested(result).gap(finding.excess or 0)
-    return f"The segment {terms.segment(finding.feature, finding.segment)} is {error} after rebalancing ({gap})"
+    segment = terms.segment(finding.feature, finding.segment, in_prose=True)
+    return f"{fmt.capital(segment)} is {error} after rebalancing ({gap})"
 
 
 def _feature_shift(finding: Finding, result: Result) -> str:

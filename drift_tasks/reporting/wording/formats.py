@@ -50,11 +50,11 @@ def setting(share: float) -> str:
 
 
 def money(value: float, currency: str, *, signed: bool = False) -> str:
-    size = float(f"{abs(value):.4g}")
-    if size >= 1e6:
-        figure = significant(abs(value) / 1e9, 4) + "bn" if size >= 1e9 else significant(abs(value) / 1e6) + "m"
-    else:
-        figure = fixed(abs(value), 0 if size >= 100 or size % 1 == 0 else 2)
+    size, rounded = abs(value), float(f"{abs(value):.3g}")
+    figure = fixed(size, 0 if size >= 100 or size % 1 == 0 else 2)
+    for least, scale, suffix in ((1e5, 1e3, "k"), (1e6, 1e6, "m"), (1e9, 1e9, "bn")):
+        if rounded >= least:
+            figure = significant(size / scale) + suffix
     unit = name(currency, 8) if currency else ""
     sign = "−" if value < 0 else "+" if signed else ""
     return f"{sign}{unit}{' ' if unit[-1:].isalpha() else ''}{figure}"

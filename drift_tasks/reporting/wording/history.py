@@ -11,8 +11,10 @@ def signed(sign_off: SignOff, *, reason_length: int = 500) -> str:
     instead = (
         f" to {terms.VERDICT_NAMES[sign_off.verdict]}" if sign_off.decision == "override" and sign_off.verdict else ""
     )
-    reason = f": “{fmt.name(sign_off.reason, reason_length)}”" if sign_off.reason.strip() else ""
-    return f"{done}{instead} by {fmt.name(sign_off.by)} on {fmt.day(sign_off.at)}{reason}."
+    text = f"{done}{instead} by {fmt.name(sign_off.by)} on {fmt.day(sign_off.at)}."
+    reason = fmt.name(sign_off.reason, len(sign_off.reason) + 10)
+    reason = reason if len(reason) <= reason_length else f"{reason[:reason_length]}…"
+    return f"{text} Reason: “{reason}”" if sign_off.reason.strip() else text
 
 
 def last_verdict(result: Result) -> str:
@@ -26,8 +28,8 @@ def last_verdict(result: Result) -> str:
 
 def open_action(earlier: EarlierVerdict) -> str:
     if earlier.standing == "REFIT":
-        return f"The REFIT of {earlier.period} still has no new version or override."
-    return f"The RECALIBRATE of {earlier.period} is not recorded as applied."
+        return f"The REFIT of {earlier.period} is open, with no new version or override."
+    return f"The RECALIBRATE of {earlier.period} is open: it is not recorded as applied."
 
 
 def trend(result: Result) -> str:

@@ -47,11 +47,12 @@ def key_figures(result: Result) -> list[KeyFigure]:
         figures.append(KeyFigure(label, fmt.fixed(ae.ratio), "For information only" if result.blockers else interval))
         gap, totals = ae.actual - ae.expected, f"{outcome.figure(ae.actual)} against {outcome.figure(ae.expected)}"
         figures.append(
-            KeyFigure(f"{fmt.capital(outcome.noun)} less expected", outcome.figure(gap, signed=True), totals)
+            KeyFigure(f"{fmt.capital(outcome.noun)}: actual − expected", outcome.figure(gap, signed=True), totals)
         )
     if result.gini and not result.blockers:
-        before = f"{fmt.fixed(result.gini.reference)} in {terms.window(result, 'reference')}"
-        figures.append(KeyFigure("Ranking (Gini)", fmt.fixed(result.gini.monitor), before))
+        before = f"{fmt.fixed(result.gini.reference_ranking.gini)} in {terms.window(result, 'reference')}"
+        label = terms.tested_gini(result) if result.complement else "Ranking (Gini)"
+        figures.append(KeyFigure(label, fmt.fixed(result.gini.monitor_ranking.gini), before))
     feature, drift = next(iter(result.features.items()), ("the prediction", result.prediction))
     label = "Largest input shift (PSI)" if result.features else "Shift (PSI)"
     return [*figures, KeyFigure(label, fmt.fixed(drift.psi), f"{fmt.capital(drift.band)}: {fmt.name(feature, 24)}")]
@@ -74,7 +75,7 @@ def worst_segments(result: Result) -> list[Segment]:
     ):
         named |= {key: reading for key in keys if key not in named}
     rank = {key: at for at, key in enumerate(named)}
-    cells = {(name, cell.label): cell for name, table in result.segments.items() if len(table) > 1 for cell in table}
+    cells = {(name, cell.label): cell for name, table in result.segments.items() for cell in telling(table)}
     worst = sorted(cells, key=lambda key: (rank.get(key, len(rank)), -abs(cells[key].z)))[:_WORST_SEGMENTS]
     return [
         Segment(
@@ -110,6 +111,11 @@ def provenance(result: Result) -> dict[str, str]:
     return {label: text for label, text in lines.items() if text}
 
 
+def telling(cells: list[Cell]) -> list[Cell]:
+    """After rebalancing, a lone segment is always right, and the larger of two only mirrors the smaller."""
+    return cells if len(cells) > 2 else sorted(cells, key=lambda cell: cell.exposure)[:-1]
+
+
 def is_clearly_off(cell: Cell, result: Result) -> bool:
     """Allows for the number of segments looked at, of which one in twenty is off by chance."""
     return cell.p * sum(map(len, result.segments.values())) < result.thresholds.alpha
@@ -118,6 +124,7 @@ def is_clearly_off(cell: Cell, result: Result) -> bool:
 def context(result: Result) -> dict[str, str]:
     """Labelled lines, in the order in which a committee asks."""
     lines = {
+        "Watch list": None if result.watch or result.blockers else "Nothing to watch.",
         "Maturity": basis.maturity(result),
         "Basis": fmt.sentences(*basis.adjustments(result)),
         "Sensitivity": basis.power(result),
@@ -156,8 +163,8 @@ def triggers(result: Result) -> str:
         inputs = f"PSI above {limits.psi_substantial:g} on {names}, so a review is due"
     else:
         inputs = "no substantial shift" if result.model.important_features else "none marked"
-    degraded = {True: "measured", False: "none measured", None: "not judged"}[found.degraded]
-    return f"{age} Important features: {inputs}. Degradation: {degraded}."
+    degraded = {True: "yes", False: "no", None: "not judged"}[found.degraded]
+    return f"{age} Important features: {inputs}. Measured degradation: {degraded}."
 
 
 def subject_line(result: Result) -> str:

@@ -11,7 +11,7 @@ _ROLES = {"cause": "Likely cause", "knock_on": "Knock-on", "band": "Price band",
 def factor(result: Result) -> str | None:
     """What to multiply by: the odds for a 0/1 outcome, which keeps probabilities under 1, and otherwise the rates."""
     fix = result.recalibration
-    return fix and fmt.fixed(fix.odds_factor or fix.factor)
+    return fmt.fixed(fix.odds_factor or fix.factor) if fix else None
 
 
 def correction(result: Result) -> str | None:
@@ -26,6 +26,13 @@ def correction(result: Result) -> str | None:
         f"Multiply {what} by {factor(result)} (95% interval {interval}). "
         f"That is a change of {fmt.fixed(fix.intercept_change, 4, signed=True)} in the intercept, on the {scale} scale."
     )
+
+
+def doubt(result: Result) -> str | None:
+    """A creep can call for a recalibration before any one period does."""
+    if any(found.kind == "level" for found in result.reasons):
+        return None
+    return "The trend calls for this, and the factor is this period’s alone: set it against the chart of A/E first."
 
 
 def what_remains(result: Result) -> str | None:
@@ -46,7 +53,7 @@ def subject(item: BriefItem) -> str:
     if not item.cell:
         return f"Relativities too {_slope(item)}"
     if item.feature is None:
-        return f"Predicted {item.cell.label}"
+        return f"Predictions {item.cell.label}"
     return terms.segment(item.feature, item.cell.label)
 
 
@@ -60,7 +67,9 @@ def likely_cause(result: Result) -> str | None:
     if result.verdict != "REFIT" or not causes:
         return None
     named = [
-        f"the segment {subject(item)}" if item.cell else f"a spread of relativities that is now too {_slope(item)}"
+        terms.segment(item.feature, item.cell.label, in_prose=True)
+        if item.cell
+        else f"a spread of relativities that is now too {_slope(item)}"
         for item in causes
     ]
     return f"The likely {'cause is' if len(causes) == 1 else 'causes are'} {fmt.listed(named, 2)}."
@@ -101,9 +110,9 @@ def rate_change(result: Result) -> str | None:
         fmt.percent(part, signed=True) for part in (change.total, change.mix, change.level, change.rest)
     )
     return (
-        f"Since {terms.window(result, 'reference')} the {outcome.rate} has gone from {before} to {after} ({total}). "
+        f"The {outcome.rate} is {after}, against {before} in {terms.window(result, 'reference')} ({total}). "
         f"The model expected {mix} from the mix of business, a change of level shared by all risks gives {level}, "
-        f"and the rest is {rest}. The three parts multiply to the total."
+        f"and the rest, which includes any segment that has moved, gives {rest}. The three multiply to the total."
     )
 
 

@@ -30,21 +30,21 @@ def headline(result: Result) -> str:
     if result.blockers:
         if result.escalate:
             return f"The {terms.tested(result).rate} is far above expected: a data fault, or a real disaster."
-        return _BLOCKED[result.blockers[0].cause]
+        return _BLOCKED[_root_causes(result.blockers)[0].cause]
     if not result.reasons:
         if basis.is_weak(result):
             return "No drift was found, but these data are too few to rule out a large one."
-        return "No material drift was found."
+        return "No material drift was found in the model’s performance."
     reason, rate = _reasons(result)[0], terms.tested(result).rate
     size = reason.size or 0.0
     if reason.kind == "level":
-        return f"The {rate} is {terms.against_expected(1 + size)}. One factor corrects the level."
+        return f"The {rate} is {terms.against_expected(1 + size)}."
     if reason.kind == "level_trend":
         return f"The {rate} has been creeping {'above' if size > 0 else 'below'} expected."
     if reason.kind == "segment":
-        wrong = "under" if size > 0 else "over"
-        where = f"the {'new ' if reason.is_new else ''}segment {terms.segment(reason.feature, reason.segment)}"
-        return f"The model {wrong}-predicts {terms.tested(result).noun} in {where}."
+        where = terms.segment(reason.feature, reason.segment) + (", a new segment," if reason.is_new else "")
+        # The size is that of the tested outcome, and the relativity that of the predicted one.
+        return f"The relativity for {where} is too {'low' if (size > 0) != result.complement else 'high'}."
     if reason.kind == "open_refit":
         return f"The refit called for in {reason.since} is still outstanding."
     return _REFIT[reason.kind]
@@ -58,10 +58,10 @@ def action(result: Result) -> str:
     reminder = f"The REFIT of {still_open[0]} is still open." if still_open else None
     if result.verdict == "REFIT":
         if still_open:
-            return fmt.sentences("Refit the model, or have the Model Committee record an override.", reminder)
+            return f"Refit the model, as called for since {still_open[0]}, or have the Model Committee override that."
         return "Refer the model to the Model Committee for a refit. A change of level alone would not mend it."
     if result.verdict == "RECALIBRATE":
-        return fmt.sentences(remedy.correction(result), reminder)
+        return fmt.sentences(remedy.correction(result), remedy.doubt(result), reminder)
     return fmt.sentences(
         "This period calls for no change." if result.open_actions else "Leave the model as it is.",
         reminder,
@@ -85,20 +85,23 @@ def evidence(result: Result) -> str:
     """The paragraph for the minutes."""
     if result.blockers:
         causes = [findings.blocked(blocker, result) for blocker in result.blockers]
-        figures = result.ae and f"The figures are for information only. {level(result)}"
+        figures = f"The figures are for information only. {level(result)}" if result.ae else None
         return fmt.sentences(*causes, figures, "The PSI results need no outcomes, and still stand.")
     # The sentences on the level and on the Gini give these two findings in full.
     told = [("level", "reference"), ("gini_drop", "reference")]
     reasons = [found for found in _reasons(result) if (found.kind, found.against) not in told]
     others = [terms.segment(found.feature, found.segment) for found in reasons[1:] if found.kind == "segment"]
     quoted = reasons[:1] if others else reasons
-    tests = [ranking(result), level(result)] if result.step == "1" else [level(result), ranking(result)]
+    gini, ranking_first = ranking(result), result.step == "1"
     return fmt.sentences(
         *(findings.describe(found, result) for found in quoted),
         f"The same test also flags {fmt.listed(others, 2)}." if others else None,
-        *tests,
-        miscalibration(result),
+        gini if ranking_first else None,
         remedy.likely_cause(result),
+        level(result),
+        *(findings.describe(found, result) for found in result.watch if found.kind == "season"),
+        None if ranking_first else gini,
+        miscalibration(result),
     )
 
 
@@ -142,21 +145,25 @@ def ranking(result: Result) -> str | None:
     if not gini:
         return None
     test = "" if gini.z is None or gini.p is None else f" (z = {fmt.fixed(gini.z, 2)}, {fmt.p_is(gini.p)})"
-    text = f"The Gini, which measures how well risks are ranked, is {fmt.fixed(gini.monitor)} against "
-    text += f"{fmt.fixed(gini.reference)} in {terms.window(result, 'reference')}{test}"
+    of = f" of {terms.given(result).noun}" if result.complement else ""
+    text = f"The Gini{of}, which measures how well risks are ranked, is {fmt.fixed(gini.monitor)} against "
+    text += f"{fmt.fixed(gini.reference)} in {terms.window(result, 'reference')}{test}."
     adjusted = gini.adjusted
     if not adjusted:
-        return f"{text}; the predictions do not vary in one window, so the ranking cannot be tested."
+        return f"{text} The predictions do not vary enough for the ranking to be tested."
     if adjusted.change >= 0:
-        reading = "has not fallen"
+        reading = "so there is no fall"
     elif any(found.kind == "gini_drop" and found.against == "reference" for found in result.reasons):
-        reading = f"has fallen by {fmt.fixed(-adjusted.change)}, which is significant and material"
+        reading = "and the shortfall is significant and material"
     else:
-        clear = "short of the bar for a refit" if adjusted.p < result.thresholds.alpha else "which could be chance"
-        reading = f"is {fmt.fixed(-adjusted.change)} lower, {clear}"
-    subject = f"the {terms.tested_gini(result)}" if result.complement else "it"
+        clear = "is short of the bar for a refit" if adjusted.p < result.thresholds.alpha else "could be chance"
+        reading = f"and the shortfall {clear}"
+    benchmark = f"its benchmark is {fmt.fixed(adjusted.benchmark)}"
+    if result.complement:
+        now = fmt.fixed(gini.monitor_ranking.gini)
+        benchmark = f"the {terms.tested_gini(result)} is {now} and {benchmark}"
     figures = f"z = {fmt.fixed(adjusted.z, 2)}, one-sided {fmt.p_is(adjusted.p)}"
-    return f"{text}; allowing for the mix of business, {subject} {reading} ({figures})."
+    return f"{text} Allowing for the mix of business, {benchmark}, {reading} ({figures})."
 
 
 def miscalibration(result: Result) -> str | None:
@@ -179,15 +186,21 @@ def _reasons(result: Result) -> list[Finding]:
     return sorted(result.reasons, key=lambda found: (found.feature, found.segment) not in causes)
 
 
-def _to_mend(blockers: list[Blocker]) -> list[Blocker]:
-    """Waiting is given once, with its last date. It may also mend a period that is thin or looks wrong."""
-    waits = [blocker for blocker in blockers if blocker.cause in ("immature", "short_history")]
-    young = {blocker.window for blocker in waits if blocker.cause == "immature"}
-    others = [
+def _root_causes(blockers: list[Blocker]) -> list[Blocker]:
+    """Immature claims explain an A/E that looks wrong, and either explains too few claims."""
+    found = {(blocker.window, blocker.cause) for blocker in blockers}
+    explained_by = {"thin": ("immature", "implausible"), "implausible": ("immature",)}
+    return [
         blocker
         for blocker in blockers
-        if blocker not in waits and not (blocker.window in young and blocker.cause in ("thin", "implausible"))
+        if not any((blocker.window, cause) in found for cause in explained_by.get(blocker.cause, ()))
     ]
+
+
+def _to_mend(blockers: list[Blocker]) -> list[Blocker]:
+    """Waiting is given once, with its last date."""
+    waits = [blocker for blocker in blockers if blocker.cause in ("immature", "short_history")]
+    others = [blocker for blocker in _root_causes(blockers) if blocker not in waits]
     return others + sorted(waits, key=lambda blocker: str(blocker.look_again or ""))[-1:]
 
 

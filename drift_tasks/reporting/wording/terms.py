@@ -82,13 +82,13 @@ def model_kind(result: Result) -> str:
 
 
 def title(result: Result) -> str:
-    return fmt.name(result.model.title or result.run.model, 80)
+    return fmt.name(result.model.title or result.run.model, 120)
 
 
 def label(result: Result, role: Role) -> str:
     """A window's name, for a heading."""
     window = result.windows[role]
-    return role.capitalize() if window.label == role else fmt.name(window.label, 40)
+    return window.period or (f"{role.capitalize()} data" if window.label == role else fmt.name(window.label, 40))
 
 
 def window(result: Result, role: Role) -> str:
@@ -96,8 +96,10 @@ def window(result: Result, role: Role) -> str:
     return result.windows[role].period or f"the {role} data"
 
 
-def segment(feature: str | None, level: str | None) -> str:
-    return f"{fmt.name(feature or '', 40)} “{fmt.name(level or '', 40)}”"
+def segment(feature: str | None, level: str | None, *, in_prose: bool = False) -> str:
+    """region “North”, or in prose, the region segment “North”."""
+    name = fmt.name(feature or "", 40)
+    return f"{f'the {name} segment' if in_prose else name} “{fmt.name(level or '', 40)}”"
 
 
 def against_expected(ratio: float) -> str:

@@ -11,11 +11,11 @@ from drift_tasks.reporting.wording import terms
 
 _QUESTIONS: dict[Step, tuple[str, Verdict]] = {
     "0": ("Are the data unfit to judge?", "NO_VERDICT"),
-    "1": ("Has the ranking of risks worsened?", "REFIT"),
-    "2a": ("Have the price bands moved out of line?", "REFIT"),
+    "1": ("Has the ranking worsened?", "REFIT"),
+    "2a": ("Have price bands drifted?", "REFIT"),
     "2b": ("Has a segment gone wrong?", "REFIT"),
     "2c": ("Is the local misfit gross?", "REFIT"),
-    "open_refit": ("Is an earlier REFIT still open?", "REFIT"),
+    "open_refit": ("Is a REFIT still open?", "REFIT"),
     "3": ("Is the overall level off?", "RECALIBRATE"),
 }
 _ANSWERS = {True: "Yes", False: "No", None: "Not tested"}
@@ -37,7 +37,7 @@ def path(result: Result) -> list[Node]:
         taken = asked.step == result.step
         nodes.append(
             Node(
-                number="·" if asked.step == "open_refit" else asked.step,
+                number="–" if asked.step == "open_refit" else asked.step,
                 question=question,
                 answer="Also yes" if settled and asked.answer else _ANSWERS[asked.answer],
                 leads_to=verdict,
@@ -45,7 +45,7 @@ def path(result: Result) -> list[Node]:
             )
         )
         settled = settled or taken
-    return [*nodes, Node("·", "None of these", "", "OK", "beyond" if settled else "taken")]
+    return [*nodes, Node("–", "None of these", "", "OK", "beyond" if settled else "taken")]
 
 
 def textbook(result: Result) -> str:
@@ -67,7 +67,8 @@ def _why_it_differs(result: Result) -> str:
         level = result.facts["monitor"].level
         seasonal = level and level.p is not None and level.p < result.thresholds.alpha
         excuse = "that looks seasonal" if seasonal else "on this much data that could be chance"
-        return f"as the {terms.tested_ae(result)} is {fmt.setting(result.thresholds.level_error)} or more from 1; but {excuse}"
+        limit = fmt.setting(result.thresholds.level_error)
+        return f"as the {terms.tested_ae(result)} is {limit} or more from 1; but {excuse}"
     reason = result.reasons[0]
     if reason.since or reason.against == "anchor":
         return "but it sees only two windows, and not the model’s history"

@@ -1,0 +1,246 @@
+"""Small synthetic books with a known fault, and the real results that the assessment gives for them."""
+
+from dataclasses import replace
+from datetime import UTC, date, datetime
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from drift_tasks.assessment.assessor import Assessor
+from drift_tasks.assessment.run_info import RunInfo
+from drift_tasks.config.spec import ModelSpec
+from drift_tasks.decision.memory import EarlierVerdict, Memory, PastPeriod, SignOff
+from drift_tasks.periods import Period
+from drift_tasks.sources.frames import frame_windows
+
+REGIONS = ["East", "London", "Midlands", "North", "Scotland", "South", "South West", "Wales"]
+FEATURES = {"driver_age": {"type": "numeric", "important": True}, "region": "categorical", "area": "categorical"}
+_SETTINGS = {
+    "family": "poisson",
+    "columns": {"actual": "actual", "predicted": "predicted", "exposure": "exposure"},
+    "predicted_is": "rate",
+    "features": FEATURES,
+    "development": "mature",
+    "resamples": 20,
+    "version": "4.2",
+    "owner": "Motor Pricing",
+    "currency": "£",
+}
+AWKWARD = [
+    "<script>1</script><marquee>&amp;\"'{{ 7*7 }}",
+    "=SUM(1,2)",
+    "two\r\nBcc: lines@example.com",
+    "=?utf-8?q?a=0D=0ABcc:_b@example.com?=",
+    "../東京 Москва القاهرة $x^2$",
+    "W" * 300,
+]
+LOGO = '<svg xmlns="http://www.w3.org/2000/svg" width="90" height="60"><circle cx="30" cy="30" r="28"/></svg>'
+ACCEPTED = SignOff(decision="accept", by="Head of Pricing", at=datetime(2025, 8, 4, tzinfo=UTC))
+
+
+def book(seed, rows=60_000, family="poisson", truth=lambda frame: 1.0, base=None, youngest=18):
+    rng = np.random.default_rng(seed)
+    region = rng.choice(REGIONS, rows)
+    frame = pd.DataFrame(
+        {
+            "driver_age": np.minimum(youngest + rng.gamma(3, 9, rows).astype(int), 90),
+            "region": region,
+            "area": np.where(rng.random(rows) < np.where(region == "London", 0.95, 0.1), "Urban", "Rural"),
+            "exposure": rng.uniform(0.5, 1, rows) if family in ("poisson", "tweedie") else 1.0,
+        }
+    )
+    risk = np.exp(-(frame.driver_age - 45) / 70 + rng.normal(-0.05, 0.3, rows))
+    base = base or {"poisson": 0.1, "gamma": 2400, "tweedie": 240, "bernoulli": 0.15}[family]
+    frame["risk"], frame["predicted"] = risk, base * risk
+    mean = base * risk * truth(frame) * frame.exposure
+    if family == "bernoulli":
+        frame["predicted"], frame["actual"] = (
+            frame.predicted / (1 + frame.predicted),
+            rng.binomial(1, mean / (1 + mean)),
+        )
+    elif family == "poisson":
+        frame["actual"] = rng.poisson(mean)
+    else:
+        frame["actual"] = rng.gamma(1, mean) if family == "gamma" else rng.gamma(rng.poisson(mean / 2400), 2400)
+    return frame
+
+
+def judge(
+    reference, monitor, *, periods=("2024Q3", "2025Q3"), memory=None, run=None, edit=lambda windows: windows, **settings
+):
+    spec = ModelSpec.model_validate(_SETTINGS | settings)
+    info = RunInfo(**{"model": "motor", "as_at": date(2025, 10, 31), "synthetic": True} | (run or {}))
+    dated = periods and tuple(map(Period.parse, periods))
+    return Assessor(spec, edit(frame_windows(reference, monitor, spec, periods=dated, as_at=info.as_at)), info).run(
+        memory
+    )
+
+
+def drifted(truth=lambda frame: 1.0, rows=60_000, family="poisson", base=None, **settings):
+    return judge(book(1, rows, family, base=base), book(2, rows, family, truth, base), family=family, **settings)
+
+
+def in_london(factor):
+    return lambda frame: np.where(frame.region == "London", factor, 1.0)
+
+
+def series(truth_at, quarters=8):
+    """Runs the quarters in order against a fixed reference, each remembering those before it."""
+    reference, past, result = book(1), [], None
+    for step in range(1, quarters + 1):
+        period = str(Period.parse("2023Q3").shifted(step))
+        last = result and EarlierVerdict(
+            period=past[-1].period, version="4.2", verdict=result.verdict, sign_off=ACCEPTED
+        )
+        monitor = book(1 + step, truth=truth_at(step))
+        result = judge(reference, monitor, periods=("2023Q3", period), memory=Memory(past=past, last=last), resamples=0)
+        past = [*past, PastPeriod(period=period, verdict=result.verdict, figures=result.figures)]
+    return result
+
+
+def _crowded():
+    """As much on page one as a run can put there."""
+    overridden = SignOff(decision="override", verdict="REFIT", by="Chair " * 20, at=ACCEPTED.at, reason="Why. " * 99)
+    earlier = [
+        EarlierVerdict(period="2025Q1", version="4.2", verdict="REFIT"),
+        EarlierVerdict(period="2025Q2", version="4.2", verdict="RECALIBRATE", sign_off=overridden),
+    ]
+    names = {name: f"{name} as declared at the latest renewal of the policy" for name in FEATURES}
+
+    def old_misfit(frame):
+        return np.where(frame.region == "Wales", 1.6, 1.0)
+
+    def truth(frame):
+        return old_misfit(frame) * in_london(2.2)(frame) * frame.risk**-0.25
+
+    reference, monitor = book(1, 150_000, "tweedie", old_misfit), book(2, 150_000, "tweedie", truth, youngest=35)
+    monitor.loc[::9, "actual"] = np.nan
+    return judge(
+        reference.rename(columns=names),
+        monitor.rename(columns=names),
+        family="tweedie",
+        features={names[name]: kind for name, kind in FEATURES.items()},
+        missing_actual="unlabelled",
+        title="Private car comprehensive own damage and third party burning cost, broker channel",
+        development=[0.3, 0.6, 0.8, 0.9, 0.95, 1.0],
+        large_losses={"cap": 12_000, "predictions": "uncapped"},
+        indexation={"annual_rate": 0.01, "base_date": "2025-01-01"},
+        seasonal_factors=[1.0, 1.0, 1.01, 1.0],
+        trained_until="2020-12-31",
+        recalibrations=[{"period": "2024Q1", "factor": 1.06}, {"period": "2024Q2", "factor": 1.07}],
+        memory=Memory(last=earlier[1], open_actions=earlier),
+    )
+
+
+def _with_huge_claim():
+    monitor = book(2, 1_500, "gamma")
+    monitor.loc[0, "actual"] = 900_000
+    return judge(book(1, 1_500, "gamma"), monitor, family="gamma")
+
+
+def _with_maturity(**facts):
+    def edit(windows):
+        info = windows.monitor.info
+        info = info.model_copy(update={"maturity": info.maturity.model_copy(update=facts)})
+        return replace(windows, monitor=replace(windows.monitor, info=info))
+
+    return drifted(edit=edit)
+
+
+def _broken_before_the_reference():
+    """Only the anchor, which is healthy, shows the fault."""
+
+    def edit(windows):
+        spec = ModelSpec.model_validate(_SETTINGS)
+        periods = Period.parse("2023Q3"), Period.parse("2025Q3")
+        return replace(windows, anchor=frame_windows(book(1), book(1), spec, periods=periods).reference)
+
+    return judge(*(book(seed, truth=in_london(1.6)) for seed in (2, 3)), edit=edit, run={"rolling_reference": True})
+
+
+def _new_segment():
+    reference = book(1)
+    return judge(reference[reference.region != "London"], book(2, truth=in_london(1.6)))
+
+
+def _lost_feed():
+    monitor = book(2)
+    return judge(book(1), monitor.assign(area=monitor.area.where(monitor.index % 2 == 0)))
+
+
+def _steady(factors):
+    """A level without noise of its own: each quarter's predictions are scaled to give exactly this A/E."""
+    reference, past = book(1, 150_000), []
+    for step, factor in enumerate(factors, 1):
+        period, monitor = str(Period.parse("2023Q3").shifted(step)), reference.copy()
+        monitor["predicted"] *= reference.actual.sum() / (reference.predicted * reference.exposure).sum() / factor
+        result = judge(
+            reference, monitor, periods=("2023Q3", period), memory=Memory(past=past), resamples=0, features={}
+        )
+        past = [*past, PastPeriod(period=period, verdict=result.verdict, figures=result.figures)]
+    return result
+
+
+@cache
+def wide(features):
+    """Each feature has more levels than a page can show."""
+    frames, rng = [book(seed, 12_000) for seed in (1, 2)], np.random.default_rng(0)
+    names = [f"factor_{number}" for number in range(features)]
+    frames = [f.join(pd.DataFrame(rng.integers(0, 60, (len(f), features)), columns=names)) for f in frames]
+    return judge(*frames, features=dict.fromkeys(names, "categorical"), resamples=0)
+
+
+@cache
+def renamed(text):
+    """A REFIT in which the model, a feature, the faulty segment and every other name of the user's is `text`."""
+    frames = (book(1, 20_000), book(2, 20_000, truth=in_london(2)))
+    frames = [frame.replace({"region": {"London": text}}).rename(columns={"region": text}) for frame in frames]
+    names = dict.fromkeys(("title", "owner", "version", "outcome"), text)
+    return judge(*frames, features={text: "categorical"}, run={"model": text}, **names)
+
+
+_OPEN_REFIT = Memory(open_actions=[EarlierVerdict(period="2025Q1", version="4.2", verdict="REFIT")])
+_CASES = {
+    "gross": lambda: judge(*(book(seed, truth=lambda frame: frame.risk**-0.9) for seed in (1, 2))),
+    "new_segment": _new_segment,
+    "anchor": _broken_before_the_reference,
+    "open_refit": lambda: drifted(memory=_OPEN_REFIT, run={"rolling_reference": True}),
+    "ok_but_open": lambda: drifted(memory=_OPEN_REFIT),
+    "creeping": lambda: _steady([0.955, 0.965, 0.98, 0.995, 1.01, 1.025, 1.035, 1.048]),
+    "season": lambda: _steady([1.08, 1.0, 0.92, 1.0, 1.08]),
+    "lost_feed": _lost_feed,
+    "backwards": lambda: drifted(periods=("2025Q3", "2024Q3")),
+    "short_history": lambda: _with_maturity(short_history=True, look_again=date(2026, 3, 31)),
+    "slower": lambda: _with_maturity(basis="estimated", speed_change="slower", relative_se=0.012),
+    "ok": drifted,
+    "small": lambda: drifted(rows=3_000),
+    "level": lambda: drifted(lambda frame: 1.12, trained_until="2023-12-31"),
+    "segment": lambda: drifted(in_london(1.6)),
+    "flatter": lambda: drifted(lambda frame: frame.risk**-0.5),
+    "steeper": lambda: drifted(lambda frame: frame.risk**0.5),
+    "standing": lambda: judge(*(book(seed, truth=lambda frame: 0.95 * in_london(1.5)(frame)) for seed in (1, 2))),
+    "younger": lambda: judge(book(1, youngest=30), book(2)),
+    "thin": lambda: drifted(rows=500),
+    "disaster": lambda: drifted(lambda frame: 2.6),
+    "no_claims": lambda: drifted(lambda frame: 0.0),
+    "unlabelled": lambda: judge(book(1), book(2).assign(actual=np.nan), missing_actual="unlabelled"),
+    "immature": lambda: drifted(lambda frame: 0.2, development=[0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9, 1.0]),
+    "developed": lambda: drifted(lambda frame: 0.77, development=[0.3, 0.6, 0.8, 0.9, 0.95, 1.0]),
+    "severity": lambda: drifted(
+        lambda frame: 1.15, 6_000, "gamma", large_losses={"cap": 15_000, "predictions": "uncapped"}
+    ),
+    "huge_claim": _with_huge_claim,
+    "burning_cost": lambda: drifted(in_london(1.9), family="tweedie", currency="EUR"),
+    "lapse": lambda: drifted(lambda frame: 1.25, 30_000, "bernoulli", outcome="lapses"),
+    "renewal": lambda: drifted(lambda frame: 0.8, 30_000, "bernoulli", base=7, outcome="renewals"),
+    "bare": lambda: judge(book(1).assign(predicted=0.1), book(2).assign(predicted=0.1), features={}, periods=None),
+    "decaying": lambda: series(lambda step: lambda frame: frame.risk ** (-0.05 * step)),
+    "crowded": _crowded,
+}
+CASES = list(_CASES)
+
+
+@cache
+def case(name):
+    return _CASES[name]()

@@ -1,0 +1,177 @@
+import re
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from html import unescape
+from io import BytesIO
+
+import matplotlib
+import numpy as np
+import pytest
+from openpyxl import load_workbook
+
+from drift_tasks import InputError, assess
+from drift_tasks.config.branding import Branding
+from drift_tasks.config.loading import validate
+from drift_tasks.reporting.mail import compose_report
+from drift_tasks.reporting.overview import ModelOverview, render_overview
+from drift_tasks.reporting.pack import render_html, render_pack
+from drift_tasks.reporting.wording import summary
+from drift_tasks.reporting.workbook import render_workbook
+from tests.reporting.books import ACCEPTED, AWKWARD, CASES, LOGO, book, case, judge, renamed, wide
+from tests.support.needs import real_book
+
+
+def words(html):
+    return " ".join(unescape(re.sub(r"<style>.*?</style>|<[^>]+>", " ", html, flags=re.DOTALL)).split())
+
+
+def sections(html):
+    return set(re.findall(r'<section id="([\w-]+)"', html))
+
+
+def sheets(result):
+    return load_workbook(BytesIO(render_workbook(result)))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_every_kind_of_run_has_a_whole_pack(name):
+    result = case(name)
+    html = render_html(result, full=True)
+    text = words(html)
+    for sentence in (summary.headline(result), summary.evidence(result), *summary.watch_list(result)):
+        assert sentence in text
+    assert not re.search(r"\b(None(?! o[fn])|nan|inf)\b|\.\.|\ba [aeio]", text)
+    assert html.count("<figure") == html.count("<figcaption")
+    assert "Synthetic data" in text
+    assert ("Verdict", result.verdict.replace("_", " ")) in sheets(result)["Summary"].values
+
+
+def test_a_real_book_with_old_misfit_shows_its_factor_and_its_weaknesses():
+    panel = real_book("france_panel")
+    columns = {"actual": "claims", "predicted": "predicted_freq", "exposure": "exposure"}
+    result = assess(panel[panel.year == 2002], panel[panel.year == 2007], features=["power"], resamples=0, **columns)
+    text = words(render_html(result))
+    assert "Multiply every prediction by 0.865" in text
+    assert "Standing weaknesses" in text
+    assert "assumed to be mature" in text
+    assert "Synthetic" not in text
+
+
+def test_routine_mode_is_brief_but_a_refit_carries_its_brief():
+    result = case("segment")
+    governance = result.model_copy(update={"run": result.run.model_copy(update={"mode": "governance"})})
+    brief, full = render_html(result), render_html(governance)
+    assert "Brief for the refit" in brief
+    assert sections(full) - sections(brief) == {"methods"}
+    assert len(words(brief)) < 0.8 * len(words(full))
+    assert "methods" in sections(render_html(result, Branding(always_full=True)))
+    assert set(render_pack(result)) == {"report.html", "tables.xlsx"}
+
+
+def test_tests_on_unfit_data_are_hidden_or_marked():
+    assert not sections(render_html(case("immature"))) & {"ranking", "bands", "remedy"}
+    assert "for information only, and say nothing" in render_html(case("immature"), full=True)
+    assert "factors" in sections(render_html(case("disaster")))
+
+
+def test_a_factor_is_recommended_only_with_recalibrate():
+    for name in ("ok", "segment", "disaster"):
+        assert "Multiply" not in render_html(case(name), full=True)
+        assert not any("Factor on" in str(row) for sheet in sheets(case(name)) for row in sheet.values)
+
+
+def test_a_changed_threshold_is_printed_beside_its_default():
+    result = judge(book(1, 5_000), book(2, 5_000), thresholds={"level_error": 0.07})
+    assert "0.07 (the default is 0.05)" in words(render_html(result))
+
+
+def test_a_known_sign_off_replaces_the_blanks():
+    assert "Signature" in render_html(case("ok"))
+    signed = words(render_html(case("ok"), sign_off=ACCEPTED))
+    assert "Accepted by Head of Pricing" in signed
+    assert "Signature" not in signed
+
+
+def test_rendering_is_the_same_in_any_thread_and_under_any_plotting_style():
+    results = [case("decaying"), case("developed")] * 2
+    alone = [render_pack(result) for result in results[:2]]
+    with matplotlib.rc_context({"font.size": 30}), ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(render_pack, results)) == alone * 2
+        assert matplotlib.rcParams["font.size"] == 30
+
+
+def test_a_missing_pdf_library_costs_only_the_pdf(monkeypatch, caplog):
+    monkeypatch.setitem(sys.modules, "weasyprint", None)
+    render_pack(case("ok"))
+    assert not caplog.records
+    assert set(render_pack(case("ok"), full=True)) == {"report.html", "tables.xlsx"}
+    assert "pdf extra" in caplog.text
+
+
+@pytest.mark.parametrize("features", [20, 200])
+def test_the_size_is_bounded(features):
+    result = wide(features)
+    html = render_html(result, full=True)
+    assert len(html.encode()) < 1_500_000
+    assert html.count("<figure") < 35
+    assert len(compose_report(result, render_pack(result), Branding()).as_bytes()) < 5_000_000
+    assert sheets(result)["PSI"].max_row == features + 2
+
+
+def test_the_workbook_holds_real_unrounded_numbers():
+    heading, *rows = sheets(case("segment"))["Segments"].values
+    london = dict(zip(heading, next(row for row in rows if row[:2] == ("region", "London")), strict=True))
+    frame = book(2, truth=lambda frame: np.where(frame.region == "London", 1.6, 1)).query("region == 'London'")
+    assert london["Actual"] == frame.actual.sum()
+    assert london["Expected"] == pytest.approx((frame.predicted * frame.exposure).sum(), rel=1e-9)
+    assert {"Brief", "Bands", "Murphy", "Development", "Large losses"} <= set(sheets(case("crowded")).sheetnames)
+    assert sheets(case("decaying"))["History"].max_row == 10
+
+
+@pytest.mark.parametrize("text", AWKWARD)
+def test_names_stay_text_in_the_workbook(text):
+    workbook = sheets(renamed(text))
+    cells = [cell for sheet in workbook for row in sheet.iter_rows() for cell in row]
+    assert not any(cell.data_type == "f" or cell.hyperlink for cell in cells)
+    assert (text, text) in [tuple(str(v).replace("_x000D_", "\r") for v in r[:2]) for r in workbook["Segments"].values]
+
+
+def test_a_team_sets_its_name_and_logo_and_fills_a_block(tmp_path):
+    (tmp_path / "logo.svg").write_text(LOGO)
+    (tmp_path / "ours.html").write_text(
+        '{% extends "report.html" %}{% block notes %}<p>Minute for {{ result.run.model }}</p>{% endblock %}'
+        "{% block sign_off %}{% endblock %}{% block masthead %}{{ super() }}Confidential{% endblock %}"
+    )
+    branding = Branding(team="Pricing & Risk", logo=tmp_path / "logo.svg", template=tmp_path / "ours.html")
+    html = render_html(renamed("<b>"), branding)
+    assert "Minute for &lt;b&gt;" in html
+    assert re.search(r'data:image/svg\+xml;base64,[^"]+" alt="Logo"><b>Pricing &amp; Risk.*Confidential', html, re.S)
+    assert "Signature" not in html
+
+
+@pytest.mark.parametrize("template", ["\n{% block %}", "{{ result.nothing }}", '{% extends "other.html" %}'])
+def test_a_broken_template_is_named(tmp_path, template):
+    (tmp_path / "ours.html").write_text(template)
+    with pytest.raises(InputError, match=r"ours\.html.*cannot be used"):
+        render_html(case("ok"), Branding(template=tmp_path / "ours.html"))
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "cause"), [("a.png", None, "no file"), ("a.gif", 9, "PNG"), ("a.png", 10**6, "kB")]
+)
+def test_a_bad_logo_is_refused_with_the_configuration(tmp_path, name, size, cause):
+    if size:
+        (tmp_path / name).write_bytes(bytes(size))
+    with pytest.raises(InputError, match=cause):
+        validate(Branding, {"logo": tmp_path / name}, origin="The test")
+
+
+def test_the_overview_puts_what_needs_attention_first():
+    names = ["ok", "level", "thin", "decaying"]
+    models = [ModelOverview(f"model_{name}", case(name), f"{name}/report.html") for name in names]
+    models.append(ModelOverview("model_open", case("ok"), None, ACCEPTED, case("ok_but_open").open_actions))
+    html = render_overview([*models, ModelOverview("model_new")], Branding())
+    assert re.findall(r"model_(\w+)", html) == ["decaying", "thin", "level", "new", "open", "ok"]
+    for part in ("health is unknown", "Trend alarm", "REFIT of 2025Q1 is open", "Accepted by", 'href="ok/report.html"'):
+        assert part in html
+    assert html.count("<polyline") == 1

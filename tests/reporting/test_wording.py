@@ -1,0 +1,278 @@
+import re
+from datetime import date
+from typing import get_args
+
+import pytest
+
+from drift_tasks.decision.findings import Blocker, Finding, FindingKind, Question, Step
+from drift_tasks.decision.memory import SignOff
+from drift_tasks.reporting.wording import basis, captions, findings, history, page_one, remedy, summary, tree
+from drift_tasks.reporting.wording import formats as fmt
+from tests.reporting.books import ACCEPTED, CASES, book, case
+
+# The case, its step, and what its headline, action and evidence must say.
+BRANCHES = [
+    ("ok", None, "No material drift", "Leave the model as it is", "could be chance|no fall"),
+    ("small", None, "too few to rule out", "Leave the model", "noise alone could give"),
+    ("season", None, "No material drift", "review the watch list", "looks seasonal: 2023Q4"),
+    ("younger", None, "No material drift", "retraining trigger calls for a review", "mix of business"),
+    ("ok_but_open", None, "No material drift", "REFIT of 2025Q1 is still open", "A/E of 0.99"),
+    ("level", "3", r"claim frequency is \S+% above", "Multiply every prediction by 1.", "p < 0.001"),
+    ("creeping", "3", "creeping above", "The trend calls for this", "crept up by .* global creep"),
+    ("severity", "3", "average claim cost is", "log scale", r"£\S+m of claims against £"),
+    ("lapse", "3", "rate of lapses", "odds of lapses by 1.2.*logit scale", r"\d lapses against"),
+    ("renewal", "3", r"non-renewals is \S+ above", "odds of renewals by 0.[78]", "the rarer outcome"),
+    ("flatter", "1", "ranks risks less well", "Model Committee", "significant and material.*too steep"),
+    ("decaying", "1", "ranks risks less well", "Model Committee", "has slid by .* local creep"),
+    ("steeper", "2a", "relativities no longer fit", "Model Committee", "too flat.*there is no fall"),
+    ("segment", "2b", "region “London” is too low", "Model Committee", "likely cause is the region segment “London”"),
+    ("burning_cost", "2b", "“London” is too low", "Model Committee", r"\(EUR \S+ more\)"),
+    ("new_segment", "2b", "“London”, a new segment", "Model Committee", "is new since 2024Q3"),
+    ("anchor", "2b", "“London” is too low", "Model Committee", "moved that way since 2023Q3"),
+    ("gross", "2c", "grossly wrong", "Model Committee", "25% or more is gross"),
+    ("open_refit", "open_refit", "2025Q1 is still outstanding", "since 2025Q1", "rolling reference cannot clear"),
+    ("thin", "0", "too few outcomes", "^Use longer periods[^.]*.$", r"2024Q3 \(the reference\) had \d+ claims"),
+    ("no_claims", "0", "data look wrong", "^Check that the outcomes are complete", "had 0 claims"),
+    ("disaster", "0", "real disaster", "tell the Model Committee", "plausible range of 0.5 to 2"),
+    ("unlabelled", "0", "no outcomes", "Load the outcomes", "No row of 2025Q3"),
+    ("immature", "0", "Too few claims have been reported", "on or after .* December 2025", "20% .* need 40%"),
+    ("short_history", "0", "history is too short", "on or after 31 March 2026", "late claims"),
+    ("backwards", "0", "does not come after", "Choose a period", "2024Q3 does not come after its reference, 2025Q3"),
+]
+
+
+@pytest.mark.parametrize(("name", "step", "headline", "action", "evidence"), BRANCHES, ids=[b[0] for b in BRANCHES])
+def test_each_branch_of_the_rule_has_its_own_words(name, step, headline, action, evidence):
+    result = case(name)
+    assert result.step == step
+    assert re.search(headline, summary.headline(result))
+    assert re.search(action, summary.action(result))
+    assert re.search(evidence, summary.evidence(result))
+
+
+def test_the_branches_cover_every_step_and_every_blocker():
+    assert {step for _, step, *_ in BRANCHES} == {None, *get_args(Step)}
+    causes = {blocker.cause for name, *_ in BRANCHES for blocker in case(name).blockers}
+    assert causes == set(get_args(Blocker.model_fields["cause"].annotation))
+
+
+def test_the_paragraph_quotes_the_figures_of_its_run():
+    result, frame = case("level"), book(2, truth=lambda frame: 1.12)
+    actual, expected = frame.actual.sum(), (frame.predicted * frame.exposure).sum()
+    text = summary.evidence(result).replace("−", "-")
+    assert f"{actual:,} claims against {expected:,.0f} expected, an A/E of {actual / expected:.3f}" in text
+    assert f"(z = {result.gini.z:.2f}, p = {result.gini.p:.2f})" in text
+    quoted = [float(figure) for figure in re.findall(r"MCB\) is ([\d.]+)", text)]
+    assert quoted == pytest.approx([result.murphy.gmcb, result.murphy.lmcb], rel=0.005)
+    assert f"by {actual / expected:.3f} (95%" in summary.action(result)
+
+
+def test_the_quoted_odds_factor_balances_the_book():
+    frame = book(2, 30_000, "bernoulli", lambda frame: 0.8, base=7)
+    odds = frame.predicted / (1 - frame.predicted) * float(remedy.factor(case("renewal")))
+    assert (odds / (1 + odds)).sum() == pytest.approx(frame.actual.sum(), rel=2e-4)
+
+
+def fired(result, step, finding, **changes):
+    questions = [Question(step=step, answer=True, findings=[finding])]
+    return result.model_copy(update={"verdict": "REFIT", "step": step, "questions": questions} | changes)
+
+
+def test_a_segment_with_too_many_non_renewals_has_too_high_a_relativity():
+    finding = Finding(kind="segment", size=0.3, p=0.0, feature="region", segment="Wales", excess=90)
+    result = fired(case("renewal"), "2b", finding)
+    assert summary.headline(result) == "The relativity for region “Wales” is too high."
+    assert "30% above expected after rebalancing (90 more non-renewals)" in summary.evidence(result)
+
+
+FINDINGS = {
+    "gini_drop": (-0.031, "the Gini is 0.031 lower than in 2024Q3 (p = 0.020)"),
+    "bands_moved": (0.08, "moved by about 8.0% since 2024Q3"),
+    "segment": (-0.2, "region segment “Wales” is 20% below expected after rebalancing (40 fewer claims)"),
+    "local_misfit": (0.07, "typical mispricing of 7.0%"),
+    "gross_misfit": (0.3, "typical mispricing of 30%"),
+    "level": (-0.06, "claim frequency is 6.0% below expected"),
+    "season": (0.08, "8.0% above expected. That looks seasonal: 2024Q1"),
+    "gini_trend": (-0.05, "has slid by 0.050 over recent periods, from about 2024Q1"),
+    "shape_trend": (-0.09, "crept apart by about 9.0%"),
+    "level_trend": (-0.07, "crept down by 7.0%"),
+    "open_refit": (None, "The REFIT of 2024Q1"),
+    "feature_shift": (0.4, "The mix of region has shifted substantially (PSI 0.40)"),
+    "reporting_speed": (1, "faster than before, so the adjusted A/E may be too high"),
+    "few_claims": (0.2, "A few claims carry this result"),
+    "repeated_recalibration": (-0.11, "since 2024Q1 has lowered the predictions, by 11%"),
+}
+
+
+@pytest.mark.parametrize("kind", get_args(FindingKind))
+def test_each_kind_of_finding_has_a_sentence(kind):
+    size, words = FINDINGS[kind]
+    finding = Finding(kind=kind, size=size, p=0.02, feature="region", segment="Wales", excess=-40, since="2024Q1")
+    assert words in findings.describe(finding, case("ok"))
+
+
+@pytest.mark.parametrize(("step", "kind", "words"), [("1", "gini_trend", "slowly"), ("2a", "shape_trend", "slowly")])
+def test_a_trend_alone_is_named_as_the_reason(step, kind, words):
+    result = fired(case("ok"), step, Finding(kind=kind, size=-0.06, p=0.001, since="2024Q1"))
+    assert words in summary.headline(result)
+    assert "from about 2024Q1" in summary.evidence(result)
+    assert "significant and material" not in summary.evidence(result)
+
+
+def test_the_watch_list_says_why_a_finding_did_not_escalate():
+    unclear = Finding(kind="level", size=0.08, p=0.1, material=True)
+    slight = Finding(kind="level", size=0.03, p=0.001, significant=True)
+    lines = summary.watch_list(case("ok").model_copy(update={"watch": [unclear, slight]}))
+    assert [line.rpartition("). ")[2] for line in lines] == ["Not conclusive.", "Short of material."]
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("huge_claim", r"A few claims carry this result. The 5 largest losses are 2\d%"),
+        ("lost_feed", "Missing values of area have gone from 0.0% to 50%"),
+        ("slower", "more slowly than before, so the adjusted A/E may be too low"),
+        ("crowded", "raised the predictions, by 13% in all"),
+        ("crowded", "spread of the predictions has shifted"),
+    ],
+)
+def test_cautions_reach_the_watch_list(name, words):
+    assert re.search(words, " ".join(summary.watch_list(case(name))))
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict", "step", "words"),
+    [
+        ("ok", "OK", None, "also says OK"),
+        ("unlabelled", None, None, "has no answer"),
+        ("thin", "REFIT", "lmcb", "never asks whether the data are fit"),
+        ("ok", "REFIT", "lmcb", "this much could be noise"),
+        ("ok", "REFIT", "gini", "there is no fall"),
+        ("level", "REFIT", "gini", "too small to matter"),
+        ("younger", "REFIT", "gini", "not clear enough"),
+        ("huge_claim", "RECALIBRATE", "gmcb", "could be chance"),
+        ("season", "RECALIBRATE", "gmcb", "looks seasonal"),
+        ("flatter", "OK", None, "misses a fall"),
+        ("steeper", "RECALIBRATE", "gmcb", "whenever GMCB is the larger"),
+        ("segment", "RECALIBRATE", "gmcb", "never looks at segments"),
+        ("anchor", "OK", None, "only two windows"),
+        ("creeping", "OK", None, "only two windows"),
+    ],
+)
+def test_one_sentence_says_why_the_textbook_differs(name, verdict, step, words):
+    sentence = tree.textbook(case(name).model_copy(update={"textbook_verdict": verdict, "textbook_step": step}))
+    assert words in sentence
+    assert ". " not in sentence
+
+
+@pytest.mark.parametrize(("mispricing", "words"), [(0.01, "too small to matter"), (0.1, "not shown to be gross")])
+def test_real_but_tolerated_misfit_is_not_called_noise(mispricing, words):
+    result = case("ok")
+    murphy = result.murphy.model_copy(update={"lmcb_p": 0.001, "mispricing": mispricing})
+    assert words in tree.textbook(result.model_copy(update={"murphy": murphy}))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_path_ends_at_the_verdict(name):
+    nodes = tree.path(case(name))
+    places = [node.place for node in nodes]
+    taken = places.index("taken")
+    assert places == ["passed"] * taken + ["taken"] + ["beyond"] * (len(nodes) - taken - 1)
+    assert nodes[taken].leads_to == case(name).verdict
+    assert {node.answer for node in nodes[:taken]} <= {"No", "Not tested"}
+
+
+def test_an_ok_on_a_small_book_is_no_proof_of_health():
+    small, large = case("small"), case("ok")
+    assert "weak evidence" in basis.power(small)
+    assert "weak evidence" not in basis.power(large)
+    assert f"{large.power.level_rise:.1%} above or {large.power.level_fall:.1%} below" in basis.power(large)
+    assert f"a fall of {large.power.gini_drop:.3f} in the Gini" in basis.power(large)
+
+
+def test_no_verdict_never_reads_as_health():
+    for name in ("thin", "immature", "disaster"):
+        assert "not a clean bill of health" in summary.governance(case(name))
+        assert "Not judged: label and concept" in page_one.drift_kinds(case(name))
+    assert summary.governance(case("disaster")).startswith("Escalated")
+
+
+def test_the_last_date_to_look_again_is_the_one_given():
+    waits = [
+        Blocker(cause="short_history", window="monitor", look_again=date(2026, 6, 1)),
+        Blocker(cause="immature", window="monitor", value=0.399, limit=0.4, look_again=date(2026, 1, 5)),
+        Blocker(cause="thin", window="monitor", value=60, limit=100),
+    ]
+    result = case("immature").model_copy(update={"blockers": waits})
+    assert summary.action(result) == "Wait for more claims to be reported, and run again on or after 1 June 2026."
+    assert "39% of claims" in summary.evidence(result)
+
+
+@pytest.mark.parametrize(
+    ("name", "label", "words"),
+    [
+        ("ok", "Maturity", "declared mature"),
+        ("developed", "Maturity", r"77% developed. The A/E is 0.7\d\d raw, and 0.9\d\d adjusted"),
+        ("slower", "Maturity", "estimated from the claims.*standard error 1.2%"),
+        ("severity", "Basis", r"capped at £15,000, which leaves £.* untested. Expected amounts are cut by"),
+        ("crowded", "Basis", "133,333 of 150,000 rows in 2025Q3.*PSI uses every row.*indexed at 1%.*seasonal"),
+        ("standing", "Known misfit", r"2024Q3 had too: region “London” \(\+"),
+        ("younger", "Kinds of drift", r"^Seen: covariate"),
+        ("level", "Kinds of drift", r"Seen: label .* and concept .* Not seen: covariate"),
+        ("level", "Retraining", "21 months against a limit of 36\\. .*degradation: yes"),
+        ("crowded", "Retraining", "limit of 36, so a review is due.*PSI above 0.25 on driver_age"),
+        ("decaying", "Last verdict", "for 2025Q2. Accepted by Head of Pricing on 4 August 2025"),
+        ("ok_but_open", "Open actions", "The REFIT of 2025Q1 is open"),
+    ],
+)
+def test_page_one_gives_the_context(name, label, words):
+    assert re.search(words, page_one.context(case(name))[label])
+
+
+def test_the_cause_is_told_apart_from_its_knock_on():
+    first, second, _ = page_one.worst_segments(case("segment"))
+    assert (first.name, first.reading) == ("region “London”", "Likely cause")
+    assert (second.name, second.reading) == ("area “Urban”", "Knock-on")
+    assert {segment.reading for segment in page_one.worst_segments(case("ok"))} == {"May be chance"}
+
+
+def test_the_steepness_is_told_the_right_way_round():
+    for name, words in (("flatter", "over-predicting high risks"), ("steeper", "under-predicting high risks")):
+        assert words in remedy.steepness(case(name).brief[0], case(name))
+
+
+def test_the_lorenz_caption_agrees_with_the_rows():
+    frame = book(2).sort_values("predicted")
+    top = frame[frame.exposure.cumsum() > 0.8 * frame.exposure.sum()]
+    assert f"had {top.actual.sum() / frame.actual.sum():.0%} of the claims" in captions.lorenz(case("ok"))
+
+
+def test_trends_and_sign_offs():
+    assert history.trend(case("ok")).startswith("There is not yet enough history")
+    assert history.trend(case("season")).startswith("No trend alarm")
+    assert history.trend_status(case("creeping")) == "Trend alarm: global creep"
+    assert history.trend_status(case("decaying")) == "Trend alarm: local creep"
+    override = SignOff(decision="override", verdict="OK", by="Chair", at=ACCEPTED.at, reason="A hard\nwinter.")
+    assert history.signed(override) == "Overridden to OK by Chair on 4 August 2025. Reason: “A hard winter.”"
+    assert history.signed(ACCEPTED.model_copy(update={"decision": "reject"})).startswith("Rejected by")
+
+
+@pytest.mark.parametrize(
+    ("shown", "expected"),
+    [
+        (fmt.fixed(-0.0001), "0.000"),
+        (fmt.fixed(-1234.5, 1), "−1,234.5"),
+        (fmt.count(0.4), "0.4"),
+        (fmt.significant(0.00099996), "0.00100"),
+        (fmt.percent(0.9994), "99.9%"),
+        (fmt.percent(0.0001), "<0.1%"),
+        (fmt.money(999_700, "£"), "£1.00m"),
+        (fmt.money(-250_400, "CHF", signed=True), "−CHF 250k"),
+        (fmt.money(12.5, ""), "12.50"),
+        (fmt.p_is(1e-9), "p < 0.001"),
+        (fmt.listed(["a", "b", "c", "d"], 2), "a, b and 2 more"),
+        (fmt.name("a\r\nb\u202ec"), "a b c"),
+    ],
+)
+def test_figures_have_sensible_precision(shown, expected):
+    assert shown == expected
