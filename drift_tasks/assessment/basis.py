@@ -78,8 +78,8 @@ def prepare(spec: ModelSpec, window: Window, basis: Basis) -> Prepared:
     claims = _claims(sample, None if rows.claim_count is None else rows.claim_count[keep])
     if spec.has_amounts and claims >= spec.thresholds.min_claims and len(sample.claim_rows) < _FEWEST_AMOUNTS:
         raise InputError(
-            f"{window.info.label} holds {claims:,.0f} claims in only {len(sample.claim_rows)} rows, too few to show how "
-            "much amounts vary. Give a row for each policy or claim, not totals by group."
+            f"{window.info.label} holds {claims:,.0f} claims in only {len(sample.claim_rows)} rows, too few to show "
+            "how much amounts vary. Give a row for each policy or claim, not totals by group."
         )
     tested = sample.complement() if basis.complement else sample
     in_full = sample.expected if rows.reported_share is None else exposure * predicted / rows.reported_share[keep]

@@ -110,10 +110,11 @@ def segment_moves(evidence: Evidence, limits: Thresholds) -> Iterator[Finding]:
                     continue
                 p = min((cell.p if cell.change_p is None else cell.change_p) * count, 1)
                 moved = cell.is_new or abs(cell.change or 0) >= limits.moved
+                matters = abs(cell.excess) >= limits.segment_excess * sum(each.actual for each in cells)
                 yield _segment(feature, cell, p).model_copy(
                     update={
                         "significant": p < refit_alpha(evidence, limits) * ALPHA_SHARES["segments"],
-                        "material": moved and abs(cell.rebalanced - 1) >= limits.segment_error,
+                        "material": moved and matters and abs(cell.rebalanced - 1) >= limits.segment_error,
                         "against": against,
                     }
                 )

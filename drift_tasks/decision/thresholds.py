@@ -19,6 +19,9 @@ class Thresholds(Frozen):
     local_error: float = Field(0.03, ge=0, description="Material mispricing left after rebalancing")
     moved: float = Field(0.05, ge=0, description="Material movement of the bands, or a segment, since the reference")
     segment_error: float = Field(0.10, ge=0, description="Material error of a segment after rebalancing")
+    segment_excess: float = Field(
+        0.002, ge=0, description="Least share of the whole outcome that such an error must be"
+    )
     gross_error: float = Field(0.25, gt=0, description="Mispricing that is gross, however old")
     level_error: float = Field(0.05, ge=0, lt=1, description="Material distance of A/E from 1")
     psi_moderate: float = Field(0.10, gt=0, description="PSI from which a shift is moderate")

@@ -86,7 +86,8 @@ def tabulate(sample: Sample, codes: Integers, count: int) -> Cells:
     actual, expected = add(claims, claim_codes), add(sample.expected)
     balanced = add(sample.balanced) if sample.family.is_binary else expected * np.exp(sample.shift)
     modelled = balanced if sample.family.name == "poisson" else add(sample.model_variance())
-    ratio = divide(actual, balanced)
+    # Amounts are measured against the model: a bin that is one huge claim has no spread about its own mean.
+    ratio = np.ones(count) if sample.family.has_amounts else divide(actual, balanced)
     if sample.unit is None:
         # Σ (actual − ratio × balanced)², multiplied out so that most of it needs only the rows with claims.
         cross = claims * (claims - 2 * ratio.take(claim_codes) * sample.balanced.take(sample.claim_rows))
@@ -95,7 +96,9 @@ def tabulate(sample: Sample, codes: Integers, count: int) -> Cells:
         residual = sample.actual - ratio.take(codes) * sample.balanced
         squares = coo_array((residual, (sample.unit, codes)), (sample.unit.max() + 1, count)).tocsr().power(2).sum(0)
     # The pooled variance is too small for a bin that caught a huge claim, and its own for one that missed them all.
-    claim_size = np.maximum(sample.dispersion * divide(modelled, balanced, 1), divide(squares, actual))
+    claim_size = np.maximum(
+        sample.dispersion * divide(modelled, balanced, 1), divide(squares, np.maximum(actual, ratio * balanced))
+    )
     return Cells(add(sample.exposure), actual, expected, balanced, np.maximum(claim_size, 1e-12))
 
 

@@ -3,8 +3,11 @@
 from typing import Literal
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import kolmogorov
 
+from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import Categories, FeatureValues, Floats, Integers
 from drift_tasks.stats.binning import Bins, category_bins, numeric_bins
@@ -46,6 +49,28 @@ class FeatureDrift(Frozen):
     bins: Bins
 
 
+def psi(
+    reference: ArrayLike, monitor: ArrayLike, *, exposures: tuple[ArrayLike, ArrayLike] | None = None
+) -> FeatureDrift:
+    """PSI = Σ (m − r) ln(m / r) over the bins' shares of exposure, floored at 1e-6. Text is taken as categories.
+
+    >>> drift = psi(np.arange(100) < 3, np.arange(100) < 60)
+    >>> round(drift.psi, 2), drift.band
+    (2.21, 'substantial')
+    """
+    columns = [pd.Series(np.asarray(values)).infer_objects() for values in (reference, monitor)]
+    before, after = (np.asarray(w, float) for w in exposures or [np.ones(len(column)) for column in columns])
+    for column, weights in zip(columns, (before, after), strict=True):
+        if not len(column) or weights.shape != column.shape or not 0 < weights.min() <= weights.max() < np.inf:
+            raise InputError("Each window needs values, and a finite exposure above zero for each of them.")
+    values: list[FeatureValues]
+    if all(map(pd.api.types.is_numeric_dtype, columns)):
+        values = [column.to_numpy(float) for column in columns]
+    else:
+        values = [Categories(codes, list(names)) for codes, names in (c.astype("string").factorize() for c in columns)]
+    return feature_drift(values[0], values[1], weights=(before, after))[0]
+
+
 def feature_drift(
     reference: FeatureValues,
     monitor: FeatureValues,
@@ -54,13 +79,7 @@ def feature_drift(
     moderate: float = 0.10,
     substantial: float = 0.25,
 ) -> tuple[FeatureDrift, tuple[Integers, Integers]]:
-    """PSI = Σ (m − r) ln(m / r) over the bins' shares of exposure, floored at 1e-6. Also gives each row's bin.
-
-    >>> flag = lambda ones: (np.arange(100) < ones).astype(float)
-    >>> drift, _ = feature_drift(flag(3), flag(60), weights=(np.ones(100), np.ones(100)))
-    >>> round(drift.psi, 2), drift.band
-    (2.21, 'substantial')
-    """
+    """`psi` on checked columns. It also gives each row's bin."""
     new = vanished = LevelChange()
     if isinstance(reference, Categories) and isinstance(monitor, Categories):
         bins, new, vanished = _categorical(reference, monitor, weights)
@@ -73,12 +92,12 @@ def feature_drift(
     shares = totals / totals.sum(axis=1, keepdims=True)
     before, after = np.maximum(shares, _SHARE_FLOOR)
     terms = (after - before) * np.log(after / before)
-    psi = float(terms.sum())
+    index = float(terms.sum())
     categorical = isinstance(reference, Categories)
     drift = FeatureDrift(
         type="categorical" if categorical else "numeric",
-        psi=psi,
-        band="substantial" if psi > substantial else "moderate" if psi >= moderate else "stable",
+        psi=index,
+        band="substantial" if index > substantial else "moderate" if index >= moderate else "stable",
         test="chi_squared" if categorical else "ks",
         statistic=statistic,
         p=p,
@@ -88,7 +107,7 @@ def feature_drift(
         ],
         missing_reference=shares[0, -1],
         missing_monitor=shares[1, -1],
-        missingness=bool(psi >= moderate and _missingness_psi(before[-1], after[-1]) >= psi / 2),
+        missingness=bool(index >= moderate and _missingness_psi(before[-1], after[-1]) >= index / 2),
         new=new,
         vanished=vanished,
         bins=bins,

@@ -109,6 +109,28 @@ def test_one_huge_claim_on_a_cheap_risk_makes_no_verdict_and_is_pointed_out(shar
     assert ("few_claims" in [finding.kind for finding in result.watch]) == (share > 0.1)
 
 
+def test_one_huge_claim_in_a_category_of_its_own_makes_no_verdict():
+    monitor = severity(2)
+    monitor.loc[0, ["region", "claims"]] = "rare", 300_000
+    assert judge(severity(1), monitor, family="gamma").verdict == "OK"
+
+
+def test_one_odd_policy_in_a_category_of_its_own_is_watched_not_refitted():
+    monitor = motor_book(2, 100_000)
+    monitor.loc[0, ["region", "claims"]] = "rare", 9
+    result = judge(motor_book(1, 100_000), monitor)
+    assert result.verdict == "OK"
+    assert "rare" in [finding.segment for finding in result.watch]
+
+
+def test_amounts_added_up_by_group_are_refused():
+    grouped = (
+        severity(1).groupby("region", as_index=False).agg({"claims": "sum", "exposure": "sum", "predicted": "mean"})
+    )
+    with pytest.raises(InputError, match="only 10 rows"):
+        judge(grouped, grouped, family="gamma", features=[])
+
+
 @pytest.mark.parametrize("declared", ["capped", "uncapped", "uncapped with a share"])
 def test_a_cap_keeps_actual_and_expected_on_one_basis(declared):
     books, cap = [severity(1, 30_000), severity(2, 30_000)], 6000

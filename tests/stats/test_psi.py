@@ -1,20 +1,10 @@
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chi2_contingency, ks_2samp
 
-from drift_tasks.stats.arrays import Categories
-from drift_tasks.stats.psi import feature_drift
-
-
-def drift(reference, monitor, weights=None):
-    columns = []
-    for values in map(np.asarray, (reference, monitor)):
-        codes, levels = pd.factorize(values)
-        columns.append(Categories(codes, list(levels)) if values.dtype.kind in "UO" else values.astype(float))
-    return feature_drift(*columns, weights=weights or (np.ones(len(reference)), np.ones(len(monitor))))[0]
+from drift_tasks.stats.psi import psi
 
 
 @pytest.mark.parametrize("shape", ["normal", "lognormal", "standard_cauchy"])
@@ -27,7 +17,7 @@ def test_psi_matches_weighted_deciles_worked_out_by_numpy(shape):
         np.bincount(np.searchsorted(edges, v), w, 10) / w.sum() for v, w in zip((before, after), weights, strict=True)
     )
     r, m = np.maximum([r, m], 1e-6)
-    assert drift(before, after, weights).psi == pytest.approx(((m - r) * np.log(m / r)).sum())
+    assert psi(before, after, exposures=weights).psi == pytest.approx(((m - r) * np.log(m / r)).sum())
 
 
 @given(st.integers(0, 10_000), st.integers(1, 3000), st.integers(1, 3000), st.sampled_from([0, 1, 8]))
@@ -36,21 +26,21 @@ def test_the_ks_distance_is_exact(seed, first, second, decimals):
     before, after = rng.normal(size=first).round(decimals), rng.normal(0.02, size=second).round(decimals)
     points = np.append(before, after)[:, None]
     widest = np.abs((before <= points).mean(axis=1) - (after <= points).mean(axis=1)).max()
-    assert drift(before, after).statistic == pytest.approx(widest, abs=1e-12)
+    assert psi(before, after).statistic == pytest.approx(widest, abs=1e-12)
 
 
 def test_p_values_match_scipy():
     rng = np.random.default_rng(2)
     before, after = rng.normal(size=30_000), rng.normal(0.02, size=20_000)
-    assert drift(before, after).p == pytest.approx(ks_2samp(before, after).pvalue, rel=0.03)
+    assert psi(before, after).p == pytest.approx(ks_2samp(before, after).pvalue, rel=0.03)
     before, after = rng.choice(list("abcd"), 3000), rng.choice(list("abcd"), 2000, p=[0.27, 0.23, 0.25, 0.25])
     table = [np.unique(values, return_counts=True)[1] for values in (before, after)]
-    assert drift(before, after).p == pytest.approx(chi2_contingency(table).pvalue)
+    assert psi(before, after).p == pytest.approx(chi2_contingency(table).pvalue)
 
 
 @given(st.lists(st.floats(-1e9, 1e9) | st.just(np.nan) | st.integers(0, 3), min_size=1, max_size=60))
 def test_any_column_is_stable_against_itself_and_its_bins_have_distinct_names(values):
-    result = drift(values, values[::-1])
+    result = psi(values, values[::-1])
     assert result.psi == 0
     assert sum(share.monitor for share in result.shares) == pytest.approx(1)
     assert len({share.label for share in result.shares}) == len(result.shares)
@@ -60,14 +50,14 @@ def test_thousands_of_postcodes_are_no_drift_but_a_move_between_areas_is():
     rng = np.random.default_rng(3)
     postcodes = np.array([f"P{number:04}" for number in range(4000)])
     before = rng.choice(postcodes, 5000)
-    assert drift(before, rng.choice(postcodes, 3000)).band == "stable"
-    assert drift(before, rng.choice(postcodes[:2000], 3000)).band == "substantial"
+    assert psi(before, rng.choice(postcodes, 3000)).band == "stable"
+    assert psi(before, rng.choice(postcodes[:2000], 3000)).band == "substantial"
 
 
 def test_a_constant_that_changes_is_drift():
-    assert drift([5] * 50, [6] * 50).band == drift([5] * 50, [4] * 50).band == "substantial"
+    assert psi([5] * 50, [6] * 50).band == psi([5] * 50, [4] * 50).band == "substantial"
 
 
 def test_whole_numbers_are_labelled_as_ranges():
-    labels = [share.label for share in drift(np.arange(1, 101), np.arange(1, 101)).shares]
+    labels = [share.label for share in psi(np.arange(1, 101), np.arange(1, 101)).shares]
     assert (labels[0], labels[1], labels[-1]) == ("up to 10", "11 to 20", "91 and over")
