@@ -1,6 +1,6 @@
 """The wait for a person's answer in Airflow's interface, and its entry in the record as the sign-off."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from drift_tasks.config.loading import load_config
 from drift_tasks.config.project import Config
 from drift_tasks.config.salvage import Outline
 from drift_tasks.dags.failure import noting_failure, run_page
+from drift_tasks.decision.memory import SignOff
 from drift_tasks.errors import InputError
 from drift_tasks.steps.run import Run
 
@@ -31,12 +32,13 @@ class Approval(HITLOperator):
         schedule = outline.schedule
         # In place of the DAG's trigger form, which every task inherits.
         kwargs["params"] = {"reason": Param("", type="string", title="Reason", description="Kept with the sign-off.")}
+        kwargs["execution_timeout"] = None  # or the operator would take it for the time allowed to answer
         super().__init__(
             subject="Approve the report",
             options=list(ANSWERS),
             assigned_users=[{"name": name, "id": user_id} for name, user_id in schedule.approvers.items()] or None,
             response_timeout=timedelta(days=schedule.approval_days),
-            **kwargs | {"execution_timeout": None},
+            **kwargs,
         )
         self.config_path, self.outline = config_path, outline
 
@@ -80,4 +82,4 @@ class Approval(HITLOperator):
 def record_answer(config: Config, run: Run, answer: dict[str, Any]) -> None:
     from drift_tasks.steps.audit import sign_off
 
-    sign_off(config, run.model, run.period, run_id=run.id, **answer | {"at": datetime.fromisoformat(answer["at"])})
+    sign_off(config, run.model, run.period, run_id=run.id, **SignOff.model_validate(answer).model_dump())

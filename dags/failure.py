@@ -57,11 +57,11 @@ def run_page(ti: Any) -> str:
 
 
 def _causes(ti: Any) -> list[str]:
-    causes = {}
+    causes = []
     for key, state in ti.get_task_states(dag_id=ti.dag_id, run_ids=[ti.run_id])[ti.run_id].items():
         if state == "failed":
             name, _, index = key.rpartition("_")
             task_id, map_index = (name, int(index)) if index.isdigit() else (key, -1)
             cause = ti.xcom_pull(task_ids=task_id, key=CAUSE, map_indexes=map_index) or _NO_CAUSE
-            causes[f"The task {task_id} failed. {cause}"] = None
-    return list(causes)
+            causes.append(f"The task {task_id} failed. {cause}")
+    return list(dict.fromkeys(causes))

@@ -70,8 +70,12 @@ def _dag(path: Path, outline: Outline) -> DAG:
             "map_index_template": "{{ label | default('') }}",
         },
     ) as dag:
-        last_tasks = _delivery(path, outline, _assessment(path, outline))
-        last_tasks >> task(lambda: failure.alert_owner(outline), task_id="alert_owner", trigger_rule="one_failed")()
+
+        @task(trigger_rule="one_failed")
+        def alert_owner() -> None:
+            failure.alert_owner(outline)
+
+        _delivery(path, outline, _assessment(path, outline)) >> alert_owner()
     return dag
 
 
