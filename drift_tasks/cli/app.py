@@ -2,6 +2,7 @@
 
 import io
 import sys
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
 
@@ -21,12 +22,13 @@ app = typer.Typer(
     context_settings={"help_option_names": ["--help", "-h"]},
 )
 
-for panel, commands in {
+_PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Getting started": (start.demo, start.init, check.check),
     "Monitoring": (monitor.run, compare.compare, monitor.backfill),
     "The record": (record.history, record.verify, record.pack, record.sign_off),
     "The rule": (validate.validate,),
-}.items():
+}
+for panel, commands in _PANELS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
 

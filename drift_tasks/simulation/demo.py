@@ -105,7 +105,7 @@ def _monitor(path: Path, config: Config, model: str, airflow: bool) -> Monitored
         outcome = airflow_adapter.run_dag(
             path, model, period=run.period, as_at=run.as_at, home=path.parent / AIRFLOW_HOME
         )
-        finished = Finished.model_validate(outcome)
+        finished = Finished.model_validate({key: outcome[key] for key in Finished.model_fields})
         run = run.model_copy(update={"id": Path(finished.folder).name})
     else:
         finished = tasks.run_all(config, run)

@@ -49,7 +49,7 @@ def sqlite_file(frames: Mapping[str, pd.DataFrame]) -> bytes:
         path = Path(folder, "warehouse.db")
         with closing(sqlite3.connect(path)) as database:
             for name, frame in frames.items():
-                days = {column: _iso_dates(frame[column]) for column in frame.select_dtypes("datetime")}
+                days = {str(column): _iso_dates(dates) for column, dates in frame.select_dtypes("datetime").items()}
                 frame.assign(**days).to_sql(name, database, index=False)
         return path.read_bytes()
 

@@ -70,7 +70,7 @@ def test_it_finds_what_was_planted(folder):
     assert car["ae"]["ratio"] == pytest.approx(1, abs=0.03)
     assert car["features"]["driver_age"]["psi"] > 0.25
     assert severity["recalibration"]["low"] < warehouse.REPAIR_INFLATION < severity["recalibration"]["high"]
-    assert (van["brief"][0]["feature"], van["brief"][0]["segment"]) == ("vehicle_use", "Courier")
+    assert (van["brief"][0]["feature"], van["brief"][0]["cell"]["label"]) == ("vehicle_use", "Courier")
 
 
 def test_only_the_trend_catches_the_decaying_model(folder):
