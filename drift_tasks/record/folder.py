@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from upath import UPath
 
 from drift_tasks.assessment.result import FORMAT_VERSION
+from drift_tasks.decision.memory import SignOff
 from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
 from drift_tasks.record.storage import files_under, is_local, path_part, remove_tree, sha256, write_whole
@@ -20,6 +21,7 @@ from drift_tasks.record.storage import files_under, is_local, path_part, remove_
 RESULT, REPORT, INPUTS, MEMORY, SEAL = "result.json", "report.html", "inputs.json", "memory.json", "seal.json"
 EXTRACTS, EVENTS, WORK = "extracts", "events", "work"
 STARTED, EXPIRED = "started", "extracts-expired"
+_SIGN_OFF = "sign-off-"
 
 Stored = TypeVar("Stored", bound=Frozen)
 
@@ -123,19 +125,26 @@ class RunFolder:
         except ValidationError:
             raise InputError(f"{self.path / name} is damaged. Restore it from a backup.") from None
 
+    def require_unchanged(self) -> None:
+        for name, sealed in self.read(SEAL, Seal).files.items():
+            if not (self.path / name).exists() or sha256(self.path / name) != sealed:
+                raise InputError(f"{self.path / name} has changed since it was sealed. Restore it, or run again.")
+
     def pack(self) -> dict[str, bytes]:
         """The report in each of its formats, exactly as sealed."""
-        pack = {}
-        for name, sealed in self.read(SEAL, Seal).files.items():
-            content = (self.path / name).read_bytes() if (self.path / name).exists() else b""
-            if hashlib.sha256(content).hexdigest() != sealed:
-                raise InputError(f"{self.path / name} has changed since it was sealed. Restore it, or run again.")
-            if name not in (RESULT, INPUTS, MEMORY):
-                pack[name] = content
-        return pack
+        self.require_unchanged()
+        names = [name for name in self.read(SEAL, Seal).files if name not in (RESULT, INPUTS, MEMORY)]
+        return {name: (self.path / name).read_bytes() for name in names}
 
     def add_event(self, name: str, details: dict[str, Any]) -> None:
         write_whole(self.path / EVENTS / f"{name}.json", to_json(details))
+
+    def add_sign_off(self, signed: SignOff) -> None:
+        self.add_event(f"{_SIGN_OFF}{signed.at:%Y%m%dT%H%M%S%f}", signed.model_dump(mode="json"))
+
+    def latest_sign_off(self) -> SignOff | None:
+        names = [name for name in files_under(self.path / EVENTS) if name.startswith(_SIGN_OFF)]
+        return self.read(f"{EVENTS}/{names[-1]}", SignOff) if names else None
 
     def event_time(self, name: str) -> datetime | None:
         try:

@@ -30,6 +30,14 @@ class Inputs(Frozen):
         listing = "".join(f"{digest}  {name}\n" for name, digest in sorted(self.extracts.items()))
         return hashlib.sha256(listing.encode()).hexdigest()
 
+    def provenance(self, versions: dict[str, str]) -> dict[str, str]:
+        return {
+            "Run": self.run_id,
+            "Extracted": f"{self.extracted_at:%Y-%m-%d %H:%M} UTC",
+            "Software": ", ".join(f"{name} {version}" for name, version in versions.items()),
+            "Data (SHA-256)": self.data_hash,
+        }
+
     @property
     def spec(self) -> ModelSpec:
         values = {key: value for key, value in self.configuration.items() if key in ModelSpec.model_fields}

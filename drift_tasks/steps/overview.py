@@ -30,7 +30,7 @@ def refresh_overview(config: Config, database: HistoryDatabase) -> None:
 def _model(name: str, entries: list[series.Entry], output: UPath) -> ModelOverview:
     latest, result = series.latest(entries), None
     try:
-        result = latest and RunFolder(output / latest.folder).read(RESULT, Result)
+        result = RunFolder(output / latest.folder).read(RESULT, Result) if latest else None
     except InputError as error:
         log.warning("The overview lacks the latest result of %s: %s", name, error)
     return ModelOverview(

@@ -134,7 +134,7 @@ class RunInProgress:
         conclusion = self.verdict()
         self.__dict__.pop("assessor", None)  # frees the sorted samples before the charts are drawn
         log.info("%s %s: report", self.run.model, self.run.period)
-        pack = render_pack(conclusion.result, self.config.report, self._provenance())
+        pack = render_pack(conclusion.result, self.config.report, self.inputs.provenance(software_versions()))
         records = {INPUTS: self.inputs, MEMORY: conclusion.memory, RESULT: conclusion.result.to_dict()}
         self.folder.seal(pack | {name: to_json(record) for name, record in records.items()})
 
@@ -147,14 +147,6 @@ class RunInProgress:
             evidence = compute()
             self.folder.save_work(file, evidence)
         return evidence
-
-    def _provenance(self) -> dict[str, str]:
-        return {
-            "Run": self.run.id,
-            "Extracted": f"{self.inputs.extracted_at:%Y-%m-%d %H:%M} UTC",
-            "Software": ", ".join(f"{name} {version}" for name, version in software_versions().items()),
-            "Data (SHA-256)": self.inputs.data_hash,
-        }
 
 
 def _queries(source: Source) -> dict[str, str]:

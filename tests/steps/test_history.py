@@ -143,6 +143,23 @@ def test_a_sign_off_stands_beside_the_verdict_and_follows_only_the_same_result(t
     assert still_open(path) == [("2024Q4", "REFIT")]
 
 
+def test_the_full_pack_shows_the_sign_off_and_leaves_the_run_alone(tmp_path):
+    path = write_project(tmp_path, report={"team": "Motor pricing"})
+    config, folder = load_config(path), Path(run_period(path, "2025Q1").folder)
+    audit.sign_off(config, MODEL, "2025Q1", by="Committee chair")
+    for given in (None, config):
+        written = audit.full_pack(folder, tmp_path / "pack", given)
+        page = written[0].read_text()
+        assert "Committee chair" in page
+        assert ("Motor pricing" in page) == (given is config)
+    with pytest.raises(InputError, match="part of a sealed run"):
+        audit.full_pack(folder, folder / "pack")
+    assert audit.verify(folder).ok
+    (folder / "result.json").write_text("{}")
+    with pytest.raises(InputError, match="has changed since it was sealed"):
+        audit.full_pack(folder, tmp_path / "other")
+
+
 @pytest.fixture(scope="module")
 def one_refit(tmp_path_factory):
     path = write_project(tmp_path_factory.mktemp("project"))

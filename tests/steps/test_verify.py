@@ -1,6 +1,7 @@
 import hashlib
 import json
 import shutil
+from datetime import date
 from pathlib import Path
 
 import pytest
@@ -90,3 +91,13 @@ def test_rounding_and_new_keys_are_no_difference():
     stored = {"z": 1.0, "zero": 0.0, "bands": [{"ae": 1.0}, {"ae": 1.0}]}
     fresh = {"z": 1 + 1e-9, "zero": 1e-14, "bands": [{"ae": 1.0}, {"ae": 1.0001}], "new": 1}
     assert list(differences(stored, fresh)) == ["bands[1].ae was 1.0, now 1.0001"]
+
+
+def test_a_run_with_a_pattern_file_verifies_without_that_file(tmp_path):
+    path = write_project(tmp_path, model={"development": {"pattern": "pattern.csv"}})
+    (tmp_path / "pattern.csv").write_text("age_months,share\n1,0.9\n3,0.95\n12,1\n")
+    folder = Path(run_period(path, "2025Q1", as_at=date(2025, 5, 1)).folder)
+    (tmp_path / "pattern.csv").unlink()
+    assert json.loads((folder / "inputs.json").read_text())["configuration"]["development"]["pattern"] == "pattern.csv"
+    verification = verify(folder)
+    assert (verification.ok, verification.recomputed) == (True, True)

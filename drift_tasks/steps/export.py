@@ -1,0 +1,32 @@
+"""Writes a result's pack into a folder of the user's choice, where it replaces only an earlier pack."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from drift_tasks.assessment.result import Result
+from drift_tasks.errors import InputError
+from drift_tasks.record.folder import RESULT, SEAL, to_json
+from drift_tasks.record.storage import location, storage_errors, write_whole
+from drift_tasks.reporting.pack import HTML, PDF, WORKBOOK
+
+_WRITTEN = (HTML, PDF, WORKBOOK, RESULT)
+
+
+def check_out(out: Path, inputs: Sequence[Path] = ()) -> None:
+    with storage_errors(location(out)):
+        if any((folder / SEAL).exists() for folder in (out, *out.resolve().parents)):
+            raise InputError(f"{out} is part of a sealed run, which must not change. Choose another folder.")
+        taken = [out / name for name in _WRITTEN if (out / name).exists()]
+        for path in taken:
+            if out / RESULT not in taken or path.resolve() in map(Path.resolve, inputs):
+                raise InputError(f"{path} would be overwritten. Choose another folder.")
+
+
+def write_out(out: Path, result: Result, pack: dict[str, bytes]) -> list[Path]:
+    files, folder = pack | {RESULT: to_json(result.to_dict())}, location(out)
+    with storage_errors(folder):
+        for name in set(_WRITTEN) - set(files):  # or an earlier pack's PDF would pass for this one's
+            (folder / name).unlink(missing_ok=True)
+        for name, content in files.items():
+            write_whole(folder / name, content)
+    return [out / name for name in files]
