@@ -177,6 +177,7 @@ class Assessor:
             level=ae if tested is given else tested and level(tested, expected_se=self._expected_se(role)),
             raw_ae=window.raw_ae,
             reported_share=info.maturity.reported_share,
+            reported_se=info.maturity.relative_se,
             short_history=info.maturity.short_history,
             look_again=info.maturity.look_again,
             speed_change=info.maturity.speed_change,

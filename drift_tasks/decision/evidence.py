@@ -54,6 +54,7 @@ class WindowFacts(Frozen):
     level: Level | None  # the same on the tested outcome
     raw_ae: float | None  # before development
     reported_share: float
+    reported_se: float  # relative
     short_history: bool
     look_again: date | None
     speed_change: Literal["faster", "slower"] | None

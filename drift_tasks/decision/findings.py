@@ -47,9 +47,11 @@ class Finding(Frozen):
 
 
 class Blocker(Frozen):
-    """Why there is no verdict. `value` and `limit` are claims, a reported share or an A/E, by the cause."""
+    """Why there is no verdict. `value` and `limit` are claims, a reported share, its error or an A/E."""
 
-    cause: Literal["not_after_reference", "unlabelled", "immature", "short_history", "thin", "implausible"]
+    cause: Literal[
+        "not_after_reference", "unlabelled", "immature", "short_history", "uncertain_pattern", "thin", "implausible"
+    ]
     window: Role
     value: float | None = None
     limit: float | None = None

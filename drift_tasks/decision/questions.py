@@ -38,6 +38,8 @@ def blockers(evidence: Evidence, limits: Thresholds) -> Iterator[Blocker]:
             yield Blocker(cause="immature", window=role, value=share, limit=limits.min_reported, look_again=again)
         if facts.short_history:
             yield Blocker(cause="short_history", window=role, look_again=facts.look_again)
+        elif facts.reported_se > limits.max_reported_se:
+            yield Blocker(cause="uncertain_pattern", window=role, value=facts.reported_se, limit=limits.max_reported_se)
         thin = facts.claims < limits.min_claims
         if thin:
             yield Blocker(cause="thin", window=role, value=facts.claims, limit=limits.min_claims)

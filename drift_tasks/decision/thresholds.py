@@ -13,6 +13,7 @@ class Thresholds(Frozen):
     trend_alpha: float = Field(0.05, gt=0, lt=0.5, description="Chance of any false trend alarm in a version's life")
     min_claims: int = Field(100, ge=1, description="Fewest claims or outcomes in a window")
     min_reported: float = Field(0.4, ge=0, le=1, description="Smallest share of claims reported")
+    max_reported_se: float = Field(0.1, gt=0, description="Largest relative standard error of that share")
     min_ae: float = Field(0.5, gt=0, lt=1, description="Lowest plausible A/E")
     max_ae: float = Field(2.0, gt=1, description="Highest plausible A/E")
     gini_drop: float = Field(0.01, ge=0, description="Material fall in the mix-adjusted Gini")

@@ -16,7 +16,7 @@ from drift_tasks.stats.trend import Slope, slope_test
 Measure = Literal["gini_ratio", "tilt", "bend", "log_ae"]
 
 # The level gets most of the budget: with a free intercept for each season it is the hardest to see.
-_ALPHA_SHARES: dict[Measure, float] = {"gini_ratio": 0.2, "tilt": 0.1, "bend": 0.1, "log_ae": 0.6}
+_ALPHA_SHARES: dict[Measure, float] = {"gini_ratio": 0.2, "tilt": 0.05, "bend": 0.05, "log_ae": 0.7}
 _KINDS: dict[Measure, FindingKind] = {
     "gini_ratio": "gini_trend",
     "tilt": "shape_trend",

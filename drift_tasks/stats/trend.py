@@ -9,7 +9,7 @@ from drift_tasks.stats.tails import chi_squared_tail
 
 _MIN_POINTS = 4
 _WINDOW_YEARS, _WINDOW_PERIODS = 3, 8  # the longer of the two: a long healthy past must not dilute a recent slide
-_HALF_SPENT_YEARS = 2
+_HALF_SPENT_YEARS = 1.5  # the very first looks have little power, so they spend little
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def slope_test(periods: Integers, values: Floats, errors: Floats, *, per_year: i
     age = (periods - periods[-1]).astype(float)
     slope, z = fit(age)
     scatter = (weights * (values - season_means(values)[season]) ** 2).sum() - z**2
-    if chi_squared_tail(scatter, degrees) < 0.05:
+    if chi_squared_tail(scatter, degrees) < 0.01:
         # Weather and the like move whole periods by more than their own errors allow.
         z /= np.sqrt(scatter / degrees)
     onset = max(periods[1:], key=lambda start: np.sign(slope) * fit(np.maximum(periods - start + 1.0, 0))[1])
@@ -61,6 +61,6 @@ def slope_test(periods: Integers, values: Floats, errors: Floats, *, per_year: i
         change=float(-slope * age[0]),
         now=float(season_means(values - slope * age).mean()),
         z=float(z),
-        alpha_share=half_spent / ((look + half_spent) * (look + half_spent + 1)),
+        alpha_share=1 / (1 + (look / half_spent) ** 2) - 1 / (1 + ((look + 1) / half_spent) ** 2),
         onset=int(onset),
     )
