@@ -80,6 +80,8 @@ def decide(evidence: Evidence, past: Past, limits: Thresholds) -> Decision:
     weaknesses = [] if blockers else sorted(ask.standing_weaknesses(evidence, limits), key=_by_excess)
     if any(kind in ("bands_moved", "gross_misfit") for kind, *_ in escalated):
         escalated.add(("local_misfit", None, None))
+    if any(kind == "level" for kind, *_ in escalated):
+        escalated.add(("level_trend", None, None))
     standing = [found for found in weaknesses if _subject(found) not in escalated]
     if verdict == "REFIT":  # the brief already lists what merely follows from a cause
         causes = [cause for _, comparison in ask.comparisons(evidence) for cause in comparison.causes]

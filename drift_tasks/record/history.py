@@ -100,7 +100,7 @@ def _run_row(inputs: Inputs, result: Result) -> dict[str, Any]:
         "verdict": result.verdict,
         "textbook_verdict": result.textbook_verdict,
         "escalate": result.escalate,
-        "factor": result.recalibration and result.recalibration.factor,
+        "factor": result.recalibration and result.recalibration.to_apply,
         "trend_alarm": result.trend.alarm,
         "digest": result_digest(result),
         "folder": relative_folder(inputs.info.model, str(period), inputs.run_id),

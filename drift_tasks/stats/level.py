@@ -32,6 +32,10 @@ class Correction(Frozen):
     odds_low: float | None = None
     odds_high: float | None = None
 
+    @property
+    def to_apply(self) -> float:
+        return self.odds_factor or self.factor
+
 
 def level(sample: Sample, *, expected_se: float = 0.0) -> Level:
     """A/E = Σ actual / Σ expected. `expected_se` is the relative error of the expected side, as from a pattern.

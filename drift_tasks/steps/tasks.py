@@ -101,7 +101,7 @@ def _finished(progress: RunInProgress) -> Finished:
     result = folder.read(RESULT, Result)
     return Finished(
         verdict=result.verdict,
-        factor=result.recalibration.factor if result.recalibration and result.verdict == "RECALIBRATE" else None,
+        factor=result.recalibration.to_apply if result.recalibration and result.verdict == "RECALIBRATE" else None,
         escalate=result.escalate,
         headline=headline(result),
         folder=str(folder.path),
