@@ -13,7 +13,9 @@ x-airflow: &airflow
     AIRFLOW__API_AUTH__JWT_SECRET: ${JWT_SECRET:?run sh deploy/setup.sh}
     AIRFLOW__CELERY__BROKER_URL: redis://:${REDIS_PASSWORD:?run sh deploy/setup.sh}@redis:6379/0
     # Imported once by each worker, and not again by every task that it forks.
-    AIRFLOW__CELERY__EXTRA_CELERY_CONFIG: '{"imports": ["drift_tasks.dags.pipeline", "drift_tasks.steps.tasks", "drift_tasks.steps.mail"]}'
+    AIRFLOW__CELERY__EXTRA_CELERY_CONFIG: >-
+      {"imports": ["drift_tasks.dags.pipeline", "drift_tasks.steps.tasks", "drift_tasks.steps.mail",
+      "airflow.providers.postgres.hooks.postgres", "s3fs"]}
     AIRFLOW__CELERY__WORKER_CONCURRENCY: "2"
     AIRFLOW__CORE__AUTH_MANAGER: airflow.providers.fab.auth_manager.fab_auth_manager.FabAuthManager
     AIRFLOW__CORE__DAGS_FOLDER: /opt/drift/dags

@@ -7,7 +7,7 @@ from urllib.parse import quote
 import httpx
 
 
-def wait_for(condition, what, seconds=600, pause=0.5):
+def wait_for(condition, what, seconds=600, pause=1.0):
     """The limit is generous because it is reached only when something is wrong."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):

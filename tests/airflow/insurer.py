@@ -11,6 +11,7 @@ from pathlib import Path
 from urllib.parse import quote, quote_plus
 
 import pandas as pd
+import pytest
 from sqlalchemy import Date, NullPool, create_engine, text
 
 from drift_tasks.periods import Period
@@ -26,6 +27,9 @@ PASSWORD_FORMS = {PASSWORD, quote(PASSWORD), quote(PASSWORD, safe=""), quote_plu
 SECRETARY = "secretary@example.com"
 EVERYONE = [COMMITTEE, SECRETARY]
 THIS_MONTH = Period.containing(date.today(), 1)
+
+# The mail servers outlive the test that started them, and with it their own filters.
+MAIL_SERVER_WARNINGS = pytest.mark.filterwarnings("ignore:Requiring AUTH", "ignore:Session.login_data")
 
 # It stops three quarters of the way through a window for as long as the test holds the gate's lock.
 GATED_QUERY = f"{QUERY} and gate(policy_id)"

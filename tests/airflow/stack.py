@@ -97,6 +97,7 @@ class Stack:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
+                start_new_session=True,  # so that Ctrl-C reaches only us, and we stop them in order
                 **self._place(service),
             )
 

@@ -14,6 +14,7 @@ from tests.airflow.api import wait_for
 from tests.airflow.insurer import (
     EVERYONE,
     GATED_QUERY,
+    MAIL_SERVER_WARNINGS,
     PASSWORD,
     PASSWORD_FORMS,
     SECRETARY,
@@ -25,6 +26,8 @@ from tests.airflow.insurer import (
 from tests.airflow.stack import WORKERS
 from tests.support.needs import need
 from tests.support.projects import COMMITTEE, OWNER
+
+pytestmark = MAIL_SERVER_WARNINGS
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""The DAG under the real scheduler, across two Celery workers, with run folders on S3-compatible storage."""
+"""The DAG under the real scheduler, across two Celery workers, with run folders in a directory and on S3."""
 
 from datetime import UTC, datetime, timedelta
 from itertools import count
@@ -9,10 +9,20 @@ import pytest
 from drift_tasks.config.schedule import Schedule
 from drift_tasks.periods import Period
 from tests.airflow.api import Api, wait_for
-from tests.airflow.insurer import EVERYONE, THIS_MONTH, Project, add_dag_file, result_of, running_site
+from tests.airflow.insurer import (
+    EVERYONE,
+    MAIL_SERVER_WARNINGS,
+    THIS_MONTH,
+    Project,
+    add_dag_file,
+    result_of,
+    running_site,
+)
 from tests.airflow.stack import SERVERS, WORKERS
 from tests.support.projects import CHIEF, COMMITTEE, OWNER
 from tests.support.storage import s3_server
+
+pytestmark = MAIL_SERVER_WARNINGS
 
 TODAY = datetime.now(UTC).date()
 QUARTER = Period.containing(TODAY, 3).shifted(-2)
@@ -57,7 +67,7 @@ def published(site, dag_id):
 
 def test_a_monthly_run_monitors_the_month_that_is_due(site):
     schedule = schedule_for(MONTH, "monthly", days_ago=0)
-    project = Project(site, "monthly", output=RUNS, schedule=schedule, reference="previous_period")
+    project = Project(site, "monthly", schedule=schedule, reference="previous_period")
     run = scheduled_run(site, project.dag_id)
     assert monitored(run) == (str(MONTH), str(MONTH.shifted(-1)), day_before(run))
     assert len(project.mail_to(COMMITTEE)) == 1
@@ -149,7 +159,7 @@ def test_a_broken_model_is_marked_and_its_owner_is_told(site, estate):
 
 
 def test_a_backfill_monitors_each_period_as_it_stood_and_tells_nobody(site):
-    project = Project(site, "backfilled", output=RUNS, schedule={"lag_days": 30})
+    project = Project(site, "backfilled", schedule={"lag_days": 30})
     site.api.dag(project.dag_id)
     # The interface sends the form's defaults along with a backfill.
     dates = {"from_date": "2024-04-15T00:00:00Z", "to_date": "2025-02-15T00:00:00Z", "dag_run_conf": {"send": True}}
@@ -186,7 +196,7 @@ retrain()
 @pytest.fixture(scope="module")
 def governed(site):
     schedule = schedule_for(QUARTER, "quarterly", days_ago=10) | {"approval": True, "approvers": {"admin": 1}}
-    project = Project(site, "governed", output=RUNS, schedule=schedule)
+    project = Project(site, "governed", schedule=schedule)
     add_dag_file(site, "retrain", RETRAINING_DAG)
     site.api.dag("retrain")
     assert scheduled_run(site, project.dag_id).ends().task("approval")["state"] == "skipped"
