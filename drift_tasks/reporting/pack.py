@@ -9,7 +9,7 @@ from drift_tasks.decision.memory import SignOff
 from drift_tasks.reporting import tables
 from drift_tasks.reporting.layout import Layout
 from drift_tasks.reporting.pdf import NoPdfError, typeset
-from drift_tasks.reporting.templating import logo_address, render
+from drift_tasks.reporting.templating import check_override, logo_address, render
 from drift_tasks.reporting.workbook import render_workbook
 
 log = logging.getLogger(__name__)
@@ -60,6 +60,12 @@ def render_html(
         charts=charts,
         tables=tables,
     )
+
+
+def check_templates(branding: Branding) -> None:
+    for name, override in (("report.html", branding.template), ("mail/report.html", branding.mail_template)):
+        if override:
+            check_override(name, override)
 
 
 def _is_full(result: Result, branding: Branding | None) -> bool:

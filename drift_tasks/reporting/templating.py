@@ -1,11 +1,13 @@
 """Fills the templates. Users' text is escaped by Jinja, in one place."""
 
 from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, TemplateError, select_autoescape
+from jinja2 import Environment, PackageLoader, StrictUndefined, TemplateError, meta, select_autoescape
 
 from drift_tasks.config.branding import LOGO_TYPES, Branding
 from drift_tasks.errors import InputError
@@ -17,14 +19,17 @@ def render(name: str, override: Path | None = None, /, **values: Any) -> str:
     """`override` is a team's own template, which stands in for `name` and may extend it."""
     if override is None:
         return _environment().get_template(name).render(values)
-    try:
+    with _explained(override, name):
         return _environment().from_string(override.read_text(encoding="utf-8-sig")).render(values)
-    except (TemplateError, OSError, UnicodeDecodeError) as error:
-        line = f", line {error.lineno}" if hasattr(error, "lineno") else ""
-        raise InputError(
-            f"The template {override}{line} cannot be used ({type(error).__name__}: {error}). "
-            f'It should be UTF-8, begin with {{% extends "{name}" %}} and fill that template’s blocks.'
-        ) from None
+
+
+def check_override(name: str, override: Path) -> None:
+    """Finds the faults that show without a result: bad syntax, and naming a template that does not exist."""
+    with _explained(override, name):
+        source = _environment().parse(override.read_text(encoding="utf-8-sig"))
+        _environment().from_string(source)
+        for other in filter(None, meta.find_referenced_templates(source)):
+            _environment().get_template(other)
 
 
 def logo_address(branding: Branding) -> str | None:
@@ -34,6 +39,18 @@ def logo_address(branding: Branding) -> str | None:
 
 def data_address(content: bytes, media_type: str) -> str:
     return f"data:{media_type};base64,{b64encode(content).decode()}"
+
+
+@contextmanager
+def _explained(override: Path, name: str) -> Iterator[None]:
+    try:
+        yield
+    except (TemplateError, OSError, TypeError, ValueError) as error:
+        line = f", line {error.lineno}" if hasattr(error, "lineno") else ""
+        raise InputError(
+            f"The template {override}{line} cannot be used ({type(error).__name__}: {error}). "
+            f'It should be UTF-8, begin with {{% extends "{name}" %}} and fill that template’s blocks.'
+        ) from None
 
 
 @cache

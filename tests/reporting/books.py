@@ -185,9 +185,9 @@ def _steady(factors):
 @cache
 def wide(features):
     """Each feature has more levels than a page can show."""
-    frames, rng = [book(seed, 12_000) for seed in (1, 2)], np.random.default_rng(0)
+    frames, rng = [book(seed, 4_000) for seed in (1, 2)], np.random.default_rng(0)
     names = [f"factor_{number}" for number in range(features)]
-    frames = [f.join(pd.DataFrame(rng.integers(0, 60, (len(f), features)), columns=names)) for f in frames]
+    frames = [f.join(pd.DataFrame(rng.integers(0, 25, (len(f), features)), columns=names)) for f in frames]
     return judge(*frames, features=dict.fromkeys(names, "categorical"), resamples=0)
 
 
@@ -212,6 +212,7 @@ _CASES = {
     "lost_feed": _lost_feed,
     "backwards": lambda: drifted(periods=("2025Q3", "2024Q3")),
     "short_history": lambda: _with_maturity(short_history=True, look_again=date(2026, 3, 31)),
+    "uncertain": lambda: _with_maturity(basis="estimated", relative_se=0.2),
     "slower": lambda: _with_maturity(basis="estimated", speed_change="slower", relative_se=0.012),
     "ok": drifted,
     "small": lambda: drifted(rows=3_000),

@@ -14,11 +14,11 @@ from drift_tasks.config.branding import Branding
 from drift_tasks.config.loading import validate
 from drift_tasks.reporting.mail import compose_report
 from drift_tasks.reporting.overview import ModelOverview, render_overview
-from drift_tasks.reporting.pack import render_html, render_pack
+from drift_tasks.reporting.pack import check_templates, render_html, render_pack
 from drift_tasks.reporting.wording import summary
 from drift_tasks.reporting.workbook import render_workbook
 from tests.reporting.books import ACCEPTED, AWKWARD, CASES, LOGO, book, case, judge, renamed, wide
-from tests.support.needs import real_book
+from tests.support.needs import ROOT, real_book
 
 
 def words(html):
@@ -164,6 +164,25 @@ def test_a_bad_logo_is_refused_with_the_configuration(tmp_path, name, size, caus
         (tmp_path / name).write_bytes(bytes(size))
     with pytest.raises(InputError, match=cause):
         validate(Branding, {"logo": tmp_path / name}, origin="The test")
+
+
+@pytest.mark.parametrize("template", ["{% block %}", '{% extends "other.html" %}', "{{ 1 | unheard_of }}"])
+def test_a_template_can_be_checked_without_a_run(tmp_path, template):
+    (tmp_path / "ours.html").write_text(template)
+    with pytest.raises(InputError, match="cannot be used"):
+        check_templates(Branding(mail_template=tmp_path / "ours.html"))
+
+
+def test_the_guide_names_real_blocks_and_its_example_works(tmp_path):
+    guide = (ROOT / "docs/reading-the-pack.md").read_text(encoding="utf-8")
+    example = re.search(r"```jinja\n(.*?)```", guide, re.DOTALL)[1]
+    (tmp_path / "ours.html").write_text(example)
+    branding = Branding(template=tmp_path / "ours.html")
+    check_templates(branding)
+    assert re.search("#00594f.*item 4 for motor.*compliance.*Internal use", render_html(case("thin"), branding), re.S)
+    named = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| `report\.html`, .*", guide, re.MULTILINE)))
+    blocks = re.findall(r"{% block (\w+)", (ROOT / "templates/report.html").read_text(encoding="utf-8"))
+    assert set(named) == {*blocks, "style"} - {"body"}
 
 
 def test_the_overview_puts_what_needs_attention_first():

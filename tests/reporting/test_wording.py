@@ -5,7 +5,7 @@ from typing import get_args
 import pytest
 
 from drift_tasks.decision.findings import Blocker, Finding, FindingKind, Question, Step
-from drift_tasks.decision.memory import SignOff
+from drift_tasks.decision.memory import EarlierVerdict, SignOff
 from drift_tasks.reporting.wording import basis, captions, findings, history, page_one, remedy, summary, tree
 from drift_tasks.reporting.wording import formats as fmt
 from tests.reporting.books import ACCEPTED, CASES, book, case
@@ -37,6 +37,7 @@ BRANCHES = [
     ("unlabelled", "0", "no outcomes", "Load the outcomes", "No row of 2025Q3"),
     ("immature", "0", "Too few claims have been reported", "on or after .* December 2025", "20% .* need 40%"),
     ("short_history", "0", "history is too short", "on or after 31 March 2026", "late claims"),
+    ("uncertain", "0", "too uncertain", "Wait for more claims", "error of 20%; the tests need 10% or less"),
     ("backwards", "0", "does not come after", "Choose a period", "2024Q3 does not come after its reference, 2025Q3"),
 ]
 
@@ -71,6 +72,13 @@ def test_the_quoted_odds_factor_balances_the_book():
     frame = book(2, 30_000, "bernoulli", lambda frame: 0.8, base=7)
     odds = frame.predicted / (1 - frame.predicted) * float(remedy.factor(case("renewal")))
     assert (odds / (1 + odds)).sum() == pytest.approx(frame.actual.sum(), rel=2e-4)
+
+
+def test_an_unapplied_factor_is_replaced_and_not_compounded():
+    earlier = EarlierVerdict(period="2025Q2", version="4.2", verdict="RECALIBRATE", factor=1.08)
+    result = case("level").model_copy(update={"open_actions": [earlier]})
+    assert summary.action(result).endswith("This replaces the factor of 2025Q2: do not apply both.")
+    assert "2025Q2 is not yet recorded as applied" in page_one.context(result)["Open actions"]
 
 
 def fired(result, step, finding, **changes):
@@ -122,8 +130,13 @@ def test_a_trend_alone_is_named_as_the_reason(step, kind, words):
 def test_the_watch_list_says_why_a_finding_did_not_escalate():
     unclear = Finding(kind="level", size=0.08, p=0.1, material=True)
     slight = Finding(kind="level", size=0.03, p=0.001, significant=True)
-    lines = summary.watch_list(case("ok").model_copy(update={"watch": [unclear, slight]}))
-    assert [line.rpartition("). ")[2] for line in lines] == ["Not conclusive.", "Short of material."]
+    near = Finding(kind="gini_drop", size=-0.03, p=0.03, material=True)
+    lines = summary.watch_list(case("ok").model_copy(update={"watch": [unclear, slight, near]}))
+    assert [line.rpartition("). ")[2] for line in lines] == [
+        "Not conclusive.",
+        "Too small to act on.",
+        "Not strong enough to escalate.",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -227,6 +240,13 @@ def test_the_last_date_to_look_again_is_the_one_given():
 )
 def test_page_one_gives_the_context(name, label, words):
     assert re.search(words, page_one.context(case(name))[label])
+
+
+def test_a_note_on_the_data_is_given_once():
+    result = case("ok")
+    notes = {"reference": ["Both."], "monitor": ["Both.", "One."]}
+    windows = {role: window.model_copy(update={"notes": notes[role]}) for role, window in result.windows.items()}
+    assert page_one.context(result.model_copy(update={"windows": windows}))["Data"] == "Both. 2025Q3: One."
 
 
 def test_the_cause_is_told_apart_from_its_knock_on():

@@ -106,7 +106,15 @@ def largest_losses(result: Result) -> str | None:
 
 
 def data_notes(result: Result) -> list[str]:
-    return [f"{terms.label(result, role)}: {note}" for role, window in result.windows.items() for note in window.notes]
+    """What the sources had to say. A note that is not true of every window names those of which it is."""
+    windows: dict[str, list[str]] = {}
+    for role, window in result.windows.items():
+        for note in window.notes:
+            windows.setdefault(note, []).append(terms.label(result, role))
+    return [
+        note if len(labels) == len(result.windows) else f"{fmt.listed(labels)}: {note}"
+        for note, labels in windows.items()
+    ]
 
 
 def left_out(result: Result) -> str:

@@ -7,6 +7,7 @@ from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording import page_one, terms
 from drift_tasks.stats.cells import Cell
 from drift_tasks.stats.psi import FeatureDrift, LevelChange
+from drift_tasks.stats.tails import Z_95
 
 
 def inputs(result: Result) -> str:
@@ -106,11 +107,11 @@ def development(result: Result) -> str:
     slowest = max(ages, key=lambda name: ages[name])
     subject = "The pattern" if len(ages) == 1 else f"The slowest of {len(ages)} patterns, “{fmt.name(slowest, 40)}”,"
     reached = any(point.share >= 0.9 for point in patterns[slowest])
-    errors = any(point.se for points in patterns.values() for point in points)
+    margin = Z_95 * max(point.se or 0 for points in patterns.values() for point in points)
     return fmt.sentences(
         f"{subject} {'has reached' if reached else 'is still under'} 90% at month {ages[slowest]:.3g}.",
-        "Shading is the 95% interval, which the test of the level allows for."
-        if errors
+        f"Shading is the 95% interval, at most ±{fmt.percent(margin)} of ultimate. The test of the level allows for it."
+        if margin
         else "No error is known for it, so the A/E’s interval takes it as exact.",
     )
 

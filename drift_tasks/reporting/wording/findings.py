@@ -63,7 +63,8 @@ def watched(finding: Finding, result: Result) -> str:
     """Adds why a tested finding did not escalate."""
     reason = None
     if finding.p is not None and not finding.escalates:
-        reason = "Not conclusive." if finding.material else "Short of material."
+        doubt = "Not strong enough to escalate." if finding.p < result.thresholds.alpha else "Not conclusive."
+        reason = doubt if finding.material else "Too small to act on."
     return fmt.sentences(describe(finding, result), reason)
 
 
@@ -91,6 +92,9 @@ def blocked(blocker: Blocker, result: Result) -> str:
             return f"Only about {share} of claims for {where} are reported so far; the tests need {fmt.setting(limit)}."
         case "short_history":
             return f"The claims history is too short to show how many late claims are still to come for {where}."
+        case "uncertain_pattern":
+            error = f"has a relative standard error of {fmt.percent(value)}"
+            return f"The share of claims reported for {where} {error}; the tests need {fmt.setting(limit)} or less."
         case "thin":
             have = f"{fmt.capital(where)} had {fmt.count(value)} {terms.counted(result)}"
             return f"{have}; the tests need at least {fmt.count(limit)}."
@@ -111,7 +115,7 @@ def mend(blocker: Blocker) -> str:
             return "Choose a period that comes after the reference."
         case "unlabelled":
             return "Load the outcomes, or wait for them, and run again."
-        case "immature" | "short_history":
+        case "immature" | "short_history" | "uncertain_pattern":
             wait = f"run again on or after {fmt.day(blocker.look_again)}" if blocker.look_again else "run again later"
             return f"Wait for more claims to be reported, and {wait}."
         case "thin":

@@ -29,7 +29,7 @@ def last_verdict(result: Result) -> str:
 def open_action(earlier: EarlierVerdict) -> str:
     if earlier.standing == "REFIT":
         return f"The REFIT of {earlier.period} is open, with no new version or override."
-    return f"The RECALIBRATE of {earlier.period} is open: it is not recorded as applied."
+    return f"The RECALIBRATE of {earlier.period} is not yet recorded as applied."
 
 
 def trend(result: Result) -> str:

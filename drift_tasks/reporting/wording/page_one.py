@@ -81,7 +81,7 @@ def worst_segments(result: Result) -> list[Segment]:
         Segment(
             terms.segment(*key),
             cells[key],
-            named.get(key) or ("Off" if is_clearly_off(cells[key], result) else "May be chance"),
+            named.get(key) or ("Clearly off" if is_clearly_off(cells[key], result) else "May be chance"),
         )
         for key in worst
     ]
@@ -127,6 +127,7 @@ def context(result: Result) -> dict[str, str]:
         "Watch list": None if result.watch or result.blockers else "Nothing to watch.",
         "Maturity": basis.maturity(result),
         "Basis": fmt.sentences(*basis.adjustments(result)),
+        "Data": fmt.sentences(*basis.data_notes(result)),
         "Sensitivity": basis.power(result),
         "Known misfit": _known_misfit(result),
         "Kinds of drift": drift_kinds(result),

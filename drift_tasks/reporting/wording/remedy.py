@@ -32,7 +32,7 @@ def doubt(result: Result) -> str | None:
     """A creep can call for a recalibration before any one period does."""
     if any(found.kind == "level" for found in result.reasons):
         return None
-    return "The trend calls for this, and the factor is this period’s alone: set it against the chart of A/E first."
+    return "The trend calls for this; the factor rests on this period alone, so check it against the A/E chart."
 
 
 def what_remains(result: Result) -> str | None:

@@ -13,6 +13,7 @@ _BLOCKED = {
     "unlabelled": "There are no outcomes to judge the model on.",
     "immature": "Too few claims have been reported yet to judge the model.",
     "short_history": "The claims history is too short to judge the model.",
+    "uncertain_pattern": "It is too uncertain how many claims are still to come, so the model was not judged.",
     "thin": "There are too few outcomes to judge the model.",
     "implausible": "The data look wrong, so the model was not judged.",
 }
@@ -61,7 +62,9 @@ def action(result: Result) -> str:
             return f"Refit the model, as called for since {still_open[0]}, or have the Model Committee override that."
         return "Refer the model to the Model Committee for a refit. A change of level alone would not mend it."
     if result.verdict == "RECALIBRATE":
-        return fmt.sentences(remedy.correction(result), remedy.doubt(result), reminder)
+        unapplied = [earlier.period for earlier in result.open_actions if earlier.standing == "RECALIBRATE"]
+        replaces = f"This replaces the factor of {unapplied[-1]}: do not apply both." if unapplied else None
+        return fmt.sentences(remedy.correction(result), remedy.doubt(result), replaces, reminder)
     return fmt.sentences(
         "This period calls for no change." if result.open_actions else "Leave the model as it is.",
         reminder,
@@ -97,7 +100,7 @@ def evidence(result: Result) -> str:
         *(findings.describe(found, result) for found in quoted),
         f"The same test also flags {fmt.listed(others, 2)}." if others else None,
         gini if ranking_first else None,
-        remedy.likely_cause(result),
+        None if _names_the_only_cause(reasons, result) else remedy.likely_cause(result),
         level(result),
         *(findings.describe(found, result) for found in result.watch if found.kind == "season"),
         None if ranking_first else gini,
@@ -156,7 +159,7 @@ def ranking(result: Result) -> str | None:
     elif any(found.kind == "gini_drop" and found.against == "reference" for found in result.reasons):
         reading = "and the shortfall is significant and material"
     else:
-        clear = "is short of the bar for a refit" if adjusted.p < result.thresholds.alpha else "could be chance"
+        clear = "is not enough for a refit" if adjusted.p < result.thresholds.alpha else "could be chance"
         reading = f"and the shortfall {clear}"
     benchmark = f"its benchmark is {fmt.fixed(adjusted.benchmark)}"
     if result.complement:
@@ -186,10 +189,15 @@ def _reasons(result: Result) -> list[Finding]:
     return sorted(result.reasons, key=lambda found: (found.feature, found.segment) not in causes)
 
 
+def _names_the_only_cause(reasons: list[Finding], result: Result) -> bool:
+    causes = [(item.feature, item.cell and item.cell.label) for item in result.brief if item.role == "cause"]
+    return causes == [(found.feature, found.segment) for found in reasons if found.kind == "segment"]
+
+
 def _root_causes(blockers: list[Blocker]) -> list[Blocker]:
     """Immature claims explain an A/E that looks wrong, and either explains too few claims."""
     found = {(blocker.window, blocker.cause) for blocker in blockers}
-    explained_by = {"thin": ("immature", "implausible"), "implausible": ("immature",)}
+    explained_by = {"thin": ("immature", "implausible"), "implausible": ("immature", "uncertain_pattern")}
     return [
         blocker
         for blocker in blockers
@@ -199,7 +207,7 @@ def _root_causes(blockers: list[Blocker]) -> list[Blocker]:
 
 def _to_mend(blockers: list[Blocker]) -> list[Blocker]:
     """Waiting is given once, with its last date."""
-    waits = [blocker for blocker in blockers if blocker.cause in ("immature", "short_history")]
+    waits = [blocker for blocker in blockers if blocker.cause in ("immature", "short_history", "uncertain_pattern")]
     others = [blocker for blocker in _root_causes(blockers) if blocker not in waits]
     return others + sorted(waits, key=lambda blocker: str(blocker.look_again or ""))[-1:]
 
