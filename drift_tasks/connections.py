@@ -70,5 +70,8 @@ def _parse(template: str) -> URL:
 def _expand(text: str, *, escape: bool = False) -> str:
     for name in _VARIABLE.findall(text):
         if name not in os.environ:
-            raise InputError(f"The configuration uses ${{{name}}}, but the environment variable {name} is not set.")
+            raise InputError(
+                f"The configuration uses ${{{name}}}, but the environment variable {name} is not set. "
+                "Set it wherever the pipeline runs."
+            )
     return _VARIABLE.sub(lambda found: quote_plus(os.environ[found[1]]) if escape else os.environ[found[1]], text)

@@ -40,6 +40,8 @@ def check(
 
     say(styled("Record and mail", "bold"))
     statuses.append(_attempt("the record", partial(check_record, settings)))
+    if settings.report.template or settings.report.mail_template:
+        statuses.append(_attempt("the templates", partial(_check_templates, settings)))
     no_mail = "There is no `email:` section, so nothing will be mailed."
     statuses.append(_attempt("the mail", lambda: [check_mail(settings) if settings.email else no_mail]))
     if any(statuses):
@@ -61,6 +63,13 @@ def _check_model(settings: "Config", name: str, period: str | None) -> list[str]
     if period or model.reference in ROLLING_REFERENCES or reference.end <= latest.start:
         plan(settings, name, period or str(latest))  # refuses, say, a reference that the model was trained on
     return ["The configuration is valid.", *check_source(model, Period.parse(period) if period else reference, today)]
+
+
+def _check_templates(settings: "Config") -> list[str]:
+    from drift_tasks.reporting.pack import check_templates
+
+    check_templates(settings.report)
+    return ["The team's templates can be read."]
 
 
 def _attempt(subject: str, trial: Callable[[], list[str]]) -> Status:

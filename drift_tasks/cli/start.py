@@ -58,7 +58,7 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to wr
     say(
         "\nNext:\n"
         "  1. Set the environment variable WAREHOUSE_URL to your database, such as postgresql://user:password@host/dwh.\n"
-        "  2. Adapt extract.sql to your tables, and drift.yaml to your model.\n"
+        "  2. Adapt drift.yaml to your model, and policies.sql and claims.sql (or extract.sql) to your tables.\n"
         "  3. ",
         command("check", folder / "drift.yaml"),
     )

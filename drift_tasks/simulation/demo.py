@@ -75,7 +75,8 @@ def write_project(folder: Path, last: Period = LAST, seed: int = 0) -> Path:
         reference=reference,
         trained_until=reference.shifted(-1).start - timedelta(days=1),
     )
-    contents = {f"sql/{query.name}": query.read_bytes() for query in files("drift_tasks").joinpath("sql").iterdir()}
+    queries = files("drift_tasks").joinpath("sql").iterdir()
+    contents = {f"sql/{query.name}": query.read_bytes() for query in queries if query.name.endswith(".sql")}
     root = location(folder)
     with storage_errors(root):
         _claim(folder)

@@ -19,7 +19,7 @@ REPAIR_INFLATION = 1.16  # over the last three quarters
 COURIER_EXCESS = 1.8  # in the last two quarters
 LAPSE_CREEP = np.linspace(0.97, 1.04, QUARTERS)  # actual over expected, quarter by quarter
 
-_CARS_A_YEAR, _VANS, _RENEWALS_A_QUARTER = 80_000, 30_000, 20_000
+_CARS_A_YEAR, _VANS, _NEW_VANS_A_QUARTER, _RENEWALS_A_QUARTER = 80_000, 30_000, 4_000, 20_000
 _EPOCH = np.datetime64("1970-01-01")
 _YEAR = 365.25
 
@@ -96,16 +96,18 @@ def _cars(random: Generator, quarters: list[Period]) -> dict[str, pd.DataFrame]:
 def _vans(random: Generator, quarters: list[Period]) -> dict[str, pd.DataFrame]:
     """A row for each van and quarter of the last year. Couriers come to claim far more than priced."""
     quarter = np.repeat(np.arange(QUARTERS - 4, QUARTERS), _VANS)
-    count, van = len(quarter), np.tile(np.arange(_VANS), 4)
+    count, seat = len(quarter), np.tile(np.arange(_VANS), 4)
+    van = seat + (quarter - quarter[0]) * _NEW_VANS_A_QUARTER  # as many leave as join
+    fleet = int(van.max()) + 1
     opens = np.array([_day(period) for period in quarters])[quarter]
     closes = np.array([_day(period.shifted(1)) for period in quarters])[quarter]
-    start = opens + np.where(random.random(count) < 0.15, random.integers(0, 85, count), 0)
+    start = opens + np.where(seat >= _VANS - _NEW_VANS_A_QUARTER, random.integers(0, 85, count), 0)
 
-    age, vehicle_age = _ages(random, _VANS, young=0.03)[van], random.poisson(6, _VANS)[van]
-    region, region_effect = (values[van] for values in _levels(random, _REGIONS, _VANS))
-    use, use_effect = (values[van] for values in _levels(random, _VAN_USES, _VANS))
+    age, vehicle_age = _ages(random, fleet, young=0.03)[van], random.poisson(6, fleet)[van]
+    region, region_effect = (values[van] for values in _levels(random, _REGIONS, fleet))
+    use, use_effect = (values[van] for values in _levels(random, _VAN_USES, fleet))
     frequency = 0.27 * _age_effect(age) * region_effect * use_effect * 0.98**vehicle_age
-    ids = _ids("V", _VANS)[van]
+    ids = _ids("V", fleet)[van]
     exposure = {
         "policy_id": ids,
         "quarter_start": _dates(opens),

@@ -4,8 +4,8 @@
 output: runs                    # a folder, or s3://bucket/prefix; it gets each run, the history and the overview page
 
 models:
-  # A model whose query returns one scored row for each policy and period.
-  motor_frequency:
+  # A model on policy and claim tables. The pipeline earns the exposure and estimates the reporting delay itself.
+  car_frequency:
     family: poisson             # claim counts; gamma for severity, tweedie for burning cost, bernoulli for lapse
     version: "1"                # change it when a refitted model goes live: that starts a new series
     reference: 2024Q4           # an accepted period after training; or previous_period, or same_period_last_year
@@ -16,31 +16,31 @@ models:
     source:
       url: ${WAREHOUSE_URL}     # a SQLAlchemy URL, such as postgresql://monitor:${PASSWORD}@host/dwh
       # connection: warehouse   # or, in place of url, an Airflow connection id
-      query: extract.sql
-
-    columns: {actual: claims, predicted: predicted_freq, exposure: exposure}
-    predicted_is: rate          # or total, if the predictions already include exposure
-
-    # Replace these with your reserving team's shares of claims reported by the end of the accident month,
-    # the next month, and so on. Write mature instead only if no more claims will be reported.
-    development: [0.63, 0.82, 0.885, 0.925, 0.95, 0.97, 0.98, 0.99, 0.993, 0.997, 0.999, 1]
+      policies: policies.sql
+      claims: claims.sql
+      end_date: exclusive       # or inclusive, if a term's end_date is its last covered day
 
     features:                   # each is tested for drift, and searched for mispriced segments
       driver_age: numeric
       region: categorical       # a code is categorical even if it is stored as a number
-      vehicle_use: categorical
-      vehicle_age: numeric
+      vehicle_class: categorical
+      claim_free_years: numeric
+      annual_mileage: numeric
 
-  # A model on policy and claim tables. The pipeline earns the exposure and estimates the reporting delay itself.
-  # car_frequency:
+  # A model whose query returns one scored row for each policy and period.
+  # van_frequency:
   #   family: poisson
   #   reference: 2024Q4
   #   source:
   #     url: ${WAREHOUSE_URL}
-  #     policies: policies.sql
-  #     claims: claims.sql
-  #     end_date: exclusive     # or inclusive, if a term's end_date is its last covered day
-  #   features: {driver_age: numeric, region: categorical, vehicle_class: categorical}
+  #     query: extract.sql
+  #   columns: {actual: claims, predicted: predicted_freq, exposure: exposure}
+  #   predicted_is: rate        # or total, if the predictions already include exposure
+  #   features: {driver_age: numeric, region: categorical, vehicle_use: categorical, vehicle_age: numeric}
+  #
+  #   # Replace these with your reserving team's shares of claims reported by the end of the accident month,
+  #   # the next month, and so on. Write mature instead only if no more claims will be reported.
+  #   development: [0.63, 0.82, 0.885, 0.925, 0.95, 0.97, 0.98, 0.99, 0.993, 0.997, 0.999, 1]
 
 # Mail is sent by Airflow, and by `drift run --send`.
 # email:

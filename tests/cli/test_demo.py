@@ -180,4 +180,4 @@ def test_the_starter_runs_on_the_demo_warehouse_with_its_comments_turned_on(drif
     assert load_config(config).email.to == ["model-committee@example.com"]
     monkeypatch.setenv("WAREHOUSE_URL", f"sqlite:///{folder}/warehouse.db")
     ran = drift("run", config, "--period", "2025Q3", "--json")
-    assert [result["verdict"] for result in ran.json] == ["REFIT", "OK"]
+    assert [result["verdict"] for result in ran.json] == ["OK", "REFIT"]

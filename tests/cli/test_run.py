@@ -204,3 +204,10 @@ def test_check_names_each_fault_and_goes_on(drift, tmp_path, changes, message):
     assert ran.status == 2
     assert message in ran.err
     assert "ok  extract.sql" in ran.out.partition("motor\n")[2]
+
+
+def test_check_finds_a_broken_template(drift, tmp_path):
+    (tmp_path / "ours.html").write_text("{% block")
+    ran = drift("check", write_project(tmp_path, rows=50, report={"template": "ours.html"}))
+    assert ran.status == 2
+    assert "ours.html" in ran.err
