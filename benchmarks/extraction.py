@@ -66,7 +66,7 @@ def load(url: str, rows: int) -> None:
             connection.exec_driver_sql(statement)
 
 
-def model(url: str, folder: Path, tables: bool) -> ModelConfig:
+def settings(url: str, tables: bool) -> dict[str, object]:
     features = {name: "categorical" if name.startswith("group") else "numeric" for name in FEATURES}
     scored = {
         "source": {"url": url, "query": "query.sql"},
@@ -75,8 +75,7 @@ def model(url: str, folder: Path, tables: bool) -> ModelConfig:
         "development": "mature",
     }
     book = {"source": {"url": url, "policies": "policies.sql", "claims": "claims.sql", "end_date": "exclusive"}}
-    settings = {"family": "poisson", "reference": "2024Q3", "features": features, **(book if tables else scored)}
-    return ModelConfig.model_validate(settings, context={"folder": folder})
+    return {"family": "poisson", "reference": "2024Q3", "features": features, **(book if tables else scored)}
 
 
 def measure(method: str, url: str) -> tuple[float, float]:
@@ -85,7 +84,7 @@ def measure(method: str, url: str) -> tuple[float, float]:
         folder = Path(name)
         for key, sql in QUERIES.items():
             (folder / f"{key}.sql").write_text(sql)
-        config = model(url, folder, tables=method == "tables")
+        config = ModelConfig.model_validate(settings(url, tables=method == "tables"), context={"folder": folder})
         warehouse = Warehouse(config.source)
         query, windows, started = warehouse.query(folder / "query.sql"), 1, time.perf_counter()
         if method == "read_sql":

@@ -64,7 +64,7 @@ def check_actual_is_total(actual: Floats, exposure: Floats, column: str, table: 
     rows = np.flatnonzero(actual > 0)
     given, counts = actual[rows], actual[rows] * exposure[rows]
     fractions = np.count_nonzero(np.abs(given - given.round()) > 0.01)
-    if fractions >= 5 and np.allclose(counts, counts.round().clip(1), rtol=0.002):
+    if fractions >= 5 and np.allclose(counts, counts.round().clip(1), rtol=0, atol=0.01):
         raise InputError(
             f"Column {column!r} of {table} holds outcomes per unit of exposure. "
             "`actual` must be each row's count: multiply it by exposure."

@@ -2,8 +2,8 @@
 
 import logging
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from datetime import date, timedelta
 from itertools import combinations
 from pathlib import Path
@@ -14,12 +14,13 @@ from upath import UPath
 
 from drift_tasks.config.development import Development
 from drift_tasks.config.project import ModelConfig
-from drift_tasks.errors import InputError, TransientError
+from drift_tasks.errors import InputError
 from drift_tasks.periods import Period
 from drift_tasks.sources import stored
 from drift_tasks.sources.book.windows import Book, Layout
 from drift_tasks.sources.maturity.given import given_patterns
 from drift_tasks.sources.scored import scored_needs, scored_window
+from drift_tasks.sources.spelling import spelt_like
 from drift_tasks.sources.table import Need
 from drift_tasks.sources.warehouse.reader import Warehouse
 from drift_tasks.sources.warehouse.sql import Query
@@ -35,13 +36,16 @@ def extract_windows(model: ModelConfig, periods: dict[str, Period], as_at: date,
     for period in periods.values():
         if as_at < period.start:
             raise InputError(f"{period} has not begun by the as-at date, {as_at}. Check both.")
+    periods = {"reference": periods["reference"], **periods}  # first, since the others take its spelling
     windows: dict[str, stored.StoredWindow] = {}
 
     def store(role: str, window: Window) -> None:
         log.info("Storing %s", window.info.label)
+        if role != "reference":
+            window = spelt_like(window, lambda name: stored.levels(folder, windows["reference"], name))
         windows[role] = stored.store_window(folder, role, window, model.features)
 
-    with _storage_faults():
+    with stored.storage_faults("store the extract"):
         stored.clear(folder)
         (_extract_scored if model.source.query else _extract_book)(model, periods, as_at, store)
         stored.finish(folder, windows)
@@ -60,7 +64,7 @@ def check_source(model: ModelConfig, period: Period, as_at: date) -> list[str]:
     confirmed = []
     for path, needs, bound in trials:
         # A connection each, since a result that is left half read may block the next query.
-        with _storage_faults(), Warehouse(source) as warehouse:
+        with stored.storage_faults("store the extract"), Warehouse(source) as warehouse:
             query = warehouse.query(cast(Path, path))
             if source.query:
                 _check_uses_period(query)
@@ -145,14 +149,3 @@ def _fingerprint(window: Window) -> int:
     """Of the rows as a set, whatever their order."""
     outcomes = window.outcomes()
     return zlib.crc32(np.sort((np.nan_to_num(outcomes.actual) + np.pi) * outcomes.predicted + outcomes.exposure).data)
-
-
-@contextmanager
-def _storage_faults() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise TransientError(
-            f"Cannot store the extract: {error.strerror or error}. "
-            "Check the space and the permissions of the output folder and of the temporary folder (TMPDIR)."
-        ) from None

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import date
 from functools import cache
+from typing import cast
 
 import pandas as pd
 from pandas.api.types import infer_dtype
@@ -14,8 +15,10 @@ from drift_tasks.periods import Period
 from drift_tasks.sources.book.terms import EndDate
 from drift_tasks.sources.book.windows import Book, Layout
 from drift_tasks.sources.scored import scored_needs, scored_window
+from drift_tasks.sources.spelling import spelt_like
 from drift_tasks.sources.table import FrameTable, Need
 from drift_tasks.sources.window import Window, Windows
+from drift_tasks.stats.arrays import Categories
 
 _ROLES = ("reference", "monitor")
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
@@ -35,10 +38,9 @@ def frame_windows(
     def window(side: int, frame: pd.DataFrame) -> Window:
         role, label = _ROLES[side], labels[side]
         table = FrameTable(frame, scored_needs(spec), f"the {role} data" + (f" ({label})" if label != role else ""))
-        checked = scored_window(table, spec, role=role, label=label, period=periods and periods[side], as_at=as_at)
-        return replace(checked, feature=cache(checked.feature))
+        return scored_window(table, spec, role=role, label=label, period=periods and periods[side], as_at=as_at)
 
-    return Windows(window(0, reference), window(1, monitor))
+    return _paired(window(0, reference), window(1, monitor))
 
 
 def book_windows(
@@ -56,7 +58,7 @@ def book_windows(
     terms = FrameTable(policies, layout.policy_needs, "the policies")
     claim_table = FrameTable(claims, layout.claim_needs, "the claims")
     book = Book(layout, dict.fromkeys(_ROLES, terms), claim_table, dict(zip(_ROLES, periods, strict=True)), as_at)
-    return Windows(*map(book.window, _ROLES))
+    return _paired(*map(book.window, _ROLES))
 
 
 def feature_types(reference: pd.DataFrame, monitor: pd.DataFrame, names: Iterable[str]) -> dict[str, FeatureType]:
@@ -68,3 +70,9 @@ def feature_types(reference: pd.DataFrame, monitor: pd.DataFrame, names: Iterabl
             if infer_dtype(frame.iloc[:, position]) not in _NUMBERS:
                 types[need.column] = "categorical"
     return types
+
+
+def _paired(reference: Window, monitor: Window) -> Windows:
+    before = replace(reference, feature=cache(reference.feature))
+    after = spelt_like(monitor, lambda name: cast(Categories, before.feature(name)).levels)
+    return Windows(before, replace(after, feature=cache(after.feature)))

@@ -33,7 +33,7 @@ class Spool(Table):
         for need, position in self.found.items():
             with self.naming(need):
                 if need in self._levels:
-                    piece = self._levels[need].codes(batch[position])
+                    piece = np.take(*self._levels[need].encode(batch[position]))
                 else:
                     piece = convert(batch[position], need.kind, self._timezone)
             self._pieces[need].append((self._file.tell(), len(piece)))

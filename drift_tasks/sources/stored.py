@@ -3,10 +3,10 @@
 import os
 import tempfile
 import zlib
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,7 @@ from drift_tasks.sources.window import Outcomes, Window, WindowInfo, Windows
 from drift_tasks.stats.arrays import Categories, FeatureValues, Integers
 
 MANIFEST = "windows.json"
+_STORAGE_CLIENTS = ("botocore", "aiobotocore", "aiohttp", "fsspec")
 
 
 class StoredColumn(Frozen):
@@ -37,6 +38,20 @@ class StoredWindow(Frozen):
 class Manifest(Frozen):
     format_version: Literal[1] = 1
     windows: dict[str, StoredWindow]
+
+
+@contextmanager
+def storage_faults(action: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        # The clients of object storage let their own network errors through.
+        if not isinstance(error, OSError) and not type(error).__module__.startswith(_STORAGE_CLIENTS):
+            raise
+        raise TransientError(
+            f"Cannot {action}: {getattr(error, 'strerror', None) or error}. "
+            "Check that the output folder and the temporary folder (TMPDIR) can be reached, and have room."
+        ) from None
 
 
 def clear(folder: UPath) -> None:
@@ -65,6 +80,10 @@ def store_window(folder: UPath, role: str, window: Window, features: Iterable[st
             for number, name in enumerate(features, 1)
         },
     )
+
+
+def levels(folder: UPath, window: StoredWindow, feature: str) -> list[str]:
+    return cast(Categories, _open(folder, window).feature(feature)).levels
 
 
 def finish(folder: UPath, windows: dict[str, StoredWindow]) -> None:
@@ -111,12 +130,11 @@ def _decode(content: bytes) -> FeatureValues | Integers:
 
 
 def _read(path: UPath) -> bytes:
-    try:
-        return path.read_bytes()
-    except FileNotFoundError:
-        raise InputError(f"{path} is missing: the extract has expired, or was never finished.") from None
-    except OSError as error:
-        raise TransientError(f"Cannot read {path}: {error.strerror or error}.") from None
+    with storage_faults(f"read {path}"):
+        try:
+            return path.read_bytes()
+        except FileNotFoundError:
+            raise InputError(f"{path} is missing: the extract has expired, or was never finished.") from None
 
 
 def _write(path: UPath, content: bytes | memoryview) -> None:
@@ -130,8 +148,7 @@ def _write(path: UPath, content: bytes | memoryview) -> None:
             file.write(content)
         Path(partial).replace(path.path)
     finally:
-        with suppress(FileNotFoundError):
-            Path(partial).unlink()
+        Path(partial).unlink(missing_ok=True)
 
 
 def _is_local(path: UPath) -> bool:

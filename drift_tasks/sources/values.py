@@ -1,7 +1,9 @@
 """Turns a column, however its source typed it, into numbers, days, keys or categories."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -29,12 +31,18 @@ class Unreadable(Exception):
 
 def from_objects(values: Sequence[Any] | pd.Series) -> pa.Array:
     """Values of mixed types, which SQLite and pandas allow, are read as text."""
+    if isinstance(values, pd.Series) and isinstance(values.dtype, pd.CategoricalDtype):
+        # As text, the bands of pd.cut keep their names.
+        levels = [_as_text(level) for level in values.dtype.categories]
+        codes = values.cat.codes.to_numpy()
+        return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), pa.array(levels, pa.string()))
     try:
         array = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError):
         array = None
     # Arrow would move each time to the zone of the first, and so to another day.
-    if array is None or (types.is_timestamp(array.type) and getattr(values, "dtype", object) == np.dtype(object)):
+    holds_objects = getattr(values, "dtype", object) == np.dtype(object)
+    if array is None or (types.is_timestamp(array.type) and holds_objects) or isinstance(array, pa.ExtensionArray):
         array = pa.array([_as_text(value) for value in values], pa.string())
     return array
 
@@ -43,6 +51,8 @@ def numbers(column: pa.Array) -> Floats:
     """NaN where missing."""
     column = _plain(column)
     if _is_text(column.type):
+        with suppress(pa.ArrowInvalid):
+            return column.cast(pa.float64()).to_numpy(zero_copy_only=False)
         column = _trimmed(column)
         for word, digit in _TRUTH.items():
             column = pc.if_else(pc.equal(pc.utf8_lower(column), word), digit, column)
@@ -101,14 +111,15 @@ class Levels:
         self._code_of_label: dict[str, int] = {}
         self._code_of_value: dict[Any, int] = {}
 
-    def codes(self, column: pa.Array) -> Integers:
+    def encode(self, column: pa.Array) -> tuple[Integers, Integers]:
+        """The code of each distinct value, and each row's place among those values."""
         if not types.is_dictionary(column.type):
             column = _plain(column).dictionary_encode()
         column = _whole(column)
         self._check(len(column.dictionary))
         codes = np.array([*map(self._code, _plain(column.dictionary).to_pylist()), -1], np.int32)
         self._check(len(self._code_of_label))
-        return codes.take(column.indices.cast(pa.int32()).fill_null(-1).to_numpy())
+        return codes, column.indices.cast(pa.int32()).fill_null(-1).to_numpy()
 
     def categories(self, codes: Integers) -> Categories:
         """Levels are sorted, so that they do not depend on the order of the rows."""
@@ -132,12 +143,14 @@ class Levels:
 
 def categories(column: pa.Array) -> Categories:
     levels = Levels()
-    return levels.categories(levels.codes(column))
+    codes, places = levels.encode(column)
+    distinct = levels.categories(codes)
+    return Categories(distinct.codes.take(places), distinct.levels)
 
 
 def label(value: Any) -> str:
     """A category's name; empty if the value is missing."""
-    text = (_as_text(value) or "").strip()
+    text = unicodedata.normalize("NFKC", _as_text(value) or "").strip()
     whole = _POINT_ZERO.fullmatch(text)
     return whole[1] if whole else _TRUTH.get(text.lower(), text)
 

@@ -4,7 +4,7 @@ A triangle has a row for each accident period, oldest first, and a column for ea
 cumulative, and NaN where they are not known yet.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -36,10 +36,10 @@ class Ladder:
     def truncated(self, factors: int) -> Self:
         return type(self)(*(column[:factors] for column in vars(self).values()))
 
-    def filled(self, thin: Flags, other: Self) -> Self:
-        """Takes the `thin` factors from another ladder."""
-        pairs = zip(vars(other).values(), vars(self).values(), strict=True)
-        return type(self)(*(np.where(thin, theirs, ours) for theirs, ours in pairs))
+    def filled(self, thin: Flags, other: Self, power: float) -> Self:
+        """Takes the `thin` factors from another ladder, raised to `power`."""
+        factors = np.where(thin, other.factors**power, self.factors)
+        return replace(self, factors=factors, variances=np.where(thin, other.variances * power**2, self.variances))
 
 
 @dataclass(frozen=True)
@@ -118,12 +118,13 @@ def late_growth(ladder: Ladder) -> tuple[float, float]:
 def estimated_curve(ladder: Ladder, first_age: float, slowing: float = 1.0) -> Curve:
     """The curve of a monthly ladder, with a tail that is as uncertain as it is large.
 
-    A change of speed that the ladder has not caught up with raises the shares to the power `slowing`: a second doubt.
+    `slowing` is the ratio of recent to earlier log growth, after a change of speed that the ladder has not caught up
+    with. It is a second doubt. Stretching the delays moves the log shares about twice as far as it moves their growth.
     """
     tail = late_growth(ladder)[1]
     ages = first_age + np.arange(len(ladder.shares))
     shares, errors = ladder.shares / (1 + tail), ladder.errors / (1 + tail)
-    doubts = np.array([tail * shares, shares**slowing - shares])
+    doubts = np.array([tail * shares, shares ** (slowing**2) - shares])
     at_the_end = ((0, 0), (0, 1))
     return Curve(
         np.append(ages, 2 * ages[-1]), np.append(shares, 1), *(np.pad(m, at_the_end) for m in (errors, doubts))

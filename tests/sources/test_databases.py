@@ -26,7 +26,7 @@ from tests.sources.books import scored_model
 ROLES = dict(zip(("reference", "monitor"), PERIODS, strict=True))
 FEATURES = {"driver_age": "numeric", "region": "categorical", "postcode": "categorical", "garaged": "categorical"}
 POLICIES = "SELECT * FROM {} p WHERE start_date < :period_end AND end_date > :period_start; -- :not_a_parameter"
-CLAIMS = "SELECT * FROM {} c WHERE accident_date >= :period_start AND 'at 12 :30; 5%' <> ''"
+CLAIMS = "SELECT * FROM {} c WHERE 'at 12 :30; 5%' <> ''"
 SERVED = ["sqlite", "postgres", "psycopg2", "mariadb", "duckdb"]
 SCORED = "SELECT * FROM scored WHERE day >= :period_start AND day < :period_end"
 
@@ -157,6 +157,17 @@ def test_no_query_can_write(tmp_path, url):
 def test_bad_sql_is_not_worth_a_retry(tmp_path, url, sql):
     with pytest.raises(InputError, match=r"rejected extract\.sql"):
         run(tmp_path, url, sql)
+
+
+def test_a_decimal_category_is_named_alike_everywhere(tmp_path, url):
+    model = scored_model(
+        tmp_path,
+        url,
+        SCORED.replace("*", "scored.*, CAST(1.5 AS DECIMAL(6, 2)) AS litres"),
+        features={"litres": "categorical"},
+    )
+    extract_windows(model, books.ROLES, books.AS_AT, UPath(tmp_path / "extract"))
+    assert open_windows(UPath(tmp_path / "extract")).monitor.feature("litres").levels == ["1.5"]
 
 
 def test_a_slow_query_is_stopped_in_the_database(tmp_path, url):

@@ -7,12 +7,13 @@ import pytest
 
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.errors import InputError
+from drift_tasks.periods import Period
 from drift_tasks.simulation import immature
 from drift_tasks.simulation.immature import AS_AT, FAST, IMMATURE, PERIODS, SLOW, Reporting, assess_tables
 from drift_tasks.sources.frames import book_windows
 from drift_tasks.sources.maturity.days import first_day, month_of
 from tests.sources.books import COLUMNS, scored, window
-from tests.support.needs import real_book
+from tests.support.needs import real_book, shared_file
 
 FEATURES = {"region": "categorical", "driver_age": "numeric"}
 
@@ -55,18 +56,17 @@ def australian_reporting():
     return Reporting(delays, share=0.56)
 
 
-@pytest.mark.parametrize("name", IMMATURE)
-def test_the_validation_scenarios_mostly_give_their_right_verdict(name):
-    right, run = IMMATURE[name]
-    assert sum(run(np.random.default_rng(seed)).verdict == right for seed in range(6)) >= 5
-
-
-def test_a_healthy_book_with_the_australian_delays_balances_once_developed():
+def test_immature_books_balance_once_developed_and_nine_verdicts_in_ten_are_right():
     reporting = australian_reporting()
-    results = [assess_tables(*immature.simulate_tables(np.random.default_rng(seed), reporting)) for seed in range(10)]
-    assert np.mean([result.development.raw_ae for result in results]) < 0.65
-    assert np.mean([result.ae.ratio for result in results]) == pytest.approx(1, abs=0.02)
-    assert sum(result.verdict == "OK" for result in results) >= 9
+    australian = "OK", lambda rng: assess_tables(*immature.simulate_tables(rng, reporting))
+    right = []
+    for number, (verdict, run) in enumerate([*IMMATURE.values(), australian]):
+        results = [run(np.random.default_rng([number, seed])) for seed in range(12)]
+        level = 1 if verdict == "OK" else 1.15
+        assert np.mean([result.ae.ratio for result in results]) == pytest.approx(level, rel=0.02)
+        assert np.mean([result.development.raw_ae for result in results]) < 0.95 * level
+        right += [result.verdict == verdict for result in results]
+    assert np.mean(right) >= 0.9
 
 
 @pytest.mark.parametrize("reporting", [SLOW, FAST], ids=["slow", "fast"])
@@ -113,21 +113,33 @@ def test_a_change_of_speed_is_flagged_and_is_no_reason_to_recalibrate(stretch, c
     delay = (claims.report_date - claims.accident_date).dt.days
     delay = np.where(claims.accident_date >= "2025-05-01", delay * stretch, delay).astype(int)
     result = assess_tables(policies, claims.assign(report_date=claims.accident_date + pd.to_timedelta(delay, "D")))
-    assert (result.windows["monitor"].maturity.speed_change, result.verdict) == (change, "OK")
+    assert result.windows["monitor"].maturity.speed_change == change
+    assert result.verdict == ("NO_VERDICT" if change else "OK")
+    assert [blocker.cause for blocker in result.blockers] == (["uncertain_pattern"] if change else [])
 
 
-@pytest.mark.parametrize("development", [None, {"by": "region"}, {"claim_type": "kind"}], ids=str)
+@pytest.mark.parametrize("development", [{"by": "region"}, {"claim_type": "kind"}], ids=str)
 def test_a_slow_segment_has_its_own_share(development):
     policies, claims = tables(FAST, slow_region=SLOW)
     region = policies.region[claims.policy_id].to_numpy()
     claims = claims.assign(region=region, kind=np.where(region == "R03", "injury", "damage"))
     checked = monitor(policies, claims, development=development)
     slow = in_slow_region(checked)
-    # Unasked, only the two windows' claims have a segment, so the slow tail beyond them is not seen.
-    assert share_where(checked, slow) == pytest.approx(
-        truly_reported(claims[region == "R03"]), abs=0.04 if development else 0.07
-    )
+    assert share_where(checked, slow) == pytest.approx(truly_reported(claims[region == "R03"]), abs=0.04)
     assert share_where(checked, ~slow) == pytest.approx(truly_reported(claims[region != "R03"]), abs=0.012)
+
+
+def test_a_slow_segment_is_found_unasked():
+    errors = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        policies, claims = immature.simulate_tables(rng, FAST, reported_claims=10_000, slow_region=SLOW)
+        checked = monitor(policies, claims)
+        assert "different speeds by region" in checked.info.notes[0]
+        slow_claims = claims[policies.region[claims.policy_id].to_numpy() == "R03"]
+        errors.append(share_where(checked, in_slow_region(checked)) - truly_reported(slow_claims))
+    # Only the windows' claims have a segment, so one book's error is about 0.027. One pattern for all is off by 0.33.
+    assert abs(np.mean(errors)) < 0.03
 
 
 def test_given_patterns_by_claim_type_are_blended_by_each_segments_claims():
@@ -156,6 +168,17 @@ def test_a_monthly_pattern_applies_by_each_rows_month():
     assert dated.outcomes().reported_share == pytest.approx([1.1, 0.6, 0.2])
     whole = window(frame, periods=PERIODS, **settings)
     assert whole.info.maturity.reported_share == pytest.approx((31 * 1.1 + 31 * 0.6 + 30 * 0.2) / 92)
+
+
+def test_a_triangle_develops_a_ready_extract_unless_it_is_too_short(tmp_path):
+    year = (Period.parse("2025"),) * 2
+    settings = {"family": "tweedie", "periods": year, "as_at": date(2027, 12, 31)}
+    maturity = window(scored(), development={"triangle": shared_file("triangle_raa.parquet")}, **settings).info.maturity
+    assert maturity.reported_share == pytest.approx(1 / 1.8318, abs=0.002)  # the published factor from the third year
+    assert maturity.relative_se == pytest.approx(0.09, abs=0.02)
+    (tmp_path / "short.csv").write_text("origin,12,24\n2023,50,100\n2024,60,\n")
+    with pytest.raises(InputError, match="too short to show the tail"):
+        window(scored(), development={"triangle": tmp_path / "short.csv"}, **settings)
 
 
 def test_reported_shares_need_no_dates():

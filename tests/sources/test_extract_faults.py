@@ -160,6 +160,12 @@ def test_a_failed_connection_shows_no_password(tmp_path, request, monkeypatch, c
     assert failure.value.__context__ is None
 
 
+def test_a_database_error_does_not_quote_a_row(tmp_path, postgres):
+    with pytest.raises(InputError, match="invalid input") as failure:
+        run(tmp_path, postgres, "SELECT ('POLICY-' || :period_start)::int AS claims, 1 AS exposure, 1 AS predicted")
+    assert "POLICY" not in str(failure.value)
+
+
 def test_a_missing_driver_is_named(tmp_path):
     with pytest.raises(InputError, match="No driver for nosuch"):
         run(tmp_path, "nosuch://")

@@ -129,6 +129,7 @@ def test_a_broken_file_is_refused_with_its_cause(tmp_path, name, text, message):
         "age_months,share\n3,0.5\n6,0.8\n9,1\n",
         "Motor pattern\n\nAge (months);% reported\n3;50,0%\n6;80,0%\n9;100,0%\n",
         "Month,Percent reported\n9,100\n3,50\n6,80\n",
+        "Development quarter,Share\n1,0.5\n2,0.8\n3,1\n",
         "age,factor_to_ultimate\n3,2\n6,1.25\n9,1\n",
     ],
 )
@@ -158,6 +159,11 @@ def test_triangle_files(tmp_path, text, settings):
     triangle = read_triangles(saved(tmp_path, text), Development(**settings))[ALL]
     assert (triangle.period_months, triangle.ages.tolist()) == (3, [3, 6, 9])
     np.testing.assert_array_equal(triangle.values, [[1000, 1500, 1400], [900, 1300, np.nan], [1100, np.nan, np.nan]])
+
+
+def test_a_pattern_whose_ages_have_no_unit_is_refused(tmp_path):
+    with pytest.raises(InputError, match="months, quarters or years"):
+        read_pattern(saved(tmp_path, "age,share\n1,0.5\n2,1\n"), Development())
 
 
 def test_a_workbook_of_triangles_by_segment(tmp_path):

@@ -5,9 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from drift_tasks.config.spec import ModelSpec
 from drift_tasks.errors import InputError
 from drift_tasks.sources import table, values
-from drift_tasks.sources.frames import feature_types
+from drift_tasks.sources.frames import feature_types, frame_windows
 from tests.sources.books import COLUMNS, PERIODS, lines, scored, window
 from tests.support.needs import real_book
 
@@ -92,6 +93,11 @@ def test_frequencies_given_as_the_outcome_are_refused():
         window(frame.assign(claims=frame.claims / frame.exposure))
 
 
+def test_large_fractional_counts_are_not_taken_for_frequencies():
+    frame = scored().assign(exposure=5000.0)
+    assert len(window(frame.assign(claims=frame.predicted * 5000)).exposure()) == 400
+
+
 def test_decimals_text_and_upper_case_names_read_as_the_clean_frame():
     frame = scored().round(4)
     odd = pd.DataFrame(
@@ -119,6 +125,18 @@ def test_decimals_text_and_upper_case_names_read_as_the_clean_frame():
 def test_a_postcode_is_one_category_however_it_is_typed(postcodes):
     feature = window(scored(3).assign(postcode=postcodes), features={"postcode": "categorical"}).feature("postcode")
     assert (feature.levels, feature.codes.tolist()) == (["42", "7"], [0, 1, -1])
+
+
+def test_bands_cut_in_pandas_keep_their_names():
+    frame = scored(3).assign(band=pd.cut([20, 40, 99], [17, 25, 65]))
+    assert window(frame, features={"band": "categorical"}).feature("band").levels == ["(17, 25]", "(25, 65]"]
+
+
+def test_a_change_of_letter_case_or_spacing_makes_no_new_category():
+    spec = ModelSpec(family="poisson", columns=COLUMNS, features={"area": "categorical"})
+    before, after = ["West Coast", "a", "A", "b"], ["WEST\u00a0COAST", "A", "B", "b"]
+    area = frame_windows(scored(4).assign(area=before), scored(4).assign(area=after), spec).monitor.feature("area")
+    assert [area.levels[code] for code in area.codes] == ["West Coast", "A", "b", "b"]
 
 
 def test_feature_types_follow_both_frames():

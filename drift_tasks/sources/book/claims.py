@@ -65,7 +65,7 @@ def last_day_known(claims: Claims, as_at: date) -> date:
     if not len(days) or np.count_nonzero(days > days[-1] - 30) < _BUSY_DAYS:
         return as_at
     longest_pause = np.diff(days[days > days[-1] - 365]).max() - 1
-    return to_date(days[-1]) if day_number(as_at) - days[-1] > _SILENCE * max(longest_pause, 0.5) else as_at
+    return to_date(days[-1]) if day_number(as_at) - days[-1] > _SILENCE * longest_pause else as_at
 
 
 def attach(claims: Claims, cover: Cover, spec: ModelSpec) -> Attached:

@@ -1,14 +1,16 @@
 """Earns policy terms inside a period."""
 
+import calendar
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from drift_tasks.periods import Period
-from drift_tasks.sources.maturity.days import day_number, year_fraction
+from drift_tasks.sources.maturity.days import day_number
 from drift_tasks.sources.table import Table
 from drift_tasks.sources.tallies import Ledger, tally
+from drift_tasks.sources.units import by_policy
 from drift_tasks.sources.values import NO_DAY, NO_KEY
 from drift_tasks.sources.window import Reconciliation, Tally
 from drift_tasks.stats.arrays import Flags, Floats, Integers
@@ -54,8 +56,8 @@ class Earned:
 def earn(table: Table, period: Period, policy_id: str, predicted: str, end_date: EndDate) -> Earned:
     rows, start, end, ledger, faults = _terms_in(table, period, policy_id, end_date)
     rows, start, end = rows[ledger.kept], start[ledger.kept], end[ledger.kept]
-    keys, policy = np.unique(table.read(policy_id, "key", rows), return_inverse=True)
-    cover = _sorted(Cover(period, keys, policy.astype(np.int32), start, end, rows))
+    order, keys, policy = by_policy(table.read(policy_id, "key", rows))
+    cover = _sorted(Cover(period, keys, policy, start[order], end[order], rows[order]))
     same_policy = cover.policy[1:] == cover.policy[:-1]
     gaps = (cover.start[1:] - cover.end[:-1])[same_policy]
     misread_end = np.count_nonzero(gaps == (1 if end_date == "exclusive" else -1)) > max(len(gaps) / 2, 10)
@@ -80,8 +82,7 @@ def _day_after(days: Integers, end_date: EndDate) -> Integers:
 
 
 def _day_in_years(period: Period) -> float:
-    first = day_number(period.start)
-    return 1 / round(1 / float(year_fraction(first, first + 1)))
+    return 1 / (365 + calendar.isleap(period.start.year))
 
 
 def _terms_in(
@@ -122,7 +123,8 @@ def _take(cover: Cover, pieces: Integers | Flags) -> Cover:
 
 
 def _sorted(cover: Cover) -> Cover:
-    return _take(cover, np.argsort(_line(cover.policy, cover.start)))
+    """The pieces are nearly in order, which makes a stable sort the quickest."""
+    return _take(cover, np.argsort(_line(cover.policy, cover.start), kind="stable"))
 
 
 def _without_overlaps(

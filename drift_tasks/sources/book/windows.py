@@ -13,13 +13,15 @@ from drift_tasks.periods import Period
 from drift_tasks.sources import checks
 from drift_tasks.sources.book.claims import Attached, attach, last_day_known, read_claims
 from drift_tasks.sources.book.development import BookDevelopment, Link
-from drift_tasks.sources.book.terms import Earned, EndDate, earn, written_dates
+from drift_tasks.sources.book.terms import Cover, Earned, EndDate, earn, written_dates
 from drift_tasks.sources.maturity.adjustment import adjust, needs_months
 from drift_tasks.sources.maturity.days import Spans, day_number, year_fraction
 from drift_tasks.sources.table import Need, Table, feature_needs, read_feature
 from drift_tasks.sources.units import number_policies
 from drift_tasks.sources.window import Outcomes, Reconciliation, Window, WindowInfo
 from drift_tasks.stats.arrays import Floats, Integers
+
+_USUAL_LOAD_DELAY_DAYS = 3
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ class Book:
             since = layout.history_start(periods, as_at)
             self._development = BookDevelopment(spec, layout.development, self._claims, links, valued, since)
             self._notes = self._development.notes
-            if valued < as_at:
+            if (as_at - valued).days > _USUAL_LOAD_DELAY_DAYS:
                 self._notes.append(
                     f"Reports stop on {valued}, before the as-at date, so claims are developed from then."
                 )
@@ -155,24 +157,16 @@ class Book:
         return "Most renewals overlap by one day, so end_date is probably exclusive."
 
     def _term_rows(self, role: str) -> tuple[Outcomes, Integers, Spans]:
-        layout, table = self._layout, self._policies[role]
+        table = self._policies[role]
         cover, attached = self._earned[role].cover, self._attached[role]
 
         def by_term(values: Floats | None) -> Floats:
             return np.bincount(attached.piece, values, len(cover.row)).astype(np.float64, copy=False)
 
         amount = None if self._claims.amount is None else self._claims.amount[attached.claim]
-        declared = layout.spec.predicted_is or "rate"
-        rate, term_years = (
-            self._predictions(table, cover.row),
-            year_fraction(*written_dates(table, layout.end_date, cover.row)),
-        )
-        if declared == "total":
-            rate /= term_years
-        outcomes = Outcomes(
-            by_term(amount), cover.exposure, rate, None if len(cover.keys) == len(rate) else cover.policy
-        )
-        checks.check_prediction_units(outcomes, term_years, declared, layout.predicted, table.name)
+        unit = None if len(cover.keys) == len(cover.row) else cover.policy
+        rate = self._rates(table, cover, by_term(amount))
+        outcomes = Outcomes(by_term(amount), cover.exposure, rate, unit)
         if amount is not None:
             excess = self._excess(amount)
             outcomes = replace(outcomes, claim_count=by_term(None), excess=None if excess is None else by_term(excess))
@@ -193,6 +187,17 @@ class Book:
             rows,
             Spans(days, days + 1),
         )
+
+    def _rates(self, table: Table, cover: Cover, actual: Floats) -> Floats:
+        """A total is for the whole term as it was written."""
+        layout, declared = self._layout, self._layout.spec.predicted_is or "rate"
+        term_years = year_fraction(*written_dates(table, layout.end_date, cover.row))
+        rate = self._predictions(table, cover.row)
+        if declared == "total":
+            rate /= term_years
+        outcomes = Outcomes(actual, cover.exposure, rate)
+        checks.check_prediction_units(outcomes, term_years, declared, layout.predicted, table.name)
+        return rate
 
     def _predictions(self, table: Table, rows: Integers) -> Floats:
         predicted = table.read(self._layout.predicted, "numeric", rows)

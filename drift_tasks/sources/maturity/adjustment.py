@@ -1,5 +1,6 @@
 """Each row's reported share, seasonal factor and inflation: averages over the days on which it was exposed."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
 
@@ -15,6 +16,7 @@ from drift_tasks.stats.arrays import Categories, Floats, Integers
 
 _LEAST_SHARE = 1e-6  # of cover after the as-at date, so that every row expects something
 _DAYS_AHEAD = 3660
+_BLOCK_ROWS = 250_000  # so that working arrays stay small
 
 
 def needs_months(spec: ModelSpec) -> bool:
@@ -72,19 +74,30 @@ class _Calendar:
 
     def average(self, monthly: Floats, segment: Integers | int = 0) -> Floats:
         running = np.pad(monthly[:, self._month_of_day].cumsum(axis=1), ((0, 0), (1, 0)))
-        total = running[segment, self._end]
-        total -= running[segment, self._start]
-        total /= self._end - self._start
+        averages = np.empty(len(self._start))
+        for rows, segments in self._blocks(segment):
+            start, end = self._start[rows], self._end[rows]
+            averages[rows] = (running[segments, end] - running[segments, start]) / (end - start)
         # Rounding clears the noise of the subtraction, which would break ties between rows.
-        return total.round(12, out=total)
+        return averages.round(12, out=averages)
 
     def totals(self, values: Floats, segment: Integers | int, segments: int) -> Floats:
         """Spreads each row's value evenly over its days, and sums by segment and month."""
-        daily, width = values / (self._end - self._start), len(self._month_of_day) + 1
-        changes = np.bincount(segment * width + self._start, daily, segments * width)
-        changes -= np.bincount(segment * width + self._end, daily, segments * width)
+        width = len(self._month_of_day) + 1
+        changes = np.zeros(segments * width)
+        for rows, codes in self._blocks(segment):
+            start, end = self._start[rows], self._end[rows]
+            daily = values[rows] / (end - start)
+            changes += np.bincount(codes * width + start, daily, len(changes))
+            changes -= np.bincount(codes * width + end, daily, len(changes))
         by_day = changes.reshape(segments, width).cumsum(axis=1)[:, :-1].clip(0)
         return np.array([np.bincount(self._month_of_day, row) for row in by_day])
+
+    def _blocks(self, segment: Integers | int) -> Iterator[tuple[slice, Integers]]:
+        segments = np.broadcast_to(segment, len(self._start))
+        for first in range(0, len(segments), _BLOCK_ROWS):
+            rows = slice(first, first + _BLOCK_ROWS)
+            yield rows, segments[rows]
 
 
 def _season(spec: ModelSpec, months: Integers) -> Floats | None:

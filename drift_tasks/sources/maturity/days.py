@@ -47,13 +47,10 @@ def months_at_close(days: ArrayLike) -> Floats:
     return month + (np.asarray(days) + 1 - first_day(month)) / (first_day(month + 1) - first_day(month))
 
 
-def year_fraction(start: ArrayLike, end: ArrayLike) -> Floats:
+def year_fraction(start: Integers, end: Integers) -> Floats:
     """A day is 1/366 of a leap year and 1/365 of any other, so that spans add up and a calendar year is 1."""
-
-    def split(days: ArrayLike) -> tuple[Integers, Floats]:
-        year = month_of(days) // 12
-        opening = first_day(12 * year)
-        return year, (np.asarray(days) - opening) / (first_day(12 * year + 12) - opening)
-
-    (first_year, before), (last_year, after) = split(start), split(end)
-    return (last_year - first_year) + (after - before)
+    years = np.arange(int(month_of(start.min())) // 12, int(month_of(end.max())) // 12 + 2)
+    new_years_days, since_first = first_day(12 * years), years - years[0]
+    fraction = np.interp(end, new_years_days, since_first)
+    fraction -= np.interp(start, new_years_days, since_first)
+    return fraction

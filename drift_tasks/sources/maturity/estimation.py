@@ -122,8 +122,10 @@ class _Triangles:
         if column := history.claim_type or history.segment:
             setting = "development.claim_type" if history.claim_type else "development.by"
             for name, members in groups(column, setting).items():
-                thin = self._ladder(members, None).after < _LEAST_CLAIMS
-                ladders[name] = self._ladder(members, amount).filled(thin, ladders[ALL])
+                counts = self._ladder(members, None)
+                thin = counts.after < _LEAST_CLAIMS
+                power = self._relative_growth(counts, thin)
+                ladders[name] = self._ladder(members, amount).filled(thin, ladders[ALL], power)
         curves = {name: estimated_curve(ladder, self._first_age, slowing) for name, ladder in ladders.items()}
         # The last point only closes the tail.
         shown = {
@@ -148,6 +150,15 @@ class _Triangles:
             if p < _SPEED_ALPHA / len(_SPEED_SPANS) and abs(now - before) > _MATERIAL_SPEED
         ]
         return max(changes, key=lambda change: abs(np.log(change)), default=1.0)
+
+    def _relative_growth(self, group: Ladder, thin: Flags) -> float:
+        """A group that is slow over the later half of the ages seen is taken to be as slow at those that are not."""
+        seen = np.flatnonzero(~thin & (group.before > 0))
+        later = seen[len(seen) // 2 :]
+        own, pooled = (np.log(ladder.factors[later]).sum() for ladder in (group, self.pooled))
+        # One claim's worth is added to both, so that a few late claims cannot make the ratio wild.
+        one_claim = 1 / group.before[later].mean() if len(later) else 1
+        return float((own + one_claim) / (pooled + one_claim))
 
     def _ladder(self, members: Flags, amount: Floats | None) -> Ladder:
         triangle = self._triangle(members & self._usable, amount)

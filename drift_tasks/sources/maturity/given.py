@@ -15,6 +15,7 @@ from drift_tasks.sources.values import label
 from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.development import Curve, chain_ladder, monthly_curve
 
+_MOST_LATE_MOVEMENT = 0.05
 _LAST_SHARE = (0.9, 1.1)
 _LARGEST_SHARE = {"counts": 1.25, "amounts": 2.0}
 
@@ -72,8 +73,20 @@ def _from_triangle(path: Path, development: Development) -> dict[str, _Given]:
         ladder = chain_ladder(triangle.values)
         if not (ladder.factors > 0).all() or not ladder.after[-1] > 0:
             raise InputError(f"{path.name} has an age with no positive total, so it gives no pattern.")
+        _check_tail(triangle.ages, ladder.shares, path)
         given[name] = _Given(triangle.ages, ladder.shares, triangle.period_months, ladder.errors)
     return given
+
+
+def _check_tail(ages: Floats, shares: Floats, path: Path) -> None:
+    """A triangle's last age is taken as final, so its last year, or its last third if that is less, must be quiet."""
+    since = ages[-1] - min(12, ages[-1] / 3)
+    moved = abs(1 - np.interp(since, ages, shares))
+    if moved > _MOST_LATE_MOVEMENT:
+        raise InputError(
+            f"{path.name} is too short to show the tail: it still moves by {moved:.0%} after {since:.0f} months. "
+            "Give a longer triangle, or a pattern that includes the tail."
+        )
 
 
 def _check(pattern: _Given, subject: str, spec: ModelSpec) -> None:

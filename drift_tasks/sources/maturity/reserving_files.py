@@ -16,7 +16,8 @@ from drift_tasks.sources.table import FrameTable, Need, folded
 from drift_tasks.sources.values import label
 from drift_tasks.stats.arrays import Floats
 
-_AGE = r"^(age|dev\w*|lag)?_?(in_)?(months?)?$"
+_AGE = r"^(age|dev|development|lag)?_?(in_)?(months?|quarters?|years?|period)?$"
+_MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 _SHARE = r"share|percent|%|reported|developed|proportion"
 _TO_ULTIMATE = r"cdf|to_ult"
 _ORIGIN = r"origin|accident|^(ay|aq|am|loss_\w+)$"
@@ -45,7 +46,7 @@ def read_pattern(path: Path, development: Development) -> dict[str, tuple[Floats
                 f"{path.name} needs the columns age_months, and share or factor_to_ultimate. "
                 f"Its columns are: {', '.join(frame.columns)}."
             )
-        ages, shares = _numbers(frame, age, path), _numbers(frame, share, path)
+        ages, shares = _pattern_ages(frame, age, development, path), _numbers(frame, share, path)
         if not (ages > 0).all() or len(set(ages)) < len(ages) or ages.max() > 1200 or not (shares >= 0).all():
             raise InputError(
                 f"{path.name} needs one share for each age, in months from the start of the accident period, so above "
@@ -58,6 +59,19 @@ def read_pattern(path: Path, development: Development) -> dict[str, tuple[Floats
             shares = shares / 100
         patterns[name] = ages[order], shares[order]
     return patterns
+
+
+def _pattern_ages(frame: pd.DataFrame, column: str, development: Development, path: Path) -> Floats:
+    ages = _numbers(frame, column, path)
+    unit = next((months for word, months in _MONTHS_IN.items() if word in folded(column)), None)
+    if unit is None and 1 in ages:
+        unit = development.period_months
+        if unit is None:
+            raise InputError(
+                f"The ages in {path.name} could be months, quarters or years. "
+                "Name their column age_months, or set development.period_months."
+            )
+    return ages * (unit or 1)
 
 
 def read_triangles(path: Path, development: Development) -> dict[str, Triangle]:

@@ -22,6 +22,7 @@ _REFUSED = re.compile(
     r"|not a (valid )?(\w+ )?database|invalid (connection|dsn)|login failed|incorrect username",
     re.IGNORECASE,
 )
+_QUOTES_A_VALUE = re.compile(r"invalid input|out of range|conver(t|sion)|could not decode", re.IGNORECASE)
 _SECRET_KEY = re.compile(r"pass|pwd|secret|token|key|credential|odbc_connect", re.IGNORECASE)
 
 
@@ -69,4 +70,6 @@ def _cause(error: Exception, url: URL) -> str:
     for secret in filter(None, secrets):
         for form in (secret, quote(secret, safe=""), quote_plus(secret)):
             text = text.replace(form, "***")
+    if _QUOTES_A_VALUE.search(text):  # which may be a policy's id
+        text = re.sub(r"""(["']).*\1""", "(a value)", text)
     return text.strip().partition("\n")[0][:300].rstrip(". ") or type(original).__name__

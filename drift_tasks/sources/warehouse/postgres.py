@@ -53,7 +53,8 @@ class Copy:
             yield dict(zip(positions, columns, strict=True))
 
     def _selected(self, position: int) -> str:
-        return f"c{position}::numeric" if self._types[position] == "money" else f"c{position}"
+        is_decimal = self._types[position] in ("numeric", "money")
+        return f"trim_scale(c{position}::numeric)" if is_decimal else f"c{position}"
 
     def _blocks(self, command: str) -> Iterator[pa.Buffer]:
         """Whole rows. libpq is read directly, since the driver's own loop costs more than the server's work."""

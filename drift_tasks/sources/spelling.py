@@ -1,0 +1,29 @@
+"""A category that has only changed its letter case since the reference is not a new one."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from drift_tasks.sources.window import Window
+from drift_tasks.stats.arrays import Categories, FeatureValues
+
+
+def spelt_like(window: Window, reference_levels: Callable[[str], list[str]]) -> Window:
+    def feature(name: str) -> FeatureValues:
+        values = window.feature(name)
+        return _respelt(values, reference_levels(name)) if isinstance(values, Categories) else values
+
+    return replace(window, feature=feature)
+
+
+def _respelt(values: Categories, known: list[str]) -> Categories:
+    """Where the reference tells two spellings apart, so does this window."""
+    spellings: dict[str, list[str]] = {}
+    for level in known:
+        spellings.setdefault(level.casefold(), []).append(level)
+    names = [same[0] if len(same := spellings.get(level.casefold(), [])) == 1 else level for level in values.levels]
+    if names == values.levels:
+        return values
+    code = {level: place for place, level in enumerate(sorted(set(names)))}
+    return Categories(np.array([*map(code.get, names), -1], np.int32).take(values.codes), list(code))
