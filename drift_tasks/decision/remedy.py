@@ -12,7 +12,7 @@ _MAX_OF_A_ROLE = 5
 
 BriefRole = Literal[
     "cause",  # moved, and not explained by another
-    "knock_on",  # moved, but looks right once `explained_by` is corrected
+    "knock_on",  # off, but looks right once `explained_by` is corrected
     "band",  # a band of the prediction that is off
     "other",  # off now, with no clear move since the reference
 ]

@@ -30,8 +30,8 @@ def interval_checks(book: Book, claims: float) -> dict[str, Check]:
     dispersion = 1.5 if book.spec.family == "poisson" else 1.0
 
     def assessed(rate: Floats, rng: Generator) -> Result:
-        worlds_ = World(model, dispersion=dispersion), World(rate, dispersion=dispersion)
-        return assess_pair((book, *worlds_), claims, rng)
+        before, after = World(model, dispersion=dispersion), World(rate, dispersion=dispersion)
+        return assess_pair((book, before, after), claims, rng)
 
     def covered(rng: Generator) -> dict[str, bool]:
         result = assessed(model * _LEVEL, rng)
@@ -52,9 +52,9 @@ def interval_checks(book: Book, claims: float) -> dict[str, Check]:
 
         return Check(run, at_least=0.75, at_most=0.85)
 
-    rise = pilot(book, claims, lambda result: result.power and result.power.level_rise)
-    fall = pilot(book, claims, lambda result: result.power and result.power.level_fall)
-    drop = pilot(book, claims, lambda result: result.power and result.power.gini_drop)
+    rise = pilot(book, claims, lambda result: result.power.level_rise if result.power else None)
+    fall = pilot(book, claims, lambda result: result.power.level_fall if result.power else None)
+    drop = pilot(book, claims, lambda result: result.power.gini_drop if result.power else None)
     return {
         "95% interval covers": Check(covered, at_least=0.93, at_most=0.97),
         f"stated level rise ({rise:+.1%}) is caught": caught(model * (1 + rise), "3"),

@@ -4,7 +4,7 @@ import logging
 import multiprocessing
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -96,7 +96,7 @@ class _Study:
     seed: int
 
     @cached_property
-    def trials(self) -> dict[str, Scenario] | dict[str, Check]:
+    def trials(self) -> Mapping[str, Scenario | Check]:
         if self.suite == "immature":
             from drift_tasks.simulation.immature import IMMATURE
 
@@ -122,7 +122,8 @@ def validate(
 ) -> Validation:
     """`claims` is the expected number in a window. The immature suite has its own policy and claim tables."""
     study = _Study(suite, book, claims or DEFAULT_CLAIMS.get(suite, 0), seed)
-    scenarios, checks = [], []
+    scenarios: list[ScenarioRow] = []
+    checks: list[CheckRow] = []
     with _runner(study, processes) as run_all:
         for done, (name, trial) in enumerate(study.trials.items(), start=1):
             log.info("Simulating %s (%d of %d)", name, done, len(study.trials))

@@ -65,4 +65,8 @@ def new_segment(book: Book, rng: np.random.Generator) -> tuple[Book, World, Worl
     """A sales channel that the reference lacks: 6% of the book, running 50% above prediction."""
     is_new = rng.random(len(book.exposure)) < _NEW_SHARE
     book = book.with_feature(NEW_FEATURE, Categories(is_new.astype(np.int8), ["existing", NEW_SEGMENT]))
-    return book, World(book.predicted, mix=1.0 - is_new), World(book.predicted * np.where(is_new, _NEW_LOADING, 1))
+    return (
+        book,
+        World(book.predicted, mix=np.where(is_new, 0.0, 1.0)),
+        World(book.predicted * np.where(is_new, _NEW_LOADING, 1)),
+    )

@@ -66,7 +66,8 @@ def find_causes(
     strongest = {name: table.evidence().max() for name, table in tables.items()}
     ranked = sorted(tables, key=lambda name: -strongest[name])[:_MAX_SUSPECT_FEATURES]
     tables = {name: tables[name] for name in ranked if strongest[name] > plain}
-    suspects = {(name, int(at)) for name, table in tables.items() for at in np.flatnonzero(table.evidence() > plain)}
+    suspects = _beyond(plain, {name: table.evidence() for name, table in tables.items()})
+    off = _beyond(plain, {name: table.monitor.z for name, table in tables.items()}) - suspects
 
     bands = SegmentTable(banded.labels, banded.reference, banded.monitor)
     causes: list[Cause] = []
@@ -94,11 +95,16 @@ def find_causes(
         codes = codes or {name: monitor_codes(name) for name in tables}
         tables = {name: table.expecting(codes[name], expected) for name, table in tables.items()}
         bands = bands.expecting(banded.codes, expected)
-        left = {name: table.evidence() for name, table in tables.items()}
-        explained = sorted((name, at) for name, at in suspects if left[name][at] <= plain)
-        suspects.difference_update(explained)
+        still_moved = _beyond(plain, {name: table.evidence() for name, table in tables.items()})
+        still_off = _beyond(plain, {name: table.monitor.z for name, table in tables.items()})
+        explained = sorted((suspects - still_moved) | (off - still_off))
+        suspects, off = suspects & still_moved, off & still_off
         causes.append(cause.model_copy(update={"knock_ons": [(f, tables[f].labels[at]) for f, at in explained]}))
     return causes
+
+
+def _beyond(limit: float, scores: dict[str, Floats]) -> set[tuple[str, int]]:
+    return {(name, int(at)) for name, z in scores.items() for at in np.flatnonzero(np.abs(z) > limit)}
 
 
 def _clearest(tables: dict[str, SegmentTable], suspects: set[tuple[str, int]]) -> tuple[float, str, int]:
