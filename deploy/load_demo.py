@@ -15,7 +15,7 @@ from sqlalchemy import Date, NullPool, create_engine
 from drift_tasks.airflow_adapter import database_url
 from drift_tasks.config.schedule import Schedule
 from drift_tasks.periods import Period
-from drift_tasks.simulation.demo import write_project
+from drift_tasks.simulation.demo import EMAIL, write_project
 from drift_tasks.simulation.warehouse import tables
 
 WAREHOUSE = "demo_warehouse"
@@ -35,7 +35,7 @@ def write_configuration(path: Path, last: Period) -> None:
         shutil.copytree(Path(folder) / "sql", path.parent / "sql", dirs_exist_ok=True)
     config["output"] = "../runs"
     config["history"] = {"connection": "drift_history"}
-    config["email"]["smtp"] = {"connection": "demo_mail", "ca_file": "../secrets/mail.crt"}
+    config["email"] = EMAIL | {"smtp": {"connection": "demo_mail", "ca_file": "../secrets/mail.crt"}}
     for model in config["models"].values():
         model["source"].pop("url", None)
         model["source"]["connection"] = WAREHOUSE
