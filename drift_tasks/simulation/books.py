@@ -68,6 +68,10 @@ class Book:
             candidates.append(((*preference, distance.min()), Region(name, codes, planted, drift.bins.labels[planted])))
         return min(candidates, key=lambda candidate: candidate[0])[1]
 
+    def without_features(self) -> Self:
+        """Quicker to assess, for a question that the segments have no part in."""
+        return replace(self, spec=self.spec.model_copy(update={"features": {}}), features={})
+
     def with_feature(self, name: str, values: Categories) -> Self:
         spec = self.spec.model_copy(update={"features": self.spec.features | {name: Feature(type="categorical")}})
         return replace(self, spec=spec, features=self.features | {name: values})

@@ -26,7 +26,7 @@ class Check:
 
 
 def interval_checks(book: Book, claims: float) -> dict[str, Check]:
-    model = book.predicted
+    model, plain = book.predicted, book.without_features()
     dispersion = 1.5 if book.spec.family == "poisson" else 1.0
 
     def assessed(rate: Floats, rng: Generator) -> Result:
@@ -47,14 +47,14 @@ def interval_checks(book: Book, claims: float) -> dict[str, Check]:
 
     def caught(world: Floats, step: str) -> Check:
         def run(rng: Generator) -> bool:
-            questions = assess_pair((book, World(model), World(world)), claims, rng).questions
+            questions = assess_pair((plain, World(model), World(world)), claims, rng).questions
             return any(question.answer for question in questions if question.step == step)
 
         return Check(run, at_least=0.75, at_most=0.85)
 
-    rise = pilot(book, claims, lambda result: result.power.level_rise if result.power else None)
-    fall = pilot(book, claims, lambda result: result.power.level_fall if result.power else None)
-    drop = pilot(book, claims, lambda result: result.power.gini_drop if result.power else None)
+    rise = pilot(plain, claims, lambda result: result.power.level_rise if result.power else None)
+    fall = pilot(plain, claims, lambda result: result.power.level_fall if result.power else None)
+    drop = pilot(plain, claims, lambda result: result.power.gini_drop if result.power else None)
     return {
         "95% interval covers": Check(covered, at_least=0.93, at_most=0.97),
         f"stated level rise ({rise:+.1%}) is caught": caught(model * (1 + rise), "3"),

@@ -40,14 +40,14 @@ def monitor_quarters(
 
 
 def trend_checks(book: Book, claims: float) -> dict[str, Check]:
-    model = book.predicted
+    model, plain = book.predicted, book.without_features()
     slide = [worlds.with_gini_drop(book, 0.01 * quarter) for quarter in range(9)]
     creep = [model * (1 + 0.01 * quarter) for quarter in range(9)]
     seasons = [model * _SEASONS[quarter % 4] for quarter in range(13)]
     broken = [model] * 2 + [worlds.to_the_power(book, 0.6)] * 7
 
     def alarm(rates: list[Floats], *, rolling: bool = False) -> Callable[[Generator], bool]:
-        return lambda rng: any(run.trend.alarm for run in monitor_quarters(book, rates, claims, rng, rolling=rolling))
+        return lambda rng: any(run.trend.alarm for run in monitor_quarters(plain, rates, claims, rng, rolling=rolling))
 
     def verdicts(rates: list[Floats], rng: Generator, *, rolling: bool = False) -> list[str]:
         return [run.verdict for run in monitor_quarters(book, rates, claims, rng, rolling=rolling)]

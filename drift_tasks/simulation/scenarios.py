@@ -17,7 +17,7 @@ from drift_tasks.stats.arrays import Floats
 
 _LEVEL_SHIFT = 0.09
 _LEVEL_ERRORS = 4
-_PILOT_RUNS = 15
+_PILOT_RUNS = 40
 
 Pair = tuple[Book, World, World]
 
@@ -49,7 +49,9 @@ def verdict_scenarios(book: Book, claims: float) -> dict[str, Scenario]:
     model, is_frequency = book.predicted, book.spec.family == "poisson"
     up, down = 1 + _LEVEL_SHIFT, 1 - _LEVEL_SHIFT
     if not is_frequency:
-        spread = _LEVEL_ERRORS * pilot(book, claims, lambda result: result.ae.se if result.ae else None)
+        spread = _LEVEL_ERRORS * pilot(
+            book.without_features(), claims, lambda result: result.ae.se if result.ae else None
+        )
         up, down = max(up, float(np.exp(spread))), min(down, float(np.exp(-spread)))
     rise, fall = f"level {up - 1:+.0%}", f"level {down - 1:+.0%}"
     healthy, narrower, younger = World(model), worlds.narrower(book), worlds.younger(book)

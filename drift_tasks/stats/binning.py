@@ -11,7 +11,7 @@ from drift_tasks.stats.arrays import Categories, FeatureValues, Flags, Floats, I
 BIN_COUNT = 10
 MISSING = "(missing)"
 _LARGEST = float(np.finfo(float).max / 2)
-_BUCKETS = 4096
+_BUCKETS = 1024
 _FEW_LEVELS = 20
 _COMMON_SHARE = 0.005
 _COMMON_ROWS = 50  # keeps PSI's sampling noise under about 0.04
@@ -55,9 +55,8 @@ def numeric_bins(values: Floats, weights: Floats, ordered: Floats, *, whole_numb
     """
     if not len(values):
         return Bins(labels=["any value", MISSING])
-    is_last = np.append(ordered[1:] != ordered[:-1], True)
-    if np.count_nonzero(is_last) <= BIN_COUNT:
-        return _between(ordered[:0], ordered[is_last], whole_numbers)
+    if np.count_nonzero(ordered[1:] != ordered[:-1]) < BIN_COUNT:
+        return _between(ordered[:0], np.unique(ordered), whole_numbers)
     tops, fills_a_bin = _tenths(values, weights, ordered)
     return _between(tops[:-1], tops[fills_a_bin], whole_numbers)
 

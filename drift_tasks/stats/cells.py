@@ -4,6 +4,7 @@ Each bin's variance is expressed as a count of "effective claims", so one Poisso
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -50,7 +51,7 @@ class Cells:
     balanced: Floats
     claim_size: Floats  # variance / mean: the outcome that is worth one effective claim
 
-    @property
+    @cached_property
     def z(self) -> Floats:
         """Each bin's distance from balance. Rebalancing has already taken up part of a large bin's error."""
         rest = np.maximum(1 - self.balanced / self.balanced.sum(), 1e-9)
@@ -69,7 +70,7 @@ class Shift:
     residual: Floats  # the signed root of the deviance
     weight: Floats  # 1 / the variance of the log change
 
-    @property
+    @cached_property
     def z(self) -> Floats:
         rest = 1 - self.weight / max(self.weight.sum(), 1e-300)
         return np.where(rest > 1e-6, self.residual / np.sqrt(np.maximum(rest, 1e-6)), 0)
@@ -163,4 +164,4 @@ def poisson_deviance(actual: Floats, expected: Floats) -> Floats:
 
 
 def divide(top: Floats, bottom: Floats, empty: float = 0.0) -> Floats:
-    return np.divide(top, bottom, out=np.full(len(top), empty, float), where=bottom > 0)
+    return np.divide(top, bottom, out=np.zeros(len(top)) + empty, where=bottom > 0)

@@ -15,7 +15,6 @@ from drift_tasks.stats.tails import chi_squared_tail
 
 _SHARE_FLOOR = 1e-6
 _NAMED_LEVELS = 10
-_KS_STRIDE = 128
 
 
 class BinShare(Frozen):
@@ -145,12 +144,13 @@ def _ks_distance(first: Floats, second: Floats) -> float:
     def cdfs(points: Floats, side: Literal["left", "right"] = "right") -> Floats:
         return np.array([np.searchsorted(values, points, side) / len(values) for values in (first, second)])
 
-    grid = np.unique(np.concatenate([first[::_KS_STRIDE], second[::_KS_STRIDE], first[-1:], second[-1:]]))
+    stride = 1 + int(np.sqrt(min(len(first), len(second))) / 8)
+    grid = np.unique(np.concatenate([first[::stride], second[::stride], first[-1:], second[-1:]]))
     at, just_below = cdfs(grid), cdfs(grid, "left")
     widest = np.abs(at[0] - at[1]).max()
     open_ = np.flatnonzero((just_below[:, 1:] - at[::-1, :-1]).max(axis=0) > widest)
     for values in (first, second):
-        inside = np.searchsorted(values, grid[open_], "right")[:, None] + np.arange(_KS_STRIDE)
+        inside = np.searchsorted(values, grid[open_], "right")[:, None] + np.arange(stride)
         closer = cdfs(values.take(inside.ravel(), mode="clip"))
         widest = np.abs(closer[0] - closer[1]).max(initial=widest)
     return float(widest)

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import Floats, Integers
 from drift_tasks.stats.autocalibration import Bands, log_rates, movement, standardise
-from drift_tasks.stats.cells import Cell, Cells, compare, describe, tabulate
+from drift_tasks.stats.cells import Cell, Cells, Shift, compare, describe, tabulate
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.tails import critical_z
 
@@ -32,13 +33,17 @@ class SegmentTable:
     reference: Cells
     monitor: Cells
 
-    def rows(self) -> list[Cell]:
-        return describe(self.labels, self.reference, self.monitor, compare(self.reference, self.monitor))
+    @cached_property
+    def shift(self) -> Shift:
+        return compare(self.reference, self.monitor)
 
+    @cached_property
     def evidence(self) -> Floats:
         """Each segment's z for having moved, or for being off if it is new."""
-        shift = compare(self.reference, self.monitor)
-        return np.abs(np.where(shift.is_new, self.monitor.z, shift.z))
+        return np.abs(np.where(self.shift.is_new, self.monitor.z, self.shift.z))
+
+    def rows(self) -> list[Cell]:
+        return describe(self.labels, self.reference, self.monitor, self.shift)
 
     def expecting(self, codes: Integers, expected: Floats) -> "SegmentTable":
         balanced = np.bincount(codes, expected, len(self.labels)).astype(float, copy=False)
@@ -63,10 +68,10 @@ def find_causes(
     """Corrects the expected side for the clearest move, sees which other moves vanish with it, and repeats."""
     count = sum(int(np.count_nonzero(table.monitor.exposure)) for table in tables.values())
     bar, plain = critical_z(alpha / 2 / (count + 1)), critical_z(alpha / 2)
-    strongest = {name: table.evidence().max() for name, table in tables.items()}
+    strongest = {name: table.evidence.max() for name, table in tables.items()}
     ranked = sorted(tables, key=lambda name: -strongest[name])[:_MAX_SUSPECT_FEATURES]
     tables = {name: tables[name] for name in ranked if strongest[name] > plain}
-    suspects = _beyond(plain, {name: table.evidence() for name, table in tables.items()})
+    suspects = _beyond(plain, {name: table.evidence for name, table in tables.items()})
     off = _beyond(plain, {name: table.monitor.z for name, table in tables.items()}) - suspects
 
     bands = SegmentTable(banded.labels, banded.reference, banded.monitor)
@@ -74,14 +79,13 @@ def find_causes(
     codes: dict[str, Integers] = {}
     expected = monitor.balanced
     while len(causes) < _MAX_CAUSES:
-        shift = compare(bands.reference, bands.monitor)
-        tilt = movement(bands.monitor, shift)
+        tilt = movement(bands.monitor, bands.shift)
         tilt_z = 0 if any(cause.feature is None for cause in causes) else abs(tilt.tilt_z)
         z, feature, at = _clearest(tables, suspects)
         if max(z, tilt_z) <= bar:
             break
         if tilt_z > z:
-            change = tilt.tilt * standardise(log_rates(bands.monitor), shift.weight)
+            change = tilt.tilt * standardise(log_rates(bands.monitor), bands.shift.weight)
             factors = np.exp(np.clip(change, -_WIDEST_TILT, _WIDEST_TILT))[banded.codes]
             cause = Cause(feature=None, label=None, gain=0, knock_ons=[])
         else:
@@ -95,7 +99,7 @@ def find_causes(
         codes = codes or {name: monitor_codes(name) for name in tables}
         tables = {name: table.expecting(codes[name], expected) for name, table in tables.items()}
         bands = bands.expecting(banded.codes, expected)
-        still_moved = _beyond(plain, {name: table.evidence() for name, table in tables.items()})
+        still_moved = _beyond(plain, {name: table.evidence for name, table in tables.items()})
         still_off = _beyond(plain, {name: table.monitor.z for name, table in tables.items()})
         explained = sorted((suspects - still_moved) | (off - still_off))
         suspects, off = suspects & still_moved, off & still_off
@@ -108,10 +112,9 @@ def _beyond(limit: float, scores: dict[str, Floats]) -> set[tuple[str, int]]:
 
 
 def _clearest(tables: dict[str, SegmentTable], suspects: set[tuple[str, int]]) -> tuple[float, str, int]:
-    evidence = {name: table.evidence() for name, table in tables.items()}
     # Of two segments that are each other's complement, the smaller is the one that moved.
     scored = [
-        (evidence[name][at], name, at)
+        (tables[name].evidence[at], name, at)
         for name, at in suspects
         if tables[name].monitor.exposure[at] <= tables[name].monitor.exposure.sum() / 2
         or np.count_nonzero(tables[name].monitor.exposure) > 2
@@ -126,5 +129,4 @@ def _move_against_the_rest(table: SegmentTable, at: int) -> float:
         outside = max(cells.actual.sum() - cells.actual[at], half_a_claim)
         return inside * max(cells.balanced.sum() - cells.balanced[at], half_a_claim) / outside
 
-    is_new = compare(table.reference, table.monitor).is_new[at]
-    return against_the_rest(table.monitor) / (1 if is_new else against_the_rest(table.reference))
+    return against_the_rest(table.monitor) / (1 if table.shift.is_new[at] else against_the_rest(table.reference))
