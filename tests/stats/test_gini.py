@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from drift_tasks.stats import parallel
-from drift_tasks.stats.bootstrap import _block_sizes, bootstrap_variance, draw_counts
+from drift_tasks.stats.bootstrap import bootstrap_variance, draw_counts
 from drift_tasks.stats.gini import adjusted_gini_test, gini, gini_test, normalised_gini, ranking
 from drift_tasks.stats.sample import Sample
 
@@ -53,12 +53,20 @@ def test_closed_form_and_bootstrap_errors_match_the_spread_of_repeated_books():
     assert np.sqrt(bootstrap_variance(sample, 600, (0,))) == pytest.approx(true_se, rel=0.12)
 
 
-def test_a_resample_is_multinomial():
-    size, counts = 70_001, np.empty(70_001)
-    draw_counts(np.random.default_rng(3), _block_sizes(size), out=counts)
-    assert counts.sum() == size
-    assert [np.mean(counts == k) for k in range(4)] == pytest.approx(np.exp(-1) / [1, 1, 2, 6], abs=0.006)
-    assert counts[-4000:].mean() == pytest.approx(1, abs=0.06)
+def test_a_resamples_counts_are_poisson():
+    counts = draw_counts(np.random.SFC64(3), 70_001, 7)
+    assert [np.mean(counts == k) for k in range(5)] == pytest.approx(np.exp(-1) / [1, 1, 2, 6, 24], abs=0.003)
+    assert (counts.mean(), counts.var()) == pytest.approx((1, 1), abs=0.01)
+
+
+@pytest.mark.parametrize("decimals", [1, 3, 12])
+def test_the_bootstrap_equals_resampling_and_sorting_with_the_same_counts(decimals):
+    plain = poisson(np.random.default_rng(7), 40_000)
+    sample = Sample.of(plain.actual, plain.predicted.round(decimals) + 0.01, exposure=plain.exposure)
+    columns = np.array([sample.actual, sample.predicted, sample.exposure]).T
+    resamples = draw_counts(np.random.SFC64([5, 0]), 40_000, 6).T
+    expected = np.var([gini(sample_of(np.repeat(columns, counts, axis=0))) for counts in resamples], ddof=1)
+    assert bootstrap_variance(sample, 6, (5,)) == pytest.approx(expected, rel=1e-3)
 
 
 def test_the_bootstrap_does_not_depend_on_the_number_of_threads(monkeypatch):
