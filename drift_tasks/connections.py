@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from urllib.parse import quote_plus
+from urllib.parse import quote, quote_plus
 
 from pydantic import SecretStr
 from sqlalchemy import URL, make_url
@@ -15,7 +15,9 @@ from drift_tasks.errors import InputError
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _CREDENTIALS = re.compile(r"(?P<scheme>[^/]*://)(?P<login>.*)@(?P<rest>[^@]*)", re.DOTALL)
 _OPTIONS = re.compile(r"(?P<address>[^/]*://.*?[/@][^/@?]*)(?P<options>\?\w+=.*)", re.DOTALL)
-_FILE_DATABASES = ("sqlite", "duckdb")
+_SECRET_KEY = re.compile(r"pass|pwd|secret|token|key|credential|odbc_connect", re.IGNORECASE)
+
+EMBEDDED = ("sqlite", "duckdb")
 
 
 def database_url(database: Database) -> URL:
@@ -31,9 +33,28 @@ def database_url(database: Database) -> URL:
         raise InputError(
             "The database url is not a SQLAlchemy URL, such as postgresql://user:${PASSWORD}@host/database."
         ) from None
-    if url.get_backend_name() in _FILE_DATABASES and url.database not in (None, "", ":memory:"):
-        return url.set(database=str(database.folder / Path(str(url.database)).expanduser()))
-    return url
+    file = database_file(url)
+    return url.set(database=str(database.folder / file.expanduser())) if file else url
+
+
+def database_file(url: URL) -> Path | None:
+    """None for a server, or for a database in memory."""
+    in_file = url.get_backend_name() in EMBEDDED and url.database not in (None, "", ":memory:")
+    return Path(str(url.database)) if in_file else None
+
+
+def with_driver(url: URL) -> URL:
+    """PostgreSQL's driver is that of the postgres extra, unless the URL names another."""
+    return url.set(drivername="postgresql+psycopg") if url.drivername == "postgresql" else url
+
+
+def without_secrets(text: str, url: URL) -> str:
+    """A driver's message may quote a secret, plain or escaped."""
+    options = (value for key, values in url.normalized_query.items() if _SECRET_KEY.search(key) for value in values)
+    for secret in filter(None, (url.password, *options)):
+        for form in (secret, quote(secret, safe=""), quote_plus(secret)):
+            text = text.replace(form, "***")
+    return text
 
 
 def smtp_settings(smtp: Smtp) -> Smtp:
@@ -58,7 +79,7 @@ def _parse(template: str) -> URL:
     if parts := _OPTIONS.fullmatch(template):
         template, options = parts["address"], _expand(parts["options"], escape=True).replace("@", "%40")
     parts = _CREDENTIALS.fullmatch(template)
-    if not parts or template.startswith(_FILE_DATABASES):
+    if not parts or template.startswith(EMBEDDED):
         return make_url(_expand(template) + options)
     # The login is parsed apart and filled in afterwards, so a password may hold @, / or #.
     login = make_url(f"x://{parts['login'].replace('@', '%40')}@x")

@@ -7,16 +7,15 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from urllib.parse import quote, quote_plus
 
 from sqlalchemy import URL, Connection, NullPool, create_engine, func, inspect, select, text
 from sqlalchemy.exc import DBAPIError, InterfaceError, NoSuchModuleError, OperationalError
 
 from drift_tasks.config.project import Config
-from drift_tasks.connections import database_url
+from drift_tasks.connections import database_file, database_url, with_driver, without_secrets
 from drift_tasks.errors import DriftError, InputError, TransientError
-from drift_tasks.record.storage import is_local, location, storage_errors
 from drift_tasks.record.tables import REVISION, VERSION_TABLE
+from drift_tasks.storage import is_local, location, storage_errors
 
 log = logging.getLogger(__name__)
 
@@ -43,12 +42,8 @@ def history_url(config: Config) -> URL:
         raise InputError("With output on object storage, set `history:` to a PostgreSQL database that all runs share.")
     if url is None:
         return URL.create("sqlite", database=str(output / "history.db"))
-    if url.drivername == "postgresql":
-        return url.set(drivername="postgresql+psycopg")
-    if url.get_backend_name() == "postgresql" or (
-        url.drivername == "sqlite" and url.database not in (None, "", ":memory:")
-    ):
-        return url
+    if url.get_backend_name() == "postgresql" or (url.drivername == "sqlite" and database_file(url)):
+        return with_driver(url)
     raise InputError("`history:` must be a PostgreSQL database or a SQLite file.")
 
 
@@ -57,7 +52,7 @@ class HistoryDatabase:
 
     def __init__(self, url: URL) -> None:
         self._url = url
-        self._file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
+        self._file = database_file(url)
         if self._file:
             with storage_errors(location(self._file.parent)):
                 self._file.parent.mkdir(parents=True, exist_ok=True)
@@ -149,10 +144,7 @@ class HistoryDatabase:
                 raise InputError("The history was written by a later release. Upgrade drift-tasks.") from None
 
     def _worded(self, error: BaseException | None, transient: bool) -> DriftError:
-        cause = str(error).strip().partition("\n")[0]
-        for secret in filter(None, (self._url.password, self._url.query.get("password"))):
-            for form in (str(secret), quote(str(secret), safe=""), quote_plus(str(secret))):
-                cause = cause.replace(form, "***")
+        cause = without_secrets(str(error), self._url).strip().partition("\n")[0]
         message = f"Cannot use the history in {self._file or 'PostgreSQL'}: {cause}."
         if transient and not any(sign in cause for sign in _LASTING):
             return HistoryUnavailableError(

@@ -6,7 +6,6 @@ import platform
 from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -16,7 +15,7 @@ from drift_tasks.assessment.result import FORMAT_VERSION
 from drift_tasks.decision.memory import SignOff
 from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
-from drift_tasks.record.storage import files_under, is_local, path_part, remove_tree, sha256, write_whole
+from drift_tasks.storage import files_under, path_part, remove_tree, sha256, write_whole
 
 RESULT, REPORT, INPUTS, MEMORY, SEAL = "result.json", "report.html", "inputs.json", "memory.json", "seal.json"
 EXTRACTS, EVENTS, WORK = "extracts", "events", "work"
@@ -61,20 +60,12 @@ class RunFolder:
         return (self.path / RESULT).exists() or ((self.path / SEAL).exists() and not self.work.exists())
 
     def start(self) -> None:
-        """Clears what an earlier attempt left, and makes a private place for the extracts."""
+        """Clears what an earlier attempt left."""
         self.discard()
         self.add_event(STARTED, {"at": datetime.now(UTC).isoformat()})
-        if is_local(self.path):
-            Path(self.extracts.path).mkdir(mode=0o700)
 
-    def close_extracts(self) -> dict[str, str]:
-        """Makes them private, whatever the umask, and returns their hashes."""
-        names = files_under(self.extracts)
-        if is_local(self.path):
-            Path(self.extracts.path).chmod(0o700)
-            for name in names:
-                Path(self.extracts.path, name).chmod(0o600)
-        return {name: sha256(self.extracts / name) for name in names}
+    def extract_hashes(self) -> dict[str, str]:
+        return {name: sha256(self.extracts / name) for name in files_under(self.extracts)}
 
     def discard(self) -> None:
         # In this order a kill never leaves what looks sealed, nor extracts that retention would not find.

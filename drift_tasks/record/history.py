@@ -14,8 +14,8 @@ from drift_tasks.record.digest import result_digest
 from drift_tasks.record.folder import INPUTS, RESULT, SEAL, RunFolder, relative_folder
 from drift_tasks.record.inputs import Inputs
 from drift_tasks.record.series import Entry
-from drift_tasks.record.storage import sha256
 from drift_tasks.record.tables import FIGURES, features, figures, recalibrations, runs, sign_offs
+from drift_tasks.storage import sha256
 
 
 def enter(database: HistoryDatabase, folder: RunFolder) -> None:

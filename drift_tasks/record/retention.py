@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from upath import UPath
 
 from drift_tasks.record.folder import EXPIRED, EXTRACTS, RESULT, STARTED, WORK, RunFolder
-from drift_tasks.record.storage import files_under, is_local, remove_tree
+from drift_tasks.storage import files_under, is_local, remove_tree
 
 log = logging.getLogger(__name__)
 

@@ -22,8 +22,8 @@ from drift_tasks.record.folder import (
     software_versions,
 )
 from drift_tasks.record.inputs import Inputs
-from drift_tasks.record.storage import files_under, sha256
 from drift_tasks.sources.stored import open_windows
+from drift_tasks.storage import files_under, sha256
 
 RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE = 1e-6, 1e-9
 _DIFFERENCES_SHOWN = 20

@@ -14,11 +14,11 @@ from drift_tasks.config.project import Config
 from drift_tasks.config.services import Email
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period
-from drift_tasks.record.storage import location, path_part, storage_errors, write_whole
 from drift_tasks.simulation import warehouse
 from drift_tasks.steps import mail, tasks
 from drift_tasks.steps.planning import plan
 from drift_tasks.steps.run import Finished
+from drift_tasks.storage import location, path_part, storage_errors, write_whole
 
 log = logging.getLogger(__name__)
 

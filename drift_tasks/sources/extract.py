@@ -6,14 +6,13 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from datetime import date, timedelta
 from itertools import combinations
-from pathlib import Path
-from typing import cast
 
 import numpy as np
 from upath import UPath
 
 from drift_tasks.config.development import Development
 from drift_tasks.config.project import ModelConfig
+from drift_tasks.config.source import Source
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period
 from drift_tasks.sources import stored
@@ -21,18 +20,20 @@ from drift_tasks.sources.book.windows import Book, Layout
 from drift_tasks.sources.maturity.given import given_patterns
 from drift_tasks.sources.scored import scored_needs, scored_window
 from drift_tasks.sources.spelling import spelt_like
-from drift_tasks.sources.table import Need
 from drift_tasks.sources.warehouse.reader import Warehouse
-from drift_tasks.sources.warehouse.sql import Query
+from drift_tasks.sources.warehouse.sql import Query, read_query
 from drift_tasks.sources.window import Window
+from drift_tasks.storage import storage_errors
 
 log = logging.getLogger(__name__)
 
 _TRIAL_ROWS = 1000
 
+Store = Callable[[str, Window], None]  # takes a role and its window
 
-def extract_windows(model: ModelConfig, periods: dict[str, Period], as_at: date, folder: UPath) -> None:
-    """`periods` has the keys reference, monitor and maybe anchor. The folder is whole only once this returns."""
+
+def extract_windows(model: ModelConfig, periods: dict[str, Period], as_at: date, folder: UPath) -> dict[str, str]:
+    """`periods` has the keys reference, monitor and maybe anchor. Returns the SQL that ran."""
     for period in periods.values():
         if as_at < period.start:
             raise InputError(f"{period} has not begun by the as-at date, {as_at}. Check both.")
@@ -45,36 +46,36 @@ def extract_windows(model: ModelConfig, periods: dict[str, Period], as_at: date,
             window = spelt_like(window, lambda name: stored.levels(folder, windows["reference"], name))
         windows[role] = stored.store_window(folder, role, window, model.features)
 
-    with stored.storage_faults("store the extract"):
+    with storage_errors(folder):
         stored.clear(folder)
-        (_extract_scored if model.source.query else _extract_book)(model, periods, as_at, store)
+        warehouse = Warehouse(model.source)
+        queries = _queries(model.source, warehouse.backend)
+        if model.source.query:
+            _extract_scored(model, warehouse, queries["query"], periods, as_at, store)
+        else:
+            _extract_book(model, warehouse, queries, periods, as_at, store)
         stored.finish(folder, windows)
+    return {key: query.written for key, query in queries.items()}
 
 
 def check_source(model: ModelConfig, period: Period, as_at: date) -> list[str]:
     """Tries the connection, the queries and the first rows of each, and says what held."""
-    source, dates = model.source, _dates(period, as_at)
-    trials: list[tuple[Path | None, list[Need], dict[str, date]]]
-    if source.query:
-        trials = [(source.query, scored_needs(model), dates)]
+    warehouse, dates = Warehouse(model.source), _dates(period, as_at)
+    if model.source.query:
+        trials = {"query": (scored_needs(model), dates)}
     else:
         layout = _layout(model)
         history = _history_dates(layout, {"monitor": period}, as_at)
-        trials = [(source.policies, layout.policy_needs, dates), (source.claims, layout.claim_needs, history)]
+        trials = {"policies": (layout.policy_needs, dates), "claims": (layout.claim_needs, history)}
     confirmed = []
-    for path, needs, bound in trials:
+    for key, query in _queries(model.source, warehouse.backend).items():
+        needs, bound = trials[key]
         # A connection each, since a result that is left half read may block the next query.
-        with stored.storage_faults("store the extract"), Warehouse(source) as warehouse:
-            query = warehouse.query(cast(Path, path))
-            if source.query:
-                _check_uses_period(query)
-            with warehouse.table(query, bound, needs, query.name, limit=_TRIAL_ROWS) as table:
-                if not table.rows:
-                    raise InputError(f"{query.name} returns no rows for {period}. Check its dates and the period.")
-                columns, rows = len(set(table.found.values())), f"{table.rows:,}"
-                confirmed.append(
-                    f"{query.name} has the {columns} columns needed, and its first {rows} rows are readable."
-                )
+        with warehouse, warehouse.table(query, bound, needs, query.name, limit=_TRIAL_ROWS) as table:
+            if not table.rows:
+                raise InputError(f"{query.name} returns no rows for {period}. Check its dates and the period.")
+            columns, rows = len(set(table.found.values())), f"{table.rows:,}"
+            confirmed.append(f"{query.name} has the {columns} columns needed, and its first {rows} rows are readable.")
     development = model.development
     if isinstance(development, Development) and (development.pattern or development.triangle):
         patterns = given_patterns(development, as_at, model)
@@ -82,13 +83,20 @@ def check_source(model: ModelConfig, period: Period, as_at: date) -> list[str]:
     return [f"Connected to the {warehouse.backend} database.", *confirmed]
 
 
+def _queries(source: Source, backend: str) -> dict[str, Query]:
+    """By the key that names each in the configuration."""
+    paths = {"query": source.query, "policies": source.policies, "claims": source.claims}
+    queries = {key: read_query(path, backend) for key, path in paths.items() if path}
+    if source.query:
+        _check_uses_period(queries["query"])
+    return queries
+
+
 def _extract_scored(
-    model: ModelConfig, periods: dict[str, Period], as_at: date, store: Callable[[str, Window], None]
+    model: ModelConfig, warehouse: Warehouse, query: Query, periods: dict[str, Period], as_at: date, store: Store
 ) -> None:
     needs, fingerprints = scored_needs(model), {}
-    with Warehouse(model.source) as warehouse:
-        query = warehouse.query(cast(Path, model.source.query))
-        _check_uses_period(query)
+    with warehouse:
         for role, period in periods.items():
             with warehouse.table(query, _dates(period, as_at), needs, f"{query.name} for {period}") as table:
                 window = scored_window(table, model, role=role, label=str(period), period=period, as_at=as_at)
@@ -104,12 +112,16 @@ def _extract_scored(
 
 
 def _extract_book(
-    model: ModelConfig, periods: dict[str, Period], as_at: date, store: Callable[[str, Window], None]
+    model: ModelConfig,
+    warehouse: Warehouse,
+    queries: dict[str, Query],
+    periods: dict[str, Period],
+    as_at: date,
+    store: Store,
 ) -> None:
-    layout = _layout(model)
+    layout, terms, claims = _layout(model), queries["policies"], queries["claims"]
     with ExitStack() as spools:
-        with Warehouse(model.source) as warehouse:
-            terms, claims = (warehouse.query(cast(Path, path)) for path in (model.source.policies, model.source.claims))
+        with warehouse:
             history = _history_dates(layout, periods, as_at)
             claim_table = spools.enter_context(warehouse.table(claims, history, layout.claim_needs, claims.name))
             policies = {

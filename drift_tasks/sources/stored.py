@@ -1,10 +1,7 @@
 """Checked windows in a folder: a Parquet file for each column, and a manifest that is written last."""
 
-import os
-import tempfile
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal, cast
 
@@ -14,14 +11,14 @@ import pyarrow.parquet as pq
 from pydantic import ValidationError
 from upath import UPath
 
-from drift_tasks.errors import InputError, TransientError
+from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
 from drift_tasks.sources import values
 from drift_tasks.sources.window import Outcomes, Window, WindowInfo, Windows
 from drift_tasks.stats.arrays import Categories, FeatureValues, Integers
+from drift_tasks.storage import is_local, storage_errors, write_whole
 
 MANIFEST = "windows.json"
-_STORAGE_CLIENTS = ("botocore", "aiobotocore", "aiohttp", "fsspec")
 
 
 class StoredColumn(Frozen):
@@ -40,23 +37,9 @@ class Manifest(Frozen):
     windows: dict[str, StoredWindow]
 
 
-@contextmanager
-def storage_faults(action: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        # The clients of object storage let their own network errors through.
-        if not isinstance(error, OSError) and not type(error).__module__.startswith(_STORAGE_CLIENTS):
-            raise
-        raise TransientError(
-            f"Cannot {action}: {getattr(error, 'strerror', None) or error}. "
-            "Check that the output folder and the temporary folder (TMPDIR) can be reached, and have room."
-        ) from None
-
-
 def clear(folder: UPath) -> None:
-    """Removes what an earlier attempt left, the manifest first."""
-    if _is_local(folder):
+    """Makes the folder private, and removes what an earlier attempt left, the manifest first."""
+    if is_local(folder):
         Path(folder.path).mkdir(mode=0o700, parents=True, exist_ok=True)
         Path(folder.path).chmod(0o700)
     folder.fs.invalidate_cache()
@@ -130,7 +113,7 @@ def _decode(content: bytes) -> FeatureValues | Integers:
 
 
 def _read(path: UPath) -> bytes:
-    with storage_faults(f"read {path}"):
+    with storage_errors(path):
         try:
             return path.read_bytes()
         except FileNotFoundError:
@@ -138,18 +121,4 @@ def _read(path: UPath) -> bytes:
 
 
 def _write(path: UPath, content: bytes | memoryview) -> None:
-    """A file appears whole or not at all, and on a disk only its owner can read it."""
-    if not _is_local(path):
-        path.fs.pipe_file(path.path, bytes(content))
-        return
-    handle, partial = tempfile.mkstemp(dir=path.parent.path, suffix=".partial")
-    try:
-        with os.fdopen(handle, "wb") as file:
-            file.write(content)
-        Path(partial).replace(path.path)
-    finally:
-        Path(partial).unlink(missing_ok=True)
-
-
-def _is_local(path: UPath) -> bool:
-    return path.protocol in ("", "file", "local")
+    write_whole(path, content, mode=0o600)

@@ -22,12 +22,12 @@ from drift_tasks.record.folder import INPUTS, RESULT, SEAL, RunFolder, Seal
 from drift_tasks.record.history import add_sign_off, entries
 from drift_tasks.record.inputs import Inputs
 from drift_tasks.record.series import Entry
-from drift_tasks.record.storage import location, storage_errors, write_whole
 from drift_tasks.record.verification import Verification, verify_folder
 from drift_tasks.reporting.pack import render_pack
 from drift_tasks.steps.export import check_out, write_out
 from drift_tasks.steps.overview import refresh_overview
 from drift_tasks.steps.planning import model_settings
+from drift_tasks.storage import location, storage_errors, write_whole
 
 
 class HistoryRow(Frozen):

@@ -6,8 +6,8 @@ from pathlib import Path
 from drift_tasks.assessment.result import Result
 from drift_tasks.errors import InputError
 from drift_tasks.record.folder import RESULT, SEAL, to_json
-from drift_tasks.record.storage import location, storage_errors, write_whole
 from drift_tasks.reporting.pack import HTML, PDF, WORKBOOK
+from drift_tasks.storage import location, storage_errors, write_whole
 
 _WRITTEN = (HTML, PDF, WORKBOOK, RESULT)
 

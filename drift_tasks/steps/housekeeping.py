@@ -9,7 +9,7 @@ from drift_tasks.record.database import HistoryDatabase
 from drift_tasks.record.folder import INPUTS, RESULT, RunFolder
 from drift_tasks.record.inputs import Inputs
 from drift_tasks.record.retention import expire, runs_with_leftovers
-from drift_tasks.record.storage import location, remove_tree
+from drift_tasks.storage import location, remove_tree
 
 log = logging.getLogger(__name__)
 

@@ -14,10 +14,10 @@ from drift_tasks.record.database import HistoryDatabase, HistoryError, history_u
 from drift_tasks.record.delivery import Letter, send, send_once
 from drift_tasks.record.folder import RESULT, RunFolder, relative_folder
 from drift_tasks.record.smtp import session
-from drift_tasks.record.storage import location, storage_errors
 from drift_tasks.reporting.mail import compose_failure, compose_report
 from drift_tasks.steps.planning import model_settings
 from drift_tasks.steps.run import Run
+from drift_tasks.storage import location, storage_errors
 
 log = logging.getLogger(__name__)
 

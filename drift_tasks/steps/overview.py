@@ -11,8 +11,8 @@ from drift_tasks.errors import InputError
 from drift_tasks.record import history, series
 from drift_tasks.record.database import HistoryDatabase
 from drift_tasks.record.folder import REPORT, RESULT, RunFolder
-from drift_tasks.record.storage import location, write_whole
 from drift_tasks.reporting.overview import ModelOverview, render_overview
+from drift_tasks.storage import location, write_whole
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,6 @@ from drift_tasks.assessment.assessor import Assessor
 from drift_tasks.assessment.result import CalibrationEvidence, FeatureDrift, GiniEvidence, MurphyEvidence, Result
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.project import Config
-from drift_tasks.config.source import Source
 from drift_tasks.decision.memory import Memory
 from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
@@ -27,12 +26,12 @@ from drift_tasks.record.folder import (
     to_json,
 )
 from drift_tasks.record.inputs import Inputs, stored_configuration
-from drift_tasks.record.storage import location, path_part
 from drift_tasks.reporting.pack import render_pack
 from drift_tasks.sources.extract import extract_windows
 from drift_tasks.sources.stored import open_windows
 from drift_tasks.steps.planning import model_settings
 from drift_tasks.steps.run import Run
+from drift_tasks.storage import location, path_part
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +80,7 @@ class RunInProgress:
         started = datetime.now(UTC)
         try:
             self.folder.start()
-            extract_windows(model, periods, run.as_at, self.folder.extracts)
+            sql = extract_windows(model, periods, run.as_at, self.folder.extracts)
             inputs = Inputs(
                 run_id=run.id,
                 info=RunInfo(
@@ -95,8 +94,8 @@ class RunInProgress:
                 reference_overridden=run.reference_overridden,
                 extracted_at=started,
                 configuration=stored_configuration(model),
-                sql=_queries(model.source),
-                extracts=self.folder.close_extracts(),
+                sql=sql,
+                extracts=self.folder.extract_hashes(),
             )
             self.folder.save_work(INPUTS, inputs)
         except BaseException:
@@ -147,8 +146,3 @@ class RunInProgress:
             evidence = compute()
             self.folder.save_work(file, evidence)
         return evidence
-
-
-def _queries(source: Source) -> dict[str, str]:
-    files = {"query": source.query, "policies": source.policies, "claims": source.claims}
-    return {name: path.read_text(encoding="utf-8-sig") for name, path in files.items() if path}

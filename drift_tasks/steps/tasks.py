@@ -8,12 +8,12 @@ from drift_tasks.assessment.result import Result
 from drift_tasks.config.project import Config
 from drift_tasks.record.folder import INPUTS, REPORT, RESULT, RunFolder
 from drift_tasks.record.inputs import Inputs
-from drift_tasks.record.storage import location, storage_errors
 from drift_tasks.reporting.wording.summary import headline
 from drift_tasks.steps.housekeeping import finish, tidy
 from drift_tasks.steps.overview import OVERVIEW, refresh_overview
 from drift_tasks.steps.progress import RunInProgress
 from drift_tasks.steps.run import Finished, Run
+from drift_tasks.storage import location, storage_errors
 
 
 def extract(config: Config, run: Run) -> list[str]:

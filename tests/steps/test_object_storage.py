@@ -8,9 +8,9 @@ from sqlalchemy import NullPool, create_engine, make_url
 
 from drift_tasks.config.loading import load_config
 from drift_tasks.errors import DriftError, InputError
-from drift_tasks.record.storage import files_under, location
 from drift_tasks.steps import audit, mail, tasks
 from drift_tasks.steps.planning import plan
+from drift_tasks.storage import files_under, location
 from tests.steps.helpers import exit_code, processes, run_and_mail, run_period, start, together
 from tests.support.databases import postgres_server
 from tests.support.projects import CHIEF, COMMITTEE, MODEL, write_project

@@ -11,9 +11,9 @@ from drift_tasks.config.loading import load_config
 from drift_tasks.errors import InputError
 from drift_tasks.record.folder import INPUTS, RunFolder
 from drift_tasks.record.inputs import Inputs
-from drift_tasks.record.storage import location
 from drift_tasks.steps import audit, tasks
 from drift_tasks.steps.planning import plan
+from drift_tasks.storage import location
 from tests.steps.helpers import contents, each_task, make_older, run_period
 from tests.support.projects import MODEL, QUERY, write_book, write_config, write_project
 

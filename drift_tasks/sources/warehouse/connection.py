@@ -1,13 +1,12 @@
 """Opens a database read-only, in a transaction that sees one state of the data."""
 
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Connection, NullPool, create_engine, text
 from sqlalchemy.exc import NoSuchModuleError
 
 from drift_tasks.config.source import Source
+from drift_tasks.connections import database_file, with_driver
 from drift_tasks.errors import InputError
 from drift_tasks.sources.warehouse.faults import connection_fault
 
@@ -16,8 +15,7 @@ _CONNECT_SECONDS = 30
 
 def open_snapshot(url: URL, source: Source) -> Connection:
     """The transaction is never committed, which is all that guards a database not named here."""
-    if url.drivername == "postgresql" and find_spec("psycopg"):
-        url = url.set(drivername="postgresql+psycopg")
+    url = with_driver(url)
     backend = url.get_backend_name()
     address, arguments = _read_only(url, source)
     connection = None
@@ -39,15 +37,15 @@ def open_snapshot(url: URL, source: Source) -> Connection:
 
 def _read_only(url: URL, source: Source) -> tuple[URL, dict[str, Any]]:
     backend, driver = url.get_backend_name(), url.drivername.partition("+")[2]
-    if backend in ("sqlite", "duckdb") and url.database not in (None, "", ":memory:"):
-        path = Path(str(url.database)).absolute()
+    if file := database_file(url):
+        path = file.absolute()
         if not path.is_file():
             raise InputError(f"The database file {path} does not exist. Check the source's url.")
         if backend == "duckdb":
             return url, {"read_only": True}
         return url.set(database=path.as_uri()).update_query_dict({"mode": "ro", "uri": "true"}), {}
     arguments: dict[str, Any] = {}
-    if backend == "postgresql" and driver in ("", "psycopg", "psycopg2"):
+    if backend == "postgresql" and driver in ("psycopg", "psycopg2"):
         arguments = {"connect_timeout": _CONNECT_SECONDS, "client_encoding": "utf8", "application_name": "drift-tasks"}
     if backend in ("mysql", "mariadb") and driver in ("", "pymysql", "mysqldb"):
         arguments = {"connect_timeout": _CONNECT_SECONDS, "read_timeout": source.timeout_seconds + _CONNECT_SECONDS}

@@ -1,11 +1,11 @@
 """Tells a database fault that may pass from one that will not, and words it without secrets."""
 
 import re
-from urllib.parse import quote, quote_plus
 
 from sqlalchemy import URL
 from sqlalchemy.exc import DBAPIError
 
+from drift_tasks.connections import without_secrets
 from drift_tasks.errors import DriftError, InputError, TransientError
 
 # SQLSTATE classes: connection, rollback, resources, lock not available, operator intervention, system error.
@@ -23,7 +23,6 @@ _REFUSED = re.compile(
     re.IGNORECASE,
 )
 _QUOTES_A_VALUE = re.compile(r"invalid input|out of range|conver(t|sion)|could not decode", re.IGNORECASE)
-_SECRET_KEY = re.compile(r"pass|pwd|secret|token|key|credential|odbc_connect", re.IGNORECASE)
 
 
 def connection_fault(error: Exception, url: URL) -> DriftError:
@@ -65,11 +64,7 @@ def _cause(error: Exception, url: URL) -> str:
     """The driver's first line only: later ones quote the statement and rows."""
     original = _original(error)
     numbered = len(original.args) == 2 and isinstance(original.args[0], int)
-    text = str(original.args[1] if numbered else original)
-    secrets = [url.password, *(v for k, vs in url.normalized_query.items() if _SECRET_KEY.search(k) for v in vs)]
-    for secret in filter(None, secrets):
-        for form in (secret, quote(secret, safe=""), quote_plus(secret)):
-            text = text.replace(form, "***")
+    text = without_secrets(str(original.args[1] if numbered else original), url)
     if _QUOTES_A_VALUE.search(text):  # which may be a policy's id
         text = re.sub(r"""(["']).*\1""", "(a value)", text)
     return text.strip().partition("\n")[0][:300].rstrip(". ") or type(original).__name__

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import date
-from pathlib import Path
 from typing import Any, Protocol, Self
 
 import pyarrow as pa
@@ -14,18 +13,18 @@ from sqlalchemy import Connection, TextClause
 from sqlalchemy.exc import SQLAlchemyError
 
 from drift_tasks.config.source import Source
-from drift_tasks.connections import database_url
+from drift_tasks.connections import EMBEDDED, database_url
 from drift_tasks.sources.spool import Spool
 from drift_tasks.sources.table import Need, Table, find_columns
 from drift_tasks.sources.values import from_objects
 from drift_tasks.sources.warehouse.connection import open_snapshot
 from drift_tasks.sources.warehouse.faults import query_fault
-from drift_tasks.sources.warehouse.sql import Query, read_query
+from drift_tasks.sources.warehouse.sql import Query
+from drift_tasks.storage import storage_errors
 
 log = logging.getLogger(__name__)
 
 _BATCH_VALUES = 500_000
-_IN_PROCESS = ("sqlite", "duckdb")  # no server keeps their time
 
 
 class _Stream(Protocol):
@@ -52,9 +51,6 @@ class Warehouse:
             self._connection.invalidate()
             self._connection.close()
 
-    def query(self, path: Path) -> Query:
-        return read_query(path, self.backend)
-
     @contextmanager
     def table(
         self, query: Query, dates: dict[str, date], needs: Iterable[Need], name: str, limit: int | None = None
@@ -62,11 +58,12 @@ class Warehouse:
         """The rows wait in a file that has no name, so that a killed run leaves no policy behind."""
         log.info("Reading %s", name)
         with tempfile.TemporaryFile() as file:
-            with self._running(query):
+            with storage_errors(f"the temporary folder {tempfile.gettempdir()} (TMPDIR)"), self._running(query):
                 stream = self._stream(query.bound(dates))
                 spool = Spool(file, find_columns(stream.names, needs, name), name, self._source.timezone)
                 for batch in stream.batches(sorted(set(spool.found.values())), limit):
                     spool.append(batch)
+                file.flush()
             yield spool
 
     def _stream(self, statement: TextClause) -> _Stream:
@@ -81,7 +78,7 @@ class Warehouse:
         interrupted = threading.Event()
 
         def interrupt() -> None:
-            if self.backend in _IN_PROCESS:
+            if self.backend in EMBEDDED:  # no server keeps their time
                 interrupted.set()
                 self._driver.interrupt()
 

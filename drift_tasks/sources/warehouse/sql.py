@@ -26,6 +26,7 @@ _END = "\0"
 @dataclass(frozen=True)
 class Query:
     name: str
+    written: str  # the file as it was read
     sql: str
     parameters: frozenset[str]
 
@@ -46,13 +47,9 @@ def read_query(path: Path, backend: str) -> Query:
         if token["parameter"]:
             parameters.add(token["parameter"])
             return token[0] if token["cast"] is None else f"({token[0]})"
-        return (
-            " "
-            if token["comment"]
-            else _END
-            if token["end"]
-            else re.sub(r"(?<![:\w\\]):(?=\w+\b(?!:))", r"\\:", token[0])
-        )
+        if token["comment"]:
+            return " "
+        return _END if token["end"] else re.sub(r"(?<![:\w\\]):(?=\w+\b(?!:))", r"\\:", token[0])
 
     tokens = _MYSQL if backend in ("mysql", "mariadb") else _STANDARD
     sql = re.sub(tokens, rewrite, written, flags=re.VERBOSE | re.DOTALL).strip(f"{_END} \t\r\n")
@@ -60,4 +57,4 @@ def read_query(path: Path, backend: str) -> Query:
         raise InputError(f"{path.name} must hold one SELECT statement and nothing else: the extract is read-only.")
     if unknown := sorted(parameters.difference(PARAMETERS)):
         raise InputError(f"{path.name} uses :{unknown[0]}. The parameters are :period_start, :period_end and :as_at.")
-    return Query(path.name, sql, frozenset(parameters))
+    return Query(path.name, written, sql, frozenset(parameters))

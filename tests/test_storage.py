@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from drift_tasks.errors import InputError, TransientError
-from drift_tasks.record.storage import location, path_part, storage_errors, write_whole
+from drift_tasks.storage import location, path_part, storage_errors, write_whole
 
 AWKWARD = ["motor", "Motor", "MOTOR", "a/b", "a\\b", "a b", "a-b", "..", ".", "con", "index.html", "é", "e\u0301", "*"]
 

@@ -45,7 +45,7 @@ def is_local(path: UPath) -> bool:
 
 
 @contextmanager
-def storage_errors(root: UPath) -> Iterator[None]:
+def storage_errors(root: UPath | str) -> Iterator[None]:
     """Words what goes wrong with the storage under `root`."""
     try:
         yield
@@ -58,22 +58,22 @@ def storage_errors(root: UPath) -> Iterator[None]:
         raise TransientError(f"{cause} Check that the storage exists and is reachable, and run again.") from None
     except Exception as error:
         # s3fs passes on its client's network and credential errors, which are no OSErrors.
-        if not type(error).__module__.startswith(("botocore", "aiobotocore", "aiohttp")):
+        if not type(error).__module__.startswith(("botocore", "aiobotocore", "aiohttp", "fsspec")):
             raise
         raise TransientError(
             f"Cannot use {root}: {type(error).__name__}. Check the storage's endpoint and credentials, and run again."
         ) from None
 
 
-def write_whole(path: UPath, content: bytes, scratch: UPath | None = None) -> None:
+def write_whole(path: UPath, content: bytes | memoryview, scratch: UPath | None = None, mode: int = 0o666) -> None:
     """A reader sees the old file or the new one. A kill leaves at most a partial file in `scratch`."""
     if not is_local(path):
-        path.fs.pipe_file(path.path, content)
+        path.fs.pipe_file(path.path, bytes(content))
         return
     partial = Path((scratch or path.parent).path) / f".{secrets.token_hex(8)}.partial"
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with partial.open("xb") as file:
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
