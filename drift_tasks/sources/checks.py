@@ -3,6 +3,7 @@
 import numpy as np
 
 from drift_tasks.errors import InputError
+from drift_tasks.sources.table import Rows, Table
 from drift_tasks.sources.window import Outcomes
 from drift_tasks.stats.arrays import Flags, Floats
 
@@ -11,21 +12,25 @@ _ELASTICITY_BAND = 0.3
 _LEAST_SPREAD = 0.05  # of log exposure; below it, rates and totals cannot be told apart
 
 
-def refuse(bad: Flags, values: Floats, *, column: str, table: str, fault: str, mend: str) -> None:
+def refuse(bad: Flags, values: Floats, *, column: str, table: Table, fault: str, mend: str, rows: Rows = None) -> None:
+    """`rows` says which of the table's rows `bad` and `values` belong to."""
     count = np.count_nonzero(bad)
     if count:
-        example = values[bad.argmax()]
-        shown = "NULL or NaN" if np.isnan(example) else f"{example:.10g}"
-        rows = "1 row" if count == 1 else f"{count:,} rows"
-        raise InputError(f"Column {column!r} of {table} is {fault} in {rows} (for example {shown}). {mend}")
+        first = int(bad.argmax())
+        example = "NULL or NaN" if np.isnan(values[first]) else f"{values[first]:.10g}"
+        if place := table.place(first if rows is None else int(rows[first])):
+            example += f", in {place}"
+        many = "1 row" if count == 1 else f"{count:,} rows"
+        raise InputError(f"Column {column!r} of {table.name} is {fault} in {many} (for example {example}). {mend}")
 
 
-def check_predictions(predicted: Floats, column: str, table: str) -> None:
+def check_predictions(predicted: Floats, column: str, table: Table, rows: Rows) -> None:
     refuse(
         ~((predicted > 0) & (predicted < np.inf)),
         predicted,
         column=column,
         table=table,
+        rows=rows,
         fault="missing, zero, negative or infinite",
         mend="Every row with exposure needs a positive prediction: score those rows, or leave them out.",
     )

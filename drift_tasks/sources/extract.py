@@ -16,7 +16,8 @@ from drift_tasks.config.source import Source
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period
 from drift_tasks.sources import stored
-from drift_tasks.sources.book.windows import Book, Layout
+from drift_tasks.sources.book.layout import Layout
+from drift_tasks.sources.book.windows import Book
 from drift_tasks.sources.maturity.given import given_patterns
 from drift_tasks.sources.scored import scored_needs, scored_window
 from drift_tasks.sources.spelling import spelt_like

@@ -11,7 +11,7 @@ from drift_tasks.config.files import FileOptions
 from drift_tasks.errors import InputError
 from drift_tasks.sources.saved.cells import typed_frame
 from drift_tasks.sources.saved.sheets import read_csv, read_excel
-from drift_tasks.sources.table import Need, check_size, find_columns
+from drift_tasks.sources.table import FILE_ROW, Need, check_size, find_columns
 
 _EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
@@ -21,7 +21,10 @@ _AS_SAVED = FileOptions()
 def read_table(
     path: str | Path, columns: Sequence[str] | None = None, options: FileOptions = _AS_SAVED
 ) -> pd.DataFrame:
-    """With `columns`, only those are read, they locate the header, and they come back under the names given."""
+    """With `columns`, only those are read, they locate the header, and they come back under the names given.
+
+    The index holds each row's number in the file, for messages about its values.
+    """
     path = Path(path)
     wanted = None if columns is None else list(dict.fromkeys(columns))
     try:
@@ -44,7 +47,9 @@ def _read_parquet(path: Path, wanted: list[str] | None) -> pd.DataFrame:
         raise InputError(f"{path.name} is not a whole Parquet file. Save it again.") from None
     table = pa.table({need.column: table[names[position]] for need, position in found.items()})
     # Whole numbers with gaps stay whole, or long identifiers would lose digits.
-    return table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get if _has_gaps(table) else None)
+    frame = table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get if _has_gaps(table) else None)
+    frame.index = pd.RangeIndex(1, len(frame) + 1, name=FILE_ROW)
+    return frame
 
 
 def _has_gaps(table: pa.Table) -> bool:

@@ -12,8 +12,9 @@ from pandas.api.types import infer_dtype
 from drift_tasks.config.source import TOLERANCE
 from drift_tasks.config.spec import FeatureType, ModelSpec
 from drift_tasks.periods import Period
+from drift_tasks.sources.book.layout import Layout
 from drift_tasks.sources.book.terms import EndDate
-from drift_tasks.sources.book.windows import Book, Layout
+from drift_tasks.sources.book.windows import Book
 from drift_tasks.sources.scored import scored_needs, scored_window
 from drift_tasks.sources.spelling import spelt_like
 from drift_tasks.sources.table import FrameTable, Need

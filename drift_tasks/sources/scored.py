@@ -52,7 +52,7 @@ def scored_window(
     ledger = Ledger("Scored rows", "Received", rows.exposure, rows.actual, np.ones(table.rows, bool))
     rows, kept = _without_idle_rows(rows, ledger, spec, table.name)
     notes = _notes(ledger, spec)
-    outcomes = _checked_outcomes(rows, spec, table.name)
+    outcomes = _checked_outcomes(rows, spec, table, kept)
 
     development = spec.development if isinstance(spec.development, Development) else None
     outcomes, maturity = adjust(
@@ -94,7 +94,7 @@ def _read_rows(table: Table, spec: ModelSpec) -> _ScoredRows:
         values = table.read(column, "numeric")
         mend = "Net reversals, refunds and recoveries against the rows they belong to."
         bad = (values < 0) | (values == np.inf)
-        checks.refuse(bad, values, column=column, table=table.name, fault="negative or infinite", mend=mend)
+        checks.refuse(bad, values, column=column, table=table, fault="negative or infinite", mend=mend)
         return np.nan_to_num(values) if missing_is_zero else values
 
     actual = read(columns.actual, False)
@@ -107,15 +107,13 @@ def _read_rows(table: Table, spec: ModelSpec) -> _ScoredRows:
         # A severity model's exposure is its claim count, which the same LEFT JOIN leaves NULL.
         exposure = read(columns.exposure, as_zero and spec.family == "gamma")
         mend = "Every row needs its exposure; write 0 where there is none."
-        checks.refuse(
-            np.isnan(exposure), exposure, column=columns.exposure, table=table.name, fault="missing", mend=mend
-        )
+        checks.refuse(np.isnan(exposure), exposure, column=columns.exposure, table=table, fault="missing", mend=mend)
     claim_count = None
     if columns.claim_count and spec.family == "tweedie":
         claim_count = read(columns.claim_count, False)
         mend = "Give the count of claims wherever there is an amount."
         uncounted = np.isnan(claim_count) & (actual > 0)
-        checks.refuse(uncounted, claim_count, column=columns.claim_count, table=table.name, fault="missing", mend=mend)
+        checks.refuse(uncounted, claim_count, column=columns.claim_count, table=table, fault="missing", mend=mend)
         claim_count = np.nan_to_num(claim_count)
     excess = None
     if spec.large_losses:
@@ -172,17 +170,18 @@ def _notes(ledger: Ledger, spec: ModelSpec) -> list[str]:
     return [f"Rows with no exposure hold {line.actual:,.0f} {unit}, which the tests leave out." for line in lost]
 
 
-def _checked_outcomes(rows: _ScoredRows, spec: ModelSpec, table: str) -> Outcomes:
+def _checked_outcomes(rows: _ScoredRows, spec: ModelSpec, table: Table, kept: Rows) -> Outcomes:
     columns = _columns(spec)
     actual, exposure = rows.actual, rows.exposure
-    refuse_actual = partial(checks.refuse, values=actual, column=columns.actual, table=table)
+    refuse = partial(checks.refuse, table=table, rows=kept)
+    refuse_actual = partial(refuse, values=actual, column=columns.actual)
     if spec.missing_actual == "refuse":
         mend = "If that means no claims, as after a LEFT JOIN, set missing_actual to zero; if not known, to unlabelled."
         refuse_actual(rows.was_missing, fault="missing", mend=mend)
-    checks.check_predictions(rows.predicted, columns.predicted, table)
+    checks.check_predictions(rows.predicted, columns.predicted, table, kept)
     declared = spec.predicted_is or "rate"
     rate = rows.predicted / exposure if declared == "total" else rows.predicted
-    checks.check_prediction_units(Outcomes(actual, exposure, rate), exposure, declared, columns.predicted, table)
+    checks.check_prediction_units(Outcomes(actual, exposure, rate), exposure, declared, columns.predicted, table.name)
     if spec.family == "gamma":
         mend = "A severity model needs positive amounts: leave nil claims out of the claim count."
         refuse_actual(actual == 0, fault="zero, although there are claims,", mend=mend)
@@ -190,9 +189,9 @@ def _checked_outcomes(rows: _ScoredRows, spec: ModelSpec, table: str) -> Outcome
         mend = "It counts successes, so it is 0 or 1 unless exposure holds the number of trials."
         refuse_actual(actual > exposure, fault="more than the number of trials", mend=mend)
         mend = "A probability lies strictly between 0 and 1; divide a percentage by 100."
-        checks.refuse(rate >= 1, rate, column=columns.predicted, table=table, fault="1 or more a trial", mend=mend)
+        refuse(rate >= 1, rate, column=columns.predicted, fault="1 or more a trial", mend=mend)
     if not spec.has_amounts:
-        checks.check_actual_is_total(actual, exposure, columns.actual, table)
+        checks.check_actual_is_total(actual, exposure, columns.actual, table.name)
     unit = None if rows.key is None else number_policies(rows.key)
     return Outcomes(actual, exposure, rate, unit, rows.claim_count, rows.excess)
 

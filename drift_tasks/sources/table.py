@@ -17,6 +17,8 @@ from drift_tasks.sources import values
 from drift_tasks.stats.arrays import Categories, FeatureValues, Integers
 
 MAX_ROWS = 50_000_000
+FILE_ROW = "row of the file"  # names the index of a frame that was read from one, as a spreadsheet numbers it
+_BLOCK_ROWS = 65_536
 
 Kind = Literal["numeric", "categorical", "day", "key"]
 Rows = Integers | None  # positions in a table; None for all its rows
@@ -45,14 +47,22 @@ class Table(ABC):
             whole = self._read(need)
         if rows is None:
             return whole
-        return Categories(whole.codes.take(rows), whole.levels) if kind == "categorical" else whole.take(rows)
+        if kind == "categorical":
+            return _levels_in_use(Categories(whole.codes.take(rows), whole.levels))
+        return whole.take(rows)
+
+    def place(self, row: int) -> str | None:
+        """Where a user would look for the row at this position, if the source numbers its rows."""
+        return None
 
     @contextmanager
     def naming(self, need: Need) -> Iterator[None]:
         try:
             yield
         except values.Unreadable as problem:
-            raise InputError(f"Column {need.column!r} of {self.name} {problem}") from None
+            place = None if problem.row is None else self.place(problem.row)
+            where = f" It is in {place}." if place else ""
+            raise InputError(f"Column {need.column!r} of {self.name} {problem}{where}") from None
 
     @abstractmethod
     def _read(self, need: Need) -> Any: ...
@@ -66,12 +76,19 @@ class FrameTable(Table):
         check_size(self.rows, name)
         self.found = find_columns([str(column) for column in frame.columns], needs, name)
 
+    def place(self, row: int) -> str | None:
+        # Any other index may hold policy ids.
+        return f"row {self._frame.index[row]}" if self._frame.index.name == FILE_ROW else None
+
     def _read(self, need: Need) -> Any:
         series = self._frame.iloc[:, self.found[need]]
         if need.kind == "numeric" and isinstance(series.dtype, np.dtype) and series.dtype.kind in "fiub":
             return series.to_numpy(np.float64)
         column = values.from_objects(series)
-        return values.categories(column) if need.kind == "categorical" else convert(column, need.kind)
+        if need.kind != "categorical":
+            return convert(column, need.kind)
+        categories = values.categories(column)
+        return _levels_in_use(categories) if pa.types.is_dictionary(column.type) else categories
 
 
 def convert(column: pa.Array, kind: Kind, timezone: str | None = None) -> Any:
@@ -114,18 +131,17 @@ def feature_needs(spec: ModelSpec, policy_id: str | None) -> list[Need]:
 
 def read_feature(table: Table, spec: ModelSpec, name: str, rows: Rows) -> FeatureValues:
     feature = table.read(name, spec.features[name].type, rows)
-    if isinstance(feature, Categories):
-        return _levels_in_use(feature)
-    if np.isinf(feature).any():
+    if not isinstance(feature, Categories) and np.isinf(feature).any():
         raise InputError(f"Column {name!r} of {table.name} holds infinite values. Cap them, or make them missing.")
     return feature
 
 
 def _levels_in_use(feature: Categories) -> Categories:
     used = np.zeros(len(feature.levels) + 1, bool)
-    used[feature.codes] = True
-    if used[:-1].all():
-        return feature
+    for first in range(0, len(feature.codes), _BLOCK_ROWS):
+        used[feature.codes[first : first + _BLOCK_ROWS]] = True
+        if used[:-1].all():
+            return feature
     position = np.append(np.cumsum(used[:-1]) - 1, -1).astype(np.int32)
     return Categories(position.take(feature.codes), [feature.levels[code] for code in np.flatnonzero(used[:-1])])
 

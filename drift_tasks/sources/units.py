@@ -7,8 +7,7 @@ from drift_tasks.stats.arrays import Integers
 
 def by_policy(keys: Integers) -> tuple[Integers, Integers, Integers]:
     """The order that sorts the keys, the distinct keys, and the rank of each sorted row's key among them."""
-    order = np.argsort(keys).astype(np.int32)
-    ordered = np.sort(keys)
+    order, ordered = _sorted(keys)
     is_new = np.ones(len(keys), bool)
     is_new[1:] = ordered[1:] != ordered[:-1]
     return order, ordered[is_new], np.cumsum(is_new, dtype=np.int32) - 1
@@ -22,3 +21,25 @@ def number_policies(keys: Integers) -> Integers | None:
     numbers = np.empty_like(rank)
     numbers[order] = rank
     return numbers
+
+
+def _sorted(keys: Integers) -> tuple[Integers, Integers]:
+    """The order and the sorted keys. An argsort of millions waits on memory; sorting plain numbers does not.
+
+    So each row's position travels in the low bits of its key, and the few keys that lost their order are mended after.
+    """
+    if not len(keys):
+        return np.empty(0, np.int32), keys
+    position_bits = len(keys).bit_length()
+    packed = np.subtract(keys, keys.min(), dtype=np.int64).view(np.uint64)
+    packed >>= max(int(packed.max()).bit_length() + position_bits - 64, 0)
+    packed <<= position_bits
+    packed |= np.arange(len(keys), dtype=np.uint32)
+    packed.sort()
+    packed &= (1 << position_bits) - 1
+    order = packed.astype(np.int32)
+    ordered = keys.take(order)
+    if (ordered[1:] < ordered[:-1]).any():
+        mended = np.argsort(ordered, kind="stable")
+        return order.take(mended), ordered.take(mended)
+    return order, ordered

@@ -28,6 +28,10 @@ _TRUTH = {"true": "1", "false": "0"}  # some databases have no booleans but 1 an
 class Unreadable(Exception):
     """Its text completes a sentence that begins with the column's name."""
 
+    def __init__(self, text: str, row: int | None = None) -> None:
+        super().__init__(text)
+        self.row = row
+
 
 def from_objects(values: Sequence[Any] | pd.Series) -> pa.Array:
     """Values of mixed types, which SQLite and pandas allow, are read as text."""
@@ -206,11 +210,12 @@ def _cast(text: pa.Array, kind: pa.DataType, meaning: str) -> pa.Array:
     try:
         return text.cast(kind)
     except pa.ArrowInvalid:
-        suspects = text
-    while len(suspects) > 1:
+        first, end = 0, len(text)
+    while end - first > 1:
+        middle = (first + end) // 2
         try:
-            suspects[: len(suspects) // 2].cast(kind)
-            suspects = suspects[len(suspects) // 2 :]
+            text[first:middle].cast(kind)
+            first = middle
         except pa.ArrowInvalid:
-            suspects = suspects[: len(suspects) // 2]
-    raise Unreadable(f"holds {suspects[0].as_py()[:30]!r}, which is not {meaning}.")
+            end = middle
+    raise Unreadable(f"holds {text[first].as_py()[:30]!r}, which is not {meaning}.", first)

@@ -6,9 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from drift_tasks import render_html
+from drift_tasks.assessment.assessor import Assessor
+from drift_tasks.assessment.run_info import RunInfo
+from drift_tasks.config.spec import ModelSpec
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period
-from tests.sources.books import book_window, claims, lines, terms
+from drift_tasks.sources.frames import book_windows
+from drift_tasks.sources.units import by_policy
+from tests.sources.books import AS_AT, PERIODS, ROLES, book_window, claims, lines, terms
 
 ALWAYS = ("always", date(2020, 1, 1), date(9999, 12, 31), 0.1)  # so that no window is empty
 ONE_CLAIM = ("c0", "always", date(2020, 2, 1), date(2020, 2, 1))
@@ -166,3 +172,28 @@ def test_unusable_terms_are_refused(policies, message):
     with pytest.raises(InputError, match=message) as refusal:
         book_window(policies, claims(ONE_CLAIM))
     assert "secret-id" not in str(refusal.value)
+
+
+@given(st.lists(st.integers(-(2**63), 2**63 - 1) | st.integers(-3, 3), max_size=40))
+def test_policies_are_ranked_as_numpy_ranks_them_whatever_the_range_of_their_keys(values):
+    keys = np.array(values, np.int64)
+    order, distinct, rank = by_policy(keys)
+    assert sorted(order) == list(range(len(keys)))
+    assert distinct.tolist() == np.unique(keys).tolist()
+    assert distinct[rank].tolist() == keys[order].tolist()
+
+
+@pytest.mark.parametrize("development", ["mature", "estimated"])
+@pytest.mark.parametrize("empty", [("monitor",), ("reference",), ("monitor", "reference")])
+def test_a_severity_window_with_no_claims_gets_no_verdict(empty, development):
+    policies = terms(*((n, *ALWAYS[1:3], 900.0 + n, "ab"[n % 2]) for n in range(50)), extra=["cover"])
+    days = [date(2022, 1, 1) + timedelta(n // 3) for n in range(3600)]
+    days = [day for day in days if not any(ROLES[role].start <= day < ROLES[role].end for role in empty)]
+    claimed = claims(*((n, n % 50, day, day, 600.0 + n % 700) for n, day in enumerate(days)), extra=["amount"])
+    settings = {"development": development, "large_losses": {"cap": 1200, "predictions": "uncapped"}}
+    spec = ModelSpec.model_validate({"family": "gamma", "features": {"cover": "categorical"}, **settings})
+    windows = book_windows(policies, claimed, spec, periods=PERIODS, as_at=AS_AT, end_date="exclusive")
+    result = Assessor(spec, windows, RunInfo(as_at=AS_AT)).run()
+    assert result.verdict == "NO_VERDICT"
+    assert [blocker.window for blocker in result.blockers if blocker.cause == "unlabelled"] == list(empty)
+    assert f"no claim with an amount in {ROLES[empty[0]]}" in render_html(result)

@@ -11,6 +11,7 @@ from drift_tasks.errors import InputError
 from drift_tasks.sources.files import read_table
 from drift_tasks.sources.maturity.patterns import ALL
 from drift_tasks.sources.maturity.reserving_files import read_pattern, read_triangles
+from tests.sources.books import scored, window
 
 WANTED = ["claims", "exposure", "amount", "postcode"]
 CLEAN = "claims,exposure,amount,postcode\n0,0.25,0,00042\n1,1,1234.5,7\n2,0.5,,00042\n"
@@ -57,9 +58,13 @@ def workbook(folder, **sheets):
     return folder / "book.xlsx"
 
 
+def assert_reads_as_expected(path):
+    pd.testing.assert_frame_equal(read_table(path, WANTED).reset_index(drop=True), EXPECTED)
+
+
 @pytest.mark.parametrize("form", SAVED)
 def test_a_saved_csv_reads_as_the_clean_one(tmp_path, form):
-    pd.testing.assert_frame_equal(read_table(saved(tmp_path, SAVED[form]), WANTED), EXPECTED)
+    assert_reads_as_expected(saved(tmp_path, SAVED[form]))
 
 
 def test_excel_and_parquet_read_as_the_clean_csv(tmp_path):
@@ -74,9 +79,26 @@ def test_excel_and_parquet_read_as_the_clean_csv(tmp_path):
         [None, 2, 0.5, None, "00042"],
     ]
     path = workbook(tmp_path, Notes=[["Read me"]], Data=rows)
-    pd.testing.assert_frame_equal(read_table(path, WANTED), EXPECTED)
+    assert_reads_as_expected(path)
     EXPECTED.rename(columns=str.title).to_parquet(tmp_path / "book.parquet")
-    pd.testing.assert_frame_equal(read_table(tmp_path / "book.parquet", WANTED), EXPECTED)
+    assert_reads_as_expected(tmp_path / "book.parquet")
+
+
+@pytest.mark.parametrize("bad", [[0, 1, "tbc"], [0, 1, -0.5], [-1, 1, 0.5], [None, 1, 0.5]])
+@pytest.mark.parametrize("form", ["csv", "uneven csv", "xlsx"])
+def test_a_bad_value_is_named_with_its_row_as_a_spreadsheet_numbers_it(tmp_path, bad, form):
+    names = ["claims", "exposure", "predicted"]
+    rows = [[], ["Motor"], names, [0, 0, 0.5], [], [1, 1, 0.5], names, bad, [0, 1, 0.5]]
+    text = "\r\n".join(",".join("" if cell is None else str(cell) for cell in row) for row in rows)
+    path = workbook(tmp_path, Data=rows) if form == "xlsx" else saved(tmp_path, text + "," * (form == "uneven csv"))
+    with pytest.raises(InputError, match=r"in row 8\b"):
+        window(read_table(path, names))
+
+
+def test_the_index_of_any_other_frame_is_not_quoted():
+    frame = scored().assign(predicted=0).rename(index="POLICY-{}".format)
+    with pytest.raises(InputError, match=r"\(for example 0\)"):
+        window(frame)
 
 
 def test_two_sheets_that_fit_need_the_sheet_option(tmp_path):

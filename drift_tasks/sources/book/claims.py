@@ -54,7 +54,8 @@ def read_claims(table: Table, policy_id: str, as_at: date, with_amounts: bool) -
     accident, report, policy = accident[rows], report[rows], table.read(policy_id, "key", rows)
     amount = table.read("amount", "numeric", rows) if with_amounts else None
     if amount is not None:
-        checks.refuse(np.isinf(amount), amount, column="amount", table=table.name, fault="infinite", mend="Mend those.")
+        mend = "Mend those."
+        checks.refuse(np.isinf(amount), amount, column="amount", table=table, rows=rows, fault="infinite", mend=mend)
     ties = (policy, accident, report) if amount is None else (-amount, policy, accident, report)
     return Claims(table, rows, policy, accident, report, amount, _repeats(table.read("claim_id", "key", rows), ties))
 
@@ -92,8 +93,8 @@ def attach(claims: Claims, cover: Cover, spec: ModelSpec) -> Attached:
     if amount is not None:
         if spec.missing_actual != "zero":
             mend = "If such claims have cost nothing, set missing_actual to zero; otherwise supply their estimates."
-            missing = np.isnan(amount) & ledger.kept
-            checks.refuse(missing, amount, column="amount", table=claims.table.name, fault="missing", mend=mend)
+            missing, rows = np.isnan(amount) & ledger.kept, claims.row[mine]
+            checks.refuse(missing, amount, column="amount", table=claims.table, rows=rows, fault="missing", mend=mend)
         ledger.leave_out("Nil claim", ~(amount > 0))
     faults["Reported before its accident"] = ledger.note("Reported before its accident", report < accident)
     return Attached(mine[ledger.kept], piece[ledger.kept], ledger.close(), faults)

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from drift_tasks.periods import Period
-from drift_tasks.sources.maturity.days import day_number
+from drift_tasks.sources.maturity.days import Spans, day_number
 from drift_tasks.sources.table import Table
 from drift_tasks.sources.tallies import Ledger, tally
 from drift_tasks.sources.units import by_policy
@@ -34,6 +34,11 @@ class Cover:
     @property
     def exposure(self) -> Floats:
         return (self.end - self.start) * _day_in_years(self.period)
+
+    @property
+    def spans(self) -> Spans:
+        first = np.int32(day_number(self.period.start))
+        return Spans(first + self.start, first + self.end)
 
     def in_force(self, keys: Integers, days: Integers) -> tuple[Integers, Flags]:
         """For days of the period: the piece that covers each, or -1, and whether the policy has any cover at all."""
@@ -161,7 +166,8 @@ def _without_overlaps(
 def _latest_term_by_day(terms: Cover) -> tuple[Cover, Integers]:
     """Cuts the line at every start and end, and gives each stretch to the last of `terms` that covers it."""
     starts, ends = _line(terms.policy, terms.start), _line(terms.policy, terms.end)
-    cuts = np.union1d(starts, ends)
+    cuts = np.sort(np.concatenate([starts, ends]))
+    cuts = cuts[np.diff(cuts, prepend=-1) > 0]  # np.unique hashes, which is many times slower on millions of values
     stretch, beyond = np.searchsorted(cuts, starts), np.searchsorted(cuts, ends)
     owner, term = np.full(len(cuts), -1), np.arange(len(starts))
     while len(term):

@@ -1,83 +1,27 @@
 """Checked windows from policy and claim tables."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
 from functools import partial
+from typing import cast
 
 import numpy as np
 
-from drift_tasks.config.development import Development
-from drift_tasks.config.spec import ModelSpec
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period
 from drift_tasks.sources import checks
 from drift_tasks.sources.book.claims import Attached, attach, last_day_known, read_claims
 from drift_tasks.sources.book.development import BookDevelopment, Link
-from drift_tasks.sources.book.terms import Cover, Earned, EndDate, earn, written_dates
+from drift_tasks.sources.book.layout import Layout
+from drift_tasks.sources.book.terms import Cover, Earned, earn, written_dates
 from drift_tasks.sources.maturity.adjustment import adjust, needs_months
-from drift_tasks.sources.maturity.days import Spans, day_number, year_fraction
-from drift_tasks.sources.table import Need, Table, feature_needs, read_feature
+from drift_tasks.sources.maturity.days import Spans, year_fraction
+from drift_tasks.sources.table import Table, read_feature
 from drift_tasks.sources.units import number_policies
 from drift_tasks.sources.window import Outcomes, Reconciliation, Window, WindowInfo
 from drift_tasks.stats.arrays import Floats, Integers
 
 _USUAL_LOAD_DELAY_DAYS = 3
-
-
-@dataclass(frozen=True)
-class Layout:
-    """What the two tables must hold, and how they are read."""
-
-    spec: ModelSpec
-    end_date: EndDate
-    tolerance: float
-
-    def __post_init__(self) -> None:
-        if self.spec.family == "bernoulli":
-            raise InputError("A bernoulli model has no claims table. Give its source one query of scored rows.")
-        if self.spec.family == "gamma" and self.spec.predicted_is == "total":
-            raise InputError("With policy and claim tables, a gamma model predicts the mean cost of a claim: a rate.")
-
-    @property
-    def policy_id(self) -> str:
-        return (self.spec.columns and self.spec.columns.policy_id) or "policy_id"
-
-    @property
-    def predicted(self) -> str:
-        return self.spec.columns.predicted if self.spec.columns else "predicted"
-
-    @property
-    def development(self) -> Development | None:
-        """The settings, if the rows are to be developed by their dates."""
-        settings = self.spec.development or Development()
-        return settings if isinstance(settings, Development) and not settings.reported else None
-
-    @property
-    def policy_needs(self) -> list[Need]:
-        dates = [Need("start_date", "day"), Need("end_date", "day"), Need("cancel_date", "day", optional=True)]
-        needs = [Need(self.policy_id, "key"), *dates, Need(self.predicted, "numeric")]
-        if self.development and self.development.by:
-            needs.append(Need(self.development.by, "categorical"))
-        return needs + feature_needs(self.spec, self.policy_id)
-
-    @property
-    def claim_needs(self) -> list[Need]:
-        needs = [Need("claim_id", "key"), Need(self.policy_id, "key")]
-        needs += [Need("accident_date", "day"), Need("report_date", "day")]
-        if self.spec.has_amounts:
-            needs.append(Need("amount", "numeric"))
-        if self.development and self.development.by:
-            needs.append(Need(self.development.by, "categorical", optional=True))
-        if self.development and self.development.claim_type:
-            needs.append(Need(self.development.claim_type, "categorical"))
-        return needs
-
-    def history_start(self, periods: dict[str, Period], as_at: date) -> date:
-        """The first accident date that is needed."""
-        starts = [period.start for period in periods.values()]
-        if self.development and (self.development.is_estimated or self.development.claim_type):
-            starts.append(Period.containing(as_at, 1).shifted(-self.development.history_months).start)
-        return min(starts)
 
 
 class Book:
@@ -108,7 +52,14 @@ class Book:
     def window(self, role: str) -> Window:
         spec, table, earned = self._layout.spec, self._policies[role], self._earned[role]
         period, development = earned.cover.period, self._development
-        outcomes, rows, spans = self._claim_rows(role) if spec.family == "gamma" else self._term_rows(role)
+        notes = self._notes + [self._misread_end()] * earned.misread_end
+        if spec.family != "gamma":
+            outcomes, rows, spans = self._term_rows(role)
+        elif len(self._attached[role].claim):
+            outcomes, rows, spans = self._claim_rows(role)
+        else:
+            outcomes, rows, spans = self._unlabelled_rows(role)
+            notes.append(f"There is no claim with an amount in {period}, so its features are those of its policies.")
         outcomes, maturity = adjust(
             outcomes,
             spec,
@@ -122,7 +73,7 @@ class Book:
             period=str(period),
             reconciliation=[earned.reconciliation, self._attached[role].reconciliation],
             maturity=maturity,
-            notes=self._notes + [self._misread_end()] * earned.misread_end,
+            notes=notes,
         )
         return Window(info, lambda: outcomes.exposure, lambda: outcomes, partial(read_feature, table, spec, rows=rows))
 
@@ -170,14 +121,11 @@ class Book:
         if amount is not None:
             excess = self._excess(amount)
             outcomes = replace(outcomes, claim_count=by_term(None), excess=None if excess is None else by_term(excess))
-        first = np.int32(day_number(cover.period.start))
-        return outcomes, cover.row, Spans(first + cover.start, first + cover.end)
+        return outcomes, cover.row, cover.spans
 
     def _claim_rows(self, role: str) -> tuple[Outcomes, Integers, Spans]:
         cover, attached, claims = self._earned[role].cover, self._attached[role], self._claims
-        if claims.amount is None or not len(attached.claim):
-            raise InputError(f"There is no claim with an amount in {cover.period}, so its severity cannot be judged.")
-        amount, days = claims.amount[attached.claim], claims.accident[attached.claim]
+        amount, days = cast(Floats, claims.amount)[attached.claim], claims.accident[attached.claim]
         order = np.lexsort((amount, days, attached.piece))
         amount, days, piece = amount[order], days[order], attached.piece[order]
         rows, unit = cover.row[piece], number_policies(cover.policy[piece])
@@ -187,6 +135,12 @@ class Book:
             rows,
             Spans(days, days + 1),
         )
+
+    def _unlabelled_rows(self, role: str) -> tuple[Outcomes, Integers, Spans]:
+        """Severity has no rows without claims. The terms stand in with no outcome, which the rule cannot judge."""
+        cover = self._earned[role].cover
+        rate = self._predictions(self._policies[role], cover.row)
+        return Outcomes(np.full(len(rate), np.nan), cover.exposure, rate), cover.row, cover.spans
 
     def _rates(self, table: Table, cover: Cover, actual: Floats) -> Floats:
         """A total is for the whole term as it was written."""
@@ -201,7 +155,7 @@ class Book:
 
     def _predictions(self, table: Table, rows: Integers) -> Floats:
         predicted = table.read(self._layout.predicted, "numeric", rows)
-        checks.check_predictions(predicted, self._layout.predicted, table.name)
+        checks.check_predictions(predicted, self._layout.predicted, table, rows)
         return predicted
 
     def _excess(self, amount: Floats) -> Floats | None:

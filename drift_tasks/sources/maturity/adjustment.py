@@ -10,9 +10,10 @@ from drift_tasks.config.development import Development
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.errors import InputError
 from drift_tasks.sources.maturity.days import Spans, day_number, first_day, month_of, months_at_close, to_date
-from drift_tasks.sources.maturity.patterns import ALL, MAX_GROUPS, MISSING, Patterns
+from drift_tasks.sources.maturity.patterns import ALL, MAX_GROUPS, Patterns
 from drift_tasks.sources.window import Maturity, Outcomes
 from drift_tasks.stats.arrays import Categories, Floats, Integers
+from drift_tasks.stats.binning import MISSING
 
 _LEAST_SHARE = 1e-6  # of cover after the as-at date, so that every row expects something
 _DAYS_AHEAD = 3660

@@ -8,8 +8,9 @@ import numpy as np
 from drift_tasks.config.development import Development
 from drift_tasks.errors import InputError
 from drift_tasks.sources.maturity.days import day_number, first_day, month_of, months_at_close, to_date
-from drift_tasks.sources.maturity.patterns import ALL, MAX_GROUPS, MISSING, Mix, Patterns, points
+from drift_tasks.sources.maturity.patterns import ALL, MAX_GROUPS, Mix, Patterns, points
 from drift_tasks.stats.arrays import Categories, Flags, Floats, Integers
+from drift_tasks.stats.binning import MISSING
 from drift_tasks.stats.development import Ladder, chain_ladder, estimated_curve, late_growth, speed_change
 
 UNKNOWN = -2  # the segment code of a claim whose policy was not read

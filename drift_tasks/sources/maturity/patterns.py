@@ -12,7 +12,6 @@ from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.development import Curve
 
 ALL = "All claims"
-MISSING = "(missing)"
 MAX_GROUPS = 50
 
 Mix = dict[str, float]  # the weight of each curve in a segment's ultimate outcome

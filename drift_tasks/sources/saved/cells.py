@@ -9,7 +9,7 @@ from drift_tasks.config.files import FileOptions
 from drift_tasks.errors import InputError
 from drift_tasks.sources.saved.dates import iso_dates
 from drift_tasks.sources.saved.sheets import Sheet
-from drift_tasks.sources.table import folded
+from drift_tasks.sources.table import FILE_ROW, folded
 
 _MISSING = pa.array(["na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n", ".", "-", "–"])
 _NO_VALUE = pa.array(["", "NULL", "#N/A", "\\N"])  # missing among text too
@@ -41,7 +41,10 @@ def typed_frame(sheet: Sheet, options: FileOptions) -> pd.DataFrame:
         plain[name] = iso_dates(pc.coalesce(_plain_numbers(written[name], decimal, subject), cells), options, subject)
     frame = pd.DataFrame({name: _typed(cells) for name, cells in plain.items()})
     if _ends_in_total(frame, _stripped(sheet.margin).filter(rows)):
-        return pd.DataFrame({name: _typed(cells[:-1]) for name, cells in plain.items()})
+        frame = pd.DataFrame({name: _typed(cells[:-1]) for name, cells in plain.items()})
+    frame.index = pd.Index(
+        sheet.first_row + np.flatnonzero(rows.to_numpy(zero_copy_only=False))[: len(frame)], name=FILE_ROW
+    )
     return frame
 
 

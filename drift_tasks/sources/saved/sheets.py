@@ -30,6 +30,7 @@ class Sheet:
     name: str
     columns: dict[str, pa.Array]
     margin: pa.Array  # the first column, where a total is labelled
+    first_row: int  # the number of the row under the header, as a spreadsheet shows it
     delimiter: str | None = None
     numbers: dict[str, pa.Array] = field(default_factory=dict)  # the cells that a workbook holds as numbers
 
@@ -55,7 +56,7 @@ def read_csv(path: Path, wanted: list[str] | None, options: FileOptions) -> Shee
     cells = _csv_cells(body, delimiter, len(header), {0, *found.values()}, path.name, lines)
     check_size(cells.num_rows, path.name)
     columns = {name: cells[str(position)].combine_chunks() for name, position in found.items()}
-    return Sheet(path.name, columns, cells["0"].combine_chunks(), delimiter)
+    return Sheet(path.name, columns, cells["0"].combine_chunks(), lines + 1, delimiter)
 
 
 def read_excel(path: Path, wanted: list[str] | None, options: FileOptions) -> Sheet:
@@ -65,7 +66,8 @@ def read_excel(path: Path, wanted: list[str] | None, options: FileOptions) -> Sh
         if options.sheet and options.sheet not in book.sheet_names:
             raise InputError(f"{path.name} has no sheet {options.sheet!r}, only: {', '.join(book.sheet_names)}.")
         names = [options.sheet] if options.sheet else book.sheet_names
-        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in names}
+        opened = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+        sheets = {name: sheet.to_python() for name, sheet in opened.items()}
     except CalamineError:
         raise InputError(f"{path.name} is not a readable workbook. Save it again, without a password.") from None
     tops = {name: [[_text(cell) for cell in row] for row in rows[:_TOP_ROWS]] for name, rows in sheets.items() if rows}
@@ -78,11 +80,13 @@ def read_excel(path: Path, wanted: list[str] | None, options: FileOptions) -> Sh
         raise InputError(f"{path.name} has a table on each of {', '.join(rivals)}. Choose one with the sheet option.")
     row = headers[best][1]
     body = sheets[best][row + 1 :]
+    empty_rows_above, _ = opened[best].start or (0, 0)
     found = _find(tops[best][row], wanted, path.name)
     return Sheet(
         path.name,
         {name: pa.array([_text(cells[place]) for cells in body], pa.string()) for name, place in found.items()},
         pa.array([_text(cells[0]) for cells in body], pa.string()),
+        first_row=empty_rows_above + row + 2,
         numbers={
             name: pa.array([isinstance(cells[place], int | float) for cells in body], pa.bool_())
             for name, place in found.items()
@@ -145,7 +149,7 @@ def _csv_cells(body: bytes, delimiter: str, width: int, positions: set[int], nam
         return arrow_csv.read_csv(
             pa.BufferReader(body),
             arrow_csv.ReadOptions(column_names=[str(position) for position in range(width)]),
-            arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+            arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False),
             arrow_csv.ConvertOptions(include_columns=chosen, column_types=dict.fromkeys(chosen, pa.string())),
         )
     except pa.ArrowInvalid:

@@ -1,0 +1,67 @@
+"""The columns and the history that a model needs of its policy and claim tables."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from drift_tasks.config.development import Development
+from drift_tasks.config.spec import ModelSpec
+from drift_tasks.errors import InputError
+from drift_tasks.periods import Period
+from drift_tasks.sources.book.terms import EndDate
+from drift_tasks.sources.table import Need, feature_needs
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the two tables must hold, and how they are read."""
+
+    spec: ModelSpec
+    end_date: EndDate
+    tolerance: float
+
+    def __post_init__(self) -> None:
+        if self.spec.family == "bernoulli":
+            raise InputError("A bernoulli model has no claims table. Give its source one query of scored rows.")
+        if self.spec.family == "gamma" and self.spec.predicted_is == "total":
+            raise InputError("With policy and claim tables, a gamma model predicts the mean cost of a claim: a rate.")
+
+    @property
+    def policy_id(self) -> str:
+        return (self.spec.columns and self.spec.columns.policy_id) or "policy_id"
+
+    @property
+    def predicted(self) -> str:
+        return self.spec.columns.predicted if self.spec.columns else "predicted"
+
+    @property
+    def development(self) -> Development | None:
+        """The settings, if the rows are to be developed by their dates."""
+        settings = self.spec.development or Development()
+        return settings if isinstance(settings, Development) and not settings.reported else None
+
+    @property
+    def policy_needs(self) -> list[Need]:
+        dates = [Need("start_date", "day"), Need("end_date", "day"), Need("cancel_date", "day", optional=True)]
+        needs = [Need(self.policy_id, "key"), *dates, Need(self.predicted, "numeric")]
+        if self.development and self.development.by:
+            needs.append(Need(self.development.by, "categorical"))
+        return needs + feature_needs(self.spec, self.policy_id)
+
+    @property
+    def claim_needs(self) -> list[Need]:
+        needs = [Need("claim_id", "key"), Need(self.policy_id, "key")]
+        needs += [Need("accident_date", "day"), Need("report_date", "day")]
+        if self.spec.has_amounts:
+            needs.append(Need("amount", "numeric"))
+        if self.development and self.development.by:
+            needs.append(Need(self.development.by, "categorical", optional=True))
+        if self.development and self.development.claim_type:
+            needs.append(Need(self.development.claim_type, "categorical"))
+        return needs
+
+    def history_start(self, periods: dict[str, Period], as_at: date) -> date:
+        """The first accident date that is needed."""
+        starts = [period.start for period in periods.values()]
+        if self.development and (self.development.is_estimated or self.development.claim_type):
+            starts.append(Period.containing(as_at, 1).shifted(-self.development.history_months).start)
+        return min(starts)
