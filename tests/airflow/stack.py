@@ -3,7 +3,9 @@
 To try it by hand, with the demo's models: uv run python -m tests.airflow.stack
 """
 
+import logging
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -18,7 +20,7 @@ from sqlalchemy import make_url
 from tests.airflow.api import Api, wait_for
 from tests.airflow.compose import compose_services, make_secrets
 from tests.support.databases import postgres_server
-from tests.support.needs import ROOT, free_port, need_program
+from tests.support.needs import ROOT, free_port, need, need_program
 from tests.support.smtp import smtp_server
 
 WORKERS = ("worker-1", "worker-2")
@@ -63,24 +65,25 @@ class Stack:
         }
         self.api = Api(f"http://127.0.0.1:{self.api_port}")
 
-    def open(self, mail, demo):
+    def open(self, mail):
+        self.mail = mail
         self._addresses["mail:1025"] = f"127.0.0.1:{mail.port}"
         for name in ("dags", "project", "runs", "logs", "secrets"):
             (self.folder / name).mkdir()
         shutil.copy(mail.settings["ca_file"], self.folder / "secrets/mail.crt")
         superuser = self.postgres.set(drivername="postgresql").render_as_string()
-        self.run(
-            "postgres", [need_program("psql"), superuser, "-vON_ERROR_STOP=1", "-f", ROOT / "deploy/databases.sql"]
-        )
+        self.run("postgres", ["psql", superuser, "-vON_ERROR_STOP=1", "-f", ROOT / "deploy/databases.sql"])
         self.start("redis", "--bind", "127.0.0.1", "--port", str(self.redis_port))
         self.run("prepare")
-        if demo:
-            self.run("demo")
-            shutil.copy(ROOT / "dags/drift_monitoring.py", self.folder / "dags")
         for name in SERVERS:
             self.start(name)
         wait_for(self._ready, "the stack to start")
         self.api.sign_in("admin", self.secrets["ADMIN_PASSWORD"])
+
+    def add_demo(self):
+        self.run("demo")
+        shutil.copy(ROOT / "dags/drift_monitoring.py", self.folder / "draft")
+        (self.folder / "draft").rename(self.folder / "dags/drift_monitoring.py")
 
     def run(self, service, command=None):
         """Runs a command to its end, as if in the service's container."""
@@ -159,26 +162,30 @@ def _signal(processes, number):
 
 
 @contextmanager
-def running_stack(folder, *, environment=None, demo=False):
+def running_stack(folder, *, environment=None):
     """`environment` adds variables to every process. `stack.mail` is the demo's mail server."""
     need_program("redis-server")
+    psql = subprocess.run([need_program("psql"), "--version"], capture_output=True, text=True).stdout
+    need(int(re.search(r"\d+", psql)[0]) >= 15, "PostgreSQL 15 or later")
     with ExitStack() as cleanup:
         stack = Stack(folder, cleanup.enter_context(postgres_server()), environment or {})
         login = ("monitoring", stack.secrets["MAIL_PASSWORD"])
-        stack.mail = cleanup.enter_context(smtp_server(security="starttls", login=login))
+        mail = cleanup.enter_context(smtp_server(security="starttls", login=login))
         cleanup.callback(stack.api.close)
         cleanup.callback(lambda: stack.kill(*stack.processes))
-        stack.open(stack.mail, demo)
+        stack.open(mail)
         yield stack
 
 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    logging.getLogger("mail.log").setLevel(logging.ERROR)
     with (
         suppress(KeyboardInterrupt),
         tempfile.TemporaryDirectory(prefix="drift-stack-") as name,
-        running_stack(Path(name), demo=True) as stack,
+        running_stack(Path(name)) as stack,
     ):
+        stack.add_demo()
         print(f"Airflow is at {stack.api.url}. Sign in as admin, with ADMIN_PASSWORD from {name}/.env", flush=True)
         print(f"Runs and logs are under {name}. Ctrl-C stops everything and removes them.", flush=True)
         while True:

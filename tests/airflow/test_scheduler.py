@@ -1,7 +1,9 @@
 """The DAG under the real scheduler, across two Celery workers, with run folders in a directory and on S3."""
 
+import sys
 from datetime import UTC, datetime, timedelta
 from itertools import count
+from pathlib import Path
 
 import psutil
 import pytest
@@ -19,6 +21,7 @@ from tests.airflow.insurer import (
     running_site,
 )
 from tests.airflow.stack import SERVERS, WORKERS
+from tests.support.needs import need_program
 from tests.support.projects import CHIEF, COMMITTEE, OWNER
 from tests.support.storage import s3_server
 
@@ -260,9 +263,28 @@ def test_a_rejected_report_is_withheld_until_the_question_is_asked_again(site, g
     assert (len(governed.mail_to(COMMITTEE)), len(published(site, governed.dag_id))) == (1, events + 1)
 
 
+def test_an_unanswered_approval_fails_the_run_and_tells_the_owner(site, governed):
+    governed.mail.received.clear()
+    run = governed.trigger("2024Q2", mode="governance")
+    run.reach("approval", "awaiting_input")
+    site.sql("update task_instance set trigger_timeout = trigger_timeout - interval '14 days'", database="airflow")
+    run.ends("failed")
+    assert governed.mail.recipients == [OWNER, OWNER]
+    assert "Nobody answered within 14 days" in governed.mail_to(OWNER)[1]
+
+
+def test_the_compose_files_demo_runs_from_postgresql_to_a_mail(site):
+    site.stack.add_demo()
+    run = scheduled_run(site, "drift_car_severity").ends()
+    verdict = result_of(run)["verdict"]  # of a book that moves with today's date
+    (mail,) = site.stack.mail.received
+    assert verdict != "NO_VERDICT" and verdict in mail.message["Subject"]
+
+
 @pytest.mark.parametrize("service", SERVERS)
 def test_the_compose_files_health_check_passes(site, service):
     kind, *command = site.stack.services[service]["healthcheck"]["test"]
+    need_program(command[0], Path(sys.executable).parent)
     assert (kind, site.stack.run(service, command).returncode) == ("CMD", 0)
 
 
