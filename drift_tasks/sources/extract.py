@@ -52,6 +52,7 @@ def extract_windows(model: ModelConfig, periods: dict[str, Period], as_at: date,
         warehouse = Warehouse(model.source)
         queries = _queries(model.source, warehouse.backend)
         if model.source.query:
+            _check_cut_off(model, queries["query"], as_at)
             _extract_scored(model, warehouse, queries["query"], periods, as_at, store)
         else:
             _extract_book(model, warehouse, queries, periods, as_at, store)
@@ -155,6 +156,17 @@ def _check_uses_period(query: Query) -> None:
         raise InputError(
             f"{query.name} uses neither :period_start nor :period_end, so every window would hold the same rows. "
             "Add a condition such as: WHERE month >= :period_start AND month < :period_end."
+        )
+
+
+def _check_cut_off(model: ModelConfig, query: Query, as_at: date) -> None:
+    """Today's claims, developed as at an earlier day, would read as a rise in the level."""
+    by_age = isinstance(model.development, Development) and not model.development.reported
+    if by_age and "as_at" not in query.parameters and as_at < date.today() - timedelta(days=1):
+        raise InputError(
+            f"{query.name} does not use :as_at, so it returns the claims known today, not those known on {as_at}. "
+            "Add a condition such as report_date <= :as_at, or leave the as-at date as today. "
+            f"For a table that was frozen on that day, add: :as_at = '{as_at}'."
         )
 
 

@@ -87,6 +87,16 @@ def test_a_query_that_cannot_be_right_is_refused(tmp_path, sqlite, sql, message)
     assert_not_whole(tmp_path)
 
 
+def test_a_pattern_is_not_applied_as_at_a_past_day_to_claims_that_are_not_cut_off_then(tmp_path, sqlite):
+    with pytest.raises(InputError, match="does not use :as_at"):
+        run(tmp_path, sqlite, development=[0.2, 0.6, 1])
+    frozen = run(tmp_path, sqlite, f"{SQL} AND :as_at = '{AS_AT}'", development=[0.2, 0.6, 1])
+    assert frozen.monitor.info.maturity.reported_share < 1
+    model = scored_model(tmp_path, sqlite, SQL, development=[0.2, 0.6, 1])
+    extract_windows(model, ROLES, date.today(), UPath(tmp_path / "today"))
+    assert open_windows(UPath(tmp_path / "today")).monitor.info.maturity.reported_share == 1
+
+
 def test_a_check_of_an_empty_period_fails(tmp_path, sqlite):
     with pytest.raises(InputError, match="no rows for 2024Q2"):
         check_source(scored_model(tmp_path, sqlite, SQL), ROLES["reference"].shifted(1), AS_AT)

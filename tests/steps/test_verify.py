@@ -10,7 +10,7 @@ from drift_tasks.errors import InputError
 from drift_tasks.record.verification import differences
 from drift_tasks.steps.audit import verify
 from tests.steps.helpers import run_period
-from tests.support.projects import write_project
+from tests.support.projects import QUERY, write_project
 
 
 @pytest.fixture(scope="module")
@@ -95,6 +95,7 @@ def test_rounding_and_new_keys_are_no_difference():
 
 def test_a_run_with_a_pattern_file_verifies_without_that_file(tmp_path):
     path = write_project(tmp_path, model={"development": {"pattern": "pattern.csv", "period_months": 1}})
+    (tmp_path / "extract.sql").write_text(f"{QUERY} and period_start <= :as_at")
     (tmp_path / "pattern.csv").write_text("age_months,share\n1,0.9\n3,0.95\n12,1\n")
     folder = Path(run_period(path, "2025Q1", as_at=date(2025, 5, 1)).folder)
     (tmp_path / "pattern.csv").unlink()
