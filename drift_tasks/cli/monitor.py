@@ -91,7 +91,7 @@ def backfill(
     """Run past periods in order, to fill the history. Sends no mail."""
     from drift_tasks.config.loading import load_config
     from drift_tasks.steps.backfill import backfill as run_periods
-    from drift_tasks.steps.tasks import overview_path
+    from drift_tasks.steps.overview import overview_path
 
     Period.parse(first).through(Period.parse(last))
     statuses, overview = [], None

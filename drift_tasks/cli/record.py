@@ -71,9 +71,9 @@ def pack(
 ) -> None:
     """Write the full pack, with its PDF, for any sealed run."""
     from drift_tasks.config.loading import load_config
-    from drift_tasks.steps import audit
+    from drift_tasks.steps.export import full_pack
 
-    written = audit.full_pack(folder, out, load_config(config) if config else None)
+    written = full_pack(folder, out, load_config(config) if config else None)
     for path in written:
         say(f"Wrote {short_path(path)}")
     leave([Status.SUCCESS if any(path.suffix == ".pdf" for path in written) else Status.FAILURE])

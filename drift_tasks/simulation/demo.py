@@ -16,6 +16,7 @@ from drift_tasks.errors import InputError
 from drift_tasks.periods import Period
 from drift_tasks.simulation import warehouse
 from drift_tasks.steps import mail, tasks
+from drift_tasks.steps.overview import overview_path
 from drift_tasks.steps.planning import plan
 from drift_tasks.steps.run import Finished
 from drift_tasks.storage import location, path_part, storage_errors, write_whole
@@ -64,7 +65,7 @@ def run_demo(folder: Path, *, airflow: bool = False) -> Demo:
                 tasks.run_all(config, plan(config, name, str(period), as_at=model.schedule.as_at(period)))
         log.info("%s: monitoring %s%s", name, LAST, " through Airflow" if airflow else "")
         models.append(_monitor(path, config, name, airflow))
-    return Demo(path, tasks.overview_path(config), models)
+    return Demo(path, overview_path(config), models)
 
 
 def write_project(folder: Path, last: Period = LAST, seed: int = 0) -> Path:

@@ -1,6 +1,5 @@
-"""The record, for people: list it, check a run, sign a verdict off, and print its pack."""
+"""The record, for people: list it, verify a run, and sign a verdict off."""
 
-import secrets
 from datetime import UTC, date, datetime
 from itertools import groupby
 from pathlib import Path
@@ -8,7 +7,6 @@ from typing import Literal
 
 from upath import UPath
 
-from drift_tasks.assessment.result import Result
 from drift_tasks.config.loading import validate
 from drift_tasks.config.project import Config
 from drift_tasks.config.spec import Mode
@@ -18,16 +16,13 @@ from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
 from drift_tasks.record import series
 from drift_tasks.record.database import HistoryDatabase, history_url
-from drift_tasks.record.folder import INPUTS, RESULT, SEAL, RunFolder, Seal
+from drift_tasks.record.folder import RunFolder
 from drift_tasks.record.history import add_sign_off, entries
-from drift_tasks.record.inputs import Inputs
 from drift_tasks.record.series import Entry
 from drift_tasks.record.verification import Verification, verify_folder
-from drift_tasks.reporting.pack import render_pack
-from drift_tasks.steps.export import check_out, write_out
 from drift_tasks.steps.overview import refresh_overview
 from drift_tasks.steps.planning import model_settings
-from drift_tasks.storage import location, storage_errors, write_whole
+from drift_tasks.storage import location, storage_errors
 
 
 class HistoryRow(Frozen):
@@ -96,33 +91,6 @@ def verify(run_folder: str | Path) -> Verification:
     path = location(run_folder)
     with storage_errors(path):
         return verify_folder(RunFolder(path))
-
-
-def full_pack(run_folder: str | Path, out: Path, config: Config | None = None) -> list[Path]:
-    """A sealed run's whole pack, with its latest sign-off. `config` adds the branding and the history's sign-offs."""
-    check_out(out)
-    folder = RunFolder(location(run_folder))
-    with storage_errors(folder.path):
-        folder.require_unchanged()
-        result, inputs, seal = folder.read(RESULT, Result), folder.read(INPUTS, Inputs), folder.read(SEAL, Seal)
-        signed = folder.latest_sign_off()
-    if config:
-        recorded = entries(HistoryDatabase(history_url(config)), inputs.info.model)
-        signed = next((entry.sign_off for entry in recorded if entry.run_id == inputs.run_id), signed)
-    branding = config.report if config else None
-    pack = render_pack(result, branding, inputs.provenance(seal.versions), full=True, sign_off=signed)
-    return write_out(out, result, pack)
-
-
-def check_record(config: Config) -> list[str]:
-    """Tries the output and the history, and returns what it confirmed."""
-    url, output = history_url(config), location(config.output)
-    with storage_errors(output):
-        trial = output / f".check-{secrets.token_hex(4)}"
-        write_whole(trial, b"")
-        trial.unlink()
-    HistoryDatabase(url).check_writable()
-    return [f"Runs can be written to {output}.", "The history can be read and written."]
 
 
 def _rows(recorded: list[Entry], output: UPath) -> list[HistoryRow]:

@@ -6,11 +6,14 @@ from pathlib import Path
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.config.project import Config
+from drift_tasks.errors import DriftError
+from drift_tasks.periods import Period
+from drift_tasks.record import failures
 from drift_tasks.record.folder import INPUTS, REPORT, RESULT, RunFolder
 from drift_tasks.record.inputs import Inputs
 from drift_tasks.reporting.wording.summary import headline
 from drift_tasks.steps.housekeeping import finish, tidy
-from drift_tasks.steps.overview import OVERVIEW, refresh_overview
+from drift_tasks.steps.overview import note_failure, refresh_overview
 from drift_tasks.steps.progress import RunInProgress
 from drift_tasks.steps.run import Finished, Run
 from drift_tasks.storage import location, storage_errors
@@ -72,15 +75,23 @@ def load_result(folder: str | Path) -> Result:
         return RunFolder(path).read(RESULT, Result)
 
 
-def overview_path(config: Config) -> str:
-    return str(location(config.output) / OVERVIEW)
+@contextmanager
+def _working_on(config: Config, run: Run) -> Iterator[RunInProgress]:
+    progress = RunInProgress(config, run)
+    try:
+        with storage_errors(progress.output):
+            yield progress
+    except Exception as error:
+        # Only our own messages are known to hold no secrets or rows.
+        cause = str(error) if isinstance(error, DriftError) else f"An unexpected {type(error).__name__}."
+        note_failure(config, run.model, run.period, cause)
+        raise
 
 
 @contextmanager
 def _alone(config: Config, run: Run, *, tidy_first: bool = False) -> Iterator[RunInProgress]:
     """While no other process extracts or seals this model and period."""
-    progress = RunInProgress(config, run)
-    with storage_errors(progress.output):
+    with _working_on(config, run) as progress:
         if tidy_first:  # it may free the disk, or add to the history
             tidy(config, progress.database)
         with progress.database.lock("run", run.model, run.period):
@@ -88,8 +99,7 @@ def _alone(config: Config, run: Run, *, tidy_first: bool = False) -> Iterator[Ru
 
 
 def _unless_sealed(config: Config, run: Run, step: Callable[[RunInProgress], object]) -> None:
-    progress = RunInProgress(config, run)
-    with storage_errors(progress.output):
+    with _working_on(config, run) as progress:
         if not progress.folder.is_sealed:
             step(progress)
 
@@ -97,6 +107,7 @@ def _unless_sealed(config: Config, run: Run, step: Callable[[RunInProgress], obj
 def _finished(progress: RunInProgress) -> Finished:
     folder = progress.folder
     finish(progress.config, progress.database, folder)
+    failures.clear(progress.output, progress.run.model, Period.parse(progress.run.period))
     refresh_overview(progress.config, progress.database)
     result = folder.read(RESULT, Result)
     return Finished(

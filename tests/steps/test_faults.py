@@ -8,7 +8,7 @@ import pytest
 
 from drift_tasks.config.loading import load_config
 from drift_tasks.errors import DriftError, TransientError
-from drift_tasks.steps import audit, mail, tasks
+from drift_tasks.steps import audit, checking, mail, tasks
 from drift_tasks.steps.planning import plan
 from tests.steps.helpers import (
     exit_code,
@@ -125,7 +125,7 @@ def test_a_full_disk_is_transient_at_every_task_and_the_owner_is_still_told(tmp_
     config = load_config(write_project(tmp_path, smtp=server.settings))
     run = plan(config, MODEL, "2024Q3", key="scheduled")
     assert isinstance(limited(10, tasks.extract, config, run), TransientError)  # while the history is being made
-    audit.check_record(config)
+    checking.check_record(config)
     for task in (tasks.extract, tasks.verdict, tasks.report, mail.mail):
         assert isinstance(limited(1_000, task, config, run), TransientError), task
         whole_runs(tmp_path)

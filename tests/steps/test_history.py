@@ -9,7 +9,7 @@ import pytest
 
 from drift_tasks.config.loading import load_config
 from drift_tasks.errors import InputError
-from drift_tasks.steps import audit, tasks
+from drift_tasks.steps import audit, export, tasks
 from drift_tasks.steps.backfill import backfill
 from drift_tasks.steps.planning import plan
 from tests.steps.helpers import run_period
@@ -148,16 +148,16 @@ def test_the_full_pack_shows_the_sign_off_and_leaves_the_run_alone(tmp_path):
     config, folder = load_config(path), Path(run_period(path, "2025Q1").folder)
     audit.sign_off(config, MODEL, "2025Q1", by="Committee chair")
     for given in (None, config):
-        written = audit.full_pack(folder, tmp_path / "pack", given)
+        written = export.full_pack(folder, tmp_path / "pack", given)
         page = written[0].read_text()
         assert "Committee chair" in page
         assert ("Motor pricing" in page) == (given is config)
     with pytest.raises(InputError, match="part of a sealed run"):
-        audit.full_pack(folder, folder / "pack")
+        export.full_pack(folder, folder / "pack")
     assert audit.verify(folder).ok
     (folder / "result.json").write_text("{}")
     with pytest.raises(InputError, match="has changed since it was sealed"):
-        audit.full_pack(folder, tmp_path / "other")
+        export.full_pack(folder, tmp_path / "other")
 
 
 @pytest.fixture(scope="module")
