@@ -1,16 +1,24 @@
 """The one page of all models."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.config.branding import Branding
 from drift_tasks.decision.memory import EarlierVerdict, SignOff
+from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
 from drift_tasks.reporting.templating import logo_address, render
 
 _URGENCY = ("REFIT", "NO_VERDICT", "RECALIBRATE", None, "OK")
 _RECENT_PERIODS = 12
 _LEAST_REACH = 0.15  # so that noise on a healthy book looks flat
+
+
+class FailedRun(Frozen):
+    period: str
+    at: datetime  # UTC
+    cause: str
 
 
 @dataclass(frozen=True)
@@ -20,6 +28,7 @@ class ModelOverview:
     link: str | None = None  # relative, and URL-quoted
     sign_off: SignOff | None = None
     open_actions: list[EarlierVerdict] = field(default_factory=list)
+    failure: FailedRun | None = None  # of a run since `latest`
 
     @property
     def recent_ae(self) -> list[tuple[float, float]]:
@@ -35,8 +44,9 @@ class ModelOverview:
 def render_overview(models: list[ModelOverview], branding: Branding) -> str:
     """Those that need attention come first."""
 
-    def urgency(model: ModelOverview) -> tuple[bool, int, bool]:
+    def urgency(model: ModelOverview) -> tuple[bool, bool, int, bool]:
         latest = model.latest
-        return not (latest and latest.escalate), _URGENCY.index(latest and latest.verdict), not model.open_actions
+        calm = not (latest and latest.escalate)
+        return not model.failure, calm, _URGENCY.index(latest and latest.verdict), not model.open_actions
 
     return render("overview.html", models=sorted(models, key=urgency), team=branding.team, logo=logo_address(branding))
