@@ -33,7 +33,7 @@ def write_configuration(path: Path, last: Period) -> None:
     with tempfile.TemporaryDirectory() as folder:
         config = yaml.load(write_project(Path(folder), last=last))
         shutil.copytree(Path(folder) / "sql", path.parent / "sql", dirs_exist_ok=True)
-    config["output"] = "../runs"
+    config["output"] = str(path.parents[1] / "runs")
     config["history"] = {"connection": "drift_history"}
     config["email"] = EMAIL | {"smtp": {"connection": "demo_mail", "ca_file": "../secrets/mail.crt"}}
     for model in config["models"].values():

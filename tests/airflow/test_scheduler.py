@@ -281,6 +281,12 @@ def test_the_compose_files_demo_runs_from_postgresql_to_a_mail(site):
     assert verdict != "NO_VERDICT" and verdict in mail.message["Subject"]
 
 
+def test_preparing_again_at_the_next_start_keeps_what_is_there(site):
+    site.stack.run("prepare")
+    site.api.sign_in("admin", site.stack.secrets["ADMIN_PASSWORD"])
+    assert site.api("GET", "/connections/book")["login"] == "reader"
+
+
 @pytest.mark.parametrize("service", SERVERS)
 def test_the_compose_files_health_check_passes(site, service):
     kind, *command = site.stack.services[service]["healthcheck"]["test"]
