@@ -181,6 +181,7 @@ class Assessor:
             short_history=info.maturity.short_history,
             look_again=info.maturity.look_again,
             speed_change=info.maturity.speed_change,
+            largest_tie=given.by_tie(given.exposure).max() / given.total_exposure if given else 0,
             shape=measurable and shape(measurable),
             excess=window.excess,
             concentration=concentration(measurable) if measurable and self._spec.has_amounts else None,

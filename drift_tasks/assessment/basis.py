@@ -4,16 +4,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from drift_tasks.assessment.testable import check_testable
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.evidence import Excess
-from drift_tasks.errors import InputError
 from drift_tasks.sources.window import Outcomes, Window
 from drift_tasks.stats.arrays import Floats, Integers
 from drift_tasks.stats.family import Family
-from drift_tasks.stats.large_losses import excess_share
+from drift_tasks.stats.large_losses import ExcessCurve, excess_share
 from drift_tasks.stats.sample import Sample
-
-_FEWEST_AMOUNTS = 30
 
 
 @dataclass(frozen=True)
@@ -23,6 +21,7 @@ class Basis:
     complement: bool = False
     excess_share: float | None = None
     excess_se: float = 0.0
+    excess_curve: ExcessCurve | None = None  # shares the excess out by predicted claim size
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,12 @@ def choose_basis(spec: ModelSpec, reference: Window) -> Basis:
         return Basis(excess_share=cap.excess_share)
     rows = reference.outcomes()
     share, se = (0.0, 0.0) if rows.excess is None else excess_share(rows.actual, rows.excess)
-    return Basis(excess_share=share, excess_se=se)
+    curve = None
+    if share and spec.family == "gamma":
+        known = rows.actual > 0
+        claims, predicted = (values[known] for values in _expected_side(spec, rows, Basis()))
+        curve = ExcessCurve(rows.actual[known], claims, predicted, cap.cap)
+    return Basis(excess_share=share, excess_se=se, excess_curve=curve)
 
 
 def prepare(spec: ModelSpec, window: Window, basis: Basis) -> Prepared:
@@ -76,11 +80,8 @@ def prepare(spec: ModelSpec, window: Window, basis: Basis) -> Prepared:
         unit=None if rows.unit is None else rows.unit[keep],
     )
     claims = _claims(sample, None if rows.claim_count is None else rows.claim_count[keep])
-    if spec.has_amounts and claims >= spec.thresholds.min_claims and len(sample.claim_rows) < _FEWEST_AMOUNTS:
-        raise InputError(
-            f"{window.info.label} holds {claims:,.0f} claims in only {len(sample.claim_rows)} rows, too few to show "
-            "how much amounts vary. Give a row for each policy or claim, not totals by group."
-        )
+    if claims >= spec.thresholds.min_claims:
+        check_testable(sample, window.info.label)
     tested = sample.complement() if basis.complement else sample
     in_full = sample.expected if rows.reported_share is None else exposure * predicted / rows.reported_share[keep]
     return Prepared(
@@ -105,7 +106,9 @@ def _expected_side(spec: ModelSpec, rows: Outcomes, basis: Basis) -> tuple[Float
     if rows.index is not None:
         predicted = predicted * rows.index
     if basis.excess_share:
-        predicted = predicted * (1 - basis.excess_share)
+        predicted = predicted * (
+            1 - (basis.excess_curve.share(predicted) if basis.excess_curve else basis.excess_share)
+        )
     return exposure, np.minimum(predicted, 1 - 1e-12) if spec.family == "bernoulli" else predicted
 
 

@@ -8,6 +8,7 @@ from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision import questions
 from drift_tasks.decision.context import drift_kinds, triggers
 from drift_tasks.decision.evidence import Evidence, Role
+from drift_tasks.decision.findings import MOVE_STEPS
 from drift_tasks.decision.memory import Estimate, Memory, PastPeriod, PeriodFigures
 from drift_tasks.decision.power import power
 from drift_tasks.decision.remedy import BriefItem, brief, rate_change
@@ -136,9 +137,7 @@ def _earlier_periods(memory: Memory, reference: PeriodFigures | None, now: Perio
 def _brief(evidence: Evidence, decision: Decision, spec: ModelSpec) -> list[BriefItem]:
     if decision.blockers or not evidence.to_reference:
         return []
-    moves = [
-        found for question in decision.questions if question.step in ("1", "2a", "2b") for found in question.findings
-    ]
+    moves = [found for question in decision.questions if question.step in MOVE_STEPS for found in question.findings]
     seen_since_reference = any(found.against == "reference" and not found.since for found in moves)
     if evidence.to_anchor and decision.verdict == "REFIT" and not seen_since_reference:
         return brief(evidence.to_anchor, "anchor", spec.thresholds)

@@ -4,7 +4,7 @@ from datetime import date
 from math import hypot, log
 
 from drift_tasks.decision.evidence import Evidence
-from drift_tasks.decision.findings import Question
+from drift_tasks.decision.findings import MOVE_STEPS, Question
 from drift_tasks.decision.memory import Verdict
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.frozen import Frozen
@@ -38,7 +38,7 @@ def drift_kinds(evidence: Evidence, verdict: Verdict, questions: list[Question],
     def moved(ratio: float) -> bool:
         return abs(ratio - 1) >= limits.level_error and two_sided(log(ratio) / se) < limits.alpha
 
-    reshaped = any(question.answer for question in questions if question.step in ("1", "2a", "2b"))
+    reshaped = any(question.answer for question in questions if question.step in MOVE_STEPS)
     return DriftKinds(
         covariate=covariate,
         label=moved(after.actual / after.exposure / (before.actual / before.exposure)),

@@ -58,6 +58,7 @@ class WindowFacts(Frozen):
     short_history: bool
     look_again: date | None
     speed_change: Literal["faster", "slower"] | None
+    largest_tie: float  # the share of exposure at the commonest prediction
     shape: Shape | None
     excess: Excess | None
     concentration: Concentration | None

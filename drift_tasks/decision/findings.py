@@ -7,6 +7,7 @@ from drift_tasks.decision.evidence import Role
 from drift_tasks.frozen import Frozen
 
 Step = Literal["0", "1", "2a", "2b", "2c", "open_refit", "3"]
+MOVE_STEPS = ("1", "2a", "2b")  # those that ask what has moved since the reference
 Baseline = Literal["reference", "anchor"]
 
 FindingKind = Literal[
@@ -47,10 +48,20 @@ class Finding(Frozen):
 
 
 class Blocker(Frozen):
-    """Why there is no verdict. `value` and `limit` are claims, a reported share, its error or an A/E."""
+    """Why there is no verdict. `value` and `limit` are claims, a reported share, its error or an A/E.
+
+    For flat predictions they are the monitor's and the reference's share of exposure at one prediction.
+    """
 
     cause: Literal[
-        "not_after_reference", "unlabelled", "immature", "short_history", "uncertain_pattern", "thin", "implausible"
+        "not_after_reference",
+        "unlabelled",
+        "immature",
+        "short_history",
+        "uncertain_pattern",
+        "flat_predictions",
+        "thin",
+        "implausible",
     ]
     window: Role
     value: float | None = None

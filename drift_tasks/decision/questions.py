@@ -10,6 +10,7 @@ from drift_tasks.stats.cells import Cell
 
 # How the routes to REFIT divide the escalation level.
 ALPHA_SHARES = {"gini": 0.3, "tilt": 0.2, "bands": 0.1, "segments": 0.3, "gross": 0.1}
+_DEFAULTED_SHARE = 0.2
 
 
 def refit_alpha(evidence: Evidence, limits: Thresholds) -> float:
@@ -27,6 +28,11 @@ def blockers(evidence: Evidence, limits: Thresholds) -> Iterator[Blocker]:
     monitor, reference = evidence.monitor, evidence.reference
     if monitor.period and reference.period and Period.parse(monitor.period).start < Period.parse(reference.period).end:
         yield Blocker(cause="not_after_reference", window="monitor")
+    # Scoring that falls back on a default lowers the expected Gini with the actual one, so step 1 cannot see it.
+    now, before = monitor.largest_tie, reference.largest_tie
+    enough = min(monitor.claims, reference.claims) >= limits.min_claims
+    if enough and (now >= max(_DEFAULTED_SHARE, 4 * before) or now > 0.99 > 2 * before):
+        yield Blocker(cause="flat_predictions", window="monitor", value=now, limit=before)
     plausible_before = bool(reference.level and limits.min_ae <= reference.level.ratio <= limits.max_ae)
     for role in ("monitor", "reference"):
         facts = evidence.facts[role]

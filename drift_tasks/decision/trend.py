@@ -84,10 +84,11 @@ def same_season_last_year(series: list[PeriodFigures], limits: Thresholds) -> st
     if not (before and after):
         return None
     direction = 1 if after.value > 0 else -1
-    had_it = direction * before.value >= max(before.se, log(1 + limits.level_error) / 2)
-    worse = lower_tail(direction * (before.value - after.value) / hypot(before.se, after.se)) < _WORSE_THAN_LAST_YEAR
     year = [known[period] for period in wanted[1:]]
-    balanced = abs(sum(p.actual for p in year) / sum(p.expected for p in year) - 1) < limits.level_error
+    year_ae = sum(each.actual for each in year) / sum(each.expected for each in year)
+    had_it = direction * (before.value - log(year_ae)) >= max(before.se, log(1 + limits.level_error) / 2)
+    worse = lower_tail(direction * (before.value - after.value) / hypot(before.se, after.se)) < _WORSE_THAN_LAST_YEAR
+    balanced = abs(year_ae - 1) < limits.level_error
     return wanted[0] if had_it and not worse and balanced else None
 
 

@@ -107,6 +107,7 @@ def compare(reference: Cells, monitor: Cells) -> Shift:
     shares = [cells.exposure / cells.exposure.sum() for cells in (reference, monitor)]
     is_new = shares[0] < _NEW_SHARE * shares[1]
     compared = (shares[1] > 0) & ~is_new & (reference.actual + monitor.actual > 0)
+    is_new &= ~_renamed(reference, monitor, shares, is_new)
     before, was_due, after, due = (
         np.where(compared, values / cells.claim_size, 0)
         for cells in (reference, monitor)
@@ -121,6 +122,16 @@ def compare(reference: Cells, monitor: Cells) -> Shift:
     change = divide(after * was_due, np.where(before > 0, before, 0.5) * due, 1) - 1
     residual = np.sign(after - pooled * due) * np.sqrt(deviance)
     return Shift(common, compared, is_new, change, residual, pooled * divide(due * was_due, due + was_due))
+
+
+def _renamed(reference: Cells, monitor: Cells, shares: list[Floats], is_new: Flags) -> Flags:
+    """New bins that may be a vanished one renamed: one of about the size, which had at least half the error."""
+    renamed, vanished = np.zeros_like(is_new), shares[1] < _NEW_SHARE * shares[0]
+    old_errors = reference.actual[vanished] / reference.balanced[vanished] - 1
+    for at in np.flatnonzero(is_new):
+        size, error = shares[0][vanished] / shares[1][at], monitor.actual[at] / monitor.balanced[at] - 1
+        renamed[at] = np.any((size > 0.5) & (size < 2) & (old_errors * error >= error**2 / 2))
+    return renamed
 
 
 def describe(labels: list[str], reference: Cells, monitor: Cells, shift: Shift) -> list[Cell]:

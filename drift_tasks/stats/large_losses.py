@@ -42,6 +42,25 @@ def unseen_tail(sample: Sample) -> float:
     return float(start * count**heaviness * heaviness / (1 - heaviness))
 
 
+class ExcessCurve:
+    """The share of a claim's expected size that lies above a cap. It is larger where the expected size is."""
+
+    def __init__(self, actual: Floats, claims: Floats, predicted: Floats, cap: float) -> None:
+        """Learns the shape from one window's sizes over their predictions."""
+        sizes = actual / (claims * predicted)
+        order = np.argsort(sizes)
+        self._sizes, self._cap = sizes[order], cap
+        self._claims_above, self._size_above = (
+            np.append(np.cumsum(values[order][::-1])[::-1], 0) for values in (claims, claims * sizes)
+        )
+
+    def share(self, predicted: Floats) -> Floats:
+        limit = self._cap / predicted
+        first = np.searchsorted(self._sizes, limit)
+        above = (self._size_above[first] - limit * self._claims_above[first]) / self._size_above[0]
+        return np.clip(above, 0, 0.999)
+
+
 def excess_share(actual: Floats, excess: Floats) -> tuple[float, float]:
     """The share of the amounts above the cap, and the jackknife's relative error for the share that is left."""
     actual, excess = actual[actual > 0], excess[actual > 0]

@@ -147,6 +147,55 @@ def test_a_cap_keeps_actual_and_expected_on_one_basis(declared):
     assert result.facts["monitor"].excess.amount == pytest.approx((books[1].claims - cap).clip(lower=0).sum())
 
 
+@pytest.mark.parametrize("inflation", [1, 1.3])
+def test_a_cap_takes_more_from_dear_risks_without_making_a_right_model_wrong(inflation):
+    def wide(seed, scale):
+        book = severity(seed, 20_000)
+        spread = scale * np.random.default_rng(seed + 9).lognormal(0, 1, len(book))
+        return book.assign(predicted=book.predicted * spread, claims=book.claims * spread)
+
+    result = judge(
+        wide(1, 1), wide(2, inflation), family="gamma", large_losses={"cap": 12_000, "predictions": "uncapped"}
+    )
+    assert (result.verdict, result.standing, result.ae.ratio) == ("OK", [], pytest.approx(1, abs=0.03))
+
+
+@pytest.mark.parametrize("every", [1, 3])
+def test_scoring_that_falls_back_on_a_default_gets_no_verdict(every):
+    result = judge(REFERENCE, MONITOR.assign(predicted=MONITOR.predicted.mask(MONITOR.index % every == 0, 0.12)))
+    assert (result.verdict, result.blockers[0].cause) == ("NO_VERDICT", "flat_predictions")
+
+
+@pytest.mark.parametrize("column", ["claims", "predicted"])
+def test_one_placeholder_does_not_drown_the_evidence(column):
+    with pytest.raises(InputError, match="placeholder"):
+        judge(REFERENCE, MONITOR.assign(**{column: MONITOR[column].mask(MONITOR.index == 0, 999)}))
+
+
+def test_a_policy_id_that_is_a_placeholder_is_refused():
+    with pytest.raises(InputError, match="policy_id"):
+        judge(REFERENCE.assign(policy=1), MONITOR.assign(policy=1), policy_id="policy")
+
+
+def test_counts_totalled_by_group_still_show_a_broken_segment():
+    def grouped(book):
+        totals = book.eval("expected = predicted * exposure").groupby("region", as_index=False).sum()
+        return totals.eval("predicted = expected / exposure")
+
+    monitor = motor_book(2, truth=lambda book: book.predicted * np.where(book.region == "C", 1.8, 1))
+    result = judge(grouped(motor_book(1)), grouped(monitor), features=["region"])
+    assert (result.verdict, result.brief[0].cell.label) == ("REFIT", "C")
+
+
+def test_renaming_categories_does_not_turn_old_misfit_into_a_new_segment():
+    def book(seed, loading):
+        return motor_book(seed, 200_000, truth=lambda b: b.predicted * np.where(b.region == "C", loading, 1) / 1.03)
+
+    renamed = book(2, 1.3).assign(region=lambda b: "R-" + b.region)
+    assert judge(book(1, 1.3), renamed).verdict == "OK"
+    assert judge(book(1, 1.0), renamed).verdict == "REFIT"
+
+
 def test_the_change_in_rate_splits_into_mix_level_and_the_rest():
     reference = motor_book(1, 400_000)
     monitor = motor_book(2, 400_000, rate=0.132, truth=lambda b: b.predicted * 1.05 * np.where(b.region == "C", 1.5, 1))

@@ -177,6 +177,7 @@ def test_a_season_is_watched_from_its_second_year_but_a_worse_one_is_not():
 
 def test_a_steady_offset_is_not_a_season():
     assert series([exact(level=1.08)] * 7)[-1].verdict == "RECALIBRATE"
+    assert kinds(series([exact(level=level) for level in (1.045, 1.04, 1.04, 1.04, 1.055)])[-1].reasons) == ["level"]
 
 
 def test_configured_seasonal_factors_go_on_the_expected_side():

@@ -1,0 +1,37 @@
+"""Refuses a sample whose variances would mean nothing, and so would pass any model."""
+
+import numpy as np
+
+from drift_tasks.errors import InputError
+from drift_tasks.stats.sample import Sample
+
+_FEWEST_UNITS = 30
+_MANY_UNITS = 200
+_WILD_RATIO, _WILD_CLAIMS = 10, 30
+
+
+def check_testable(sample: Sample, window: str) -> None:
+    actual = sample.by_unit(sample.actual)
+    claimants = np.count_nonzero(actual)
+    if claimants < min(_FEWEST_UNITS, len(sample.claim_rows)):
+        raise InputError(
+            f"In {window}, policy_id puts all the claims on only {claimants} policies. "
+            "Check that it is not a placeholder, or a long number that a spreadsheet has rounded."
+        )
+    if sample.family.has_amounts:
+        if claimants < _FEWEST_UNITS:
+            raise InputError(
+                f"In {window}, the amounts stand in only {claimants} rows, too few to show how much they vary. "
+                "Give a row for each policy or claim, not totals by group."
+            )
+    elif len(actual) >= _MANY_UNITS:
+        expected = sample.by_unit(sample.expected)
+        worst = np.abs(actual - expected).argmax()
+        low, high = sorted((actual[worst], expected[worst]))
+        # Its square alone would triple the dispersion.
+        if high > _WILD_RATIO * low and high - low > max(np.sqrt(2 * sample.total), _WILD_CLAIMS):
+            raise InputError(
+                f"In {window}, one policy has an outcome of {actual[worst]:,.0f} where {expected[worst]:,.3g} is "
+                "expected, which would drown the evidence of all the others. Mend it if it is a placeholder such as "
+                "999, or leave it out."
+            )
