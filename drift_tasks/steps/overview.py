@@ -12,7 +12,7 @@ from drift_tasks.periods import Period
 from drift_tasks.record import failures, history, series
 from drift_tasks.record.database import HistoryDatabase, history_url
 from drift_tasks.record.folder import REPORT, RESULT, RunFolder
-from drift_tasks.reporting.overview import ModelOverview, render_overview
+from drift_tasks.reporting.overview import FailedRun, ModelOverview, render_overview
 from drift_tasks.storage import location, storage_errors, write_whole
 
 log = logging.getLogger(__name__)
@@ -46,8 +46,7 @@ def overview_path(config: Config) -> str:
 def _model(name: str, entries: list[series.Entry], output: UPath) -> ModelOverview:
     latest, result = series.latest(entries), None
     failure = failures.read(output, name)
-    if failure and latest and not failure.is_before(latest.when):
-        latest = None
+    outstanding = failure and not (latest and failure.is_before(latest.when))
     try:
         result = RunFolder(output / latest.folder).read(RESULT, Result) if latest else None
     except InputError as error:
@@ -56,6 +55,7 @@ def _model(name: str, entries: list[series.Entry], output: UPath) -> ModelOvervi
         name=name,
         latest=result,
         link=quote(f"{latest.folder}/{REPORT}") if latest and result else None,
+        failure=FailedRun(**dict(failure)) if failure and outstanding else None,
         sign_off=latest.sign_off if latest else None,
         open_actions=[entry.as_earlier() for entry in series.open_now(entries)],
     )

@@ -14,8 +14,12 @@ from tests.support.projects import MODEL, write_book, write_project
 LOADED = {"2024Q1": "thin", "2024Q3": "thin"}
 
 
+def page(path):
+    return Path(overview_path(load_config(path))).read_text(encoding="utf-8")
+
+
 def shows_failure(path):
-    return "health is unknown" in Path(overview_path(load_config(path))).read_text(encoding="utf-8")
+    return "Run failed" in page(path)
 
 
 def fail(path, period):
@@ -31,6 +35,7 @@ def test_a_failure_shows_until_its_period_or_a_later_one_finishes(tmp_path):
 
     fail(path, "2024Q4")
     assert shows_failure(path)
+    assert "no rows in extract.sql for 2024Q4" in page(path)
     fail(path, "2024Q2")
     assert shows_failure(path)
     run_period(path, "2024Q3")
