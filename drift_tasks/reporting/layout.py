@@ -29,8 +29,15 @@ class Layout:
         return 40 if self.full else 10
 
     @property
+    def is_too_thin(self) -> bool:
+        thin = any(blocker.cause == "thin" and blocker.window == "monitor" for blocker in self.result.blockers)
+        return thin and not self.result.escalate
+
+    @property
     def shows_tests(self) -> bool:
-        """Tests on unfit data would mislead a routine reader."""
+        """Tests on unfit data would mislead a routine reader, and on a handful of outcomes any reader."""
+        if self.is_too_thin:
+            return False
         return bool(self.result.autocalibration) and (self.full or self.result.escalate or not self.result.blockers)
 
     @property

@@ -8,7 +8,7 @@ from drift_tasks.assessment.result import Result
 from drift_tasks.decision.evidence import Role
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.reporting.wording import formats as fmt
-from drift_tasks.reporting.wording import terms
+from drift_tasks.reporting.wording import history, terms
 
 
 class Style(NamedTuple):
@@ -117,7 +117,8 @@ def large_losses(result: Result) -> Table:
         for role, facts in result.facts.items()
         if facts.excess or facts.concentration
     ]
-    columns = {"Window": TEXT, "Rows over the cap": COUNT, "Excess": COUNT, "Share of total": SHARE}
+    excess = terms.given(result).heading("Excess")
+    columns = {"Window": TEXT, "Rows over the cap": COUNT, excess: COUNT, "Share of total": SHARE}
     return Table("Large losses", columns | {"Share in the largest few": SHARE, "A/E without them": RATIO}, rows)
 
 
@@ -125,7 +126,7 @@ def periods(result: Result) -> Table:
     rows = [
         (
             past.period,
-            terms.VERDICT_NAMES[past.verdict] if past.verdict else "(reference)",
+            history.unjudged(past, result) or (past.verdict and terms.VERDICT_NAMES[past.verdict]),
             past.figures and past.figures.actual / past.figures.expected,
             *_figures(past.figures, "gini", "gmcb", "lmcb", "psi"),
         )
@@ -149,7 +150,7 @@ def trend_tests(result: Result) -> Table:
         for c in result.trend.creeps
     ]
     columns = {"Slope of": TEXT, "Scope": TEXT, "Fitted change": RATIO, "z": SCORE, "p": P_VALUE}
-    return Table("Trend tests", columns | {"Level for this look": DEVIANCE, "Alarm": TEXT}, rows)
+    return Table("Trend tests", columns | {"Clear if p is under": DEVIANCE, "Alarm": TEXT}, rows)
 
 
 def reconciliation(result: Result) -> Table:
@@ -165,8 +166,9 @@ def reconciliation(result: Result) -> Table:
         )
         for line in lines
     ]
-    columns = {"Window": TEXT, "Table": TEXT, "Line": TEXT, "Rows": COUNT, "Exposure": AMOUNT, "Actual": COUNT}
-    return Table("Reconciliation", columns, rows)
+    columns = {"Window": TEXT, "Table": TEXT, "Line": TEXT, "Rows": COUNT}
+    outcome = terms.given(result)
+    return Table("Reconciliation", columns | {outcome.exposure: AMOUNT, outcome.heading("Actual"): COUNT}, rows)
 
 
 def thresholds(result: Result) -> Table:

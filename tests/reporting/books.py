@@ -210,6 +210,7 @@ _CASES = {
     "creeping": lambda: _steady([0.955, 0.965, 0.98, 0.995, 1.01, 1.025, 1.035, 1.048]),
     "season": lambda: _steady([1.08, 1.0, 0.92, 1.0, 1.08]),
     "lost_feed": _lost_feed,
+    "defaulted": lambda: judge(book(1), book(2).assign(predicted=lambda f: f.predicted.where(f.index % 4 == 0, 0.1))),
     "backwards": lambda: drifted(periods=("2025Q3", "2024Q3")),
     "short_history": lambda: _with_maturity(short_history=True, look_again=date(2026, 3, 31)),
     "uncertain": lambda: _with_maturity(basis="estimated", relative_se=0.2),

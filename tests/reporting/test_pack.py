@@ -13,7 +13,7 @@ from drift_tasks import InputError, assess
 from drift_tasks.config.branding import Branding
 from drift_tasks.config.loading import validate
 from drift_tasks.reporting.mail import compose_report
-from drift_tasks.reporting.overview import ModelOverview, render_overview
+from drift_tasks.reporting.overview import FailedRun, ModelOverview, render_overview
 from drift_tasks.reporting.pack import check_templates, render_html, render_pack
 from drift_tasks.reporting.wording import summary
 from drift_tasks.reporting.workbook import render_workbook
@@ -183,6 +183,23 @@ def test_the_guide_names_real_blocks_and_its_example_works(tmp_path):
     named = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| `report\.html`, .*", guide, re.MULTILINE)))
     blocks = re.findall(r"{% block (\w+)", (ROOT / "templates/report.html").read_text(encoding="utf-8"))
     assert set(named) == {*blocks, "style"} - {"body"}
+
+
+def test_tests_on_a_handful_of_claims_are_left_to_the_workbook():
+    html = render_html(case("thin"), full=True)
+    assert not sections(html) & {"ranking", "bands", "factors"}
+    assert "left to the workbook" in html
+    assert "Gini" in sheets(case("thin")).sheetnames
+
+
+def test_a_failed_run_heads_the_overview_and_does_not_count_as_its_last_verdict():
+    failure = FailedRun(period="2025Q4", at=ACCEPTED.at, cause="No column <b>claims</b>.")
+    models = [ModelOverview("model_refit", case("segment")), ModelOverview("model_dead", case("ok"), failure=failure)]
+    html = render_overview([*models, ModelOverview("model_new", failure=failure)], Branding())
+    assert re.findall(r"model_(\w+)", html) == ["new", "dead", "refit"]
+    assert "Run failed 2 ■ REFIT 1 Model" in words(html)
+    assert "2025Q4 could not be judged on 4 August 2025" in words(html)
+    assert "No column <b>claims</b>. Before that: ● OK 2025Q3" in words(html)
 
 
 def test_the_overview_puts_what_needs_attention_first():

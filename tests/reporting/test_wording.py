@@ -5,7 +5,7 @@ from typing import get_args
 import pytest
 
 from drift_tasks.decision.findings import Blocker, Finding, FindingKind, Question, Step
-from drift_tasks.decision.memory import EarlierVerdict, SignOff
+from drift_tasks.decision.memory import EarlierVerdict, PastPeriod, SignOff
 from drift_tasks.reporting.wording import basis, captions, findings, history, page_one, remedy, summary, tree
 from drift_tasks.reporting.wording import formats as fmt
 from tests.reporting.books import ACCEPTED, CASES, book, case
@@ -34,7 +34,8 @@ BRANCHES = [
     ("thin", "0", "too few outcomes", "^Use longer periods[^.]*.$", r"2024Q3 \(the reference\) had \d+ claims"),
     ("no_claims", "0", "data look wrong", "^Check that the outcomes are complete", "had 0 claims"),
     ("disaster", "0", "real disaster", "tell the Model Committee", "plausible range of 0.5 to 2"),
-    ("unlabelled", "0", "no outcomes", "Load the outcomes", "No row of 2025Q3"),
+    ("unlabelled", "0", "no outcomes", "Load the outcomes", "no known outcome for 2025Q3"),
+    ("defaulted", "0", "collapsed to one value", "scoring ran", "75% of the book .* against <0.1% in 2024Q3"),
     ("immature", "0", "Too few claims have been reported", "on or after .* December 2025", "20% .* need 40%"),
     ("short_history", "0", "history is too short", "on or after 31 March 2026", "late claims"),
     ("uncertain", "0", "too uncertain", "Wait for more claims", "error of 20%; the tests need 10% or less"),
@@ -199,7 +200,8 @@ def test_an_ok_on_a_small_book_is_no_proof_of_health():
     small, large = case("small"), case("ok")
     assert "weak evidence" in basis.power(small)
     assert "weak evidence" not in basis.power(large)
-    assert f"{large.power.level_rise:.1%} above or {large.power.level_fall:.1%} below" in basis.power(large)
+    assert f"running {large.power.level_rise:.1%} above or " in basis.power(large)
+    assert f"{small.power.level_rise:.0%} above or {small.power.level_fall:.0%} below" in basis.power(small)
     assert f"a fall of {large.power.gini_drop:.3f} in the Gini" in basis.power(large)
 
 
@@ -254,6 +256,43 @@ def test_the_cause_is_told_apart_from_its_knock_on():
     assert (first.name, first.reading) == ("region “London”", "Likely cause")
     assert (second.name, second.reading) == ("area “Urban”", "Knock-on")
     assert {segment.reading for segment in page_one.worst_segments(case("ok"))} == {"May be chance"}
+
+
+def test_the_other_of_two_segments_is_not_a_second_finding():
+    urban, rural = (Finding(kind="segment", size=0.2, feature="area", segment=name) for name in ("Urban", "Rural"))
+    result = fired(case("ok"), "2b", urban, questions=[Question(step="2b", answer=True, findings=[urban, rural])])
+    assert "Rural" not in " ".join([summary.evidence(result), *summary.all_findings(result)])
+
+
+def test_a_standing_weakness_is_not_passed_off_as_a_knock_on():
+    readings = {segment.cell.label: segment.reading for segment in page_one.worst_segments(case("crowded"))}
+    assert readings.get("Wales", "Standing") == "Standing"
+    assert "Wales" in page_one.context(case("crowded"))["Known misfit"]
+
+
+def test_a_factor_s_caption_agrees_with_the_brief():
+    result = case("segment")
+    assert captions.factor(result.segments["region"], result).endswith("as a likely cause.")
+    assert captions.factor(result.segments["area"], result).endswith("as a knock-on.")
+
+
+def test_figures_say_what_they_are_measured_on():
+    assert "balances capped losses only" in summary.action(case("severity"))
+    assert "capped" not in summary.action(case("level"))
+    assert remedy.rate_change(case("crowded")).startswith(
+        "The capped burning cost, allowing for development and season,"
+    )
+    frame = book(2, 30_000, "bernoulli", lambda frame: 1.25)
+    assert remedy.rate_change(case("lapse")).startswith(f"The rate of lapses is {frame.actual.mean():.1%},")
+    assert "probability bands" in tree.path(case("lapse"))[2].question
+
+
+def test_a_period_before_the_reference_is_not_shown_as_a_fault():
+    result = case("ok")
+    early, late = (PastPeriod(period=p, verdict="NO_VERDICT", figures=result.figures) for p in ("2024Q1", "2025Q1"))
+    assert history.unjudged(early, result) == "Before reference"
+    assert history.unjudged(late, result) is None
+    assert history.unjudged(early.model_copy(update={"figures": None}), result) is None
 
 
 def test_the_steepness_is_told_the_right_way_round():

@@ -30,7 +30,7 @@ def power(result: Result) -> str | None:
         return None
     rise, fall = fmt.percent(found.level_rise), fmt.percent(found.level_fall)
     text = f"Four times in five, this much data would catch the {terms.tested(result).rate} running "
-    text += f"{rise} above or {fall} below expected"
+    text += f"{rise} above or {'' if fall == rise else f'{fall} '}below expected"
     if found.gini_drop is not None:
         text += f", or a fall of {fmt.fixed(found.gini_drop)} in the {terms.tested_gini(result)}"
         text += ", which is more than the model has to lose" if found.gini_drop >= _gini(result) else ""
@@ -91,7 +91,7 @@ def large_losses(result: Result) -> str | None:
     else:
         text += ", and none exceeded that." if excess else "."
     if result.excess_share:
-        text += f" Expected amounts are cut by {fmt.percent(result.excess_share)} to match."
+        text += f" Expected amounts are cut by about {fmt.percent(result.excess_share)} to match."
     return text
 
 

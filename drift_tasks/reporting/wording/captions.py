@@ -9,6 +9,8 @@ from drift_tasks.stats.cells import Cell
 from drift_tasks.stats.psi import FeatureDrift, LevelChange
 from drift_tasks.stats.tails import Z_95
 
+_IN_THE_BRIEF = {"cause": "The brief names it as a likely cause.", "knock_on": "The brief lists it as a knock-on."}
+
 
 def inputs(result: Result) -> str:
     prediction = f"The prediction itself has a PSI of {fmt.fixed(result.prediction.psi)} ({result.prediction.band})."
@@ -46,7 +48,7 @@ def lorenz(result: Result) -> str | None:
     return (
         f"The fifth of {outcome.exposure.lower()} with the highest predictions had {now} of the {what}, against "
         f"{before} in {terms.window(result, 'reference')}. The deeper a curve sags, the better the ranking."
-    )
+    ) + (f" Most cases are {what}, so even a good model’s curve is shallow." if result.complement else "")
 
 
 def murphy(result: Result) -> str | None:
@@ -80,20 +82,29 @@ def bands_rebalanced(result: Result) -> str | None:
     if len(test.bands) == 1:
         return "There is only one band, so rebalancing leaves nothing to test."
     number, worst = next((at, band) for at, band in enumerate(test.bands, 1) if band.label == test.worst_band)
-    return (
-        f"With the level corrected, the clearest error is in band {number}, at {fmt.fixed(worst.rebalanced, 2)}. "
-        f"Test that all are then right: {fmt.p_is(test.rebalanced_p)}."
-    )
+    furthest, largest = max(enumerate(test.bands, 1), key=lambda numbered: abs(numbered[1].rebalanced - 1))
+    clearest = f"the clearest error is in band {number}, at {fmt.fixed(worst.rebalanced, 2)}"
+    if furthest != number:
+        clearest += f", and the largest in band {furthest}, at {fmt.fixed(largest.rebalanced, 2)}"
+    return f"With the level corrected, {clearest}. Test that all are then right: {fmt.p_is(test.rebalanced_p)}."
 
 
 def factor(cells: list[Cell], result: Result) -> str:
     if len(cells) == 1:
         return "The whole book is in one segment."
     worst = max(page_one.telling(cells), key=lambda cell: abs(cell.z))
-    reading = "is too much to be" if page_one.is_clearly_off(worst, result) else "may be"
+    if all(abs(cell.rebalanced - 1) < 0.01 for cell in cells):
+        return "After rebalancing, every segment is within 1% of expected."
+    reading = "That may be chance."
+    if page_one.is_clearly_off(worst, result):
+        reading = "That is too much to be chance."
+    elif not worst.rebalanced_low <= 1 <= worst.rebalanced_high:
+        reading = f"Among {sum(map(len, result.segments.values())):,} segments, one so far off may be chance."
+    if result.verdict == "REFIT" and (item := next((item for item in result.brief if item.cell == worst), None)):
+        reading = _IN_THE_BRIEF.get(item.role, reading)
     return (
         f"The clearest error is in “{fmt.name(worst.label, 40)}”: {terms.against_expected(worst.rebalanced)} after "
-        f"rebalancing ({terms.tested(result).gap(worst.excess)}). That {reading} chance."
+        f"rebalancing ({terms.tested(result).gap(worst.excess)}). {reading}"
     )
 
 

@@ -17,7 +17,7 @@ def describe(finding: Finding, result: Result) -> str:
         case "gini_drop":
             return f"Allowing for the mix of business, the {gini} is {fmt.fixed(-size)} lower than in {baseline}{p}."
         case "bands_moved":
-            moved = f"the price bands’ A/Es have moved by about {fmt.percent(size)} since {baseline}"
+            moved = f"the {terms.band(result)}s’ A/Es have moved by about {fmt.percent(size)} since {baseline}"
             return f"Apart from any change of level, {moved}{p}."
         case "segment":
             history = "is new" if finding.is_new else "has moved that way"
@@ -39,7 +39,7 @@ def describe(finding: Finding, result: Result) -> str:
             return f"The mix-adjusted {gini} {slide}{p}: a local creep, which one factor cannot mend."
         case "shape_trend":
             creep = f"have crept apart by about {fmt.percent(abs(size))} over recent periods, from about {since}"
-            return f"The price bands’ A/Es {creep}{p}: a local creep, which one factor cannot mend."
+            return f"The {terms.band(result)}s’ A/Es {creep}{p}: a local creep, which one factor cannot mend."
         case "level_trend":
             creep = f"{'up' if size > 0 else 'down'} by {fmt.percent(abs(size))} over recent periods"
             return f"The {ae} has crept {creep}, from about {since}{p}: a global creep, shared by all risks."
@@ -86,7 +86,7 @@ def blocked(blocker: Blocker, result: Result) -> str:
                 f"The period {where} does not come after its reference, {reference}, so it cannot show drift from it."
             )
         case "unlabelled":
-            return f"No row of {where} has a known outcome."
+            return f"There is no known outcome for {where}."
         case "immature":
             share = f"{floor(100 * value)}%"  # rounded down, so that it never reads as the limit itself
             return f"Only about {share} of claims for {where} are reported so far; the tests need {fmt.setting(limit)}."
@@ -95,13 +95,16 @@ def blocked(blocker: Blocker, result: Result) -> str:
         case "uncertain_pattern":
             error = f"has a relative standard error of {fmt.percent(value)}"
             return f"The share of claims reported for {where} {error}; the tests need {fmt.setting(limit)} or less."
+        case "flat_predictions":
+            before = f"{fmt.percent(limit)} in {terms.window(result, 'reference')}"
+            return f"In {where}, {fmt.percent(value)} of the book has one and the same prediction, against {before}."
         case "thin":
             have = f"{fmt.capital(where)} had {fmt.count(value)} {terms.counted(result)}"
             return f"{have}; the tests need at least {fmt.count(limit)}."
         case "implausible":
             limits = result.thresholds
             return (
-                f"The {terms.tested_ae(result)} in {where} is {fmt.fixed(value, 2)}, outside the plausible range of "
+                f"The {terms.tested_ae(result)} in {where} is {fmt.fixed(value)}, outside the plausible range of "
                 f"{limits.min_ae:g} to {limits.max_ae:g}."
             )
 
@@ -118,6 +121,8 @@ def mend(blocker: Blocker) -> str:
         case "immature" | "short_history" | "uncertain_pattern":
             wait = f"run again on or after {fmt.day(blocker.look_again)}" if blocker.look_again else "run again later"
             return f"Wait for more claims to be reported, and {wait}."
+        case "flat_predictions":
+            return "Check that the scoring ran, and did not fall back on a default. Then run again."
         case "thin":
             return "Use longer periods, which hold more outcomes, and run again."
         case "implausible":

@@ -69,6 +69,11 @@ def p_is(p: float) -> str:
     return f"p {figure}" if figure[0] in "<>" else f"p = {figure}"
 
 
+def unbroken(text: str) -> str:
+    """So that no line ends in the middle of "p = 0.03"."""
+    return text.replace(" = ", "\u00a0=\u00a0").replace("p < ", "p\u00a0<\u00a0")
+
+
 def span(low: float, high: float, places: int = 3) -> str:
     return f"{fixed(low, places)} to {fixed(high, places)}"
 

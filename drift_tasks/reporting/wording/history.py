@@ -1,7 +1,8 @@
 """Earlier verdicts, sign-offs, open actions and trends."""
 
 from drift_tasks.assessment.result import Result
-from drift_tasks.decision.memory import EarlierVerdict, SignOff
+from drift_tasks.decision.memory import EarlierVerdict, PastPeriod, SignOff
+from drift_tasks.periods import Period
 from drift_tasks.reporting.wording import findings, terms
 from drift_tasks.reporting.wording import formats as fmt
 
@@ -32,6 +33,17 @@ def open_action(earlier: EarlierVerdict) -> str:
     return f"The RECALIBRATE of {earlier.period} is not yet recorded as applied."
 
 
+def unjudged(past: PastPeriod, result: Result) -> str | None:
+    """What to call a period that has no verdict through no fault of its data."""
+    if not past.verdict:
+        return "Reference"
+    first = result.windows["reference"].period
+    is_early = (
+        first and not result.run.rolling_reference and Period.parse(past.period).start < Period.parse(first).start
+    )
+    return "Before reference" if past.verdict == "NO_VERDICT" and past.figures and is_early else None
+
+
 def trend(result: Result) -> str:
     if result.blockers:
         return "Trends were not tested in this run."
@@ -42,7 +54,8 @@ def trend(result: Result) -> str:
         return fmt.sentences("Trend alarm.", *alarms)
     measures = {creep.measure for creep in result.trend.creeps}
     untested = None if "log_ae" in measures else "The level has too little history to be tested yet."
-    return fmt.sentences("No trend alarm.", untested)
+    own = "This period’s verdict rests on other evidence." if result.verdict != "OK" else None
+    return fmt.sentences("No trend alarm: no slope across the periods is both clear and material.", own, untested)
 
 
 def trend_status(result: Result) -> str:

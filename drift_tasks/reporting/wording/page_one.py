@@ -66,12 +66,13 @@ def worst_segments(result: Result) -> list[Segment]:
     brief = [item for item in result.brief if item.cell and result.verdict == "REFIT"]
     roles = {(item.feature, item.cell.label): item for item in brief if item.cell}
     fired = [found for question in result.questions for found in question.findings]
+    standing = [(found.feature, found.segment) for found in result.standing]
     for reading, keys in (
         ("Likely cause", [key for key, item in roles.items() if item.role == "cause"]),
-        ("Knock-on", [key for key, item in roles.items() if item.role == "knock_on"]),
+        ("Knock-on", [key for key, item in roles.items() if item.role == "knock_on" and key not in standing]),
         ("Gone wrong", [(found.feature, found.segment) for found in fired]),
         ("On watch", [(found.feature, found.segment) for found in result.watch]),
-        ("Standing", [(found.feature, found.segment) for found in result.standing]),
+        ("Standing", standing),
     ):
         named |= {key: reading for key in keys if key not in named}
     rank = {key: at for at, key in enumerate(named)}
@@ -123,8 +124,9 @@ def is_clearly_off(cell: Cell, result: Result) -> bool:
 
 def context(result: Result) -> dict[str, str]:
     """Labelled lines, in the order in which a committee asks."""
+    nothing = "Nothing to watch." if result.verdict == "OK" else "Nothing else to watch."
     lines = {
-        "Watch list": None if result.watch or result.blockers else "Nothing to watch.",
+        "Watch list": None if result.watch or result.blockers else nothing,
         "Maturity": basis.maturity(result),
         "Basis": fmt.sentences(*basis.adjustments(result)),
         "Data": fmt.sentences(*basis.data_notes(result)),
@@ -147,6 +149,8 @@ def drift_kinds(result: Result) -> str:
     }
     seen = [f"{kind} ({meaning})" for kind, (found, meaning) in meanings.items() if found]
     unseen = [kind for kind, (found, _) in meanings.items() if found is False]
+    if len(unseen) == len(meanings):
+        return "Not seen in the inputs (covariate), the overall rate (label) or how a given risk behaves (concept)."
     unknown = [kind for kind, (found, _) in meanings.items() if found is None]
     groups = {"Seen": seen, "Not seen": unseen, "Not judged": unknown}
     return fmt.sentences(*(f"{group}: {fmt.listed(names)}." for group, names in groups.items() if names))

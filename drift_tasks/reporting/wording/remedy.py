@@ -2,10 +2,10 @@
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.remedy import BriefItem
+from drift_tasks.reporting.wording import basis, terms
 from drift_tasks.reporting.wording import formats as fmt
-from drift_tasks.reporting.wording import terms
 
-_ROLES = {"cause": "Likely cause", "knock_on": "Knock-on", "band": "Price band", "other": "Also off"}
+_ROLES = {"cause": "Likely cause", "knock_on": "Knock-on", "band": "Band", "other": "Also off"}
 
 
 def factor(result: Result) -> str | None:
@@ -43,10 +43,18 @@ def what_remains(result: Result) -> str | None:
         return "The predictions form one band, which the factor balances."
     left, off = [band.rebalanced for band in bands], sum(not b.rebalanced_low <= 1 <= b.rebalanced_high for b in bands)
     return (
-        f"After the change, the {terms.tested_ae(result)} by price band would run from "
-        f"{fmt.span(min(left), max(left), 2)}. The 95% interval would exclude 1 for "
-        f"{off or 'none'} of the {len(bands)} bands."
+        f"After the change, the {terms.tested_ae(result)} by {terms.band(result)} would run from "
+        f"{fmt.span(min(left), max(left), 2)}. Of the {len(bands)} bands, {off or 'none'} would be clearly off, "
+        "with a 95% interval that excludes 1."
     )
+
+
+def beyond_the_cap(result: Result) -> str | None:
+    """A cap damps inflation, so the factor can be too small for a model of whole losses."""
+    cap = result.model.large_losses
+    if not cap or cap.predictions == "capped":
+        return None
+    return "The factor balances capped losses only: review the large-loss loading too."
 
 
 def subject(item: BriefItem) -> str:
@@ -93,7 +101,7 @@ def brief(result: Result) -> str:
     knock_ons = any(item.role == "knock_on" for item in result.brief)
     return fmt.sentences(
         likely_cause(result) or "These are off, but none has moved clearly enough to be named as the cause.",
-        "A knock-on looks right once its cause is corrected, so it needs no change of its own." if knock_ons else None,
+        "A knock-on is off, or has moved, because of its cause, so correct the cause first." if knock_ons else None,
         "Rows overlap, so their excesses do not add up." if len(result.brief) > 1 else None,
     )
 
@@ -102,15 +110,17 @@ def rate_change(result: Result) -> str | None:
     change, outcome = result.rate_change, terms.tested(result)
     if not change:
         return None
-    before, after = (
-        fmt.significant(rate) if outcome.currency is None else outcome.figure(rate)
-        for rate in (change.reference, change.monitor)
-    )
+    before, after = outcome.per_unit(change.reference), outcome.per_unit(change.monitor)
+    adjusted = {"development": basis.is_developed(result), "season": result.model.seasonal_factors}
+    # Only these two families have their exposure scaled, which carries the adjustment into the rate.
+    allowed = [name for name, used in adjusted.items() if used and result.model.family in ("poisson", "tweedie")]
+    rate = ("capped " if result.model.large_losses else "") + outcome.rate
+    rate += f", allowing for {fmt.listed(allowed)}," if allowed else ""
     total, mix, level, rest = (
         fmt.percent(part, signed=True) for part in (change.total, change.mix, change.level, change.rest)
     )
     return (
-        f"The {outcome.rate} is {after}, against {before} in {terms.window(result, 'reference')} ({total}). "
+        f"The {rate} is {after}, against {before} in {terms.window(result, 'reference')} ({total}). "
         f"The model expected {mix} from the mix of business, a change of level shared by all risks gives {level}, "
         f"and the rest, which includes any segment that has moved, gives {rest}. The three multiply to the total."
     )

@@ -14,6 +14,7 @@ _BLOCKED = {
     "immature": "Too few claims have been reported yet to judge the model.",
     "short_history": "The claims history is too short to judge the model.",
     "uncertain_pattern": "It is too uncertain how many claims are still to come, so the model was not judged.",
+    "flat_predictions": "Many predictions have collapsed to one value, so the model was not judged.",
     "thin": "There are too few outcomes to judge the model.",
     "implausible": "The data look wrong, so the model was not judged.",
 }
@@ -64,7 +65,8 @@ def action(result: Result) -> str:
     if result.verdict == "RECALIBRATE":
         unapplied = [earlier.period for earlier in result.open_actions if earlier.standing == "RECALIBRATE"]
         replaces = f"This replaces the factor of {unapplied[-1]}: do not apply both." if unapplied else None
-        return fmt.sentences(remedy.correction(result), remedy.doubt(result), replaces, reminder)
+        cautions = remedy.doubt(result), remedy.beyond_the_cap(result)
+        return fmt.sentences(remedy.correction(result), *cautions, replaces, reminder)
     return fmt.sentences(
         "This period calls for no change." if result.open_actions else "Leave the model as it is.",
         reminder,
@@ -117,7 +119,7 @@ def all_findings(result: Result) -> list[str]:
     return [
         findings.describe(found, result)
         for question in result.questions
-        for found in question.findings[:_FINDINGS_A_STEP]
+        for found in _causes_first(question.findings, result)[:_FINDINGS_A_STEP]
     ]
 
 
@@ -158,6 +160,8 @@ def ranking(result: Result) -> str | None:
         reading = "so there is no fall"
     elif any(found.kind == "gini_drop" and found.against == "reference" for found in result.reasons):
         reading = "and the shortfall is significant and material"
+    elif fmt.fixed(adjusted.benchmark) == fmt.fixed(gini.monitor_ranking.gini):
+        reading = "which is much the same"
     else:
         clear = "is not enough for a refit" if adjusted.p < result.thresholds.alpha else "could be chance"
         reading = f"and the shortfall {clear}"
@@ -177,6 +181,8 @@ def miscalibration(result: Result) -> str | None:
     if murphy.lmcb_p < result.thresholds.alpha:
         local += f", more than noise would give ({fmt.p_is(murphy.lmcb_p)}), and means a typical mispricing of "
         local += fmt.percent(murphy.mispricing)
+        if any(found.kind == "local_misfit" for found in result.standing):
+            local += f", a standing weakness that {terms.window(result, 'reference')} had too"
     else:
         local += f", which noise alone could give ({fmt.p_is(murphy.lmcb_p)})"
     overall = f"{fmt.significant(murphy.gmcb)} ({fmt.p_is(murphy.gmcb_p)})"
@@ -184,9 +190,18 @@ def miscalibration(result: Result) -> str | None:
 
 
 def _reasons(result: Result) -> list[Finding]:
-    """A likely cause comes before its knock-on effects, however large they are."""
+    return _causes_first(result.reasons, result)
+
+
+def _causes_first(found: list[Finding], result: Result) -> list[Finding]:
+    """A likely cause comes before its knock-on effects, however large. Of two segments, one only mirrors the other."""
     causes = {(item.feature, item.cell.label) for item in result.brief if item.role == "cause" and item.cell}
-    return sorted(result.reasons, key=lambda found: (found.feature, found.segment) not in causes)
+    kept: list[Finding] = []
+    for each in sorted(found, key=lambda each: (each.feature, each.segment) not in causes):
+        has_a_mirror = each.feature is not None and len(result.segments.get(each.feature, ())) == 2
+        if not (has_a_mirror and any(other.feature == each.feature for other in kept)):
+            kept.append(each)
+    return kept
 
 
 def _names_the_only_cause(reasons: list[Finding], result: Result) -> bool:

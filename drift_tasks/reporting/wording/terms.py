@@ -31,6 +31,15 @@ class Outcome:
             return fmt.count(value, signed=signed)
         return fmt.money(value, self.currency, signed=signed)
 
+    def per_unit(self, rate: float) -> str:
+        if self.currency is not None:
+            return self.figure(rate)
+        return f"{fmt.significant(100 * rate)}%" if self.exposure == "Cases" else fmt.significant(rate)
+
+    def heading(self, text: str) -> str:
+        """For a column of totals."""
+        return f"{text} ({fmt.name(self.currency, 8)})" if self.currency else text
+
     def quantity(self, value: float) -> str:
         """212 claims, or £1.20m of claims."""
         return f"{self.figure(value)} {'' if self.currency is None else 'of '}{self.noun}"
@@ -66,6 +75,11 @@ def tested_ae(result: Result) -> str:
 
 def tested_gini(result: Result) -> str:
     return f"Gini of {tested(result).noun}" if result.complement else "Gini"
+
+
+def band(result: Result) -> str:
+    """In a lapse or conversion model, a price band would be taken for a band of the premium."""
+    return "probability band" if result.model.family == "bernoulli" else "price band"
 
 
 def counted(result: Result) -> str:

@@ -12,7 +12,7 @@ from drift_tasks.reporting.wording import terms
 _QUESTIONS: dict[Step, tuple[str, Verdict]] = {
     "0": ("Are the data unfit to judge?", "NO_VERDICT"),
     "1": ("Has the ranking worsened?", "REFIT"),
-    "2a": ("Have price bands drifted?", "REFIT"),
+    "2a": ("Have {band}s drifted?", "REFIT"),
     "2b": ("Has a segment gone wrong?", "REFIT"),
     "2c": ("Is the local misfit gross?", "REFIT"),
     "open_refit": ("Is a REFIT still open?", "REFIT"),
@@ -38,7 +38,7 @@ def path(result: Result) -> list[Node]:
         nodes.append(
             Node(
                 number="–" if asked.step == "open_refit" else asked.step,
-                question=question,
+                question=question.format(band=terms.band(result)),
                 answer="Also yes" if settled and asked.answer else _ANSWERS[asked.answer],
                 leads_to=verdict,
                 place="taken" if taken else "beyond" if settled else "passed",
