@@ -11,6 +11,7 @@ from drift_tasks.config.loading import load_config
 from drift_tasks.errors import InputError
 from drift_tasks.steps import audit, export, tasks
 from drift_tasks.steps.backfill import backfill
+from drift_tasks.steps.overview import overview_path
 from drift_tasks.steps.planning import plan
 from tests.steps.helpers import run_period
 from tests.support.needs import ROOT, real_book
@@ -133,7 +134,7 @@ def test_a_sign_off_stands_beside_the_verdict_and_follows_only_the_same_result(t
     assert (row.verdict, row.sign_off.verdict, row.open_action) == ("REFIT", "OK", False)
     [event] = Path(done.folder).glob("events/sign-off-*")
     assert json.loads(event.read_text()) == decision | {"at": "2025-02-03T00:00:00Z"}
-    assert "Committee chair" in Path(tasks.overview_path(config)).read_text()
+    assert "Committee chair" in Path(overview_path(config)).read_text()
     assert audit.verify(done.folder).ok
 
     run_period(path, "2024Q4", as_at=date(2025, 3, 1), mode="governance")
