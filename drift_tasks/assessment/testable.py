@@ -3,9 +3,8 @@
 import numpy as np
 
 from drift_tasks.errors import InputError
-from drift_tasks.stats.sample import Sample
+from drift_tasks.stats.sample import FEWEST_UNITS, Sample
 
-_FEWEST_UNITS = 30
 _MANY_UNITS = 200
 _WILD_RATIO, _WILD_CLAIMS = 10, 30
 
@@ -13,13 +12,13 @@ _WILD_RATIO, _WILD_CLAIMS = 10, 30
 def check_testable(sample: Sample, window: str) -> None:
     actual = sample.by_unit(sample.actual)
     claimants = np.count_nonzero(actual)
-    if claimants < min(_FEWEST_UNITS, len(sample.claim_rows)):
+    if claimants < min(FEWEST_UNITS, len(sample.claim_rows)):
         raise InputError(
-            f"In {window}, policy_id puts all the claims on only {claimants} policies. "
+            f"In {window}, policy_id puts all the claims on under {FEWEST_UNITS} policies. "
             "Check that it is not a placeholder, or a long number that a spreadsheet has rounded."
         )
     if sample.family.has_amounts:
-        if claimants < _FEWEST_UNITS:
+        if claimants < FEWEST_UNITS:
             raise InputError(
                 f"In {window}, the amounts stand in only {claimants} rows, too few to show how much they vary. "
                 "Give a row for each policy or claim, not totals by group."

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from drift_tasks.frozen import Frozen
-from drift_tasks.stats.arrays import Floats
+from drift_tasks.stats.arrays import Floats, Integers
 from drift_tasks.stats.family import Family
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.tails import chi_squared_tail, two_sided
@@ -103,6 +103,8 @@ def _against_noise(sample: Sample, seed: int) -> tuple[float, float]:
         np.add.reduceat(values, sample.first_rows(starts))
         for values in (sample.actual, sample.exposure, sample.balanced, variance)
     )
+    if family.has_amounts:
+        spread = spread * _relative_dispersion(sample, sample.first_rows(starts), spread)
     rng, scale = np.random.default_rng(seed), np.maximum(spread / mean, 1e-12 * mean)
     draws = rng.gamma(mean / scale, scale, (_NULL_DRAWS, len(starts)))
     draws = np.clip(draws, 1e-9 * mean, exposure * (1 - 1e-9) if family.is_binary else np.inf)
@@ -113,6 +115,14 @@ def _against_noise(sample: Sample, seed: int) -> tuple[float, float]:
     # A chi-squared with the draws' mean and variance reaches further into the tail than the draws themselves.
     p = chi_squared_tail(2 * centre * observed / null_variance, 2 * centre**2 / null_variance)
     return float(observed - centre) / sample.total_exposure, p
+
+
+def _relative_dispersion(sample: Sample, first_rows: Integers, modelled: Floats) -> Floats:
+    """By tenths of the cells. Amounts need not follow the family's variance: under a cap, dear risks hardly vary."""
+    squares = np.add.reduceat(np.square(sample.actual - sample.balanced), first_rows)
+    tenth = np.arange(len(first_rows)) * min(_MIN_CELLS, len(first_rows)) // len(first_rows)
+    local = np.bincount(tenth, squares) / np.bincount(tenth, modelled)
+    return local[tenth] * modelled.sum() / max(squares.sum(), 1e-300)
 
 
 def _local(family: Family, actual: Floats, exposure: Floats, rate: Floats) -> Floats:

@@ -11,9 +11,9 @@ from drift_tasks.errors import InputError
 from drift_tasks.stats.arrays import Floats, Integers
 from drift_tasks.stats.family import Family
 
+FEWEST_UNITS = 30  # from which a variance can be estimated
 # A total divided by its exposure differs from the tariff's rate by rounding alone, and must still tie with it.
 _TIE_TOLERANCE = 1e-12
-_LARGE_CELL = 20  # expected claims
 _FINGERPRINT_BITS = 38
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
@@ -107,16 +107,12 @@ class Sample:
     @cached_property
     def dispersion(self) -> float:
         """A ratio of sums, because Pearson's mean of ratios is blown up by tiny exposures. At least 1 for counts."""
-        squares, variance = np.square(self.by_unit(self.actual - self.balanced)), self.by_unit(self.model_variance())
+        residuals = self.by_unit(self.actual - self.balanced)
+        observed = float(np.square(residuals).sum() / self.model_variance().sum())
         if self.family.has_amounts:
-            return float(max(squares.sum() / variance.sum(), 1e-12))
-        # In a cell of many claims, the misfit that the tests look for would pass for dispersion.
-        small = variance <= _LARGE_CELL
-        if not small.all():
-            if variance[small].sum() < variance.sum() / 10:
-                return 1.0
-            squares, variance = squares[small], variance[small]
-        return float(max(squares.sum() / variance.sum(), 1))
+            return max(observed, 1e-12)
+        # In a few large cells, the misfit that the tests look for would pass for dispersion.
+        return max(observed, 1.0) if len(residuals) >= FEWEST_UNITS else 1.0
 
     def variance_of(self, influence: Floats) -> float:
         """The sandwich variance of a statistic with these row influences."""

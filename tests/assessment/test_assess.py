@@ -187,6 +187,15 @@ def test_counts_totalled_by_group_still_show_a_broken_segment():
     assert (result.verdict, result.brief[0].cell.label) == ("REFIT", "C")
 
 
+def test_large_fleets_that_differ_from_each_other_are_dispersion_not_drift():
+    def fleets(rng):
+        book = pd.DataFrame({"predicted": rng.lognormal(-2, 0.3, 80), "exposure": 400.0})
+        return book.assign(claims=rng.poisson(book.predicted * book.exposure * rng.gamma(9, 1 / 9, 80)))
+
+    rng = np.random.default_rng(0)
+    assert sum(judge(fleets(rng), fleets(rng), features=[]).verdict == "OK" for _ in range(40)) >= 32
+
+
 def test_renaming_categories_does_not_turn_old_misfit_into_a_new_segment():
     def book(seed, loading):
         return motor_book(seed, 200_000, truth=lambda b: b.predicted * np.where(b.region == "C", loading, 1) / 1.03)
