@@ -21,7 +21,10 @@ Settings = TypeVar("Settings", bound=Frozen)
 # Pydantic names the branches of a union in an error's location; a user wrote no such key.
 _UNION_BRANCH = re.compile(r"\[\w+\]|(literal|function-\w+)\[.*")
 _KEY_LIKE = re.compile(r"[\w .-]{1,40}")
-_LAYOUT = "indent with spaces (no tabs or no-break spaces), and put quotes around a value that holds a colon, a brace or ${VARIABLE}"
+_LAYOUT = (
+    "indent with spaces (no tabs or no-break spaces), "
+    "and put quotes around a value that holds a colon, a brace or ${VARIABLE}"
+)
 _SECTION = "write this as `key: value` pairs, indented under it."
 _DAY = "write a day as year-month-day, such as 2024-06-30."
 _PLAIN_WORDS = {
