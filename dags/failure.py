@@ -3,14 +3,18 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import date
+from pathlib import Path
 from typing import Any, NoReturn
 
 from airflow.sdk import get_current_context
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
+from drift_tasks.config.loading import load_config
 from drift_tasks.config.salvage import Outline
 from drift_tasks.dags.request import read_request
 from drift_tasks.errors import DriftError, InputError, TransientError
+from drift_tasks.periods import Period
 
 log = logging.getLogger(__name__)
 
@@ -33,16 +37,22 @@ def noting_failure() -> Iterator[None]:
         raise
 
 
-def alert_owner(outline: Outline) -> NoReturn:
+def alert_owner(path: Path, outline: Outline) -> NoReturn:
     """Ends by failing, because Airflow takes a run's state from its last tasks."""
     from drift_tasks.steps.mail import send_failure
+    from drift_tasks.steps.overview import note_failure
 
     context = get_current_context()
     ti, dag_run, contacts = context["ti"], context["dag_run"], outline.contacts
-    cause = "\n".join([*_causes(ti), f"Airflow run: {run_page(ti)}"])
+    states = ti.get_task_states(dag_id=ti.dag_id, run_ids=[ti.run_id])[ti.run_id]
+    causes = _causes(ti, states)
+    cause = "\n".join([*causes, f"Airflow run: {run_page(ti)}"])
     period = "an unknown period"
     with suppress(InputError):
         period = read_request(outline, dag_run, context["params"]).period
+        # The overview shows it until that period or a later one has a report, which a mistyped year would put off.
+        if states["report"] != "success" and Period.parse(period).end <= date.today():
+            note_failure(load_config(path, outline.model), outline.model, period, " ".join(causes))
     with noting_failure():
         # Without an owner the committee is told, but not once for every period of a backfill.
         if contacts.email and (contacts.owner_email or dag_run.run_type != "backfill"):
@@ -56,9 +66,9 @@ def run_page(ti: Any) -> str:
     return ti.log_url.partition("/tasks/")[0]
 
 
-def _causes(ti: Any) -> list[str]:
+def _causes(ti: Any, states: dict[str, str]) -> list[str]:
     causes = []
-    for key, state in ti.get_task_states(dag_id=ti.dag_id, run_ids=[ti.run_id])[ti.run_id].items():
+    for key, state in states.items():
         if state == "failed":
             name, _, index = key.rpartition("_")
             task_id, map_index = (name, int(index)) if index.isdigit() else (key, -1)

@@ -73,7 +73,7 @@ def _dag(path: Path, outline: Outline) -> DAG:
 
         @task(trigger_rule="one_failed")
         def alert_owner() -> None:
-            failure.alert_owner(outline)
+            failure.alert_owner(path, outline)
 
         _delivery(path, outline, _assessment(path, outline)) >> alert_owner()
     return dag

@@ -109,6 +109,7 @@ def test_a_worker_killed_with_no_retry_left_still_alerts_the_owner(site):
         run.ends("failed")
     assert project.mail.recipients == [OWNER]
     assert "The task extract failed. It left no message" in project.mail_to(OWNER)[0]
+    assert "It left no message" in (site.stack.folder / "runs/index.html").read_text()
 
 
 def test_a_warehouse_that_drops_mid_stream_is_read_again(site):
