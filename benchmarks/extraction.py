@@ -25,6 +25,7 @@ from drift_tasks.periods import Period
 from drift_tasks.sources.extract import extract_windows
 from drift_tasks.sources.scored import scored_needs
 from drift_tasks.sources.warehouse.reader import Warehouse
+from drift_tasks.sources.warehouse.sql import read_query
 from tests.support.databases import postgres_server
 
 PERIODS = {"reference": Period.parse("2024Q3"), "monitor": Period.parse("2025Q3")}
@@ -86,7 +87,7 @@ def measure(method: str, url: str) -> tuple[float, float]:
             (folder / f"{key}.sql").write_text(sql)
         config = ModelConfig.model_validate(settings(url, tables=method == "tables"), context={"folder": folder})
         warehouse = Warehouse(config.source)
-        query, windows, started = warehouse.query(folder / "query.sql"), 1, time.perf_counter()
+        query, windows, started = read_query(folder / "query.sql", warehouse.backend), 1, time.perf_counter()
         if method == "read_sql":
             pd.read_sql(query.bound(DATES), create_engine(url, poolclass=NullPool))
         elif method == "stream":

@@ -2,7 +2,8 @@
 
     python -m benchmarks.statistics
 
-uv installs the peers from PyPI into an environment of their own. Our timings, and NumPy's, are the median of five.
+uv installs the peers from PyPI into an environment of their own. Our timings, and NumPy's, are the best of five,
+and the lone argsort is the best of fifty.
 """
 
 import json
@@ -28,7 +29,7 @@ from drift_tasks.stats.bootstrap import bootstrap_variance
 from drift_tasks.stats.sample import Sample
 
 PEERS = ["insurance-monitoring==1.2.2", "evidently==0.7.23", "pandas<3", "pyarrow"]
-PEER_RESAMPLES, NUMPY_RESAMPLES = 20, 5
+PEER_RESAMPLES, NUMPY_RESAMPLES = 50, 5
 COLUMNS = {"actual": "claims", "predicted": "predicted", "exposure": "exposure"}
 FEATURES = [f"{('real', 'whole', 'text')[number % 3]}_{number}" for number in range(20)]
 
@@ -80,10 +81,10 @@ def argsort(reference: pd.DataFrame, _: pd.DataFrame) -> object:
     return np.argsort(reference.exposure.to_numpy())
 
 
-def timed(work: Callable[[pd.DataFrame, pd.DataFrame], object], folder: Path) -> tuple[float, float]:
+def timed(work: Callable[[pd.DataFrame, pd.DataFrame], object], folder: Path, repeats: int = 5) -> tuple[float, float]:
     frames = [pd.read_parquet(folder / f"{window}.parquet") for window in ("reference", "monitor")]
-    seconds = np.median(timeit.repeat(lambda: work(*frames), number=1, repeat=5))
-    return float(seconds), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    seconds = min(timeit.repeat(lambda: work(*frames), number=1, repeat=repeats))
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def apart(work: Callable[..., object], *arguments: object):
@@ -129,7 +130,7 @@ def main() -> None:
             "`assess`: a million rows, 20 features, no resamples",
             apart(timed, large_assess, folder),
             "One `np.argsort` of a million floats",
-            apart(timed, argsort, folder),
+            apart(timed, argsort, folder, 50),
         )
         show(
             "Feature drift: a million rows, 20 features",
