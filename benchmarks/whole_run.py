@@ -16,8 +16,8 @@ from benchmarks.extraction import AS_AT, PERIODS, QUERIES, load, settings
 from tests.support.databases import postgres_server
 
 
-def run(url: str, tables: bool) -> tuple[float, float, str]:
-    """Seconds, the peak in MB, and the verdict."""
+def run(url: str, tables: bool) -> tuple[float, float]:
+    """Seconds, and the peak in MB."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for key, sql in QUERIES.items():
@@ -29,21 +29,23 @@ def run(url: str, tables: bool) -> tuple[float, float, str]:
         with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
             result = json.loads(process.stdout.read())
             usage = os.wait4(process.pid, 0)[2]
-        return time.perf_counter() - started, usage.ru_maxrss / 1024, result["verdict"]
+        if result["verdict"] == "NO_VERDICT":
+            raise SystemExit("The run reached no verdict, so its time means nothing.")
+        return time.perf_counter() - started, usage.ru_maxrss / 1024
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000, 10_000_000], help="rows a window")
-    print("| Rows a window | Source | Seconds | Against the first size | Peak MB | Verdict |\n" + "| --- " * 6 + "|")
+    print("| Rows a window | Source | Seconds | Against the first size | Peak MB |\n" + "| --- " * 5 + "|")
     first: dict[str, float] = {}
     with postgres_server() as url:
         for rows in parser.parse_args().rows:
             load(url, rows)
             for source, tables in (("scored extract", False), ("policy and claim tables", True)):
-                seconds, peak, verdict = run(url, tables)
+                seconds, peak = run(url, tables)
                 growth = seconds / first.setdefault(source, seconds)
-                print(f"| {rows:,} | {source} | {seconds:.1f} | {growth:.1f} | {peak:,.0f} | {verdict} |", flush=True)
+                print(f"| {rows:,} | {source} | {seconds:.1f} | {growth:.1f} | {peak:,.0f} |", flush=True)
 
 
 if __name__ == "__main__":
