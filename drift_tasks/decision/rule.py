@@ -25,6 +25,14 @@ _STEP_OF: dict[FindingKind, Step] = {
     "level": "3",
     "level_trend": "3",
 }
+_VERDICT_OF: dict[Step | None, Verdict] = {None: "OK", "0": "NO_VERDICT", "3": "RECALIBRATE"}  # otherwise REFIT
+_IMPLIES: dict[FindingKind, FindingKind] = {
+    "bands_moved": "local_misfit",
+    "gross_misfit": "local_misfit",
+    "level": "level_trend",
+}
+
+Subject = tuple[FindingKind, str | None, str | None]  # with its feature and segment
 
 
 @dataclass(frozen=True)
@@ -74,20 +82,15 @@ def decide(evidence: Evidence, past: Past, limits: Thresholds) -> Decision:
             testable = not blockers and _testable(step, evidence)
             questions.append(Question(step=step, answer=bool(yes) if testable else None, findings=yes * testable))
     fired = next((question.step for question in questions if question.answer), None)
-    verdict: Verdict = {None: "OK", "0": "NO_VERDICT", "3": "RECALIBRATE"}.get(fired, "REFIT")  # type: ignore[assignment]
+    verdict = _VERDICT_OF.get(fired, "REFIT")
 
-    escalated = {_subject(found) for question in questions for found in question.findings}
+    told = _acted_on(questions)
     weaknesses = [] if blockers else sorted(ask.standing_weaknesses(evidence, limits), key=_by_excess)
-    if any(kind in ("bands_moved", "gross_misfit") for kind, *_ in escalated):
-        escalated.add(("local_misfit", None, None))
-    if any(kind == "level" for kind, *_ in escalated):
-        escalated.add(("level_trend", None, None))
-    standing = [found for found in weaknesses if _subject(found) not in escalated]
-    if verdict == "REFIT":  # the brief already lists what merely follows from a cause
-        causes = [cause for _, comparison in ask.comparisons(evidence) for cause in comparison.causes]
-        escalated |= {("segment", *knock_on) for cause in causes for knock_on in cause.knock_ons}
+    standing = [found for found in weaknesses if _subject(found) not in told]
+    if verdict == "REFIT":
+        told |= _knock_ons(evidence)
     watch = [] if blockers else sorted((found for found in findings if _watched(found, limits)), key=_by_urgency)
-    watch = [found for found in (*watch, *_cautions(evidence, past, limits)) if _subject(found) not in escalated]
+    watch = [found for found in (*watch, *_cautions(evidence, past, limits)) if _subject(found) not in told]
     return Decision(
         verdict=verdict,
         step=fired,
@@ -98,6 +101,19 @@ def decide(evidence: Evidence, past: Past, limits: Thresholds) -> Decision:
         standing=standing[:_MAX_LISTED],
         creeps=trends,
     )
+
+
+def _acted_on(questions: list[Question]) -> set[Subject]:
+    """What the verdict already speaks of, and so no list need repeat."""
+    findings = [found for question in questions for found in question.findings]
+    implied = {(_IMPLIES[found.kind], None, None) for found in findings if found.kind in _IMPLIES}
+    return {*map(_subject, findings), *implied}
+
+
+def _knock_ons(evidence: Evidence) -> set[Subject]:
+    """The brief already lists what merely follows from a cause."""
+    causes = [cause for _, comparison in ask.comparisons(evidence) for cause in comparison.causes]
+    return {("segment", *knock_on) for cause in causes for knock_on in cause.knock_ons}
 
 
 def _testable(step: Step, evidence: Evidence) -> bool:
@@ -145,12 +161,12 @@ def _shortened(watch: list[Finding]) -> list[Finding]:
     return [finding for at, finding in enumerate(watch) if kinds[:at].count(finding.kind) < 2][:_MAX_LISTED]
 
 
-def _subject(finding: Finding) -> tuple[str, str | None, str | None]:
+def _subject(finding: Finding) -> Subject:
     return finding.kind, finding.feature, finding.segment
 
 
 def _once_each(findings: list[Finding]) -> list[Finding]:
-    first: dict[tuple[str, str | None, str | None], Finding] = {}
+    first: dict[Subject, Finding] = {}
     for finding in findings:
         first.setdefault(_subject(finding), finding)
     return list(first.values())
