@@ -59,7 +59,7 @@ def large_assess(reference: pd.DataFrame, monitor: pd.DataFrame) -> object:
 def feature_drift(reference: pd.DataFrame, monitor: pd.DataFrame) -> object:
     types = feature_types(reference, monitor, FEATURES)
     spec = ModelSpec(family="poisson", columns=COLUMNS, predicted_is="rate", features=types)
-    return Assessor(spec, frame_windows(reference, monitor, spec), RunInfo()).features()
+    return Assessor(spec, frame_windows(reference, monitor, spec), RunInfo()).features
 
 
 def bootstrap(reference: pd.DataFrame, _: pd.DataFrame) -> object:

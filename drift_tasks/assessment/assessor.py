@@ -1,15 +1,18 @@
 """Runs the statistics on a run's windows. The DAG's tasks, the command line and `assess` all come through here."""
 
 import logging
+from collections.abc import Callable
 from functools import cached_property
 from math import hypot
+from typing import Protocol, TypeVar, get_type_hints
 
 import numpy as np
 
-from drift_tasks.assessment.basis import Basis, Prepared, choose_basis, prepare
 from drift_tasks.assessment.conclusion import conclude
+from drift_tasks.assessment.preparation import Conventions, Prepared, choose_conventions, prepare
 from drift_tasks.assessment.result import Result
 from drift_tasks.assessment.run_info import RunInfo
+from drift_tasks.assessment.statistics import STATISTICS
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.evidence import (
     CalibrationEvidence,
@@ -22,6 +25,7 @@ from drift_tasks.decision.evidence import (
     WindowFacts,
 )
 from drift_tasks.decision.memory import Memory
+from drift_tasks.frozen import Frozen
 from drift_tasks.sources.window import Window, Windows
 from drift_tasks.stats.arrays import FeatureValues, Floats, Integers
 from drift_tasks.stats.autocalibration import autocalibration, cut_bands, shape
@@ -39,42 +43,65 @@ log = logging.getLogger(__name__)
 _KEPT_CODES = 100_000_000  # rows × features whose bins are kept between PSI and the segments, at a byte each
 _PARALLEL_ROWS = 4_000_000  # above this, two windows or features at once would cost too much memory
 
+Part = TypeVar("Part", bound=Frozen)
+
+
+class Keep(Protocol):
+    """Gives a named part of the evidence. The DAG's stores each part, so that a later task need not compute it."""
+
+    def __call__(self, name: str, kind: type[Part], compute: Callable[[], Part]) -> Part: ...
+
+
+def _computed(name: str, kind: type[Part], compute: Callable[[], Part]) -> Part:
+    return compute()
+
 
 class Assessor:
     """Sorts each window once, when first needed, so keep one for all the steps that share a process."""
 
-    def __init__(self, spec: ModelSpec, windows: Windows, info: RunInfo) -> None:
-        self._spec, self._info = spec, info
+    def __init__(self, spec: ModelSpec, windows: Windows, info: RunInfo, keep: Keep | None = None) -> None:
+        self._spec, self._info, self._keep = spec, info, keep or _computed
         self._windows: dict[Role, Window] = {"reference": windows.reference, "monitor": windows.monitor}
         if windows.anchor:
             self._windows["anchor"] = windows.anchor
         self._codes: dict[tuple[str, Role], Integers] = {}
 
     def run(self, memory: Memory | None = None) -> Result:
-        features = self.features()
-        return self.conclude(features, self.gini(), self.murphy(), self.calibration(features), memory or Memory())
+        features = self.features
+        figures = {key: value for name in STATISTICS for key, value in self.statistic(name)}
+        windows = {role: window.info for role, window in self._windows.items()}
+        return conclude(self._spec, self._info, windows, Evidence(features=features, **figures), memory or Memory())
 
+    def statistic(self, name: str) -> Frozen:
+        compute = getattr(self, name)
+        return self._keep(name, get_type_hints(compute)["return"], compute)
+
+    @cached_property
     def features(self) -> dict[str, FeatureDrift]:
         names = list(self._spec.features)
-        return dict(zip(names, parallel_map(self.feature_drift, names, rows=self._parallel_rows), strict=True))
+        drifts = zip(names, parallel_map(self.feature_drift, names, rows=self._parallel_rows), strict=True)
+        return dict(sorted(drifts, key=lambda named: (-named[1].psi, named[0])))
 
     def feature_drift(self, name: str) -> FeatureDrift:
-        drift, codes = self._drift(self._windows["reference"].feature(name), self._windows["monitor"].feature(name))
-        if (len(codes[0]) + len(codes[1])) * len(self._spec.features) <= _KEPT_CODES:
-            self._codes[name, "reference"], self._codes[name, "monitor"] = codes
-        return drift
+        def compute() -> FeatureDrift:
+            drift, codes = self._drift(self._windows["reference"].feature(name), self._windows["monitor"].feature(name))
+            if (len(codes[0]) + len(codes[1])) * len(self._spec.features) <= _KEPT_CODES:
+                self._codes[name, "reference"], self._codes[name, "monitor"] = codes
+            return drift
+
+        return self._keep(f"PSI of {name}", FeatureDrift, compute)
 
     def gini(self) -> GiniEvidence:
         samples = {role: window.measurable for role, window in self._prepared.items() if window.measurable}
         before, after = self._prepared["reference"].given, self._prepared["monitor"].given
         if not (before and after and samples.keys() >= {"reference", "monitor"}):
-            return GiniEvidence(test=None)
+            return GiniEvidence(gini=None)
         ranks = dict(zip(samples, parallel_map(ranking, samples.values(), rows=self._parallel_rows), strict=True))
         resamples = getattr(self._spec.resamples, self._info.mode)
         log.debug("Bootstrapping the Gini with %d resamples", resamples)
-        known = None if self._basis.complement else (ranks["reference"], ranks["monitor"])
+        known = None if self._conventions.complement else (ranks["reference"], ranks["monitor"])
         return GiniEvidence(
-            test=GiniResult(
+            gini=GiniResult(
                 **dict(gini_test(before, after, resamples=resamples, seed=self._spec.seed, rankings=known)),
                 adjusted=adjusted_gini_test(ranks["reference"], ranks["monitor"]),
                 adjusted_to_anchor=adjusted_gini_test(ranks["anchor"], ranks["monitor"]) if "anchor" in ranks else None,
@@ -92,9 +119,9 @@ class Assessor:
 
         roles: list[Role] = ["reference", "monitor"]
         before, after = parallel_map(split, roles, rows=self._parallel_rows)
-        return MurphyEvidence(reference=before, monitor=after)
+        return MurphyEvidence(reference_murphy=before, murphy=after)
 
-    def calibration(self, features: dict[str, FeatureDrift]) -> CalibrationEvidence:
+    def autocalibration(self) -> CalibrationEvidence:
         # Rounding keeps the ties of a tariff whose rates were worked out from totals.
         before, after = (
             self._windows[role].outcomes().predicted.astype(np.float32).astype(float)
@@ -105,43 +132,30 @@ class Assessor:
         prepared = self._prepared
         facts = dict(zip(prepared, parallel_map(self._facts, prepared, rows=self._parallel_rows), strict=True))
         monitor, ae = prepared["monitor"].given, facts["monitor"].ae
-        anchor = facts.get("anchor")
+        anchor, features = facts.get("anchor"), self.features
+        compared = self._comparison("reference", features, facts["monitor"])
         return CalibrationEvidence(
             facts=facts,
-            complement=self._basis.complement,
+            complement=self._conventions.complement,
             prediction=prediction,
-            correction=correction(monitor, ae) if monitor and ae else None,
-            excess_share=self._basis.excess_share,
-            to_reference=self._comparison("reference", features, facts["monitor"]),
+            recalibration=correction(monitor, ae) if monitor and ae else None,
+            excess_share=self._conventions.excess_share,
+            autocalibration=compared and compared.autocalibration,
+            segments={name: compared.segments[name] for name in features} if compared else {},
+            causes=compared.causes if compared else [],
             to_anchor=anchor and self._comparison("anchor", features, facts["monitor"]),
         )
 
-    def conclude(
-        self,
-        features: dict[str, FeatureDrift],
-        gini: GiniEvidence,
-        murphy: MurphyEvidence,
-        calibration: CalibrationEvidence,
-        memory: Memory,
-    ) -> Result:
-        evidence = Evidence(
-            **dict(calibration),
-            features=dict(sorted(features.items(), key=lambda named: (-named[1].psi, named[0]))),
-            gini=gini.test,
-            murphy=murphy.monitor,
-            reference_murphy=murphy.reference,
-        )
-        windows = {role: window.info for role, window in self._windows.items()}
-        return conclude(self._spec, self._info, windows, evidence, memory)
-
     @cached_property
-    def _basis(self) -> Basis:
-        return choose_basis(self._spec, self._windows["reference"])
+    def _conventions(self) -> Conventions:
+        return choose_conventions(self._spec, self._windows["reference"])
 
     @cached_property
     def _prepared(self) -> dict[Role, Prepared]:
-        basis, windows = self._basis, self._windows
-        done = parallel_map(lambda each: prepare(self._spec, each, basis), windows.values(), rows=self._parallel_rows)
+        conventions, windows = self._conventions, self._windows
+        done = parallel_map(
+            lambda each: prepare(self._spec, each, conventions), windows.values(), rows=self._parallel_rows
+        )
         return dict(zip(windows, done, strict=True))
 
     @cached_property
@@ -161,7 +175,7 @@ class Assessor:
         )
 
     def _expected_se(self, role: Role) -> float:
-        return hypot(self._windows[role].info.maturity.relative_se, self._basis.excess_se)
+        return hypot(self._windows[role].info.maturity.relative_se, self._conventions.excess_se)
 
     def _facts(self, role: Role) -> WindowFacts:
         window, info = self._prepared[role], self._windows[role].info
@@ -184,7 +198,7 @@ class Assessor:
             largest_tie=given.by_tie(given.exposure).max() / given.total_exposure if given else 0,
             shape=measurable and shape(measurable),
             excess=window.excess,
-            concentration=concentration(measurable) if measurable and self._spec.has_amounts else None,
+            concentration=concentration(measurable) if measurable and self._spec.traits.has_amounts else None,
         )
 
     def _comparison(self, role: Role, features: dict[str, FeatureDrift], facts: WindowFacts) -> Comparison | None:

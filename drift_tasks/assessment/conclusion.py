@@ -2,10 +2,10 @@
 
 from math import log
 
-from drift_tasks.assessment.result import DevelopmentFacts, ModelFacts, Result
+from drift_tasks.assessment.result import METHOD_VERSION, DevelopmentFacts, ModelFacts, Result
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.spec import ModelSpec
-from drift_tasks.decision import questions
+from drift_tasks.decision.blockers import blockers
 from drift_tasks.decision.context import drift_kinds, triggers
 from drift_tasks.decision.evidence import Evidence, Role
 from drift_tasks.decision.findings import MOVE_STEPS
@@ -23,33 +23,29 @@ def conclude(
     spec: ModelSpec, info: RunInfo, windows: dict[Role, WindowInfo], evidence: Evidence, memory: Memory
 ) -> Result:
     limits, monitor = spec.thresholds, evidence.monitor
-    period = Period.parse(monitor.period) if monitor.period else None
-    unfit = {b.window for b in questions.blockers(evidence, limits) if b.cause != "not_after_reference"}
+    period = monitor.period.last if monitor.period else None
+    unfit = {b.window for b in blockers(evidence, limits) if b.cause != "not_after_reference"}
     figures, reference_figures = (None if role in unfit else _figures(evidence, role) for role in _BOTH)
     earlier = _earlier_periods(memory, reference_figures, period)
-    refits = [action for action in memory.open_actions if action.standing == "REFIT" and action.version == spec.version]
-    applied = sorted((Period.parse(each.period), each.factor) for each in spec.recalibrations)
+    refits = [action for action in memory.open_actions if action.in_force == "REFIT" and action.version == spec.version]
+    applied = sorted((each.period, each.factor) for each in spec.recalibrations)
     # Periods from before the reference are charted but not tested: they may be in sample.
     tested = [each.figures for each in earlier if each.figures and each.verdict != "NO_VERDICT"]
     past = Past(
         series=[*tested, figures] if figures else [],
         open_refit=refits[0] if refits and info.rolling_reference else None,
         recalibrations={start: factor for start, factor in applied if not period or start.start < period.end},
-        accepted=Period.parse(memory.accepted) if memory.accepted else None,
+        accepted=memory.accepted,
         seasons_configured=spec.seasonal_factors is not None,
     )
-    decision = decide(evidence, past, limits)
-    verdict, comparison = decision.verdict, evidence.to_reference
+    decision, creeps = decide(evidence, past, limits)
+    verdict = decision.verdict
     textbook_verdict, textbook_step = textbook(evidence, limits)
     model = _model_facts(spec)
     return Result(
-        verdict=verdict,
-        step=decision.step,
-        escalate=decision.escalate,
-        blockers=decision.blockers,
-        questions=decision.questions,
-        watch=decision.watch,
-        standing=decision.standing,
+        **dict(evidence) | ({"recalibration": None} if decision.blockers else {}),
+        **dict(decision),
+        method_version=METHOD_VERSION,
         textbook_verdict=textbook_verdict,
         textbook_step=textbook_step,
         drift_kinds=drift_kinds(evidence, verdict, decision.questions, limits),
@@ -61,31 +57,19 @@ def conclude(
             trained_until=spec.trained_until,
             today=period.end if period else info.as_at,
         ),
-        power=None if decision.blockers else power(evidence, limits, has_amounts=spec.has_amounts),
+        power=None if decision.blockers else power(evidence, limits, has_amounts=spec.traits.has_amounts),
         run=info,
         model=model,
         thresholds=limits,
         windows=windows,
-        facts=evidence.facts,
-        complement=evidence.complement,
-        excess_share=evidence.excess_share,
         ae=monitor.ae,
-        recalibration=None if decision.blockers else evidence.correction,
         development=DevelopmentFacts(raw_ae=monitor.raw_ae, reported_share=monitor.reported_share),
-        gini=evidence.gini,
-        murphy=evidence.murphy,
-        reference_murphy=evidence.reference_murphy,
-        autocalibration=comparison and comparison.autocalibration,
-        segments={name: comparison.segments[name] for name in evidence.features} if comparison else {},
-        to_anchor=evidence.to_anchor,
         brief=_brief(evidence, decision, spec),
         rate_change=None if decision.blockers else rate_change(evidence),
-        prediction=evidence.prediction,
-        features=evidence.features,
         trend=Trend(
-            alarm=any(creep.finding.escalates for creep in decision.creeps) if decision.creeps else None,
-            creeps=decision.creeps,
-            periods=[*earlier, PastPeriod(period=str(period), verdict=verdict, figures=figures)] if period else [],
+            alarm=any(creep.finding.escalates for creep in creeps) if creeps else None,
+            creeps=creeps,
+            periods=[*earlier, PastPeriod(period=period, verdict=verdict, figures=figures)] if period else [],
         ),
         figures=figures,
         reference_figures=reference_figures,
@@ -108,7 +92,7 @@ def _figures(evidence: Evidence, role: Role) -> PeriodFigures | None:
         return Estimate(value=value, se=se) if value is not None and se else None
 
     return PeriodFigures(
-        period=facts.period,
+        period=facts.period.last,
         actual=facts.level.actual,
         expected=facts.level.expected,
         ae=facts.ae.ratio,
@@ -126,11 +110,11 @@ def _figures(evidence: Evidence, role: Role) -> PeriodFigures | None:
 
 def _earlier_periods(memory: Memory, reference: PeriodFigures | None, now: Period | None) -> list[PastPeriod]:
     """The reference is one point of the series, so its luck counts once however many runs share it."""
-    known = {Period.parse(each.period): each for each in memory.past}
+    known = {each.period: each for each in memory.past}
     if reference:
-        stored = known.get(Period.parse(reference.period))
+        stored = known.get(reference.period)
         if not stored or stored.verdict == "NO_VERDICT":
-            known[Period.parse(reference.period)] = PastPeriod(period=reference.period, figures=reference)
+            known[reference.period] = PastPeriod(period=reference.period, figures=reference)
     return [known[period] for period in sorted(known) if now and period.months == now.months and period < now]
 
 
@@ -146,7 +130,7 @@ def _brief(evidence: Evidence, decision: Decision, spec: ModelSpec) -> list[Brie
 
 def _model_facts(spec: ModelSpec) -> ModelFacts:
     derived = {
-        "tweedie_power": spec.tweedie_power if spec.family == "tweedie" else None,
+        "tweedie_power": spec.tweedie_power if spec.traits.is_compound else None,
         "important_features": [name for name, feature in spec.features.items() if feature.important],
     }
     return ModelFacts(**{name: derived.get(name, getattr(spec, name, None)) for name in ModelFacts.model_fields})

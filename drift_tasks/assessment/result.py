@@ -6,36 +6,31 @@ from typing import Any
 from pydantic import model_validator
 
 from drift_tasks.assessment.run_info import RunInfo
-from drift_tasks.config.spec import FamilyName, Indexation, LargeLosses, Recalibration
+from drift_tasks.config.spec import Indexation, LargeLosses, Recalibration
 from drift_tasks.decision.context import DriftKinds, Triggers
 from drift_tasks.decision.evidence import (
-    CalibrationEvidence,
-    Comparison,
-    GiniEvidence,
+    Evidence,
     GiniResult,
-    MurphyEvidence,
     Role,
-    WindowFacts,
 )
-from drift_tasks.decision.findings import Blocker, Finding, Question, Step
+from drift_tasks.decision.findings import Finding
 from drift_tasks.decision.memory import EarlierVerdict, PeriodFigures, Verdict
 from drift_tasks.decision.power import Power
 from drift_tasks.decision.remedy import BriefItem, RateChange
+from drift_tasks.decision.rule import Decision
 from drift_tasks.decision.textbook import TextbookStep
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.decision.trend import Trend
+from drift_tasks.families import Family, FamilyName, family_named
 from drift_tasks.frozen import Frozen
 from drift_tasks.sources.window import WindowInfo
 from drift_tasks.stats.autocalibration import Autocalibration
-from drift_tasks.stats.cells import Cell
 from drift_tasks.stats.gini import AdjustedGini
 from drift_tasks.stats.level import Correction, Level
 from drift_tasks.stats.murphy import Murphy
-from drift_tasks.stats.psi import FeatureDrift
-
-__all__ = ["CalibrationEvidence", "FeatureDrift", "GiniEvidence", "MurphyEvidence", "Result"]
 
 FORMAT_VERSION = 1
+METHOD_VERSION = 1  # rises whenever the same data would give another figure or verdict
 
 # These stand in the JSON with every key null rather than as one null, so a script can always read `ae.ratio`.
 _ALWAYS_NESTED: dict[tuple[str, ...], type[Frozen]] = {
@@ -65,21 +60,19 @@ class ModelFacts(Frozen):
     recalibrations: list[Recalibration]
     seed: int
 
+    @property
+    def traits(self) -> Family:
+        return family_named(self.family, self.tweedie_power)
+
 
 class DevelopmentFacts(Frozen):
     raw_ae: float | None
     reported_share: float
 
 
-class Result(Frozen):
+class Result(Decision, Evidence):
     format_version: int = FORMAT_VERSION
-    verdict: Verdict
-    step: Step | None  # the first step that said yes; None for OK
-    escalate: bool
-    blockers: list[Blocker]
-    questions: list[Question]
-    watch: list[Finding]  # short, and ranked
-    standing: list[Finding]  # misfit that the reference had too
+    method_version: int = 1  # the first method did not record itself
     textbook_verdict: Verdict | None
     textbook_step: TextbookStep | None
     drift_kinds: DriftKinds
@@ -90,23 +83,11 @@ class Result(Frozen):
     model: ModelFacts
     thresholds: Thresholds
     windows: dict[Role, WindowInfo]
-    facts: dict[Role, WindowFacts]
-    complement: bool  # `adjusted`, bands, segments, findings and power are about the other, rarer, 0/1 outcome
-    excess_share: float | None
 
     ae: Level | None
-    recalibration: Correction | None  # what would balance the book; recommended only with RECALIBRATE
     development: DevelopmentFacts
-    gini: GiniResult | None
-    murphy: Murphy | None
-    reference_murphy: Murphy | None
-    autocalibration: Autocalibration | None
-    segments: dict[str, list[Cell]]
-    to_anchor: Comparison | None
     brief: list[BriefItem]  # where the model is wrong, likely causes first
     rate_change: RateChange | None
-    prediction: FeatureDrift
-    features: dict[str, FeatureDrift]  # by falling PSI
 
     trend: Trend
     figures: PeriodFigures | None

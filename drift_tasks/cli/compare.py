@@ -9,12 +9,12 @@ from typing import Annotated, Any
 import typer
 
 from drift_tasks.cli.option_names import naming_options
-from drift_tasks.cli.options import Mode, day, flag, listed
+from drift_tasks.cli.options import Family, Mode, day, flag, listed
 from drift_tasks.cli.status import leave, status_of
 from drift_tasks.cli.terminal import print_json, say, short_path
 from drift_tasks.errors import InputError
+from drift_tasks.families import FAMILY_CHOICES
 
-Family = StrEnum("Family", "poisson gamma tweedie bernoulli")
 PredictedIs = StrEnum("PredictedIs", "rate total")
 MissingActual = StrEnum("MissingActual", "refuse zero unlabelled")
 CapPredictions = StrEnum("CapPredictions", "capped uncapped")
@@ -49,9 +49,7 @@ def compare(
     numeric: Annotated[list[str] | None, _option(_COLUMNS, "A,B", "Features that must be quantities.")] = None,
     policy_id: Annotated[str | None, _option(_COLUMNS, "COLUMN", "Rows of one policy count as one unit.")] = None,
     claim_count: Annotated[str | None, _option(_COLUMNS, "COLUMN", "The number of claims, for burning cost.")] = None,
-    family: Annotated[
-        Family | None, _option(_MODEL, "FAMILY", "poisson, gamma, tweedie or bernoulli.", show_default="poisson")
-    ] = None,
+    family: Annotated[Family | None, _option(_MODEL, "FAMILY", f"{FAMILY_CHOICES}.", show_default="poisson")] = None,
     tweedie_power: Annotated[float | None, _option(_MODEL, "P", "Between 1 and 2.", show_default="1.5")] = None,
     predicted_is: Annotated[
         PredictedIs | None, _option(_MODEL, None, "A total already includes exposure.", show_default="rate")

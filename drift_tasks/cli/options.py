@@ -9,7 +9,10 @@ from typing import Annotated, Any
 import typer
 
 from drift_tasks.errors import InputError
+from drift_tasks.families import FAMILIES
 from drift_tasks.periods import Period
+
+Family = StrEnum("Family", list(FAMILIES))  # type: ignore[misc]  # mypy wants the names written out
 
 
 class Mode(StrEnum):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from drift_tasks.cli.options import AsAt, flag, period_option
+from drift_tasks.cli.options import AsAt, Family, flag, period_option
 from drift_tasks.cli.terminal import print_json, say, styled, table, verdict_text
 from drift_tasks.errors import InputError
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from drift_tasks.simulation.validate import CheckRow, Rate, Validation
 
 Suite = StrEnum("Suite", ["verdicts", "intervals", "immature", "trend"])
-Family = StrEnum("Family", ["poisson", "gamma", "tweedie", "bernoulli"])
+_FREQUENCY = Family("poisson")
 Tail = StrEnum("Tail", ["lognormal", "pareto"])
 
 _DEFAULT_RUNS = {"verdicts": 100, "intervals": 200, "immature": 30, "trend": 20}
@@ -30,7 +30,7 @@ def validate(
     period: Annotated[str | None, period_option(help="The window to extract. By default the fixed reference.")] = None,
     as_at: AsAt = None,
     suite: Annotated[list[Suite] | None, typer.Option(help="Only this suite. Repeat it for several.")] = None,
-    family: Annotated[Family, typer.Option(help="The family of the synthetic book.")] = Family.poisson,
+    family: Annotated[Family, typer.Option(help="The family of the synthetic book.")] = _FREQUENCY,
     tail: Annotated[Tail, typer.Option(help="The claim sizes of the synthetic book.")] = Tail.lognormal,
     claims: Annotated[int | None, typer.Option(min=100, max=1_000_000, help="Expected claims in a window.")] = None,
     runs: Annotated[int | None, typer.Option(min=1, max=100_000, help="Runs of each scenario.")] = None,
@@ -49,7 +49,7 @@ def validate(
         raise InputError("--model, --period and --as-at need a configuration: drift validate CONFIG --model NAME.")
     else:
         book = books.synthetic_book(family.value, tail.value)  # type: ignore[arg-type]
-    usual = list(Suite) if book.spec.family == "poisson" and not config else [Suite.verdicts, Suite.intervals]
+    usual = list(Suite) if book.is_frequency and not config else [Suite.verdicts, Suite.intervals]
     for name in suite or usual:
         measured = simulation.validate(
             name.value,  # type: ignore[arg-type]

@@ -6,8 +6,6 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
-from drift_tasks.periods import Period
-
 _ADDRESS = re.compile(r"[A-Za-z0-9.!#$%&'*+/=?^_`{|}~-]+@[A-Za-z0-9](?:[A-Za-z0-9.-]*[A-Za-z0-9])?")
 
 
@@ -30,5 +28,4 @@ def config_folder(info: ValidationInfo) -> Path:
 
 Text = Annotated[str, BeforeValidator(_as_text), Field(min_length=1)]
 Address = Annotated[str, AfterValidator(_address)]
-PeriodText = Annotated[Text, AfterValidator(lambda text: str(Period.parse(text)))]
 FilePath = Annotated[Path, AfterValidator(lambda path, info: config_folder(info) / path.expanduser())]

@@ -36,7 +36,7 @@ class Schedule(Frozen):
     def due(self, period: Period) -> date:
         """The day of the period's scheduled run."""
         months_later, day = self._offset()
-        return Period(period.end, 1).shifted(months_later).start.replace(day=day)
+        return Period.containing(period.end, 1).shifted(months_later).start.replace(day=day)
 
     def as_at(self, period: Period) -> date:
         """The last whole day before the run is due, so that running it again counts the same claims."""
@@ -52,8 +52,8 @@ class Schedule(Frozen):
         """Months after the period's end, and day of the month. Four years hold every pattern of month lengths."""
         offsets = []
         for month in range(0, 48, MONTHS_IN[self.frequency]):
-            end = Period(date(2001, 1, 1), 1).shifted(month)
+            end = Period.parse("2001-01").shifted(month)
             ready = end.start + timedelta(days=self.lag_days)
-            offsets.append((Period.containing(ready, 1).index - end.index, ready.day))
+            offsets.append((Period.containing(ready, 1).number - end.number, ready.day))
         months_later, day = max(offsets)
         return (months_later, day) if day <= _LAST_DAY_OF_EVERY_MONTH else (months_later + 1, 1)

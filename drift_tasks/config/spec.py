@@ -6,13 +6,14 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 from drift_tasks.config.development import Development
-from drift_tasks.config.fields import PeriodText, Text
+from drift_tasks.config.fields import Text
 from drift_tasks.decision.thresholds import Thresholds
+from drift_tasks.families import DEFAULT_TWEEDIE_POWER, Family, FamilyName, family_named
 from drift_tasks.frozen import Frozen
+from drift_tasks.periods import Period
 
 MAX_FEATURES = 500
 
-FamilyName = Literal["poisson", "gamma", "tweedie", "bernoulli"]
 FeatureType = Literal["numeric", "categorical"]
 Mode = Literal["routine", "governance"]
 
@@ -53,7 +54,7 @@ class Indexation(Frozen):
 class Recalibration(Frozen):
     """A factor that was put into production, and that the extract's predictions include from `period` on."""
 
-    period: PeriodText
+    period: Period
     factor: PositiveFloat
 
 
@@ -64,7 +65,7 @@ class Resamples(Frozen):
 
 class ModelSpec(Frozen):
     family: FamilyName
-    tweedie_power: float = Field(1.5, gt=1, lt=2)
+    tweedie_power: float = Field(DEFAULT_TWEEDIE_POWER, gt=1, lt=2)
     columns: Columns | None = None
     predicted_is: Literal["rate", "total"] | None = None
     missing_actual: Literal["refuse", "zero", "unlabelled"] = "refuse"
@@ -91,12 +92,12 @@ class ModelSpec(Frozen):
     recalibrations: list[Recalibration] = []
 
     @property
-    def has_amounts(self) -> bool:
-        return self.family in ("gamma", "tweedie")
+    def traits(self) -> Family:
+        return family_named(self.family, self.tweedie_power)
 
     @model_validator(mode="after")
     def _options_suit_the_family(self) -> Self:
-        if (self.large_losses or self.indexation) and not self.has_amounts:
+        if (self.large_losses or self.indexation) and not self.traits.has_amounts:
             raise ValueError("large_losses and indexation apply to amounts: the gamma and tweedie families")
         if self.seasonal_factors is not None and len(self.seasonal_factors) not in (4, 12):
             raise ValueError("seasonal_factors takes 4 quarterly or 12 monthly factors, from January on")

@@ -7,6 +7,7 @@ from datetime import date
 from typing import Literal
 
 from drift_tasks.frozen import Frozen
+from drift_tasks.periods import Span
 from drift_tasks.stats.autocalibration import Autocalibration, Shape
 from drift_tasks.stats.cells import Cell
 from drift_tasks.stats.gini import AdjustedGini, GiniTest, Ranking
@@ -45,7 +46,7 @@ class Excess(Frozen):
 class WindowFacts(Frozen):
     """One window's totals. Figures are None where it has no labelled rows."""
 
-    period: str | None
+    period: Span | None
     rows: int
     labelled_rows: int
     by_policy: bool  # rows of one policy count as one unit
@@ -65,31 +66,35 @@ class WindowFacts(Frozen):
 
 
 class GiniEvidence(Frozen):
-    """None where a window has no outcomes to rank."""
-
-    test: GiniResult | None
+    gini: GiniResult | None  # None where a window has no outcomes to rank
 
 
 class MurphyEvidence(Frozen):
-    reference: Murphy | None
-    monitor: Murphy | None
+    murphy: Murphy | None
+    reference_murphy: Murphy | None
 
 
 class CalibrationEvidence(Frozen):
     facts: dict[Role, WindowFacts]
-    complement: bool
-    prediction: FeatureDrift
-    correction: Correction | None
+    complement: bool  # `adjusted`, bands, segments, findings and power are about the other, rarer, 0/1 outcome
     excess_share: float | None  # taken off uncapped predictions
-    to_reference: Comparison | None
+    prediction: FeatureDrift
+    recalibration: Correction | None  # what would balance the book; recommended only with RECALIBRATE
+    autocalibration: Autocalibration | None
+    segments: dict[str, list[Cell]]
+    causes: list[Cause] = []
     to_anchor: Comparison | None
 
 
-class Evidence(CalibrationEvidence):
-    features: dict[str, FeatureDrift]
-    gini: GiniResult | None
-    murphy: Murphy | None
-    reference_murphy: Murphy | None
+class Evidence(GiniEvidence, MurphyEvidence, CalibrationEvidence):
+    """Each statistic's part, side by side. A Result is this and the decision, so no figure is stored twice."""
+
+    features: dict[str, FeatureDrift]  # by falling PSI
+
+    @property
+    def to_reference(self) -> Comparison | None:
+        bands = self.autocalibration
+        return Comparison(autocalibration=bands, segments=self.segments, causes=self.causes) if bands else None
 
     @property
     def monitor(self) -> WindowFacts:

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Literal
 
 from drift_tasks.frozen import Frozen
+from drift_tasks.periods import Period
 
 Verdict = Literal["OK", "RECALIBRATE", "REFIT", "NO_VERDICT"]
 
@@ -16,7 +17,7 @@ class Estimate(Frozen):
 class PeriodFigures(Frozen):
     """One window's own figures. None depends on a reference, so a series of them has independent errors."""
 
-    period: str
+    period: Period
     actual: float
     expected: float
     ae: float
@@ -34,7 +35,7 @@ class PeriodFigures(Frozen):
 class PastPeriod(Frozen):
     """An earlier period of the same model version. A window that served only as a reference has no verdict."""
 
-    period: str
+    period: Period
     verdict: Verdict | None = None
     figures: PeriodFigures | None = None  # None where the data were unfit to measure
 
@@ -48,14 +49,14 @@ class SignOff(Frozen):
 
 
 class EarlierVerdict(Frozen):
-    period: str
+    period: Period
     version: str
     verdict: Verdict
     factor: float | None = None
     sign_off: SignOff | None = None
 
     @property
-    def standing(self) -> Verdict:
+    def in_force(self) -> Verdict:
         """The verdict to act on: an override's, or else the pipeline's."""
         return (self.sign_off and self.sign_off.verdict) or self.verdict
 
@@ -65,5 +66,5 @@ class Memory(Frozen):
 
     past: list[PastPeriod] = []
     last: EarlierVerdict | None = None
-    accepted: str | None = None  # the latest period whose REFIT was overridden
+    accepted: Period | None = None  # the latest period whose REFIT was overridden
     open_actions: list[EarlierVerdict] = []  # a REFIT with no new version or override; a RECALIBRATE not yet applied

@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 
 from drift_tasks.decision.evidence import Comparison, Evidence
-from drift_tasks.decision.findings import Baseline, Blocker, Finding
+from drift_tasks.decision.findings import Baseline, Finding, Kind
 from drift_tasks.decision.thresholds import Thresholds
-from drift_tasks.periods import Period
 from drift_tasks.stats.cells import Cell
 
 # How the routes to REFIT divide the escalation level.
 ALPHA_SHARES = {"gini": 0.3, "tilt": 0.2, "bands": 0.1, "segments": 0.3, "gross": 0.1}
-_DEFAULTED_SHARE = 0.2
 
 
 def refit_alpha(evidence: Evidence, limits: Thresholds) -> float:
@@ -23,43 +21,6 @@ def comparisons(evidence: Evidence) -> list[tuple[Baseline, Comparison]]:
     return [(against, comparison) for against, comparison in both.items() if comparison]
 
 
-def blockers(evidence: Evidence, limits: Thresholds) -> Iterator[Blocker]:
-    """Step 0. The monitor window's come first."""
-    monitor, reference = evidence.monitor, evidence.reference
-    if monitor.period and reference.period and Period.parse(monitor.period).start < Period.parse(reference.period).end:
-        yield Blocker(cause="not_after_reference", window="monitor")
-    # Scoring that falls back on a default lowers the expected Gini with the actual one, so step 1 cannot see it.
-    now, before = monitor.largest_tie, reference.largest_tie
-    enough = min(monitor.claims, reference.claims) >= limits.min_claims
-    if enough and (now >= max(_DEFAULTED_SHARE, 4 * before) or now > 0.99 > 2 * before):
-        yield Blocker(cause="flat_predictions", window="monitor", value=now, limit=before)
-    plausible_before = bool(reference.level and limits.min_ae <= reference.level.ratio <= limits.max_ae)
-    for role in ("monitor", "reference"):
-        facts = evidence.facts[role]
-        if not facts.level:
-            yield Blocker(cause="unlabelled", window=role)
-            continue
-        if facts.reported_share < limits.min_reported:
-            share, again = facts.reported_share, facts.look_again
-            yield Blocker(cause="immature", window=role, value=share, limit=limits.min_reported, look_again=again)
-        if facts.short_history:
-            yield Blocker(cause="short_history", window=role, look_again=facts.look_again)
-        elif facts.reported_se > limits.max_reported_se:
-            yield Blocker(cause="uncertain_pattern", window=role, value=facts.reported_se, limit=limits.max_reported_se)
-        thin = facts.claims < limits.min_claims
-        if thin:
-            yield Blocker(cause="thin", window=role, value=facts.claims, limit=limits.min_claims)
-        ratio, clear = facts.level.ratio, (facts.level.p or 0) < limits.alpha
-        if not limits.min_ae <= ratio <= limits.max_ae and (clear or not thin):
-            yield Blocker(
-                cause="implausible",
-                window=role,
-                value=ratio,
-                limit=limits.max_ae if ratio > 1 else limits.min_ae,
-                possible_disaster=role == "monitor" and ratio > 1 and plausible_before,
-            )
-
-
 def gini_drops(evidence: Evidence, limits: Thresholds) -> Iterator[Finding]:
     """Step 1. A rise never counts."""
     if not evidence.gini:
@@ -67,7 +28,7 @@ def gini_drops(evidence: Evidence, limits: Thresholds) -> Iterator[Finding]:
     for against, test in (("reference", evidence.gini.adjusted), ("anchor", evidence.gini.adjusted_to_anchor)):
         if test and test.change < 0:
             yield Finding(
-                kind="gini_drop",
+                kind=Kind.GINI_DROP,
                 size=test.change,
                 p=test.p,
                 significant=test.p < refit_alpha(evidence, limits) * ALPHA_SHARES["gini"],
@@ -84,7 +45,7 @@ def local_misfit(evidence: Evidence, limits: Thresholds) -> Finding | None:
     size = max(evidence.murphy.mispricing, bands.misfit)
     p = min(2 * min(evidence.murphy.lmcb_p, bands.rebalanced_p), 1)
     return Finding(
-        kind="local_misfit", size=size, p=p, significant=p < limits.alpha, material=size >= limits.local_error
+        kind=Kind.LOCAL_MISFIT, size=size, p=p, significant=p < limits.alpha, material=size >= limits.local_error
     )
 
 
@@ -99,7 +60,7 @@ def band_moves(evidence: Evidence, limits: Thresholds) -> Iterator[Finding]:
         p = min(move.tilt_p / ALPHA_SHARES["tilt"], move.p / ALPHA_SHARES["bands"], 1 / share) * share
         size = max(move.size, abs(move.tilt))
         yield Finding(
-            kind="bands_moved",
+            kind=Kind.BANDS_MOVED,
             size=size,
             p=p,
             significant=misfit.significant and p < refit_alpha(evidence, limits) * share,
@@ -134,7 +95,7 @@ def gross_misfit(evidence: Evidence, limits: Thresholds) -> Iterator[Finding]:
     if misfit and evidence.to_reference and (misfit.size or 0) >= limits.gross_error:
         p = evidence.to_reference.autocalibration.rebalanced_p
         significant = p < limits.alpha * ALPHA_SHARES["gross"]
-        yield Finding(kind="gross_misfit", size=misfit.size, p=p, significant=significant, material=True)
+        yield Finding(kind=Kind.GROSS_MISFIT, size=misfit.size, p=p, significant=significant, material=True)
 
 
 def level_error(evidence: Evidence, limits: Thresholds) -> Iterator[Finding]:
@@ -142,7 +103,7 @@ def level_error(evidence: Evidence, limits: Thresholds) -> Iterator[Finding]:
     ae = evidence.monitor.level
     if ae and ae.p is not None:
         yield Finding(
-            kind="level",
+            kind=Kind.LEVEL,
             size=ae.ratio - 1,
             p=ae.p,
             significant=ae.p < limits.alpha,
@@ -175,7 +136,7 @@ def _worsening(cell: Cell) -> float:
 
 def _segment(feature: str, cell: Cell, p: float) -> Finding:
     return Finding(
-        kind="segment",
+        kind=Kind.SEGMENT,
         size=cell.rebalanced - 1,
         p=p,
         significant=True,

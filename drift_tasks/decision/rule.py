@@ -6,33 +6,20 @@ from itertools import takewhile
 from math import prod
 
 from drift_tasks.decision import questions as ask
+from drift_tasks.decision.blockers import Blocker
+from drift_tasks.decision.blockers import blockers as find_blockers
 from drift_tasks.decision.evidence import Evidence
-from drift_tasks.decision.findings import Blocker, Finding, FindingKind, Question, Step
+from drift_tasks.decision.findings import VERDICT_OF, Finding, Kind, Question, Step
 from drift_tasks.decision.memory import EarlierVerdict, PeriodFigures, Verdict
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.decision.trend import Creep, creeps, same_season_last_year
+from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
 
 _MAX_LISTED = 6
-_STEP_OF: dict[FindingKind, Step] = {
-    "gini_drop": "1",
-    "gini_trend": "1",
-    "bands_moved": "2a",
-    "shape_trend": "2a",
-    "segment": "2b",
-    "gross_misfit": "2c",
-    "open_refit": "open_refit",
-    "level": "3",
-    "level_trend": "3",
-}
-_VERDICT_OF: dict[Step | None, Verdict] = {None: "OK", "0": "NO_VERDICT", "3": "RECALIBRATE"}  # otherwise REFIT
-_IMPLIES: dict[FindingKind, FindingKind] = {
-    "bands_moved": "local_misfit",
-    "gross_misfit": "local_misfit",
-    "level": "level_trend",
-}
+_IMPLIES = {Kind.BANDS_MOVED: Kind.LOCAL_MISFIT, Kind.GROSS_MISFIT: Kind.LOCAL_MISFIT, Kind.LEVEL: Kind.LEVEL_TREND}
 
-Subject = tuple[FindingKind, str | None, str | None]  # with its feature and segment
+Subject = tuple[Kind, str | None, str | None]  # with its feature and segment
 
 
 @dataclass(frozen=True)
@@ -46,20 +33,18 @@ class Past:
     seasons_configured: bool = False
 
 
-@dataclass(frozen=True)
-class Decision:
+class Decision(Frozen):
     verdict: Verdict
-    step: Step | None
+    step: Step | None  # the first step that said yes; None for OK
     escalate: bool
     blockers: list[Blocker]
     questions: list[Question]
-    watch: list[Finding]
-    standing: list[Finding]
-    creeps: list[Creep]
+    watch: list[Finding]  # short, and ranked
+    standing: list[Finding]  # misfit that the reference had too
 
 
-def decide(evidence: Evidence, past: Past, limits: Thresholds) -> Decision:
-    blockers = list(ask.blockers(evidence, limits))
+def decide(evidence: Evidence, past: Past, limits: Thresholds) -> tuple[Decision, list[Creep]]:
+    blockers = list(find_blockers(evidence, limits))
     trends = []
     if past.series and not blockers:
         recalibrated = max(past.recalibrations, default=None)
@@ -73,16 +58,18 @@ def decide(evidence: Evidence, past: Past, limits: Thresholds) -> Decision:
         *(creep.finding for creep in trends),
     ]
     if past.open_refit:
-        findings.append(Finding(kind="open_refit", since=past.open_refit.period, significant=True, material=True))
+        findings.append(Finding(kind=Kind.OPEN_REFIT, since=past.open_refit.period, significant=True, material=True))
 
     questions = [Question(step="0", answer=bool(blockers))]
-    for step in dict.fromkeys(_STEP_OF.values()):
-        yes = _once_each([found for found in findings if _STEP_OF.get(found.kind) == step and found.escalates])
+    for step in list(VERDICT_OF)[1:]:
+        yes = _once_each([found for found in findings if found.kind.step == step and found.escalates])
         if step != "open_refit" or yes:
             testable = not blockers and _testable(step, evidence)
-            questions.append(Question(step=step, answer=bool(yes) if testable else None, findings=yes * testable))
+            questions.append(
+                Question(step=step, answer=bool(yes) if testable else None, findings=yes if testable else [])
+            )
     fired = next((question.step for question in questions if question.answer), None)
-    verdict = _VERDICT_OF.get(fired, "REFIT")
+    verdict = VERDICT_OF[fired] if fired else "OK"
 
     told = _acted_on(questions)
     weaknesses = [] if blockers else sorted(ask.standing_weaknesses(evidence, limits), key=_by_excess)
@@ -99,8 +86,7 @@ def decide(evidence: Evidence, past: Past, limits: Thresholds) -> Decision:
         questions=questions,
         watch=_shortened(_once_each(watch)),
         standing=standing[:_MAX_LISTED],
-        creeps=trends,
-    )
+    ), trends
 
 
 def _acted_on(questions: list[Question]) -> set[Subject]:
@@ -113,7 +99,7 @@ def _acted_on(questions: list[Question]) -> set[Subject]:
 def _knock_ons(evidence: Evidence) -> set[Subject]:
     """The brief already lists what merely follows from a cause."""
     causes = [cause for _, comparison in ask.comparisons(evidence) for cause in comparison.causes]
-    return {("segment", *knock_on) for cause in causes for knock_on in cause.knock_ons}
+    return {(Kind.SEGMENT, *knock_on) for cause in causes for knock_on in cause.knock_ons}
 
 
 def _testable(step: Step, evidence: Evidence) -> bool:
@@ -126,7 +112,7 @@ def _unless_seasonal(level: Finding, past: Past, limits: Thresholds) -> Finding:
     if level.escalates and past.series and not past.seasons_configured:
         last_year = same_season_last_year(past.series, limits)
         if last_year:
-            return level.model_copy(update={"kind": "season", "since": last_year})
+            return level.model_copy(update={"kind": Kind.SEASON, "since": last_year})
     return level
 
 
@@ -142,17 +128,17 @@ def _cautions(evidence: Evidence, past: Past, limits: Thresholds) -> Iterator[Fi
     """What a reviewer should know, though no step of the rule tests it."""
     largest = evidence.monitor.concentration
     if largest and largest.share >= 2 * limits.level_error:
-        yield Finding(kind="few_claims", size=largest.share)
+        yield Finding(kind=Kind.FEW_CLAIMS, size=largest.share)
     if evidence.monitor.speed_change:
-        yield Finding(kind="reporting_speed", size=1 if evidence.monitor.speed_change == "faster" else -1)
+        yield Finding(kind=Kind.REPORTING_SPEED, size=1 if evidence.monitor.speed_change == "faster" else -1)
     latest_first = list(past.recalibrations.items())[::-1]
     streak = list(takewhile(lambda applied: (applied[1] > 1) == (latest_first[0][1] > 1), latest_first))
     if len(streak) > 1:
         combined = prod(factor for _, factor in streak)
-        yield Finding(kind="repeated_recalibration", size=combined - 1, since=str(streak[-1][0]))
+        yield Finding(kind=Kind.REPEATED_RECALIBRATION, size=combined - 1, since=streak[-1][0])
     for name, drift in (*evidence.features.items(), (None, evidence.prediction)):
         if drift.band == "substantial":
-            yield Finding(kind="feature_shift", size=drift.psi, feature=name)
+            yield Finding(kind=Kind.FEATURE_SHIFT, size=drift.psi, feature=name)
 
 
 def _shortened(watch: list[Finding]) -> list[Finding]:

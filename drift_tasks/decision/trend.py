@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from drift_tasks.decision.findings import Finding, FindingKind
+from drift_tasks.decision.findings import Finding, Kind
 from drift_tasks.decision.memory import Estimate, PastPeriod, PeriodFigures
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.frozen import Frozen
@@ -17,11 +17,11 @@ Measure = Literal["gini_ratio", "tilt", "bend", "log_ae"]
 
 # The level gets most of the budget: with a free intercept for each season it is the hardest to see.
 _ALPHA_SHARES: dict[Measure, float] = {"gini_ratio": 0.2, "tilt": 0.05, "bend": 0.05, "log_ae": 0.7}
-_KINDS: dict[Measure, FindingKind] = {
-    "gini_ratio": "gini_trend",
-    "tilt": "shape_trend",
-    "bend": "shape_trend",
-    "log_ae": "level_trend",
+_KINDS: dict[Measure, Kind] = {
+    "gini_ratio": Kind.GINI_TREND,
+    "tilt": Kind.SHAPE_TREND,
+    "bend": Kind.SHAPE_TREND,
+    "log_ae": Kind.LEVEL_TREND,
 }
 _WORSE_THAN_LAST_YEAR = 0.01
 
@@ -44,18 +44,18 @@ def creeps(
     series: list[PeriodFigures], limits: Thresholds, *, recalibrated: Period | None, accepted: Period | None
 ) -> list[Creep]:
     """`series` ends with this run. The level starts afresh at a recalibration, and the rest at an overridden REFIT."""
-    now = Period.parse(series[-1].period)
+    now = series[-1].period
     found = []
     for measure, share in _ALPHA_SHARES.items():
         points: dict[Period, Estimate] = {
-            Period.parse(figures.period): estimate for figures in series if (estimate := getattr(figures, measure))
+            figures.period: estimate for figures in series if (estimate := getattr(figures, measure))
         }
         if first := recalibrated if measure == "log_ae" else accepted:
             points = {period: point for period, point in points.items() if period.start >= first.start}
         if now not in points:
             continue
         slope = slope_test(
-            np.array([period.index for period in points]),
+            np.array([period.number for period in points]),
             np.array([point.value for point in points.values()]),
             np.array([point.se for point in points.values()]),
             per_year=now.per_year,
@@ -64,7 +64,7 @@ def creeps(
         if slope:
             size, p, material = _judge(measure, slope, series[-1], limits)
             alpha = limits.trend_alpha * share * slope.alpha_share
-            since = str(now.shifted(slope.onset - now.index))
+            since = now.shifted(slope.onset - now.number)
             finding = Finding(
                 kind=_KINDS[measure], size=size, p=p, significant=p < alpha, material=material, since=since
             )
@@ -73,11 +73,11 @@ def creeps(
     return found
 
 
-def same_season_last_year(series: list[PeriodFigures], limits: Thresholds) -> str | None:
+def same_season_last_year(series: list[PeriodFigures], limits: Thresholds) -> Period | None:
     """Last year's period, if it had this run's offset too and the last twelve months balance."""
-    now = Period.parse(series[-1].period)
+    now = series[-1].period
     known = {figures.period: figures for figures in series}
-    wanted = [str(period) for period in now.shifted(-now.per_year).through(now)]
+    wanted = now.shifted(-now.per_year).through(now)
     if now.per_year == 1 or not all(period in known for period in wanted):
         return None
     before, after = known[wanted[0]].log_ae, series[-1].log_ae

@@ -12,12 +12,12 @@ from drift_tasks.storage import path_part, write_whole
 
 
 class Failure(Frozen):
-    period: str
+    period: Period
     at: datetime
     cause: str
 
     def is_before(self, period: Period) -> bool:
-        return Period.parse(self.period).end < period.end
+        return self.period.end < period.end
 
 
 def read(output: UPath, model: str) -> Failure | None:
@@ -29,7 +29,7 @@ def read(output: UPath, model: str) -> Failure | None:
 
 def note(output: UPath, model: str, period: Period, cause: str) -> None:
     if not _has_later(output, model, period):
-        write_whole(_file(output, model), to_json(Failure(period=str(period), at=datetime.now(UTC), cause=cause)))
+        write_whole(_file(output, model), to_json(Failure(period=period, at=datetime.now(UTC), cause=cause)))
 
 
 def clear(output: UPath, model: str, finished: Period) -> None:
@@ -40,7 +40,7 @@ def clear(output: UPath, model: str, finished: Period) -> None:
 def _has_later(output: UPath, model: str, period: Period) -> bool:
     """A rerun of an old period, however it ends, must not hide that a newer one failed."""
     failure = read(output, model)
-    return failure is not None and Period.parse(failure.period).end > period.end
+    return failure is not None and failure.period.end > period.end
 
 
 def _file(output: UPath, model: str) -> UPath:

@@ -8,7 +8,6 @@ from sqlalchemy import Connection, Select, Table, insert, select, update
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.memory import SignOff
-from drift_tasks.periods import Period
 from drift_tasks.record.database import HistoryDatabase
 from drift_tasks.record.digest import result_digest
 from drift_tasks.record.folder import INPUTS, RESULT, SEAL, RunFolder, relative_folder
@@ -85,7 +84,7 @@ def entries(database: HistoryDatabase, model: str | None = None) -> list[Entry]:
 
 
 def _run_row(inputs: Inputs, result: Result) -> dict[str, Any]:
-    period, reference = Period.parse(inputs.periods["monitor"]), inputs.periods["reference"]
+    period, reference = inputs.periods["monitor"], inputs.periods["reference"]
     return {
         "model": inputs.info.model,
         "version": result.model.version,
@@ -103,7 +102,7 @@ def _run_row(inputs: Inputs, result: Result) -> dict[str, Any]:
         "factor": result.recalibration and result.recalibration.to_apply,
         "trend_alarm": result.trend.alarm,
         "digest": result_digest(result),
-        "folder": relative_folder(inputs.info.model, str(period), inputs.run_id),
+        "folder": relative_folder(inputs.info.model, period, inputs.run_id),
     }
 
 

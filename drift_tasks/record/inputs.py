@@ -12,12 +12,13 @@ from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.project import ModelConfig
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.frozen import Frozen
+from drift_tasks.periods import Span
 
 
 class Inputs(Frozen):
     run_id: str
     info: RunInfo
-    periods: dict[str, str]  # of the reference, the monitor and perhaps the anchor
+    periods: dict[str, Span]  # of the reference, the monitor and perhaps the anchor
     reference_overridden: bool
     extracted_at: datetime
     configuration: dict[str, Any]  # the model's, with every default and its seed

@@ -6,7 +6,7 @@ from datetime import date, datetime
 from drift_tasks.config.spec import Mode, Recalibration
 from drift_tasks.decision.memory import EarlierVerdict, Memory, PastPeriod, PeriodFigures, SignOff, Verdict
 from drift_tasks.frozen import Frozen
-from drift_tasks.periods import Period
+from drift_tasks.periods import Period, Span
 
 _GRAVITY = ("OK", "RECALIBRATE", "REFIT")
 
@@ -17,8 +17,8 @@ class Entry(Frozen):
     run_id: str
     model: str
     version: str
-    period: str
-    reference: str
+    period: Period
+    reference: Span
     reference_overridden: bool = False
     mode: Mode = "routine"
     as_at: date
@@ -35,21 +35,17 @@ class Entry(Frozen):
     sign_off: SignOff | None = None  # the latest, on this run or another with the same result
 
     @property
-    def when(self) -> Period:
-        return Period.parse(self.period)
-
-    @property
-    def standing(self) -> Verdict:
-        return self.as_earlier().standing
+    def in_force(self) -> Verdict:
+        return self.as_earlier().in_force
 
     @property
     def refit_overridden(self) -> bool:
-        return self.verdict == "REFIT" and self.standing in ("OK", "RECALIBRATE")
+        return self.verdict == "REFIT" and self.in_force in ("OK", "RECALIBRATE")
 
     @property
     def only_charted(self) -> bool:
         """A backfill ran it for its figures, although it does not come after its reference."""
-        return self.when.start < Period.parse(self.reference).end
+        return self.period.start < self.reference.end
 
     def as_earlier(self) -> EarlierVerdict:
         return EarlierVerdict(
@@ -65,14 +61,16 @@ def memory(entries: list[Entry], period: Period, version: str, recalibrations: l
     """`entries` are one model's runs in the order they were made, here and below."""
     earlier = _before(entries, period)
     own = [entry for entry in earlier if entry.version == version]
-    past = {entry.when: PastPeriod(period=entry.period, verdict=entry.verdict, figures=entry.figures) for entry in own}
+    past = {
+        entry.period: PastPeriod(period=entry.period, verdict=entry.verdict, figures=entry.figures) for entry in own
+    }
     for served, entry in reference_only(own).items():
         if served.months == period.months:
-            past[served] = PastPeriod(period=str(served), figures=entry.reference_figures)
+            past[served] = PastPeriod(period=served, figures=entry.reference_figures)
     last = latest(entry for entry in earlier if not entry.only_charted)
     accepted = _accepted(entries, period, version)
     return Memory(
-        accepted=str(accepted) if accepted else None,
+        accepted=accepted,
         past=[past[when] for when in sorted(past)],
         last=last and last.as_earlier(),
         open_actions=[entry.as_earlier() for entry in open_actions(own, recalibrations)],
@@ -84,24 +82,24 @@ def anchor(entries: list[Entry], period: Period, version: str) -> Period | None:
     judged = [entry for entry in _before(entries, period) if entry.version == version and entry.verdict != "NO_VERDICT"]
     if accepted := _accepted(entries, period, version):
         return accepted
-    first = min((entry for entry in judged if not entry.reference_overridden), key=lambda e: e.when, default=None)
-    return Period.parse(first.reference) if first else None
+    first = min((entry for entry in judged if not entry.reference_overridden), key=lambda e: e.period, default=None)
+    return first.reference.last if first else None
 
 
 def latest(entries: Iterable[Entry]) -> Entry | None:
-    return max(entries, key=lambda entry: (entry.when.end, entry.extracted_at), default=None)
+    return max(entries, key=lambda entry: (entry.period.end, entry.extracted_at), default=None)
 
 
 def reference_only(entries: list[Entry]) -> dict[Period, Entry]:
     """One version's windows that served as a reference and were never judged, each with a run that measured it."""
-    judged = {entry.when for entry in entries if not entry.only_charted}
+    judged = {entry.period for entry in entries if not entry.only_charted}
     return {
-        Period.parse(entry.reference): entry
-        for entry in sorted(entries, key=lambda entry: entry.when)
+        entry.reference.last: entry
+        for entry in sorted(entries, key=lambda entry: entry.period)
         if entry.verdict != "NO_VERDICT"
         and entry.reference_figures
         and not entry.reference_overridden
-        and Period.parse(entry.reference) not in judged
+        and entry.reference.last not in judged
     }
 
 
@@ -112,11 +110,11 @@ def open_actions(entries: list[Entry], recalibrations: list[Recalibration]) -> l
     for entry in deciding:
         if entry.refit_overridden:
             refit = None
-        elif entry.standing == "REFIT":
+        elif entry.in_force == "REFIT":
             refit = refit or entry
     actions = [refit] if refit else []
-    if deciding and (last := deciding[-1]).standing == "RECALIBRATE":
-        applied = any(Period.parse(change.period).start > last.when.start for change in recalibrations)
+    if deciding and (last := deciding[-1]).in_force == "RECALIBRATE":
+        applied = any(change.period.start > last.period.start for change in recalibrations)
         actions += [] if applied else [last]
     return actions
 
@@ -127,32 +125,34 @@ def open_now(entries: list[Entry]) -> list[Entry]:
     own = [entry for entry in entries if newest and entry.version == newest.version]
     return [
         action
-        for months in sorted({entry.when.months for entry in own})
-        for action in open_actions([entry for entry in own if entry.when.months == months], own[-1].recalibrations)
+        for months in sorted({entry.period.months for entry in own})
+        for action in open_actions([entry for entry in own if entry.period.months == months], own[-1].recalibrations)
     ]
 
 
 def _accepted(entries: list[Entry], period: Period, version: str) -> Period | None:
     """The latest earlier period whose REFIT was overridden."""
     own = [entry for entry in _before(entries, period) if entry.version == version]
-    return max((entry.when for entry in _deciding(own) if entry.refit_overridden), default=None)
+    return max((entry.period for entry in _deciding(own) if entry.refit_overridden), default=None)
 
 
 def _before(entries: list[Entry], period: Period) -> list[Entry]:
-    return [entry for entry in entries if entry.when.months == period.months and entry.when < period]
+    return [entry for entry in entries if entry.period.months == period.months and entry.period < period]
 
 
 def _deciding(entries: list[Entry]) -> list[Entry]:
     """The run that counts in each period, oldest period first: the latest with a verdict, unless it gives way."""
     deciding: dict[Period, Entry] = {}
     for entry in entries:
-        if entry.standing != "NO_VERDICT" and not (entry.when in deciding and _gives_way(entry, deciding[entry.when])):
-            deciding[entry.when] = entry
+        if entry.in_force != "NO_VERDICT" and not (
+            entry.period in deciding and _gives_way(entry, deciding[entry.period])
+        ):
+            deciding[entry.period] = entry
     return [deciding[when] for when in sorted(deciding)]
 
 
 def _gives_way(rerun: Entry, held: Entry) -> bool:
     """Trying another reference can raise a call for action, but only a person's override can then lower one."""
     tried_another = rerun.reference_overridden and rerun.reference != held.reference
-    no_graver = _GRAVITY.index(rerun.standing) <= _GRAVITY.index(held.standing)
+    no_graver = _GRAVITY.index(rerun.in_force) <= _GRAVITY.index(held.in_force)
     return tried_another and no_graver and not rerun.refit_overridden

@@ -16,7 +16,6 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import ArrayLike
 
 from drift_tasks.assessment.result import Result
-from drift_tasks.periods import Period
 from drift_tasks.reporting.palette import BEFORE, NOW, RULE
 from drift_tasks.reporting.templating import data_address
 from drift_tasks.reporting.wording import captions, terms
@@ -134,7 +133,7 @@ def development(result: Result) -> Chart | None:
 def trends(result: Result) -> list[Chart]:
     """A period with no figures is a gap in the line."""
     past = result.trend.periods
-    periods = [str(each) for each in Period.parse(past[0].period).through(Period.parse(past[-1].period))]
+    periods = past[0].period.through(past[-1].period)
     known, at = {each.period: each.figures for each in past}, np.arange(len(periods))
 
     def series(figure: str) -> Floats:

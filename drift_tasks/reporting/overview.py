@@ -16,7 +16,7 @@ _LEAST_REACH = 0.15  # so that noise on a healthy book looks flat
 
 
 class FailedRun(Frozen):
-    period: str
+    period: Period
     at: datetime  # UTC
     cause: str
 
@@ -34,7 +34,7 @@ class ModelOverview:
     def recent_ae(self) -> list[tuple[float, float]]:
         """Points for a sparkline: across from 0 to 1, and up from −1 to 1 about an A/E of 1."""
         recent = self.latest.trend.periods[-_RECENT_PERIODS:] if self.latest else []
-        errors = {Period.parse(past.period).index: f.actual / f.expected - 1 for past in recent if (f := past.figures)}
+        errors = {past.period.number: f.actual / f.expected - 1 for past in recent if (f := past.figures)}
         if len(errors) < 3:
             return []
         first, last, reach = min(errors), max(errors), max(_LEAST_REACH, *map(abs, errors.values()))

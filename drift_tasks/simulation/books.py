@@ -6,9 +6,9 @@ from typing import Literal, Self
 
 import numpy as np
 
-from drift_tasks.config.spec import FamilyName, Feature, ModelSpec
+from drift_tasks.config.spec import Feature, ModelSpec
+from drift_tasks.families import Family, FamilyName, family_named
 from drift_tasks.stats.arrays import Categories, FeatureValues, Flags, Floats, Integers
-from drift_tasks.stats.family import Family
 from drift_tasks.stats.psi import feature_drift
 
 Tail = Literal["lognormal", "pareto", "wild"]
@@ -17,7 +17,7 @@ POPULATION = 20_000
 _PLANTED_SHARE = 0.1
 _YOUNG_AGE = 30
 # The mean rate of each synthetic book, and the spread of its log rate against the frequency book's.
-_SYNTHETIC = {"poisson": (0.1, 1.0), "gamma": (3000.0, 0.8), "tweedie": (300.0, 1.2), "bernoulli": (0.13, 1.2)}
+_FREQUENCY, _SEVERITY, _BURNING_COST, _LAPSE = (0.1, 1.0), (3000.0, 0.8), (300.0, 1.2), (0.13, 1.2)
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,11 @@ class Book:
 
     @property
     def family(self) -> Family:
-        return Family.named(self.spec.family, self.spec.tweedie_power)
+        return self.spec.traits
+
+    @property
+    def is_frequency(self) -> bool:
+        return self.family.per_year and not self.family.has_amounts
 
     @cached_property
     def z(self) -> Floats:
@@ -88,12 +92,16 @@ def synthetic_book(family: FamilyName = "poisson", claim_sizes: Tail = "lognorma
     diesel = rng.random(POPULATION) < 0.55 - 0.03 * region
     risk = 0.75 * np.exp(-(age - 18) / 9) + 0.035 * region + 0.09 * np.log(density) - 0.045 * bonus
     risk += 0.12 * diesel - 0.018 * vehicle_age
-    mean, spread = _SYNTHETIC[family]
+    traits = family_named(family)
+    if traits.has_amounts:
+        mean, spread = _SEVERITY if traits.per_claim else _BURNING_COST
+    else:
+        mean, spread = _LAPSE if traits.is_binary else _FREQUENCY
     predicted = np.exp(spread * risk)
     predicted *= mean / predicted.mean()
     exposure = np.where(rng.random(POPULATION) < 0.6, 1, rng.uniform(0.02, 1, POPULATION))
-    if family in ("gamma", "bernoulli"):
-        exposure = 1.0 + rng.poisson(0.08 if family == "gamma" else 0, POPULATION)
+    if not traits.per_year:
+        exposure = 1.0 + rng.poisson(0.08 if traits.per_claim else 0, POPULATION)
     features: dict[str, FeatureValues] = {
         "driver_age": age,
         "no_claims_years": bonus,
@@ -103,7 +111,7 @@ def synthetic_book(family: FamilyName = "poisson", claim_sizes: Tail = "lognorma
         "fuel": Categories(diesel.astype(np.int8), ["petrol", "diesel"]),
     }
     types = {name: Feature(type="categorical" if name in ("region", "fuel") else "numeric") for name in features}
-    frequency = {"gamma": 1.0, "bernoulli": mean}.get(family, _SYNTHETIC["poisson"][0])
+    frequency = {"claims": 1.0, "trials": mean, "time": _FREQUENCY[0]}[traits.exposed_to]
     spec = ModelSpec(family=family, features=types)
     return Book(spec, exposure, predicted, features, frequency * exposure.mean(), claim_sizes=claim_sizes)
 

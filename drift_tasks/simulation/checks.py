@@ -27,7 +27,7 @@ class Check:
 
 def interval_checks(book: Book, claims: float) -> dict[str, Check]:
     model, plain = book.predicted, book.without_features()
-    dispersion = 1.5 if book.spec.family == "poisson" else 1.0
+    dispersion = 1.5 if book.is_frequency else 1.0
 
     def assessed(rate: Floats, rng: Generator) -> Result:
         before, after = World(model, dispersion=dispersion), World(rate, dispersion=dispersion)

@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import timedelta
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -23,7 +23,7 @@ from drift_tasks.storage import location, path_part, storage_errors, write_whole
 
 log = logging.getLogger(__name__)
 
-LAST = Period(date(2025, 7, 1), 3)
+LAST = Period.parse("2025Q3")
 CONFIG, WAREHOUSE, MAIL, AIRFLOW_HOME, LABEL = "drift.yaml", "warehouse.db", "mail", "airflow", "SYNTHETIC.txt"
 _NAMES = (CONFIG, WAREHOUSE, MAIL, AIRFLOW_HOME, LABEL, "sql", "runs")
 _DECAYING = "renewal_lapse"

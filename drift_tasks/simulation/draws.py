@@ -10,6 +10,7 @@ from drift_tasks.assessment.result import Result
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.spec import Resamples
 from drift_tasks.decision.memory import Memory
+from drift_tasks.periods import Span
 from drift_tasks.simulation.books import Book, take
 from drift_tasks.sources.window import Maturity, Outcomes, Window, WindowInfo, Windows
 from drift_tasks.stats.arrays import Floats, Integers
@@ -28,12 +29,14 @@ class World:
     dispersion: float = 1.0
 
 
-def draw_window(book: Book, world: World, claims: float, rng: np.random.Generator, period: str | None = None) -> Window:
+def draw_window(
+    book: Book, world: World, claims: float, rng: np.random.Generator, period: Span | None = None
+) -> Window:
     """`claims` is what the model expects of a window with the book's own mix."""
     mix = np.ones(len(book.exposure)) if world.mix is None else world.mix
     copies = rng.poisson(mix * (world.size * claims / book.claims_per_row / mix.sum()))
     rows = np.flatnonzero(copies)
-    if book.spec.family == "gamma":
+    if book.family.per_claim:
         rows = np.repeat(rows, copies[rows])
         exposure = book.exposure[rows]
     else:
@@ -54,21 +57,21 @@ def judge(book: Book, windows: Windows, memory: Memory | None = None, *, rolling
 def _outcomes(
     book: Book, world: World, rows: Integers, exposure: Floats, rng: np.random.Generator
 ) -> tuple[Floats, Floats | None]:
-    rate, family = world.rate[rows], book.spec.family
-    if family == "bernoulli":
+    rate, family = world.rate[rows], book.family
+    if family.is_binary:
         trials = np.floor(exposure)
         return rng.binomial(trials.astype(int), np.minimum(rate, 0.999)).astype(float), None
-    if family == "gamma":
+    if family.per_claim:
         counts = np.maximum(np.rint(exposure), 1)
         return _amounts(book, counts, rng) * rate * exposure / counts, None
     mean = rate * exposure
-    if family == "tweedie":
+    if family.is_compound:
         # A Tweedie outcome has claims in proportion to rate^(2 − p), and the rest of its rate in their size.
         exponent = 2 - book.spec.tweedie_power
         mean = exposure * rate**exponent * book.claims_per_row / (book.exposure * book.predicted**exponent).mean()
     extra = max(world.dispersion, book.dispersion) - 1
     counts = rng.poisson(rng.gamma(mean / extra, extra) if extra > 1e-9 else mean).astype(float)
-    return (counts, None) if family == "poisson" else (_amounts(book, counts, rng) * rate * exposure / mean, counts)
+    return (counts, None) if book.is_frequency else (_amounts(book, counts, rng) * rate * exposure / mean, counts)
 
 
 def _amounts(book: Book, counts: Floats, rng: np.random.Generator) -> Floats:

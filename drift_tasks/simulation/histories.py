@@ -23,12 +23,12 @@ def monitor_quarters(
     book: Book, rates: list[Floats], claims: float, rng: Generator, *, rolling: bool = False
 ) -> Iterator[Result]:
     """`rates` holds the truth of quarter zero, the baseline, and of each quarter after it."""
-    windows = {_BASELINE: draw_window(book, World(rates[0]), claims, rng, str(_BASELINE))}
+    windows = {_BASELINE: draw_window(book, World(rates[0]), claims, rng, _BASELINE)}
     entries: list[series.Entry] = []
     version = book.spec.version
     for number, rate in enumerate(rates[1:], start=1):
         period = _BASELINE.shifted(number)
-        windows[period] = draw_window(book, World(rate), claims, rng, str(period))
+        windows[period] = draw_window(book, World(rate), claims, rng, period)
         reference = period.shifted(-1) if rolling else _BASELINE
         anchor = series.anchor(entries, period, version) if rolling else None
         three = Windows(
@@ -76,8 +76,8 @@ def _entry(result: Result, period: Period, reference: Period) -> series.Entry:
         run_id=str(period),
         model=result.run.model,
         version=result.model.version,
-        period=str(period),
-        reference=str(reference),
+        period=period,
+        reference=reference,
         as_at=period.end,
         extracted_at=datetime.combine(period.end, datetime.min.time(), UTC),
         verdict=result.verdict,

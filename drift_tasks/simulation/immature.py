@@ -13,10 +13,10 @@ from drift_tasks.assessment.assessor import Assessor
 from drift_tasks.assessment.result import Result
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.spec import ModelSpec
+from drift_tasks.development.days import day_number
 from drift_tasks.periods import Period
 from drift_tasks.simulation.books import synthetic_book
 from drift_tasks.sources.frames import book_windows
-from drift_tasks.sources.maturity.days import day_number
 from drift_tasks.stats.arrays import Categories, Floats, Integers
 
 PERIODS = Period.parse("2024Q3"), Period.parse("2025Q3")

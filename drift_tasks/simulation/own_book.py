@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from upath import UPath
 
-from drift_tasks.assessment.basis import choose_basis, prepare
+from drift_tasks.assessment.preparation import choose_conventions, prepare
 from drift_tasks.config.loading import load_config, model_names
 from drift_tasks.config.project import ROLLING_REFERENCES
 from drift_tasks.config.spec import ModelSpec
@@ -35,23 +35,23 @@ def configured_book(config: Path, model: str | None, period: str | None, as_at: 
 
 def own_book(spec: ModelSpec, window: Window) -> tuple[Book, float]:
     """Keeps the window's rating factors, predictions, dispersion and claim sizes, and the model's thresholds."""
-    prepared = prepare(spec, window, choose_basis(spec, window))
+    prepared = prepare(spec, window, choose_conventions(spec, window))
     sample = prepared.measurable
     if not sample or prepared.claims < spec.thresholds.min_claims:
         raise InputError(f"{window.info.label} has too few claims to model a book on. Choose a larger window.")
     if not spec.features:
         raise InputError("The scenarios plant drift in a rating factor, so the model needs at least one feature.")
     kept = np.random.default_rng(0).permutation(len(sample.actual))[:POPULATION]
-    amounts = sample.actual / sample.exposure if spec.family == "gamma" else sample.actual
+    amounts = sample.actual / sample.exposure if spec.traits.per_claim else sample.actual
     sizes = (amounts / sample.predicted ** (sample.family.power - 1))[sample.claim_rows]
-    expected_claims = prepared.claims if spec.has_amounts else float(sample.expected.sum())
+    expected_claims = prepared.claims if spec.traits.has_amounts else float(sample.expected.sum())
     book = Book(
         spec=ModelSpec(**{key: getattr(spec, key) for key in ("family", "tweedie_power", "features", "thresholds")}),
         exposure=sample.exposure[kept],
         predicted=sample.predicted[kept],
         features={name: take(window.feature(name), prepared.positions[kept]) for name in spec.features},
         claims_per_row=expected_claims / len(sample.actual),
-        dispersion=1.0 if spec.has_amounts else sample.dispersion,
+        dispersion=1.0 if spec.traits.has_amounts else sample.dispersion,
         claim_sizes=sizes / sizes.mean(),
     )
     return book, expected_claims

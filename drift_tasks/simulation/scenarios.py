@@ -46,7 +46,7 @@ def verdict_scenarios(book: Book, claims: float) -> dict[str, Scenario]:
 
     The other families are noisier, so they get shifts of four standard errors (at least 9%) and a power of 0.5.
     """
-    model, is_frequency = book.predicted, book.spec.family == "poisson"
+    model, is_frequency = book.predicted, book.is_frequency
     up, down = 1 + _LEVEL_SHIFT, 1 - _LEVEL_SHIFT
     if not is_frequency:
         spread = _LEVEL_ERRORS * pilot(
@@ -82,9 +82,9 @@ def verdict_scenarios(book: Book, claims: float) -> dict[str, Scenario]:
         "reference 10 times as large": ok(lambda _: (book, large, healthy)),
         "monitor 10 times as large": ok(lambda _: (book, healthy, large)),
     }
-    if book.spec.family in ("poisson", "tweedie"):
+    if book.family.per_year:
         scenarios["overdispersed"] = ok(lambda _: (book, noisy, noisy))
-    if book.spec.has_amounts:
+    if book.spec.traits.has_amounts:
         wild = replace(book, claim_sizes="wild")
         scenarios["stable, tail with no variance"] = ok(lambda _: (wild, healthy, healthy))
     scenarios |= {

@@ -13,12 +13,12 @@ from upath import UPath
 from drift_tasks.config.development import Development
 from drift_tasks.config.project import ModelConfig
 from drift_tasks.config.source import Source
+from drift_tasks.development.given import given_patterns
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period
 from drift_tasks.sources import stored
-from drift_tasks.sources.book.layout import Layout
-from drift_tasks.sources.book.windows import Book
-from drift_tasks.sources.maturity.given import given_patterns
+from drift_tasks.sources.book.needs import TableNeeds
+from drift_tasks.sources.book.windows import PoliciesAndClaims
 from drift_tasks.sources.scored import scored_needs, scored_window
 from drift_tasks.sources.spelling import spelt_like
 from drift_tasks.sources.warehouse.reader import Warehouse
@@ -133,20 +133,20 @@ def _extract_book(
                 for role, period in periods.items()
             }
         log.info("Earning exposure and attaching claims")
-        book = Book(layout, policies, claim_table, periods, as_at)
+        book = PoliciesAndClaims(layout, policies, claim_table, periods, as_at)
         for role in periods:
             store(role, book.window(role))
 
 
-def _layout(model: ModelConfig) -> Layout:
-    return Layout(model, model.source.end_date or "exclusive", model.source.tolerance)
+def _layout(model: ModelConfig) -> TableNeeds:
+    return TableNeeds(model, model.source.end_date or "exclusive", model.source.tolerance)
 
 
 def _dates(period: Period, as_at: date) -> dict[str, date]:
     return {"period_start": period.start, "period_end": period.end, "as_at": as_at}
 
 
-def _history_dates(layout: Layout, periods: dict[str, Period], as_at: date) -> dict[str, date]:
+def _history_dates(layout: TableNeeds, periods: dict[str, Period], as_at: date) -> dict[str, date]:
     start = layout.history_start(periods, as_at)
     return {"period_start": start, "period_end": as_at + timedelta(days=1), "as_at": as_at}
 

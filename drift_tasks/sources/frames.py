@@ -12,9 +12,9 @@ from pandas.api.types import infer_dtype
 from drift_tasks.config.source import TOLERANCE
 from drift_tasks.config.spec import FeatureType, ModelSpec
 from drift_tasks.periods import Period
-from drift_tasks.sources.book.layout import Layout
+from drift_tasks.sources.book.needs import TableNeeds
 from drift_tasks.sources.book.terms import EndDate
-from drift_tasks.sources.book.windows import Book
+from drift_tasks.sources.book.windows import PoliciesAndClaims
 from drift_tasks.sources.scored import scored_needs, scored_window
 from drift_tasks.sources.spelling import spelt_like
 from drift_tasks.sources.table import FrameTable, Need
@@ -55,10 +55,12 @@ def book_windows(
     tolerance: float = TOLERANCE,
 ) -> Windows:
     """The same from policy and claim tables."""
-    layout = Layout(spec, end_date, tolerance)
+    layout = TableNeeds(spec, end_date, tolerance)
     terms = FrameTable(policies, layout.policy_needs, "the policies")
     claim_table = FrameTable(claims, layout.claim_needs, "the claims")
-    book = Book(layout, dict.fromkeys(_ROLES, terms), claim_table, dict(zip(_ROLES, periods, strict=True)), as_at)
+    book = PoliciesAndClaims(
+        layout, dict.fromkeys(_ROLES, terms), claim_table, dict(zip(_ROLES, periods, strict=True)), as_at
+    )
     return _paired(*map(book.window, _ROLES))
 
 

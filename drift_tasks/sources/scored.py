@@ -8,12 +8,12 @@ import numpy as np
 
 from drift_tasks.config.development import Development
 from drift_tasks.config.spec import Columns, ModelSpec
+from drift_tasks.development.adjustment import adjust, needs_months
+from drift_tasks.development.days import DayRanges, day_number
+from drift_tasks.development.given import given_patterns
 from drift_tasks.errors import InputError
-from drift_tasks.periods import Period
+from drift_tasks.periods import Span
 from drift_tasks.sources import checks
-from drift_tasks.sources.maturity.adjustment import adjust, needs_months
-from drift_tasks.sources.maturity.days import Spans, day_number
-from drift_tasks.sources.maturity.given import given_patterns
 from drift_tasks.sources.table import Need, Rows, Table, feature_needs, read_feature
 from drift_tasks.sources.tallies import Ledger, tally
 from drift_tasks.sources.units import number_policies
@@ -42,7 +42,7 @@ def scored_needs(spec: ModelSpec) -> list[Need]:
 
 
 def scored_window(
-    table: Table, spec: ModelSpec, *, role: str, label: str, period: Period | None, as_at: date | None
+    table: Table, spec: ModelSpec, *, role: str, label: str, period: Span | None, as_at: date | None
 ) -> Window:
     """`role` is reference, monitor or anchor."""
     if not table.rows:
@@ -64,9 +64,7 @@ def scored_window(
         segments=table.read(development.by, "categorical", kept) if development and development.by else None,
     )
     reconciliation = ledger.close(tally("Used", len(rows.actual), rows.exposure, rows.actual))
-    info = WindowInfo(
-        label=label, period=period and str(period), reconciliation=[reconciliation], maturity=maturity, notes=notes
-    )
+    info = WindowInfo(label=label, period=period, reconciliation=[reconciliation], maturity=maturity, notes=notes)
     return Window(info, lambda: outcomes.exposure, lambda: outcomes, partial(read_feature, table, spec, rows=kept))
 
 
@@ -105,11 +103,11 @@ def _read_rows(table: Table, spec: ModelSpec) -> _ScoredRows:
     exposure = np.ones(table.rows)
     if columns.exposure:
         # A severity model's exposure is its claim count, which the same LEFT JOIN leaves NULL.
-        exposure = read(columns.exposure, as_zero and spec.family == "gamma")
+        exposure = read(columns.exposure, as_zero and spec.traits.per_claim)
         mend = "Every row needs its exposure; write 0 where there is none."
         checks.refuse(np.isnan(exposure), exposure, column=columns.exposure, table=table, fault="missing", mend=mend)
     claim_count = None
-    if columns.claim_count and spec.family == "tweedie":
+    if columns.claim_count and spec.traits.is_compound:
         claim_count = read(columns.claim_count, False)
         mend = "Give the count of claims wherever there is an amount."
         uncounted = np.isnan(claim_count) & (actual > 0)
@@ -117,7 +115,7 @@ def _read_rows(table: Table, spec: ModelSpec) -> _ScoredRows:
         claim_count = np.nan_to_num(claim_count)
     excess = None
     if spec.large_losses:
-        claims = exposure if spec.family == "gamma" else 1 if claim_count is None else np.maximum(claim_count, 1)
+        claims = exposure if spec.traits.per_claim else 1 if claim_count is None else np.maximum(claim_count, 1)
         excess = np.fmax(actual - spec.large_losses.cap * claims, 0)
     key = table.read(columns.policy_id, "key") if columns.policy_id else None
     if key is not None and (unnamed := np.count_nonzero(key == NO_KEY)):
@@ -128,14 +126,14 @@ def _read_rows(table: Table, spec: ModelSpec) -> _ScoredRows:
 
 def _without_idle_rows(rows: _ScoredRows, ledger: Ledger, spec: ModelSpec, table: str) -> tuple[_ScoredRows, Rows]:
     idle = rows.exposure == 0
-    if spec.family == "gamma" and _columns(spec).exposure is None:
+    if spec.traits.per_claim and _columns(spec).exposure is None:
         idle = rows.actual == 0  # without a claim count, a row is a claim if it has an amount
     if idle.all():
-        raise InputError(f"No row of {table} has {'a claim' if spec.family == 'gamma' else 'exposure'}.")
-    donors, hosts = _hosts(rows, np.flatnonzero(idle & (rows.actual > 0) & (spec.family in ("poisson", "tweedie"))))
+        raise InputError(f"No row of {table} has {'a claim' if spec.traits.per_claim else 'exposure'}.")
+    donors, hosts = _hosts(rows, np.flatnonzero(idle & (rows.actual > 0) & spec.traits.per_year))
     stranded = idle & (rows.actual > 0)
     stranded[donors] = False
-    nothing = {"gamma": "No claims", "bernoulli": "No trials"}.get(spec.family, "No exposure")
+    nothing = "No exposure" if spec.traits.per_year else f"No {spec.traits.exposed_to}"
     ledger.leave_out(f"{nothing}, but with an outcome that is lost to the tests", stranded)
     ledger.leave_out(nothing, idle)
     ledger.note("Missing outcome, read as zero" if spec.missing_actual == "zero" else "Unlabelled", rows.was_missing)
@@ -166,7 +164,7 @@ def _hosts(rows: _ScoredRows, donors: Integers) -> tuple[Integers, Integers]:
 
 def _notes(ledger: Ledger, spec: ModelSpec) -> list[str]:
     lost = [line for line in ledger.left_out if line.actual]
-    unit = "in claim amounts" if spec.has_amounts else (spec.outcome or "claims")
+    unit = "in claim amounts" if spec.traits.has_amounts else (spec.outcome or "claims")
     return [f"Rows with no exposure hold {line.actual:,.0f} {unit}, which the tests leave out." for line in lost]
 
 
@@ -182,28 +180,28 @@ def _checked_outcomes(rows: _ScoredRows, spec: ModelSpec, table: Table, kept: Ro
     declared = spec.predicted_is or "rate"
     rate = rows.predicted / exposure if declared == "total" else rows.predicted
     checks.check_prediction_units(Outcomes(actual, exposure, rate), exposure, declared, columns.predicted, table.name)
-    if spec.family == "gamma":
+    if spec.traits.per_claim:
         mend = "A severity model needs positive amounts: leave nil claims out of the claim count."
         refuse_actual(actual == 0, fault="zero, although there are claims,", mend=mend)
-    if spec.family == "bernoulli":
+    if spec.traits.is_binary:
         mend = "It counts successes, so it is 0 or 1 unless exposure holds the number of trials."
         refuse_actual(actual > exposure, fault="more than the number of trials", mend=mend)
         mend = "A probability lies strictly between 0 and 1; divide a percentage by 100."
         refuse(rate >= 1, rate, column=columns.predicted, fault="1 or more a trial", mend=mend)
-    if not spec.has_amounts:
+    if not spec.traits.has_amounts:
         checks.check_actual_is_total(actual, exposure, columns.actual, table.name)
     unit = None if rows.key is None else number_policies(rows.key)
     return Outcomes(actual, exposure, rate, unit, rows.claim_count, rows.excess)
 
 
-def _spans(table: Table, columns: Columns, kept: Rows, period: Period | None) -> Spans:
+def _spans(table: Table, columns: Columns, kept: Rows, period: Span | None) -> DayRanges:
     if columns.date is None:
         if period is None:
             raise InputError(
                 "A development pattern, seasonal factors and indexation need to know when the rows were exposed: "
                 "give the periods, or a date column. For development alone, the reported shares will do."
             )
-        return Spans.whole(period)
+        return DayRanges.whole(period)
     days = table.read(columns.date, "day", kept)
     first, end = (period.start, period.end) if period else (date(1900, 1, 1), date(2200, 1, 1))
     if stray := np.count_nonzero((days == NO_DAY) | (days < day_number(first)) | (days >= day_number(end))):
@@ -211,4 +209,4 @@ def _spans(table: Table, columns: Columns, kept: Rows, period: Period | None) ->
             f"Column {columns.date!r} of {table.name} is missing or outside {period or 'the years 1900 to 2199'} "
             f"in {stray:,} rows. It must hold a day of the month in which the row was exposed."
         )
-    return Spans(days, days + 1)
+    return DayRanges(days, days + 1)

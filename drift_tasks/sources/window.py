@@ -6,6 +6,7 @@ from datetime import date
 from typing import Literal
 
 from drift_tasks.frozen import Frozen
+from drift_tasks.periods import Span
 from drift_tasks.stats.arrays import FeatureValues, Floats, Integers
 
 
@@ -48,7 +49,7 @@ class Maturity(Frozen):
 
 class WindowInfo(Frozen):
     label: str  # the period, or the name of the file or frame
-    period: str | None = None
+    period: Span | None = None
     reconciliation: list[Reconciliation]
     maturity: Maturity
     notes: list[str] = []  # whole sentences for the report
@@ -67,6 +68,9 @@ class Outcomes:
     reported_share: Floats | None = None  # of the row's expected outcome
     season: Floats | None = None  # the configured seasonal factor over the row's months
     index: Floats | None = None  # the assumed inflation factor over the row's months
+    challenger: Floats | None = None  # a second model's prediction, in the units of `predicted`
+    premium: Floats | None = None  # earned by the row
+    fold: Integers | None = None  # from 0 to FOLDS − 1; the same for a policy in every window
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,7 @@ def tabulate(sample: Sample, codes: Integers, count: int) -> Cells:
     claim_codes, claims = codes.take(sample.claim_rows), sample.actual.take(sample.claim_rows)
     actual, expected = add(claims, claim_codes), add(sample.expected)
     balanced = add(sample.balanced) if sample.family.is_binary else expected * np.exp(sample.shift)
-    modelled = balanced if sample.family.name == "poisson" else add(sample.model_variance())
+    modelled = balanced if sample.model_variance() is sample.balanced else add(sample.model_variance())
     # Amounts are measured against the model: a bin that is one huge claim has no spread about its own mean.
     ratio = np.ones(count) if sample.family.has_amounts else divide(actual, balanced)
     if sample.unit is None:

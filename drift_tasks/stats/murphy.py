@@ -5,7 +5,7 @@ from scipy.optimize import isotonic_regression
 
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import Floats, Integers
-from drift_tasks.stats.family import Family
+from drift_tasks.stats.distribution import Distribution
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.tails import chi_squared_tail, two_sided
 
@@ -125,7 +125,7 @@ def _relative_dispersion(sample: Sample, first_rows: Integers, modelled: Floats)
     return local[tenth] * modelled.sum() / max(squares.sum(), 1e-300)
 
 
-def _local(family: Family, actual: Floats, exposure: Floats, rate: Floats) -> Floats:
+def _local(family: Distribution, actual: Floats, exposure: Floats, rate: Floats) -> Floats:
     """The total deviance behind LMCB, for each row of `actual`."""
     levelled = family.shifted(rate, family.best_shift(actual, exposure, rate)[:, None])
     # Lifting each row above the last lets one isotonic fit serve them all.

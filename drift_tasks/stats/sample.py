@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from drift_tasks.errors import InputError
+from drift_tasks.families import Family, family_named
 from drift_tasks.stats.arrays import Floats, Integers
-from drift_tasks.stats.family import Family
+from drift_tasks.stats.distribution import Distribution
 
 FEWEST_UNITS = 30  # from which a variance can be estimated
 # A total divided by its exposure differs from the tariff's rate by rounding alone, and must still tie with it.
@@ -22,7 +23,7 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 class Sample:
     """`actual` is a total, `predicted` a rate per unit of `exposure`. Build one with `Sample.of`."""
 
-    family: Family
+    family: Distribution
     actual: Floats
     exposure: Floats
     predicted: Floats
@@ -41,7 +42,7 @@ class Sample:
         unit: Integers | None = None,
     ) -> Self:
         """Rows with the same `unit` (a number from 0) are one policy, and count once in every variance."""
-        family = Family.named(family) if isinstance(family, str) else family
+        family = Distribution.of(family_named(family) if isinstance(family, str) else family)
         totals, rates = np.asarray(actual, float), np.asarray(predicted, float)
         weights = np.ones_like(rates) if exposure is None else np.asarray(exposure, float)
         _check(family, totals, weights, rates)
@@ -100,7 +101,7 @@ class Sample:
 
     def model_variance(self) -> Floats:
         """Each row's variance under the rebalanced model, up to the dispersion."""
-        if self.family.name == "poisson":
+        if self.family.power == 1 and not self.family.is_binary:
             return self.balanced
         return self.exposure * self.family.variance(self.balanced / self.exposure)
 
@@ -147,7 +148,7 @@ def _check(family: Family, actual: Floats, exposure: Floats, predicted: Floats) 
     for name, values in (("exposure", exposure), ("predicted", predicted)):
         if not 0 < values.min() <= values.max() < np.inf:
             raise InputError(f"{name} must be finite and above zero.")
-    if not 0 <= actual.min() <= actual.max() < np.inf or (family.name == "gamma" and actual.min() == 0):
+    if not 0 <= actual.min() <= actual.max() < np.inf or (family.per_claim and actual.min() == 0):
         raise InputError("actual must be finite and not negative, and above zero for the gamma family.")
     if family.is_binary and (predicted.max() >= 1 or (actual > exposure).any()):
         raise InputError("For a 0/1 outcome, predicted must be below 1 and actual must not exceed exposure.")

@@ -13,7 +13,7 @@ from drift_tasks.config.spec import Mode
 from drift_tasks.decision.memory import PeriodFigures, SignOff, Verdict
 from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
-from drift_tasks.periods import Period
+from drift_tasks.periods import Period, Span
 from drift_tasks.record import series
 from drift_tasks.record.database import HistoryDatabase, history_url
 from drift_tasks.record.folder import RunFolder
@@ -30,10 +30,10 @@ class HistoryRow(Frozen):
 
     model: str
     version: str
-    period: str
+    period: Period
     figures: PeriodFigures | None
     verdict: Verdict | None = None
-    reference: str | None = None
+    reference: Span | None = None
     mode: Mode | None = None
     as_at: date | None = None
     factor: float | None = None
@@ -70,7 +70,7 @@ def sign_off(
 ) -> HistoryRow:
     """Records a decision on the period's latest run, or on `run_id`. A repeat with the same `at` adds nothing."""
     model_settings(config, model)
-    period, at = str(Period.parse(period)), (at or datetime.now(UTC)).astimezone(UTC)
+    period, at = Period.parse(period), (at or datetime.now(UTC)).astimezone(UTC)
     values = {"decision": decision, "by": by.strip(), "at": at, "reason": reason.strip(), "verdict": verdict}
     signed = validate(SignOff, values, origin="The sign-off")
     database, output = HistoryDatabase(history_url(config)), location(config.output)
@@ -98,12 +98,12 @@ def _rows(recorded: list[Entry], output: UPath) -> list[HistoryRow]:
     for version in dict.fromkeys(entry.version for entry in recorded):
         own = [entry for entry in recorded if entry.version == version]
         served = series.reference_only(own)
-        rows += [_row(entry, actions, output, replaced=entry.when in served) for entry in own]
+        rows += [_row(entry, actions, output, replaced=entry.period in served) for entry in own]
         rows += [
-            HistoryRow(model=entry.model, version=version, period=str(when), figures=entry.reference_figures)
+            HistoryRow(model=entry.model, version=version, period=when, figures=entry.reference_figures)
             for when, entry in served.items()
         ]
-    return sorted(rows, key=lambda row: Period.parse(row.period))
+    return sorted(rows, key=lambda row: row.period)
 
 
 def _row(entry: Entry, actions: list[Entry], output: UPath, replaced: bool = False) -> HistoryRow:
@@ -125,7 +125,7 @@ def _run_to_sign(recorded: list[Entry], model: str, period: str, run_id: str | N
     if still_open:
         raise InputError(
             f"{period} has two runs to sign off: the latest ({matching[-1].run_id}, {matching[-1].verdict}), and one "
-            f"whose {still_open[0].standing} is still open ({still_open[0].run_id}). Give the id of the run you mean."
+            f"whose {still_open[0].in_force} is still open ({still_open[0].run_id}). Give the id of the run you mean."
         )
     return matching[-1]
 

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Backfilled:
-    period: str
+    period: Period
     finished: Finished | None = None
     error: DriftError | None = None
 
@@ -32,8 +32,8 @@ def backfill(
     for number, period in enumerate(periods, 1):
         log.info("%s %s (%d of %d)", model, period, number, len(periods))
         try:
-            finished = run_all(config, plan(config, model, str(period), as_at=as_at, mode=mode, backfill=True))
+            finished = run_all(config, plan(config, model, period, as_at=as_at, mode=mode, backfill=True))
         except DriftError as error:
-            yield Backfilled(str(period), error=error)
+            yield Backfilled(period, error=error)
         else:
-            yield Backfilled(str(period), finished)
+            yield Backfilled(period, finished)

@@ -46,7 +46,7 @@ def overview_path(config: Config) -> str:
 def _model(name: str, entries: list[series.Entry], output: UPath) -> ModelOverview:
     latest, result = series.latest(entries), None
     failure = failures.read(output, name)
-    outstanding = failure and not (latest and failure.is_before(latest.when))
+    outstanding = failure and not (latest and failure.is_before(latest.period))
     try:
         result = RunFolder(output / latest.folder).read(RESULT, Result) if latest else None
     except InputError as error:

@@ -50,8 +50,8 @@ def plan(
     return Run(
         id=run_id,
         model=model,
-        period=str(monitor),
-        reference=str(baseline),
+        period=monitor,
+        reference=baseline,
         as_at=as_at,
         mode=mode,
         rolling_reference=reference in ROLLING_REFERENCES

@@ -6,13 +6,12 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 from drift_tasks.assessment.assessor import Assessor
-from drift_tasks.assessment.result import CalibrationEvidence, FeatureDrift, GiniEvidence, MurphyEvidence, Result
+from drift_tasks.assessment.result import Result
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.project import Config
 from drift_tasks.decision.memory import Memory
 from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
-from drift_tasks.periods import Period
 from drift_tasks.record import history, series
 from drift_tasks.record.database import HistoryDatabase, history_url
 from drift_tasks.record.folder import (
@@ -67,11 +66,11 @@ class RunInProgress:
 
     @cached_property
     def assessor(self) -> Assessor:
-        return Assessor(self.inputs.spec, open_windows(self.folder.extracts), self.inputs.info)
+        return Assessor(self.inputs.spec, open_windows(self.folder.extracts), self.inputs.info, keep=self._step)
 
     def extract(self) -> None:
         run, model = self.run, model_settings(self.config, self.run.model)
-        periods = {"reference": Period.parse(run.reference), "monitor": Period.parse(run.period)}
+        periods = {"reference": run.reference.last, "monitor": run.period}
         if run.rolling_reference:
             anchor = series.anchor(history.entries(self.database, run.model), periods["monitor"], model.version)
             if anchor and anchor != periods["reference"]:
@@ -90,7 +89,7 @@ class RunInProgress:
                     rolling_reference=run.rolling_reference,
                     synthetic=self.config.synthetic,
                 ),
-                periods={role: str(period) for role, period in periods.items()},
+                periods=dict(periods),
                 reference_overridden=run.reference_overridden,
                 extracted_at=started,
                 configuration=stored_configuration(model),
@@ -102,30 +101,16 @@ class RunInProgress:
             self.folder.abandon()
             raise
 
-    def psi(self, feature: str) -> FeatureDrift:
+    def psi(self, feature: str) -> None:
         if feature not in self.inputs.spec.features:
             raise InputError(f"This run of {self.run.model} has no feature {feature!r}.")
-        return self._step(f"PSI of {feature}", FeatureDrift, lambda: self.assessor.feature_drift(feature))
-
-    def features(self) -> dict[str, FeatureDrift]:
-        return {name: self.psi(name) for name in self.inputs.spec.features}
-
-    def gini(self) -> GiniEvidence:
-        return self._step("Gini", GiniEvidence, lambda: self.assessor.gini())
-
-    def murphy(self) -> MurphyEvidence:
-        return self._step("Murphy decomposition", MurphyEvidence, lambda: self.assessor.murphy())
-
-    def autocalibration(self) -> CalibrationEvidence:
-        return self._step("autocalibration", CalibrationEvidence, lambda: self.assessor.calibration(self.features()))
+        self.assessor.feature_drift(feature)
 
     def verdict(self) -> Conclusion:
-        evidence = self.features(), self.gini(), self.murphy(), self.autocalibration()
-
         def conclude() -> Conclusion:
             spec, entries = self.inputs.spec, history.entries(self.database, self.run.model)
-            memory = series.memory(entries, Period.parse(self.run.period), spec.version, spec.recalibrations)
-            return Conclusion(memory=memory, result=self.assessor.conclude(*evidence, memory))
+            memory = series.memory(entries, self.run.period, spec.version, spec.recalibrations)
+            return Conclusion(memory=memory, result=self.assessor.run(memory))
 
         return self._step("verdict", Conclusion, conclude)
 

@@ -5,13 +5,14 @@ from datetime import date
 from drift_tasks.config.spec import Mode
 from drift_tasks.decision.memory import Verdict
 from drift_tasks.frozen import Frozen
+from drift_tasks.periods import Period, Span
 
 
 class Run(Frozen):
     id: str
     model: str
-    period: str
-    reference: str
+    period: Period
+    reference: Span
     as_at: date
     mode: Mode = "routine"
     rolling_reference: bool = False

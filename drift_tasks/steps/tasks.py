@@ -7,7 +7,6 @@ from pathlib import Path
 from drift_tasks.assessment.result import Result
 from drift_tasks.config.project import Config
 from drift_tasks.errors import DriftError
-from drift_tasks.periods import Period
 from drift_tasks.record import failures
 from drift_tasks.record.folder import INPUTS, REPORT, RESULT, RunFolder
 from drift_tasks.record.inputs import Inputs
@@ -32,16 +31,9 @@ def psi(config: Config, run: Run, feature: str) -> None:
     _unless_sealed(config, run, lambda progress: progress.psi(feature))
 
 
-def gini(config: Config, run: Run) -> None:
-    _unless_sealed(config, run, RunInProgress.gini)
-
-
-def murphy(config: Config, run: Run) -> None:
-    _unless_sealed(config, run, RunInProgress.murphy)
-
-
-def autocalibration(config: Config, run: Run) -> None:
-    _unless_sealed(config, run, RunInProgress.autocalibration)
+def statistic(config: Config, run: Run, name: str) -> None:
+    """One of STATISTICS."""
+    _unless_sealed(config, run, lambda progress: progress.assessor.statistic(name))
 
 
 def verdict(config: Config, run: Run) -> None:
@@ -107,7 +99,7 @@ def _unless_sealed(config: Config, run: Run, step: Callable[[RunInProgress], obj
 def _finished(progress: RunInProgress) -> Finished:
     folder = progress.folder
     finish(progress.config, progress.database, folder)
-    failures.clear(progress.output, progress.run.model, Period.parse(progress.run.period))
+    failures.clear(progress.output, progress.run.model, progress.run.period)
     refresh_overview(progress.config, progress.database)
     result = folder.read(RESULT, Result)
     return Finished(

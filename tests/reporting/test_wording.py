@@ -4,7 +4,8 @@ from typing import get_args
 
 import pytest
 
-from drift_tasks.decision.findings import Blocker, Finding, FindingKind, Question, Step
+from drift_tasks.decision.blockers import Blocker
+from drift_tasks.decision.findings import Finding, Kind, Question, Step
 from drift_tasks.decision.memory import EarlierVerdict, PastPeriod, SignOff
 from drift_tasks.reporting.wording import basis, captions, findings, history, page_one, remedy, summary, tree
 from drift_tasks.reporting.wording import formats as fmt
@@ -113,7 +114,7 @@ FINDINGS = {
 }
 
 
-@pytest.mark.parametrize("kind", get_args(FindingKind))
+@pytest.mark.parametrize("kind", list(Kind))
 def test_each_kind_of_finding_has_a_sentence(kind):
     size, words = FINDINGS[kind]
     finding = Finding(kind=kind, size=size, p=0.02, feature="region", segment="Wales", excess=-40, since="2024Q1")

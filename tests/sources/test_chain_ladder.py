@@ -13,10 +13,11 @@ import numpy as np
 import pytest
 
 from drift_tasks.config.development import Development
-from drift_tasks.sources.maturity.estimation import History, estimate_patterns
-from drift_tasks.sources.maturity.patterns import ALL
-from drift_tasks.sources.maturity.reserving_files import read_triangles
-from drift_tasks.stats.development import chain_ladder, monthly_curve, ultimates
+from drift_tasks.development.chain_ladder import chain_ladder, monthly_curve, ultimates
+from drift_tasks.development.estimation import History, estimate_patterns
+from drift_tasks.development.patterns import ALL
+from drift_tasks.development.reserving_files import read_triangles
+from drift_tasks.families import family_named
 from tests.support.needs import real_book, shared_file
 
 LAGS = [0, 1, 2, 5, 11, 23, 35]
@@ -62,7 +63,7 @@ def test_factors_agree_with_chainladder_on_the_australian_claims(family, recent)
     claims = real_book("australia_injury_claims").loc[lambda rows: rows.report_date <= valued]
     accident, report = (np.array(claims[c].tolist(), "datetime64[D]").astype(int) for c in claims.columns[:2])
     history = History(valued, accident, report, claims.amount.to_numpy())
-    shares = estimate_patterns(history, Development(recent_months=recent), family).curves[ALL].shares
+    shares = estimate_patterns(history, Development(recent_months=recent), family_named(family)).curves[ALL].shares
     assert (shares[1:] / shares[:-1])[LAGS] == pytest.approx(AUSTRALIAN_FACTORS[family, recent], rel=1e-9)
 
 

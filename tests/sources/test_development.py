@@ -6,12 +6,12 @@ import pandas as pd
 import pytest
 
 from drift_tasks.config.spec import ModelSpec
+from drift_tasks.development.days import first_day, month_of
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period
 from drift_tasks.simulation import immature
 from drift_tasks.simulation.immature import AS_AT, FAST, IMMATURE, PERIODS, SLOW, Reporting, assess_tables
 from drift_tasks.sources.frames import book_windows
-from drift_tasks.sources.maturity.days import first_day, month_of
 from tests.sources.books import COLUMNS, scored, window
 from tests.support.needs import real_book, shared_file
 

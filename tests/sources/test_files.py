@@ -7,10 +7,10 @@ import pytest
 
 from drift_tasks.config.development import Development
 from drift_tasks.config.files import FileOptions
+from drift_tasks.development.patterns import ALL
+from drift_tasks.development.reserving_files import read_pattern, read_triangles
 from drift_tasks.errors import InputError
 from drift_tasks.sources.files import read_table
-from drift_tasks.sources.maturity.patterns import ALL
-from drift_tasks.sources.maturity.reserving_files import read_pattern, read_triangles
 from tests.sources.books import scored, window
 
 WANTED = ["claims", "exposure", "amount", "postcode"]

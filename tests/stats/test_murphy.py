@@ -5,7 +5,8 @@ from scipy.special import expit, logit
 from sklearn.isotonic import IsotonicRegression
 from sklearn.metrics import log_loss, mean_tweedie_deviance
 
-from drift_tasks.stats.family import Family
+from drift_tasks.families import family_named
+from drift_tasks.stats.distribution import Distribution
 from drift_tasks.stats.level import correction, level
 from drift_tasks.stats.murphy import murphy
 from drift_tasks.stats.sample import Sample
@@ -28,7 +29,7 @@ def book(family, rng, rows=3000, power=1.0, scale=1.0):
 @pytest.mark.parametrize("name", ["poisson", "gamma", "tweedie", "bernoulli"])
 def test_the_split_matches_scikit_learn(name):
     actual, predicted, exposure = book(name, np.random.default_rng(1), power=0.6, scale=1.2)
-    family, observed = Family.named(name, 1.4), actual / exposure
+    family, observed = Distribution.of(family_named(name, 1.4)), actual / exposure
 
     def deviance(rate):
         if name == "bernoulli":

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from sqlalchemy import Engine, event
 
+from drift_tasks.assessment.statistics import STATISTICS
 from drift_tasks.config.loading import load_config
 from drift_tasks.errors import DriftError
 from drift_tasks.steps import mail, tasks
@@ -37,8 +38,9 @@ def run_and_mail(path, period, **options):
 def each_task(config, run):
     for feature in tasks.extract(config, run):
         tasks.psi(config, run, feature)
-    for task in (tasks.gini, tasks.murphy, tasks.autocalibration, tasks.verdict):
-        task(config, run)
+    for name in STATISTICS:
+        tasks.statistic(config, run, name)
+    tasks.verdict(config, run)
     return tasks.report(config, run)
 
 

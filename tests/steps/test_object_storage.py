@@ -1,6 +1,7 @@
 """A deployment's record: run folders on S3, and the history in PostgreSQL."""
 
 import traceback
+from functools import partial
 from urllib.parse import quote
 
 import pytest
@@ -40,7 +41,13 @@ def test_tasks_in_separate_processes_share_only_the_bucket_and_the_history(tmp_p
         path = write_project(tmp_path / "a", output=f"{bucket}/apart", history=history, smtp=server.settings)
         config = load_config(path)
         run = plan(config, MODEL, "2024Q3", key="scheduled")
-        for task in (tasks.extract, tasks.gini, tasks.autocalibration, tasks.report, mail.mail, mail.mail):
+        for task in (
+            tasks.extract,
+            partial(tasks.statistic, name="autocalibration"),
+            tasks.report,
+            mail.mail,
+            mail.mail,
+        ):
             assert exit_code(start(task, config, run)) == 0
     assert server.recipients == [COMMITTEE]
     assert not (tmp_path / "a" / "runs").exists()

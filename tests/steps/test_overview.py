@@ -2,12 +2,12 @@ from pathlib import Path
 
 import pytest
 
+from drift_tasks.assessment.assessor import Assessor
 from drift_tasks.config.loading import load_config
 from drift_tasks.errors import InputError
 from drift_tasks.steps import tasks
 from drift_tasks.steps.overview import overview_path
 from drift_tasks.steps.planning import plan
-from drift_tasks.steps.progress import RunInProgress
 from tests.steps.helpers import contents, run_period
 from tests.support.projects import MODEL, write_book, write_project
 
@@ -54,8 +54,8 @@ def test_an_unexpected_failure_of_a_task_shows_without_its_message(tmp_path, mon
     config = load_config(path)
     run = plan(config, MODEL, "2024Q3")
     tasks.extract(config, run)
-    monkeypatch.setattr(RunInProgress, "gini", broken)
+    monkeypatch.setattr(Assessor, "statistic", broken)
     with pytest.raises(KeyError):
-        tasks.gini(config, run)
+        tasks.statistic(config, run, "gini")
     assert shows_failure(path)
     assert not any(b"POLICY" in content for content in contents(tmp_path / "runs").values())

@@ -97,7 +97,7 @@ def test_a_change_of_configuration_between_tasks_does_not_reach_the_run(tmp_path
 def test_a_task_that_finds_no_extracts_says_so(tmp_path):
     config = load_config(write_project(tmp_path))
     with pytest.raises(InputError, match="has no extracts"):
-        tasks.gini(config, plan(config, MODEL, "2024Q2"))
+        tasks.statistic(config, plan(config, MODEL, "2024Q2"), "gini")
 
 
 @pytest.mark.parametrize("model", [{"features": {"colour": "categorical"}}, {"reference": "2019Q1"}])

@@ -43,7 +43,7 @@ def is_developed(result: Result) -> bool:
 
 
 def maturity(result: Result) -> str:
-    found, subject = result.windows["monitor"].maturity, "Outcomes" if result.model.family == "bernoulli" else "Claims"
+    found, subject = result.windows["monitor"].maturity, "Outcomes" if result.model.traits.is_binary else "Claims"
     if found.basis == "declared_mature":
         return f"{subject} are declared mature in the configuration, so no allowance is made for late reports."
     if found.basis == "assumed_mature":

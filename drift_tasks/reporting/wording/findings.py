@@ -1,9 +1,7 @@
-"""One sentence for each thing that the rule can find, and for each thing that can stop it."""
-
-from math import floor
+"""One sentence for each thing that the rule can find."""
 
 from drift_tasks.assessment.result import Result
-from drift_tasks.decision.findings import Blocker, Finding
+from drift_tasks.decision.findings import Finding, Kind
 from drift_tasks.reporting.wording import basis, terms
 from drift_tasks.reporting.wording import formats as fmt
 
@@ -14,49 +12,77 @@ def describe(finding: Finding, result: Result) -> str:
     p = "" if finding.p is None else f" ({fmt.p_is(finding.p)})"
     baseline, ae, gini = terms.window(result, finding.against), terms.tested_ae(result), terms.tested_gini(result)
     match finding.kind:
-        case "gini_drop":
+        case Kind.GINI_DROP:
             return f"Allowing for the mix of business, the {gini} is {fmt.fixed(-size)} lower than in {baseline}{p}."
-        case "bands_moved":
+        case Kind.BANDS_MOVED:
             moved = f"the {terms.band(result)}s’ A/Es have moved by about {fmt.percent(size)} since {baseline}"
             return f"Apart from any change of level, {moved}{p}."
-        case "segment":
+        case Kind.SEGMENT:
             history = "is new" if finding.is_new else "has moved that way"
             return f"{_segment_error(finding, result)}, and {history} since {baseline}{p}."
-        case "local_misfit":
+        case Kind.LOCAL_MISFIT:
             return f"Rebalancing would still leave a typical mispricing of {fmt.percent(size)}{p}."
-        case "gross_misfit":
+        case Kind.GROSS_MISFIT:
             limit = f"{fmt.setting(result.thresholds.gross_error)} or more is gross, however old"
             return f"Rebalancing would still leave a typical mispricing of {fmt.percent(size)}{p}; {limit}."
-        case "level":
+        case Kind.LEVEL:
             return f"The {terms.tested(result).rate} is {terms.against_expected(1 + size)}{p}."
-        case "season":
+        case Kind.SEASON:
             return (
                 f"The {terms.tested(result).rate} is {terms.against_expected(1 + size)}. That looks seasonal: "
                 f"{since} was off the same way, and the last twelve months balance."
             )
-        case "gini_trend":
+        case Kind.GINI_TREND:
             slide = f"has slid by {fmt.fixed(-size)} over recent periods, from about {since}"
             return f"The mix-adjusted {gini} {slide}{p}: a local creep, which one factor cannot mend."
-        case "shape_trend":
+        case Kind.SHAPE_TREND:
             creep = f"have crept apart by about {fmt.percent(abs(size))} over recent periods, from about {since}"
             return f"The {terms.band(result)}s’ A/Es {creep}{p}: a local creep, which one factor cannot mend."
-        case "level_trend":
+        case Kind.LEVEL_TREND:
             creep = f"{'up' if size > 0 else 'down'} by {fmt.percent(abs(size))} over recent periods"
             return f"The {ae} has crept {creep}, from about {since}{p}: a global creep, shared by all risks."
-        case "open_refit":
+        case Kind.OPEN_REFIT:
             return f"The REFIT of {since} has had no new version or override, and a rolling reference cannot clear it."
-        case "feature_shift":
+        case Kind.FEATURE_SHIFT:
             return _feature_shift(finding, result)
-        case "reporting_speed":
+        case Kind.REPORTING_SPEED:
             speed, bias = ("faster", "high") if size > 0 else ("more slowly", "low")
             return f"Claims are being reported {speed} than before, so the adjusted A/E may be too {bias}."
-        case "few_claims":
+        case Kind.FEW_CLAIMS:
             return f"A few claims carry this result. {basis.largest_losses(result)}"
-        case "repeated_recalibration":
+        case Kind.REPEATED_RECALIBRATION:
             return (
                 f"Each recalibration since {since} has {'raised' if size > 0 else 'lowered'} the predictions, by "
                 f"{fmt.percent(abs(size))} in all. The model may be missing a trend."
             )
+
+
+def headline(finding: Finding, result: Result) -> str:
+    """What stands beside the verdict that this finding gave."""
+    size, rate = finding.size or 0.0, terms.tested(result).rate
+    match finding.kind:
+        case Kind.LEVEL:
+            return f"The {rate} is {terms.against_expected(1 + size)}."
+        case Kind.LEVEL_TREND:
+            return f"The {rate} has been creeping {'above' if size > 0 else 'below'} expected."
+        case Kind.SEGMENT:
+            where = terms.segment(finding.feature, finding.segment) + (", a new segment," if finding.is_new else "")
+            # The size is that of the tested outcome, and the relativity that of the predicted one.
+            return f"The relativity for {where} is too {'low' if (size > 0) != result.complement else 'high'}."
+        case Kind.OPEN_REFIT:
+            return f"The refit called for in {finding.since} is still outstanding."
+        case Kind.GINI_DROP:
+            return "The model ranks risks less well than it did."
+        case Kind.GINI_TREND:
+            return "The model’s ranking of risks has been slowly decaying."
+        case Kind.BANDS_MOVED:
+            return "The model’s relativities no longer fit."
+        case Kind.SHAPE_TREND:
+            return "The model’s relativities have been slowly drifting."
+        case Kind.GROSS_MISFIT:
+            return "The model’s relativities are grossly wrong."
+        case _:
+            return describe(finding, result)
 
 
 def watched(finding: Finding, result: Result) -> str:
@@ -73,60 +99,6 @@ def weakness(finding: Finding, result: Result) -> str:
     if finding.kind == "segment":
         return f"{_segment_error(finding, result)}, and was off the same way in {reference}."
     return f"{describe(finding, result)} There was local misfit in {reference} too."
-
-
-def blocked(blocker: Blocker, result: Result) -> str:
-    where = terms.window(result, blocker.window)
-    where += " (the reference)" if blocker.window == "reference" and result.windows["reference"].period else ""
-    value, limit = blocker.value or 0.0, blocker.limit or 0.0
-    match blocker.cause:
-        case "not_after_reference":
-            reference = terms.window(result, "reference")
-            return (
-                f"The period {where} does not come after its reference, {reference}, so it cannot show drift from it."
-            )
-        case "unlabelled":
-            return f"There is no known outcome for {where}."
-        case "immature":
-            share = f"{floor(100 * value)}%"  # rounded down, so that it never reads as the limit itself
-            return f"Only about {share} of claims for {where} are reported so far; the tests need {fmt.setting(limit)}."
-        case "short_history":
-            return f"The claims history is too short to show how many late claims are still to come for {where}."
-        case "uncertain_pattern":
-            error = f"has a relative standard error of {fmt.percent(value)}"
-            return f"The share of claims reported for {where} {error}; the tests need {fmt.setting(limit)} or less."
-        case "flat_predictions":
-            before = f"{fmt.percent(limit)} in {terms.window(result, 'reference')}"
-            return f"In {where}, {fmt.percent(value)} of the book has one and the same prediction, against {before}."
-        case "thin":
-            have = f"{fmt.capital(where)} had {fmt.count(value)} {terms.counted(result)}"
-            return f"{have}; the tests need at least {fmt.count(limit)}."
-        case "implausible":
-            limits = result.thresholds
-            return (
-                f"The {terms.tested_ae(result)} in {where} is {fmt.fixed(value)}, outside the plausible range of "
-                f"{limits.min_ae:g} to {limits.max_ae:g}."
-            )
-
-
-def mend(blocker: Blocker) -> str:
-    """What the model owner should do about a blocker."""
-    if blocker.possible_disaster:
-        return "Check the data today. If they are right, the book is badly mispriced: tell the Model Committee."
-    match blocker.cause:
-        case "not_after_reference":
-            return "Choose a period that comes after the reference."
-        case "unlabelled":
-            return "Load the outcomes, or wait for them, and run again."
-        case "immature" | "short_history" | "uncertain_pattern":
-            wait = f"run again on or after {fmt.day(blocker.look_again)}" if blocker.look_again else "run again later"
-            return f"Wait for more claims to be reported, and {wait}."
-        case "flat_predictions":
-            return "Check that the scoring ran, and did not fall back on a default. Then run again."
-        case "thin":
-            return "Use longer periods, which hold more outcomes, and run again."
-        case "implausible":
-            return "Check that the outcomes are complete, and the exposure and predictions in the right units."
 
 
 def _segment_error(finding: Finding, result: Result) -> str:

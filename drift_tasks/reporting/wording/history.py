@@ -2,7 +2,6 @@
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.memory import EarlierVerdict, PastPeriod, SignOff
-from drift_tasks.periods import Period
 from drift_tasks.reporting.wording import findings, terms
 from drift_tasks.reporting.wording import formats as fmt
 
@@ -28,7 +27,7 @@ def last_verdict(result: Result) -> str:
 
 
 def open_action(earlier: EarlierVerdict) -> str:
-    if earlier.standing == "REFIT":
+    if earlier.in_force == "REFIT":
         return f"The REFIT of {earlier.period} is open, with no new version or override."
     return f"The RECALIBRATE of {earlier.period} is not yet recorded as applied."
 
@@ -38,9 +37,7 @@ def unjudged(past: PastPeriod, result: Result) -> str | None:
     if not past.verdict:
         return "Reference"
     first = result.windows["reference"].period
-    is_early = (
-        first and not result.run.rolling_reference and Period.parse(past.period).start < Period.parse(first).start
-    )
+    is_early = first and not result.run.rolling_reference and past.period.start < first.start
     return "Before reference" if past.verdict == "NO_VERDICT" and past.figures and is_early else None
 
 

@@ -113,7 +113,7 @@ def rate_change(result: Result) -> str | None:
     before, after = outcome.per_unit(change.reference), outcome.per_unit(change.monitor)
     adjusted = {"development": basis.is_developed(result), "season": result.model.seasonal_factors}
     # Only these two families have their exposure scaled, which carries the adjustment into the rate.
-    allowed = [name for name, used in adjusted.items() if used and result.model.family in ("poisson", "tweedie")]
+    allowed = [name for name, used in adjusted.items() if used and result.model.traits.per_year]
     rate = ("capped " if result.model.large_losses else "") + outcome.rate
     rate += f", allowing for {fmt.listed(allowed)}," if allowed else ""
     total, mix, level, rest = (

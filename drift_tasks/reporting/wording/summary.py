@@ -1,30 +1,13 @@
 """The verdict in a committee's words: what was found, on what evidence, and what to do."""
 
 from drift_tasks.assessment.result import Result
-from drift_tasks.decision.findings import Blocker, Finding, FindingKind
-from drift_tasks.reporting.wording import basis, findings, remedy, terms
+from drift_tasks.decision.findings import Finding
+from drift_tasks.reporting.wording import basis, blockers, findings, remedy, terms
 from drift_tasks.reporting.wording import formats as fmt
 
 FAILURE_ACTION = "Mend the cause and run it again. Until its report arrives, do not take the model to be healthy."
 
 _FINDINGS_A_STEP = 5
-_BLOCKED = {
-    "not_after_reference": "The period does not come after its reference, so it was not judged.",
-    "unlabelled": "There are no outcomes to judge the model on.",
-    "immature": "Too few claims have been reported yet to judge the model.",
-    "short_history": "The claims history is too short to judge the model.",
-    "uncertain_pattern": "It is too uncertain how many claims are still to come, so the model was not judged.",
-    "flat_predictions": "Many predictions have collapsed to one value, so the model was not judged.",
-    "thin": "There are too few outcomes to judge the model.",
-    "implausible": "The data look wrong, so the model was not judged.",
-}
-_REFIT: dict[FindingKind, str] = {
-    "gini_drop": "The model ranks risks less well than it did.",
-    "gini_trend": "The model’s ranking of risks has been slowly decaying.",
-    "bands_moved": "The model’s relativities no longer fit.",
-    "shape_trend": "The model’s relativities have been slowly drifting.",
-    "gross_misfit": "The model’s relativities are grossly wrong.",
-}
 
 
 def headline(result: Result) -> str:
@@ -32,38 +15,25 @@ def headline(result: Result) -> str:
     if result.blockers:
         if result.escalate:
             return f"The {terms.tested(result).rate} is far above expected: a data fault, or a real disaster."
-        return _BLOCKED[_root_causes(result.blockers)[0].cause]
+        return blockers.headline(result.blockers)
     if not result.reasons:
         if basis.is_weak(result):
             return "No drift was found, but these data are too few to rule out a large one."
         return "No material drift was found in the model’s performance."
-    reason, rate = _reasons(result)[0], terms.tested(result).rate
-    size = reason.size or 0.0
-    if reason.kind == "level":
-        return f"The {rate} is {terms.against_expected(1 + size)}."
-    if reason.kind == "level_trend":
-        return f"The {rate} has been creeping {'above' if size > 0 else 'below'} expected."
-    if reason.kind == "segment":
-        where = terms.segment(reason.feature, reason.segment) + (", a new segment," if reason.is_new else "")
-        # The size is that of the tested outcome, and the relativity that of the predicted one.
-        return f"The relativity for {where} is too {'low' if (size > 0) != result.complement else 'high'}."
-    if reason.kind == "open_refit":
-        return f"The refit called for in {reason.since} is still outstanding."
-    return _REFIT[reason.kind]
+    return findings.headline(_reasons(result)[0], result)
 
 
 def action(result: Result) -> str:
     if result.blockers:
-        urgent = [blocker for blocker in result.blockers if blocker.possible_disaster]
-        return fmt.sentences(*dict.fromkeys(map(findings.mend, urgent or _to_mend(result.blockers))))
-    still_open = [earlier.period for earlier in result.open_actions if earlier.standing == "REFIT"]
+        return blockers.action(result.blockers)
+    still_open = [earlier.period for earlier in result.open_actions if earlier.in_force == "REFIT"]
     reminder = f"The REFIT of {still_open[0]} is still open." if still_open else None
     if result.verdict == "REFIT":
         if still_open:
             return f"Refit the model, as called for since {still_open[0]}, or have the Model Committee override that."
         return "Refer the model to the Model Committee for a refit. A change of level alone would not mend it."
     if result.verdict == "RECALIBRATE":
-        unapplied = [earlier.period for earlier in result.open_actions if earlier.standing == "RECALIBRATE"]
+        unapplied = [earlier.period for earlier in result.open_actions if earlier.in_force == "RECALIBRATE"]
         replaces = f"This replaces the factor of {unapplied[-1]}: do not apply both." if unapplied else None
         cautions = remedy.doubt(result), remedy.beyond_the_cap(result)
         return fmt.sentences(remedy.correction(result), *cautions, replaces, reminder)
@@ -89,7 +59,7 @@ def governance(result: Result) -> str:
 def evidence(result: Result) -> str:
     """The paragraph for the minutes."""
     if result.blockers:
-        causes = [findings.blocked(blocker, result) for blocker in result.blockers]
+        causes = [blockers.describe(blocker, result) for blocker in result.blockers]
         figures = f"The figures are for information only. {level(result)}" if result.ae else None
         return fmt.sentences(*causes, figures, "The PSI results need no outcomes, and still stand.")
     # The sentences on the level and on the Gini give these two findings in full.
@@ -207,24 +177,6 @@ def _causes_first(found: list[Finding], result: Result) -> list[Finding]:
 def _names_the_only_cause(reasons: list[Finding], result: Result) -> bool:
     causes = [(item.feature, item.cell and item.cell.label) for item in result.brief if item.role == "cause"]
     return causes == [(found.feature, found.segment) for found in reasons if found.kind == "segment"]
-
-
-def _root_causes(blockers: list[Blocker]) -> list[Blocker]:
-    """Immature claims explain an A/E that looks wrong, and either explains too few claims."""
-    found = {(blocker.window, blocker.cause) for blocker in blockers}
-    explained_by = {"thin": ("immature", "implausible"), "implausible": ("immature", "uncertain_pattern")}
-    return [
-        blocker
-        for blocker in blockers
-        if not any((blocker.window, cause) in found for cause in explained_by.get(blocker.cause, ()))
-    ]
-
-
-def _to_mend(blockers: list[Blocker]) -> list[Blocker]:
-    """Waiting is given once, with its last date."""
-    waits = [blocker for blocker in blockers if blocker.cause in ("immature", "short_history", "uncertain_pattern")]
-    others = [blocker for blocker in _root_causes(blockers) if blocker not in waits]
-    return others + sorted(waits, key=lambda blocker: str(blocker.look_again or ""))[-1:]
 
 
 def _review_is_due(result: Result) -> bool:

@@ -53,14 +53,10 @@ class Outcome:
 
 def given(result: Result) -> Outcome:
     """The outcome as the model predicts it."""
-    model = result.model
-    if model.family == "gamma":
-        return Outcome("claims", "average claim cost", "Claims", model.currency)
-    if model.family == "tweedie":
-        return Outcome("claims", "burning cost", "Exposure", model.currency)
-    noun = fmt.name(model.outcome, 30) if model.outcome else "claims" if model.family == "poisson" else "events"
-    rate = "claim frequency" if noun == "claims" else f"rate of {noun}"
-    return Outcome(noun, rate, "Cases" if model.family == "bernoulli" else "Exposure")
+    model, family = result.model, result.model.traits
+    noun = fmt.name(model.outcome, 30) if model.outcome and not family.has_amounts else family.outcomes
+    rate = family.rate or ("claim frequency" if noun == "claims" else f"rate of {noun}")
+    return Outcome(noun, rate, family.exposure, model.currency if family.has_amounts else None)
 
 
 def tested(result: Result) -> Outcome:
@@ -79,20 +75,18 @@ def tested_gini(result: Result) -> str:
 
 def band(result: Result) -> str:
     """In a lapse or conversion model, a price band would be taken for a band of the premium."""
-    return "probability band" if result.model.family == "bernoulli" else "price band"
+    return "probability band" if result.model.traits.is_binary else "price band"
 
 
 def counted(result: Result) -> str:
     """What the least number of outcomes in a window counts."""
-    if result.model.family == "bernoulli":
-        return "cases of the rarer outcome"
-    return "losses" if result.model.family == "tweedie" else given(result).noun
+    return result.model.traits.counted or given(result).noun
 
 
 def model_kind(result: Result) -> str:
-    model, rate = result.model, fmt.capital(given(result).rate)
-    family = {"poisson": "Poisson", "gamma": "gamma", "bernoulli": "Bernoulli"}.get(model.family)
-    return f"{rate} ({family or f'Tweedie, power {model.tweedie_power:g}'})"
+    family = result.model.traits
+    power = f", power {family.power:g}" if family.is_compound else ""
+    return f"{fmt.capital(given(result).rate)} ({family.title}{power})"
 
 
 def title(result: Result) -> str:

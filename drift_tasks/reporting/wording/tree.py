@@ -4,19 +4,19 @@ from dataclasses import dataclass
 from typing import Literal
 
 from drift_tasks.assessment.result import Result
-from drift_tasks.decision.findings import Step
+from drift_tasks.decision.findings import VERDICT_OF, Step
 from drift_tasks.decision.memory import Verdict
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording import terms
 
-_QUESTIONS: dict[Step, tuple[str, Verdict]] = {
-    "0": ("Are the data unfit to judge?", "NO_VERDICT"),
-    "1": ("Has the ranking worsened?", "REFIT"),
-    "2a": ("Have {band}s drifted?", "REFIT"),
-    "2b": ("Has a segment gone wrong?", "REFIT"),
-    "2c": ("Is the local misfit gross?", "REFIT"),
-    "open_refit": ("Is a REFIT still open?", "REFIT"),
-    "3": ("Is the overall level off?", "RECALIBRATE"),
+_QUESTIONS: dict[Step, str] = {
+    "0": "Are the data unfit to judge?",
+    "1": "Has the ranking worsened?",
+    "2a": "Have {band}s drifted?",
+    "2b": "Has a segment gone wrong?",
+    "2c": "Is the local misfit gross?",
+    "open_refit": "Is a REFIT still open?",
+    "3": "Is the overall level off?",
 }
 _ANSWERS = {True: "Yes", False: "No", None: "Not tested"}
 
@@ -33,7 +33,7 @@ class Node:
 def path(result: Result) -> list[Node]:
     nodes, settled = [], False
     for asked in result.questions:
-        question, verdict = _QUESTIONS[asked.step]
+        question, verdict = _QUESTIONS[asked.step], VERDICT_OF[asked.step]
         taken = asked.step == result.step
         nodes.append(
             Node(

@@ -6,10 +6,10 @@ from datetime import date
 import numpy as np
 
 from drift_tasks.config.spec import ModelSpec
+from drift_tasks.development.days import day_number, to_date
 from drift_tasks.errors import InputError
 from drift_tasks.sources import checks
 from drift_tasks.sources.book.terms import Cover
-from drift_tasks.sources.maturity.days import day_number, to_date
 from drift_tasks.sources.table import Table
 from drift_tasks.sources.tallies import Ledger
 from drift_tasks.sources.values import NO_DAY, NO_KEY

@@ -8,12 +8,12 @@ import numpy as np
 
 from drift_tasks.config.development import Development
 from drift_tasks.config.spec import ModelSpec
+from drift_tasks.development.days import day_number, month_of, months_at_close
+from drift_tasks.development.estimation import UNKNOWN, History, estimate_patterns, with_mixes
+from drift_tasks.development.given import given_patterns
+from drift_tasks.development.patterns import ALL, Patterns
+from drift_tasks.development.slow_segments import SlowSegments, find_slow_segments
 from drift_tasks.sources.book.claims import Claims
-from drift_tasks.sources.maturity.days import day_number, month_of, months_at_close
-from drift_tasks.sources.maturity.estimation import UNKNOWN, History, estimate_patterns, with_mixes
-from drift_tasks.sources.maturity.given import given_patterns
-from drift_tasks.sources.maturity.patterns import ALL, Patterns
-from drift_tasks.sources.maturity.slow_segments import SlowSegments, find_slow_segments
 from drift_tasks.sources.table import Table
 from drift_tasks.stats.arrays import Categories, FeatureValues, Integers
 
@@ -43,7 +43,7 @@ class BookDevelopment:
         notes = []
         if self._found:
             notes.append(f"Claims are reported at different speeds by {self._found.feature}, so each has its pattern.")
-        if self._spec.has_amounts and self._settings.is_estimated:
+        if self._spec.traits.has_amounts and self._settings.is_estimated:
             notes.append("The estimated pattern allows for claims not yet reported, not for changes in known amounts.")
         return notes
 
@@ -71,11 +71,11 @@ class BookDevelopment:
         spec, settings = self._spec, self._settings
         if not settings.is_estimated:
             return with_mixes(given_patterns(settings, history.valued, spec), history, history.amount)
-        patterns = estimate_patterns(history, settings, spec.family)
+        patterns = estimate_patterns(history, settings, spec.traits)
         if settings.by is None:
             self._found = self._slow_segments(patterns)
         if self._found:
-            return estimate_patterns(replace(history, segment=self._segments_of_claims()), settings, spec.family)
+            return estimate_patterns(replace(history, segment=self._segments_of_claims()), settings, spec.traits)
         return patterns
 
     def _slow_segments(self, patterns: Patterns) -> SlowSegments | None:

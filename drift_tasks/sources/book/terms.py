@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from drift_tasks.development.days import DayRanges, day_number
 from drift_tasks.periods import Period
-from drift_tasks.sources.maturity.days import Spans, day_number
 from drift_tasks.sources.table import Table
 from drift_tasks.sources.tallies import Ledger, tally
 from drift_tasks.sources.units import by_policy
@@ -36,9 +36,9 @@ class Cover:
         return (self.end - self.start) * _day_in_years(self.period)
 
     @property
-    def spans(self) -> Spans:
+    def spans(self) -> DayRanges:
         first = np.int32(day_number(self.period.start))
-        return Spans(first + self.start, first + self.end)
+        return DayRanges(first + self.start, first + self.end)
 
     def in_force(self, keys: Integers, days: Integers) -> tuple[Integers, Flags]:
         """For days of the period: the piece that covers each, or -1, and whether the policy has any cover at all."""

@@ -7,15 +7,15 @@ from typing import cast
 
 import numpy as np
 
+from drift_tasks.development.adjustment import adjust, needs_months
+from drift_tasks.development.days import DayRanges, year_fraction
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period
 from drift_tasks.sources import checks
 from drift_tasks.sources.book.claims import Attached, attach, last_day_known, read_claims
 from drift_tasks.sources.book.development import BookDevelopment, Link
-from drift_tasks.sources.book.layout import Layout
+from drift_tasks.sources.book.needs import TableNeeds
 from drift_tasks.sources.book.terms import Cover, Earned, earn, written_dates
-from drift_tasks.sources.maturity.adjustment import adjust, needs_months
-from drift_tasks.sources.maturity.days import Spans, year_fraction
 from drift_tasks.sources.table import Table, read_feature
 from drift_tasks.sources.units import number_policies
 from drift_tasks.sources.window import Outcomes, Reconciliation, Window, WindowInfo
@@ -24,14 +24,14 @@ from drift_tasks.stats.arrays import Floats, Integers
 _USUAL_LOAD_DELAY_DAYS = 3
 
 
-class Book:
+class PoliciesAndClaims:
     """Earns and reconciles every window at once, and then builds one at a time, to keep memory low."""
 
     def __init__(
-        self, layout: Layout, policies: dict[str, Table], claims: Table, periods: dict[str, Period], as_at: date
+        self, layout: TableNeeds, policies: dict[str, Table], claims: Table, periods: dict[str, Period], as_at: date
     ) -> None:
         self._layout, self._policies, spec = layout, policies, layout.spec
-        self._claims = read_claims(claims, layout.policy_id, as_at, spec.has_amounts)
+        self._claims = read_claims(claims, layout.policy_id, as_at, spec.traits.has_amounts)
         self._earned = {role: self._earn(policies[role], period) for role, period in periods.items()}
         self._attached = {role: self._attach(earned) for role, earned in self._earned.items()}
         self._development, self._notes = None, []
@@ -53,7 +53,7 @@ class Book:
         spec, table, earned = self._layout.spec, self._policies[role], self._earned[role]
         period, development = earned.cover.period, self._development
         notes = self._notes + [self._misread_end()] * earned.misread_end
-        if spec.family != "gamma":
+        if not spec.traits.per_claim:
             outcomes, rows, spans = self._term_rows(role)
         elif len(self._attached[role].claim):
             outcomes, rows, spans = self._claim_rows(role)
@@ -70,7 +70,7 @@ class Book:
         )
         info = WindowInfo(
             label=str(period),
-            period=str(period),
+            period=period,
             reconciliation=[earned.reconciliation, self._attached[role].reconciliation],
             maturity=maturity,
             notes=notes,
@@ -107,7 +107,7 @@ class Book:
             return "Most renewals leave a gap of one day, so end_date is probably inclusive."
         return "Most renewals overlap by one day, so end_date is probably exclusive."
 
-    def _term_rows(self, role: str) -> tuple[Outcomes, Integers, Spans]:
+    def _term_rows(self, role: str) -> tuple[Outcomes, Integers, DayRanges]:
         table = self._policies[role]
         cover, attached = self._earned[role].cover, self._attached[role]
 
@@ -123,7 +123,7 @@ class Book:
             outcomes = replace(outcomes, claim_count=by_term(None), excess=None if excess is None else by_term(excess))
         return outcomes, cover.row, cover.spans
 
-    def _claim_rows(self, role: str) -> tuple[Outcomes, Integers, Spans]:
+    def _claim_rows(self, role: str) -> tuple[Outcomes, Integers, DayRanges]:
         cover, attached, claims = self._earned[role].cover, self._attached[role], self._claims
         amount, days = cast(Floats, claims.amount)[attached.claim], claims.accident[attached.claim]
         order = np.lexsort((amount, days, attached.piece))
@@ -133,10 +133,10 @@ class Book:
         return (
             Outcomes(amount, np.ones(len(rows)), rate, unit, excess=self._excess(amount)),
             rows,
-            Spans(days, days + 1),
+            DayRanges(days, days + 1),
         )
 
-    def _unlabelled_rows(self, role: str) -> tuple[Outcomes, Integers, Spans]:
+    def _unlabelled_rows(self, role: str) -> tuple[Outcomes, Integers, DayRanges]:
         """Severity has no rows without claims. The terms stand in with no outcome, which the rule cannot judge."""
         cover = self._earned[role].cover
         rate = self._predictions(self._policies[role], cover.row)

@@ -1,4 +1,4 @@
-"""Puts a window's actual and expected on one basis, once, for every statistic."""
+"""Makes a window's actual and expected comparable, once, for every statistic."""
 
 from dataclasses import dataclass, field
 
@@ -9,13 +9,12 @@ from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.evidence import Excess
 from drift_tasks.sources.window import Outcomes, Window
 from drift_tasks.stats.arrays import Floats, Integers
-from drift_tasks.stats.family import Family
 from drift_tasks.stats.large_losses import ExcessCurve, excess_share
 from drift_tasks.stats.sample import Sample
 
 
 @dataclass(frozen=True)
-class Basis:
+class Conventions:
     """What the reference settles for all the windows."""
 
     complement: bool = False
@@ -41,26 +40,26 @@ class Prepared:
         return self.tested if self.tested and self.tested.is_measurable else None
 
 
-def choose_basis(spec: ModelSpec, reference: Window) -> Basis:
+def choose_conventions(spec: ModelSpec, reference: Window) -> Conventions:
     cap = spec.large_losses
-    if spec.family == "bernoulli":
+    if spec.traits.is_binary:
         rows = reference.outcomes()
-        return Basis(complement=bool(np.average(rows.predicted, weights=rows.exposure) > 0.5))
+        return Conventions(complement=bool(np.average(rows.predicted, weights=rows.exposure) > 0.5))
     if not cap or cap.predictions == "capped":
-        return Basis()
+        return Conventions()
     if cap.excess_share is not None:
-        return Basis(excess_share=cap.excess_share)
+        return Conventions(excess_share=cap.excess_share)
     rows = reference.outcomes()
     share, se = (0.0, 0.0) if rows.excess is None else excess_share(rows.actual, rows.excess)
     curve = None
-    if share and spec.family == "gamma":
+    if share and spec.traits.per_claim:
         known = rows.actual > 0
-        claims, predicted = (values[known] for values in _expected_side(spec, rows, Basis()))
+        claims, predicted = (values[known] for values in _expected_side(spec, rows, Conventions()))
         curve = ExcessCurve(rows.actual[known], claims, predicted, cap.cap)
-    return Basis(excess_share=share, excess_se=se, excess_curve=curve)
+    return Conventions(excess_share=share, excess_se=se, excess_curve=curve)
 
 
-def prepare(spec: ModelSpec, window: Window, basis: Basis) -> Prepared:
+def prepare(spec: ModelSpec, window: Window, conventions: Conventions) -> Prepared:
     rows = window.outcomes()
     labelled = ~np.isnan(rows.actual)
     if not labelled.any():
@@ -71,18 +70,18 @@ def prepare(spec: ModelSpec, window: Window, basis: Basis) -> Prepared:
         over = rows.excess[keep]
         excess = Excess(amount=over.sum(), rows=np.count_nonzero(over), share=over.sum() / (actual.sum() or 1))
         actual = actual - over
-    exposure, predicted = (values[keep] for values in _expected_side(spec, rows, basis))
+    exposure, predicted = (values[keep] for values in _expected_side(spec, rows, conventions))
     sample = Sample.of(
         actual,
         predicted,
         exposure=exposure,
-        family=Family.named(spec.family, spec.tweedie_power),
+        family=spec.traits,
         unit=None if rows.unit is None else rows.unit[keep],
     )
     claims = _claims(sample, None if rows.claim_count is None else rows.claim_count[keep])
     if claims >= spec.thresholds.min_claims:
         check_testable(sample, window.info.label)
-    tested = sample.complement() if basis.complement else sample
+    tested = sample.complement() if conventions.complement else sample
     in_full = sample.expected if rows.reported_share is None else exposure * predicted / rows.reported_share[keep]
     return Prepared(
         rows=len(labelled),
@@ -95,26 +94,26 @@ def prepare(spec: ModelSpec, window: Window, basis: Basis) -> Prepared:
     )
 
 
-def _expected_side(spec: ModelSpec, rows: Outcomes, basis: Basis) -> tuple[Floats, Floats]:
+def _expected_side(spec: ModelSpec, rows: Outcomes, conventions: Conventions) -> tuple[Floats, Floats]:
     """Development and season thin out claims, so where they can they scale exposure and leave the ranking alone."""
     exposure, predicted = rows.exposure, rows.predicted
     for factor in (rows.reported_share, rows.season):
-        if factor is not None and spec.family in ("poisson", "tweedie"):
+        if factor is not None and spec.traits.per_year:
             exposure = exposure * factor
         elif factor is not None:
             predicted = predicted * factor
     if rows.index is not None:
         predicted = predicted * rows.index
-    if basis.excess_share:
+    if conventions.excess_share:
         predicted = predicted * (
-            1 - (basis.excess_curve.share(predicted) if basis.excess_curve else basis.excess_share)
+            1 - (conventions.excess_curve.share(predicted) if conventions.excess_curve else conventions.excess_share)
         )
-    return exposure, np.minimum(predicted, 1 - 1e-12) if spec.family == "bernoulli" else predicted
+    return exposure, np.minimum(predicted, 1 - 1e-12) if spec.traits.is_binary else predicted
 
 
 def _claims(sample: Sample, counts: Floats | None) -> float:
     if sample.family.is_binary:
         return min(sample.total, sample.total_exposure - sample.total)
-    if sample.family.name == "tweedie":
+    if sample.family.is_compound:
         return float(np.count_nonzero(sample.by_unit(sample.actual)) if counts is None else np.nansum(counts))
-    return sample.total_exposure if sample.family.name == "gamma" else sample.total
+    return sample.total_exposure if sample.family.per_claim else sample.total

@@ -8,12 +8,12 @@ import numpy as np
 
 from drift_tasks.config.development import Development
 from drift_tasks.config.spec import ModelSpec
+from drift_tasks.development.chain_ladder import Curve, chain_ladder, monthly_curve
+from drift_tasks.development.patterns import ALL, Patterns, points
+from drift_tasks.development.reserving_files import read_pattern, read_triangles
 from drift_tasks.errors import InputError
-from drift_tasks.sources.maturity.patterns import ALL, Patterns, points
-from drift_tasks.sources.maturity.reserving_files import read_pattern, read_triangles
 from drift_tasks.sources.values import label
 from drift_tasks.stats.arrays import Floats
-from drift_tasks.stats.development import Curve, chain_ladder, monthly_curve
 
 _MOST_LATE_MOVEMENT = 0.05
 _LAST_SHARE = (0.9, 1.1)
@@ -97,7 +97,7 @@ def _check(pattern: _Given, subject: str, spec: ModelSpec) -> None:
     )
     if not _LAST_SHARE[0] <= shares[-1] <= _LAST_SHARE[1]:
         raise InputError(f"{subject} ends at {shares[-1]:.4g}, far from 1. {meaning}")
-    if shares.max() > _LARGEST_SHARE["amounts" if spec.has_amounts else "counts"]:
+    if shares.max() > _LARGEST_SHARE["amounts" if spec.traits.has_amounts else "counts"]:
         raise InputError(f"{subject} reaches {shares.max():.4g} times the ultimate. {meaning}")
 
 

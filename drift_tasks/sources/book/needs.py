@@ -12,7 +12,7 @@ from drift_tasks.sources.table import Need, feature_needs
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableNeeds:
     """What the two tables must hold, and how they are read."""
 
     spec: ModelSpec
@@ -20,9 +20,9 @@ class Layout:
     tolerance: float
 
     def __post_init__(self) -> None:
-        if self.spec.family == "bernoulli":
+        if self.spec.traits.is_binary:
             raise InputError("A bernoulli model has no claims table. Give its source one query of scored rows.")
-        if self.spec.family == "gamma" and self.spec.predicted_is == "total":
+        if self.spec.traits.per_claim and self.spec.predicted_is == "total":
             raise InputError("With policy and claim tables, a gamma model predicts the mean cost of a claim: a rate.")
 
     @property
@@ -51,7 +51,7 @@ class Layout:
     def claim_needs(self) -> list[Need]:
         needs = [Need("claim_id", "key"), Need(self.policy_id, "key")]
         needs += [Need("accident_date", "day"), Need("report_date", "day")]
-        if self.spec.has_amounts:
+        if self.spec.traits.has_amounts:
             needs.append(Need("amount", "numeric"))
         if self.development and self.development.by:
             needs.append(Need(self.development.by, "categorical", optional=True))

@@ -6,12 +6,13 @@ from datetime import date
 import numpy as np
 
 from drift_tasks.config.development import Development
+from drift_tasks.development.chain_ladder import Ladder, chain_ladder, estimated_curve, late_growth, speed_change
+from drift_tasks.development.days import day_number, first_day, month_of, months_at_close, to_date
+from drift_tasks.development.patterns import ALL, MAX_GROUPS, Mix, Patterns, points
 from drift_tasks.errors import InputError
-from drift_tasks.sources.maturity.days import day_number, first_day, month_of, months_at_close, to_date
-from drift_tasks.sources.maturity.patterns import ALL, MAX_GROUPS, Mix, Patterns, points
+from drift_tasks.families import Family
 from drift_tasks.stats.arrays import Categories, Flags, Floats, Integers
 from drift_tasks.stats.binning import MISSING
-from drift_tasks.stats.development import Ladder, chain_ladder, estimated_curve, late_growth, speed_change
 
 UNKNOWN = -2  # the segment code of a claim whose policy was not read
 
@@ -48,15 +49,15 @@ class History:
         return month + late - month_of(self.accident)
 
 
-def estimate_patterns(history: History, development: Development, family: str) -> Patterns:
+def estimate_patterns(history: History, development: Development, family: Family) -> Patterns:
     triangles = _Triangles(history, development.recent_months)
     slowing = triangles.slowing()
-    patterns = triangles.patterns(history.amount if family == "tweedie" else None, slowing)
+    patterns = triangles.patterns(history.amount if family.is_compound else None, slowing)
     ages = len(triangles.pooled.shares)
     is_short = ages < _LEAST_AGES or late_growth(triangles.pooled)[0] > _MOST_LATE_GROWTH
     return replace(
         patterns,
-        amounts=triangles.patterns(history.amount, slowing) if family == "gamma" else None,
+        amounts=triangles.patterns(history.amount, slowing) if family.per_claim else None,
         # The tail's length is unknown, so this is the date by which the history has grown by half.
         enough_history_on=to_date(day_number(history.valued) + 31 * max(ages // 2, 3)) if is_short else None,
         speed_change=None if slowing == 1 else "slower" if slowing > 1 else "faster",

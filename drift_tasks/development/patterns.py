@@ -6,10 +6,10 @@ from typing import Literal
 
 import numpy as np
 
+from drift_tasks.development.chain_ladder import Curve
 from drift_tasks.errors import InputError
 from drift_tasks.sources.window import PatternPoint
 from drift_tasks.stats.arrays import Floats
-from drift_tasks.stats.development import Curve
 
 ALL = "All claims"
 MAX_GROUPS = 50

@@ -1,4 +1,4 @@
-"""The four outcome distributions: their deviance, variance and level correction."""
+"""A family's variance, deviance and change of intercept."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,34 +6,18 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, logit
 
-from drift_tasks.errors import InputError
+from drift_tasks.families import Family
 from drift_tasks.stats.arrays import Floats
 
-_POWERS = {"poisson": 1.0, "gamma": 2.0, "bernoulli": 1.0}
-_TINY = 1e-300
-_NEWTON_STEPS = 60
+_TINY = 1e-300  # keeps a logarithm or a quotient finite
+_NEWTON_STEPS = 60  # each moves the logit by at most 1, so this reaches any probability
 
 
 @dataclass(frozen=True)
-class Family:
-    name: str
-    power: float
-
+class Distribution(Family):
     @classmethod
-    def named(cls, name: str, tweedie_power: float = 1.5) -> Self:
-        if name != "tweedie" and name not in _POWERS:
-            raise InputError(f"The family {name!r} is unknown. Use poisson, gamma, tweedie or bernoulli.")
-        if name == "tweedie" and not 1 < tweedie_power < 2:
-            raise InputError("The Tweedie power must lie between 1 and 2.")
-        return cls(name, _POWERS.get(name, tweedie_power))
-
-    @property
-    def is_binary(self) -> bool:
-        return self.name == "bernoulli"
-
-    @property
-    def has_amounts(self) -> bool:
-        return self.power > 1
+    def of(cls, family: Family) -> Self:
+        return cls(**vars(family))
 
     def variance(self, rate: Floats) -> Floats:
         """The variance of one unit of exposure, up to the dispersion."""
@@ -63,7 +47,9 @@ class Family:
     def balancing_shift(self, total: float | Floats, exposure: Floats, rate: Floats) -> Floats:
         """The change of intercept after which the expected outcomes add up to `total`, or to each of several."""
         shift = np.log(total / (exposure * rate).sum())
-        for _ in range(_NEWTON_STEPS if self.is_binary else 0):
+        if not self.is_binary:
+            return shift
+        for _ in range(_NEWTON_STEPS):
             fitted = self.shifted(rate, shift[..., None])
             slope = np.maximum((exposure * self.variance(fitted)).sum(axis=-1), _TINY)
             step = (total - (exposure * fitted).sum(axis=-1)) / slope

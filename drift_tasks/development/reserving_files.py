@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from drift_tasks.config.development import Development
+from drift_tasks.development.patterns import ALL
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period
 from drift_tasks.sources.files import read_table
-from drift_tasks.sources.maturity.patterns import ALL
 from drift_tasks.sources.table import FrameTable, Need, folded
 from drift_tasks.sources.values import label
 from drift_tasks.stats.arrays import Floats

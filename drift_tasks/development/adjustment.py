@@ -8,9 +8,9 @@ import numpy as np
 
 from drift_tasks.config.development import Development
 from drift_tasks.config.spec import ModelSpec
+from drift_tasks.development.days import DayRanges, day_number, first_day, month_of, months_at_close, to_date
+from drift_tasks.development.patterns import ALL, MAX_GROUPS, Patterns
 from drift_tasks.errors import InputError
-from drift_tasks.sources.maturity.days import Spans, day_number, first_day, month_of, months_at_close, to_date
-from drift_tasks.sources.maturity.patterns import ALL, MAX_GROUPS, Patterns
 from drift_tasks.sources.window import Maturity, Outcomes
 from drift_tasks.stats.arrays import Categories, Floats, Integers
 from drift_tasks.stats.binning import MISSING
@@ -30,7 +30,7 @@ def adjust(
     spec: ModelSpec,
     *,
     role: str,
-    spans: Spans | None,
+    spans: DayRanges | None,
     patterns: Patterns | None,
     segments: Categories | None,
 ) -> tuple[Outcomes, Maturity]:
@@ -68,7 +68,7 @@ def adjust(
 class _Calendar:
     """Moves between values by month and values by row, through running sums over the days."""
 
-    def __init__(self, spans: Spans, rows: int) -> None:
+    def __init__(self, spans: DayRanges, rows: int) -> None:
         first = spans.start.min()
         self._start, self._end = (np.broadcast_to(days - first, rows) for days in (spans.start, spans.end))
         self.months, self._month_of_day = np.unique(month_of(np.arange(first, spans.end.max())), return_inverse=True)

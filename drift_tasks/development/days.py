@@ -7,21 +7,21 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from drift_tasks.periods import Period
+from drift_tasks.periods import Span
 from drift_tasks.stats.arrays import Floats, Integers
 
 _EPOCH = date(1970, 1, 1)
 
 
 @dataclass(frozen=True)
-class Spans:
+class DayRanges:
     """The days on which each row was exposed: from `start` up to but not `end`. One span may serve all rows."""
 
     start: Integers
     end: Integers
 
     @classmethod
-    def whole(cls, period: Period) -> Self:
+    def whole(cls, period: Span) -> Self:
         return cls(np.array([day_number(period.start)]), np.array([day_number(period.end)]))
 
 

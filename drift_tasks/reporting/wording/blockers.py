@@ -1,0 +1,100 @@
+"""Why there is no verdict, and what to do about it."""
+
+from math import floor
+
+from drift_tasks.assessment.result import Result
+from drift_tasks.decision.blockers import Blocker
+from drift_tasks.reporting.wording import formats as fmt
+from drift_tasks.reporting.wording import terms
+
+_HEADLINES = {
+    "not_after_reference": "The period does not come after its reference, so it was not judged.",
+    "unlabelled": "There are no outcomes to judge the model on.",
+    "immature": "Too few claims have been reported yet to judge the model.",
+    "short_history": "The claims history is too short to judge the model.",
+    "uncertain_pattern": "It is too uncertain how many claims are still to come, so the model was not judged.",
+    "flat_predictions": "Many predictions have collapsed to one value, so the model was not judged.",
+    "thin": "There are too few outcomes to judge the model.",
+    "implausible": "The data look wrong, so the model was not judged.",
+}
+
+
+def headline(blockers: list[Blocker]) -> str:
+    return _HEADLINES[_root_causes(blockers)[0].cause]
+
+
+def action(blockers: list[Blocker]) -> str:
+    urgent = [blocker for blocker in blockers if blocker.possible_disaster]
+    return fmt.sentences(*dict.fromkeys(map(mend, urgent or _to_mend(blockers))))
+
+
+def describe(blocker: Blocker, result: Result) -> str:
+    where = terms.window(result, blocker.window)
+    where += " (the reference)" if blocker.window == "reference" and result.windows["reference"].period else ""
+    value, limit = blocker.value or 0.0, blocker.limit or 0.0
+    match blocker.cause:
+        case "not_after_reference":
+            reference = terms.window(result, "reference")
+            return (
+                f"The period {where} does not come after its reference, {reference}, so it cannot show drift from it."
+            )
+        case "unlabelled":
+            return f"There is no known outcome for {where}."
+        case "immature":
+            share = f"{floor(100 * value)}%"  # rounded down, so that it never reads as the limit itself
+            return f"Only about {share} of claims for {where} are reported so far; the tests need {fmt.setting(limit)}."
+        case "short_history":
+            return f"The claims history is too short to show how many late claims are still to come for {where}."
+        case "uncertain_pattern":
+            error = f"has a relative standard error of {fmt.percent(value)}"
+            return f"The share of claims reported for {where} {error}; the tests need {fmt.setting(limit)} or less."
+        case "flat_predictions":
+            before = f"{fmt.percent(limit)} in {terms.window(result, 'reference')}"
+            return f"In {where}, {fmt.percent(value)} of the book has one and the same prediction, against {before}."
+        case "thin":
+            have = f"{fmt.capital(where)} had {fmt.count(value)} {terms.counted(result)}"
+            return f"{have}; the tests need at least {fmt.count(limit)}."
+        case "implausible":
+            limits = result.thresholds
+            return (
+                f"The {terms.tested_ae(result)} in {where} is {fmt.fixed(value)}, outside the plausible range of "
+                f"{limits.min_ae:g} to {limits.max_ae:g}."
+            )
+
+
+def mend(blocker: Blocker) -> str:
+    """What the model owner should do about a blocker."""
+    if blocker.possible_disaster:
+        return "Check the data today. If they are right, the book is badly mispriced: tell the Model Committee."
+    match blocker.cause:
+        case "not_after_reference":
+            return "Choose a period that comes after the reference."
+        case "unlabelled":
+            return "Load the outcomes, or wait for them, and run again."
+        case "immature" | "short_history" | "uncertain_pattern":
+            wait = f"run again on or after {fmt.day(blocker.look_again)}" if blocker.look_again else "run again later"
+            return f"Wait for more claims to be reported, and {wait}."
+        case "flat_predictions":
+            return "Check that the scoring ran, and did not fall back on a default. Then run again."
+        case "thin":
+            return "Use longer periods, which hold more outcomes, and run again."
+        case "implausible":
+            return "Check that the outcomes are complete, and the exposure and predictions in the right units."
+
+
+def _root_causes(blockers: list[Blocker]) -> list[Blocker]:
+    """Immature claims explain an A/E that looks wrong, and either explains too few claims."""
+    found = {(blocker.window, blocker.cause) for blocker in blockers}
+    explained_by = {"thin": ("immature", "implausible"), "implausible": ("immature", "uncertain_pattern")}
+    return [
+        blocker
+        for blocker in blockers
+        if not any((blocker.window, cause) in found for cause in explained_by.get(blocker.cause, ()))
+    ]
+
+
+def _to_mend(blockers: list[Blocker]) -> list[Blocker]:
+    """Waiting is given once, with its last date."""
+    waits = [blocker for blocker in blockers if blocker.cause in ("immature", "short_history", "uncertain_pattern")]
+    others = [blocker for blocker in _root_causes(blockers) if blocker not in waits]
+    return others + sorted(waits, key=lambda blocker: str(blocker.look_again or ""))[-1:]
