@@ -1,0 +1,189 @@
+"""A trial correction of a model: one relativity for each bin of each factor, with the model as offset.
+
+It is a ridge regression whose penalties are Bühlmann's credibility. It needs only totals by bin, which add across
+periods. They are in effective claims, whose variance equals their mean, so one Poisson likelihood serves every family.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol, Self
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from drift_tasks.stats.arrays import Floats, Integers
+
+_LEAST_SPREAD = 0.03  # of a factor's true errors: no tariff is exact, so every factor gets some credibility
+_NEIGHBOUR_CORRELATION = 0.7  # between the errors of adjacent bins of a numeric factor
+_LOWEST_RELATIVITY = 0.1  # a linear fit can overshoot zero in a bin with no claims
+_STEADY_BIN = 10  # effective claims from which a bin's spread between folds says something about the noise
+_TINY = 1e-12
+
+
+class BinTotals(Protocol):
+    """One period in effective claims, rebalanced, with the factors' bins side by side."""
+
+    @property
+    def pairs(self) -> Floats: ...  # bins × bins: the expected claims that two bins share
+
+    @property
+    def actual(self) -> Floats: ...  # folds × bins
+
+    @property
+    def expected(self) -> Floats: ...  # folds × bins
+
+
+@dataclass(frozen=True)
+class Factor:
+    bins: int
+    ordered: int = 0  # how many of the first bins lie in order along a scale, and so lend each other credibility
+    priced: bool = True
+
+
+class Design:
+    """The bins of the factors that may be priced on."""
+
+    def __init__(self, factors: Sequence[Factor]) -> None:
+        priced = [factor for factor in factors if factor.priced]
+        self.all_bins = sum(factor.bins for factor in factors)
+        self.kept: Integers = np.flatnonzero(np.repeat([f.priced for f in factors], [f.bins for f in factors]))
+        self.factor_of = np.repeat(np.arange(len(priced)), [factor.bins for factor in priced])
+        self.members = np.eye(len(priced))[self.factor_of]  # bins × factors
+        self.same_factor = self.members @ self.members.T
+        self.correlation = block_diag(*map(_correlation, priced))
+
+    def log_relativities(self, errors: Floats, shares: Floats) -> Floats:
+        """Each factor's relativities average 1, so that the level is left to a recalibration."""
+        centred = errors - (errors * shares) @ self.same_factor
+        return np.log(np.maximum(1 + centred, _LOWEST_RELATIVITY))
+
+
+def _correlation(factor: Factor) -> Floats:
+    steps, correlation = np.arange(factor.ordered), np.eye(factor.bins)
+    correlation[: factor.ordered, : factor.ordered] = _NEIGHBOUR_CORRELATION ** np.abs(steps[:, None] - steps)
+    return correlation
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The totals of one or more periods."""
+
+    design: Design
+    pairs: Floats
+    actual: Floats
+    expected: Floats
+
+    @classmethod
+    def of(cls, totals: BinTotals, design: Design) -> Self:
+        kept = design.kept
+        return cls(design, totals.pairs[kept][:, kept], totals.actual[:, kept], totals.expected[:, kept])
+
+    def __add__(self, other: "Pool") -> "Pool":
+        return Pool(self.design, self.pairs + other.pairs, self.actual + other.actual, self.expected + other.expected)
+
+    def emptied(self) -> "Pool":
+        return Pool(self.design, 0 * self.pairs, 0 * self.actual, 0 * self.expected)
+
+    @cached_property
+    def fold_claims(self) -> Floats:
+        return self.actual @ self.design.members[:, 0]
+
+    @cached_property
+    def claims(self) -> float:
+        return float(self.fold_claims.sum())
+
+    @cached_property
+    def shares(self) -> Floats:
+        return np.diag(self.pairs) / max(self.claims, _TINY)
+
+    @cached_property
+    def balanced(self) -> Floats:
+        """The expected claims after rebalancing each fold, so that no fold's luck leaks into another's."""
+        due = self.expected @ self.design.members[:, 0]
+        return self.expected * (self.fold_claims / np.maximum(due, _TINY))[:, None]
+
+    @cached_property
+    def residuals(self) -> Floats:
+        return self.actual - self.balanced
+
+    @cached_property
+    def information(self) -> Floats:
+        """The covariance of the bins' residuals, for Poisson claims and a level that is fitted."""
+        return self.pairs - self.claims * np.outer(self.shares, self.shares)
+
+    @cached_property
+    def noise(self) -> float:
+        """Pearson's dispersion between folds. It is above 1 where a policy's claims recur from period to period."""
+        ratio = self.actual.sum(axis=0) / np.maximum(self.balanced.sum(axis=0), _TINY)
+        fitted = self.balanced * ratio
+        steady = fitted.sum(axis=0) >= _STEADY_BIN
+        statistic = np.sum(np.square(self.actual - fitted)[:, steady] / np.maximum(fitted[:, steady], _TINY))
+        free_folds = np.count_nonzero(fitted[:, steady], axis=0) - 1
+        degrees = free_folds @ (1 - self.shares[steady])
+        return max(float(statistic / degrees), 1.0) if degrees >= 1 else 1.0
+
+    def squared(self, errors: Floats) -> float:
+        """δ'Hδ: the deviance that errors of this size cost."""
+        return max(float(errors @ self.information @ errors), 0.0)
+
+    def deviance_saved(self, log_relativities: Floats) -> float:
+        """Σ over folds of 2 (Σ actual × b − claims × log mean exp b), each fold with its own row b of relativities.
+
+        The mean over policies of a product of relativities is built from single factors and pairs of them. That is
+        exact for two factors and for independent ones, and otherwise errs only in the third order.
+        """
+        members, shares = self.design.members, self.shares
+        relativities = np.exp(log_relativities)
+        means = (relativities * shares) @ members
+        by_factor = relativities[:, :, None] * members / means[:, None, :]
+        pair_means = by_factor.transpose(0, 2, 1) @ (self.pairs / self.claims) @ by_factor
+        log_mean = np.log(means).sum(axis=1) + np.triu(np.log(pair_means), 1).sum(axis=(1, 2))
+        curvature = log_mean - log_relativities @ shares
+        return float(2 * (np.sum(self.residuals * log_relativities) - self.fold_claims @ curvature))
+
+
+class TrialCorrection:
+    """The correction without each fold in turn, and last with all of them: one row each."""
+
+    def __init__(self, design: Design, recent: Pool, earlier: Pool) -> None:
+        self._design, self._noise = design, (recent + earlier).noise
+        folds = len(recent.actual)
+        trains_on = np.vstack([1 - np.eye(folds), np.ones(folds)])
+        now, then = ((trains_on @ pool.residuals, trains_on @ pool.balanced) for pool in (recent, earlier))
+        weight = self._weight_of_the_past(*now, *then)
+        residuals, expected = (new + weight[:, None] * old for new, old in zip(now, then, strict=True))
+        part_now, part_then = (trains_on @ pool.fold_claims / max(pool.claims, _TINY) for pool in (recent, earlier))
+        information = np.multiply.outer(part_now, recent.information)
+        information += np.multiply.outer(part_then * weight, earlier.information)
+
+        # Ridge in its credibility form, δ = K (HK + φI)⁻¹ residuals, where K is the covariance of the true errors.
+        prior = self._spread(residuals, expected)[:, design.factor_of, None] * design.correlation
+        system = information @ prior + self._noise * np.eye(len(design.kept))
+        self.errors: Floats = (prior @ np.linalg.solve(system, residuals[:, :, None]))[:, :, 0]
+        self.smoother: Floats = prior[-1] @ np.linalg.inv(system[-1])
+
+    def standard_errors(self, shares: Floats) -> Floats:
+        """Of each relativity about its factor's mean. The posterior covariance of the errors is φ K (HK + φI)⁻¹."""
+        centring = np.eye(len(shares)) - self._design.same_factor * shares
+        variances = self._noise * np.sum((centring @ self.smoother) * centring, axis=1)
+        return np.sqrt(np.maximum(variances, 0))
+
+    def _weight_of_the_past(self, residuals: Floats, due: Floats, old_residuals: Floats, was_due: Floats) -> Floats:
+        """The credibility of earlier periods: 1 if their errors differ from the recent ones by no more than noise."""
+        both = np.maximum(due + was_due, _TINY)
+        variance = due * was_due / both
+        moved = (residuals * was_due - old_residuals * due) / both
+        statistic = np.sum(np.square(moved) / np.maximum(variance, _TINY), axis=1) / self._noise
+        degrees = np.maximum(np.count_nonzero(variance, axis=1) - self._design.members.shape[1], 1)
+        beyond_noise = np.maximum(statistic / degrees - 1, 0)
+        return 1 / (1 + beyond_noise * both.sum(axis=1) / np.maximum(due.sum(axis=1), _TINY))
+
+    def _spread(self, residuals: Floats, expected: Floats) -> Floats:
+        """The variance of each factor's true errors, by Bühlmann and Straub: its chi-squared beyond the noise."""
+        design = self._design
+        statistic = (np.square(residuals) / np.maximum(expected, _TINY)) @ design.members
+        degrees = (expected > 0) @ design.members - 1
+        claims = np.maximum(expected @ design.members, _TINY)
+        per_variance = claims - (expected * (expected @ design.correlation)) @ design.members / claims
+        return np.maximum((statistic - self._noise * degrees) / np.maximum(per_variance, 1), _LEAST_SPREAD**2)
