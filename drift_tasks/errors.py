@@ -1,8 +1,52 @@
-"""The failures a user can act on. Their messages hold no secrets and no policy-level rows."""
+"""The failures a user can act on. As text, they hold no secrets and no value from a row of data."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A setting in a message. It reads as its key, unless a command has its own name for it."""
+
+    key: str
+
+
+@dataclass(frozen=True)
+class Private:
+    """Words that quote the data. Only a person who holds those data sees them, so a message must read well without."""
+
+    words: str = field(repr=False)
+
+
+Part = str | Setting | Private
 
 
 class DriftError(Exception):
-    """A failure whose message names the cause and the mend, so it is shown without a traceback."""
+    """A failure whose message names the cause and the mend, so it is shown without a traceback.
+
+    >>> error = DriftError("An amount is negative", Private(" (-250)"), ". Check ", Setting("columns.actual"), ".")
+    >>> print(error)
+    An amount is negative. Check columns.actual.
+    >>> print(error.with_values())
+    An amount is negative (-250). Check columns.actual.
+    """
+
+    def __init__(self, *parts: Part) -> None:
+        super().__init__(*parts)
+
+    def __str__(self) -> str:
+        public = (part for part in self.args if not isinstance(part, Private))
+        return "".join(part.key if isinstance(part, Setting) else part for part in public)
+
+    @property
+    def keys(self) -> list[str]:
+        """The settings that the message names."""
+        return [part.key for part in self.args if isinstance(part, Setting)]
+
+    def with_values(self) -> str:
+        """The whole message. It is not for a mail, a log or the record."""
+        return str(DriftError(*map(_disclosed, self.args)))
 
 
 class InputError(DriftError, ValueError):
@@ -11,3 +55,27 @@ class InputError(DriftError, ValueError):
 
 class TransientError(DriftError):
     """A database, mail server or disk that is unavailable now. Trying again may help."""
+
+
+@contextmanager
+def showing_values() -> Iterator[None]:
+    """For work on data that the caller handed in, and whose failure goes to that caller alone."""
+    try:
+        yield
+    except DriftError as error:
+        error.args = tuple(map(_disclosed, error.args))
+        raise
+
+
+@contextmanager
+def naming_settings(name_of: Callable[[str], str]) -> Iterator[None]:
+    """For a caller whose user knows the settings by other names."""
+    try:
+        yield
+    except DriftError as error:
+        error.args = tuple(Setting(name_of(part.key)) if isinstance(part, Setting) else part for part in error.args)
+        raise
+
+
+def _disclosed(part: Part) -> Part:
+    return part.words if isinstance(part, Private) else part

@@ -11,11 +11,12 @@ from drift_tasks.assessment.result import Result
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.loading import validate
 from drift_tasks.config.spec import Columns, Mode, ModelSpec
-from drift_tasks.errors import InputError
+from drift_tasks.errors import InputError, showing_values
 from drift_tasks.periods import Period
 from drift_tasks.sources.frames import feature_types, frame_windows
 
 
+@showing_values()
 def assess(
     reference: pd.DataFrame,
     monitor: pd.DataFrame,
@@ -49,8 +50,8 @@ def assess(
     columns = {"actual": actual, "predicted": predicted, "exposure": exposure}
     columns |= {key: settings.pop(key) for key in Columns.model_fields if key in settings}
     given = {"family": family, "columns": columns, "predicted_is": predicted_is, "resamples": resamples}
-    spec = validate(ModelSpec, given | {"features": features} | settings, origin="The call to assess")
-    info = validate(RunInfo, {"model": name, "mode": mode, "as_at": as_at}, origin="The call to assess")
+    spec = validate(ModelSpec, given | {"features": features} | settings, origin="A setting")
+    info = validate(RunInfo, {"model": name, "mode": mode, "as_at": as_at}, origin="A setting")
     dated = periods and (Period.parse(str(periods[0])), Period.parse(str(periods[1])))
     windows = frame_windows(reference, monitor, spec, labels=labels, periods=dated, as_at=info.as_at)
     return Assessor(spec, windows, info).run()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from drift_tasks.errors import InputError
+from drift_tasks.errors import InputError, Private, Setting
 from drift_tasks.stats.sample import FEWEST_UNITS, Sample
 
 _MANY_UNITS = 200
@@ -14,8 +14,10 @@ def check_testable(sample: Sample, window: str) -> None:
     claimants = np.count_nonzero(actual)
     if claimants < min(FEWEST_UNITS, len(sample.claim_rows)):
         raise InputError(
-            f"In {window}, policy_id puts all the claims on under {FEWEST_UNITS} policies. "
-            "Check that it is not a placeholder, or a long number that a spreadsheet has rounded."
+            f"In {window}, ",
+            Setting("columns.policy_id"),
+            f" puts all the claims on under {FEWEST_UNITS} policies. "
+            "Check that it is not a placeholder, or a long number that a spreadsheet has rounded.",
         )
     if sample.family.has_amounts:
         if claimants < FEWEST_UNITS:
@@ -30,7 +32,7 @@ def check_testable(sample: Sample, window: str) -> None:
         # Its square alone would triple the dispersion.
         if high > _WILD_RATIO * low and high - low > max(np.sqrt(2 * sample.total), _WILD_CLAIMS):
             raise InputError(
-                f"In {window}, one policy has an outcome of {actual[worst]:,.0f} where {expected[worst]:,.3g} is "
-                "expected, which would drown the evidence of all the others. Mend it if it is a placeholder such as "
-                "999, or leave it out."
+                f"In {window}, one policy's outcome is so far from its prediction",
+                Private(f" ({actual[worst]:,.0f} where {expected[worst]:,.3g} is expected)"),
+                " that it would drown the evidence of all the others. Mend it if it is a placeholder, or leave it out.",
             )

@@ -10,7 +10,7 @@ import typer
 
 from drift_tasks.cli import check, compare, monitor, record, start, validate
 from drift_tasks.cli.options import flag
-from drift_tasks.cli.status import explain, status_of
+from drift_tasks.cli.status import explain_here, status_of
 from drift_tasks.cli.terminal import complain, progress
 
 app = typer.Typer(
@@ -55,5 +55,5 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="drift")
     except Exception as error:
-        complain(explain(error))
+        complain(explain_here(error))
         sys.exit(status_of(error))

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from drift_tasks.cli.models import chosen_models
 from drift_tasks.cli.options import ConfigFile, Models, period_option
-from drift_tasks.cli.status import Status, explain, leave, status_of
+from drift_tasks.cli.status import Status, explain_here, leave, status_of
 from drift_tasks.cli.terminal import command, complain, say, styled
 
 
@@ -58,5 +58,5 @@ def _attempt(subject: str, trial: Callable[[], list[str]]) -> Status:
 
 
 def _failed(subject: str, error: Exception) -> Status:
-    complain(explain(error), subject)
+    complain(explain_here(error), subject)
     return status_of(error)

@@ -60,7 +60,7 @@ def compare(
     cap: Annotated[float | None, _option(_MODEL, "AMOUNT", "Cap each claim at this amount.")] = None,
     cap_predictions: Annotated[CapPredictions | None, _option(_MODEL, None, "Whether predictions are capped.")] = None,
     name: Annotated[str | None, _option(_MODEL, "NAME", "The model's name, for the report.")] = None,
-    resamples: Annotated[int | None, _option(_MODEL, "N", "0 skips the bootstrap.", show_default="200")] = None,
+    resamples: Annotated[int | None, _option(_MODEL, "N", "0 skips the bootstrap.", min=0, show_default="200")] = None,
     settings: Annotated[Path | None, _option(_MODEL, "FILE", "YAML with other model keys, such as thresholds.")] = None,
     reported: Annotated[str | None, _option(_CLAIMS, "R,M", "The share reported in each file: 1,0.8.")] = None,
     pattern: Annotated[str | None, _option(_CLAIMS, "FILE|SHARES", "Cumulative shares by age: 0.6,0.9,1.")] = None,

@@ -7,7 +7,7 @@ import typer
 
 from drift_tasks.cli.models import chosen_models
 from drift_tasks.cli.options import AsAt, ConfigFile, Mode, Models, RunMode, flag, period_option
-from drift_tasks.cli.status import Status, explain, leave, status_of
+from drift_tasks.cli.status import Status, explain, explain_here, leave, status_of
 from drift_tasks.cli.terminal import complain, print_json, say, short_path, verdict_text, without_detail
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period
@@ -62,11 +62,10 @@ def run(
             finished = tasks.run_all(settings, planned)
             result = tasks.load_result(finished.folder)
         except Exception as error:
-            cause = explain(error)
-            complain(cause, name)
+            complain(explain_here(error), name)
             statuses.append(status_of(error))
             if send:
-                _tell_owner(config, settings, name, period, cause)
+                _tell_owner(config, settings, name, period, explain(error))
             continue
         statuses.append(status_of(result.verdict))
         if json:
@@ -103,7 +102,7 @@ def backfill(
                     statuses.append(_show_period(name, outcome))
                     overview = overview_path(settings) if outcome.finished else overview
         except Exception as error:
-            complain(explain(error), name)
+            complain(explain_here(error), name)
             statuses.append(status_of(error))
     if overview:
         say(f"\nOverview: {short_path(overview)}")
@@ -115,7 +114,7 @@ def _show_period(model: str, outcome: "Backfilled") -> Status:
 
     if outcome.finished is None:
         error = outcome.error or InputError("It gave no result.")
-        complain(explain(error), f"{model} {outcome.period}")
+        complain(explain_here(error), f"{model} {outcome.period}")
         return status_of(error)
     finished = outcome.finished
     if any(blocker.cause == "not_after_reference" for blocker in load_result(finished.folder).blockers):

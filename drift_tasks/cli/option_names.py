@@ -1,45 +1,42 @@
-"""Messages name settings by their keys. For `drift compare`, each is renamed to the option that sets it."""
+"""Messages name settings by their keys. A command that takes them as options names the option instead."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from drift_tasks.errors import InputError
+from drift_tasks.errors import naming_settings, showing_values
 
-RENAMED = {
+_READING = {"decimal": "--decimal", "delimiter": "--delimiter", "encoding": "--encoding", "date_order": "--date-order"}
+OPTIONS = {
+    **_READING,
+    **{f"development.file.{key}": option for key, option in _READING.items()},
+    "sheet": "--sheet",
+    "as_at": "--as-at",
+    "periods": "--periods",
     "predicted_is": "--predicted-is",
     "missing_actual": "--missing-actual",
     "tweedie_power": "--tweedie-power",
+    "resamples": "--resamples",
     "columns.claim_count": "--claim-count",
+    "columns.date": "--date",
     "columns.policy_id": "--policy-id",
-    "large_losses.cap": "--cap",
     "large_losses": "--cap",
     "development.pattern": "--pattern",
     "development.reported": "--reported",
     "development.period_months": "--period-months",
     "development.incremental": "--incremental",
-    "resamples.routine": "--resamples",
-    "resamples.governance": "--resamples",
-    "the decimal option": "--decimal",
-    "the delimiter option": "--delimiter",
-    "the encoding option": "--encoding",
-    "the sheet option": "--sheet",
-    "the date_order option": "--date-order",
-    "the as-at date": "--as-at, the date",
-    "the periods, or a date column": "--periods or --date",
-    "the reported shares will do": "--reported will do",
-    "The call to assess": "This comparison",
 }
-# What stands in quotes is the user's own text, such as a column's name, and so is a file's name.
-_NAMES = re.compile(
-    rf"(?<!\w)'[^'\n]*'|(?<![\w./-])({'|'.join(map(re.escape, RENAMED))})(?:\.[\w.]+(?=:))?(?![\w-]|\.\w)"
-)
 
 
 @contextmanager
 def naming_options() -> Iterator[None]:
-    try:
+    """The files are the user's own, so a message may also quote them."""
+    with naming_settings(_option), showing_values():
         yield
-    except InputError as error:
-        lines = _NAMES.sub(lambda found: RENAMED.get(found[1], found[0]), str(error)).splitlines()
-        raise InputError("\n".join(dict.fromkeys(lines))) from None
+
+
+def _option(key: str) -> str:
+    """The option that sets this key or the section around it. A key with none goes in a settings file as it is."""
+    section = key
+    while section and section not in OPTIONS:
+        section = section.rpartition(".")[0]
+    return OPTIONS.get(section, key)

@@ -1,6 +1,7 @@
 """Exit statuses, and what is said of a failure."""
 
 import os
+import sys
 import traceback
 from collections.abc import Iterable
 from enum import IntEnum
@@ -29,6 +30,12 @@ def status_of(outcome: Exception | str) -> Status:
 def leave(statuses: Iterable[Status]) -> NoReturn:
     """The lowest status above 0 is the gravest."""
     raise typer.Exit(int(min(filter(None, statuses), default=Status.SUCCESS)))
+
+
+def explain_here(error: Exception) -> str:
+    """A person at a terminal also sees the value at fault. A pipe may lead to a log, or to cron's mail."""
+    cause = explain(error)
+    return error.with_values() if isinstance(error, DriftError) and sys.stderr.isatty() else cause
 
 
 def explain(error: Exception) -> str:

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,7 +14,7 @@ from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from drift_tasks.config.project import Config
-from drift_tasks.errors import InputError
+from drift_tasks.errors import InputError, Part, Setting
 from drift_tasks.frozen import Frozen
 
 Settings = TypeVar("Settings", bound=Frozen)
@@ -65,7 +66,7 @@ def validate(kind: type[Settings], values: Mapping[str, Any], *, origin: str, **
         # Where a key takes a word or a section, the section's complaint is the one that helps.
         helpful = [problem for problem in error.errors() if not _is_other_branch(problem)]
         problems = dict.fromkeys(_describe(problem, keys) for problem in helpful or error.errors())
-        raise InputError("\n".join([f"{origin} is not valid:", *problems])) from None
+        raise InputError(f"{origin} is not valid:", *chain.from_iterable(problems)) from None
 
 
 def read_document(path: Path) -> dict[str, Any]:
@@ -102,7 +103,7 @@ def _is_other_branch(problem: ErrorDetails) -> bool:
     return any(str(part).startswith("literal[") for part in problem["loc"])
 
 
-def _describe(problem: ErrorDetails, keys: set[str]) -> str:
+def _describe(problem: ErrorDetails, keys: set[str]) -> tuple[Part, ...]:
     path = [str(part) for part in problem["loc"] if not _UNION_BRANCH.fullmatch(str(part))]
     if problem["type"] == "extra_forbidden":
         similar = difflib.get_close_matches(path[-1].lower(), keys, n=1)
@@ -117,4 +118,6 @@ def _describe(problem: ErrorDetails, keys: set[str]) -> str:
         message = "this key is empty. Give it a value, or remove it."
     else:
         message = _PLAIN_WORDS.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
-    return f"  {'.'.join(path)}: {message}" if path else f"  {message}"
+    cause = problem.get("ctx", {}).get("error")
+    words = cause.args if isinstance(cause, InputError) else (message,)
+    return ("\n  ", Setting(".".join(path)), ": ", *words) if path else ("\n  ", *words)

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 from drift_tasks.config.development import Development
 from drift_tasks.config.fields import Text
 from drift_tasks.decision.thresholds import Thresholds
+from drift_tasks.errors import InputError, Setting
 from drift_tasks.families import DEFAULT_TWEEDIE_POWER, Family, FamilyName, family_named
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
@@ -98,7 +99,8 @@ class ModelSpec(Frozen):
     @model_validator(mode="after")
     def _options_suit_the_family(self) -> Self:
         if (self.large_losses or self.indexation) and not self.traits.has_amounts:
-            raise ValueError("large_losses and indexation apply to amounts: the gamma and tweedie families")
+            key = "large_losses" if self.large_losses else "indexation"
+            raise InputError(Setting(key), " applies to amounts: the gamma and tweedie families")
         if self.seasonal_factors is not None and len(self.seasonal_factors) not in (4, 12):
             raise ValueError("seasonal_factors takes 4 quarterly or 12 monthly factors, from January on")
         if 1 in (self.resamples.routine, self.resamples.governance):

@@ -11,7 +11,7 @@ from drift_tasks.config.spec import ModelSpec
 from drift_tasks.development.chain_ladder import Curve, chain_ladder, monthly_curve
 from drift_tasks.development.patterns import ALL, Patterns, points
 from drift_tasks.development.reserving_files import read_pattern, read_triangles
-from drift_tasks.errors import InputError
+from drift_tasks.errors import InputError, Setting
 from drift_tasks.sources.values import label
 from drift_tasks.stats.arrays import Floats
 
@@ -30,7 +30,9 @@ class _Given:
 
 def given_patterns(development: Development, as_at: date | None, spec: ModelSpec) -> Patterns:
     if as_at is None:
-        raise InputError("A development pattern needs the as-at date, up to which claims were counted.")
+        raise InputError(
+            "A development pattern needs ", Setting("as_at"), ", the date up to which claims were counted."
+        )
     given = _from_triangle(development.triangle, development) if development.triangle else _from_pattern(development)
     for name, pattern in given.items():
         _check(pattern, "The development pattern" + ("" if name == ALL else f" for {name!r}"), spec)

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from drift_tasks.development.chain_ladder import Curve
-from drift_tasks.errors import InputError
+from drift_tasks.errors import InputError, Private
 from drift_tasks.sources.window import PatternPoint
 from drift_tasks.stats.arrays import Floats
 
@@ -34,7 +34,11 @@ class Patterns:
                 return self.mixes[name]
             if name in self.curves and not self.mixes:
                 return {name: 1.0}
-        raise InputError(f"There is no development pattern for {segment!r}, only for: {', '.join(self.curves)}.")
+        raise InputError(
+            "A segment of the data",
+            Private(f", {segment!r},"),
+            f" has no development pattern. These do: {', '.join(self.curves)}.",
+        )
 
     def shares(self, segment: str, ages: Floats) -> Floats:
         return np.sum([weight * self.curves[name].at(ages) for name, weight in self.mix(segment).items()], axis=0)

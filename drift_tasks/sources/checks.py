@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from drift_tasks.errors import InputError
+from drift_tasks.errors import InputError, Part, Private, Setting
 from drift_tasks.sources.table import Rows, Table
 from drift_tasks.sources.window import Outcomes
 from drift_tasks.stats.arrays import Flags, Floats
@@ -12,16 +12,29 @@ _ELASTICITY_BAND = 0.3
 _LEAST_SPREAD = 0.05  # of log exposure; below it, rates and totals cannot be told apart
 
 
-def refuse(bad: Flags, values: Floats, *, column: str, table: Table, fault: str, mend: str, rows: Rows = None) -> None:
+def refuse(
+    bad: Flags,
+    values: Floats,
+    *,
+    column: str,
+    table: Table,
+    fault: str,
+    mend: str | tuple[Part, ...],
+    rows: Rows = None,
+) -> None:
     """`rows` says which of the table's rows `bad` and `values` belong to."""
     count = np.count_nonzero(bad)
     if count:
         first = int(bad.argmax())
         example = "NULL or NaN" if np.isnan(values[first]) else f"{values[first]:.10g}"
-        if place := table.place(first if rows is None else int(rows[first])):
-            example += f", in {place}"
+        place = table.place(first if rows is None else int(rows[first]))
         many = "1 row" if count == 1 else f"{count:,} rows"
-        raise InputError(f"Column {column!r} of {table.name} is {fault} in {many} (for example {example}). {mend}")
+        raise InputError(
+            f"Column {column!r} of {table.name} is {fault} in {many}",
+            Private(f" (for example {example})"),
+            f", first in {place}. " if place else ". ",
+            *((mend,) if isinstance(mend, str) else mend),
+        )
 
 
 def check_predictions(predicted: Floats, column: str, table: Table, rows: Rows) -> None:
@@ -56,11 +69,15 @@ def check_prediction_units(outcomes: Outcomes, cover: Floats, declared: str, col
             return
         raise InputError(
             f"Column {column!r} of {table} is declared as a rate, but it is proportional to exposure, so it already "
-            "includes exposure. Set predicted_is to total, or supply the rate per unit of exposure."
+            "includes exposure. Set ",
+            Setting("predicted_is"),
+            " to total, or supply the rate per unit of exposure.",
         )
     raise InputError(
         f"Column {column!r} of {table} is declared as a total, but it does not rise with exposure, so it is a rate. "
-        "Set predicted_is to rate, or supply predictions that include exposure."
+        "Set ",
+        Setting("predicted_is"),
+        " to rate, or supply predictions that include exposure.",
     )
 
 

@@ -6,10 +6,11 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pandas.api.types import is_numeric_dtype
 
 from drift_tasks.config.files import FileOptions
 from drift_tasks.errors import InputError
-from drift_tasks.sources.saved.cells import typed_frame
+from drift_tasks.sources.saved.cells import GAP_WORDS, typed_frame
 from drift_tasks.sources.saved.sheets import read_csv, read_excel
 from drift_tasks.sources.table import FILE_ROW, Need, check_size, find_columns
 
@@ -34,6 +35,24 @@ def read_table(
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or 'it is not a readable file'}.") from None
     return typed_frame(sheet, options)
+
+
+def read_pair(
+    reference: str | Path, monitor: str | Path, columns: Sequence[str], options: FileOptions = _AS_SAVED
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Among text, a word such as NA is a gap if the other file has gaps where this one has only that word."""
+    first, second = read_table(reference, columns, options), read_table(monitor, columns, options)
+    for frame, other in ((first, second), (second, first)):
+        for name in frame.columns:
+            if other[name].hasnans and not frame[name].hasnans and not is_numeric_dtype(frame[name]):
+                words = _gap_words(frame[name])
+                if len(words) == 1 and words.isdisjoint(_gap_words(other[name])):
+                    frame[name] = frame[name].mask(frame[name].isin(words))
+    return first, second
+
+
+def _gap_words(column: pd.Series) -> set[str]:
+    return {value for value in column.unique() if isinstance(value, str) and value.lower() in GAP_WORDS}
 
 
 def _read_parquet(path: Path, wanted: list[str] | None) -> pd.DataFrame:

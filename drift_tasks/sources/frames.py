@@ -11,18 +11,20 @@ from pandas.api.types import infer_dtype
 
 from drift_tasks.config.source import TOLERANCE
 from drift_tasks.config.spec import FeatureType, ModelSpec
+from drift_tasks.errors import InputError
 from drift_tasks.periods import Period
 from drift_tasks.sources.book.needs import TableNeeds
 from drift_tasks.sources.book.terms import EndDate
 from drift_tasks.sources.book.windows import PoliciesAndClaims
 from drift_tasks.sources.scored import scored_needs, scored_window
 from drift_tasks.sources.spelling import spelt_like
-from drift_tasks.sources.table import FrameTable, Need
+from drift_tasks.sources.table import FrameTable, Need, Table
 from drift_tasks.sources.window import Window, Windows
 from drift_tasks.stats.arrays import Categories
 
 _ROLES = ("reference", "monitor")
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
+_FEW_VALUES = 10  # so few numbers, as with 2, 3, 4 and "5+" doors, serve as well as categories
 
 
 def frame_windows(
@@ -67,12 +69,25 @@ def book_windows(
 def feature_types(reference: pd.DataFrame, monitor: pd.DataFrame, names: Iterable[str]) -> dict[str, FeatureType]:
     """A feature is numeric if both frames hold it as numbers."""
     needs = [Need(name, "numeric") for name in names]
-    types: dict[str, FeatureType] = {need.column: "numeric" for need in needs}
-    for role, frame in zip(_ROLES, (reference, monitor), strict=True):
-        for need, position in FrameTable(frame, needs, f"the {role} data").found.items():
-            if infer_dtype(frame.iloc[:, position]) not in _NUMBERS:
-                types[need.column] = "categorical"
+    frames = dict(zip(_ROLES, (reference, monitor), strict=True))
+    tables = {role: FrameTable(frame, needs, f"the {role} data") for role, frame in frames.items()}
+    types: dict[str, FeatureType] = {}
+    for need in needs:
+        columns = {role: frame.iloc[:, tables[role].found[need]] for role, frame in frames.items()}
+        texts = [role for role, column in columns.items() if infer_dtype(column) not in _NUMBERS]
+        if len(texts) == 1 and all(column.nunique() > _FEW_VALUES for column in columns.values()):
+            _check_no_stray_text(tables[texts[0]], need)
+        types[need.column] = "categorical" if texts else "numeric"
     return types
+
+
+def _check_no_stray_text(table: Table, need: Need) -> None:
+    """One note in a column of ages must not turn every age into a category."""
+    try:
+        table.read(need.column, "numeric")
+    except InputError as error:
+        mend = " The other window holds numbers there. Mend it, or declare the feature categorical."
+        raise InputError(*error.args, mend) from None
 
 
 def _paired(reference: Window, monitor: Window) -> Windows:

@@ -11,7 +11,7 @@ from drift_tasks.config.spec import Columns, ModelSpec
 from drift_tasks.development.adjustment import adjust, needs_months
 from drift_tasks.development.days import DayRanges, day_number
 from drift_tasks.development.given import given_patterns
-from drift_tasks.errors import InputError
+from drift_tasks.errors import InputError, Setting
 from drift_tasks.periods import Span
 from drift_tasks.sources import checks
 from drift_tasks.sources.table import Need, Rows, Table, feature_needs, read_feature
@@ -51,7 +51,7 @@ def scored_window(
     rows = _read_rows(table, spec)
     ledger = Ledger("Scored rows", "Received", rows.exposure, rows.actual, np.ones(table.rows, bool))
     rows, kept = _without_idle_rows(rows, ledger, spec, table.name)
-    notes = _notes(ledger, spec)
+    notes = [*table.notes, *_notes(ledger, spec)]
     outcomes = _checked_outcomes(rows, spec, table, kept)
 
     development = spec.development if isinstance(spec.development, Development) else None
@@ -174,8 +174,8 @@ def _checked_outcomes(rows: _ScoredRows, spec: ModelSpec, table: Table, kept: Ro
     refuse = partial(checks.refuse, table=table, rows=kept)
     refuse_actual = partial(refuse, values=actual, column=columns.actual)
     if spec.missing_actual == "refuse":
-        mend = "If that means no claims, as after a LEFT JOIN, set missing_actual to zero; if not known, to unlabelled."
-        refuse_actual(rows.was_missing, fault="missing", mend=mend)
+        meanings = " to zero if that means no claims, as after a LEFT JOIN; or to unlabelled if they are not known."
+        refuse_actual(rows.was_missing, fault="missing", mend=("Set ", Setting("missing_actual"), meanings))
     checks.check_predictions(rows.predicted, columns.predicted, table, kept)
     declared = spec.predicted_is or "rate"
     rate = rows.predicted / exposure if declared == "total" else rows.predicted
@@ -198,8 +198,13 @@ def _spans(table: Table, columns: Columns, kept: Rows, period: Span | None) -> D
     if columns.date is None:
         if period is None:
             raise InputError(
-                "A development pattern, seasonal factors and indexation need to know when the rows were exposed: "
-                "give the periods, or a date column. For development alone, the reported shares will do."
+                "A development pattern, seasonal factors and indexation need to know when the rows were exposed: give ",
+                Setting("periods"),
+                " or ",
+                Setting("columns.date"),
+                ". For development alone, ",
+                Setting("development.reported"),
+                " will do.",
             )
         return DayRanges.whole(period)
     days = table.read(columns.date, "day", kept)

@@ -18,6 +18,7 @@ from drift_tasks.stats.arrays import Categories, FeatureValues, Integers
 
 MAX_ROWS = 50_000_000
 FILE_ROW = "row of the file"  # names the index of a frame that was read from one, as a spreadsheet numbers it
+FILE_NOTES = "notes on the file"  # in such a frame's attrs: sentences on what its reader left out
 _BLOCK_ROWS = 65_536
 
 Kind = Literal["numeric", "categorical", "day", "key"]
@@ -37,6 +38,7 @@ class Table(ABC):
     name: str  # as a message speaks of it: "the monitor data"
     rows: int
     found: dict[Need, int]  # where each needed column stands among the source's own
+    notes: Sequence[str] = ()  # sentences for the report
 
     def has(self, column: str, kind: Kind) -> bool:
         return any((need.column, need.kind) == (column, kind) for need in self.found)
@@ -62,7 +64,7 @@ class Table(ABC):
         except values.Unreadable as problem:
             place = None if problem.row is None else self.place(problem.row)
             where = f" It is in {place}." if place else ""
-            raise InputError(f"Column {need.column!r} of {self.name} {problem}{where}") from None
+            raise InputError(f"Column {need.column!r} of {self.name} ", *problem.args, where) from None
 
     @abstractmethod
     def _read(self, need: Need) -> Any: ...
@@ -73,6 +75,7 @@ class FrameTable(Table):
         if not isinstance(frame, pd.DataFrame):
             raise InputError(f"Give {name} as a pandas DataFrame, not as a {type(frame).__name__}.")
         self.name, self.rows, self._frame = name, len(frame), frame
+        self.notes = frame.attrs.get(FILE_NOTES, ())
         check_size(self.rows, name)
         self.found = find_columns([str(column) for column in frame.columns], needs, name)
 
@@ -82,7 +85,8 @@ class FrameTable(Table):
 
     def _read(self, need: Need) -> Any:
         series = self._frame.iloc[:, self.found[need]]
-        if need.kind == "numeric" and isinstance(series.dtype, np.dtype) and series.dtype.kind in "fiub":
+        is_exact = isinstance(series.dtype, np.dtype) and (series.dtype == np.float64 or series.dtype.kind in "iub")
+        if need.kind == "numeric" and is_exact:
             return series.to_numpy(np.float64)
         column = values.from_objects(series)
         if need.kind != "categorical":
@@ -131,9 +135,11 @@ def feature_needs(spec: ModelSpec, policy_id: str | None) -> list[Need]:
 
 def read_feature(table: Table, spec: ModelSpec, name: str, rows: Rows) -> FeatureValues:
     feature = table.read(name, spec.features[name].type, rows)
-    if not isinstance(feature, Categories) and np.isinf(feature).any():
+    if isinstance(feature, Categories):
+        return feature
+    if np.isinf(feature).any():
         raise InputError(f"Column {name!r} of {table.name} holds infinite values. Cap them, or make them missing.")
-    return feature
+    return values.without_float32_noise(feature)
 
 
 def _levels_in_use(feature: Categories) -> Categories:

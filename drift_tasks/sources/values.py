@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
+from drift_tasks.errors import Part, Private
 from drift_tasks.stats.arrays import Categories, Floats, Integers
 
 MAX_LEVELS = 100_000
@@ -23,13 +24,15 @@ _WHOLE = r"^(0|-?[1-9][0-9]{0,17})(\.0*)?$"
 _POINT_ZERO = re.compile(r"(0|-?[1-9][0-9]*)\.0+")
 _ZONED = r"[T ][0-9:.]+ ?(Z|[+-][0-9:]{2,5})$"
 _TRUTH = {"true": "1", "false": "0"}  # some databases have no booleans but 1 and 0
+# #DIV/0! and #N/A in any language, LibreOffice's Err:502, and the ##### of a column that is too narrow.
+_ERROR_CELL = r"^(#[¡¿]?\p{Lu}[\p{Lu}/_.0 ]*[!?]|#N/[ABD]|#NV|#GETTING_DATA|#{3,}|Err:\d{3})$"
 
 
 class Unreadable(Exception):
-    """Its text completes a sentence that begins with the column's name."""
+    """Its parts complete a sentence that begins with the column's name."""
 
-    def __init__(self, text: str, row: int | None = None) -> None:
-        super().__init__(text)
+    def __init__(self, *parts: Part, row: int | None = None) -> None:
+        super().__init__(*parts)
         self.row = row
 
 
@@ -58,12 +61,43 @@ def numbers(column: pa.Array) -> Floats:
         with suppress(pa.ArrowInvalid):
             return column.cast(pa.float64()).to_numpy(zero_copy_only=False)
         column = _trimmed(column)
+        check_no_error_cells(column)
         for word, digit in _TRUTH.items():
             column = pc.if_else(pc.equal(pc.utf8_lower(column), word), digit, column)
         column = _cast(column, pa.float64(), "a number")
     elif not any(test(column.type) for test in (types.is_floating, types.is_integer, types.is_boolean)):
         raise Unreadable(f"holds values of type {column.type}, where numbers are needed.")
     return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def without_float32_noise(values: Floats) -> Floats:
+    """A driver hands over a float32 1.2 as 1.2000000476837158, which would fall on the other side of a bin's edge.
+
+    Whole numbers and eighths are exact in either width, and are left alone.
+    """
+    with np.errstate(over="ignore"):
+        narrow, eighths = values.astype(np.float32), 8 * values
+    widened = (narrow == values) & (eighths != np.floor(eighths))
+    if not widened.any():
+        return values
+    values = values.copy()
+    values[widened] = numbers(pa.array(narrow[widened]))
+    return values
+
+
+def check_no_error_cells(text: pa.Array) -> None:
+    """A spreadsheet's failed formula stands for a value that nobody knows: it is neither a gap nor a category."""
+    if not any(pc.any(pc.starts_with(text, start)).as_py() for start in ("#", "Err:")):
+        return
+    errors = pc.indices_nonzero(pc.match_substring_regex(text, _ERROR_CELL))
+    if len(errors):
+        first = errors[0].as_py()
+        raise Unreadable(
+            "holds a spreadsheet's error",
+            Private(f", {text[first].as_py()}"),
+            ". Mend the formula, or empty the cell if its value is truly missing.",
+            row=first,
+        )
 
 
 def days(column: pa.Array, timezone: str | None = None) -> Integers:
@@ -87,11 +121,12 @@ def days(column: pa.Array, timezone: str | None = None) -> Integers:
 
 def keys(column: pa.Array) -> Integers:
     """Stands for an identifier: a whole number by itself, however it is typed, and any other by a 64-bit hash."""
+    exact_up_to = 2**24 if types.is_float32(column.type) else 2**53
     column = _plain(column)
     if types.is_signed_integer(column.type):
         return column.cast(pa.int64()).fill_null(NO_KEY).to_numpy()
     if types.is_floating(column.type):
-        if (pc.max(pc.abs(column)).as_py() or 0) > 2**53:
+        if (pc.max(pc.abs(column)).as_py() or 0) > exact_up_to:
             raise Unreadable("holds identifiers as floating-point numbers, which lose digits. Supply them as text.")
         column = pc.if_else(pc.is_nan(column), None, column)
         if pc.all(pc.equal(pc.floor(column), column)).as_py():
@@ -99,6 +134,7 @@ def keys(column: pa.Array) -> Integers:
     if types.is_binary(column.type) or types.is_fixed_size_binary(column.type):
         column = pa.array([_as_text(value) for value in column.to_pylist()], pa.string())
     text = _trimmed(column.cast(pa.string()))
+    check_no_error_cells(text)
     whole = pc.match_substring_regex(text, _WHOLE)
     digits = pc.replace_substring_regex(pc.if_else(whole, text, None), r"\.0*$", "")
     found = digits.cast(pa.int64()).fill_null(NO_KEY).to_numpy(writable=True, zero_copy_only=False)
@@ -121,7 +157,12 @@ class Levels:
             column = _plain(column).dictionary_encode()
         column = _whole(column)
         self._check(len(column.dictionary))
-        codes = np.array([*map(self._code, _plain(column.dictionary).to_pylist()), -1], np.int32)
+        distinct = _plain(column.dictionary)
+        if types.is_floating(distinct.type):
+            distinct = pa.array(without_float32_noise(numbers(distinct)))
+        if _is_text(distinct.type) and pc.any(pc.match_substring_regex(distinct, _ERROR_CELL)).as_py():
+            check_no_error_cells(_plain(column))
+        codes = np.array([*map(self._code, distinct.to_pylist()), -1], np.int32)
         self._check(len(self._code_of_label))
         return codes, column.indices.cast(pa.int32()).fill_null(-1).to_numpy()
 
@@ -181,6 +222,9 @@ def _plain(column: pa.Array) -> pa.Array:
         raise Unreadable(f"holds values of type {column.type}, where one plain value a row is needed.")
     if isinstance(column.type, pa.BaseExtensionType):
         return pa.array([_as_text(value) for value in column.to_pylist()], pa.string())
+    if types.is_float32(column.type):
+        # Its shortest text is the decimal that was meant: 1.2, not 1.2000000476837158.
+        return column.cast(pa.string()).cast(pa.float64())
     if types.is_decimal(column.type):
         # Through text, a decimal becomes the nearest float, as it does when it comes from a file.
         return pc.replace_substring_regex(column.cast(pa.string()), r"(\.\d*[1-9])0+$|\.0+$", r"\1")
@@ -218,4 +262,6 @@ def _cast(text: pa.Array, kind: pa.DataType, meaning: str) -> pa.Array:
             first = middle
         except pa.ArrowInvalid:
             end = middle
-    raise Unreadable(f"holds {text[first].as_py()[:30]!r}, which is not {meaning}.", first)
+    raise Unreadable(
+        "holds a value", Private(f", {text[first].as_py()[:30]!r},"), f" that is not {meaning}.", row=first
+    )

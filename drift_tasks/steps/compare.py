@@ -8,7 +8,7 @@ from drift_tasks.assessment.notebook import assess
 from drift_tasks.assessment.result import Result
 from drift_tasks.config.files import FileOptions
 from drift_tasks.reporting.pack import render_pack
-from drift_tasks.sources.files import read_table
+from drift_tasks.sources.files import read_pair
 from drift_tasks.sources.frames import feature_types
 from drift_tasks.steps.export import check_out, write_out
 
@@ -31,7 +31,7 @@ def compare(
     development = settings.get("development")
     segment = development.get("by") if isinstance(development, Mapping) else getattr(development, "by", None)
     columns = [name for name in (*map(settings.get, _COLUMNS), segment, *declared) if name]
-    frames = [read_table(Path(path), columns, options or FileOptions()) for path in (reference, monitor)]
+    frames = read_pair(reference, monitor, columns, options or FileOptions())
     inferred = feature_types(frames[0], frames[1], [name for name, kind in declared.items() if kind is None])
     labels = (Path(reference).name, Path(monitor).name)
     labels = labels if labels[0] != labels[1] else (f"{labels[0]} (reference)", f"{labels[1]} (monitor)")

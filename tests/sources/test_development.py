@@ -193,7 +193,7 @@ def test_reported_shares_need_no_dates():
         ([0.5, 0.3, 0.2], "ends at 0.2"),
         ([2.3, 1.4, 1.0], "2.3 times the ultimate"),
         ("estimated", "need policy and claim tables"),
-        ({"pattern": {"A": [1]}, "by": "region"}, "no development pattern for 'B'"),
+        ({"pattern": {"A": [1]}, "by": "region"}, "has no development pattern. These do: A"),
     ],
 )
 def test_unusable_patterns_are_refused(development, message):

@@ -164,7 +164,7 @@ def test_amounts_are_capped_claim_by_claim():
     ("policies", "message"),
     [
         (terms(("a", "2020-01-01", "2021-01-01", 0.1)), "No policy has cover in 2024Q1"),
-        (terms(("a", "01/02/2024", "2025-01-01", 0.1)), "'start_date'.*'01/02/2024'"),
+        (terms(("a", "01/02/2024", "2025-01-01", 0.1)), "'start_date'.*not a date"),
         (terms(("secret-id", "2024-01-01", "2025-01-01", 0)), "'predicted'"),
     ],
 )

@@ -97,13 +97,14 @@ def test_a_bad_value_is_named_with_its_row_as_a_spreadsheet_numbers_it(tmp_path,
 
 def test_the_index_of_any_other_frame_is_not_quoted():
     frame = scored().assign(predicted=0).rename(index="POLICY-{}".format)
-    with pytest.raises(InputError, match=r"\(for example 0\)"):
+    with pytest.raises(InputError, match="400 rows") as refusal:
         window(frame)
+    assert "POLICY" not in refusal.value.with_values()
 
 
 def test_two_sheets_that_fit_need_the_sheet_option(tmp_path):
     path = workbook(tmp_path, Q1=[["a"], [1]], Q2=[["a"], [2]])
-    with pytest.raises(InputError, match=r"Q1, Q2.*sheet option"):
+    with pytest.raises(InputError, match=r"Q1, Q2.*with sheet"):
         read_table(path, ["a"])
     assert read_table(path, ["a"], FileOptions(sheet="Q2")).a.tolist() == [2]
 
@@ -111,16 +112,17 @@ def test_two_sheets_that_fit_need_the_sheet_option(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message", "option", "value"),
     [
-        ("a;b\n1,234;1\n", "'1,234'.*decimal option", {"decimal": ","}, 1.234),
-        ("a;b\n1.234;1\n", "'1.234'.*decimal option", {"decimal": ","}, 1234),
-        ("a,b\n01/02/2025,1\n", "date_order option", {"date_order": "dmy"}, "2025-02-01"),
-        ("a,b\nOrléans,1\n", "encoding option", {"encoding": "cp1252"}, "Orléans"),
+        ("a;b\n1,234;1\n", "column 'a'.*with decimal", {"decimal": ","}, 1.234),
+        ("a;b\n1.234;1\n", "column 'a'.*with decimal", {"decimal": ","}, 1234),
+        ("a,b\n01/02/2025,1\n", "with date_order", {"date_order": "dmy"}, "2025-02-01"),
+        ("a,b\nOrléans,1\n", "with encoding", {"encoding": "cp1252"}, "Orléans"),
     ],
 )
 def test_an_ambiguous_file_names_the_option_that_settles_it(tmp_path, text, message, option, value):
     path = saved(tmp_path, text, encoding="cp1252")
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, match=message) as refusal:
         read_table(path, ["a", "b"])
+    assert refusal.value.keys == list(option)
     assert read_table(path, ["a", "b"], FileOptions(**option)).a.tolist() == [value]
 
 

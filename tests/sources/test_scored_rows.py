@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from drift_tasks.config.spec import ModelSpec
-from drift_tasks.errors import InputError
+from drift_tasks.errors import InputError, showing_values
 from drift_tasks.sources import table, values
 from drift_tasks.sources.frames import feature_types, frame_windows
 from tests.sources.books import COLUMNS, PERIODS, lines, scored, window
@@ -19,7 +19,7 @@ REAL_BOOKS = ["belgium_motor", "france_motor", "france_panel", "spain_motor"]
 def test_one_bad_prediction_is_refused_with_its_column_count_and_an_example(value, shown):
     frame = scored()
     frame.loc[7, "predicted"] = value
-    with pytest.raises(InputError, match=rf"'predicted'.* 1 row \(for example .*{shown}\)"):
+    with pytest.raises(InputError, match=rf"'predicted'.* 1 row \(for example .*{shown}\)"), showing_values():
         window(frame)
 
 
@@ -30,7 +30,7 @@ def test_one_bad_prediction_is_refused_with_its_column_count_and_an_example(valu
 def test_other_bad_values_are_refused(column, value, fault):
     frame = scored().astype(object)
     frame.loc[3, column] = value
-    with pytest.raises(InputError, match=f"'{column}'.*{fault}"):
+    with pytest.raises(InputError, match=f"'{column}'.*{fault}"), showing_values():
         window(frame)
 
 
@@ -218,7 +218,7 @@ def test_season_and_inflation_follow_each_rows_month():
     assert dated.season == pytest.approx([1.2, 0.9])
     assert dated.index == pytest.approx([1.1, 1.1 ** (14 / 12)], rel=1e-3)
     assert window(frame, periods=PERIODS, **settings).outcomes().season == pytest.approx((37.2 + 28 + 27.9) / 90)
-    with pytest.raises(InputError, match="give the periods, or a date column"):
+    with pytest.raises(InputError, match=r"give periods or columns\.date"):
         window(frame, **settings)
     with pytest.raises(InputError, match="outside 2024Q1"):
         window(frame, periods=PERIODS, columns=COLUMNS | {"date": "day"}, **settings)

@@ -1,21 +1,28 @@
 """Reads a sheet's cells as numbers, dates or text, and refuses what could be read in two ways."""
 
+from string import ascii_lowercase
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from drift_tasks.config.files import FileOptions
-from drift_tasks.errors import InputError
+from drift_tasks.errors import InputError, Part, Private, Setting
 from drift_tasks.sources.saved.dates import iso_dates
 from drift_tasks.sources.saved.sheets import Sheet
-from drift_tasks.sources.table import FILE_ROW, folded
+from drift_tasks.sources.table import FILE_NOTES, FILE_ROW, folded
+from drift_tasks.sources.values import Unreadable, check_no_error_cells
 
-_MISSING = pa.array(["na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n", ".", "-", "–"])
-_NO_VALUE = pa.array(["", "NULL", "#N/A", "\\N"])  # missing among text too
-_TOTAL = r"(?i)^(grand |sub-?)?(totals?|sum|summe|gesamt|totaal|totale)( general)?:?$"
+# Missing among numbers, in lower case. Among text, NA may be North America.
+GAP_WORDS = ("na", "n/a", "nan", "null", "none", "<na>", "\\n", ".", "-", "–")
+_SAS_GAPS = tuple(f".{letter}" for letter in "_" + ascii_lowercase)
+_MISSING = pa.array(GAP_WORDS + _SAS_GAPS)
+_NO_VALUE = pa.array(["", "NULL", "\\N"])  # missing among text too
+TOTAL = r"(?i)^(grand |sub-?)?(totals?|sum|summe|gesamt|totaal|totale)( general)?:?$"
 _SPACES = " \u00a0\u202f\u2009'’"
 _PLAIN = r"^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$"
+_INFINITE = r"^-?[Ii]nf$"
 _CURRENCY = r"^([+-]?)[£$€¥][ \x{a0}]?|[ \x{a0}]?[£$€¥]$"
 
 
@@ -40,11 +47,17 @@ def typed_frame(sheet: Sheet, options: FileOptions) -> pd.DataFrame:
         subject = f"Column {name!r} of {sheet.name}"
         plain[name] = iso_dates(pc.coalesce(_plain_numbers(written[name], decimal, subject), cells), options, subject)
     frame = pd.DataFrame({name: _typed(cells) for name, cells in plain.items()})
+    row_numbers = sheet.first_row + np.flatnonzero(rows.to_numpy(zero_copy_only=False))
     if _ends_in_total(frame, _stripped(sheet.margin).filter(rows)):
         frame = pd.DataFrame({name: _typed(cells[:-1]) for name, cells in plain.items()})
-    frame.index = pd.Index(
-        sheet.first_row + np.flatnonzero(rows.to_numpy(zero_copy_only=False))[: len(frame)], name=FILE_ROW
-    )
+        frame.attrs[FILE_NOTES] = [f"Row {row_numbers[-1]} of {sheet.name} holds totals, and was left out."]
+    frame.index = pd.Index(row_numbers[: len(frame)], name=FILE_ROW)
+    for name, cells in columns.items():
+        try:
+            check_no_error_cells(cells[: len(frame)])
+        except Unreadable as problem:
+            place = f" It is in row {frame.index[problem.row or 0]}."
+            raise InputError(f"Column {name!r} of {sheet.name} ", *problem.args, place) from None
     return frame
 
 
@@ -70,13 +83,13 @@ def _bare(cells: pa.Array) -> pa.Array:
     """Without a currency sign, and with a plain minus for an accountant's brackets."""
     if not pc.any(pc.match_substring_regex(cells, "[(−£$€¥]")).as_py():
         return cells
-    cells = pc.replace_substring_regex(cells, r"^\((.+)\)$|^−(.+)$", r"-\1\2")
+    cells = pc.replace_substring_regex(cells, r"^\( *(.+)\)$|^−(.+)$", r"-\1\2")
     return pc.replace_substring_regex(cells, _CURRENCY, r"\1")
 
 
 def _decimal_mark(columns: dict[str, pa.Array], sheet: Sheet) -> str:
     """Settled by any value that can be read in one way only."""
-    proof: dict[str, str] = {}
+    proof: dict[str, tuple[Part, ...]] = {}
     doubt = None
     for name, cells in columns.items():
         marked = cells.filter(pc.match_substring_regex(cells, "[.,]"))
@@ -85,24 +98,29 @@ def _decimal_mark(columns: dict[str, pa.Array], sheet: Sheet) -> str:
             continue
         for mark, only in ((".", pc.and_not(point, comma)), (",", pc.and_not(comma, point))):
             if pc.any(only).as_py():
-                proof.setdefault(mark, f"{marked.filter(only)[0].as_py()!r} in column {name!r}")
+                proof.setdefault(mark, _example(marked.filter(only), name))
         both = marked.filter(pc.and_(point, comma))
         # Between commas, a point is a decimal point.
         both = both.filter(pc.match_substring(both, ",")) if sheet.delimiter == "," else both
-        doubt = doubt or (f"{both[0].as_py()!r} in column {name!r}" if len(both) else None)
-    mend = "Say which is the decimal mark with the decimal option: '.' or ','."
+        doubt = doubt or (_example(both, name) if len(both) else None)
+    mend = ". Say which is the decimal mark with ", Setting("decimal"), ": '.' or ','."
     if len(proof) > 1:
-        raise InputError(f"{sheet.name} has both decimal points ({proof['.']}) and commas ({proof[',']}). {mend}")
+        raise InputError(f"{sheet.name} has both decimal points", *proof["."], " and commas", *proof[","], *mend)
     if doubt and not proof:
-        raise InputError(f"In {sheet.name}, {doubt} could have decimals or thousands. {mend}")
+        raise InputError(f"In {sheet.name}, the numbers", *doubt, " could have decimals or thousands", *mend)
     return next(iter(proof), ".")
+
+
+def _example(cells: pa.Array, column: str) -> tuple[Part, ...]:
+    return f" in column {column!r}", Private(f" (such as {cells[0].as_py()!r})")
 
 
 def _plain_numbers(cells: pa.Array, decimal: str, subject: str) -> pa.Array:
     """Numbers as a program writes them; missing where a cell is not a number."""
     is_number = pc.match_substring_regex(cells, _NUMBER[decimal])
     if decimal == "," and len(stray := cells.filter(pc.and_not(pc.match_substring_regex(cells, _PLAIN), is_number))):
-        raise InputError(f"{subject} holds {stray[0].as_py()!r}, but the decimal option says that the mark is ','.")
+        example = Private(f" (such as {stray[0].as_py()!r})")
+        raise InputError(f"{subject} has decimal points", example, ", but ", Setting("decimal"), " says commas.")
     cells = pc.if_else(is_number, cells, None)
     if decimal == "." and pc.all(pc.match_substring_regex(cells, _PLAIN)).as_py() is not False:
         return cells
@@ -114,7 +132,7 @@ def _plain_numbers(cells: pa.Array, decimal: str, subject: str) -> pa.Array:
 def _typed(cells: pa.Array) -> pd.Series:
     """A column of numbers, if all that it holds are. A code with a leading zero is not a number."""
     numbers = pc.if_else(pc.is_in(pc.utf8_lower(cells), _MISSING), None, cells)
-    is_number = pc.match_substring_regex(numbers, _PLAIN)
+    is_number = pc.match_substring_regex(numbers, f"{_PLAIN}|{_INFINITE}")
     if pc.all(is_number).as_py() is False or pc.any(pc.match_substring_regex(numbers, r"^\d{16,}$")).as_py():
         # Where most cells are numbers, the message about the rest should not be about a mere gap.
         return (numbers if pc.mean(is_number.cast(pa.int8())).as_py() > 0.5 else cells).to_pandas()
@@ -125,7 +143,7 @@ def _ends_in_total(frame: pd.DataFrame, margin: pa.Array) -> bool:
     """A row of totals would count as one vast policy. It is labelled as such, or it sums a column and has gaps."""
     if len(frame) < 3:
         return False
-    labelled = pc.match_substring_regex(margin, _TOTAL).fill_null(False)
+    labelled = pc.match_substring_regex(margin, TOTAL).fill_null(False)
     if labelled[-1].as_py() and pc.sum(labelled).as_py() == 1:
         return True
     numbers = frame.select_dtypes("number")

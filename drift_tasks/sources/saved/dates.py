@@ -8,15 +8,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from drift_tasks.config.files import FileOptions
-from drift_tasks.errors import InputError
+from drift_tasks.errors import InputError, Private, Setting
 
-_TIME = r"(?:[ T]\d\d?:\d\d.*)?"
+_TIME = r"(?:[ T:]\d\d?:\d\d.*)?"  # SAS writes 30SEP2025:14:30:00
 _NUMERIC = rf"(\d\d?)[./-](\d\d?)[./-](\d{{4}}|\d\d){_TIME}"
 _YEAR_FIRST = rf"(\d{{4}})[./](\d\d?)[./](\d\d?){_TIME}"
 _DAY_AND_NAME = rf"(\d\d?)[ -]?([A-Za-z]{{3,9}})[ -]?(\d{{4}}|\d\d){_TIME}"
 _NAME_AND_DAY = rf"([A-Za-z]{{3,9}}) (\d\d?),? (\d{{4}}){_TIME}"
-_ANY = f"^(?:{_NUMERIC}|{_YEAR_FIRST}|{_DAY_AND_NAME}|{_NAME_AND_DAY})$"
-_MONTHS = {name.lower(): n for names in (calendar.month_abbr, calendar.month_name) for n, name in enumerate(names)}
+_MONTHS = {name.lower(): n for names in (calendar.month_abbr, calendar.month_name) for n, name in enumerate(names) if n}
+# A month with no day stands for its first: Excel's Sep-25, and SAS's SEP2025 and 2025M09.
+_NAME_AND_YEAR = rf"((?i:{'|'.join(_MONTHS)}))(?:[ -]?(\d{{4}})|-?(\d\d))"
+_YEAR_AND_MONTH = r"(\d{4})M(\d\d)"
+_ANY = f"^(?:{_NUMERIC}|{_YEAR_FIRST}|{_DAY_AND_NAME}|{_NAME_AND_DAY}|{_NAME_AND_YEAR}|{_YEAR_AND_MONTH})$"
 _LAST_SHORT_YEAR = 68  # as in POSIX: 68 is 2068, and 69 is 1969
 
 
@@ -37,17 +40,21 @@ def _order(written: list[str], subject: str) -> str:
     doubtful = [text for text, (first, second) in pairs.items() if first != second]
     if day_first == month_first and doubtful:
         raise InputError(
-            f"{subject} has dates such as {doubtful[0]!r}, which could have the day or the month first. "
-            "Say which with the date_order option: dmy or mdy."
+            f"{subject} has dates",
+            Private(f" such as {doubtful[0]!r}"),
+            " that could have the day or the month first. Say which with ",
+            Setting("date_order"),
+            ": dmy or mdy.",
         )
     return "mdy" if month_first else "dmy"
 
 
 def _iso(text: str, order: str) -> str:
     forms = {_NUMERIC: order, _YEAR_FIRST: "ymd", _DAY_AND_NAME: "dmy", _NAME_AND_DAY: "mdy"}
+    forms |= {_NAME_AND_YEAR: "my", _YEAR_AND_MONTH: "ym"}
     for form, fields in forms.items():
         if match := re.fullmatch(form, text):
-            part = dict(zip(fields, match.groups(), strict=True))
+            part = {"d": "1"} | dict(zip(fields, filter(None, match.groups()), strict=True))
             year = int(part["y"])
             year += 0 if year >= 100 else 2000 if year <= _LAST_SHORT_YEAR else 1900
             try:

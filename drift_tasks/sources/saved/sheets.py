@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,15 +13,16 @@ from typing import Any
 
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from drift_tasks.config.files import FileOptions
-from drift_tasks.errors import InputError
+from drift_tasks.errors import InputError, Setting
 from drift_tasks.sources.table import Need, check_size, find_columns, folded
 from drift_tasks.sources.values import label
 
 _DELIMITERS = ",;\t|"
 _TOP_ROWS = 60  # in which the header must stand
+_R_TABLE_HEADER = re.compile(r'"[^"]*"( "[^"]*")+\s*')  # write.table puts spaces between quoted names
 
 
 @dataclass(frozen=True)
@@ -45,15 +47,17 @@ def read_csv(path: Path, wanted: list[str] | None, options: FileOptions) -> Shee
             body = ("".join(top[lines:]) + file.read()).encode()
     except UnicodeError:
         raise InputError(
-            f"{path.name} is not {options.encoding} text. Save it as CSV UTF-8, "
-            "or name its encoding with the encoding option, such as cp1252 or utf-16."
+            f"{path.name} is not {options.encoding} text. Save it as CSV UTF-8, or name its encoding with ",
+            Setting("encoding"),
+            ", such as cp1252 or utf-16.",
         ) from None
     except LookupError:
         raise InputError(f"{options.encoding!r} is not an encoding. Try utf-8, cp1252 or utf-16.") from None
     except csv.Error:
         raise InputError(f"{path.name} is not a CSV file, or a quotation mark in it is never closed.") from None
     found = _find(header, wanted, path.name)
-    cells = _csv_cells(body, delimiter, len(header), {0, *found.values()}, path.name, lines)
+    quotes_text = all(f'"{name}"' in top[lines - 1] for name in header if name)
+    cells = _csv_cells(body, delimiter, len(header), {0, *found.values()}, path.name, lines, quotes_text)
     check_size(cells.num_rows, path.name)
     columns = {name: cells[str(position)].combine_chunks() for name, position in found.items()}
     return Sheet(path.name, columns, cells["0"].combine_chunks(), lines + 1, delimiter)
@@ -67,7 +71,7 @@ def read_excel(path: Path, wanted: list[str] | None, options: FileOptions) -> Sh
             raise InputError(f"{path.name} has no sheet {options.sheet!r}, only: {', '.join(book.sheet_names)}.")
         names = [options.sheet] if options.sheet else book.sheet_names
         opened = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
-        sheets = {name: sheet.to_python() for name, sheet in opened.items()}
+        sheets = {name: sheet.to_python(preserve_errors=True) for name, sheet in opened.items()}
     except CalamineError:
         raise InputError(f"{path.name} is not a readable workbook. Save it again, without a password.") from None
     tops = {name: [[_text(cell) for cell in row] for row in rows[:_TOP_ROWS]] for name, rows in sheets.items() if rows}
@@ -77,7 +81,8 @@ def read_excel(path: Path, wanted: list[str] | None, options: FileOptions) -> Sh
     best = max(headers, key=lambda name: headers[name][0])
     rivals = [name for name, (score, _) in headers.items() if not wanted or score[0] == len(wanted)]
     if len(rivals) > 1:
-        raise InputError(f"{path.name} has a table on each of {', '.join(rivals)}. Choose one with the sheet option.")
+        problem = f"{path.name} has a table on each of {', '.join(rivals)}."
+        raise InputError(problem, " Choose one with ", Setting("sheet"), ".")
     row = headers[best][1]
     body = sheets[best][row + 1 :]
     empty_rows_above, _ = opened[best].start or (0, 0)
@@ -95,6 +100,8 @@ def read_excel(path: Path, wanted: list[str] | None, options: FileOptions) -> Sh
 
 
 def _text(cell: Any) -> str:
+    if isinstance(cell, CellError):
+        return cell.value
     if isinstance(cell, date | datetime | float | bool):
         return label(cell)
     return str(cell)
@@ -119,11 +126,14 @@ def _csv_header(
 ) -> tuple[str, list[str], int]:
     """The delimiter, the header's cells, and how many lines reach to the header's end."""
     candidates = []
-    for delimiter in options.delimiter or _DELIMITERS:
+    delimiters = _DELIMITERS + " " if any(map(_R_TABLE_HEADER.fullmatch, top)) else _DELIMITERS
+    for delimiter in options.delimiter or delimiters:
         reader = csv.reader(top, delimiter=delimiter, skipinitialspace=True)
         rows = [(row, reader.line_num) for row in reader]
         if not any(cell.strip() for row, _ in rows for cell in row):
             raise InputError(f"{name} is empty.")
+        if _lacks_corner([row for row, _ in rows], top):
+            rows[0][0].insert(0, "")
         (named, _), position = _header_row([row for row, _ in rows], wanted)
         header, lines = rows[position]
         # Decimal commas split rows too, but not the header, and not evenly.
@@ -133,15 +143,33 @@ def _csv_header(
     return max(candidates)[1:]
 
 
+def _lacks_corner(rows: list[list[str]], lines: list[str]) -> bool:
+    """R's write.table starts each row with its name, and gives that column no cell in the header."""
+    header, *body = rows
+    if len(header) < 2 or not body or any(len(row) != len(header) + 1 for row in body):
+        return False
+    is_quoted = all(line.startswith('"') for line in lines)
+    is_numbered = len(body) > 2 and all(row[0] == str(number) for number, row in enumerate(body, 1))
+    return (is_quoted or is_numbered) and any(row[-1].strip() for row in body)
+
+
+def unnamed(position: int) -> str:
+    """What stands for the name of a column that has none."""
+    return f"(column {position + 1})"
+
+
 def _find(header: list[str], wanted: list[str] | None, name: str) -> dict[str, int]:
     header = [cell.strip() for cell in header]
     if wanted is None:
-        header[0] = header[0] or "(first column)"
-    needs = [Need(column, "numeric") for column in wanted or filter(None, header)]
+        header = [cell or unnamed(position) for position, cell in enumerate(header)]
+    needs = [Need(column, "numeric") for column in wanted or header]
     return {need.column: position for need, position in find_columns(header, needs, name).items()}
 
 
-def _csv_cells(body: bytes, delimiter: str, width: int, positions: set[int], name: str, lines: int) -> pa.Table:
+def _csv_cells(
+    body: bytes, delimiter: str, width: int, positions: set[int], name: str, lines: int, quotes_text: bool
+) -> pa.Table:
+    """Where text is quoted, as R does it, a bare NA is no text but a gap."""
     chosen = [str(position) for position in sorted(positions)]
     if not body.strip():
         return pa.table({column: pa.array([], pa.string()) for column in chosen})
@@ -150,7 +178,13 @@ def _csv_cells(body: bytes, delimiter: str, width: int, positions: set[int], nam
             pa.BufferReader(body),
             arrow_csv.ReadOptions(column_names=[str(position) for position in range(width)]),
             arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False),
-            arrow_csv.ConvertOptions(include_columns=chosen, column_types=dict.fromkeys(chosen, pa.string())),
+            arrow_csv.ConvertOptions(
+                include_columns=chosen,
+                column_types=dict.fromkeys(chosen, pa.string()),
+                null_values=["NA"],
+                strings_can_be_null=quotes_text,
+                quoted_strings_can_be_null=False,
+            ),
         )
     except pa.ArrowInvalid:
         rows = _uneven_rows(body.decode(), delimiter, width, name, lines)
