@@ -47,7 +47,7 @@ def test_a_failure_shows_until_its_period_or_a_later_one_finishes(tmp_path):
 
 
 def test_an_unexpected_failure_of_a_task_shows_without_its_message(tmp_path, monkeypatch):
-    def broken(progress):
+    def broken(*_):
         raise KeyError("POLICY-000001")
 
     path = write_project(tmp_path, LOADED)
