@@ -46,14 +46,16 @@ class SignOff(Frozen):
     at: datetime
     reason: str = ""
     verdict: Verdict | None = None  # what an override puts beside the pipeline's verdict
+    factor: float | None = None  # to apply, with an override to RECALIBRATE
 
 
 class EarlierVerdict(Frozen):
-    period: Period
+    period: Period  # of an open action, the first that called for it
     version: str
     verdict: Verdict
     factor: float | None = None
     sign_off: SignOff | None = None
+    updated: Period | None = None  # the latest period to repeat the call: the verdict, factor and sign-off are its own
 
     @property
     def in_force(self) -> Verdict:
@@ -67,4 +69,5 @@ class Memory(Frozen):
     past: list[PastPeriod] = []
     last: EarlierVerdict | None = None
     accepted: Period | None = None  # the latest period whose REFIT was overridden
+    accepted_level: Period | None = None  # the latest period whose RECALIBRATE was overridden to OK
     open_actions: list[EarlierVerdict] = []  # a REFIT with no new version or override; a RECALIBRATE not yet applied

@@ -131,7 +131,7 @@ class RunFolder:
         write_whole(self.path / EVENTS / f"{name}.json", to_json(details))
 
     def add_sign_off(self, signed: SignOff) -> None:
-        self.add_event(f"{_SIGN_OFF}{signed.at:%Y%m%dT%H%M%S%f}", signed.model_dump(mode="json"))
+        self.add_event(f"{_SIGN_OFF}{signed.at:%Y%m%dT%H%M%S%f}", signed.model_dump(mode="json", exclude_none=True))
 
     def latest_sign_off(self) -> SignOff | None:
         names = [name for name in files_under(self.path / EVENTS) if name.startswith(_SIGN_OFF)]

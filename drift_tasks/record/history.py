@@ -44,7 +44,7 @@ def enter(database: HistoryDatabase, folder: RunFolder) -> None:
 
 
 def add_sign_off(database: HistoryDatabase, run_id: str, sign_off: SignOff) -> None:
-    row = sign_off.model_dump(exclude={"by", "at"}) | {"signed_by": sign_off.by, "signed_at": sign_off.at}
+    row = sign_off.model_dump(exclude={"by", "at", "factor"}) | {"signed_by": sign_off.by, "signed_at": sign_off.at}
     with database.transaction(write=True) as connection:
         if not connection.scalar(select(sign_offs.c.id).filter_by(run_id=run_id, **row)):
             connection.execute(insert(sign_offs), row | {"run_id": run_id})

@@ -57,6 +57,13 @@ class Entry(Frozen):
         )
 
 
+def counting(entries: list[Entry], period: Period, version: str) -> list[Entry]:
+    """The run that counts for each earlier period of that version and length, NO_VERDICT too, oldest first."""
+    own = [entry for entry in _before(entries, period) if entry.version == version]
+    counts = {entry.period: entry for entry in (*own, *_deciding(own))}
+    return [counts[when] for when in sorted(counts)]
+
+
 def memory(entries: list[Entry], period: Period, version: str, recalibrations: list[Recalibration]) -> Memory:
     """`entries` are one model's runs in the order they were made, here and below."""
     earlier = _before(entries, period)
@@ -71,6 +78,9 @@ def memory(entries: list[Entry], period: Period, version: str, recalibrations: l
     accepted = _accepted(entries, period, version)
     return Memory(
         accepted=accepted,
+        accepted_level=max(
+            (e.period for e in _deciding(own) if (e.verdict, e.in_force) == ("RECALIBRATE", "OK")), default=None
+        ),
         past=[past[when] for when in sorted(past)],
         last=last and last.as_earlier(),
         open_actions=[entry.as_earlier() for entry in open_actions(own, recalibrations)],

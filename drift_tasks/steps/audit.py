@@ -65,6 +65,7 @@ def sign_off(
     decision: Literal["accept", "override", "reject"] = "accept",
     verdict: Verdict | None = None,
     reason: str = "",
+    factor: float | None = None,
     at: datetime | None = None,
     run_id: str | None = None,
 ) -> HistoryRow:
@@ -72,7 +73,7 @@ def sign_off(
     model_settings(config, model)
     period, at = Period.parse(period), (at or datetime.now(UTC)).astimezone(UTC)
     values = {"decision": decision, "by": by.strip(), "at": at, "reason": reason.strip(), "verdict": verdict}
-    signed = validate(SignOff, values, origin="The sign-off")
+    signed = validate(SignOff, values | {"factor": factor}, origin="The sign-off")
     database, output = HistoryDatabase(history_url(config)), location(config.output)
     with storage_errors(output):
         with database.lock("sign-off", model, period):
