@@ -54,7 +54,7 @@ def choose_conventions(spec: ModelSpec, reference: Window) -> Conventions:
     curve = None
     if share and spec.traits.per_claim:
         known = rows.actual > 0
-        claims, predicted = (values[known] for values in _expected_side(spec, rows, Conventions()))
+        claims, predicted = (values[known] for values in expected_side(spec, rows, Conventions()))
         curve = ExcessCurve(rows.actual[known], claims, predicted, cap.cap)
     return Conventions(excess_share=share, excess_se=se, excess_curve=curve)
 
@@ -70,7 +70,7 @@ def prepare(spec: ModelSpec, window: Window, conventions: Conventions) -> Prepar
         over = rows.excess[keep]
         excess = Excess(amount=over.sum(), rows=np.count_nonzero(over), share=over.sum() / (actual.sum() or 1))
         actual = actual - over
-    exposure, predicted = (values[keep] for values in _expected_side(spec, rows, conventions))
+    exposure, predicted = (values[keep] for values in expected_side(spec, rows, conventions))
     sample = Sample.of(
         actual,
         predicted,
@@ -94,7 +94,7 @@ def prepare(spec: ModelSpec, window: Window, conventions: Conventions) -> Prepar
     )
 
 
-def _expected_side(spec: ModelSpec, rows: Outcomes, conventions: Conventions) -> tuple[Floats, Floats]:
+def expected_side(spec: ModelSpec, rows: Outcomes, conventions: Conventions) -> tuple[Floats, Floats]:
     """Development and season thin out claims, so where they can they scale exposure and leave the ranking alone."""
     exposure, predicted = rows.exposure, rows.predicted
     for factor in (rows.reported_share, rows.season):

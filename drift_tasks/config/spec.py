@@ -26,11 +26,14 @@ class Columns(Frozen):
     policy_id: Text | None = None  # rows of one policy count as one unit
     claim_count: Text | None = None  # for burning cost, where `actual` is an amount
     date: Text | None = None  # a day in the row's accident month
+    challenger: Text | None = None  # a second model's prediction, in the units of `predicted`
+    premium: Text | None = None  # earned by a scored row, or written for a whole term
 
 
 class Feature(Frozen):
     type: FeatureType
     important: bool = False
+    priced: bool = True  # False for one that is monitored but may not be priced on
 
 
 class LargeLosses(Frozen):
@@ -87,6 +90,7 @@ class ModelSpec(Frozen):
     version: Text = "1"
     owner: Text | None = None
     currency: str = ""
+    mean_claim_cost: PositiveFloat | None = None  # turns a frequency model's claims into money
     outcome: Text | None = None  # what a Bernoulli model counts, in the plural: lapses, sales
     trained_until: date | None = None
     out_of_fold: bool = False
@@ -101,6 +105,8 @@ class ModelSpec(Frozen):
         if (self.large_losses or self.indexation) and not self.traits.has_amounts:
             key = "large_losses" if self.large_losses else "indexation"
             raise InputError(Setting(key), " applies to amounts: the gamma and tweedie families")
+        if self.mean_claim_cost and (self.traits.has_amounts or self.traits.is_binary):
+            raise InputError(Setting("mean_claim_cost"), " applies to claim counts: the poisson family")
         if self.seasonal_factors is not None and len(self.seasonal_factors) not in (4, 12):
             raise ValueError("seasonal_factors takes 4 quarterly or 12 monthly factors, from January on")
         if 1 in (self.resamples.routine, self.resamples.governance):

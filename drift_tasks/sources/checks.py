@@ -49,6 +49,11 @@ def check_predictions(predicted: Floats, column: str, table: Table, rows: Rows) 
     )
 
 
+def check_probabilities(rate: Floats, column: str, table: Table, rows: Rows) -> None:
+    mend = "A probability lies strictly between 0 and 1; divide a percentage by 100."
+    refuse(rate >= 1, rate, column=column, table=table, rows=rows, fault="1 or more a trial", mend=mend)
+
+
 def check_prediction_units(outcomes: Outcomes, cover: Floats, declared: str, column: str, table: str) -> None:
     """Totals rise in proportion to a row's `cover`, and rates do not. The outcomes can acquit rates that do."""
     size = np.log(cover)

@@ -14,6 +14,7 @@ from drift_tasks.development.given import given_patterns
 from drift_tasks.errors import InputError, Setting
 from drift_tasks.periods import Span
 from drift_tasks.sources import checks
+from drift_tasks.sources.extras import extra_needs, with_extras
 from drift_tasks.sources.table import Need, Rows, Table, feature_needs, read_feature
 from drift_tasks.sources.tallies import Ledger, tally
 from drift_tasks.sources.units import number_policies
@@ -26,6 +27,7 @@ def scored_needs(spec: ModelSpec) -> list[Need]:
     columns = _columns(spec)
     numeric = (columns.actual, columns.predicted, columns.exposure, columns.claim_count)
     needs = [Need(name, "numeric") for name in numeric if name] + feature_needs(spec, columns.policy_id)
+    needs += extra_needs(spec)
     if columns.policy_id:
         needs.append(Need(columns.policy_id, "key"))
     if columns.date and needs_months(spec):
@@ -52,7 +54,7 @@ def scored_window(
     ledger = Ledger("Scored rows", "Received", rows.exposure, rows.actual, np.ones(table.rows, bool))
     rows, kept = _without_idle_rows(rows, ledger, spec, table.name)
     notes = [*table.notes, *_notes(ledger, spec)]
-    outcomes = _checked_outcomes(rows, spec, table, kept)
+    outcomes = with_extras(_checked_outcomes(rows, spec, table, kept), spec, table, kept, rows.exposure)
 
     development = spec.development if isinstance(spec.development, Development) else None
     outcomes, maturity = adjust(
@@ -186,8 +188,7 @@ def _checked_outcomes(rows: _ScoredRows, spec: ModelSpec, table: Table, kept: Ro
     if spec.traits.is_binary:
         mend = "It counts successes, so it is 0 or 1 unless exposure holds the number of trials."
         refuse_actual(actual > exposure, fault="more than the number of trials", mend=mend)
-        mend = "A probability lies strictly between 0 and 1; divide a percentage by 100."
-        refuse(rate >= 1, rate, column=columns.predicted, fault="1 or more a trial", mend=mend)
+        checks.check_probabilities(rate, columns.predicted, table, kept)
     if not spec.traits.has_amounts:
         checks.check_actual_is_total(actual, exposure, columns.actual, table.name)
     unit = None if rows.key is None else number_policies(rows.key)

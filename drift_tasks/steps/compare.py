@@ -7,12 +7,11 @@ from typing import Any
 from drift_tasks.assessment.notebook import assess
 from drift_tasks.assessment.result import Result
 from drift_tasks.config.files import FileOptions
+from drift_tasks.config.spec import Columns
 from drift_tasks.reporting.pack import render_pack
 from drift_tasks.sources.files import read_pair
 from drift_tasks.sources.frames import feature_types
 from drift_tasks.steps.export import check_out, write_out
-
-_COLUMNS = ("actual", "predicted", "exposure", "policy_id", "claim_count", "date")
 
 
 def compare(
@@ -30,7 +29,7 @@ def compare(
     declared = dict(features) if isinstance(features, Mapping) else dict.fromkeys(features)
     development = settings.get("development")
     segment = development.get("by") if isinstance(development, Mapping) else getattr(development, "by", None)
-    columns = [name for name in (*map(settings.get, _COLUMNS), segment, *declared) if name]
+    columns = [name for name in (*map(settings.get, Columns.model_fields), segment, *declared) if name]
     frames = read_pair(reference, monitor, columns, options or FileOptions())
     inferred = feature_types(frames[0], frames[1], [name for name, kind in declared.items() if kind is None])
     labels = (Path(reference).name, Path(monitor).name)

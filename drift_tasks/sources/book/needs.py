@@ -8,6 +8,7 @@ from drift_tasks.config.spec import ModelSpec
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period
 from drift_tasks.sources.book.terms import EndDate
+from drift_tasks.sources.extras import extra_needs
 from drift_tasks.sources.table import Need, feature_needs
 
 
@@ -42,7 +43,7 @@ class TableNeeds:
     @property
     def policy_needs(self) -> list[Need]:
         dates = [Need("start_date", "day"), Need("end_date", "day"), Need("cancel_date", "day", optional=True)]
-        needs = [Need(self.policy_id, "key"), *dates, Need(self.predicted, "numeric")]
+        needs = [Need(self.policy_id, "key"), *dates, Need(self.predicted, "numeric"), *extra_needs(self.spec)]
         if self.development and self.development.by:
             needs.append(Need(self.development.by, "categorical"))
         return needs + feature_needs(self.spec, self.policy_id)

@@ -16,6 +16,7 @@ from drift_tasks.sources.book.claims import Attached, attach, last_day_known, re
 from drift_tasks.sources.book.development import BookDevelopment, Link
 from drift_tasks.sources.book.needs import TableNeeds
 from drift_tasks.sources.book.terms import Cover, Earned, earn, written_dates
+from drift_tasks.sources.extras import extra_needs, with_extras
 from drift_tasks.sources.table import Table, read_feature
 from drift_tasks.sources.units import number_policies
 from drift_tasks.sources.window import Outcomes, Reconciliation, Window, WindowInfo
@@ -60,6 +61,11 @@ class PoliciesAndClaims:
         else:
             outcomes, rows, spans = self._unlabelled_rows(role)
             notes.append(f"There is no claim with an amount in {period}, so its features are those of its policies.")
+        if extra_needs(spec):
+            term_years = year_fraction(*written_dates(table, self._layout.end_date, rows))
+            outcomes = with_extras(
+                outcomes, spec, table, rows, outcomes.exposure if spec.traits.per_claim else term_years
+            )
         outcomes, maturity = adjust(
             outcomes,
             spec,
