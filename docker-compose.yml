@@ -1,5 +1,5 @@
 # Airflow with two Celery workers, the demo warehouse and a mail catcher. Run `sh deploy/setup.sh` first.
-# The test stack (tests/airflow/stack.py) starts its Airflow processes from this file.
+# The local stack (deploy/local) starts its Airflow processes from this file.
 name: drift-tasks
 
 x-airflow: &airflow
@@ -14,7 +14,7 @@ x-airflow: &airflow
     AIRFLOW__CELERY__BROKER_URL: redis://:${REDIS_PASSWORD:?run sh deploy/setup.sh}@redis:6379/0
     # Imported once by each worker, and not again by every task that it forks.
     AIRFLOW__CELERY__EXTRA_CELERY_CONFIG: >-
-      {"imports": ["drift_tasks.dags.pipeline", "drift_tasks.steps.tasks", "drift_tasks.steps.mail",
+      {"imports": ["drift_tasks.airflow.pipeline", "drift_tasks.steps.tasks", "drift_tasks.steps.mail",
       "airflow.providers.postgres.hooks.postgres", "s3fs"]}
     AIRFLOW__CELERY__WORKER_CONCURRENCY: "2"
     AIRFLOW__CORE__AUTH_MANAGER: airflow.providers.fab.auth_manager.fab_auth_manager.FabAuthManager

@@ -2,6 +2,6 @@
 
 import os
 
-from drift_tasks.dags.pipeline import monitoring_dags
+from drift_tasks.airflow.pipeline import monitoring_dags
 
 globals().update(monitoring_dags(os.environ.get("DRIFT_CONFIG")))

@@ -12,7 +12,7 @@ from pathlib import Path
 from ruamel.yaml import YAML
 from sqlalchemy import Date, NullPool, create_engine
 
-from drift_tasks.airflow_adapter import database_url
+from drift_tasks.airflow.connections import database_url
 from drift_tasks.config.schedule import Schedule
 from drift_tasks.periods import Period
 from drift_tasks.simulation.demo import EMAIL, write_project

@@ -22,9 +22,9 @@ EMBEDDED = ("sqlite", "duckdb")
 
 def database_url(database: Database) -> URL:
     if database.connection:
-        from drift_tasks import airflow_adapter
+        from drift_tasks.airflow import connections
 
-        return airflow_adapter.database_url(database.connection)
+        return connections.database_url(database.connection)
     try:
         url = _parse(database.url or "")
     except InputError:
@@ -60,9 +60,9 @@ def without_secrets(text: str, url: URL) -> str:
 def smtp_settings(smtp: Smtp) -> Smtp:
     """The same server with its host, login and password filled in."""
     if smtp.connection:
-        from drift_tasks import airflow_adapter
+        from drift_tasks.airflow import connections
 
-        return airflow_adapter.smtp_settings(smtp)
+        return connections.smtp_settings(smtp)
     return smtp.model_copy(
         update={
             "host": _expand(smtp.host or ""),

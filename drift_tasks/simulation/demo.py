@@ -7,7 +7,8 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from drift_tasks import airflow_adapter
+from drift_tasks.airflow import require_airflow
+from drift_tasks.airflow.trial import run_dag
 from drift_tasks.assessment.result import Result
 from drift_tasks.config.loading import load_config
 from drift_tasks.config.project import Config
@@ -54,7 +55,7 @@ class Demo:
 def run_demo(folder: Path, *, airflow: bool = False) -> Demo:
     """With `airflow`, each model's latest quarter goes through its real DAG."""
     if airflow:
-        airflow_adapter.require_airflow()
+        require_airflow()
     path = write_project(folder.absolute())
     config = load_config(path)
     models = []
@@ -104,9 +105,7 @@ def _claim(folder: Path) -> None:
 def _monitor(path: Path, config: Config, model: str, airflow: bool) -> Monitored:
     run = plan(config, model, str(LAST), as_at=config.models[model].schedule.as_at(LAST))
     if airflow:
-        outcome = airflow_adapter.run_dag(
-            path, model, period=run.period, as_at=run.as_at, home=path.parent / AIRFLOW_HOME
-        )
+        outcome = run_dag(path, model, period=run.period, as_at=run.as_at, home=path.parent / AIRFLOW_HOME)
         finished = Finished.model_validate({key: outcome[key] for key in Finished.model_fields})
         run = run.model_copy(update={"id": Path(finished.folder).name})
     else:

@@ -31,13 +31,6 @@ class Api:
     def close(self):
         self.client.close()
 
-    def healthy(self):
-        try:
-            health = self("GET", "/monitor/health")
-        except httpx.TransportError:
-            return False
-        return all(health[part]["status"] == "healthy" for part in ("metadatabase", "scheduler", "dag_processor"))
-
     def sign_in(self, username, password):
         token = self("POST", f"{self.url}/auth/token", username=username, password=password)["access_token"]
         self.client.headers["Authorization"] = f"Bearer {token}"

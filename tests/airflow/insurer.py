@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from datetime import date
 from pathlib import Path
 from urllib.parse import quote, quote_plus
@@ -14,11 +14,11 @@ import pandas as pd
 import pytest
 from sqlalchemy import Date, NullPool, create_engine, text
 
+from deploy.local.stack import running_stack
 from drift_tasks.periods import Period
 from drift_tasks.steps.tasks import load_result
-from tests.airflow.api import wait_for
-from tests.airflow.stack import running_stack
-from tests.support.needs import free_port, need_program
+from tests.airflow.api import Api, wait_for
+from tests.support.needs import free_port, need_program, needing_programs
 from tests.support.projects import CHIEF, COMMITTEE, PERIODS, QUERY, book, write_config
 from tests.support.smtp import smtp_server
 
@@ -44,9 +44,10 @@ _WAREHOUSE = f"""
 """
 
 
-class Site:
+class Insurer:
     def __init__(self, stack, cleanup):
-        self.stack, self.api, self.cleanup = stack, stack.api, cleanup
+        self.stack, self.cleanup = stack, cleanup
+        self.api = self.signed_in("admin", stack.secrets["ADMIN_PASSWORD"])
         url = stack.postgres.set(database="warehouse")
         self.warehouse = create_engine(url, poolclass=NullPool, isolation_level="AUTOCOMMIT")
         self.reader_url = f"postgresql://reader:${{READER_PASSWORD}}@127.0.0.1:{url.port}/warehouse"
@@ -57,6 +58,17 @@ class Site:
             rows.to_sql("scored", connection, index=False, dtype={"period_start": Date})
             connection.exec_driver_sql(_WAREHOUSE)
         self.add_connection("book", "postgres", url.port, login="reader", schema="warehouse")
+
+    def signed_in(self, username, password):
+        api = self.cleanup.enter_context(closing(Api(self.stack.url)))
+        api.sign_in(username, password)
+        return api
+
+    def add_user(self, name, role):
+        """Their password is their name, backwards."""
+        user = f"--username {name} --password {name[::-1]} --role {role} --firstname {name} --lastname Test"
+        self.stack.run("prepare", ["airflow", "users", "create", *user.split(), "--email", f"{name}@example.com"])
+        return self.signed_in(name, name[::-1])
 
     def add_connection(self, name, kind, port, **fields):
         fields = {"host": "127.0.0.1", "port": port, "password": PASSWORD} | fields
@@ -87,13 +99,13 @@ class Site:
 class Project:
     """A configuration with its own mail server, and a DAG file that names it. Its one model is called `name`."""
 
-    def __init__(self, site, name, *, models=None, query=QUERY, output=None, mail_is_up=True, **model):
-        self.site, self.name, self.dag_id = site, name, f"drift_{name}"
-        self.folder = site.stack.folder / "project" / name
+    def __init__(self, insurer, name, *, models=None, query=QUERY, output=None, mail_is_up=True, **model):
+        self.insurer, self.name, self.dag_id = insurer, name, f"drift_{name}"
+        self.folder = insurer.stack.folder / "project" / name
         self.folder.mkdir()
         (self.folder / "extract.sql").write_text(query)
         self._mail_port = free_port()
-        site.add_connection(f"{name}_mail", "smtp", self._mail_port, login="monitoring")
+        insurer.add_connection(f"{name}_mail", "smtp", self._mail_port, login="monitoring")
         self.distrust_mail()
         if mail_is_up:
             self.start_mail()
@@ -103,7 +115,7 @@ class Project:
             self.folder,
             names=[name],
             model=usual | model,
-            output=str(output or site.stack.folder / "runs"),
+            output=str(output or insurer.stack.folder / "runs"),
             history={"connection": "drift_history"},
             email={"from": "monitoring@example.com", "to": EVERYONE, "escalate_to": [CHIEF], "smtp": smtp},
         )
@@ -111,16 +123,15 @@ class Project:
             settings = json.loads(self.config.read_text())
             settings["models"] = {other: settings["models"][name] | changes for other, changes in models.items()}
             self.config.write_text(json.dumps(settings))
-        add_dag_file(
-            site,
+        insurer.stack.add_dag_file(
             name,
-            "# An Airflow DAG file.\nfrom drift_tasks.dags.pipeline import monitoring_dags\n"
+            "# An Airflow DAG file.\nfrom drift_tasks.airflow.pipeline import monitoring_dags\n"
             f"globals().update(monitoring_dags({str(self.config)!r}))\n",
         )
 
     def start_mail(self, replies=()):
         server = smtp_server(security="starttls", login=("monitoring", PASSWORD), port=self._mail_port)
-        self.mail = self.site.cleanup.enter_context(server)
+        self.mail = self.insurer.cleanup.enter_context(server)
         self.mail.replies += replies
         self.trust_mail()  # nothing gets through before this
 
@@ -128,10 +139,10 @@ class Project:
         shutil.copy(self.mail.settings["ca_file"], self.folder / "ca.pem")
 
     def distrust_mail(self):
-        shutil.copy(self.site.stack.folder / "secrets/mail.crt", self.folder / "ca.pem")  # another authority's
+        shutil.copy(self.insurer.stack.folder / "secrets/mail.crt", self.folder / "ca.pem")  # another authority's
 
     def trigger(self, period="2024Q3", **form):
-        return self.site.api.trigger(self.dag_id, period=period, as_at="2025-06-30", **form)
+        return self.insurer.api.trigger(self.dag_id, period=period, as_at="2025-06-30", **form)
 
     def mail_to(self, address):
         """The text of each mail, with its subject."""
@@ -141,7 +152,7 @@ class Project:
     def command_line(self, period="2024Q3", as_at="2025-06-30"):
         """Each model's result from `drift run`, with an output and a history of its own."""
         settings = json.loads(self.config.read_text()) | {"output": "by-hand", "history": None, "email": None}
-        source = {"url": self.site.reader_url, "query": "extract.sql"}
+        source = {"url": self.insurer.reader_url, "query": "extract.sql"}
         settings["models"] = {
             name: model | {"source": source} for name, model in settings["models"].items() if name != "broken"
         }
@@ -149,12 +160,6 @@ class Project:
         path.write_text(json.dumps(settings))
         printed = drift("run", path, "--period", period, "--as-at", as_at, "--json", READER_PASSWORD=PASSWORD)
         return dict(zip(settings["models"], map(json.loads, printed.splitlines()), strict=True))
-
-
-def add_dag_file(site, name, source):
-    draft = site.stack.folder / f"{name}.draft"
-    draft.write_text(source)
-    draft.rename(site.stack.folder / "dags" / f"{name}.py")
 
 
 def drift(*arguments, **environment):
@@ -169,6 +174,6 @@ def result_of(run):
 
 
 @contextmanager
-def running_site(folder, **environment):
-    with running_stack(folder, environment=environment) as stack, ExitStack() as cleanup:
-        yield Site(stack, cleanup)
+def running_insurer(folder, **environment):
+    with needing_programs(), running_stack(folder, environment=environment) as stack, ExitStack() as cleanup:
+        yield Insurer(stack, cleanup)

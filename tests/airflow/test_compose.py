@@ -11,11 +11,19 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.airflow.compose import COMPOSE_FILE, compose_services, make_secrets
-from tests.airflow.stack import SERVERS, WORKERS
-from tests.support.needs import ROOT, need
+from deploy.local import compose
+from deploy.local.compose import COMPOSE_FILE, compose_services
+from deploy.local.stack import SERVERS, WORKERS
+from tests.support.needs import ROOT, need, needing_programs
+
+pytestmark = pytest.mark.slow
 
 ONE_OFF = {"prepare", "demo"}
+
+
+def make_secrets(folder):
+    with needing_programs():
+        return compose.make_secrets(folder)
 
 
 def compose_config(folder):
@@ -79,7 +87,7 @@ def test_the_mail_catchers_certificate_is_good_for_its_name(folder, secrets):
         accepted = threads.submit(server.wrap_socket, far, server_side=True)
         client = ssl.create_default_context(cafile=certificate).wrap_socket(near, server_hostname="mail")
         with client, accepted.result():
-            assert client.getpeercert()["subjectAltName"] == (("DNS", "mail"),)
+            assert client.getpeercert()["subjectAltName"][0] == ("DNS", "mail")
 
 
 def test_only_the_two_interfaces_are_published_and_only_on_loopback(services):

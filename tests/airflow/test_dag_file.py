@@ -8,6 +8,8 @@ from tests.airflow.isolated import last_json, run_python
 from tests.support.needs import ROOT
 from tests.support.projects import write_config
 
+pytestmark = pytest.mark.slow
+
 DESCRIBE = f"""
     import json, sys
     connections = []

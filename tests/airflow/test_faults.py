@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from deploy.local.stack import WORKERS
 from drift_tasks.steps.audit import verify
 from tests.airflow.api import wait_for
 from tests.airflow.insurer import (
@@ -19,11 +20,9 @@ from tests.airflow.insurer import (
     PASSWORD_FORMS,
     SECRETARY,
     Project,
-    add_dag_file,
     result_of,
-    running_site,
+    running_insurer,
 )
-from tests.airflow.stack import WORKERS
 from tests.support.needs import need
 from tests.support.projects import COMMITTEE, OWNER
 
@@ -31,11 +30,11 @@ pytestmark = MAIL_SERVER_WARNINGS
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
+def insurer(tmp_path_factory):
     # With no scheduled runs, each fault meets only the run that its test triggers.
     settings = {"AIRFLOW__SCHEDULER__USE_JOB_SCHEDULE": "false", "READER_PASSWORD": PASSWORD}
-    with running_site(tmp_path_factory.mktemp("stack"), **settings) as site:
-        yield site
+    with running_insurer(tmp_path_factory.mktemp("stack"), **settings) as insurer:
+        yield insurer
 
 
 def assert_delivered(project, run, failures=0):
@@ -50,33 +49,33 @@ def tries(run, task_id):
 
 
 @pytest.fixture(scope="module")
-def killed(site):
+def killed(insurer):
     """Both workers die at one moment, which finds four runs at four points. Then they are replaced."""
     projects = {
-        "extract": Project(site, "in_extract", query=GATED_QUERY),
-        "before_sending": Project(site, "before_sending"),
-        "after_sending": Project(site, "after_sending"),
-        "gini": Project(site, "in_gini", resamples=10_000),
+        "extract": Project(insurer, "in_extract", query=GATED_QUERY),
+        "before_sending": Project(insurer, "before_sending"),
+        "after_sending": Project(insurer, "after_sending"),
+        "gini": Project(insurer, "in_gini", resamples=10_000),
     }
     held, dead = [], threading.Event()
     for name, moment in (("before_sending", "rcpt"), ("after_sending", "accepted")):
         projects[name].mail.hooks[moment] = lambda: held.append(True) or dead.wait(1800)
     try:
-        with site.closed_gate():
+        with insurer.closed_gate():
             runs = {name: project.trigger() for name, project in projects.items() if name != "gini"}
-            wait_for(lambda: len(held) == 2 and site.queries_at_gate(), "three runs to be held")
+            wait_for(lambda: len(held) == 2 and insurer.queries_at_gate(), "three runs to be held")
             runs["gini"] = projects["gini"].trigger()
-            logs = site.stack.folder / "logs/dag_id=drift_in_gini"
+            logs = insurer.stack.folder / "logs/dag_id=drift_in_gini"
             wait_for(
                 lambda: any("2024Q3: Gini" in log.read_text() for log in logs.glob("*/task_id=gini/*")),
                 "the bootstrap to begin",
                 pause=0.02,
             )
-            site.stack.kill(*WORKERS)
+            insurer.stack.kill(*WORKERS)
     finally:
         dead.set()
     for worker in WORKERS:
-        site.stack.start(worker)
+        insurer.stack.start(worker)
     return {name: (projects[name], runs[name]) for name in projects}
 
 
@@ -99,57 +98,59 @@ def test_a_worker_killed_after_the_server_took_the_mail_leaves_resending_to_a_pe
     assert first == second
 
 
-def test_a_worker_killed_with_no_retry_left_still_alerts_the_owner(site):
-    project = Project(site, "last_try", query=GATED_QUERY, schedule={"retries": 0})
-    with site.closed_gate():
+def test_a_worker_killed_with_no_retry_left_still_alerts_the_owner(insurer):
+    project = Project(insurer, "last_try", query=GATED_QUERY, schedule={"retries": 0})
+    with insurer.closed_gate():
         run = project.trigger()
-        site.query_at_gate()
-        (task,) = (process for process in site.stack.family(*WORKERS) if process.pid == run.task("extract")["pid"])
+        insurer.query_at_gate()
+        (task,) = (process for process in insurer.stack.family(*WORKERS) if process.pid == run.task("extract")["pid"])
         task.kill()
         run.ends("failed")
     assert project.mail.recipients == [OWNER]
     assert "The task extract failed. It left no message" in project.mail_to(OWNER)[0]
-    assert "It left no message" in (site.stack.folder / "runs/index.html").read_text()
+    assert "It left no message" in (insurer.stack.folder / "runs/index.html").read_text()
 
 
-def test_a_warehouse_that_drops_mid_stream_is_read_again(site):
-    project = Project(site, "dropped", query=GATED_QUERY)
-    with site.closed_gate():
+def test_a_warehouse_that_drops_mid_stream_is_read_again(insurer):
+    project = Project(insurer, "dropped", query=GATED_QUERY)
+    with insurer.closed_gate():
         run = project.trigger()
-        site.sql(f"select pg_terminate_backend({site.query_at_gate()}, 60000)")
+        insurer.sql(f"select pg_terminate_backend({insurer.query_at_gate()}, 60000)")
     assert_delivered(project, run)
     assert tries(run, "extract") == 2
 
 
-def test_a_load_between_the_two_windows_is_not_seen(site):
-    site.sql("create table loading as select * from scored")
-    project = Project(site, "reloaded", query=GATED_QUERY.replace("scored", "loading"))
+def test_a_load_between_the_two_windows_is_not_seen(insurer):
+    insurer.sql("create table loading as select * from scored")
+    project = Project(insurer, "reloaded", query=GATED_QUERY.replace("scored", "loading"))
     before = project.command_line()[project.name]
-    with site.closed_gate():
+    with insurer.closed_gate():
         run = project.trigger()
-        site.query_at_gate()
-        site.sql("update loading set claims = 2 * claims")
+        insurer.query_at_gate()
+        insurer.sql("update loading set claims = 2 * claims")
     assert result_of(run.ends()) == before
 
 
-def test_the_warehouse_itself_stops_a_slow_query(site):
+def test_the_warehouse_itself_stops_a_slow_query(insurer):
     source = {"connection": "book", "query": "extract.sql", "timeout_seconds": 2}
-    project = Project(site, "slow", query=GATED_QUERY, source=source, schedule={"retries": 1, "retry_delay_seconds": 1})
-    with site.closed_gate():
+    project = Project(
+        insurer, "slow", query=GATED_QUERY, source=source, schedule={"retries": 1, "retry_delay_seconds": 1}
+    )
+    with insurer.closed_gate():
         run = project.trigger().ends("failed")
-        assert site.queries_at_gate() == []
+        assert insurer.queries_at_gate() == []
     assert tries(run, "extract") == 2
     assert project.mail.recipients == [OWNER]
     assert "timeout of 2 seconds" in project.mail_to(OWNER)[0]
 
 
-def test_bad_data_fail_at_once_and_only_the_owner_is_told(site):
-    project = Project(site, "unloaded")
+def test_bad_data_fail_at_once_and_only_the_owner_is_told(insurer):
+    project = Project(insurer, "unloaded")
     run = project.trigger("2025Q2").ends("failed")
     assert tries(run, "extract") == 1
     assert project.mail.recipients == [OWNER]
-    assert all(part in project.mail_to(OWNER)[0] for part in ("unloaded", "2025Q2", "no rows", site.api.url))
-    assert not list((site.stack.folder / "runs").glob("unloaded/**/result.json"))
+    assert all(part in project.mail_to(OWNER)[0] for part in ("unloaded", "2025Q2", "no rows", insurer.api.url))
+    assert not list((insurer.stack.folder / "runs").glob("unloaded/**/result.json"))
 
 
 @pytest.fixture
@@ -160,8 +161,8 @@ def small_disk(tmp_path):
     subprocess.run(["umount", "--lazy", tmp_path], check=True)
 
 
-def test_a_full_disk_fails_loudly_and_loses_nothing(site, small_disk):
-    project = Project(site, "full_disk", output=small_disk, schedule={"retries": 1, "retry_delay_seconds": 1})
+def test_a_full_disk_fails_loudly_and_loses_nothing(insurer, small_disk):
+    project = Project(insurer, "full_disk", output=small_disk, schedule={"retries": 1, "retry_delay_seconds": 1})
     earlier = Path(project.trigger("2024Q4", send=False).ends().xcom("report")["folder"])
     ballast = small_disk / "ballast"
 
@@ -184,8 +185,8 @@ def test_a_full_disk_fails_loudly_and_loses_nothing(site, small_disk):
     assert verify(run.xcom("report")["folder"]).ok
 
 
-def test_mail_waits_for_a_server_that_is_down_and_then_answers_451(site):
-    project = Project(site, "mail_down", mail_is_up=False, schedule={"retries": 10, "retry_delay_seconds": 2})
+def test_mail_waits_for_a_server_that_is_down_and_then_answers_451(insurer):
+    project = Project(insurer, "mail_down", mail_is_up=False, schedule={"retries": 10, "retry_delay_seconds": 2})
     run = project.trigger()
     run.reach("mail", "up_for_retry")
     project.start_mail(replies=["451 Try later"])
@@ -194,8 +195,8 @@ def test_mail_waits_for_a_server_that_is_down_and_then_answers_451(site):
     assert tries(run, "mail") >= 3
 
 
-def test_a_refused_recipient_is_named_and_the_others_are_mailed_once(site):
-    project = Project(site, "refused")
+def test_a_refused_recipient_is_named_and_the_others_are_mailed_once(insurer):
+    project = Project(insurer, "refused")
     project.mail.refuse[SECRETARY] = "550 No such user"
     run = project.trigger().ends("failed")
     assert project.mail.recipients == [COMMITTEE, OWNER]
@@ -205,8 +206,8 @@ def test_a_refused_recipient_is_named_and_the_others_are_mailed_once(site):
     assert_delivered(project, run.clear("mail"), failures=1)
 
 
-def test_an_untrusted_certificate_gets_no_password_and_no_mail(site):
-    project = Project(site, "untrusted")
+def test_an_untrusted_certificate_gets_no_password_and_no_mail(insurer):
+    project = Project(insurer, "untrusted")
     project.distrust_mail()
     run = project.trigger().ends("failed")
     assert "not trusted" in run.xcom("mail", "failure")
@@ -216,8 +217,8 @@ def test_an_untrusted_certificate_gets_no_password_and_no_mail(site):
     assert_delivered(project, run.clear("mail"))
 
 
-def test_two_triggers_at_once_and_cleared_tasks_mail_once(site):
-    project = Project(site, "twice")
+def test_two_triggers_at_once_and_cleared_tasks_mail_once(insurer):
+    project = Project(insurer, "twice")
     first, second = project.trigger(), project.trigger()
     assert result_of(second.ends()) == result_of(first.ends())
     folder = first.xcom("report")["folder"]
@@ -229,7 +230,7 @@ def test_two_triggers_at_once_and_cleared_tasks_mail_once(site):
 
 CARELESS_DAG = """
 from airflow.sdk import dag, task
-from drift_tasks.airflow_adapter import database_url
+from drift_tasks.airflow.connections import database_url
 
 @dag
 def careless():
@@ -243,18 +244,18 @@ careless()
 """
 
 
-def test_the_password_is_nowhere(site):
+def test_the_password_is_nowhere(insurer):
     """Searches all that the tests above left too."""
-    site.add_connection("stranger", "postgres", site.stack.postgres.port, login="stranger", schema="warehouse")
-    refused = Project(site, "wrong_login", source={"connection": "stranger", "query": "extract.sql"})
-    by_url = Project(site, "by_url", source={"url": site.reader_url, "query": "extract.sql"})
-    add_dag_file(site, "careless", CARELESS_DAG)
-    runs = [refused.trigger(), by_url.trigger(mode="governance"), site.api.trigger("careless")]
+    insurer.add_connection("stranger", "postgres", insurer.stack.postgres.port, login="stranger", schema="warehouse")
+    refused = Project(insurer, "wrong_login", source={"connection": "stranger", "query": "extract.sql"})
+    by_url = Project(insurer, "by_url", source={"url": insurer.reader_url, "query": "extract.sql"})
+    insurer.stack.add_dag_file("careless", CARELESS_DAG)
+    runs = [refused.trigger(), by_url.trigger(mode="governance"), insurer.api.trigger("careless")]
     for run, state in zip(runs, ("failed", "success", "success"), strict=True):
         run.ends(state)
 
-    places = {database: site.dump(database) for database in ("airflow", "history")}
-    for folder, _, names in os.walk(site.stack.folder):
+    places = {database: insurer.dump(database) for database in ("airflow", "history")}
+    for folder, _, names in os.walk(insurer.stack.folder):
         for path in filter(Path.is_file, (Path(folder, name) for name in names)):
             places[path] = path.read_bytes()
             if path.suffix == ".xlsx":

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from drift_tasks.airflow.request import can_look_back, read_request
 from drift_tasks.config.loading import load_config
 from drift_tasks.config.salvage import Contacts, Outline
 from drift_tasks.config.schedule import Schedule
-from drift_tasks.dags.request import can_look_back, read_request
 from tests.support.projects import MODEL, OWNER, QUERY, write_config
 
 DUE = datetime(2025, 11, 1, 6, tzinfo=UTC)

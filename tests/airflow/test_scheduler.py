@@ -1,5 +1,6 @@
 """The DAG under the real scheduler, across two Celery workers, with run folders in a directory and on S3."""
 
+import email.policy
 import sys
 from datetime import UTC, datetime, timedelta
 from itertools import count
@@ -8,19 +9,18 @@ from pathlib import Path
 import psutil
 import pytest
 
+from deploy.local.stack import SERVERS, WORKERS
 from drift_tasks.config.schedule import Schedule
 from drift_tasks.periods import Period
-from tests.airflow.api import Api, wait_for
+from tests.airflow.api import wait_for
 from tests.airflow.insurer import (
     EVERYONE,
     MAIL_SERVER_WARNINGS,
     THIS_MONTH,
     Project,
-    add_dag_file,
     result_of,
-    running_site,
+    running_insurer,
 )
-from tests.airflow.stack import SERVERS, WORKERS
 from tests.support.needs import need_program
 from tests.support.projects import CHIEF, COMMITTEE, OWNER
 from tests.support.storage import s3_server
@@ -34,12 +34,12 @@ RUNS = "s3://monitoring/runs"
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
+def insurer(tmp_path_factory):
     with (
         s3_server("monitoring") as bucket,
-        running_site(tmp_path_factory.mktemp("stack"), **bucket.environment) as site,
+        running_insurer(tmp_path_factory.mktemp("stack"), **bucket.environment) as insurer,
     ):
-        yield site
+        yield insurer
 
 
 def schedule_for(period, frequency, days_ago):
@@ -49,9 +49,9 @@ def schedule_for(period, frequency, days_ago):
     return {"frequency": frequency, "lag_days": too_long - 1, "hour": 0, "retry_delay_seconds": 1}
 
 
-def scheduled_run(site, dag_id):
-    site.api.unpause(dag_id)
-    (run,) = wait_for(lambda: site.api.runs(dag_id, "scheduled"), f"a scheduled run of {dag_id}")
+def scheduled_run(insurer, dag_id):
+    insurer.api.unpause(dag_id)
+    (run,) = wait_for(lambda: insurer.api.runs(dag_id, "scheduled"), f"a scheduled run of {dag_id}")
     return run
 
 
@@ -64,22 +64,22 @@ def day_before(run):
     return str(datetime.fromisoformat(run.api("GET", run.path)["run_after"]).date() - timedelta(days=1))
 
 
-def published(site, dag_id):
-    return [event["extra"] for event in site.api("GET", f"/assets/events?source_dag_id={dag_id}")["asset_events"]]
+def published(insurer, dag_id):
+    return [event["extra"] for event in insurer.api("GET", f"/assets/events?source_dag_id={dag_id}")["asset_events"]]
 
 
-def test_a_monthly_run_monitors_the_month_that_is_due(site):
+def test_a_monthly_run_monitors_the_month_that_is_due(insurer):
     schedule = schedule_for(MONTH, "monthly", days_ago=0)
-    project = Project(site, "monthly", schedule=schedule, reference="previous_period")
-    run = scheduled_run(site, project.dag_id)
+    project = Project(insurer, "monthly", schedule=schedule, reference="previous_period")
+    run = scheduled_run(insurer, project.dag_id)
     assert monitored(run) == (str(MONTH), str(MONTH.shifted(-1)), day_before(run))
     assert len(project.mail_to(COMMITTEE)) == 1
 
 
 @pytest.fixture(scope="module")
-def quarterly(site):
-    project = Project(site, "quarterly", output=RUNS, schedule=schedule_for(QUARTER, "quarterly", days_ago=0))
-    return project, scheduled_run(site, project.dag_id).ends()
+def quarterly(insurer):
+    project = Project(insurer, "quarterly", output=RUNS, schedule=schedule_for(QUARTER, "quarterly", days_ago=0))
+    return project, scheduled_run(insurer, project.dag_id).ends()
 
 
 def test_a_quarterly_run_monitors_the_quarter_that_is_due(quarterly):
@@ -96,12 +96,12 @@ def test_the_runs_page_shows_the_verdict_and_the_report(quarterly):
     assert {"driver_age", "region", f"{result_of(run)['verdict']}: {finished['report']}"} <= set(labels)
 
 
-def test_an_undated_trigger_monitors_the_latest_period_as_at_today(site, quarterly):
+def test_an_undated_trigger_monitors_the_latest_period_as_at_today(insurer, quarterly):
     project, _ = quarterly
     mails = len(project.mail.received)
-    run = site.api.trigger(project.dag_id, send=False)
-    assert site.api("GET", run.path)["logical_date"] is None
-    assert monitored(run) == (str(QUARTER), "2024Q1", site.api("GET", run.path)["run_after"][:10])
+    run = insurer.api.trigger(project.dag_id, send=False)
+    assert insurer.api("GET", run.path)["logical_date"] is None
+    assert monitored(run) == (str(QUARTER), "2024Q1", insurer.api("GET", run.path)["run_after"][:10])
     assert len(project.mail.received) == mails
 
 
@@ -115,7 +115,7 @@ def test_no_verdict_tells_the_owner_why(quarterly):
 
 
 @pytest.fixture(scope="module")
-def estate(site):
+def estate(insurer):
     """Ten models and a broken one, all unpaused well after their last run was due."""
     features = [{"driver_age": "numeric", "region": "categorical"}, {"region": "categorical"}, {}]
     models = {
@@ -124,20 +124,20 @@ def estate(site):
     }
     models["broken"] = {"famly": "poisson"}
     schedule = schedule_for(QUARTER, "quarterly", days_ago=10)
-    project = Project(site, "estate", models=models, output=RUNS, schedule=schedule)
+    project = Project(insurer, "estate", models=models, output=RUNS, schedule=schedule)
     for name in models:
-        site.api.unpause(f"drift_{name}")
-    runs = {name: scheduled_run(site, f"drift_{name}") for name in models}
+        insurer.api.unpause(f"drift_{name}")
+    runs = {name: scheduled_run(insurer, f"drift_{name}") for name in models}
     broken = runs.pop("broken").ends("failed")
     return project, {name: run.ends() for name, run in runs.items()}, broken
 
 
-def test_ten_models_across_two_workers_agree_with_the_command_line(site, estate):
+def test_ten_models_across_two_workers_agree_with_the_command_line(insurer, estate):
     project, runs, _ = estate
     by_hand = project.command_line(QUARTER, as_at=day_before(runs["model_0"]))
     assert {name: result_of(run) for name, run in runs.items()} == by_hand
     assert len({result["gini"]["se"] for result in by_hand.values()}) == 10
-    assert all("drift_model_" in site.stack.log(worker).read_text() for worker in WORKERS)
+    assert all("drift_model_" in insurer.stack.log(worker).read_text() for worker in WORKERS)
 
 
 def test_the_pool_lets_two_extracts_at_the_warehouse_at_once(estate):
@@ -155,20 +155,20 @@ def test_the_first_unpause_mails_the_owners_and_not_the_committee(estate):
     assert sum("the committee has not been mailed" in mail for mail in project.mail_to(OWNER)) == 10
 
 
-def test_a_broken_model_is_marked_and_its_owner_is_told(site, estate):
+def test_a_broken_model_is_marked_and_its_owner_is_told(insurer, estate):
     project, _, broken = estate
-    assert "broken configuration" in [tag["name"] for tag in site.api.dag(broken.dag_id)["tags"]]
+    assert "broken configuration" in [tag["name"] for tag in insurer.api.dag(broken.dag_id)["tags"]]
     assert sum("famly: unknown key. Did you mean family?" in mail for mail in project.mail_to(OWNER)) == 1
 
 
-def test_a_backfill_monitors_each_period_as_it_stood_and_tells_nobody(site):
-    project = Project(site, "backfilled", schedule={"lag_days": 30})
-    site.api.dag(project.dag_id)
+def test_a_backfill_monitors_each_period_as_it_stood_and_tells_nobody(insurer):
+    project = Project(insurer, "backfilled", schedule={"lag_days": 30})
+    insurer.api.dag(project.dag_id)
     # The interface sends the form's defaults along with a backfill.
     dates = {"from_date": "2024-04-15T00:00:00Z", "to_date": "2025-02-15T00:00:00Z", "dag_run_conf": {"send": True}}
-    site.api("POST", "/backfills", dag_id=project.dag_id, max_active_runs=1, **dates)
-    site.api.unpause(project.dag_id)
-    runs = site.api.runs(project.dag_id, "backfill")
+    insurer.api("POST", "/backfills", dag_id=project.dag_id, max_active_runs=1, **dates)
+    insurer.api.unpause(project.dag_id)
+    runs = insurer.api.runs(project.dag_id, "backfill")
     assert [(*monitored(run), result_of(run)["verdict"]) for run in runs] == [
         ("2024Q1", "2024Q1", "2024-04-30", "NO_VERDICT"),
         ("2024Q2", "2024Q1", "2024-07-31", "OK"),
@@ -176,7 +176,7 @@ def test_a_backfill_monitors_each_period_as_it_stood_and_tells_nobody(site):
         ("2024Q4", "2024Q1", "2025-01-31", "REFIT"),
     ]
     assert {run.task(task_id)["state"] for run in runs for task_id in ("mail", "publish")} == {"skipped"}
-    scheduled_run(site, project.dag_id).ends()
+    scheduled_run(insurer, project.dag_id).ends()
     assert len(project.mail.received) == 1
 
 
@@ -197,12 +197,12 @@ retrain()
 
 
 @pytest.fixture(scope="module")
-def governed(site):
+def governed(insurer):
     schedule = schedule_for(QUARTER, "quarterly", days_ago=10) | {"approval": True, "approvers": {"admin": 1}}
-    project = Project(site, "governed", schedule=schedule)
-    add_dag_file(site, "retrain", RETRAINING_DAG)
-    site.api.dag("retrain")
-    assert scheduled_run(site, project.dag_id).ends().task("approval")["state"] == "skipped"
+    project = Project(insurer, "governed", schedule=schedule)
+    insurer.stack.add_dag_file("retrain", RETRAINING_DAG)
+    insurer.api.dag("retrain")
+    assert scheduled_run(insurer, project.dag_id).ends().task("approval")["state"] == "skipped"
     return project
 
 
@@ -211,92 +211,89 @@ def answer(run, option, reason, api=None):
     return (api or run.api).client.patch(f"{run.path}/taskInstances/approval/-1/hitlDetails", json=body).status_code
 
 
-def sign_offs(site, period):
+def sign_offs(insurer, period):
     statement = (
         "select concat_ws(' | ', decision, s.verdict, signed_by, reason) from drift_sign_offs s "
         f"join drift_runs using (run_id) where model = 'governed' and period = '{period}' order by signed_at"
     )
-    return site.sql(statement, database="history")
+    return insurer.sql(statement, database="history")
 
 
-def test_the_committee_is_mailed_after_an_approvers_answer_and_retraining_follows(site, governed):
+def test_the_committee_is_mailed_after_an_approvers_answer_and_retraining_follows(insurer, governed):
     governed.mail.received.clear()
     run = governed.trigger("2024Q4", mode="governance")
     run.reach("approval", "awaiting_input")
     assert governed.mail.recipients == [OWNER]
     assert "awaits approval" in governed.mail_to(OWNER)[0]
 
-    user = "--username operator --password not-an-approver --role Op --firstname O --lastname P --email o@example.com"
-    site.stack.run("prepare", ["airflow", "users", "create", *user.split()])
-    operator = Api(site.api.url)
-    site.cleanup.callback(operator.close)
-    operator.sign_in("operator", "not-an-approver")
+    operator = insurer.add_user("operator", "Op")
     assert answer(run, "Approve", "Looks fine.", operator) == 403
 
     assert answer(run, "Override: RECALIBRATE", "A one-off flood in the west.") == 200
     assert result_of(run.ends())["verdict"] == "REFIT"
-    assert sign_offs(site, "2024Q4") == ["override | RECALIBRATE | admin | A one-off flood in the west."]
+    assert sign_offs(insurer, "2024Q4") == ["override | RECALIBRATE | admin | A one-off flood in the west."]
     assert governed.mail.recipients == sorted([*EVERYONE, CHIEF, OWNER])
     assert "A one-off flood in the west." in governed.mail_to(COMMITTEE)[0]
 
-    (retraining,) = wait_for(lambda: site.api.runs("retrain", "asset_triggered"), "the retraining DAG")
+    (retraining,) = wait_for(lambda: insurer.api.runs("retrain", "asset_triggered"), "the retraining DAG")
     event = retraining.ends().xcom("decide")
     assert (event["period"], event["verdict"], event["sign_off"]["verdict"]) == ("2024Q4", "REFIT", "RECALIBRATE")
 
 
-def test_a_rejected_report_is_withheld_until_the_question_is_asked_again(site, governed):
+def test_a_rejected_report_is_withheld_until_the_question_is_asked_again(insurer, governed):
     governed.mail.received.clear()
-    events = len(published(site, governed.dag_id))
+    events = len(published(insurer, governed.dag_id))
     run = governed.trigger("2024Q3", mode="governance")
     run.reach("approval", "awaiting_input")
     assert answer(run, "Reject", "March is missing.") == 200
     run.ends()
-    assert (governed.mail.recipients, len(published(site, governed.dag_id))) == ([OWNER], events)
+    assert (governed.mail.recipients, len(published(insurer, governed.dag_id))) == ([OWNER], events)
 
     run.clear("approval").reach("approval", "awaiting_input")
     assert answer(run, "Approve", "It was there after all.") == 200
     run.ends()
-    assert sign_offs(site, "2024Q3") == [
+    assert sign_offs(insurer, "2024Q3") == [
         "reject | admin | March is missing.",
         "accept | admin | It was there after all.",
     ]
-    assert (len(governed.mail_to(COMMITTEE)), len(published(site, governed.dag_id))) == (1, events + 1)
+    assert (len(governed.mail_to(COMMITTEE)), len(published(insurer, governed.dag_id))) == (1, events + 1)
 
 
-def test_an_unanswered_approval_fails_the_run_and_tells_the_owner(site, governed):
+def test_an_unanswered_approval_fails_the_run_and_tells_the_owner(insurer, governed):
     governed.mail.received.clear()
     run = governed.trigger("2024Q2", mode="governance")
     run.reach("approval", "awaiting_input")
-    site.sql("update task_instance set trigger_timeout = trigger_timeout - interval '14 days'", database="airflow")
+    insurer.sql("update task_instance set trigger_timeout = trigger_timeout - interval '14 days'", database="airflow")
     run.ends("failed")
     assert governed.mail.recipients == [OWNER, OWNER]
     assert "Nobody answered within 14 days" in governed.mail_to(OWNER)[1]
 
 
-def test_the_compose_files_demo_runs_from_postgresql_to_a_mail(site):
-    site.stack.add_demo()
-    run = scheduled_run(site, "drift_car_severity").ends()
+def test_the_compose_files_demo_runs_from_postgresql_to_a_mail(insurer):
+    insurer.stack.add_demo()
+    run = scheduled_run(insurer, "drift_car_severity").ends()
     verdict = result_of(run)["verdict"]  # of a book that moves with today's date
-    (mail,) = site.stack.mail.received
-    assert verdict != "NO_VERDICT" and verdict in mail.message["Subject"]
+    (saved,) = (insurer.stack.folder / "mail").iterdir()
+    mail = email.message_from_bytes(saved.read_bytes(), policy=email.policy.default)
+    assert verdict != "NO_VERDICT" and verdict in mail["Subject"]
 
 
-def test_preparing_again_at_the_next_start_keeps_what_is_there(site):
-    site.stack.run("prepare")
-    site.api.sign_in("admin", site.stack.secrets["ADMIN_PASSWORD"])
-    assert site.api("GET", "/connections/book")["login"] == "reader"
+def test_preparing_again_at_the_next_start_keeps_what_is_there(insurer):
+    insurer.stack.run("prepare")
+    insurer.api.sign_in("admin", insurer.stack.secrets["ADMIN_PASSWORD"])
+    assert insurer.api("GET", "/connections/book")["login"] == "reader"
 
 
 @pytest.mark.parametrize("service", SERVERS)
-def test_the_compose_files_health_check_passes(site, service):
-    kind, *command = site.stack.services[service]["healthcheck"]["test"]
+def test_the_compose_files_health_check_passes(insurer, service):
+    kind, *command = insurer.stack.services[service]["healthcheck"]["test"]
     need_program(command[0], Path(sys.executable).parent)
-    assert (kind, site.stack.run(service, command).returncode) == ("CMD", 0)
+    assert (kind, insurer.stack.run(service, command).returncode) == ("CMD", 0)
 
 
-def test_the_stack_talks_only_on_loopback(site):
+def test_the_stack_talks_only_on_loopback(insurer):
     sockets = []
-    for process in site.stack.family(*site.stack.processes):
+    for process in insurer.stack.family(*insurer.stack.processes):
         try:
             sockets += process.net_connections()
         except psutil.NoSuchProcess:

@@ -8,7 +8,7 @@ from datetime import date
 import pytest
 from sqlalchemy import NullPool, create_engine
 
-from drift_tasks.airflow_adapter import run_dag
+from drift_tasks.airflow.trial import run_dag
 from drift_tasks.errors import DriftError
 from drift_tasks.steps.tasks import load_result
 from tests.airflow.insurer import drift
@@ -16,6 +16,8 @@ from tests.support.databases import postgres_server
 from tests.support.needs import real_book
 from tests.support.projects import COMMITTEE, MODEL, OWNER, write_config, write_project
 from tests.support.smtp import smtp_server
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")

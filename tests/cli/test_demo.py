@@ -14,7 +14,6 @@ import pytest
 from ruamel.yaml import YAML
 from sqlalchemy import Date, NullPool, create_engine
 
-from drift_tasks import airflow_adapter
 from drift_tasks.config.loading import load_config
 from drift_tasks.simulation import demo, warehouse
 from tests.support.databases import postgres_server
@@ -125,12 +124,13 @@ def test_a_folder_with_a_clashing_file_is_refused_untouched(drift, tmp_path, nam
 
 
 def test_without_airflow_it_says_so_before_building_anything(drift, tmp_path, monkeypatch):
-    monkeypatch.setattr(airflow_adapter, "find_spec", lambda name: None)
+    monkeypatch.setattr("drift_tasks.airflow.find_spec", lambda name: None)
     ran = drift("demo", "--airflow")
     assert (ran.status, list(tmp_path.iterdir())) == (2, [])
     assert "`airflow` extra" in ran.err
 
 
+@pytest.mark.slow
 def test_with_airflow_the_real_dag_gives_the_same_result(drift, folder, tmp_path):
     demo_folder = shutil.copytree(folder, tmp_path / "demo", ignore=shutil.ignore_patterns("runs", "mail"))
     keep_only_vans(demo_folder / "drift.yaml")
@@ -140,6 +140,7 @@ def test_with_airflow_the_real_dag_gives_the_same_result(drift, folder, tmp_path
     assert (demo_folder / "mail" / "van_frequency.eml").is_file()
 
 
+@pytest.mark.slow
 def test_the_sql_gives_the_same_figures_on_postgresql(drift, folder, tmp_path):
     shutil.copytree(folder / "sql", tmp_path / "sql")
     with postgres_server() as url:

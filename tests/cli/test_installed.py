@@ -33,6 +33,7 @@ def repository(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_the_demo_and_init_work(repository, tmp_path, source):
     uv = need_program("uv")

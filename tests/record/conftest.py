@@ -4,6 +4,7 @@ import pytest
 from sqlalchemy import URL, NullPool, create_engine, make_url
 
 from tests.support.databases import postgres_server
+from tests.support.needs import slow
 
 
 @pytest.fixture(scope="session")
@@ -12,7 +13,7 @@ def postgres():
         yield create_engine(url, poolclass=NullPool, isolation_level="AUTOCOMMIT")
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", *slow("postgresql")])
 def empty_history(request, tmp_path):
     """The URL of a database with no tables."""
     if request.param == "sqlite":

@@ -22,12 +22,13 @@ from drift_tasks.sources.frames import book_windows
 from drift_tasks.sources.stored import open_windows
 from tests.sources import books
 from tests.sources.books import scored_model
+from tests.support.needs import slow
 
 ROLES = dict(zip(("reference", "monitor"), PERIODS, strict=True))
 FEATURES = {"driver_age": "numeric", "region": "categorical", "postcode": "categorical", "garaged": "categorical"}
 POLICIES = "SELECT * FROM {} p WHERE start_date < :period_end AND end_date > :period_start; -- :not_a_parameter"
 CLAIMS = "SELECT * FROM {} c WHERE 'at 12 :30; 5%' <> ''"
-SERVED = ["sqlite", "postgres", "psycopg2", "mariadb", "duckdb"]
+SERVED = ["sqlite", "duckdb", *slow("postgres", "psycopg2", "mariadb")]
 SCORED = "SELECT * FROM scored WHERE day >= :period_start AND day < :period_end"
 
 
@@ -90,7 +91,7 @@ def in_psycopg2(folder, request):
     return in_postgres(folder, request, "psycopg2")
 
 
-@pytest.mark.parametrize("place", [in_sqlite, in_postgres, in_psycopg2, in_mariadb, in_duckdb])
+@pytest.mark.parametrize("place", [in_sqlite, in_duckdb, *slow(in_postgres, in_psycopg2, in_mariadb)])
 def test_every_database_gives_the_same_result(tmp_path, request, place):
     source, policies, claims = place(tmp_path, request)
     (tmp_path / "policies.sql").write_text(POLICIES.format(policies))

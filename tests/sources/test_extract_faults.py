@@ -51,6 +51,7 @@ def test_the_extract_is_private_and_holds_only_what_is_needed(tmp_path, sqlite):
     assert not [path for path in files if b"POLICY" in path.read_bytes() or b"Unwanted" in path.read_bytes()]
 
 
+@pytest.mark.slow
 def test_the_folder_may_be_on_s3(tmp_path, sqlite):
     with s3_server() as bucket:
         for _ in range(2):
@@ -156,6 +157,7 @@ def test_mariadb_dropping_mid_stream_is_transient(tmp_path, mariadb, monkeypatch
     assert_not_whole(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("server", ["postgres", "mariadb"])
 @pytest.mark.parametrize(("fault", "kind"), [("password", InputError), ("port", TransientError)])
 def test_a_failed_connection_shows_no_password(tmp_path, request, monkeypatch, caplog, server, fault, kind):

@@ -1,15 +1,22 @@
 """What a test may lack on a newcomer's machine. Under CI=true a lack is a failure, never a skip."""
 
 import os
-import shutil
-import socket
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+from deploy.local import servers
+
 ROOT = Path(__file__).parents[2]
 SHARED_DATA = ROOT.parent / "shared" / "data"
+free_port = servers.free_port
+
+
+def slow(*values):
+    """Parameters for the slow tier alone."""
+    return [pytest.param(value, marks=pytest.mark.slow) for value in values]
 
 
 def need(available, what):
@@ -18,9 +25,17 @@ def need(available, what):
     return available
 
 
+@contextmanager
+def needing_programs():
+    try:
+        yield
+    except servers.MissingProgram as error:
+        need(False, str(error))
+
+
 def need_program(name, *folders):
-    path = os.pathsep.join([*map(str, folders), os.environ["PATH"]])
-    return need(shutil.which(name, path=path), f"the program {name}")
+    with needing_programs():
+        return servers.program(name, *folders)
 
 
 def shared_file(name):
@@ -30,9 +45,3 @@ def shared_file(name):
 
 def real_book(name):
     return pd.read_parquet(shared_file(f"{name}.parquet"))
-
-
-def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]

@@ -1,9 +1,7 @@
 """The DAG of one model. Each task calls one step, and imports it only when it runs, so that parsing stays light."""
 
-import hashlib
 import logging
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -14,13 +12,15 @@ from typing import Any
 from airflow.sdk import DAG, Asset, CronTriggerTimetable, get_current_context, get_parsing_context, task
 from airflow.sdk.exceptions import AirflowSkipException
 
+from drift_tasks.airflow import failure
+from drift_tasks.airflow.approval import Approval, record_answer
+from drift_tasks.airflow.form import trigger_form
+from drift_tasks.airflow.names import dag_id
+from drift_tasks.airflow.request import can_look_back, read_request
+from drift_tasks.assessment.statistics import STATISTICS
 from drift_tasks.config.loading import load_config
 from drift_tasks.config.project import Config
 from drift_tasks.config.salvage import Outline, outlines
-from drift_tasks.dags import failure
-from drift_tasks.dags.approval import Approval, record_answer
-from drift_tasks.dags.form import trigger_form
-from drift_tasks.dags.request import can_look_back, read_request
 from drift_tasks.errors import InputError
 from drift_tasks.steps.run import Run
 
@@ -43,12 +43,6 @@ def monitoring_dags(config_path: str | Path | None) -> dict[str, DAG]:
         for outline in outlines(path)
         if wanted in (None, dag_id(outline.model))
     }
-
-
-def dag_id(model: str) -> str:
-    plain = re.sub(r"[^A-Za-z0-9_-]", "_", model)[:100]
-    # The digest keeps apart names that differ only in what an id cannot hold.
-    return f"drift_{plain}" if plain == model else f"drift_{plain}_{hashlib.sha256(model.encode()).hexdigest()[:8]}"
 
 
 def _dag(path: Path, outline: Outline) -> DAG:
@@ -106,19 +100,9 @@ def _assessment(path: Path, outline: Outline) -> Any:
 
     # Without features there is nothing to map, and Airflow marks psi skipped.
     @task(trigger_rule="none_failed")
-    def gini() -> None:
+    def statistic(name: str) -> None:
         with _step(path, model) as (steps, config, run):
-            steps.gini(config, run)
-
-    @task
-    def murphy() -> None:
-        with _step(path, model) as (steps, config, run):
-            steps.murphy(config, run)
-
-    @task
-    def autocalibration() -> None:
-        with _step(path, model) as (steps, config, run):
-            steps.autocalibration(config, run)
+            steps.statistic(config, run, name)
 
     @task
     def verdict() -> None:
@@ -133,7 +117,10 @@ def _assessment(path: Path, outline: Outline) -> Any:
         _label(f"{finished.verdict}: {finished.report}")
         return {"model": model, "period": run.period, "mode": run.mode} | finished.model_dump(mode="json")
 
-    return psi.expand(feature=extract()) >> gini() >> murphy() >> autocalibration() >> verdict() >> report()
+    last = psi.expand(feature=extract())
+    for name in STATISTICS:
+        last = last >> statistic.override(task_id=name)(name)
+    return last >> verdict() >> report()
 
 
 def _delivery(path: Path, outline: Outline, report: Any) -> Any:

@@ -6,6 +6,8 @@ import pytest
 
 from tests.airflow.isolated import last_json, run_python
 
+pytestmark = pytest.mark.slow
+
 PASSWORD = "Zq7@tk/93#vX"
 LOGIN = {"host": "127.0.0.1", "login": "monitor", "password": PASSWORD}
 CONNECTIONS = {
@@ -29,7 +31,7 @@ STORE = f"""
 """
 LOOK_UP = """
     import json, logging, sys
-    from drift_tasks.airflow_adapter import database_url, smtp_settings
+    from drift_tasks.airflow.connections import database_url, smtp_settings
     from drift_tasks.config.services import Smtp
     from drift_tasks.errors import InputError
 

@@ -1,23 +1,19 @@
-"""All that the package asks of Airflow: its connections, and a trial run of the DAG. Airflow is imported late."""
+"""Databases and mail servers from Airflow's connections. Airflow is imported late, since it may not be installed."""
 
-import json
 import logging
 import os
-import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from importlib.resources import files
-from importlib.util import find_spec
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, quote_plus
 
 from pydantic import SecretStr
 from sqlalchemy import URL, make_url
 
+from drift_tasks.airflow import require_airflow
 from drift_tasks.config.services import Smtp
-from drift_tasks.errors import DriftError, InputError
+from drift_tasks.errors import InputError
 
 if TYPE_CHECKING:
     from airflow.sdk import Connection
@@ -72,56 +68,31 @@ def smtp_settings(smtp: Smtp) -> Smtp:
     return smtp.model_copy(update={key: found[key] for key in found.keys() - stated} | {"connection": None})
 
 
-def run_dag(config_path: Path, model: str, *, period: str, home: Path, **form: object) -> dict[str, Any]:
-    """Runs the model's real DAG, with no services, in a private Airflow under `home`, and returns its outcome.
-
-    `form` holds the trigger form's other fields. Nothing is mailed without `send=True`.
-    """
-    require_airflow()
-    home = home.absolute()
-    home.mkdir(parents=True, exist_ok=True)
-    log, outcome_file = home / "airflow.log", home / "outcome.json"
-    outcome_file.unlink(missing_ok=True)
-    # The user's own Airflow settings must not lead a trial to their real metadata database.
-    environment = {
-        name: value for name, value in os.environ.items() if not name.startswith(("AIRFLOW__", "AIRFLOW_CONFIG"))
-    } | {
-        "AIRFLOW_HOME": str(home),
-        "AIRFLOW__CORE__DAGS_FOLDER": str(Path(str(files("drift_tasks") / "dags")).resolve()),
-        "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
-        "DRIFT_CONFIG": str(config_path.absolute()),
-    }
-    conf = json.dumps({"period": period, "send": False} | form, default=str)
-    with log.open("a") as output:
-        command = [sys.executable, "-m", "drift_tasks.dags.trial", model, conf, str(outcome_file)]
-        subprocess.run(command, env=environment, stdout=output, stderr=output, check=False)
-    outcome = json.loads(outcome_file.read_text()) if outcome_file.exists() else {"failure": "Airflow stopped early."}
-    if "failure" in outcome:
-        raise DriftError(f"The DAG run for {model} failed. {outcome['failure']}\nAirflow's log is {log}")
-    return outcome
-
-
-def require_airflow() -> None:
-    if not find_spec("airflow"):
-        raise InputError("This needs Airflow, which is not installed. Install drift-tasks with its `airflow` extra.")
-
-
 @contextmanager
 def _airflow() -> Iterator[None]:
     """Outside a task, lets Airflow read its own database, and keeps it off the caller's output and logging."""
     require_airflow()
-    if hasattr(sys.modules.get("airflow.sdk.execution_time.task_runner"), "SUPERVISOR_COMMS"):
-        yield
-        return
-    os.environ.setdefault("_AIRFLOW_PROCESS_CONTEXT", "server")
     root = logging.getLogger()
     handlers, level = root.handlers[:], root.level
     try:
         with redirect_stdout(sys.stderr):
+            if not _in_a_task():
+                # Airflow has no public way to read a connection from its database outside a task.
+                os.environ.setdefault("_AIRFLOW_PROCESS_CONTEXT", "server")
             yield
     finally:
         root.handlers[:] = handlers
         root.setLevel(level)
+
+
+def _in_a_task() -> bool:
+    from airflow.sdk import get_current_context
+
+    try:
+        get_current_context()
+    except RuntimeError:
+        return False
+    return True
 
 
 def _connection(conn_id: str) -> "Connection":

@@ -10,15 +10,15 @@ from typing import Any, NoReturn
 from airflow.sdk import get_current_context
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
+from drift_tasks.airflow.names import CAUSE
+from drift_tasks.airflow.request import read_request
 from drift_tasks.config.loading import load_config
 from drift_tasks.config.salvage import Outline
-from drift_tasks.dags.request import read_request
 from drift_tasks.errors import DriftError, InputError, TransientError
 from drift_tasks.periods import Period
 
 log = logging.getLogger(__name__)
 
-CAUSE = "failure"  # the XCom key
 _NO_CAUSE = "It left no message: its worker was stopped, it ran out of time or memory, or someone marked it failed."
 
 
@@ -55,7 +55,7 @@ def alert_owner(path: Path, outline: Outline) -> NoReturn:
             note_failure(load_config(path, outline.model), outline.model, period, " ".join(causes))
     with noting_failure():
         # Without an owner the committee is told, but not once for every period of a backfill.
-        if contacts.email and (contacts.owner_email or dag_run.run_type != "backfill"):
+        if context["params"]["send"] and contacts.email and (contacts.owner_email or dag_run.run_type != "backfill"):
             told = send_failure(contacts.email, contacts.owner_email, contacts.report, outline.model, period, cause)
             log.info("Mailed the failure to %s.", ", ".join(told))
     ti.xcom_push("summary", cause)

@@ -9,10 +9,10 @@ from airflow.providers.standard.operators.hitl import HITLOperator
 from airflow.sdk import Param
 from airflow.sdk.exceptions import AirflowSkipException
 
+from drift_tasks.airflow.failure import noting_failure, run_page
 from drift_tasks.config.loading import load_config
 from drift_tasks.config.project import Config
 from drift_tasks.config.salvage import Outline
-from drift_tasks.dags.failure import noting_failure, run_page
 from drift_tasks.decision.memory import SignOff
 from drift_tasks.errors import InputError
 from drift_tasks.steps.run import Run
