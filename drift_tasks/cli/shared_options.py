@@ -1,0 +1,191 @@
+"""The options that `drift compare` and `drift challenge` share."""
+
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from enum import StrEnum
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from drift_tasks.cli.options import Family, Mode, day, flag, listed
+from drift_tasks.cli.terminal import say, short_path
+from drift_tasks.errors import InputError
+from drift_tasks.families import FAMILY_CHOICES
+
+if TYPE_CHECKING:
+    from drift_tasks.config.files import FileOptions
+
+PredictedIs = StrEnum("PredictedIs", "rate total")
+MissingActual = StrEnum("MissingActual", "refuse zero unlabelled")
+CapPredictions = StrEnum("CapPredictions", "capped uncapped")
+Decimal = StrEnum("Decimal", {"point": ".", "comma": ","})
+DateOrder = StrEnum("DateOrder", "dmy mdy")
+
+COLUMNS, _MODEL, CLAIMS, _FILES = "Columns", "The model", "Immature claims", "Reading the files"
+
+
+def option(panel: str, metavar: str | None, help: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=panel, **more)
+
+
+def _delimiter(text: str) -> str:
+    if text in ("tab", r"\t"):
+        return "\t"
+    if len(text) != 1:
+        raise typer.BadParameter("Give one character, or the word tab.")
+    return text
+
+
+@dataclass(frozen=True)
+class SharedOptions:
+    actual: Annotated[str, option(COLUMNS, "COLUMN", "Each row's total: claims, amount or successes.")]
+    predicted: Annotated[str, option(COLUMNS, "COLUMN", "The model's prediction.")]
+    exposure: Annotated[str | None, option(COLUMNS, "COLUMN", "Policy-years, claims (gamma) or trials.")] = None
+    features: Annotated[list[str] | None, option(COLUMNS, "A,B", "Rating factors, typed by their values.")] = None
+    categorical: Annotated[list[str] | None, option(COLUMNS, "A,B", "Features that are codes, like postcodes.")] = None
+    numeric: Annotated[list[str] | None, option(COLUMNS, "A,B", "Features that must be quantities.")] = None
+    policy_id: Annotated[str | None, option(COLUMNS, "COLUMN", "Rows of one policy count as one unit.")] = None
+    claim_count: Annotated[str | None, option(COLUMNS, "COLUMN", "The number of claims, for burning cost.")] = None
+    premium: Annotated[str | None, option(COLUMNS, "COLUMN", "Each row's earned premium.")] = None
+    family: Annotated[Family | None, option(_MODEL, "FAMILY", f"{FAMILY_CHOICES}.", show_default="poisson")] = None
+    tweedie_power: Annotated[float | None, option(_MODEL, "P", "Between 1 and 2.", show_default="1.5")] = None
+    predicted_is: Annotated[
+        PredictedIs | None, option(_MODEL, None, "A total already includes exposure.", show_default="rate")
+    ] = None
+    missing_actual: Annotated[
+        MissingActual | None, option(_MODEL, None, "What an empty outcome means.", show_default="refuse")
+    ] = None
+    cap: Annotated[float | None, option(_MODEL, "AMOUNT", "Cap each claim at this amount.")] = None
+    cap_predictions: Annotated[CapPredictions | None, option(_MODEL, None, "Whether predictions are capped.")] = None
+    name: Annotated[str | None, option(_MODEL, "NAME", "The model's name, for the report.")] = None
+    resamples: Annotated[int | None, option(_MODEL, "N", "0 skips the bootstrap.", min=0, show_default="200")] = None
+    settings: Annotated[Path | None, option(_MODEL, "FILE", "YAML with other model keys, such as thresholds.")] = None
+    pattern: Annotated[str | None, option(CLAIMS, "FILE|SHARES", "Cumulative shares by age: 0.6,0.9,1.")] = None
+    triangle: Annotated[Path | None, option(CLAIMS, "FILE", "A development triangle.")] = None
+    incremental: Annotated[
+        bool, flag("--incremental", help="The triangle is not cumulative.", rich_help_panel=CLAIMS)
+    ] = False
+    period_months: Annotated[int | None, option(CLAIMS, "1|3|12", "The pattern's accident periods.")] = None
+    date_column: Annotated[str | None, option(CLAIMS, "COLUMN", "A day in the accident month.", "--date")] = None
+    as_at: Annotated[date | None, option(CLAIMS, "DATE", "When the claims were counted.", parser=day)] = None
+    delimiter: Annotated[
+        str | None, option(_FILES, "CHARACTER", "What separates the columns, or tab.", parser=_delimiter)
+    ] = None
+    decimal: Annotated[Decimal | None, option(_FILES, None, "The decimal mark.")] = None
+    encoding: Annotated[str | None, option(_FILES, "NAME", "Such as cp1252.", show_default="utf-8")] = None
+    sheet: Annotated[str | None, option(_FILES, "NAME", "The workbook's sheet.")] = None
+    date_order: Annotated[DateOrder | None, option(_FILES, None, "How to read 01/02/2025.")] = None
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write the report and result.json here.")] = None
+    mode: Annotated[Mode, typer.Option(help="Governance gives the full pack.")] = Mode.routine
+    json: Annotated[bool, flag("--json", help="Print the result as JSON.")] = False
+
+    def reading(self) -> "FileOptions":
+        from drift_tasks.config.files import FileOptions
+        from drift_tasks.config.loading import validate
+
+        return validate(FileOptions, self._marks() | _given(sheet=self.sheet), origin="How to read the files")
+
+    def model(self, reported: dict[str, str] | None, **more: Any) -> dict[str, Any]:
+        """As `assess` and `challenge` take it."""
+        types = dict.fromkeys(listed(self.features)) | _typed(listed(self.categorical), listed(self.numeric))
+        return _stored_settings(self.settings) | _given(
+            actual=self.actual,
+            predicted=self.predicted,
+            exposure=self.exposure,
+            features=types or None,
+            policy_id=self.policy_id,
+            claim_count=self.claim_count,
+            premium=self.premium,
+            date=self.date_column,
+            family=self.family,
+            tweedie_power=self.tweedie_power,
+            predicted_is=self.predicted_is,
+            missing_actual=self.missing_actual,
+            large_losses=_large_losses(self.cap, self.cap_predictions),
+            development=self._development(reported),
+            name=self.name,
+            resamples=self.resamples,
+            as_at=self.as_at,
+            mode=self.mode,
+            **more,
+        )
+
+    def say_where_the_report_is(self) -> None:
+        where = f"Report: {short_path(self.out / 'report.html')}" if self.out else "For the report, add --out DIR."
+        say(f"  {where}", stderr=self.json)
+
+    def _marks(self) -> dict[str, Any]:
+        return _given(
+            delimiter=self.delimiter, decimal=self.decimal, encoding=self.encoding, date_order=self.date_order
+        )
+
+    def _development(self, reported: dict[str, str] | None) -> dict[str, Any] | None:
+        pattern = self.pattern
+        is_shares = pattern and not Path(pattern).is_file() and not re.search("[A-Za-z]", pattern)
+        development = _given(
+            reported=reported,
+            pattern=listed([pattern]) if pattern and is_shares else pattern,
+            triangle=self.triangle,
+            incremental=self.incremental or None,
+            period_months=self.period_months,
+        )
+        if not development:
+            return None
+        if not (reported or pattern or self.triangle):
+            raise InputError("--incremental and --period-months describe a --pattern or a --triangle. Give one.")
+        return development | {"file": self._marks()}
+
+
+def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer each field of `SharedOptions` in place of the command's parameter `shared`."""
+    fields = inspect.signature(SharedOptions).parameters
+    own = inspect.signature(command).parameters
+    parameters = [each for name in own for each in (fields.values() if name == "shared" else [own[name]])]
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        shared = SharedOptions(**{name: values.pop(name) for name in fields})
+        command(shared=shared, **values)
+
+    run.__signature__ = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in parameters])  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    plain = {key: value.value if isinstance(value, StrEnum) else value for key, value in values.items()}
+    return {key: value for key, value in plain.items() if value is not None}
+
+
+def _typed(categorical: list[str], numeric: list[str]) -> dict[str, str]:
+    if both := [name for name in categorical if name in numeric]:
+        raise InputError(f"{both[0]!r} is in both --categorical and --numeric. Choose one.")
+    return dict.fromkeys(categorical, "categorical") | dict.fromkeys(numeric, "numeric")
+
+
+def _large_losses(cap: float | None, predictions: CapPredictions | None) -> dict[str, Any] | None:
+    if (cap is None) != (predictions is None):
+        raise InputError(
+            "--cap and --cap-predictions go together: the amount, and whether predictions are capped at it."
+        )
+    return _given(cap=cap, predictions=predictions) or None
+
+
+def _stored_settings(path: Path | None) -> dict[str, Any]:
+    """Only the keys that the file sets, with its paths resolved against it."""
+    from drift_tasks.config.loading import read_document, validate
+    from drift_tasks.config.spec import ModelSpec
+
+    if path is None:
+        return {}
+    document = read_document(path)
+    if "columns" in document:
+        raise InputError(f"{path.name} has `columns`. Name them with --actual, --predicted and --exposure instead.")
+    # The family may come from --family. Tweedie is the stand-in that suits every other key.
+    spec = validate(ModelSpec, {"family": "tweedie"} | document, origin=path.name, folder=path.absolute().parent)
+    return spec.model_dump(include=set(document), exclude_unset=True)
