@@ -28,7 +28,7 @@ def conclude(
     figures, reference_figures = (None if role in unfit else _figures(evidence, role) for role in _BOTH)
     earlier = _earlier_periods(memory, reference_figures, period)
     refits = [action for action in memory.open_actions if action.in_force == "REFIT" and action.version == spec.version]
-    applied = sorted((each.period, each.factor) for each in spec.recalibrations)
+    applied = sorted((each.period or Period.containing(each.start, 3), each.factor) for each in spec.recalibrations)
     # Periods from before the reference are charted but not tested: they may be in sample.
     tested = [each.figures for each in earlier if each.figures and each.verdict != "NO_VERDICT"]
     past = Past(

@@ -12,8 +12,9 @@ from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.loading import validate
 from drift_tasks.config.spec import Columns, Mode, ModelSpec
 from drift_tasks.errors import InputError, showing_values
-from drift_tasks.periods import Period
+from drift_tasks.periods import Period, Span
 from drift_tasks.sources.frames import feature_types, frame_windows
+from drift_tasks.sources.table import folded
 
 
 @showing_values()
@@ -41,17 +42,24 @@ def assess(
     `predicted_is="total"`). `features` lists columns, or maps them to "numeric" or "categorical". `settings` takes
     the other columns (`policy_id`, `claim_count`, `date`) and any other key of a configured model, such as
     `thresholds` or `large_losses`. Claims are taken as mature unless `development` is given; a pattern also needs
-    the two `periods` and `as_at`. Bad input raises `InputError`.
+    the two `periods` and `as_at`. The reference's may be a span, such as "2024Q1..2024Q4". `version` names either a
+    column, whose version in force is judged, or the version; for both, add `columns={"version": ...}`.
+    Bad input raises `InputError`.
     """
     if not (isinstance(reference, pd.DataFrame) and isinstance(monitor, pd.DataFrame)):
         raise InputError("The reference and the monitor must be pandas DataFrames.")
     if not isinstance(features, Mapping):
         features = feature_types(reference, monitor, [features] if isinstance(features, str) else list(features))
     columns = {"actual": actual, "predicted": predicted, "exposure": exposure}
-    columns |= {key: settings.pop(key) for key in Columns.model_fields if key in settings}
+    columns |= {key: settings.pop(key) for key in Columns.model_fields if key in settings and key != "version"}
+    columns |= settings.pop("columns", {})
+    if "version" not in columns and folded(str(settings.get("version"))) in map(folded, map(str, monitor.columns)):
+        columns["version"] = settings.pop("version")
     given = {"family": family, "columns": columns, "predicted_is": predicted_is, "resamples": resamples}
     spec = validate(ModelSpec, given | {"features": features} | settings, origin="A setting")
     info = validate(RunInfo, {"model": name, "mode": mode, "as_at": as_at}, origin="A setting")
-    dated = periods and (Period.parse(str(periods[0])), Period.parse(str(periods[1])))
+    dated = periods and (Span.parse(str(periods[0])), Period.parse(str(periods[1])))
     windows = frame_windows(reference, monitor, spec, labels=labels, periods=dated, as_at=info.as_at)
+    if version := windows.monitor.info.version:
+        spec = spec.model_copy(update={"version": version})
     return Assessor(spec, windows, info).run()

@@ -12,16 +12,25 @@ from drift_tasks.config.services import Database, Email
 from drift_tasks.config.source import Source
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.frozen import Frozen
-from drift_tasks.periods import Period
+from drift_tasks.periods import Span
 
 ROLLING_REFERENCES = ("previous_period", "same_period_last_year")
+FIRST_PERIOD = "first_period"
+REFERENCE_WORDS = (FIRST_PERIOD, *ROLLING_REFERENCES)
+LONGEST_LIFE_YEARS = 10  # of a version: no reference is longer, and no first period is sought further back
 
 
 def checked_reference(text: str) -> str:
+    if text in REFERENCE_WORDS:
+        return text
     try:
-        return text if text in ROLLING_REFERENCES else str(Period.parse(text))
+        span = Span.parse(text)
     except ValueError as error:
-        raise ValueError(f"{error} Or write {' or '.join(ROLLING_REFERENCES)}.") from None
+        others = f"Or write {' or '.join(ROLLING_REFERENCES)}, {FIRST_PERIOD}, or a span such as 2024Q1..2024Q4."
+        raise ValueError(f"{error} {others}") from None
+    if span.months > 12 * LONGEST_LIFE_YEARS:
+        raise ValueError(f"{span} is longer than {LONGEST_LIFE_YEARS} years. Give a shorter span.")
+    return str(span)
 
 
 def _location(text: str, info: ValidationInfo) -> str:
@@ -49,6 +58,8 @@ class ModelConfig(ModelSpec):
             for key, meaning in needed.items():
                 if getattr(self, key) is None:
                     raise ValueError(f"a source with a query needs {key}: {meaning}")
+            if self.columns and (unnamed := {"actual", "predicted"} - self.columns.model_fields_set):
+                raise ValueError(f"a source with a query needs columns.{min(unnamed)}")
         return self
 
 

@@ -1,6 +1,8 @@
 """Where a model's data come from."""
 
-from typing import Literal, Self
+import re
+from datetime import date
+from typing import Any, Literal, Self
 from zoneinfo import available_timezones
 
 from pydantic import Field, field_validator, model_validator
@@ -9,6 +11,8 @@ from drift_tasks.config.fields import FilePath
 from drift_tasks.config.services import Database
 
 TOLERANCE = 0.01
+DATE_PARAMETERS = ("period_start", "period_end", "as_at")
+PARAMETER_NAME = re.compile(r"[A-Za-z_]\w*")
 
 
 class Source(Database):
@@ -17,6 +21,7 @@ class Source(Database):
     query: FilePath | None = None
     policies: FilePath | None = None
     claims: FilePath | None = None
+    parameters: dict[str, Any] = {}  # the model's own, for SQL that several models share
     end_date: Literal["exclusive", "inclusive"] | None = None
     timezone: str | None = None  # whose calendar dates a time with a zone; by default, as the database shows it
     timeout_seconds: int = Field(3600, ge=1, le=86_400)
@@ -28,6 +33,17 @@ class Source(Database):
         if name is not None and name not in available_timezones():
             raise ValueError("give a time zone by its name, such as Europe/London")
         return name
+
+    @field_validator("parameters")
+    @classmethod
+    def _bindable(cls, parameters: dict[str, Any]) -> dict[str, Any]:
+        for name, value in parameters.items():
+            if name in DATE_PARAMETERS or not PARAMETER_NAME.fullmatch(name):
+                raise ValueError(f"{name!r} cannot name a parameter: write one word, and not one that a run sets")
+            items = value if isinstance(value, list) and value else [value]
+            if not all(item is None or isinstance(item, str | int | float | date) for item in items):
+                raise ValueError(f"give {name} as text, a number, a date, or a list of one or more of those")
+        return parameters
 
     @model_validator(mode="after")
     def _one_shape(self) -> Self:

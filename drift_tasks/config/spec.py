@@ -1,7 +1,7 @@
 """What a model predicts and how to judge it: all that an assessment needs, wherever the data come from."""
 
 from datetime import date
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, cast
 
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
@@ -20,14 +20,16 @@ Mode = Literal["routine", "governance"]
 
 
 class Columns(Frozen):
-    actual: Text
-    predicted: Text
+    actual: Text = "actual"
+    predicted: Text = "predicted"
     exposure: Text | None = None  # without it each row counts once
     policy_id: Text | None = None  # rows of one policy count as one unit
     claim_count: Text | None = None  # for burning cost, where `actual` is an amount
     date: Text | None = None  # a day in the row's accident month
     challenger: Text | None = None  # a second model's prediction, in the units of `predicted`
     premium: Text | None = None  # earned by a scored row, or written for a whole term
+    version: Text | None = None  # of the model that scored the row
+    written_date: Text | None = None  # the day on which the row's term started
 
 
 class Feature(Frozen):
@@ -56,10 +58,21 @@ class Indexation(Frozen):
 
 
 class Recalibration(Frozen):
-    """A factor that was put into production, and that the extract's predictions include from `period` on."""
+    """A factor in production: for the terms that start from `written_from`, or for the whole book from `period`."""
 
-    period: Period
+    period: Period | None = None
+    written_from: date | None = None
     factor: PositiveFloat
+
+    @property
+    def start(self) -> date:
+        return self.written_from or cast(Period, self.period).start
+
+    @model_validator(mode="after")
+    def _has_one_start(self) -> Self:
+        if (self.period is None) == (self.written_from is None):
+            raise ValueError("give either written_from, for terms that start from a day, or period, for the whole book")
+        return self
 
 
 class Resamples(Frozen):
@@ -109,6 +122,8 @@ class ModelSpec(Frozen):
             raise InputError(Setting("mean_claim_cost"), " applies to claim counts: the poisson family")
         if self.seasonal_factors is not None and len(self.seasonal_factors) not in (4, 12):
             raise ValueError("seasonal_factors takes 4 quarterly or 12 monthly factors, from January on")
+        if len({change.start for change in self.recalibrations}) < len(self.recalibrations):
+            raise ValueError("two recalibrations start on the same day: give one, with the product of their factors")
         if 1 in (self.resamples.routine, self.resamples.governance):
             raise ValueError("resamples must be 0, to skip the bootstrap, or at least 2")
         return self

@@ -9,10 +9,10 @@ from upath import UPath
 
 from drift_tasks.assessment.preparation import choose_conventions, prepare
 from drift_tasks.config.loading import load_config, model_names
-from drift_tasks.config.project import ROLLING_REFERENCES
+from drift_tasks.config.project import REFERENCE_WORDS
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.errors import InputError
-from drift_tasks.periods import Period
+from drift_tasks.periods import Span
 from drift_tasks.simulation.books import POPULATION, Book, take
 from drift_tasks.sources.extract import extract_windows
 from drift_tasks.sources.stored import open_windows
@@ -25,9 +25,9 @@ def configured_book(config: Path, model: str | None, period: str | None, as_at: 
     if len(names) > 1:
         raise InputError(f"Choose one model with --model: {', '.join(names)}.")
     settings = load_config(config, names[0]).models[names[0]]
-    if not period and settings.reference in ROLLING_REFERENCES:
-        raise InputError(f"{names[0]} has a rolling reference. Choose the window to extract with --period.")
-    window = Period.parse(period or settings.reference)
+    if not period and settings.reference in REFERENCE_WORDS:
+        raise InputError(f"{names[0]} has no fixed reference. Choose the window to extract with --period.")
+    window = Span.parse(period or settings.reference)
     with TemporaryDirectory() as folder:
         extract_windows(settings, {"reference": window, "monitor": window}, as_at or date.today(), UPath(folder))
         return own_book(settings, open_windows(UPath(folder)).reference)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
 from functools import cache
 from typing import cast
 
@@ -12,10 +12,12 @@ from pandas.api.types import infer_dtype
 from drift_tasks.config.source import TOLERANCE
 from drift_tasks.config.spec import FeatureType, ModelSpec
 from drift_tasks.errors import InputError
-from drift_tasks.periods import Period
+from drift_tasks.periods import Span
 from drift_tasks.sources.book.needs import TableNeeds
 from drift_tasks.sources.book.terms import EndDate
 from drift_tasks.sources.book.windows import PoliciesAndClaims
+from drift_tasks.sources.life import versions
+from drift_tasks.sources.life.restatement import Restatement
 from drift_tasks.sources.scored import scored_needs, scored_window
 from drift_tasks.sources.spelling import spelt_like
 from drift_tasks.sources.table import FrameTable, Need, Table
@@ -33,17 +35,18 @@ def frame_windows(
     spec: ModelSpec,
     *,
     labels: tuple[str, str] = _ROLES,
-    periods: tuple[Period, Period] | None = None,
+    periods: tuple[Span, Span] | None = None,
     as_at: date | None = None,
 ) -> Windows:
     """The frames are never changed, and a column is copied only where it must be."""
 
     def window(side: int, frame: pd.DataFrame) -> Window:
-        role, label = _ROLES[side], labels[side]
-        table = FrameTable(frame, scored_needs(spec), f"the {role} data" + (f" ({label})" if label != role else ""))
-        return scored_window(table, spec, role=role, label=label, period=periods and periods[side], as_at=as_at)
+        role, label, span = _ROLES[side], labels[side], periods[side] if periods else None
+        needs = scored_needs(spec, spanning=span is not None and len(span.periods) > 1)
+        table = FrameTable(frame, needs, f"the {role} data" + (f" ({label})" if label != role else ""))
+        return scored_window(table, spec, role=role, label=label, period=span, as_at=as_at)
 
-    return _paired(window(0, reference), window(1, monitor))
+    return _paired(spec, window(0, reference), window(1, monitor), as_at)
 
 
 def book_windows(
@@ -51,7 +54,7 @@ def book_windows(
     claims: pd.DataFrame,
     spec: ModelSpec,
     *,
-    periods: tuple[Period, Period],
+    periods: tuple[Span, Span],
     as_at: date,
     end_date: EndDate,
     tolerance: float = TOLERANCE,
@@ -63,7 +66,7 @@ def book_windows(
     book = PoliciesAndClaims(
         layout, dict.fromkeys(_ROLES, terms), claim_table, dict(zip(_ROLES, periods, strict=True)), as_at
     )
-    return _paired(*map(book.window, _ROLES))
+    return _paired(spec, book.window("reference"), book.window("monitor"), as_at)
 
 
 def feature_types(reference: pd.DataFrame, monitor: pd.DataFrame, names: Iterable[str]) -> dict[str, FeatureType]:
@@ -90,7 +93,20 @@ def _check_no_stray_text(table: Table, need: Need) -> None:
         raise InputError(*error.args, mend) from None
 
 
-def _paired(reference: Window, monitor: Window) -> Windows:
+def _paired(spec: ModelSpec, reference: Window, monitor: Window, as_at: date | None) -> Windows:
+    """Both speak of the model in force. If too little of the reference does, the monitor stands alone."""
+    if versions.needs_choosing(spec):
+        version = versions.version_in_force(spec, monitor, versions.shares(reference))
+        spec = spec.model_copy(update={"version": version})
+    monitor = versions.of_version(spec, monitor)
+    own = None if versions.too_few_of_version(spec, reference) else versions.of_version(spec, reference)
+    restatement = Restatement.of(spec, monitor, own, as_at and as_at + timedelta(days=1))
+    monitor = restatement.apply(monitor)
+    if own is None:
+        info = monitor.info.model_copy(update={"is_own_reference": True, "stands_in_for": reference.info.label})
+        alone = replace(monitor, info=info, feature=cache(monitor.feature))
+        return Windows(alone, alone)
+    reference = restatement.apply(own)
     before = replace(reference, feature=cache(reference.feature))
     after = spelt_like(monitor, lambda name: cast(Categories, before.feature(name)).levels)
     return Windows(before, replace(after, feature=cache(after.feature)))

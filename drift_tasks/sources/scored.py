@@ -15,7 +15,9 @@ from drift_tasks.errors import InputError, Setting
 from drift_tasks.periods import Span
 from drift_tasks.sources import checks
 from drift_tasks.sources.extras import extra_needs, with_extras
-from drift_tasks.sources.table import Need, Rows, Table, feature_needs, read_feature
+from drift_tasks.sources.life.columns import life_needs, with_life
+from drift_tasks.sources.stacked import StackedTable, part_of
+from drift_tasks.sources.table import Need, NoRows, Rows, Table, feature_needs, read_feature
 from drift_tasks.sources.tallies import Ledger, tally
 from drift_tasks.sources.units import number_policies
 from drift_tasks.sources.values import NO_DAY, NO_KEY
@@ -23,14 +25,15 @@ from drift_tasks.sources.window import Outcomes, Window, WindowInfo
 from drift_tasks.stats.arrays import Flags, Floats, Integers
 
 
-def scored_needs(spec: ModelSpec) -> list[Need]:
+def scored_needs(spec: ModelSpec, *, spanning: bool = False) -> list[Need]:
+    """A table that is `spanning` holds several periods, which only its dates tell apart."""
     columns = _columns(spec)
     numeric = (columns.actual, columns.predicted, columns.exposure, columns.claim_count)
     needs = [Need(name, "numeric") for name in numeric if name] + feature_needs(spec, columns.policy_id)
-    needs += extra_needs(spec)
+    needs += extra_needs(spec) + life_needs(spec)
     if columns.policy_id:
         needs.append(Need(columns.policy_id, "key"))
-    if columns.date and needs_months(spec):
+    if columns.date and (needs_months(spec) or spanning):
         needs.append(Need(columns.date, "day"))
     if isinstance(spec.development, Development):
         if spec.development.is_estimated or spec.development.claim_type:
@@ -43,31 +46,37 @@ def scored_needs(spec: ModelSpec) -> list[Need]:
     return needs
 
 
+def check_has_rows(table: Table) -> None:
+    if not table.rows:
+        raise NoRows(f"There are no rows in {table.name}. Check the period, and that its data are loaded.")
+
+
 def scored_window(
     table: Table, spec: ModelSpec, *, role: str, label: str, period: Span | None, as_at: date | None
 ) -> Window:
     """`role` is reference, monitor or anchor."""
-    if not table.rows:
-        raise InputError(f"There are no rows in {table.name}. Check the period, and that its data are loaded.")
+    check_has_rows(table)
     columns = _columns(spec)
     rows = _read_rows(table, spec)
     ledger = Ledger("Scored rows", "Received", rows.exposure, rows.actual, np.ones(table.rows, bool))
     rows, kept = _without_idle_rows(rows, ledger, spec, table.name)
     notes = [*table.notes, *_notes(ledger, spec)]
     outcomes = with_extras(_checked_outcomes(rows, spec, table, kept), spec, table, kept, rows.exposure)
+    outcomes = replace(outcomes, part=_part(table, columns, kept, period))
 
     development = spec.development if isinstance(spec.development, Development) else None
     outcomes, maturity = adjust(
         outcomes,
         spec,
         role=role,
-        spans=_spans(table, columns, kept, period) if needs_months(spec) else None,
+        spans=_spans(table, columns, kept, period, outcomes.part) if needs_months(spec) else None,
         patterns=given_patterns(development, as_at, spec) if development and not development.reported else None,
         segments=table.read(development.by, "categorical", kept) if development and development.by else None,
     )
     reconciliation = ledger.close(tally("Used", len(rows.actual), rows.exposure, rows.actual))
     info = WindowInfo(label=label, period=period, reconciliation=[reconciliation], maturity=maturity, notes=notes)
-    return Window(info, lambda: outcomes.exposure, lambda: outcomes, partial(read_feature, table, spec, rows=kept))
+    window = Window(info, lambda: outcomes.exposure, lambda: outcomes, partial(read_feature, table, spec, rows=kept))
+    return with_life(window, spec, table, kept)
 
 
 @dataclass(frozen=True)
@@ -195,7 +204,15 @@ def _checked_outcomes(rows: _ScoredRows, spec: ModelSpec, table: Table, kept: Ro
     return Outcomes(actual, exposure, rate, unit, rows.claim_count, rows.excess)
 
 
-def _spans(table: Table, columns: Columns, kept: Rows, period: Span | None) -> DayRanges:
+def _part(table: Table, columns: Columns, kept: Rows, span: Span | None) -> Integers | None:
+    if isinstance(table, StackedTable):
+        return table.part if kept is None else table.part[kept]
+    if span and columns.date and len(span.periods) > 1:
+        return part_of(_spans(table, columns, kept, span).start, span)
+    return None
+
+
+def _spans(table: Table, columns: Columns, kept: Rows, period: Span | None, part: Integers | None = None) -> DayRanges:
     if columns.date is None:
         if period is None:
             raise InputError(
@@ -207,7 +224,10 @@ def _spans(table: Table, columns: Columns, kept: Rows, period: Span | None) -> D
                 Setting("development.reported"),
                 " will do.",
             )
-        return DayRanges.whole(period)
+        if part is None:
+            return DayRanges.whole(period)
+        bounds = np.array([day_number(each.start) for each in period.periods] + [day_number(period.end)], np.int32)
+        return DayRanges(bounds[part], bounds[part + 1])
     days = table.read(columns.date, "day", kept)
     first, end = (period.start, period.end) if period else (date(1900, 1, 1), date(2200, 1, 1))
     if stray := np.count_nonzero((days == NO_DAY) | (days < day_number(first)) | (days >= day_number(end))):

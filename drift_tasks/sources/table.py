@@ -25,6 +25,10 @@ Kind = Literal["numeric", "categorical", "day", "key"]
 Rows = Integers | None  # positions in a table; None for all its rows
 
 
+class NoRows(InputError):
+    """A window is empty, or holds nothing of the version in hand."""
+
+
 @dataclass(frozen=True)
 class Need:
     """A column, and how to read it."""
@@ -50,7 +54,7 @@ class Table(ABC):
         if rows is None:
             return whole
         if kind == "categorical":
-            return _levels_in_use(Categories(whole.codes.take(rows), whole.levels))
+            return levels_in_use(Categories(whole.codes.take(rows), whole.levels))
         return whole.take(rows)
 
     def place(self, row: int) -> str | None:
@@ -92,7 +96,7 @@ class FrameTable(Table):
         if need.kind != "categorical":
             return convert(column, need.kind)
         categories = values.categories(column)
-        return _levels_in_use(categories) if pa.types.is_dictionary(column.type) else categories
+        return levels_in_use(categories) if pa.types.is_dictionary(column.type) else categories
 
 
 def convert(column: pa.Array, kind: Kind, timezone: str | None = None) -> Any:
@@ -142,7 +146,7 @@ def read_feature(table: Table, spec: ModelSpec, name: str, rows: Rows) -> Featur
     return values.without_float32_noise(feature)
 
 
-def _levels_in_use(feature: Categories) -> Categories:
+def levels_in_use(feature: Categories) -> Categories:
     used = np.zeros(len(feature.levels) + 1, bool)
     for first in range(0, len(feature.codes), _BLOCK_ROWS):
         used[feature.codes[first : first + _BLOCK_ROWS]] = True

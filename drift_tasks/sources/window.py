@@ -7,7 +7,7 @@ from typing import Literal
 
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Span
-from drift_tasks.stats.arrays import FeatureValues, Floats, Integers
+from drift_tasks.stats.arrays import Categories, FeatureValues, Floats, Integers
 
 
 class Tally(Frozen):
@@ -47,12 +47,36 @@ class Maturity(Frozen):
     speed_change: Literal["faster", "slower"] | None = None
 
 
+# How a recorded factor reached the stored predictions. "not_yet" is for one that starts after the run.
+Reach = Literal["at_renewal", "at_once", "never", "not_yet"]
+
+
+class RecordedFactor(Frozen):
+    factor: float
+    start: date
+    written_from: date | None = None  # None if it was recorded for the whole book
+    reach: Reach
+    earned: float  # the share of the window's exposure whose stored predictions include it
+    assumed: bool = False  # that share is the parallelogram rule's, for want of written dates
+
+
 class WindowInfo(Frozen):
     label: str  # the period, or the name of the file or frame
     period: Span | None = None
     reconciliation: list[Reconciliation]
     maturity: Maturity
     notes: list[str] = []  # whole sentences for the report
+    version: str | None = None  # with a version column, the one whose rows these are
+    versions: dict[str, float] = {}  # and each version's share of the exposure, the largest first
+    is_own_reference: bool = False  # there is no other window, so nothing can be compared
+    stands_in_for: str | None = None  # the reference that was asked for, which held too little of the version
+    recalibrations: list[RecordedFactor] = []  # oldest first
+    factor_in_force: float = 1.0  # the product of those that the predictions, as restated, include
+
+    @property
+    def unapplied(self) -> list[date]:
+        """The starts of the factors that were recorded, but never reached the predictions."""
+        return [change.start for change in self.recalibrations if change.reach == "never"]
 
 
 @dataclass(frozen=True)
@@ -71,6 +95,7 @@ class Outcomes:
     challenger: Floats | None = None  # a second model's prediction, in the units of `predicted`
     premium: Floats | None = None  # earned by the row
     fold: Integers | None = None  # from 0 to FOLDS − 1; the same for a policy in every window
+    part: Integers | None = None  # the row's position in a span's periods; None for one period, or if not known
 
 
 @dataclass(frozen=True)
@@ -81,6 +106,9 @@ class Window:
     exposure: Callable[[], Floats]
     outcomes: Callable[[], Outcomes]
     feature: Callable[[str], FeatureValues]  # numeric features are NaN where missing
+    # These two are known only until the window is stored.
+    version: Callable[[], Categories | None] = lambda: None
+    written: Callable[[], Integers | None] = lambda: None  # the day on which each row's term started
 
 
 @dataclass(frozen=True)

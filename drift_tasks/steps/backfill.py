@@ -9,6 +9,7 @@ from drift_tasks.config.project import Config
 from drift_tasks.config.spec import Mode
 from drift_tasks.errors import DriftError
 from drift_tasks.periods import Period
+from drift_tasks.sources.supply import Supply
 from drift_tasks.steps.planning import model_settings, plan
 from drift_tasks.steps.run import Finished
 from drift_tasks.steps.tasks import run_all
@@ -26,14 +27,19 @@ class Backfilled:
 def backfill(
     config: Config, model: str, first: str, last: str, *, as_at: date | None = None, mode: Mode = "routine"
 ) -> Iterator[Backfilled]:
-    """Runs the periods in order as it is iterated, carries on past one that fails, and sends no mail."""
-    model_settings(config, model)
-    periods = Period.parse(first).through(Period.parse(last))
-    for number, period in enumerate(periods, 1):
-        log.info("%s %s (%d of %d)", model, period, number, len(periods))
-        try:
-            finished = run_all(config, plan(config, model, period, as_at=as_at, mode=mode, backfill=True))
-        except DriftError as error:
-            yield Backfilled(period, error=error)
-        else:
-            yield Backfilled(period, finished)
+    """Runs the periods in order as it is iterated, carries on past one that fails, and sends no mail.
+
+    The runs share one as-at date, so the claims and a fixed reference are read once for them all.
+    """
+    as_at = as_at or date.today()
+    with Supply(model_settings(config, model), as_at) as supply:
+        periods = Period.parse(first).through(Period.parse(last))
+        for number, period in enumerate(periods, 1):
+            log.info("%s %s (%d of %d)", model, period, number, len(periods))
+            try:
+                run = plan(config, model, period, as_at=as_at, mode=mode, backfill=True)
+                finished = run_all(config, run, supply)
+            except DriftError as error:
+                yield Backfilled(period, error=error)
+            else:
+                yield Backfilled(period, finished)

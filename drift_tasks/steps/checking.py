@@ -1,25 +1,36 @@
 """Tries what a run will need, and changes nothing. Each check returns what it confirmed."""
 
 import secrets
+from contextlib import suppress
 from datetime import date
 
-from drift_tasks.config.project import ROLLING_REFERENCES, Config
+from drift_tasks.config.project import LONGEST_LIFE_YEARS, ROLLING_REFERENCES, Config, ModelConfig
 from drift_tasks.periods import Period
 from drift_tasks.record.database import HistoryDatabase, history_url
 from drift_tasks.reporting import pack
-from drift_tasks.sources.extract import check_source
-from drift_tasks.steps.planning import plan, reference_period
+from drift_tasks.sources.table import NoRows
+from drift_tasks.sources.trial import check_source
+from drift_tasks.steps.planning import plan, reference_span
 from drift_tasks.storage import location, storage_errors, write_whole
 
 
 def check_model(config: Config, name: str, period: str | None) -> list[str]:
-    """Without a period, the queries are tried on the reference."""
+    """Without a period, the queries are tried on the reference or, if the data must tell that, on the latest rows."""
     model, today = config.models[name], date.today()
     latest = model.schedule.latest_due(today)
-    reference = reference_period(model.reference, latest)
-    if period or model.reference in ROLLING_REFERENCES or reference.end <= latest.start:
+    reference = reference_span(model.reference, latest)
+    if period or model.reference in ROLLING_REFERENCES or (reference and reference.end <= latest.start):
         plan(config, name, period or str(latest))  # refuses, say, a reference that the model was trained on
-    return ["The configuration is valid.", *check_source(model, Period.parse(period) if period else reference, today)]
+    tried = Period.parse(period) if period else reference and reference.last
+    confirmed = check_source(model, tried, today) if tried else _check_latest_rows(model, latest, today)
+    return ["The configuration is valid.", *confirmed]
+
+
+def _check_latest_rows(model: ModelConfig, latest: Period, today: date) -> list[str]:
+    for back in range(LONGEST_LIFE_YEARS * latest.per_year):
+        with suppress(NoRows):
+            return check_source(model, latest.shifted(-back), today)
+    return check_source(model, latest, today)
 
 
 def check_record(config: Config) -> list[str]:

@@ -4,10 +4,10 @@ import hashlib
 import secrets
 from datetime import UTC, date, datetime, timedelta
 
-from drift_tasks.config.project import ROLLING_REFERENCES, Config, ModelConfig
+from drift_tasks.config.project import FIRST_PERIOD, ROLLING_REFERENCES, Config, ModelConfig
 from drift_tasks.config.spec import Mode
 from drift_tasks.errors import InputError
-from drift_tasks.periods import Period
+from drift_tasks.periods import Period, Span
 from drift_tasks.steps.run import Run
 
 
@@ -24,16 +24,21 @@ def plan(
 ) -> Run:
     """Touches no storage. The same `key`, with the same other arguments, gives the same run.
 
-    A `backfill` may take in periods up to a fixed reference: they get their figures, but no verdict.
+    A period that is its own reference is judged on what needs none. A `backfill` treats those inside a reference span
+    alike, and may take in periods before it: they get their figures, but no verdict.
     """
     settings = model_settings(config, model)
     as_at = as_at or date.today()
     if as_at > date.today() + timedelta(days=1):  # a day's grace for time zones
         raise InputError(f"The as-at date {as_at} is in the future. Give the date up to which claims are known.")
     monitor = Period.parse(period)
-    baseline = reference_period(reference or settings.reference, monitor)
+    configured = _configured_reference(settings, monitor)
+    chosen = reference_span(reference, monitor) if reference else configured
+    overridden = chosen != configured
+    baseline = monitor if chosen is None or (backfill and monitor in chosen.periods) else chosen
     _require_finished(monitor, as_at)
-    if monitor.start < baseline.end and not backfill:
+    stands_alone = baseline == monitor and not (overridden and chosen)
+    if monitor.start < baseline.end and not (backfill or stands_alone):
         raise InputError(
             f"{monitor} does not come after its reference, {baseline}. "
             "Monitor a later period, or choose an earlier reference."
@@ -44,9 +49,8 @@ def plan(
     if key is None:
         run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(4)}"
     else:
-        identity = repr((key, model, str(monitor), str(baseline), mode))
+        identity = repr((key, model, str(monitor), str(chosen or FIRST_PERIOD), mode))
         run_id = f"{as_at:%Y%m%d}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
-    overridden = baseline != reference_period(settings.reference, monitor)
     return Run(
         id=run_id,
         model=model,
@@ -54,6 +58,7 @@ def plan(
         reference=baseline,
         as_at=as_at,
         mode=mode,
+        first_period=chosen is None,
         rolling_reference=reference in ROLLING_REFERENCES
         or (settings.reference in ROLLING_REFERENCES and not overridden),
         reference_overridden=overridden,
@@ -66,15 +71,25 @@ def model_settings(config: Config, model: str) -> ModelConfig:
     return config.models[model]
 
 
-def reference_period(reference: str, monitor: Period) -> Period:
+def reference_span(reference: str, monitor: Period) -> Span | None:
+    """None for the version's first period, which only the data can tell."""
+    if reference == FIRST_PERIOD:
+        return None
     if reference == "previous_period":
         return monitor.shifted(-1)
     if reference == "same_period_last_year":
         return monitor.shifted(-monitor.per_year)
-    return Period.parse(reference)
+    return Span.parse(reference)
 
 
-def _require_finished(period: Period, as_at: date) -> None:
+def _configured_reference(settings: ModelConfig, monitor: Period) -> Span | None:
+    """With a version column, a reference in the training data was an earlier version's."""
+    span = reference_span(settings.reference, monitor)
+    names_versions = settings.columns and settings.columns.version
+    return None if span and names_versions and _in_sample(settings, span) else span
+
+
+def _require_finished(period: Span, as_at: date) -> None:
     last_day = period.end - timedelta(days=1)
     # Claims as at a period's last day are complete once that day is over.
     if as_at < last_day or date.today() <= last_day:
@@ -84,10 +99,14 @@ def _require_finished(period: Period, as_at: date) -> None:
         )
 
 
-def _require_out_of_sample(settings: ModelConfig, reference: Period) -> None:
-    if settings.trained_until and reference.start <= settings.trained_until and not settings.out_of_fold:
+def _in_sample(settings: ModelConfig, span: Span) -> bool:
+    return bool(settings.trained_until and span.start <= settings.trained_until and not settings.out_of_fold)
+
+
+def _require_out_of_sample(settings: ModelConfig, reference: Span) -> None:
+    if _in_sample(settings, reference):
         raise InputError(
             f"The reference {reference} overlaps the training data (trained_until: {settings.trained_until}), and a "
-            "model's optimism on its own data would read as decay. Choose a later reference, or set out_of_fold: true "
-            "if the predictions for that time are out-of-fold."
+            "model's optimism on its own data would read as decay. Choose a later reference or first_period, "
+            "or set out_of_fold: true if the predictions for that time are out-of-fold."
         )

@@ -27,7 +27,9 @@ from drift_tasks.record.folder import (
 from drift_tasks.record.inputs import Inputs, stored_configuration
 from drift_tasks.reporting.pack import render_pack
 from drift_tasks.sources.extract import extract_windows
+from drift_tasks.sources.life.settling import EarlierRun, settle
 from drift_tasks.sources.stored import open_windows
+from drift_tasks.sources.supply import Supply
 from drift_tasks.steps.planning import model_settings
 from drift_tasks.steps.run import Run
 from drift_tasks.storage import location, path_part
@@ -68,18 +70,26 @@ class RunInProgress:
     def assessor(self) -> Assessor:
         return Assessor(self.inputs.spec, open_windows(self.folder.extracts), self.inputs.info, keep=self._step)
 
-    def extract(self) -> None:
-        run, model = self.run, model_settings(self.config, self.run.model)
-        periods = {"reference": run.reference.last, "monitor": run.period}
-        if run.rolling_reference:
-            anchor = series.anchor(history.entries(self.database, run.model), periods["monitor"], model.version)
-            if anchor and anchor != periods["reference"]:
-                periods["anchor"] = anchor
-                log.info("%s %s: also testing against %s, the version's accepted window", run.model, run.period, anchor)
+    def extract(self, supply: Supply | None = None) -> None:
+        """A `supply` is shared by the runs of a backfill."""
+        if supply is None:
+            with Supply(model_settings(self.config, self.run.model), self.run.as_at) as own:
+                return self.extract(own)
+        run, entries = self.run, history.entries(self.database, self.run.model)
         started = datetime.now(UTC)
         try:
             self.folder.start()
-            sql = extract_windows(model, periods, run.as_at, self.folder.extracts)
+            runs = [EarlierRun(entry.period, entry.reference, entry.version) for entry in entries]
+            wanted = None if run.first_period else run.reference
+            settled = settle(supply, run.period, wanted, runs, insist=run.reference_overridden)
+            model, periods = settled.model, {"reference": settled.reference, "monitor": run.period}
+            if run.rolling_reference and settled.reference != run.period:
+                anchor = series.anchor(entries, run.period, model.version)
+                if anchor and anchor != periods["reference"]:
+                    periods["anchor"] = anchor
+            sql = extract_windows(
+                model, periods, run.as_at, self.folder.extracts, supply=supply, passed_over=settled.passed_over
+            )
             inputs = Inputs(
                 run_id=run.id,
                 info=RunInfo(
@@ -100,6 +110,8 @@ class RunInProgress:
         except BaseException:
             self.folder.abandon()
             raise
+        finally:
+            supply.end_run()
 
     def psi(self, feature: str) -> None:
         if feature not in self.inputs.spec.features:

@@ -11,6 +11,7 @@ from drift_tasks.record import failures
 from drift_tasks.record.folder import INPUTS, REPORT, RESULT, RunFolder
 from drift_tasks.record.inputs import Inputs
 from drift_tasks.reporting.wording.summary import headline
+from drift_tasks.sources.supply import Supply
 from drift_tasks.steps.housekeeping import finish, tidy
 from drift_tasks.steps.overview import note_failure, refresh_overview
 from drift_tasks.steps.progress import RunInProgress
@@ -48,11 +49,11 @@ def report(config: Config, run: Run) -> Finished:
         return _finished(progress)
 
 
-def run_all(config: Config, run: Run) -> Finished:
+def run_all(config: Config, run: Run, supply: Supply | None = None) -> Finished:
     """Every task in one process, which sorts each window only once. A failure leaves no folder behind."""
     with _alone(config, run, tidy_first=True) as progress:
         if not progress.folder.is_sealed:
-            progress.extract()
+            progress.extract(supply)
             try:
                 progress.seal()
             except BaseException:

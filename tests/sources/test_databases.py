@@ -17,9 +17,10 @@ from drift_tasks.config.project import ModelConfig
 from drift_tasks.errors import InputError, TransientError
 from drift_tasks.simulation.immature import AS_AT, FAST, PERIODS, simulate_tables
 from drift_tasks.sources import extract
-from drift_tasks.sources.extract import check_source, extract_windows
+from drift_tasks.sources.extract import extract_windows
 from drift_tasks.sources.frames import book_windows
 from drift_tasks.sources.stored import open_windows
+from drift_tasks.sources.trial import check_source
 from tests.sources import books
 from tests.sources.books import scored_model
 from tests.support.needs import slow

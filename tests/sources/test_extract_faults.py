@@ -12,8 +12,9 @@ from upath import UPath
 
 from drift_tasks.errors import InputError, TransientError
 from drift_tasks.sources import stored
-from drift_tasks.sources.extract import check_source, extract_windows
+from drift_tasks.sources.extract import extract_windows
 from drift_tasks.sources.stored import open_windows
+from drift_tasks.sources.trial import check_source
 from drift_tasks.sources.warehouse import reader
 from tests.sources.books import AS_AT, COLUMNS, ROLES, scored, scored_model
 from tests.support.needs import free_port

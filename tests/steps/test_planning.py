@@ -53,7 +53,7 @@ def test_a_period_must_have_finished(configured):
         plan(configured(), MODEL, "2024Q2", as_at=date(2199, 1, 1))
 
 
-@pytest.mark.parametrize("period", ["2023Q4", "2024Q1", "2024-02", "2024"])
+@pytest.mark.parametrize("period", ["2023Q4", "2024-02", "2024"])
 def test_only_a_backfill_may_monitor_what_is_not_after_the_reference(configured, period):
     with pytest.raises(InputError, match="does not come after its reference, 2024Q1"):
         plan(configured(), MODEL, period)

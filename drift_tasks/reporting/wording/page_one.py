@@ -101,7 +101,7 @@ def lists(result: Result) -> dict[str, list[str]]:
 
 def provenance(result: Result) -> dict[str, str]:
     model = result.model
-    applied = [f"× {fmt.fixed(each.factor)} from {each.period}" for each in model.recalibrations]
+    applied = [f"× {fmt.fixed(each.factor)} from {each.period or each.start}" for each in model.recalibrations]
     fitted = model.trained_until and fmt.day(model.trained_until)
     lines = {
         "Model of": terms.model_kind(result),

@@ -14,6 +14,7 @@ from drift_tasks.development.given import given_patterns
 from drift_tasks.development.patterns import ALL, Patterns
 from drift_tasks.development.slow_segments import SlowSegments, find_slow_segments
 from drift_tasks.sources.book.claims import Claims
+from drift_tasks.sources.stacked import joined
 from drift_tasks.sources.table import Table
 from drift_tasks.stats.arrays import Categories, FeatureValues, Integers
 
@@ -90,8 +91,8 @@ class BookDevelopment:
             parts = [self._feature(link.table, name, link.row) for link in self._links]
             if self._spec.features[name].type == "numeric":
                 return np.concatenate(parts)[first]
-            joined = _joined(parts)
-            return Categories(joined.codes[first], joined.levels)
+            together = joined(parts)
+            return Categories(together.codes[first], together.levels)
 
         lags = History(patterns.valued, accident, np.maximum(claims.report[linked], accident), None).lags
         return find_slow_segments(month_of(accident), lags, ((name, of_claims(name)) for name in self._spec.features))
@@ -104,17 +105,10 @@ class BookDevelopment:
         parts = [part for link in self._links if (part := self.segments(link.table, link.row))]
         if not parts:
             return None
-        joined = _joined(parts)
+        together = joined(parts)
         codes = np.full(len(claims.row), UNKNOWN, np.int32)
-        codes[np.concatenate([link.claim for link in self._links])] = joined.codes
-        return Categories(codes[self._in_history], joined.levels)
+        codes[np.concatenate([link.claim for link in self._links])] = together.codes
+        return Categories(codes[self._in_history], together.levels)
 
     def _feature(self, table: Table, name: str, rows: Integers) -> Any:
         return table.read(name, self._spec.features[name].type, rows)
-
-
-def _joined(parts: list[Categories]) -> Categories:
-    levels = sorted({level for part in parts for level in part.levels})
-    code = {level: place for place, level in enumerate(levels)}
-    recoded = [np.array([*map(code.get, part.levels), -1], np.int32).take(part.codes) for part in parts]
-    return Categories(np.concatenate(recoded), levels)

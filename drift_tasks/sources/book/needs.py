@@ -6,9 +6,10 @@ from datetime import date
 from drift_tasks.config.development import Development
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.errors import InputError
-from drift_tasks.periods import Period
+from drift_tasks.periods import Period, Span
 from drift_tasks.sources.book.terms import EndDate
 from drift_tasks.sources.extras import extra_needs
+from drift_tasks.sources.life.columns import life_needs
 from drift_tasks.sources.table import Need, feature_needs
 
 
@@ -46,7 +47,7 @@ class TableNeeds:
         needs = [Need(self.policy_id, "key"), *dates, Need(self.predicted, "numeric"), *extra_needs(self.spec)]
         if self.development and self.development.by:
             needs.append(Need(self.development.by, "categorical"))
-        return needs + feature_needs(self.spec, self.policy_id)
+        return needs + life_needs(self.spec) + feature_needs(self.spec, self.policy_id)
 
     @property
     def claim_needs(self) -> list[Need]:
@@ -60,7 +61,7 @@ class TableNeeds:
             needs.append(Need(self.development.claim_type, "categorical"))
         return needs
 
-    def history_start(self, periods: dict[str, Period], as_at: date) -> date:
+    def history_start(self, periods: dict[str, Span], as_at: date) -> date:
         """The first accident date that is needed."""
         starts = [period.start for period in periods.values()]
         if self.development and (self.development.is_estimated or self.development.claim_type):

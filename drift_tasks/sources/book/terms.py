@@ -1,13 +1,13 @@
-"""Earns policy terms inside a period."""
+"""Earns policy terms inside a span."""
 
-import calendar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
 from typing import Literal
 
 import numpy as np
 
 from drift_tasks.development.days import DayRanges, day_number
-from drift_tasks.periods import Period
+from drift_tasks.periods import Span
 from drift_tasks.sources.table import Table
 from drift_tasks.sources.tallies import Ledger, tally
 from drift_tasks.sources.units import by_policy
@@ -17,14 +17,14 @@ from drift_tasks.stats.arrays import Flags, Floats, Integers
 
 EndDate = Literal["exclusive", "inclusive"]
 
-_SPAN = 512  # more than a period's days, so that policy × _SPAN + day puts every policy's days on one line
+_LINE = 4096  # more than the longest span's days, so that policy × _LINE + day puts every policy's days on one line
 
 
 @dataclass(frozen=True)
 class Cover:
-    """Pieces of cover inside one period, in order of policy and date. No two of one policy overlap."""
+    """Pieces of cover in order of policy and date. Each lies inside one period, and no two of one policy overlap."""
 
-    period: Period
+    period: Span
     keys: Integers  # of the policies, sorted
     policy: Integers  # each piece's position in `keys`
     start: Integers  # days from the start of the period
@@ -33,7 +33,7 @@ class Cover:
 
     @property
     def exposure(self) -> Floats:
-        return (self.end - self.start) * _day_in_years(self.period)
+        return _years(self.period, self.start, self.end)
 
     @property
     def spans(self) -> DayRanges:
@@ -58,7 +58,7 @@ class Earned:
     misread_end: bool  # most renewals meet with a gap, or an overlap, of one day
 
 
-def earn(table: Table, period: Period, policy_id: str, predicted: str, end_date: EndDate) -> Earned:
+def earn(table: Table, period: Span, policy_id: str, predicted: str, end_date: EndDate) -> Earned:
     rows, start, end, ledger, faults = _terms_in(table, period, policy_id, end_date)
     rows, start, end = rows[ledger.kept], start[ledger.kept], end[ledger.kept]
     order, keys, policy = by_policy(table.read(policy_id, "key", rows))
@@ -74,7 +74,7 @@ def earn(table: Table, period: Period, policy_id: str, predicted: str, end_date:
         faults |= {line.label: line.rows for line in (*left_out, cut)}
         used -= sum(line.rows for line in left_out)
     reconciliation = ledger.close(tally("Used", used, cover.exposure))
-    return Earned(cover, reconciliation, faults, bool(misread_end))
+    return Earned(_cut_at_periods(cover), reconciliation, faults, bool(misread_end))
 
 
 def written_dates(table: Table, end_date: EndDate, rows: Integers | None = None) -> tuple[Integers, Integers]:
@@ -86,12 +86,28 @@ def _day_after(days: Integers, end_date: EndDate) -> Integers:
     return days if end_date == "exclusive" else np.where(days == NO_DAY, days, days + 1)
 
 
-def _day_in_years(period: Period) -> float:
-    return 1 / (365 + calendar.isleap(period.start.year))
+def _years(span: Span, start: Integers, end: Integers) -> Floats:
+    """Between days that count from the start of the span. A day of a leap year is 1/366."""
+    years = np.zeros(len(start))
+    for year in range(span.start.year, span.last.start.year + 1):
+        opens, closes = ((date(each, 1, 1) - span.start).days for each in (year, year + 1))
+        years += (end.clip(opens, closes) - start.clip(opens, closes)) * (1 / (closes - opens))
+    return years
+
+
+def _cut_at_periods(cover: Cover) -> Cover:
+    periods = cover.period.periods
+    if len(periods) == 1:
+        return cover
+    bounds = np.array([(each.start - cover.period.start).days for each in periods] + [_LINE], np.int16)
+    opens, closes = bounds[:-1], bounds[1:]
+    piece, part = np.nonzero((cover.start[:, None] < closes) & (cover.end[:, None] > opens))
+    whole = _take(cover, piece)
+    return replace(whole, start=np.maximum(whole.start, opens[part]), end=np.minimum(whole.end, closes[part]))
 
 
 def _terms_in(
-    table: Table, period: Period, policy_id: str, end_date: EndDate
+    table: Table, period: Span, policy_id: str, end_date: EndDate
 ) -> tuple[Integers, Integers, Integers, Ledger, dict[str, int]]:
     """The terms that touch the period, or may do, with their days inside it."""
     first, after = day_number(period.start), day_number(period.end)
@@ -107,7 +123,7 @@ def _terms_in(
     start = start.clip(first, after) - first
     end = np.where(undated, start, np.maximum(end.clip(first, after) - first, start))
 
-    exposure = (end - start) * _day_in_years(period)
+    exposure = _years(period, start, end)
     ledger = Ledger("Policy terms", "Terms that touch the period", exposure, None, np.ones(len(rows), bool))
     faulty = {
         "No policy id": table.read(policy_id, "key", rows) == NO_KEY,
@@ -120,7 +136,7 @@ def _terms_in(
 
 
 def _line(policy: Integers, day: Integers) -> Integers:
-    return policy.astype(np.int64) * _SPAN + day
+    return policy.astype(np.int64) * _LINE + day
 
 
 def _take(cover: Cover, pieces: Integers | Flags) -> Cover:
@@ -149,7 +165,7 @@ def _without_overlaps(
 
     pieces, owner = _latest_term_by_day(terms)
     days = np.bincount(owner, pieces.end - pieces.start, len(terms.row))
-    lost = terms.exposure - days * _day_in_years(cover.period)
+    lost = terms.exposure - np.bincount(owner, pieces.exposure, len(terms.row))
     gone, cut = (days == 0) & ~repeated, (days > 0) & (days < terms.end - terms.start)
     lines = [
         tally("Duplicate term", int(repeated.sum()), lost[repeated]),
@@ -177,5 +193,5 @@ def _latest_term_by_day(terms: Cover) -> tuple[Cover, Integers]:
     changes = np.flatnonzero(np.diff(owner, prepend=-1))
     opening, closing = changes[:-1][owner[changes[:-1]] >= 0], changes[1:][owner[changes[:-1]] >= 0]
     owner = owner[opening]
-    start, end = ((cuts[places] % _SPAN).astype(np.int16) for places in (opening, closing))
+    start, end = ((cuts[places] % _LINE).astype(np.int16) for places in (opening, closing))
     return Cover(terms.period, terms.keys, terms.policy[owner], start, end, terms.row[owner]), owner

@@ -10,14 +10,16 @@ import numpy as np
 from drift_tasks.development.adjustment import adjust, needs_months
 from drift_tasks.development.days import DayRanges, year_fraction
 from drift_tasks.errors import InputError
-from drift_tasks.periods import Period
+from drift_tasks.periods import Span
 from drift_tasks.sources import checks
 from drift_tasks.sources.book.claims import Attached, attach, last_day_known, read_claims
 from drift_tasks.sources.book.development import BookDevelopment, Link
 from drift_tasks.sources.book.needs import TableNeeds
 from drift_tasks.sources.book.terms import Cover, Earned, earn, written_dates
 from drift_tasks.sources.extras import extra_needs, with_extras
-from drift_tasks.sources.table import Table, read_feature
+from drift_tasks.sources.life.columns import with_life
+from drift_tasks.sources.stacked import part_of
+from drift_tasks.sources.table import NoRows, Table, read_feature
 from drift_tasks.sources.units import number_policies
 from drift_tasks.sources.window import Outcomes, Reconciliation, Window, WindowInfo
 from drift_tasks.stats.arrays import Floats, Integers
@@ -29,9 +31,9 @@ class PoliciesAndClaims:
     """Earns and reconciles every window at once, and then builds one at a time, to keep memory low."""
 
     def __init__(
-        self, layout: TableNeeds, policies: dict[str, Table], claims: Table, periods: dict[str, Period], as_at: date
+        self, layout: TableNeeds, policies: dict[str, Table], claims: Table, periods: dict[str, Span], as_at: date
     ) -> None:
-        self._layout, self._policies, spec = layout, policies, layout.spec
+        self._layout, self._policies, spec = layout, dict(policies), layout.spec
         self._claims = read_claims(claims, layout.policy_id, as_at, spec.traits.has_amounts)
         self._earned = {role: self._earn(policies[role], period) for role, period in periods.items()}
         self._attached = {role: self._attach(earned) for role, earned in self._earned.items()}
@@ -66,6 +68,7 @@ class PoliciesAndClaims:
             outcomes = with_extras(
                 outcomes, spec, table, rows, outcomes.exposure if spec.traits.per_claim else term_years
             )
+        outcomes = replace(outcomes, part=part_of(spans.start, period))
         outcomes, maturity = adjust(
             outcomes,
             spec,
@@ -81,14 +84,25 @@ class PoliciesAndClaims:
             maturity=maturity,
             notes=notes,
         )
-        return Window(info, lambda: outcomes.exposure, lambda: outcomes, partial(read_feature, table, spec, rows=rows))
+        features = partial(read_feature, table, spec, rows=rows)
+        window = Window(info, lambda: outcomes.exposure, lambda: outcomes, features)
+        return with_life(window, spec, table, rows, "start_date")
 
-    def _earn(self, table: Table, period: Period) -> Earned:
+    def earlier(self, policies: Table, period: Span) -> Window:
+        """One more window, developed by the patterns that the others settled."""
+        role = "earlier"
+        self._policies[role], self._earned[role] = policies, self._earn(policies, period)
+        self._attached[role] = self._attach(self._earned[role])
+        return self.window(role)
+
+    def _earn(self, table: Table, period: Span) -> Earned:
         layout = self._layout
         earned = earn(table, period, layout.policy_id, layout.predicted, layout.end_date)
         self._check_tolerance(earned.reconciliation, earned.faults, period, earned.misread_end)
-        if not len(earned.cover.row):
-            raise InputError(f"No policy has cover in {period} in {table.name}. Check that the period is loaded.")
+        for each in period.periods:
+            opens, closes = (each.start - period.start).days, (each.end - period.start).days
+            if not ((earned.cover.start < closes) & (earned.cover.end > opens)).any():
+                raise NoRows(f"No policy has cover in {each} in {table.name}. Check that the period is loaded.")
         return earned
 
     def _attach(self, earned: Earned) -> Attached:
@@ -96,9 +110,7 @@ class PoliciesAndClaims:
         self._check_tolerance(attached.reconciliation, attached.faults, earned.cover.period, earned.misread_end)
         return attached
 
-    def _check_tolerance(
-        self, lines: Reconciliation, faults: dict[str, int], period: Period, misread_end: bool
-    ) -> None:
+    def _check_tolerance(self, lines: Reconciliation, faults: dict[str, int], period: Span, misread_end: bool) -> None:
         faulty, received = sum(faults.values()), lines.received.rows
         if faulty > self._layout.tolerance * received:
             kinds = "; ".join(f"{label.lower()}: {count:,}" for label, count in faults.items() if count)

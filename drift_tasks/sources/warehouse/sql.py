@@ -1,26 +1,26 @@
-"""A user's SQL file as one statement with bound dates."""
+"""A user's SQL file as one statement with bound parameters."""
 
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
+from itertools import dropwhile, pairwise
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import Date, TextClause, bindparam, text
+from sqlalchemy.types import NullType
+from sqlglot import Dialect, TokenError
+from sqlglot.tokens import Token, TokenType
 
+from drift_tasks.config.source import DATE_PARAMETERS, PARAMETER_NAME
 from drift_tasks.errors import InputError
 
-PARAMETERS = ("period_start", "period_end", "as_at")
-
-# SQLAlchemy takes any :word for a parameter, even in a comment or a string, and misreads :as_at::date.
-_TOKENS = r"""
-    (?P<quoted>{string} | "[^"]*" | `[^`]*` | \$(?P<tag>\w*)\$.*?\$(?P=tag)\$ | /\*\+.*?\*/)
-  | (?P<comment>{comment}[^\n]* | /\*.*?\*/)
-  | (?<![:\w\\]):(?P<parameter>[A-Za-z_]\w*)(?P<cast>(?=::))?
-  | (?P<end>;)
-"""
-_STANDARD = _TOKENS.format(string=r"\b[Ee]'(?:[^'\\]|\\.)*' | '[^']*'", comment="--")
-_MYSQL = _TOKENS.format(string=r"'(?:[^'\\]|\\.)*'", comment=r"(?:--\s|\#)")
-_END = "\0"
+# Where SQLAlchemy and sqlglot name a database differently.
+_DIALECTS = {"postgresql": "postgres", "mssql": "tsql", "mariadb": "mysql", "awsathena": "athena"}
+_OPENS_A_QUERY = (TokenType.SELECT, TokenType.WITH, TokenType.FROM, TokenType.TABLE, TokenType.VALUES)
+_NESTING = {TokenType.L_BRACKET: 1, TokenType.L_BRACE: 1, TokenType.R_BRACKET: -1, TokenType.R_BRACE: -1}
+_ENDS_A_VALUE = re.compile(r"""[\w)\]}'"`]""")
 
 
 @dataclass(frozen=True)
@@ -28,33 +28,83 @@ class Query:
     name: str
     written: str  # the file as it was read
     sql: str
-    parameters: frozenset[str]
+    parameters: frozenset[str]  # those that it uses
+    values: dict[str, Any]  # of the model's own parameters, by their marks in `sql`
 
     def bound(self, dates: dict[str, date]) -> TextClause:
-        return text(self.sql).bindparams(*(bindparam(name, dates[name], Date) for name in self.parameters))
+        values = self.values | {name: day for name, day in dates.items() if name in self.parameters}
+        # Only dates are given a type, so that text can be compared with an enum or a code of any type.
+        return text(self.sql).bindparams(
+            *(bindparam(name, value, Date if isinstance(value, date) else NullType) for name, value in values.items())
+        )
 
 
-def read_query(path: Path, backend: str) -> Query:
+def read_query(path: Path, backend: str, own: Mapping[str, Any]) -> Query:
+    """`own` holds the model's parameters, beside the three dates that every query may use."""
+    written = _read(path)
+    tokens = _statement(written, backend, path.name)
+    pieces, used, values, done = [], set(), {}, tokens[0].start
+    for before, colon, name in _parameters(written, tokens, [*DATE_PARAMETERS, *own], path.name):
+        marks = [name]
+        if name in own:
+            items = own[name] if isinstance(own[name], list) else [own[name]]
+            marks = [f"{name}_{number}" for number in range(len(items))]
+            values |= dict(zip(marks, items, strict=True))
+        listed = ", ".join(f":{mark}" for mark in marks)
+        pieces += [_escaped(written[done : colon.start]), f"({listed})" if before == TokenType.IN else listed]
+        used.add(name)
+        done = colon.start + len(f":{name}")
+    pieces.append(_escaped(written[done : tokens[-1].end + 1]))
+    return Query(path.name, written, "".join(pieces), frozenset(used), values)
+
+
+def _read(path: Path) -> str:
     try:
-        written = path.read_text("utf-8-sig")
+        return path.read_text("utf-8-sig")
     except OSError as error:
         raise InputError(f"Cannot read the query {path}: {error.strerror}.") from None
     except UnicodeError:
         raise InputError(f"{path.name} is not readable text. Save it as UTF-8.") from None
-    parameters = set()
 
-    def rewrite(token: re.Match[str]) -> str:
-        if token["parameter"]:
-            parameters.add(token["parameter"])
-            return token[0] if token["cast"] is None else f"({token[0]})"
-        if token["comment"]:
-            return " "
-        return _END if token["end"] else re.sub(r"(?<![:\w\\]):(?=\w+\b(?!:))", r"\\:", token[0])
 
-    tokens = _MYSQL if backend in ("mysql", "mariadb") else _STANDARD
-    sql = re.sub(tokens, rewrite, written, flags=re.VERBOSE | re.DOTALL).strip(f"{_END} \t\r\n")
-    if _END in sql or not re.match(r"[\s(]*(select|with|from|table|values)\b", sql, re.IGNORECASE):
-        raise InputError(f"{path.name} must hold one SELECT statement and nothing else: the extract is read-only.")
-    if unknown := sorted(parameters.difference(PARAMETERS)):
-        raise InputError(f"{path.name} uses :{unknown[0]}. The parameters are :period_start, :period_end and :as_at.")
-    return Query(path.name, written, sql, frozenset(parameters))
+def _statement(written: str, backend: str, file: str) -> list[Token]:
+    """The tokens of the one query, without the semicolons around it."""
+    dialect = Dialect.get(_DIALECTS.get(backend, backend)) or Dialect
+    try:
+        tokens = dialect().tokenize(written)
+    except TokenError:  # its message quotes the SQL
+        raise InputError(f"{file} has a quote or a comment that is never closed. Close it.") from None
+    places = [place for place, token in enumerate(tokens) if token.token_type != TokenType.SEMICOLON]
+    tokens = tokens[places[0] : places[-1] + 1] if places else []
+    kinds = [token.token_type for token in tokens]
+    opening = next(dropwhile(lambda kind: kind == TokenType.L_PAREN, kinds), None)
+    if TokenType.SEMICOLON in kinds or opening not in _OPENS_A_QUERY:
+        raise InputError(f"{file} must hold one SELECT statement and nothing else: the extract is read-only.")
+    return tokens
+
+
+def _parameters(
+    written: str, tokens: list[Token], known: list[str], file: str
+) -> Iterator[tuple[TokenType, Token, str]]:
+    """Each :name that is a parameter, after the kind of the token before it.
+
+    A colon is the dialect's own where it follows a value, as in json:band, or in a slice or a struct, as in x[:n].
+    """
+    depth = 0
+    for before, token in pairwise(tokens):
+        depth += _NESTING.get(before.token_type, 0)
+        if token.token_type != TokenType.COLON or _ENDS_A_VALUE.match(written[token.start - 1]):
+            continue
+        name = PARAMETER_NAME.match(written, token.end + 1)
+        if name and name[0] in known:
+            yield before.token_type, token, name[0]
+        elif name and not depth:
+            raise InputError(
+                f"{file} uses :{name[0]}. The parameters are {', '.join(f':{each}' for each in known)}. "
+                "Give any other under source.parameters."
+            )
+
+
+def _escaped(sql: str) -> str:
+    """SQLAlchemy takes any :word for a parameter, even in a comment or a string."""
+    return sql.replace(":", r"\:")

@@ -1,0 +1,131 @@
+"""Whether each recorded factor reached the predictions, judged by the step that it should have left in them.
+
+Rows are grouped by window, period and the factors that they should hold. Each group's level is its mean log prediction
+(or log odds) for a like mix of features. The record is believed unless another account of a factor fits those levels
+clearly better. Outcomes play no part, so the check cannot be led by the drift that the factor was meant to mend.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import logit
+
+from drift_tasks.config.spec import ModelSpec, Recalibration
+from drift_tasks.development.days import day_number
+from drift_tasks.sources.life.factors import Timing, multiple_held
+from drift_tasks.sources.stacked import joined
+from drift_tasks.sources.window import Reach, Window
+from drift_tasks.stats.arrays import Categories, Floats, Integers
+
+_ENOUGH_ROWS = 100_000  # of a window: the mean of more would be no surer than _GROUP_MIX allows
+_BINS = 20  # of a numeric feature
+_SWEEPS = 10  # over the features, by which their effects have settled
+_GROUP_MIX = 0.015  # standard deviation of a group's level, from rating factors that are not monitored
+_YEARLY_MIX = 0.02  # the same, of a year's change between the windows, taken as a random walk
+_CLEARLY_BETTER = 3**2  # in chi-squared: three standard errors
+
+Account = dict[Recalibration, Reach]
+
+
+@dataclass(frozen=True)
+class _Groups:
+    """Of one window."""
+
+    rows: Integers  # those that are looked at
+    group: Integers  # of each of them
+    timing: Timing  # of one row of each group
+    count: int
+
+
+def as_recorded(changes: list[Recalibration]) -> Account:
+    return {change: "at_renewal" if change.written_from else "at_once" for change in changes}
+
+
+def having(account: Account, reach: Reach) -> list[Recalibration]:
+    return [change for change in account if account[change] == reach]
+
+
+def find_reach(spec: ModelSpec, changes: list[Recalibration], windows: list[tuple[Window, Timing]]) -> Account:
+    """`windows` are the monitor and, if it has one, its reference."""
+    account = as_recorded(changes)
+    groups = [_groups(len(window.exposure()), timing, changes) for window, timing in windows]
+
+    def steps(trial: Account) -> Floats:
+        held = [multiple_held(each.timing, having(trial, "at_renewal"), having(trial, "at_once")) for each in groups]
+        return np.log(np.concatenate([np.broadcast_to(h, each.count) for h, each in zip(held, groups, strict=True)]))
+
+    if not np.ptp(steps(account)):  # every row should hold the same, so there is no step to look for
+        return account
+    levels, variances = _levels(spec, [window for window, _ in windows], groups)
+    is_monitor = np.arange(len(levels)) < groups[0].count
+    shared = _YEARLY_MIX**2 * _years_apart(groups) * np.outer(is_monitor, is_monitor)
+    weights = np.linalg.inv(np.diag(variances + _GROUP_MIX**2) + shared)
+
+    def misfit(trial: Account) -> float:
+        gaps = levels - steps(trial)
+        gaps -= (weights @ gaps).sum() / weights.sum()  # the book's own level is free
+        return float(gaps @ weights @ gaps)
+
+    while True:
+        # Latest first, so that of two factors that cannot be told apart the later is doubted.
+        best = min((account | {change: reach} for change in changes[::-1] for reach in _doubts(change)), key=misfit)
+        if misfit(account) - misfit(best) < _CLEARLY_BETTER:
+            return account
+        account = best
+
+
+def _doubts(change: Recalibration) -> list[Reach]:
+    return ["never", "at_once"] if change.written_from else ["never"]
+
+
+def _groups(row_count: int, timing: Timing, changes: list[Recalibration]) -> _Groups:
+    rows = np.arange(0, row_count, -(-row_count // _ENOUGH_ROWS))
+    key = np.zeros(len(rows), np.int64)
+    if timing.written is not None:
+        starts = [day_number(change.start) for change in changes if change.written_from]
+        key += np.searchsorted(starts, timing.written[rows], side="right")
+    if timing.part is not None:
+        key += timing.part[rows].astype(np.int64) * (len(changes) + 1)
+    _, first, group = np.unique(key, return_index=True, return_inverse=True)
+    written, part = (None if column is None else column[rows[first]] for column in (timing.written, timing.part))
+    return _Groups(rows, group, replace(timing, written=written, part=part), len(first))
+
+
+def _levels(spec: ModelSpec, windows: list[Window], groups: list[_Groups]) -> tuple[Floats, Floats]:
+    """Each group's level and its sampling variance, by least squares on the group and the features' main effects."""
+    pairs = list(zip(windows, groups, strict=True))
+    predicted = np.concatenate([window.outcomes().predicted[each.rows] for window, each in pairs])
+    rest = logit(predicted) if spec.traits.is_binary else np.log(predicted)
+    offsets = np.cumsum([0, *(each.count for each in groups[:-1])])
+    group = np.concatenate([each.group + offset for each, offset in zip(groups, offsets, strict=True)])
+    features = [_bins(name, pairs) for name in spec.features]
+
+    def take_out_means(codes: Integers) -> Floats:
+        means = np.bincount(codes, rest) / np.maximum(np.bincount(codes), 1)
+        np.subtract(rest, means[codes], out=rest)
+        return means
+
+    # The groups go first, so that a feature which only repeats them cannot take their step.
+    levels = take_out_means(group)
+    for _ in range(_SWEEPS):
+        for codes in features:
+            take_out_means(codes)
+        levels += take_out_means(group)
+    return levels, rest.var() / np.bincount(group)
+
+
+def _bins(name: str, pairs: list[tuple[Window, _Groups]]) -> Integers:
+    columns = [(window.feature(name), each.rows) for window, each in pairs]
+    named = [
+        Categories(column.codes[rows], column.levels) for column, rows in columns if isinstance(column, Categories)
+    ]
+    if named:
+        return joined(named).codes + 1
+    values = np.concatenate([np.asarray(column)[rows] for column, rows in columns])
+    ordered = np.sort(values)  # missing values go last, and fall in the last bin
+    return np.searchsorted(ordered[:: -(-len(ordered) // _BINS)], values).astype(np.int8)
+
+
+def _years_apart(groups: list[_Groups]) -> float:
+    starts = [each.timing.span.start for each in groups if each.timing.span]
+    return (max(starts) - min(starts)).days / 365 if starts else 1.0

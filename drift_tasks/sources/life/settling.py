@@ -1,0 +1,116 @@
+"""Settles what only the data can say: which version a run judges, and which period is that version's first."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from drift_tasks.config.project import LONGEST_LIFE_YEARS, ModelConfig
+from drift_tasks.errors import InputError
+from drift_tasks.periods import Period, Span
+from drift_tasks.sources.life import versions
+from drift_tasks.sources.life.columns import version_column
+from drift_tasks.sources.supply import Supply
+from drift_tasks.sources.table import NoRows
+from drift_tasks.sources.window import Window
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class EarlierRun:
+    period: Period
+    reference: Span
+    version: str
+
+
+@dataclass(frozen=True)
+class Settled:
+    model: ModelConfig  # with the version that is judged
+    reference: Span  # the monitor period itself, where the version has no other
+    passed_over: Span | None = None  # the configured reference, if it holds too little of the version
+
+
+def settle(
+    supply: Supply, period: Period, reference: Span | None, runs: Sequence[EarlierRun], *, insist: bool = False
+) -> Settled:
+    """`reference` is None for the version's first period. With `insist`, no other takes its place."""
+    model = supply.model
+    if versions.needs_choosing(model):
+        before = _window(supply, reference or period.shifted(-1)) if reference != period else None
+        monitor = supply.builder({"monitor": period})("monitor", period)
+        version = versions.version_in_force(model, monitor, versions.shares(before) if before else {})
+        model = model.model_copy(update={"version": version})
+    if reference and (insist or reference == period or not _predates_version(supply, model, reference, runs)):
+        return Settled(model, reference)
+
+    first = _first_with_rows(supply, model, period, runs)
+    serving = next((each for each in first.through(period)[:-1] if _can_serve(supply, model, each)), period)
+    log.info("Version %s starts in %s, and its reference is %s", model.version, first, serving)
+    if _replaced_another(supply, model, first, runs):
+        own = [change for change in model.recalibrations if change.start >= first.start]
+        model = model.model_copy(update={"recalibrations": own})
+    return Settled(model, serving, reference if reference != serving else None)
+
+
+def _predates_version(supply: Supply, model: ModelConfig, reference: Span, runs: Sequence[EarlierRun]) -> bool:
+    """Only another version explains an empty or thin reference. Data that are merely gone must not pass for that."""
+    others = [run for run in runs if run.version != model.version and run.period.end > reference.start]
+    has_served = any(run.version == model.version and run.reference == reference != run.period for run in runs)
+    if not (others or version_column(model)):
+        return False
+    window = _window(supply, reference)
+    if window is None:
+        return bool(others) and not has_served
+    return versions.too_few_of_version(model, window) or (bool(others) and versions.is_too_thin(model, window))
+
+
+def _first_with_rows(supply: Supply, model: ModelConfig, period: Period, runs: Sequence[EarlierRun]) -> Period:
+    """Goes back from the earliest period that the version is known in, for as long as it has rows."""
+    past = [run for run in runs if run.period.months == period.months and run.period < period]
+    own = [run for run in past if run.version == model.version]
+    earliest = [period.shifted(-LONGEST_LIFE_YEARS * period.per_year)]
+    if model.trained_until and not model.out_of_fold:
+        earliest.append(Period.containing(model.trained_until, period.months).shifted(1))
+    if not version_column(model):
+        # Then only the record can tell which version scored a period.
+        others = {run.period for run in past} - {run.period for run in own}
+        earliest += [each.shifted(1) for each in others]
+    known = min([period.start, *(span.start for run in own for span in (run.period, run.reference))])
+    first = min(max(Period.containing(known, period.months), *earliest), period)
+    while first > max(earliest) and _has_rows(supply, model, first.shifted(-1)):
+        first = first.shifted(-1)
+    return first
+
+
+def _has_rows(supply: Supply, model: ModelConfig, period: Period) -> bool:
+    try:
+        table, rows = supply.rows_in(period)
+    except InputError as refusal:
+        log.info("The search for the first period ends at %s. %s", period, refusal)
+        return False
+    if column := version_column(model):
+        return bool(versions.scored_by(table.read(column, "categorical", rows), model.version).any())
+    return len(rows) > 0
+
+
+def _can_serve(supply: Supply, model: ModelConfig, period: Period) -> bool:
+    try:
+        window = supply.builder({"reference": period})("reference", period)
+        return not versions.is_too_thin(model, versions.of_version(model, window))
+    except InputError as refusal:
+        log.warning("%s cannot be the reference. %s", period, refusal)
+        return False
+
+
+def _replaced_another(supply: Supply, model: ModelConfig, first: Period, runs: Sequence[EarlierRun]) -> bool:
+    """If so, the factors from before its first period were the other's."""
+    if any(run.version != model.version and run.period <= first for run in runs):
+        return True
+    return bool(model.recalibrations and version_column(model) and _window(supply, first.shifted(-1)))
+
+
+def _window(supply: Supply, span: Span) -> Window | None:
+    try:
+        return supply.builder({"reference": span})("reference", span)
+    except NoRows:
+        return None

@@ -1,0 +1,156 @@
+"""With a version column, a window is cut down to the rows that one version of the model scored."""
+
+import re
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+
+from drift_tasks.config.spec import ModelSpec
+from drift_tasks.errors import InputError, Private, Setting
+from drift_tasks.sources.life.columns import version_column
+from drift_tasks.sources.table import NoRows, levels_in_use
+from drift_tasks.sources.tallies import Ledger
+from drift_tasks.sources.units import number_policies
+from drift_tasks.sources.values import label
+from drift_tasks.sources.window import Outcomes, Window
+from drift_tasks.stats.arrays import Categories, Flags, Floats, Integers
+from drift_tasks.stats.binning import MISSING
+
+_STRAY_SHARE = 0.005  # a version with less of the window is a test or a slip, not the one in force
+_LATEST_DAYS = 30  # the terms written last show which version is in force
+_RUNNING_OFF = 0.9  # of its share of the reference: less is more than the mix of a steady trial would move
+_MOST_VERSIONS = 20  # in one window; more are ids or dates, which a report must not list
+
+
+def needs_choosing(spec: ModelSpec) -> bool:
+    return version_column(spec) is not None and "version" not in spec.model_fields_set
+
+
+def scored_by(versions: Categories, version: str) -> Flags:
+    """Version names match as categories do: in any letter case, and 2 as 2.0."""
+    same = [level.casefold() == label(version).casefold() for level in versions.levels]
+    return np.array([*same, False]).take(versions.codes)
+
+
+def shares(window: Window) -> dict[str, float]:
+    """Each version's share of the window's exposure."""
+    return _shares(_versions(window), window.exposure())
+
+
+def version_in_force(spec: ModelSpec, monitor: Window, reference_shares: dict[str, float]) -> str:
+    """The one that scored most of the terms written last.
+
+    Without written dates: one that is not running off, then one that the reference lacks, then the last by name.
+    """
+    versions, exposure, written = _versions(monitor), monitor.exposure(), monitor.written()
+    now = {name: share for name, share in _shares(versions, exposure).items() if name != MISSING}
+    if not now:
+        raise InputError(f"Column {version_column(spec)!r} is empty throughout {monitor.info.label}. Fill it in.")
+    candidates = [name for name in now if now[name] >= min(_STRAY_SHARE, max(now.values()))]
+    if written is not None:
+        latest = written > np.quantile(written, 1 - _STRAY_SHARE) - _LATEST_DAYS
+        rows = _shares(versions, latest.astype(float))
+        return max(candidates, key=lambda name: (rows.get(name, 0), _by_name(name)))
+
+    def newness(name: str) -> tuple[bool, bool, list[str]]:
+        before = reference_shares.get(name, 0)
+        return now[name] >= _RUNNING_OFF * before, before == 0, _by_name(name)
+
+    return max(candidates, key=newness)
+
+
+def of_version(spec: ModelSpec, window: Window) -> Window:
+    """The rows that `spec.version` scored. Those of other versions are counted, and left out."""
+    if not version_column(spec):
+        return window
+    versions, everyone = _versions(window), window.outcomes()
+    own, by_version = scored_by(versions, spec.version), _shares(versions, everyone.exposure)
+    if not own.any():
+        raise NoRows(
+            f"Column {version_column(spec)!r} names version {spec.version} in no row of {window.info.label}",
+            Private(f", only {', '.join(by_version)}"),
+            ". Set ",
+            Setting("version"),
+            " to one that it holds, or leave that out to judge the one in force.",
+        )
+    facts: dict[str, Any] = {"version": spec.version, "versions": by_version}
+    if own.all():
+        return replace(window, info=window.info.model_copy(update=facts))
+
+    rows = np.flatnonzero(own)
+    outcomes = replace(everyone, **{name: _taken(column, rows) for name, column in vars(everyone).items()})
+    if outcomes.unit is not None:
+        outcomes = replace(outcomes, unit=number_policies(outcomes.unit))
+    ledger = Ledger("Model versions", "Rows in use", everyone.exposure, everyone.actual, np.ones(len(own), bool))
+    ledger.leave_out("No version is given", versions.codes < 0)
+    ledger.leave_out("Scored by another version", ~own)
+    # A new version's cover falls late in the period, so fewer of its claims are reported yet.
+    maturity = window.info.maturity
+    reported = min(maturity.reported_share * _reported_share(outcomes) / _reported_share(everyone), 1)
+    facts["maturity"] = maturity.model_copy(update={"reported_share": round(reported, 9)})
+    facts["reconciliation"] = [*window.info.reconciliation, ledger.close()]
+    return replace(
+        window,
+        info=window.info.model_copy(update=facts),
+        exposure=lambda: outcomes.exposure,
+        outcomes=lambda: outcomes,
+        feature=lambda name: _taken(window.feature(name), rows),
+        version=lambda: _taken(versions, rows),
+        written=lambda: _taken(window.written(), rows),
+    )
+
+
+def is_too_thin(spec: ModelSpec, window: Window) -> bool:
+    """To serve as a reference."""
+    rows, family = window.outcomes(), spec.traits
+    total, exposure = np.nansum(rows.actual), rows.exposure[~np.isnan(rows.actual)].sum()
+    if family.is_binary:
+        claims = min(total, exposure - total)
+    elif family.is_compound:
+        claims = np.count_nonzero(rows.actual > 0) if rows.claim_count is None else rows.claim_count.sum()
+    else:
+        claims = exposure if family.per_claim else total
+    return bool(claims < spec.thresholds.min_claims)
+
+
+def too_few_of_version(spec: ModelSpec, window: Window) -> bool:
+    """Other versions scored the window, but for too little to be this version's reference."""
+    if not version_column(spec):
+        return False
+    own = scored_by(_versions(window), spec.version)
+    return not own.all() and (not own.any() or is_too_thin(spec, of_version(spec, window)))
+
+
+def _versions(window: Window) -> Categories:
+    return cast(Categories, window.version())
+
+
+def _shares(versions: Categories, weights: Floats) -> dict[str, float]:
+    """The largest first."""
+    totals = np.bincount(versions.codes + 1, weights, len(versions.levels) + 1) / weights.sum()
+    named = {name: round(float(total), 9) for name, total in zip([MISSING, *versions.levels], totals, strict=True)}
+    present = sorted(filter(named.get, named), key=lambda name: -named[name])
+    if len(present) > _MOST_VERSIONS:
+        raise InputError(
+            Setting("columns.version"),
+            f" names a column of more than {_MOST_VERSIONS} values. Name the one that holds the model's version.",
+        )
+    return {name: named[name] for name in present}
+
+
+def _by_name(name: str) -> list[str]:
+    """So that v10 comes after v9."""
+    return [piece.zfill(20) if piece.isdigit() else piece for piece in re.split(r"(\d+)", name.casefold())]
+
+
+def _reported_share(rows: Outcomes) -> float:
+    if rows.reported_share is None:
+        return 1.0
+    return float(np.average(rows.reported_share, weights=rows.predicted * rows.exposure))
+
+
+def _taken(column: Any, rows: Integers) -> Any:
+    if isinstance(column, Categories):
+        return levels_in_use(Categories(column.codes[rows], column.levels))
+    return None if column is None else column[rows]

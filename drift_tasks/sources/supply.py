@@ -1,0 +1,146 @@
+"""A model's rows as at one day. Each result is read once, and waits on local disk for as long as it is wanted."""
+
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import date, timedelta
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from drift_tasks.config.project import ModelConfig
+from drift_tasks.development.days import day_number
+from drift_tasks.periods import Span
+from drift_tasks.sources.book.needs import TableNeeds
+from drift_tasks.sources.book.terms import written_dates
+from drift_tasks.sources.book.windows import PoliciesAndClaims
+from drift_tasks.sources.queries import check_cut_off, read_queries
+from drift_tasks.sources.scored import check_has_rows, scored_needs, scored_window
+from drift_tasks.sources.stacked import StackedTable
+from drift_tasks.sources.table import Need, Table
+from drift_tasks.sources.warehouse.reader import Warehouse
+from drift_tasks.sources.warehouse.sql import Query
+from drift_tasks.sources.window import Window
+from drift_tasks.stats.arrays import Integers
+
+Builder = Callable[[str, Span], Window]  # takes a role and its span
+
+
+@dataclass
+class _Result:
+    table: Table
+    dates: dict[str, date]  # those that its query uses
+    file: ExitStack
+    wanted: bool = True
+
+
+class Supply:
+    """All that is read between two calls of `hang_up` comes from one snapshot."""
+
+    def __init__(self, model: ModelConfig, as_at: date) -> None:
+        self.model, self.as_at = model, as_at
+        self._results: dict[str, list[_Result]] = {}  # by their query's key
+        self._connection: ExitStack | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        self.hang_up()
+        for results in self._results.values():
+            while results:
+                results.pop().file.close()
+
+    @cached_property
+    def warehouse(self) -> Warehouse:
+        return Warehouse(self.model.source)
+
+    @cached_property
+    def queries(self) -> dict[str, Query]:
+        return read_queries(self.model.source, self.warehouse.backend)
+
+    @cached_property
+    def layout(self) -> TableNeeds:
+        return TableNeeds(self.model, self.model.source.end_date or "exclusive", self.model.source.tolerance)
+
+    def dates(self, span: Span) -> dict[str, date]:
+        return {"period_start": span.start, "period_end": span.end, "as_at": self.as_at}
+
+    def history_dates(self, since: date) -> dict[str, date]:
+        return {"period_start": since, "period_end": self.as_at + timedelta(days=1), "as_at": self.as_at}
+
+    def rows(self, span: Span) -> Table:
+        """Scored rows or policy terms. Scored rows are asked for a period at a time, which gives each its period."""
+        if not self.model.source.query:
+            return self._table("policies", self.dates(span), self.layout.policy_needs, f" for {span}")
+        query = self.queries["query"]
+        check_cut_off(self.model, query, self.as_at)
+        needs = scored_needs(self.model)
+        parts = [self._table("query", self.dates(period), needs, f" for {period}") for period in span.periods]
+        for part in parts:
+            check_has_rows(part)
+        return StackedTable(parts, f"{query.name} for {span}") if len(parts) > 1 else parts[0]
+
+    def rows_in(self, span: Span) -> tuple[Table, Integers]:
+        """The table, and those of its rows that touch the span. No claim is read for this."""
+        table = self.rows(span)
+        if self.model.source.query:
+            return table, np.arange(table.rows)
+        start, end = written_dates(table, self.layout.end_date)
+        return table, np.flatnonzero((start < day_number(span.end)) & (end > day_number(span.start)))
+
+    def history(self, key: str, needs: Iterable[Need], since: date) -> Table:
+        """A query over the claims' past. A longer history will do, since no such query has to filter."""
+        since = min([since, *(each.dates.get("period_start", since) for each in self._results.get(key, []))])
+        return self._table(key, self.history_dates(since), needs, "")
+
+    def builder(self, spans: dict[str, Span], earlier: Iterable[Span] = ()) -> Builder:
+        """Reads what the windows need, and hangs up. The `earlier` spans have no say in the others' development."""
+        model, as_at = self.model, self.as_at
+        tables = {role: self.rows(span) for role, span in spans.items()}
+        if model.source.query:
+            self.hang_up()
+            return lambda role, span: scored_window(
+                self.rows(span), model, role=role, label=str(span), period=span, as_at=as_at
+            )
+        since = min([self.layout.history_start(spans, as_at), *(span.start for span in earlier)])
+        claims = self.history("claims", self.layout.claim_needs, since)
+        self.hang_up()
+        book = PoliciesAndClaims(self.layout, tables, claims, spans, as_at)
+        return lambda role, span: book.window(role) if role in spans else book.earlier(self.rows(span), span)
+
+    def hang_up(self) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection = None
+
+    def end_run(self) -> None:
+        """Keeps only what this run asked for, which is what the next period's run may ask for again."""
+        self.hang_up()
+        for results in self._results.values():
+            for unwanted in [result for result in results if not result.wanted]:
+                results.remove(unwanted)
+                unwanted.file.close()
+            for result in results:
+                result.wanted = False
+
+    def _table(self, key: str, dates: dict[str, date], needs: Iterable[Need], suffix: str) -> Table:
+        query, results = self.queries[key], self._results.setdefault(key, [])
+        used = {name: day for name, day in dates.items() if name in query.parameters}
+        for result in results:
+            if result.dates == used:
+                result.wanted = True
+                return result.table
+        if not self._connection:
+            connection = ExitStack()
+            connection.enter_context(self.warehouse)
+            self._connection = connection
+        file, name = ExitStack(), query.name + (suffix if used.keys() - {"as_at"} else "")
+        try:
+            table = file.enter_context(self.warehouse.table(query, dates, needs, name))
+        except BaseException:
+            self.hang_up()  # a result that is left half read may block the next query
+            raise
+        results.append(_Result(table, used, file))
+        return table

@@ -1,0 +1,39 @@
+"""Tries a model's source, for `drift check`."""
+
+from datetime import date
+
+from drift_tasks.config.development import Development
+from drift_tasks.config.project import ModelConfig
+from drift_tasks.development.given import given_patterns
+from drift_tasks.periods import Period
+from drift_tasks.sources.scored import scored_needs
+from drift_tasks.sources.supply import Supply
+from drift_tasks.sources.table import NoRows
+
+_TRIAL_ROWS = 1000
+
+
+def check_source(model: ModelConfig, period: Period, as_at: date) -> list[str]:
+    """Tries the connection, the queries and the first rows of each, and says what held."""
+    supply = Supply(model, as_at)
+    warehouse, dates = supply.warehouse, supply.dates(period)
+    if model.source.query:
+        trials = {"query": (scored_needs(model), dates)}
+    else:
+        layout = supply.layout
+        history = supply.history_dates(layout.history_start({"monitor": period}, as_at))
+        trials = {"policies": (layout.policy_needs, dates), "claims": (layout.claim_needs, history)}
+    confirmed = []
+    for key, query in supply.queries.items():
+        needs, bound = trials[key]
+        # A connection each, since a result that is left half read may block the next query.
+        with warehouse, warehouse.table(query, bound, needs, query.name, limit=_TRIAL_ROWS) as table:
+            if not table.rows:
+                raise NoRows(f"{query.name} returns no rows for {period}. Check its dates and the period.")
+            columns, rows = len(set(table.found.values())), f"{table.rows:,}"
+            confirmed.append(f"{query.name} has the {columns} columns needed, and its first {rows} rows are readable.")
+    development = model.development
+    if isinstance(development, Development) and (development.pattern or development.triangle):
+        patterns = given_patterns(development, as_at, model)
+        confirmed.append(f"The development {patterns.basis} is readable.")
+    return [f"Connected to the {warehouse.backend} database.", *confirmed]
