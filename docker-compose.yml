@@ -3,10 +3,16 @@
 name: drift-tasks
 
 x-airflow: &airflow
-  build: .
+  build:
+    context: .
+    args:
+      EXTRA_PACKAGES: ${DRIFT_EXTRA_PACKAGES:-}
+      EXTRA_APT_PACKAGES: ${DRIFT_EXTRA_APT_PACKAGES:-}
   pull_policy: build
   restart: unless-stopped
   init: true
+  group_add: ["${DRIFT_GROUP:?run sh deploy/setup.sh}"]
+  env_file: drift.env  # not .env, whose superuser's password no task should see
   environment: &environment
     AIRFLOW__API__BASE_URL: http://localhost:8080
     AIRFLOW__API__SECRET_KEY: ${API_SECRET_KEY:?run sh deploy/setup.sh}

@@ -8,8 +8,11 @@ import socket
 import ssl
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from deploy.local import compose
 from deploy.local.compose import COMPOSE_FILE, compose_services
@@ -61,6 +64,41 @@ def test_the_test_stack_runs_what_compose_would(services, secrets):
         assert services[name].get("command") == read_by_stack.get("command")
 
 
+def test_a_teams_own_project_variables_and_drivers_reach_every_airflow_service(tmp_path):
+    make_secrets(tmp_path)
+    url, drivers = "postgresql://reader:pa$word#1@dwh/book", "pymssql apache-airflow-providers-oracle>=4"
+    with (tmp_path / "drift.env").open("a") as variables, (tmp_path / ".env").open("a") as settings:
+        print(f"WAREHOUSE_URL='{url}'", file=variables)
+        print(f"DRIFT_PROJECT={tmp_path}/mine\nDRIFT_EXTRA_PACKAGES={drivers}", file=settings)
+    services = json.loads(compose_config(tmp_path).stdout)["services"]
+    for service in map(services.get, SERVERS):
+        assert service["environment"]["WAREHOUSE_URL"] == url.replace("$", "$$")  # as Compose prints a plain $
+        assert "POSTGRES_PASSWORD" not in service["environment"]
+        assert service["build"]["args"]["EXTRA_PACKAGES"] == drivers
+        assert {"source": f"{tmp_path}/mine", "target": "/opt/drift/project"}.items() <= service["volumes"][0].items()
+        assert service["group_add"] == [str(os.getgid())]
+    assert set(service["build"]["args"]) < set(re.findall(r"^ARG (\w+)", (ROOT / "Dockerfile").read_text(), re.M))
+
+
+def test_under_a_strict_umask_the_containers_can_read_what_is_mounted(tmp_path):
+    (tmp_path / "deploy").mkdir()
+    for name in ("setup.sh", "databases.sql"):
+        Path(shutil.copy(ROOT / "deploy" / name, tmp_path / "deploy")).chmod(0o640)
+    subprocess.run(["sh", tmp_path / "deploy/setup.sh"], check=True, capture_output=True, umask=0o027)
+    mounted = [tmp_path / "deploy/databases.sql", tmp_path / "deploy/secrets/mail.crt"]
+    assert [file.stat().st_mode & 0o777 for file in mounted] == [0o644, 0o644]
+
+
+def test_setup_adds_the_group_to_an_existing_file_that_lacks_its_last_newline(tmp_path):
+    (tmp_path / ".env").write_text("DRIFT_PROJECT=/srv/mine")
+    assert make_secrets(tmp_path) == {"DRIFT_PROJECT": "/srv/mine", "DRIFT_GROUP": str(os.getgid())}
+
+
+def test_the_mail_catchers_key_is_rsa(folder, secrets):
+    """Mailpit rejects the EC keys of macOS's LibreSSL."""
+    assert isinstance(load_pem_private_key((folder / "deploy/secrets/mail.key").read_bytes(), None), RSAPrivateKey)
+
+
 def test_it_refuses_to_start_without_the_setup_step(tmp_path):
     done = compose_config(tmp_path)
     assert done.returncode != 0 and "run sh deploy/setup.sh" in done.stderr
@@ -68,14 +106,18 @@ def test_it_refuses_to_start_without_the_setup_step(tmp_path):
 
 def test_every_password_and_key_is_one_that_setup_made(services, secrets):
     settings = [item for service in services.values() for item in service["environment"].items()]
+    made = set(secrets.values()) - {secrets["DRIFT_GROUP"]}
     secret = [value for key, value in settings if re.search(r"PASSWORD|SECRET|_KEY$|_AUTH$|CONN|BROKER", key)]
-    assert [value for value in secret if not any(made in value for made in secrets.values())] == ["/secrets/mail.key"]
+    assert [value for value in secret if not any(each in value for each in made)] == ["/secrets/mail.key"]
 
 
 def test_secrets_are_private_differ_between_installations_and_survive_a_second_setup(folder, secrets, tmp_path):
-    assert len({*secrets.values(), *make_secrets(tmp_path).values()}) == 2 * len(secrets)
+    other = make_secrets(tmp_path)
+    assert [name for name in secrets if secrets[name] in other.values()] == ["DRIFT_GROUP"]
+    assert len(set(secrets.values())) == len(secrets)
     assert make_secrets(folder) == secrets
-    assert [(folder / name).stat().st_mode & 0o077 for name in (".env", "deploy/secrets/mail.key")] == [0, 0]
+    private = (".env", "drift.env", "deploy/secrets/mail.key")
+    assert [(folder / name).stat().st_mode & 0o077 for name in private] == [0, 0, 0]
 
 
 def test_the_mail_catchers_certificate_is_good_for_its_name(folder, secrets):
