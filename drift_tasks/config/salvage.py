@@ -1,5 +1,6 @@
 """Reads a configuration that may be partly broken: a scheduler must still run each model, and tell its owner."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -8,6 +9,7 @@ from drift_tasks.config.branding import Branding
 from drift_tasks.config.fields import Address
 from drift_tasks.config.loading import model_sections, read_document, validate
 from drift_tasks.config.project import Config
+from drift_tasks.config.repair import readable_part
 from drift_tasks.config.schedule import Schedule
 from drift_tasks.config.services import Email
 from drift_tasks.errors import InputError
@@ -31,24 +33,55 @@ class Outline(Frozen):
     schedule: Schedule
     contacts: Contacts
     problem: str | None
+    reference: str | None = None  # as written
+
+
+class Salvage(Frozen):
+    outlines: list[Outline]
+    problem: str | None = None  # of the file as a whole
+    contacts: list[Contacts] = []  # who is told of that problem
 
 
 def outlines(path: Path) -> list[Outline]:
     document = read_document(path)
-    return [_outline(document, name, section, path) for name, section in model_sections(document, path).items()]
+    return [
+        _outline(document, name, section, path, _problem(Config, document | {"models": {name: section}}, path))
+        for name, section in model_sections(document, path).items()
+    ]
 
 
-def _outline(document: dict[str, Any], model: str, section: object, path: Path) -> Outline:
-    problem = _problem(Config, document | {"models": {model: section}}, path)
+def salvage(path: Path) -> Salvage:
+    """As `outlines`, but also of a file that is not valid YAML, or has lost its models."""
+    try:
+        return Salvage(outlines=outlines(path))
+    except InputError as error:
+        if not (path.is_file() and os.access(path, os.R_OK)):
+            raise
+        problem = str(error)
+    document = readable_part(path.read_bytes())
+    models = document["models"] if isinstance(document.get("models"), dict) else {}
+    # A line that lost its indentation can pass for a model's name, but has no settings under it.
+    sections = {str(name): section for name, section in models.items() if isinstance(section, dict)}
+    found = [_outline(document, name, section, path, problem) for name, section in sections.items()]
+    contacts = [outline.contacts for outline in found] or [_contacts(document, {}, path)]
+    return Salvage(outlines=found, problem=problem, contacts=contacts)
+
+
+def _outline(document: dict[str, Any], model: str, section: object, path: Path, problem: str | None) -> Outline:
     settings = section if isinstance(section, dict) else {}
-    schedule = settings.get("schedule")
-    contacts = {key: document.get(key) for key in ("email", "report")} | {"owner_email": settings.get("owner_email")}
+    schedule, reference = settings.get("schedule"), settings.get("reference")
     return Outline(
         model=model,
         schedule=_valid_part(Schedule, schedule if isinstance(schedule, dict) else {"frequency": schedule}, path),
-        contacts=_valid_part(Contacts, contacts, path),
+        contacts=_contacts(document, settings, path),
         problem=problem,
+        reference=str(reference) if reference else None,
     )
+
+
+def _contacts(document: dict[str, Any], settings: dict[str, Any], path: Path) -> Contacts:
+    values = {key: document.get(key) for key in ("email", "report")} | {"owner_email": settings.get("owner_email")}
+    return _valid_part(Contacts, values, path)
 
 
 def _valid_part(kind: type[Settings], values: Mapping[str, Any], path: Path) -> Settings:

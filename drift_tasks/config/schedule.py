@@ -4,7 +4,7 @@ from datetime import date, timedelta
 
 from pydantic import Field
 
-from drift_tasks.config.fields import Text
+from drift_tasks.config.fields import Address, Text
 from drift_tasks.config.spec import Mode
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import MONTHS_IN, Frequency, Period
@@ -24,6 +24,7 @@ class Schedule(Frozen):
     pool: Text | None = None  # the Airflow pool that the extract waits for
     approval: bool = False  # governance runs wait for an answer before the committee is mailed
     approvers: dict[Text, Text] = {}  # Airflow user name: user id. Without them, anyone who may edit the DAG
+    approver_emails: list[Address] = []  # asked by mail, as the owner is
     approval_days: int = Field(14, ge=1)
 
     @property
