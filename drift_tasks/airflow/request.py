@@ -59,7 +59,8 @@ def can_look_back(model: ModelConfig) -> bool:
 
     if model.source.query is None or model.development == "mature":
         return True
-    return "as_at" in read_query(model.source.query, database_url(model.source).get_backend_name()).parameters
+    backend = database_url(model.source).get_backend_name()
+    return "as_at" in read_query(model.source.query, backend, model.source.parameters).parameters
 
 
 def _audience(outline: Outline, dag_run: Any, form: Form) -> Audience:
