@@ -28,6 +28,21 @@ class ReportedShares(Frozen):
     monitor: float = Field(gt=0, le=2)
 
 
+class DevelopmentColumns(Frozen):
+    """Of a triangle or pattern file, where its headings do not say which is which."""
+
+    origin: Text | None = None  # the accident period
+    valuation: Text | None = None
+    age: Text | None = None
+    value: Text | None = None
+
+    @model_validator(mode="after")
+    def _one_timing(self) -> Self:
+        if self.valuation and self.age:
+            raise ValueError("name the valuation or the age, not both")
+        return self
+
+
 class Development(Frozen):
     """Without a pattern, a triangle or reported shares, the pattern is estimated from the claims table."""
 
@@ -35,6 +50,8 @@ class Development(Frozen):
     period_months: Literal[1, 3, 12] | None = None  # the length of the pattern's accident periods
     triangle: FilePath | None = None
     incremental: bool = False  # the triangle is not cumulative
+    year_starts: int | None = Field(None, ge=1, le=12)  # the first month of the triangle's years
+    columns: DevelopmentColumns = DevelopmentColumns()
     file: FileOptions = FileOptions()
     reported: ReportedShares | None = None  # one share a window, where there are no dates
     by: Text | None = None  # a column whose segments of the book have their own patterns

@@ -10,7 +10,9 @@ from drift_tasks.config.development import Development
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.development.chain_ladder import Curve, chain_ladder, monthly_curve
 from drift_tasks.development.patterns import ALL, Patterns, points
-from drift_tasks.development.reserving_files import read_pattern, read_triangles
+from drift_tasks.development.reserving.shares import read_pattern
+from drift_tasks.development.reserving.triangles import read_triangles
+from drift_tasks.development.triangle import Triangle
 from drift_tasks.errors import InputError, Setting
 from drift_tasks.sources.values import label
 from drift_tasks.stats.arrays import Floats
@@ -18,6 +20,7 @@ from drift_tasks.stats.arrays import Floats
 _MOST_LATE_MOVEMENT = 0.05
 _LAST_SHARE = (0.9, 1.1)
 _LARGEST_SHARE = {"counts": 1.25, "amounts": 2.0}
+_INCREMENTAL = Setting("development.incremental")
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,11 @@ def given_patterns(development: Development, as_at: date | None, spec: ModelSpec
         raise InputError(
             "A development pattern needs ", Setting("as_at"), ", the date up to which claims were counted."
         )
-    given = _from_triangle(development.triangle, development) if development.triangle else _from_pattern(development)
+    if development.triangle:
+        triangles = read_triangles(development.triangle, development, as_at)
+        given = {name: _from_triangle(triangle, development.incremental) for name, triangle in triangles.items()}
+    else:
+        triangles, given = {}, _from_pattern(development)
     for name, pattern in given.items():
         _check(pattern, "The development pattern" + ("" if name == ALL else f" for {name!r}"), spec)
     return Patterns(
@@ -41,6 +48,7 @@ def given_patterns(development: Development, as_at: date | None, spec: ModelSpec
         valued=as_at,
         curves={name: _curve(pattern) for name, pattern in given.items()},
         shown={name: points(pattern.ages, pattern.shares, pattern.errors) for name, pattern in given.items()},
+        triangles=triangles,
     )
 
 
@@ -63,44 +71,51 @@ def _step(ages: Floats, path: Path) -> int:
     step = np.diff(ages, prepend=0)[:2]
     if step[0] not in (1, 3, 12) or step[-1] != step[0]:
         raise InputError(
-            f"The ages in {path.name} do not show whether it describes accident months, quarters or years. "
-            "Set development.period_months to 1, 3 or 12."
+            f"The ages in {path.name} do not show whether it describes accident months, quarters or years. Set ", Setting("development.period_months"), " to 1, 3 or 12."
         )
     return int(step[0])
 
 
-def _from_triangle(path: Path, development: Development) -> dict[str, _Given]:
-    given = {}
-    for name, triangle in read_triangles(path, development).items():
-        ladder = chain_ladder(triangle.values)
-        if not (ladder.factors > 0).all() or not ladder.after[-1] > 0:
-            raise InputError(f"{path.name} has an age with no positive total, so it gives no pattern.")
-        _check_tail(triangle.ages, ladder.shares, path)
-        given[name] = _Given(triangle.ages, ladder.shares, triangle.period_months, ladder.errors)
-    return given
-
-
-def _check_tail(ages: Floats, shares: Floats, path: Path) -> None:
-    """A triangle's last age is taken as final, so its last year, or its last third if that is less, must be quiet."""
+def _from_triangle(triangle: Triangle, incremental: bool) -> _Given:
+    """The last age is taken as final, so the last year, or the last third of the ages if that is less, must be quiet."""
+    ladder, ages = chain_ladder(triangle.values), np.array(triangle.ages_months, np.float64)
+    if not (ladder.factors > 0).all() or not ladder.after[-1] > 0:
+        raise InputError(f"{triangle.file} has an age with no positive total, so it gives no pattern.")
     since = ages[-1] - min(12, ages[-1] / 3)
-    moved = abs(1 - np.interp(since, ages, shares))
+    moved = abs(1 - np.interp(since, ages, ladder.shares))
     if moved > _MOST_LATE_MOVEMENT:
+        doubt = "are cumulative already, drop " if incremental else "are increments, set "
         raise InputError(
-            f"{path.name} is too short to show the tail: it still moves by {moved:.0%} after {since:.0f} months. "
-            "Give a longer triangle, or a pattern that includes the tail."
+            f"{triangle.file} is too short to show the tail: it still moves by {moved:.0%} after {since:.0f} months. "
+            f"Give a longer triangle, or a pattern that includes the tail. If its values {doubt}",
+            _INCREMENTAL,
+            ".",
         )
+    return _Given(ages, ladder.shares, triangle.period_months, ladder.errors)
 
 
 def _check(pattern: _Given, subject: str, spec: ModelSpec) -> None:
-    shares = pattern.shares
+    shares, largest = pattern.shares, _LARGEST_SHARE["amounts" if spec.traits.has_amounts else "counts"]
     meaning = (
-        "It must hold cumulative shares of the ultimate, such as 0.4, 0.8, 1: "
-        "not percentages, increments or factors. For a triangle of increments, set development.incremental."
+        " It must hold cumulative shares of the ultimate, such as 0.4, 0.8, 1: "
+        "not percentages, increments or factors. For a triangle of increments, set ",
+        _INCREMENTAL,
+        ".",
     )
     if not _LAST_SHARE[0] <= shares[-1] <= _LAST_SHARE[1]:
-        raise InputError(f"{subject} ends at {shares[-1]:.4g}, far from 1. {meaning}")
-    if shares.max() > _LARGEST_SHARE["amounts" if spec.traits.has_amounts else "counts"]:
-        raise InputError(f"{subject} reaches {shares.max():.4g} times the ultimate. {meaning}")
+        raise InputError(f"{subject} ends at {shares[-1]:.4g}, far from 1.", *meaning)
+    if shares.max() > largest:
+        raise InputError(f"{subject} reaches {shares.max():.4g} times the ultimate.", *meaning)
+    # Claims cannot be reported before they happen. A mean cost has no such bound.
+    age, elapsed = pattern.ages[0], min(pattern.ages[0] / pattern.period_months, 1)
+    if shares[0] > largest * elapsed and not spec.traits.per_claim:
+        raise InputError(
+            f"{subject} has {shares[0]:.0%} of the ultimate at month {age:g}, when only {elapsed:.0%} of an accident "
+            "period has passed. Count ages from the start of the period. If a triangle's years are fiscal, give "
+            "their first month with ",
+            Setting("development.year_starts"),
+            ".",
+        )
 
 
 def _curve(pattern: _Given) -> Curve:

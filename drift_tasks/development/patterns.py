@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from drift_tasks.development.chain_ladder import Curve
+from drift_tasks.development.triangle import Triangle
 from drift_tasks.errors import InputError, Private
 from drift_tasks.sources.window import PatternPoint
 from drift_tasks.stats.arrays import Floats
@@ -27,6 +28,7 @@ class Patterns:
     amounts: "Patterns | None" = None  # for severity, which develops as the amounts do over the counts
     enough_history_on: date | None = None  # set if the history is too short to see the tail
     speed_change: Literal["faster", "slower"] | None = None
+    triangles: dict[str, Triangle] = field(default_factory=dict)  # those given, by the names of their curves
 
     def mix(self, segment: str) -> Mix:
         for name in (segment, ALL):

@@ -16,7 +16,7 @@ from drift_tasks.config.development import Development
 from drift_tasks.development.chain_ladder import chain_ladder, monthly_curve, ultimates
 from drift_tasks.development.estimation import History, estimate_patterns
 from drift_tasks.development.patterns import ALL
-from drift_tasks.development.reserving_files import read_triangles
+from drift_tasks.development.reserving.triangles import read_triangles
 from drift_tasks.families import family_named
 from tests.support.needs import real_book, shared_file
 
@@ -51,7 +51,7 @@ RAA_STANDARD_ERRORS = [
 
 def test_the_raa_reserve_and_its_factors_errors():
     triangle = read_triangles(shared_file("triangle_raa.parquet"), Development())[ALL]
-    assert (triangle.period_months, triangle.ages.tolist()) == (12, list(range(12, 121, 12)))
+    assert (triangle.period_months, triangle.ages_months) == (12, list(range(12, 121, 12)))
     ladder = chain_ladder(triangle.values)
     assert round(ultimates(triangle.values, ladder).sum() - np.trace(triangle.values[::-1])) == 52_135
     assert ladder.factors * np.sqrt(ladder.variances) == pytest.approx(RAA_STANDARD_ERRORS)

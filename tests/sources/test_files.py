@@ -1,14 +1,9 @@
-from datetime import date
-
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 
-from drift_tasks.config.development import Development
 from drift_tasks.config.files import FileOptions
-from drift_tasks.development.patterns import ALL
-from drift_tasks.development.reserving_files import read_pattern, read_triangles
 from drift_tasks.errors import InputError
 from drift_tasks.sources.files import read_table
 from tests.sources.books import scored, window
@@ -145,53 +140,3 @@ def test_dates_that_can_be_read_in_one_way_are(tmp_path, written):
 def test_a_broken_file_is_refused_with_its_cause(tmp_path, name, text, message):
     with pytest.raises(InputError, match=message):
         read_table(saved(tmp_path, text, name), ["a", "b"])
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "age_months,share\n3,0.5\n6,0.8\n9,1\n",
-        "Motor pattern\n\nAge (months);% reported\n3;50,0%\n6;80,0%\n9;100,0%\n",
-        "Month,Percent reported\n9,100\n3,50\n6,80\n",
-        "Development quarter,Share\n1,0.5\n2,0.8\n3,1\n",
-        "age,factor_to_ultimate\n3,2\n6,1.25\n9,1\n",
-    ],
-)
-def test_pattern_files(tmp_path, text):
-    ages, shares = read_pattern(saved(tmp_path, text), Development())[ALL]
-    assert (ages.tolist(), shares.tolist()) == ([3, 6, 9], [0.5, 0.8, 1])
-
-
-@pytest.mark.parametrize(
-    ("text", "settings"),
-    [
-        ("origin,3,6,9\n2024Q1,1000,1500,1400\n2024Q2,900,1300,\n2024Q3,1100,,\n", {}),
-        ("Incurred\n;0;1;2\nQ1 2024;1.000,0;1.500,0;1.400,0\nQ2 2024;900;1.300,0;0\nQ3 2024;1.100,0;0;0\n", {}),
-        (
-            "AQ,D1,D2,D3\n2024-03-31,1000,1500,1400\n2024-06-30,900,1300\n2024-09-30,1100\nTotal,3000,2800,1400",
-            {},
-        ),
-        ("origin,3,6,9\n2024-01-01,1000,500,(100)\n2024-04-01,900,400,\n2024-07-01,1100,,\n", {"incremental": True}),
-        (
-            "Accident quarter,Valuation,Incurred\n2024Q1,2024Q1,1000\n2024Q1,2024Q2,1500\n2024Q1,2024Q3,1400\n"
-            "2024Q2,2024Q2,900\n2024Q2,2024Q3,1300\n2024Q3,2024Q3,1100\n",
-            {},
-        ),
-    ],
-)
-def test_triangle_files(tmp_path, text, settings):
-    triangle = read_triangles(saved(tmp_path, text), Development(**settings))[ALL]
-    assert (triangle.period_months, triangle.ages.tolist()) == (3, [3, 6, 9])
-    np.testing.assert_array_equal(triangle.values, [[1000, 1500, 1400], [900, 1300, np.nan], [1100, np.nan, np.nan]])
-
-
-def test_a_pattern_whose_ages_have_no_unit_is_refused(tmp_path):
-    with pytest.raises(InputError, match="months, quarters or years"):
-        read_pattern(saved(tmp_path, "age,share\n1,0.5\n2,1\n"), Development())
-
-
-def test_a_workbook_of_triangles_by_segment(tmp_path):
-    rows = [["Cover", "Month", 1, 2], ["fire", date(2024, 1, 1), 5, 10], [None, date(2024, 2, 1), 6]]
-    rows += [["theft", date(2024, 1, 1), 9, 10], [None, date(2024, 2, 1), 8]]
-    triangles = read_triangles(workbook(tmp_path, Counts=rows), Development(by="cover"))
-    assert {name: triangle.values[0, 0] for name, triangle in triangles.items()} == {"fire": 5, "theft": 9}

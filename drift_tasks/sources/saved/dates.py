@@ -23,15 +23,21 @@ _ANY = f"^(?:{_NUMERIC}|{_YEAR_FIRST}|{_DAY_AND_NAME}|{_NAME_AND_DAY}|{_NAME_AND
 _LAST_SHORT_YEAR = 68  # as in POSIX: 68 is 2068, and 69 is 1969
 
 
-def iso_dates(cells: pa.Array, options: FileOptions, subject: str) -> pa.Array:
-    """A column of written dates as 2025-09-30; any other column as it is."""
+def iso_dates(cells: pa.Array, options: FileOptions, subject: str, least: float = 0.5) -> pa.Array:
+    """Written dates as 2025-09-30, where they are more than the `least` share of the cells."""
     is_date = pc.match_substring_regex(cells, _ANY)
-    if (pc.mean(is_date.cast(pa.int8())).as_py() or 0) <= 0.5:
+    if (pc.mean(is_date.cast(pa.int8())).as_py() or 0) <= least:
         return cells
     encoded = cells.dictionary_encode()
     written = encoded.dictionary.to_pylist()
     order = options.date_order or _order(written, subject)
     return pa.array([_iso(text, order) for text in written], pa.string()).take(encoded.indices)
+
+
+def full_year(year: int) -> int:
+    if year >= 100:
+        return year
+    return year + (2000 if year <= _LAST_SHORT_YEAR else 1900)
 
 
 def _order(written: list[str], subject: str) -> str:
@@ -55,8 +61,7 @@ def _iso(text: str, order: str) -> str:
     for form, fields in forms.items():
         if match := re.fullmatch(form, text):
             part = {"d": "1"} | dict(zip(fields, filter(None, match.groups()), strict=True))
-            year = int(part["y"])
-            year += 0 if year >= 100 else 2000 if year <= _LAST_SHORT_YEAR else 1900
+            year = full_year(int(part["y"]))
             try:
                 return date(year, _MONTHS.get(part["m"].lower()) or int(part["m"]), int(part["d"])).isoformat()
             except ValueError:

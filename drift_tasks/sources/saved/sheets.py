@@ -21,6 +21,8 @@ from drift_tasks.sources.table import Need, check_size, find_columns, folded
 from drift_tasks.sources.values import label
 
 _DELIMITERS = ",;\t|"
+_UNNAMED = "(column "  # and its number: stands for a heading that is empty
+_FULL_HEADER = 0.75  # of the widest row; a title has fewer cells
 _TOP_ROWS = 60  # in which the header must stand
 _R_TABLE_HEADER = re.compile(r'"[^"]*"( "[^"]*")+\s*')  # write.table puts spaces between quoted names
 
@@ -108,17 +110,17 @@ def _text(cell: Any) -> str:
 
 
 def _header_row(rows: Sequence[Sequence[str]], wanted: list[str] | None) -> tuple[tuple[int, int], int]:
-    """The first row with the most wanted names or, without any, the most cells. Returns its score and position."""
+    """The first row with the most wanted names or, without any, nearly the most cells. Returns its score and position."""
     names = {folded(name) for name in wanted or ()}
     scores = [(len(names & {folded(cell) for cell in row}), sum(bool(cell.strip()) for cell in row)) for row in rows]
     best = max(scores, default=(0, 0))
     if best[0]:
         return best, scores.index(best)
-    # A header may leave its corner empty, as over the labels of a triangle's rows.
+    # A header may leave its corner empty, as over the labels of a triangle's rows, and a few other cells too.
     filled = [
         cells + (not row[0].strip()) * (cells > 1) if row else 0 for row, (_, cells) in zip(rows, scores, strict=True)
     ]
-    return best, filled.index(max(filled)) if filled else 0
+    return best, next((row for row, cells in enumerate(filled) if cells > _FULL_HEADER * max(filled)), 0)
 
 
 def _csv_header(
@@ -153,15 +155,14 @@ def _lacks_corner(rows: list[list[str]], lines: list[str]) -> bool:
     return (is_quoted or is_numbered) and any(row[-1].strip() for row in body)
 
 
-def unnamed(position: int) -> str:
-    """What stands for the name of a column that has none."""
-    return f"(column {position + 1})"
+def is_unnamed(column: str) -> bool:
+    return column.startswith(_UNNAMED)
 
 
 def _find(header: list[str], wanted: list[str] | None, name: str) -> dict[str, int]:
     header = [cell.strip() for cell in header]
     if wanted is None:
-        header = [cell or unnamed(position) for position, cell in enumerate(header)]
+        header = [cell or f"{_UNNAMED}{position + 1})" for position, cell in enumerate(header)]
     needs = [Need(column, "numeric") for column in wanted or header]
     return {need.column: position for need, position in find_columns(header, needs, name).items()}
 

@@ -1,0 +1,1 @@
+"""Patterns and triangles in the files that a reserving team keeps."""

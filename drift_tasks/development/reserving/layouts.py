@@ -1,0 +1,144 @@
+"""Finds a triangle's cells, whether the file has a column for each age or a row for each cell."""
+
+import re
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from drift_tasks.development.reserving.ages import counted_ages, dated_ages, months_in_unit
+from drift_tasks.development.reserving.blocks import Block, words
+from drift_tasks.development.reserving.labels import Label, read_labels
+from drift_tasks.development.reserving.origins import Origins, leave_out_summaries, periods_in, read_origins
+from drift_tasks.errors import Private, Setting, naming_settings
+from drift_tasks.sources.saved.dates import iso_dates
+from drift_tasks.sources.saved.sheets import is_unnamed
+
+_PERIOD = r"(date|year|yr|quarter|qtr|month|period)"
+_ORIGIN = (
+    rf"^origin|^(accident|acc|loss|occurrence|incident|fiscal|financial|underwriting|uw|policy) ?{_PERIOD}"
+    r"|^(accident|ay|aq|am|fy|uy|uwy)$"
+)
+_WHEN = rf"^(valu(ation|ed)|val {_PERIOD}|eval|calendar|as (at|of)|(age|lag|dev|delay|maturity)\b|development|dev{_PERIOD})"
+_NO_CLAIMS = r"premium|\bprem\b|exposure|policies|\b(gwp|gep|nep)\b"  # which often stand beside a triangle
+_SUMMARY = r"^(grand )?total$|^latest"
+_NUMBERED = re.compile(r"(\D*)(\d+)(?:\.0+)?(?:st|nd|rd|th)?(\D*?)s?")
+_LEAST_YEAR = 1900  # any smaller number is an age
+
+
+def read_cells(block: Block) -> tuple[pd.DataFrame, Origins]:
+    """The cells that hold a value, as `start`, `age` and `value`."""
+    is_long = any(map(block.named, ("valuation", "age", "value")))
+    headings, unit = ({}, None) if is_long else _headings(block)
+    cells, origins, unit = _wide(block, headings, unit) if len(headings) > 1 else _long(block)
+    cells = cells[cells.value.notna()]
+    if not np.isfinite(cells.value).all():
+        raise block.refusal("holds an infinite value.")
+    if cells.when[cells.value != 0].nunique() < 2:
+        raise block.refusal("needs at least two accident periods and two ages.")
+    if isinstance(cells.when.iloc[0], Label):
+        ages, origins = dated_ages(block, cells, origins)
+    else:
+        ages = counted_ages(block, cells, origins, unit)
+    return pd.DataFrame({"start": origins.starts[cells.row], "age": ages, "value": cells.value.to_numpy()}), origins
+
+
+def _headings(block: Block) -> tuple[dict[str, Label] | dict[str, int], int | None]:
+    """The columns that are valuations, or else the most that are numbered alike, with the unit that they name."""
+    names = [name for name in block.rows.columns if not is_unnamed(name)]
+    with naming_settings(lambda key: f"development.file.{key}"):
+        written = iso_dates(pa.array(names, pa.string()), block.settings.file, f"The header of {block.name}", least=0)
+    dated = {name: found for name, found in zip(names, read_labels(written.to_pylist()), strict=True) if found}
+    if len(dated) > 1 and len({found.form for found in dated.values()}) == 1:
+        return dated, None
+    alike: dict[str, dict[str, int]] = defaultdict(dict)
+    for name in names:
+        if found := _NUMBERED.fullmatch(name):
+            alike[f"{found[1]} {found[3]}"][name] = int(found[2])
+    wording = max(alike, key=lambda wording: len(alike[wording]), default="")
+    numbered = alike[wording]
+    if min(numbered.values(), default=0) > _LEAST_YEAR:
+        years = zip(numbered, read_labels(numbered.values()), strict=True)
+        return {name: found for name, found in years if found}, None
+    return numbered, months_in_unit(wording)
+
+
+def _wide(
+    block: Block, headings: dict[str, Label] | dict[str, int], unit: int | None
+) -> tuple[pd.DataFrame, Origins, int | None]:
+    others = [name for name in block.rows.columns if name not in headings]
+    labelled = [name for name in others if any(read_labels(block.rows[name]))] or others[:1]
+    origin = block.named("origin") or block.only("origin", block.matching(_ORIGIN, tuple(headings)) or labelled[:1])
+    leave_out_summaries(block, origin)
+    origins = read_origins(block, origin)
+    unread = [name for name in others if name != origin and not _numbers_the_rows(block, name)]
+    for name in unread:
+        has_numbers = pd.to_numeric(block.rows[name], errors="coerce").notna().any()
+        if has_numbers and not re.search(f"{_NO_CLAIMS}|{_SUMMARY}", words(name)):
+            raise block.refusal(
+                "has a column of numbers",
+                Private(f", {name!r},"),
+                " that is not headed like its other ages. If it is an age, head every column with its age in months "
+                "from the start of the accident period. If not, remove it.",
+            )
+    _note_unread(block, unread)
+    rows = np.arange(len(block.rows))
+    columns = [
+        pd.DataFrame({"row": rows, "when": [when] * len(rows), "value": block.numbers(name)})
+        for name, when in headings.items()
+    ]
+    return pd.concat(columns), origins, unit
+
+
+def _long(block: Block) -> tuple[pd.DataFrame, Origins, int | None]:
+    taken = tuple(map(block.named, ("valuation", "age", "value")))
+    if not block.named("origin") and not any(taken) and not block.matching(f"{_ORIGIN}|{_WHEN}"):
+        raise block.refusal(
+            "is not laid out as a triangle. Give it the accident period and then a column for each age, or the "
+            "columns origin, valuation (or age_months) and value. Name any that are called otherwise, starting with ",
+            Setting("development.columns.origin"),
+            ".",
+        )
+    origin = block.named("origin") or block.only("origin", block.matching(_ORIGIN, taken))
+    leave_out_summaries(block, origin)
+    block.rows = block.rows.assign(**{origin: block.rows[origin].ffill()})  # a pivot table names each period once
+    origins = read_origins(block, origin)
+    timings = block.matching(_WHEN, (origin, block.named("value")))
+    when = block.named("valuation") or block.named("age") or _timing(block, timings)
+    others = [name for name in block.rows.columns if name not in (origin, when) and not _numbers_the_rows(block, name)]
+    value = block.named("value") or _value(block, [name for name in others if name not in timings], origin)
+    _note_unread(block, [name for name in others if name != value])
+    is_dated = block.named("valuation") or _is_dated(block, when)
+    times = periods_in(block, block.rows[when]) if is_dated else block.numbers(when)
+    cells = pd.DataFrame({"row": np.arange(len(block.rows)), "when": times, "value": block.numbers(value)})
+    return cells, origins, months_in_unit(when)
+
+
+def _timing(block: Block, timings: list[str]) -> str:
+    """A file may give both a valuation and an age. The one that leaves least to infer is read."""
+    dated = [name for name in timings if _is_dated(block, name)]
+    in_months = [name for name in timings if name not in dated and months_in_unit(name) == 1]
+    return block.only("valuation" if dated and not in_months else "age", in_months or dated or timings)
+
+
+def _is_dated(block: Block, column: str) -> bool:
+    return any(read_labels(block.rows[column].unique()))
+
+
+def _value(block: Block, others: list[str], origin: str) -> str:
+    """A premium, or anything else that stays the same as a period ages, is not what develops."""
+    developing = [name for name in others if (block.rows.groupby(origin)[name].nunique() > 1).any()]
+    candidates = [name for name in developing if not re.search(_NO_CLAIMS, words(name))]
+    return block.only("value", [name for name in others if words(name) == "value"] or candidates or others)
+
+
+def _numbers_the_rows(block: Block, column: str) -> bool:
+    """R and pandas save their row numbers in a first column with no heading."""
+    is_first = column == block.rows.columns[0] and is_unnamed(column)
+    return is_first and block.rows[column].is_unique
+
+
+def _note_unread(block: Block, columns: list[str]) -> None:
+    if columns:
+        block.notes.append(f"Columns not read: {', '.join(columns)}.")

@@ -1,0 +1,118 @@
+"""The accident periods of a triangle: how long they are, and when each starts."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from drift_tasks.development.reserving.blocks import Block, words
+from drift_tasks.development.reserving.labels import YEAR_FORMS, Form, Label, last_day, read_labels
+from drift_tasks.errors import Private, Setting
+from drift_tasks.periods import Period
+from drift_tasks.sources.saved.cells import TOTAL
+from drift_tasks.sources.values import label
+from drift_tasks.stats.arrays import Integers
+
+STEPS = (1, 3, 6, 12)  # months in an accident period, or between two ages
+
+_FISCAL = r"fiscal|financial|\bfy\b"
+_BY_INCEPTION = r"underwriting|policy|inception|\buw?y\b|\buw\b|\byoa\b|of account"
+_MANY_PERIODS = r"(?i)prior|earlier|before|^<|^pre\b"
+_FEBRUARY = 2
+
+
+@dataclass(frozen=True)
+class Origins:
+    """Of each row of a block."""
+
+    labels: list[Label]
+    form: Form
+    starts: Integers  # where the calendar is not known, the earliest that they can be
+    months: int
+    is_dated: bool = True  # not so for FY2024, which does not say when it starts
+
+    def a_year_later(self) -> Self:
+        return replace(self, starts=self.starts + 12, is_dated=True)
+
+    def name(self, start: int) -> str:
+        if not self.is_dated:
+            return self.labels[self.starts.tolist().index(start)].text
+        first, last = last_day(start), last_day(start + self.months - 1)
+        if self.months != 6 and start % self.months == 0:
+            return Period.containing(first, self.months)
+        return f"{first:%b %Y}–{last:%b %Y}"
+
+
+def leave_out_summaries(block: Block, column: str) -> None:
+    """A row of totals, or of "2015 and prior", is no accident period."""
+    texts = block.rows[column].map(label)
+    for pattern, holds in ((TOTAL, "totals"), (_MANY_PERIODS, "several periods in one")):
+        found = [row for row, text in texts.items() if re.search(pattern, text)]
+        if found:
+            rows = f"Row {found[0]} holds" if len(found) == 1 else f"{len(found)} rows from row {found[0]} on hold"
+            block.notes.append(f"{rows} {holds}, which the pattern leaves out.")
+            block.rows = block.rows.drop(index=found)
+
+
+def periods_in(block: Block, values: pd.Series) -> list[Label]:
+    """A column of periods or dates, all written in one way."""
+    labels = read_labels(values)
+    for row, value, found in zip(values.index, values, labels, strict=True):
+        if found is None or labels[0] is None or (found.form, found.months) != (labels[0].form, labels[0].months):
+            raise block.refusal(
+                f"has no period{' of the same kind as its first' if found else ''} in row {row}",
+                Private(f", but {label(value)[:30]!r}"),
+                ". Write periods as 2024, 2024/25, 2024Q3, 2024-09 or dates, and keep only the triangle on the sheet.",
+            )
+    return [found for found in labels if found]
+
+
+def read_origins(block: Block, column: str) -> Origins:
+    if re.search(_BY_INCEPTION, words(column)) and not block.named("origin"):
+        raise block.refusal("is by underwriting period, which develops more slowly. Give one by accident period.")
+    labels = periods_in(block, block.rows[column])
+    named = np.array([found.month for found in labels], np.int64)
+    if len(set(named)) < 2:
+        raise block.refusal("needs at least two accident periods and two ages.")
+    form, months = labels[0].form, _length(block, labels[0], named)
+    if form in YEAR_FORMS:
+        is_fiscal = form == "year" and re.search(_FISCAL, words(column))
+        return _years(labels, "fiscal year" if is_fiscal else form, named, block.settings.year_starts)
+    if form == "half or quarter":
+        return Origins(labels, form, named, months)
+    return Origins(labels, form, _starts(labels, named, months, block.settings.year_starts), months)
+
+
+def _length(block: Block, first: Label, named: Integers) -> int:
+    """A label such as 2024Q3 says how long it is. Dates say so by their spacing."""
+    declared, setting = block.settings.period_months, Setting("development.period_months")
+    spacing = int(np.gcd.reduce(np.diff(np.unique(named))))
+    months = first.months if first.months > 1 else declared or spacing
+    if declared and (declared != months or spacing % declared):
+        raise block.refusal(f"has accident periods {spacing} months apart, but ", setting, f" is {declared}.")
+    if months not in STEPS:
+        raise block.refusal(f"has accident periods {spacing} months apart. Give their length with ", setting, ".")
+    return months
+
+
+def _years(labels: list[Label], form: Form, januaries: Integers, year_starts: int | None) -> Origins:
+    if form != "split year" and (year_starts == 1 or (form == "year" and year_starts is None)):
+        return Origins(labels, "year", januaries, 12)
+    starts = januaries + (year_starts or _FEBRUARY) - 1
+    if form == "split year":
+        return Origins(labels, form, starts, 12, is_dated=year_starts is not None)
+    # FY2024 is named after its end in some countries, and after its start in others.
+    return Origins(labels, "fiscal year", starts - 12, 12, is_dated=False)
+
+
+def _starts(labels: list[Label], named: Integers, months: int, year_starts: int | None) -> Integers:
+    """A month's last day ends its period, and its first day starts it. Any other date lies somewhere inside."""
+    if year_starts is None:
+        if all(found.day == last_day(found.month) for found in labels):
+            return named + 1 - months
+        closes_a_calendar_period = (named[0] + 1) % months == 0  # as 2024-03 may stand for 2024Q1
+        if all(found.day is None or found.day.day == 1 for found in labels) and not closes_a_calendar_period:
+            return named
+    return named - (named - ((year_starts or 1) - 1)) % months

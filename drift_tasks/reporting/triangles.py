@@ -1,0 +1,71 @@
+"""The reserving team's triangles as they were read, so that a misreading would be plain to them."""
+
+from dataclasses import dataclass
+
+from drift_tasks.assessment.result import Result
+from drift_tasks.development.patterns import ALL
+from drift_tasks.development.triangle import Triangle
+from drift_tasks.reporting.tables import AMOUNT, SETTING, TEXT, Table
+from drift_tasks.reporting.wording import formats as fmt
+
+# The page shows the young corner, which develops a monitored window. The workbook has the rest.
+_PERIODS_SHOWN, _AGES_SHOWN, _TRIANGLES_SHOWN = 12, 10, 4
+_LENGTHS = {1: "months", 3: "quarters", 6: "half-years", 12: "years"}
+_SMALL = 100  # values below this, such as claims in thousands, keep their decimals
+
+
+@dataclass(frozen=True)
+class Shown:
+    heading: str
+    reading: str
+    ages: list[int]
+    rows: list[tuple[str, list[str]]]
+    shares: list[str]
+
+
+def shown(result: Result) -> list[Shown]:
+    maturity = result.windows["monitor"].maturity
+    return [
+        Shown(
+            heading="The triangle as it was read" + ("" if name == ALL else f": {fmt.name(name)}"),
+            reading=_reading(triangle, len(maturity.triangles)),
+            ages=triangle.ages_months[:_AGES_SHOWN],
+            rows=_corner(triangle),
+            shares=[fmt.percent(point.share) for point in maturity.patterns[name][:_AGES_SHOWN]],
+        )
+        for name, triangle in list(maturity.triangles.items())[:_TRIANGLES_SHOWN]
+    ]
+
+
+def every_cell(result: Result) -> Table:
+    rows = [
+        (name, period, age, value)
+        for name, triangle in result.windows["monitor"].maturity.triangles.items()
+        for period, values in zip(triangle.periods, triangle.cumulative, strict=True)
+        for age, value in zip(triangle.ages_months, values, strict=True)
+        if value is not None
+    ]
+    columns = {"Pattern": TEXT, "Accident period": TEXT, "Age in months": SETTING, "Cumulative": AMOUNT}
+    return Table("Triangle", columns, rows)
+
+
+def _reading(triangle: Triangle, triangles: int) -> str:
+    periods, ages = triangle.periods, triangle.ages_months
+    valued = f", last valued on {fmt.day(triangle.valued)}" if triangle.valued else ""
+    is_cut = len(periods) > _PERIODS_SHOWN or len(ages) > _AGES_SHOWN or triangles > _TRIANGLES_SHOWN
+    return fmt.sentences(
+        f"{triangle.file} gives {len(periods)} accident {_LENGTHS[triangle.period_months]}, from {periods[0]} to "
+        f"{periods[-1]}{valued}. Values are shown cumulated, and the age of {ages[-1]} months is taken as final.",
+        *triangle.notes,
+        "The workbook has every cell." if is_cut else None,
+    )
+
+
+def _corner(triangle: Triangle) -> list[tuple[str, list[str]]]:
+    known = [value for row in triangle.cumulative for value in row if value is not None]
+    has_decimals = max(known) < _SMALL and any(value % 1 for value in known)
+    show = fmt.significant if has_decimals else fmt.count
+    return [
+        (period, ["" if value is None else show(value) for value in values[:_AGES_SHOWN]])
+        for period, values in list(zip(triangle.periods, triangle.cumulative, strict=True))[-_PERIODS_SHOWN:]
+    ]
