@@ -62,7 +62,8 @@ def adjust(
         shares = np.array([patterns.amounts.shares(name, ages) for name in names]).clip(_LEAST_SHARE) / shares
     outcomes = replace(outcomes, reported_share=calendar.average(weight * shares, codes) / applied)
     expected = weight * calendar.totals(outcomes.predicted * outcomes.exposure, codes, len(names))
-    return outcomes, _maturity(patterns, names, calendar.months, expected, spec.thresholds.min_reported)
+    maturity = _maturity(patterns, names, calendar.months, expected, spec.thresholds.min_reported)
+    return outcomes, maturity.model_copy(update={"triangles": patterns.triangles}) if role == "monitor" else maturity
 
 
 class _Calendar:

@@ -71,13 +71,15 @@ def _step(ages: Floats, path: Path) -> int:
     step = np.diff(ages, prepend=0)[:2]
     if step[0] not in (1, 3, 12) or step[-1] != step[0]:
         raise InputError(
-            f"The ages in {path.name} do not show whether it describes accident months, quarters or years. Set ", Setting("development.period_months"), " to 1, 3 or 12."
+            f"The ages in {path.name} do not show whether it describes accident months, quarters or years. Set ",
+            Setting("development.period_months"),
+            " to 1, 3 or 12.",
         )
     return int(step[0])
 
 
 def _from_triangle(triangle: Triangle, incremental: bool) -> _Given:
-    """The last age is taken as final, so the last year, or the last third of the ages if that is less, must be quiet."""
+    """The last age is taken as final, so the last year, or the last third if that is less, must be quiet."""
     ladder, ages = chain_ladder(triangle.values), np.array(triangle.ages_months, np.float64)
     if not (ladder.factors > 0).all() or not ladder.after[-1] > 0:
         raise InputError(f"{triangle.file} has an age with no positive total, so it gives no pattern.")

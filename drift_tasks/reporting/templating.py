@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, TemplateError, m
 
 from drift_tasks.config.branding import LOGO_TYPES, Branding
 from drift_tasks.errors import InputError
+from drift_tasks.reporting import triangles
 from drift_tasks.reporting.palette import VERDICT_STYLES
 from drift_tasks.reporting.wording import basis, captions, formats, history, page_one, remedy, summary, terms, tree
 
@@ -64,5 +65,5 @@ def _environment() -> Environment:
     )
     wording = (basis, captions, history, page_one, remedy, summary, terms, tree)
     environment.globals |= {module.__name__.rpartition(".")[2]: module for module in wording}
-    environment.globals |= {"fmt": formats, "verdict_styles": VERDICT_STYLES}
+    environment.globals |= {"fmt": formats, "triangles": triangles, "verdict_styles": VERDICT_STYLES}
     return environment

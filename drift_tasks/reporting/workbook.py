@@ -8,7 +8,7 @@ from typing import Any
 from xlsxwriter import Workbook
 
 from drift_tasks.assessment.result import Result
-from drift_tasks.reporting import tables
+from drift_tasks.reporting import tables, triangles
 from drift_tasks.reporting.tables import AMOUNT, P_VALUE, RATIO, SCORE, SETTING, SHARE, TEXT, Table
 from drift_tasks.reporting.wording import page_one, remedy, summary, terms, tree
 from drift_tasks.stats.cells import Cell
@@ -63,6 +63,7 @@ def _sheets(result: Result, provenance: Mapping[str, str]) -> list[Table]:
         _cells("Segments", ("Feature", "Segment"), [(names, cell, cell.excess) for names, cell in segments]),
         tables.large_losses(result),
         _patterns(result),
+        triangles.every_cell(result),
         tables.periods(result),
         tables.trend_tests(result),
         tables.reconciliation(result),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
+from drift_tasks.development.triangle import Triangle
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Span
 from drift_tasks.stats.arrays import Categories, FeatureValues, Floats, Integers
@@ -42,6 +43,7 @@ class Maturity(Frozen):
     reported_share: float = 1.0  # of the window's expected outcome
     relative_se: float = 0.0  # of that share
     patterns: dict[str, list[PatternPoint]] = {}  # by claim type or segment
+    triangles: dict[str, Triangle] = {}  # behind given patterns; kept with the monitored window only
     short_history: bool = False  # too short to see the tail
     look_again: date | None = None  # when the share reaches the threshold, or the history is long enough
     speed_change: Literal["faster", "slower"] | None = None

@@ -81,32 +81,64 @@ READABLE = {
     "carried forward": (Q, wide(QUARTER, Q.age, Q.value, lambda table: table.ffill(axis=1)), {}),
     "increments padded with zeros": (Q, wide(QUARTER, Q.age // 3, Q.increment, na_rep="0"), INCREMENTS),
     "months": (M, wide(M.start, M.age - 1, M.value), {}),
-    "half-years": (HALVES, wide(HALVES.year.astype(str) + "H" + (HALVES.end.dt.month // 6).astype(str), HALVES.age, HALVES.value), {}),
+    "half-years": (
+        HALVES,
+        wide(HALVES.year.astype(str) + "H" + (HALVES.end.dt.month // 6).astype(str), HALVES.age, HALVES.value),
+        {},
+    ),
     "years across": (Y, wide(Y.year, Y.valued.dt.year, Y.value), {}),
-    "years across with a word": (Y, wide("AY " + Y.year.astype(str), "Paid " + Y.valued.dt.year.astype(str), Y.value), {}),
+    "years across with a word": (
+        Y,
+        wide("AY " + Y.year.astype(str), "Paid " + Y.valued.dt.year.astype(str), Y.value),
+        {},
+    ),
     "saved by R": (Y, wide(Y.year, "X" + Y.age.astype(str), Y.value, pd.DataFrame.reset_index, na_rep="NA"), {}),
     "saved by SAS": (Y, wide(Y.year, "_" + Y.age.astype(str), Y.value, na_rep="."), {}),
     "a premium beside each cell": (Y, long(origin=Y.year, age_months=Y.age, claims=Y.value, base=Y.year * 7), {}),
     "a premium beside each row": (Y, wide(Y.year, Y.age, Y.value, lambda table: table.assign(Premium=9e5)), {}),
-    "both a year and a lag": (Y, long(AccidentYear=Y.year, DevelopmentYear=Y.valued.dt.year, DevelopmentLag=Y.age // 12, Paid=Y.value), {}),
+    "both a year and a lag": (
+        Y,
+        long(AccidentYear=Y.year, DevelopmentYear=Y.valued.dt.year, DevelopmentLag=Y.age // 12, Paid=Y.value),
+        {},
+    ),
     "each period named once": (Y, long(origin=Y.year.mask(Y.age > 12), dev=Y.age, value=Y.value), {}),
     "a row of earlier years": (Y, wide(Y.year, Y.age, Y.value) + "2017 & prior,,,,,,,99\n", {}),
-    "named columns": (Y, long(jahr=Y.year, stand=closes(Y.valued), a=Y.value, b=Y.age), {"columns": {"origin": "Jahr", "valuation": "stand", "value": "a"}}),
+    "named columns": (
+        Y,
+        long(jahr=Y.year, stand=closes(Y.valued), a=Y.value, b=Y.age),
+        {"columns": {"origin": "Jahr", "valuation": "stand", "value": "a"}},
+    ),
     "the latest diagonals only": (LATELY, wide(Y.year, Y.age, Y.value.where(Y.valued >= "2021-12", 0)), {}),
     "years by quarter": (BY_QUARTER, wide(BY_QUARTER.year, BY_QUARTER.age // 3, BY_QUARTER.value), {}),
     "ages 9, 21, 33": (SEPTEMBERS, wide(SEPTEMBERS.year, SEPTEMBERS.age, SEPTEMBERS.value), {}),
-    "valued each September": (SEPTEMBERS, wide(SEPTEMBERS.year, closes(SEPTEMBERS.valued), SEPTEMBERS.value), {"year_starts": 1}),
-    "a part-year last diagonal": (Y, long(origin=PART_YEAR.year, valuation=closes(PART_YEAR.valued), value=PART_YEAR.value), {}),
+    "valued each September": (
+        SEPTEMBERS,
+        wide(SEPTEMBERS.year, closes(SEPTEMBERS.valued), SEPTEMBERS.value),
+        {"year_starts": 1},
+    ),
+    "a part-year last diagonal": (
+        Y,
+        long(origin=PART_YEAR.year, valuation=closes(PART_YEAR.valued), value=PART_YEAR.value),
+        {},
+    ),
     "the same by age": (Y, wide(PART_YEAR.year, PART_YEAR.age, PART_YEAR.value), {}),
     "the same by first days": (Y, wide(opens(PART_YEAR.start), opens(PART_YEAR.valued + 1), PART_YEAR.value), {}),
     "fiscal years by last day": (FISCAL, wide(closes(FISCAL.end), closes(FISCAL.valued), FISCAL.value), {}),
     "fiscal years by first day": (FISCAL, wide(opens(FISCAL.start), closes(FISCAL.valued), FISCAL.value), {}),
     "split years": (FISCAL, wide(split(FISCAL), FISCAL.age, FISCAL.value), {}),
-    "split years across": (FISCAL, wide(split(FISCAL), split(FISCAL.assign(year=FISCAL.valued.dt.year - 1)), FISCAL.value), {}),
+    "split years across": (
+        FISCAL,
+        wide(split(FISCAL), split(FISCAL.assign(year=FISCAL.valued.dt.year - 1)), FISCAL.value),
+        {},
+    ),
     "split years with dates": (FISCAL, wide(split(FISCAL), closes(FISCAL.valued), FISCAL.value), JULY),
     "fiscal years named by their start": (FISCAL, wide(FISCAL.year, closes(FISCAL.valued), FISCAL.value), JULY),
-    "fiscal years named by their end": (FISCAL, wide("FY" + (FISCAL.year - 1999).astype(str), closes(FISCAL.valued), FISCAL.value), JULY),
-}  # fmt: skip
+    "fiscal years named by their end": (
+        FISCAL,
+        wide("FY" + (FISCAL.year - 1999).astype(str), closes(FISCAL.valued), FISCAL.value),
+        JULY,
+    ),
+}
 
 
 def read(folder, text, as_at=TODAY, **settings):
@@ -132,33 +164,65 @@ def test_a_triangle_reads_as_it_was_meant(tmp_path, form):
 STALE = Q[(Q.start != "2025-01") | (Q.age < 9)]
 GAP = Y[Y.age != 36]
 REFUSED = {
-    "a first column that is a word": (wide(QUARTER, Q.age.map(lambda age: f"+{age // 3 - 1}" if age > 3 else "Current"), Q.value), {}, "not headed like"),
+    "a first column that is a word": (
+        wide(QUARTER, Q.age.map(lambda age: f"+{age // 3 - 1}" if age > 3 else "Current"), Q.value),
+        {},
+        "not headed like",
+    ),
     "a first column with no heading": (wide(QUARTER, Q.age.where(Q.age > 3, ""), Q.value), {}, "not headed like"),
-    "a column of ultimates": (wide(Y.year, Y.age, Y.value, lambda table: table.assign(Ultimate=12_000)), {}, "not headed like"),
+    "a column of ultimates": (
+        wide(Y.year, Y.age, Y.value, lambda table: table.assign(Ultimate=12_000)),
+        {},
+        "not headed like",
+    ),
     "no first age": (wide(Y.year, Y.age, Y.value, lambda table: table.drop(columns=12)), {}, "first does not fit"),
     "months taken for steps": (wide(Y.year, "Month " + (Y.age // 12).astype(str), Y.value), {}, "no value for"),
-    "the same in increments": (wide(Y.year, "Month " + (Y.age // 12).astype(str), Y.increment, na_rep="0"), INCREMENTS, "no increment for"),
+    "the same in increments": (
+        wide(Y.year, "Month " + (Y.age // 12).astype(str), Y.increment, na_rep="0"),
+        INCREMENTS,
+        "no increment for",
+    ),
     "ages from the period's end": (wide(Y.year, Y.age - 11, Y.value), {}, "only 8% of an accident period"),
     "ages in days": (wide(Y.year, Y.age // 12 * 365, Y.value), {}, "not whole steps"),
     "a period that stops early": (wide(STALE.start, STALE.age, STALE.value), {}, "no value for 2025Q1 at 9 months"),
     "and its increments": (wide(STALE.start, STALE.age, STALE.increment), INCREMENTS, "no increment for 2025Q1 at 9"),
     "a large increment lost": (wide(GAP.year, GAP.age, GAP.increment), INCREMENTS, "between the ages of 24 and 48"),
-    "a square with no unit": (wide(Y.year, Y.age // 12, Y.value, lambda table: table.iloc[:3, :5]), {}, "months, quarters or years"),
+    "a square with no unit": (
+        wide(Y.year, Y.age // 12, Y.value, lambda table: table.iloc[:3, :5]),
+        {},
+        "months, quarters or years",
+    ),
     "turned on its side": (wide(Y.valued.dt.year, Y.year, Y.value), {}, "before that period starts"),
-    "increments not declared": (long(origin=SPARSE.start, age_months=SPARSE.age, value=SPARSE.increment), {}, "development.incremental"),
+    "increments not declared": (
+        long(origin=SPARSE.start, age_months=SPARSE.age, value=SPARSE.increment),
+        {},
+        "development.incremental",
+    ),
     "totals declared as increments": (wide(Y.year, Y.age, Y.value), INCREMENTS, "development.incremental"),
-    "two measures": (long(origin=Y.year, age=Y.age, paid=Y.value, incurred=Y.value + 1), {}, "development.columns.value"),
+    "two measures": (
+        long(origin=Y.year, age=Y.age, paid=Y.value, incurred=Y.value + 1),
+        {},
+        "development.columns.value",
+    ),
     "unknown names": (long(jahr=Y.year, alter=Y.age, wert=Y.value), {}, "development.columns.origin"),
-    "two triangles": (long(origin=[*Y.year] * 2, age=[*Y.age] * 2, value=[*Y.value] * 2), {}, "two values for 2018 at 12"),
+    "two triangles": (
+        long(origin=[*Y.year] * 2, age=[*Y.age] * 2, value=[*Y.value] * 2),
+        {},
+        "two values for 2018 at 12",
+    ),
     "underwriting years": (long(underwriting_year=Y.year, age=Y.age, value=Y.value), {}, "by underwriting period"),
     "years that may be fiscal": (wide(FISCAL.year + 1, closes(FISCAL.valued), FISCAL.value), {}, "year_starts"),
     "fiscal years with no start": (wide(split(FISCAL), closes(FISCAL.valued), FISCAL.value), {}, "year_starts"),
-    "first days that fit no step": (wide(SEPTEMBERS.year, opens(SEPTEMBERS.valued), SEPTEMBERS.value), {}, "first days"),
+    "first days that fit no step": (
+        wide(SEPTEMBERS.year, opens(SEPTEMBERS.valued), SEPTEMBERS.value),
+        {},
+        "first days",
+    ),
     "valued in mid-month": (wide(QUARTER, opens(Q.valued) + pd.Timedelta(days=14), Q.value), {}, "middle of months"),
     "another length declared": (wide(QUARTER, Q.age, Q.value), {"period_months": 12}, "period_months is 12"),
     "an error cell": (wide(Y.year, Y.age, Y.value, na_rep="#N/A"), {}, "spreadsheet's error"),
     "factors underneath": (wide(Y.year, Y.age, Y.value) + "Factor,1.5,1.1,1,1,1,1,\n", {}, "no period in row 9"),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("form", REFUSED)

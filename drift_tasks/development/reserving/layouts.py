@@ -20,7 +20,9 @@ _ORIGIN = (
     rf"^origin|^(accident|acc|loss|occurrence|incident|fiscal|financial|underwriting|uw|policy) ?{_PERIOD}"
     r"|^(accident|ay|aq|am|fy|uy|uwy)$"
 )
-_WHEN = rf"^(valu(ation|ed)|val {_PERIOD}|eval|calendar|as (at|of)|(age|lag|dev|delay|maturity)\b|development|dev{_PERIOD})"
+_WHEN = (
+    rf"^(valu(ation|ed)|val {_PERIOD}|eval|calendar|as (at|of)|(age|lag|dev|delay|maturity)\b|development|dev{_PERIOD})"
+)
 _NO_CLAIMS = r"premium|\bprem\b|exposure|policies|\b(gwp|gep|nep)\b"  # which often stand beside a triangle
 _SUMMARY = r"^(grand )?total$|^latest"
 _NUMBERED = re.compile(r"(\D*)(\d+)(?:\.0+)?(?:st|nd|rd|th)?(\D*?)s?")

@@ -82,7 +82,9 @@ def _known_by(block: Block, cells: pd.DataFrame, as_at: date | None) -> pd.DataF
         return cells
     is_later = cells.valued > months_at_close(day_number(as_at))
     if cells.start[~is_later].nunique() < 2 and is_later.any():
-        raise block.refusal(f"has under two accident periods that were valued by {as_at}. Check ", Setting("as_at"), ".")
+        raise block.refusal(
+            f"has under two accident periods that were valued by {as_at}. Check ", Setting("as_at"), "."
+        )
     if is_later.any():
         block.notes.append(f"Values from after the as-at date are left out ({is_later.sum():,} of {len(cells):,}).")
     return cells[~is_later]

@@ -110,7 +110,7 @@ def _text(cell: Any) -> str:
 
 
 def _header_row(rows: Sequence[Sequence[str]], wanted: list[str] | None) -> tuple[tuple[int, int], int]:
-    """The first row with the most wanted names or, without any, nearly the most cells. Returns its score and position."""
+    """The first row with the most wanted names or, without any, nearly the most cells: its score and position."""
     names = {folded(name) for name in wanted or ()}
     scores = [(len(names & {folded(cell) for cell in row}), sum(bool(cell.strip()) for cell in row)) for row in rows]
     best = max(scores, default=(0, 0))
