@@ -1,4 +1,8 @@
-"""Whether each band of the prediction pays for itself, and whether the bands have moved since the reference."""
+"""Whether each band of the prediction pays for itself, and whether the bands have moved since the reference.
+
+A model is autocalibrated if E[actual rate | prediction] = prediction (Denuit, Charpentier and Trufin,
+arXiv:2103.03635). The tests of movement and tilt are this project's own.
+"""
 
 from dataclasses import dataclass
 
@@ -11,6 +15,8 @@ from drift_tasks.stats.cells import Cell, Cells, Shift, compare, describe, divid
 from drift_tasks.stats.level import Level, level
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.tails import chi_squared_tail, two_sided
+
+_NO_SPREAD = 1e-6  # values that differ by less are the same but for rounding
 
 
 class BandMovement(Frozen):
@@ -62,7 +68,11 @@ def autocalibration(
 ) -> Autocalibration:
     """Likelihood-ratio tests on ten bands of the prediction, with ties kept together and overdispersion allowed for.
 
-    >>> sample = Sample.of([10, 30], [0.1, 0.1 + 0.1], exposure=[100, 100])
+    D = Σ Poisson deviance of the bands' effective claims from their rebalanced expected. For a right shape it is χ²
+    with bands − 1 degrees of freedom, which gives `rebalanced_p`. Adding the level's z², and one degree, gives `p`.
+    misfit = sqrt((D − degrees) / Σ expected effective claims), since a relative error e adds e² a claim to D.
+
+    >>> sample = Sample.of([10, 30], [0.1, 0.2], exposure=[100, 100])
     >>> [round(band.ae, 2) for band in autocalibration(sample, sample).bands]
     [1.0, 1.5]
     """
@@ -70,12 +80,13 @@ def autocalibration(
     before, after = banded.reference, banded.monitor
     shift = compare(before, after)
     bands = describe(banded.labels, before, after, shift)
-    claims, due = after.actual / after.claim_size, after.balanced / after.claim_size
+    claims, due = after.actual / after.variance_to_mean, after.balanced / after.variance_to_mean
     statistic = float(poisson_deviance(claims, due * claims.sum() / due.sum()).sum())
     degrees = len(bands) - 1
     level_change = after.actual.sum() / after.expected.sum() * before.expected.sum() / before.actual.sum()
+    level_z = (ae or level(monitor)).z or 0
     return Autocalibration(
-        p=chi_squared_tail(statistic + ((ae or level(monitor)).z or 0) ** 2, degrees + 1),
+        p=chi_squared_tail(statistic + level_z**2, degrees + 1),
         rebalanced_p=chi_squared_tail(statistic, degrees),
         misfit=_net_size(statistic, degrees, due),
         bands=bands,
@@ -85,6 +96,22 @@ def autocalibration(
 
 
 def movement(monitor: Cells, shift: Shift, level_change: float = 1.0) -> BandMovement:
+    """Whether the bands' A/Es have moved apart, and whether along a line. r and w are `shift`'s residual and weight.
+
+    size = sqrt((Σ r² − degrees) / Σ w), and Σ r² is χ² with bands − 1 degrees of freedom if nothing has moved.
+
+    The tilt is the weighted least-squares slope of a band's log change in A/E, which is about r / √w, on x, its log
+    predicted rate standardised to mean 0 and variance 1 under w:
+
+    tilt = Σ x √w r / Σ w, with the standard error 1 / sqrt(Σ w)
+
+    Here the cheap band's A/E rises by a tenth and the dear one's falls by a tenth, at x = −1 and 1:
+
+    >>> exposure, due, ones = np.array([2000.0, 1000]), np.full(2, 100.0), np.ones(2)
+    >>> before, after = (Cells(exposure, actual, due, due, ones) for actual in (due, np.array([110.0, 90])))
+    >>> round(movement(after, compare(before, after)).tilt, 2)
+    -0.1
+    """
     statistic, degrees = float(np.square(shift.residual).sum()), int(shift.compared.sum()) - 1
     line = standardise(log_rates(monitor), shift.weight)
     information = max(shift.weight.sum(), 1e-300)
@@ -102,7 +129,7 @@ def movement(monitor: Cells, shift: Shift, level_change: float = 1.0) -> BandMov
 def shape(sample: Sample) -> Shape:
     bins = band_bins(sample.predicted, sample.exposure)
     cells = tabulate(sample, bins.codes(sample.predicted), len(bins.labels))
-    weight, error = cells.balanced / cells.claim_size, divide(cells.actual, cells.balanced, 1) - 1
+    weight, error = cells.balanced / cells.variance_to_mean, divide(cells.actual, cells.balanced, 1) - 1
     line = standardise(log_rates(cells), weight)
     curve = standardise(line**2 - line * np.average(line**3, weights=weight), weight)
     tilt, bend = (float(np.average(x * error, weights=weight)) if x.any() else None for x in (line, curve))
@@ -110,16 +137,21 @@ def shape(sample: Sample) -> Shape:
 
 
 def log_rates(cells: Cells) -> Floats:
+    """The log of each bin's mean prediction, or 0 for an empty bin."""
     return np.log(divide(cells.expected, cells.exposure, 1))
 
 
 def standardise(values: Floats, weight: Floats) -> Floats:
-    """To mean 0 and variance 1 under `weight`, or all zeros where they do not vary."""
+    """To mean 0 and variance 1 under `weight`, or all zeros where they do not vary.
+
+    >>> standardise(np.array([3.0, 7]), np.ones(2))
+    array([-1.,  1.])
+    """
     if not weight.any():
         return np.zeros_like(values)
     centred = values - np.average(values, weights=weight)
     spread = np.sqrt(np.average(centred**2, weights=weight))
-    return centred / spread if spread > 1e-6 else np.zeros_like(values)
+    return centred / spread if spread > _NO_SPREAD else np.zeros_like(values)
 
 
 def _net_size(statistic: float, degrees: int, weight: Floats) -> float:

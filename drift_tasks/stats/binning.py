@@ -6,12 +6,11 @@ from itertools import pairwise
 import numpy as np
 
 from drift_tasks.frozen import Frozen
-from drift_tasks.stats.arrays import Categories, FeatureValues, Flags, Floats, Integers
+from drift_tasks.stats.arrays import Categories, FeatureValues, Floats, Integers
+from drift_tasks.stats.fast.quantiles import LARGEST, weighted_quantiles
 
 BIN_COUNT = 10
 MISSING = "(missing)"
-_LARGEST = float(np.finfo(float).max / 2)
-_BUCKETS = 1024
 _FEW_LEVELS = 20
 _COMMON_SHARE = 0.005
 _COMMON_ROWS = 50  # keeps PSI's sampling noise under about 0.04
@@ -57,13 +56,13 @@ def numeric_bins(values: Floats, weights: Floats, ordered: Floats, *, whole_numb
         return Bins(labels=["any value", MISSING])
     if np.count_nonzero(ordered[1:] != ordered[:-1]) < BIN_COUNT:
         return _between(ordered[:0], np.unique(ordered), whole_numbers)
-    tops, fills_a_bin = _tenths(values, weights, ordered)
+    tops, fills_a_bin = weighted_quantiles(values, weights, ordered, BIN_COUNT)
     return _between(tops[:-1], tops[fills_a_bin], whole_numbers)
 
 
 def band_bins(ordered: Floats, weights: Floats) -> Bins:
     """Tenths of the weight of sorted predictions. No gaps are left between them, so any other rate has a band."""
-    bins = _between(_tenths(ordered, weights, ordered)[0][:-1], ordered[:0], whole_numbers=False)
+    bins = _between(weighted_quantiles(ordered, weights, ordered, BIN_COUNT)[0][:-1], ordered[:0], whole_numbers=False)
     # The slack keeps a rate in its band where two windows round it differently.
     return bins.model_copy(update={"cuts": [cut * (1 + 1e-9) for cut in bins.cuts]})
 
@@ -86,29 +85,6 @@ def category_bins(levels: list[str], shares: Floats, rows: int) -> Bins:
     )
 
 
-def _tenths(values: Floats, weights: Floats, ordered: Floats) -> tuple[Floats, Flags]:
-    """The value at which each tenth of the weight is reached, and whether it holds a tenth by itself.
-
-    A histogram finds the few buckets that hold those values, so that only their rows are sorted with their weights.
-    """
-    low, high = (_finite(ordered[at]) for at in (len(ordered) // 100, -1 - len(ordered) // 100))
-    position = np.clip(values, low, high)
-    position -= low
-    position *= _BUCKETS / max(high - low, 1e-300)
-    bucket = position.astype(np.intp)
-    in_bucket = np.bincount(bucket, weights, _BUCKETS + 1)
-    tenth = in_bucket.sum() / BIN_COUNT * (1 - 1e-9)
-    targets = tenth * np.arange(1, BIN_COUNT + 1)
-    wanted = np.zeros(len(in_bucket), bool)
-    wanted[np.searchsorted(np.cumsum(in_bucket), targets)] = True
-    rows = np.flatnonzero(wanted.take(bucket))
-    rows = rows[np.argsort(values[rows])]
-    near, running = values[rows], np.append(0, np.cumsum(weights[rows]))
-    skipped = np.cumsum(np.where(wanted, 0, in_bucket))[bucket[rows]]
-    tops = near[np.minimum(np.searchsorted(running[1:] + skipped, targets), len(near) - 1)]
-    return tops, running[np.searchsorted(near, tops, "right")] - running[np.searchsorted(near, tops)] >= tenth
-
-
 def _between(tops: Floats, alone: Floats, whole_numbers: bool) -> Bins:
     # An edge is a value, and whether the cut falls just above it rather than at it.
     edges = sorted({(_finite(v), False) for v in alone} | {(_finite(v), True) for v in (*tops, *alone)})
@@ -117,7 +93,7 @@ def _between(tops: Floats, alone: Floats, whole_numbers: bool) -> Bins:
 
 
 def _finite(value: float) -> float:
-    return min(max(float(value), -_LARGEST), _LARGEST)
+    return min(max(float(value), -LARGEST), LARGEST)
 
 
 def _range_labels(edges: list[tuple[float, bool]], whole_numbers: bool) -> list[str]:

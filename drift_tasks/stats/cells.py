@@ -1,21 +1,27 @@
 """A window's outcomes added up by bin, and compared with another's. Bands and segments both rest on this.
 
-Each bin's variance is expressed as a count of "effective claims", so one Poisson likelihood serves every family.
+An outcome divided by its bin's variance-to-mean ratio has a variance equal to its mean, as a Poisson count has. These
+are the bin's "effective claims", and with them one Poisson likelihood serves every family.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import coo_array
 from scipy.special import gammaincinv, xlogy
 
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import Flags, Floats, Integers
+from drift_tasks.stats.fast.residuals import squared_residuals
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.tails import two_sided
 
 _NEW_SHARE = 0.05  # a bin is new if the reference's share of it is below this fraction of the monitor's
+_RENAMED_SIZE = 2  # a renamed bin keeps its share of the book to within this factor
+_RENAMED_ERROR = 0.5  # and had at least this part of its error before
+_HALF_A_CLAIM = 0.5  # stands in for none, so that a ratio is finite
+_INTERVAL = (0.025, 0.975)
+_WHOLE_BOOK = 1e-6  # a bin that leaves no more than this share to the others has nothing to be compared with
 
 
 class Cell(Frozen):
@@ -45,18 +51,23 @@ class Cell(Frozen):
 
 @dataclass(frozen=True)
 class Cells:
+    """One window's totals, a value for each bin."""
+
     exposure: Floats
     actual: Floats
     expected: Floats
-    balanced: Floats
-    claim_size: Floats  # variance / mean: the outcome that is worth one effective claim
+    balanced: Floats  # expected, after the window is rebalanced
+    variance_to_mean: Floats  # of `actual`: the outcome that is worth one effective claim
 
     @cached_property
     def z(self) -> Floats:
-        """Each bin's distance from balance. Rebalancing has already taken up part of a large bin's error."""
-        rest = np.maximum(1 - self.balanced / self.balanced.sum(), 1e-9)
-        deviance = poisson_deviance(self.actual, self.balanced) / self.claim_size
-        return np.sign(self.actual - self.balanced) * np.sqrt(np.where(rest > 1e-6, deviance / rest, 0))
+        """Each bin's distance from balance: ±sqrt(deviance / (1 − the bin's share of the balanced total)).
+
+        The deviance is of effective claims. The divisor is there because rebalancing takes up part of a large bin's
+        error: this is a GLM's standardised deviance residual.
+        """
+        deviance = poisson_deviance(self.actual, self.balanced) / self.variance_to_mean
+        return _standardised(np.sign(self.actual - self.balanced) * np.sqrt(deviance), self.balanced)
 
 
 @dataclass(frozen=True)
@@ -72,72 +83,113 @@ class Shift:
 
     @cached_property
     def z(self) -> Floats:
-        rest = 1 - self.weight / max(self.weight.sum(), 1e-300)
-        return np.where(rest > 1e-6, self.residual / np.sqrt(np.maximum(rest, 1e-6)), 0)
+        """residual / sqrt(1 − the bin's share of the weight), since the shared move takes up part of its own."""
+        return _standardised(self.residual, self.weight)
 
 
 def tabulate(sample: Sample, codes: Integers, count: int) -> Cells:
-    """`codes` gives the bin of each of the sample's sorted rows."""
+    """Totals by bin. `codes` gives the bin of each of the sample's sorted rows.
+
+    A bin's variance-to-mean ratio is the larger of two estimates, since the first is too small for a bin that caught a
+    huge claim, and the second for one that missed them all:
+
+    pooled = the window's dispersion × Σ model variance / Σ balanced
+    own    = Σ (a policy's actual − its mean)² / the larger of Σ actual and Σ mean
+
+    For counts a policy's mean is its balanced expected × the bin's A/E. For amounts it is the balanced expected
+    itself, because a bin that is one huge claim has no spread about its own A/E.
+
+    >>> sample = Sample.of([0, 1, 0, 5], [1, 1, 2, 2])
+    >>> cells = tabulate(sample, np.array([0, 0, 1, 1]), 2)
+    >>> cells.actual, cells.balanced, cells.variance_to_mean
+    (array([1., 5.]), array([2., 4.]), array([1. , 2.5]))
+    """
     codes = codes.astype(np.intp)
 
-    def add(values: Floats, bins: Integers = codes) -> Floats:
-        return np.bincount(bins, values, count).astype(float, copy=False)
+    def add(values: Floats) -> Floats:
+        return np.bincount(codes, values, count).astype(float, copy=False)
 
-    claim_codes, claims = codes.take(sample.claim_rows), sample.actual.take(sample.claim_rows)
-    actual, expected = add(claims, claim_codes), add(sample.expected)
+    claims = sample.claim_rows
+    actual = np.bincount(codes.take(claims), sample.actual.take(claims), count).astype(float, copy=False)
+    expected = add(sample.expected)
     balanced = add(sample.balanced) if sample.family.is_binary else expected * np.exp(sample.shift)
-    modelled = balanced if sample.model_variance() is sample.balanced else add(sample.model_variance())
-    # Amounts are measured against the model: a bin that is one huge claim has no spread about its own mean.
+    variance_is_the_mean = not (sample.family.is_binary or sample.family.has_amounts)
+    modelled = balanced if variance_is_the_mean else add(sample.model_variance())
+    pooled = sample.dispersion * divide(modelled, balanced, 1)
     ratio = np.ones(count) if sample.family.has_amounts else divide(actual, balanced)
-    if sample.unit is None:
-        # Σ (actual − ratio × balanced)², multiplied out so that most of it needs only the rows with claims.
-        cross = claims * (claims - 2 * ratio.take(claim_codes) * sample.balanced.take(sample.claim_rows))
-        squares = add(cross, claim_codes) + ratio**2 * add(np.square(sample.balanced))
-    else:
-        residual = sample.actual - ratio.take(codes) * sample.balanced
-        squares = coo_array((residual, (sample.unit, codes)), (sample.unit.max() + 1, count)).tocsr().power(2).sum(0)
-    # The pooled variance is too small for a bin that caught a huge claim, and its own for one that missed them all.
-    claim_size = np.maximum(
-        sample.dispersion * divide(modelled, balanced, 1), divide(squares, np.maximum(actual, ratio * balanced))
-    )
-    return Cells(add(sample.exposure), actual, expected, balanced, np.maximum(claim_size, 1e-12))
+    own = divide(squared_residuals(sample, codes, ratio), np.maximum(actual, ratio * balanced))
+    return Cells(add(sample.exposure), actual, expected, balanced, np.maximum(np.maximum(pooled, own), 1e-12))
 
 
 def compare(reference: Cells, monitor: Cells) -> Shift:
+    """Tests each bin for a move of its own. In effective claims, it had a₀ against e₀ and now has a₁ against e₁.
+
+    common = Σ a₁ e₀ / (e₀ + e₁)  /  Σ a₀ e₁ / (e₀ + e₁)
+    change = (a₁ / e₁) / (a₀ / e₀) / common − 1
+
+    The common ratio is that of Mantel and Haenszel (1959, Journal of the National Cancer Institute 22), which a mix
+    that moves towards old misfit does not move. A bin with no move of its own has one A/E against e₀ and common × e₁,
+    and `residual` is the signed root of the two windows' Poisson deviance from it.
+
+    >>> due, ones = np.full(3, 100.0), np.ones(3)
+    >>> before, after = (Cells(due, np.array(a), due, due, ones) for a in ([100.0, 100, 100], [90.0, 90, 120]))
+    >>> shift = compare(before, after)
+    >>> shift.common, shift.change.round(2), shift.z.round(1)
+    (1.0, array([-0.1, -0.1,  0.2]), array([-0.9, -0.9,  1.7]))
+    """
     shares = [cells.exposure / cells.exposure.sum() for cells in (reference, monitor)]
-    is_new = shares[0] < _NEW_SHARE * shares[1]
-    compared = (shares[1] > 0) & ~is_new & (reference.actual + monitor.actual > 0)
-    is_new &= ~_renamed(reference, monitor, shares, is_new)
-    before, was_due, after, due = (
-        np.where(compared, values / cells.claim_size, 0)
-        for cells in (reference, monitor)
-        for values in (cells.actual, cells.balanced)
-    )
-    # Mantel and Haenszel's common ratio: a mix that moves towards old misfit does not move it.
-    ours, theirs = divide(after * was_due, due + was_due).sum(), divide(before * due, due + was_due).sum()
-    common = float(ours / theirs) if ours > 0 and theirs > 0 else 1.0
+    appeared = shares[0] < _NEW_SHARE * shares[1]
+    compared = (shares[1] > 0) & ~appeared & (reference.actual + monitor.actual > 0)
+
+    def effective(cells: Cells, totals: Floats) -> Floats:
+        return np.where(compared, totals / cells.variance_to_mean, 0)
+
+    before, was_due = effective(reference, reference.actual), effective(reference, reference.balanced)
+    after, due = effective(monitor, monitor.actual), effective(monitor, monitor.balanced)
+    now, then = divide(after * was_due, due + was_due).sum(), divide(before * due, due + was_due).sum()
+    common = float(now / then) if now > 0 and then > 0 else 1.0
     due = due * common
-    pooled = divide(before + after, was_due + due)
-    deviance = poisson_deviance(after, pooled * due) + poisson_deviance(before, pooled * was_due)
-    change = divide(after * was_due, np.where(before > 0, before, 0.5) * due, 1) - 1
-    residual = np.sign(after - pooled * due) * np.sqrt(deviance)
-    return Shift(common, compared, is_new, change, residual, pooled * divide(due * was_due, due + was_due))
+    joint_ae = divide(before + after, was_due + due)
+    deviance = poisson_deviance(after, joint_ae * due) + poisson_deviance(before, joint_ae * was_due)
+    return Shift(
+        common=common,
+        compared=compared,
+        is_new=appeared & ~_renamed(reference, monitor, shares, appeared),
+        change=divide(after * was_due, np.where(before > 0, before, _HALF_A_CLAIM) * due, 1) - 1,
+        residual=np.sign(after - joint_ae * due) * np.sqrt(deviance),
+        weight=joint_ae * divide(due * was_due, due + was_due),
+    )
 
 
-def _renamed(reference: Cells, monitor: Cells, shares: list[Floats], is_new: Flags) -> Flags:
-    """New bins that may be a vanished one renamed: one of about the size, which had at least half the error."""
-    renamed, vanished = np.zeros_like(is_new), shares[1] < _NEW_SHARE * shares[0]
+def _renamed(reference: Cells, monitor: Cells, shares: list[Floats], appeared: Flags) -> Flags:
+    """Bins that may be a vanished one renamed: one of about the size, which had much of the same error."""
+    renamed, vanished = np.zeros_like(appeared), shares[1] < _NEW_SHARE * shares[0]
     old_errors = reference.actual[vanished] / reference.balanced[vanished] - 1
-    for at in np.flatnonzero(is_new):
+    for at in np.flatnonzero(appeared):
         size, error = shares[0][vanished] / shares[1][at], monitor.actual[at] / monitor.balanced[at] - 1
-        renamed[at] = np.any((size > 0.5) & (size < 2) & (old_errors * error >= error**2 / 2))
+        same_size = (size > 1 / _RENAMED_SIZE) & (size < _RENAMED_SIZE)
+        same_error = old_errors * np.sign(error) >= _RENAMED_ERROR * abs(error)
+        renamed[at] = np.any(same_size & same_error)
     return renamed
 
 
+def _standardised(residual: Floats, weight: Floats) -> Floats:
+    rest = 1 - weight / max(weight.sum(), 1e-300)
+    return np.where(rest > _WHOLE_BOOK, residual / np.sqrt(np.maximum(rest, _WHOLE_BOOK)), 0)
+
+
 def describe(labels: list[str], reference: Cells, monitor: Cells, shift: Shift) -> list[Cell]:
-    """A row for each bin that the monitor window has."""
-    claims = monitor.actual / monitor.claim_size
-    low, high = (gammaincinv(claims + 0.5, tail) * monitor.claim_size for tail in (0.025, 0.975))  # Jeffreys
+    """A row for each bin that the monitor window has.
+
+    The interval is Jeffreys's for a Poisson mean: the 2.5% and 97.5% points of Gamma(effective claims + ½).
+
+    >>> cells = Cells(np.ones(1), np.array([10.0]), np.array([8.0]), np.array([10.0]), np.ones(1))
+    >>> row = describe(["all"], cells, cells, compare(cells, cells))[0]
+    >>> row.ae, round(row.low, 2), round(row.high, 2)
+    (1.25, 0.64, 2.22)
+    """
+    claims = monitor.actual / monitor.variance_to_mean
+    low, high = (gammaincinv(claims + 0.5, tail) * monitor.variance_to_mean for tail in _INTERVAL)
     low, z, change_z = np.minimum(low, monitor.actual), monitor.z, shift.z
     rows = []
     for at in np.flatnonzero(monitor.exposure):
@@ -171,8 +223,14 @@ def describe(labels: list[str], reference: Cells, monitor: Cells, shift: Shift) 
 
 
 def poisson_deviance(actual: Floats, expected: Floats) -> Floats:
+    """2 (a ln(a / e) − a + e) for each bin.
+
+    >>> poisson_deviance(np.array([0.0, 2, 4]), np.full(3, 2.0)).round(3)
+    array([4.   , 0.   , 1.545])
+    """
     return np.maximum(2 * (xlogy(actual, divide(actual, expected, 1)) - actual + expected), 0)
 
 
 def divide(top: Floats, bottom: Floats, empty: float = 0.0) -> Floats:
+    """top / bottom, or `empty` where there is nothing to divide by."""
     return np.divide(top, bottom, out=np.zeros(len(top)) + empty, where=bottom > 0)

@@ -1,6 +1,6 @@
 """The Gini of a ranking, and the two tests of whether it has changed.
 
-The textbook test is that of Brauer, Menzel and Wüthrich, arXiv:2510.04556.
+The textbook test is that of Brauer, Menzel and Wüthrich, arXiv:2510.04556. The mix adjustment is this project's own.
 """
 
 import numpy as np
@@ -8,12 +8,11 @@ import numpy as np
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.bootstrap import bootstrap_variance
-from drift_tasks.stats.lorenz import area_gini, share_below
+from drift_tasks.stats.lorenz import area_gini, lorenz_curve, share_below
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.tails import lower_tail, two_sided
 
-_CURVE_POINTS, _CURVE_STEPS = 51, 5000
-_NO_RANKING = 1e-9
+_NO_RANKING = 1e-9  # a Gini, or its error, that is zero but for rounding
 
 
 class Ranking(Frozen):
@@ -71,7 +70,15 @@ def normalised_gini(sample: Sample) -> float | None:
 
 
 def ranking(sample: Sample) -> Ranking:
-    """The Gini beside its value with actual replaced by the rebalanced expected. Variances are in closed form."""
+    """The Gini G beside E, its value with actual replaced by the rebalanced expected.
+
+    Var G = Σ (a policy's influence on G)². By the delta method, a policy's influence on G / E is
+    (its influence on G − G / E × its influence on E) / E.
+
+    >>> found = ranking(Sample.of([10, 30], [0.1, 0.2], exposure=[100, 100]))
+    >>> round(found.gini, 3), round(found.expected, 3), round(found.ratio, 3)
+    (0.25, 0.167, 1.5)
+    """
     below = share_below(sample.by_tie(sample.exposure))
     observed, influence = _gini_and_influence(sample, sample.actual, below)
     expected, expected_influence = _gini_and_influence(sample, sample.balanced, below)
@@ -82,14 +89,24 @@ def ranking(sample: Sample) -> Ranking:
     variance = sample.variance_of(influence - ratio * expected_influence)
     if not sample.family.has_amounts:
         # A few large cells show too little of their own noise, and counts vary at least as much as the model says.
-        per_claim = (below - (1 + observed) / 2) * (2 / sample.total)
-        variance = max(variance, np.einsum("i,i,i", per_claim, per_claim, sample.by_tie(sample.model_variance())))
+        influence_of_a_claim = (below - (1 + observed) / 2) * (2 / sample.total)
+        modelled = np.einsum("i,i", np.square(influence_of_a_claim), sample.by_tie(sample.model_variance()))
+        variance = max(variance, modelled)
     ratio_se = np.sqrt(variance) / expected
     return Ranking(gini=observed, se=se, expected=expected, ratio=ratio, ratio_se=ratio_se)
 
 
 def adjusted_gini_test(reference: Ranking, monitor: Ranking) -> AdjustedGini | None:
-    """Compares G_monitor with E_monitor × G_reference / E_reference, so that a narrower book is no decay."""
+    """z = (G_monitor − E_monitor × G_reference / E_reference) / se, so that a narrower book is no decay.
+
+    se = E_monitor × sqrt(Var(G / E)_reference + Var(G / E)_monitor). None if either window has one prediction only.
+
+    >>> wide = Ranking(gini=0.3, se=0.01, expected=0.3, ratio=1, ratio_se=0.03)
+    >>> narrow = Ranking(gini=0.18, se=0.01, expected=0.2, ratio=0.9, ratio_se=0.04)
+    >>> test = adjusted_gini_test(wide, narrow)
+    >>> test.benchmark, round(test.se, 3), round(test.z, 3)
+    (0.2, 0.01, -2.0)
+    """
     if reference.ratio is None or monitor.ratio is None:
         return None
     benchmark = monitor.expected * reference.ratio
@@ -107,7 +124,15 @@ def gini_test(
     seed: int = 0,
     rankings: tuple[Ranking, Ranking] | None = None,
 ) -> GiniTest:
-    """z = (G_monitor − G_reference) / sqrt(Var_reference + Var_monitor), with a two-sided p."""
+    """z = (G_monitor − G_reference) / sqrt(Var_reference + Var_monitor), with a two-sided p.
+
+    The variances come from the bootstrap or, with no resamples, from `ranking`.
+
+    >>> rates = np.arange(1, 401)
+    >>> test = gini_test(Sample.of(rates > 200, rates), Sample.of(rates > 100, rates), resamples=0)
+    >>> round(test.reference, 2), round(test.monitor, 2), test.p < 0.001
+    (0.5, 0.25, True)
+    """
     before, after = rankings or (ranking(reference), ranking(monitor))
     closed_form_se, se = float(np.hypot(before.se, after.se)), None
     if resamples:
@@ -125,22 +150,19 @@ def gini_test(
         se=se,
         closed_form_se=closed_form_se,
         resamples=resamples,
-        reference_lorenz=_curve(reference),
-        monitor_lorenz=_curve(monitor),
+        reference_lorenz=lorenz_curve(reference),
+        monitor_lorenz=lorenz_curve(monitor),
     )
 
 
 def _gini_and_influence(sample: Sample, outcome: Floats, exposure_below: Floats) -> tuple[float, Floats]:
+    """Row i's influence is 2 [(yᵢ / Σy)(F_w,i − A) + (wᵢ / Σw)(1 − F_y,i − A)], with A = (1 + G) / 2.
+
+    y is the outcome, w the exposure, and F the `share_below` of each at the row's prediction.
+    """
     pooled = sample.by_tie(outcome)
     value = area_gini(pooled, exposure_below)
     area = (1 + value) / 2
     influence = sample.to_rows((1 - area - share_below(pooled)) * (2 / sample.total_exposure)) * sample.exposure
     influence += sample.to_rows((exposure_below - area) * (2 / sample.total)) * outcome
     return value, influence
-
-
-def _curve(sample: Sample) -> list[float]:
-    ties = len(sample.distinct_rates)
-    steps = sample.first_rows(np.arange(0, ties, max(ties // _CURVE_STEPS, 1)))
-    exposure, actual = (np.append(0, np.add.reduceat(v, steps).cumsum()) for v in (sample.exposure, sample.actual))
-    return np.interp(np.linspace(0, exposure[-1], _CURVE_POINTS), exposure, actual / actual[-1]).tolist()

@@ -6,8 +6,10 @@ from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.sample import Sample
 
-_LARGEST = 5
+_LARGEST = 5  # few enough to look up by hand
 _HEAVIEST = 0.75  # 1 / the tail index; at 1 the mean itself is infinite
+_FEWEST_IN_THE_TAIL = 3  # claims, below which Hill's estimate is noise
+_MOST_ABOVE_THE_CAP = 0.999  # of a prediction, which must stay above zero
 
 
 class Concentration(Frozen):
@@ -19,6 +21,11 @@ class Concentration(Frozen):
 
 
 def concentration(sample: Sample) -> Concentration | None:
+    """With L the total of the largest few policies: share = L / Σ actual, ae_without = (Σ actual − L) / Σ expected.
+
+    >>> concentration(Sample.of([10] * 10 + [60] * 5, [20] * 15, family="gamma"))
+    Concentration(count=5, share=0.75, ae_without=0.3333333333333333)
+    """
     amounts = sample.by_unit(sample.actual)
     if np.count_nonzero(amounts) <= _LARGEST:
         return None
@@ -31,11 +38,18 @@ def unseen_tail(sample: Sample) -> float:
     """The amount that claims rarer than one a window add on average, from Hill's estimate of the tail index.
 
     A window that happens to miss them looks both cheap and steady, so its own variance cannot allow for them.
+
+    Of n amounts, take the k = √n largest, and u, the next. Then ξ = mean log(amount / u) (Hill 1975, Annals of
+    Statistics 3). A Pareto tail passes u k^ξ once a window, and then by u k^ξ × ξ / (1 − ξ) on average.
+
+    >>> amounts = [100] * 12 + [100 * np.exp(0.5)] * 4  # u = 100, k = 4, ξ = 0.5
+    >>> round(unseen_tail(Sample.of(amounts, [100] * 16, family="gamma")))
+    200
     """
     amounts = sample.by_unit(sample.actual)
     amounts = np.sort(amounts[amounts > 0])
     count = int(np.sqrt(len(amounts)))
-    if count < 3:
+    if count < _FEWEST_IN_THE_TAIL:
         return 0.0
     start = amounts[-count - 1]
     heaviness = min(np.log(amounts[-count:] / start).mean(), _HEAVIEST)
@@ -43,7 +57,14 @@ def unseen_tail(sample: Sample) -> float:
 
 
 class ExcessCurve:
-    """The share of a claim's expected size that lies above a cap. It is larger where the expected size is."""
+    """The share of a claim's expected size that lies above a cap. It is larger where the expected size is.
+
+    share(m) = E max(m S − cap, 0) / E m S for a prediction m, where S is a claim's size over its prediction.
+
+    >>> curve = ExcessCurve(np.array([50.0, 150]), np.ones(2), np.full(2, 100.0), cap=200)
+    >>> curve.share(np.array([100.0, 200]))  # at 200 the claims are 100 and 300, of which 100 is above the cap
+    array([0.  , 0.25])
+    """
 
     def __init__(self, actual: Floats, claims: Floats, predicted: Floats, cap: float) -> None:
         """Learns the shape from one window's sizes over their predictions."""
@@ -58,11 +79,19 @@ class ExcessCurve:
         limit = self._cap / predicted
         first = np.searchsorted(self._sizes, limit)
         above = (self._size_above[first] - limit * self._claims_above[first]) / self._size_above[0]
-        return np.clip(above, 0, 0.999)
+        return np.clip(above, 0, _MOST_ABOVE_THE_CAP)
 
 
 def excess_share(actual: Floats, excess: Floats) -> tuple[float, float]:
-    """The share of the amounts above the cap, and the jackknife's relative error for the share that is left."""
+    """The share of the amounts above the cap, and the jackknife's relative error for the share that is left.
+
+    share = Σ excess / Σ actual. The error is sqrt((n − 1) / n × Σ (θᵢ − mean θ)²), where θᵢ is log(1 − share) without
+    the ith of the n rows that have an amount.
+
+    >>> share, error = excess_share(np.array([100.0, 0, 400]), np.array([0.0, 0, 200]))
+    >>> share, round(error, 4)  # half of log 2
+    (0.4, 0.3466)
+    """
     actual, excess = actual[actual > 0], excess[actual > 0]
     if len(actual) < 2:
         return 0.0, 0.0

@@ -6,12 +6,17 @@ from scipy.optimize import isotonic_regression
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import Floats, Integers
 from drift_tasks.stats.distribution import Distribution
+from drift_tasks.stats.fast.isotonic import isotonic_rows
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.tails import chi_squared_tail, two_sided
 
-_NULL_DRAWS = 200
-_CLAIMS_A_CELL = 20
-_MIN_CELLS, _MAX_CELLS = 10, 150
+_NULL_DRAWS = 200  # they give the null's mean and variance, not its tail, so few will do
+_CLAIMS_A_CELL = 20  # effective claims, from which a gamma draw stands in well for a cell's total
+_MIN_CELLS = 10  # as fine as the bands, however few the claims
+_MAX_CELLS = 150  # bounds the cost; an isotonic fit of noisy claims has far fewer steps
+_DISPERSION_GROUPS = 10  # few enough that each has the claims to measure its own dispersion
+_TINY = 1e-300  # keeps a divisor above zero
+_JUST_INSIDE = 1e-9  # keeps a draw off the bounds at which the deviance is infinite
 
 
 class Murphy(Frozen):
@@ -32,6 +37,8 @@ class Murphy(Frozen):
 def isotonic(sample: Sample) -> Floats:
     """The best monotone recalibration of the predictions, ties pooled first, in the order of the input's rows.
 
+    It minimises Σ exposure × (observed rate − fit)², and with it each family's deviance, among all rising functions.
+
     >>> isotonic(Sample.of([0, 0, 1, 0, 1], [1, 2, 2, 3, 4])).round(3).tolist()
     [0.0, 0.333, 0.333, 0.333, 1.0]
     """
@@ -41,7 +48,15 @@ def isotonic(sample: Sample) -> Floats:
 
 
 def murphy(sample: Sample, *, seed: int = 0, expected_se: float = 0.0) -> Murphy:
-    """Splits the exposure-weighted mean deviance. GMCB is what the best change of intercept removes.
+    """Splits D, the exposure-weighted mean deviance of a set of rates.
+
+    UNC  = D(the window's mean rate)
+    DSC  = UNC − D(isotonic fit)
+    GMCB = D(model) − D(model with its best intercept)
+    LMCB = D(model with its best intercept) − D(isotonic fit)
+
+    mispricing = sqrt((LMCB − its floor) × V(mean rate)) / mean rate, with V the family's variance function, since a
+    small relative error e adds e² × rate² / V(rate) to the deviance.
 
     >>> parts = murphy(Sample.of([0, 1, 0, 3], [0.2, 0.4, 0.6, 0.8]))
     >>> round(parts.unc - parts.dsc + parts.gmcb + parts.lmcb - parts.deviance, 12) == 0
@@ -57,6 +72,7 @@ def murphy(sample: Sample, *, seed: int = 0, expected_se: float = 0.0) -> Murphy
 
     saturated = float(family.loss(sample.actual, sample.exposure, sample.actual / sample.exposure)) / weight
     model, flat, best = loss(rate), loss(mean), loss(_monotone(actual, exposure))
+    # In exact arithmetic it lies between the two already.
     levelled = min(max(loss(family.shifted(rate, shift)), best), model)
     lmcb = max(levelled - best, 0)
     beyond_noise, lmcb_p = _against_noise(sample, seed)
@@ -79,6 +95,7 @@ def _monotone(actual: Floats, exposure: Floats) -> Floats:
 
 
 def _shift_se(sample: Sample, shift: float) -> float:
+    """The error of the best intercept: a quasi-likelihood's for counts, and a sandwich for amounts."""
     if not sample.family.has_amounts:
         return float(np.sqrt(sample.dispersion / sample.model_variance().sum()))
     weight, fitted = sample.predicted ** (1 - sample.family.power), sample.expected * np.exp(shift)
@@ -92,22 +109,19 @@ def _against_noise(sample: Sample, seed: int) -> tuple[float, float]:
     rows. What the isotonic fit gains inside those cells is counted as noise.
     """
     family, variance = sample.family, sample.model_variance() * sample.dispersion
-    claims = np.cumsum(sample.by_tie(np.square(sample.balanced) / np.maximum(variance, 1e-300)))
-    cells = int(np.clip(claims[-1] / _CLAIMS_A_CELL, _MIN_CELLS, _MAX_CELLS))
-    starts = np.unique(np.append(0, np.searchsorted(claims, claims[-1] * np.arange(1, cells) / cells)))
-    if sample.tie_starts is not None and len(claims) <= cells:
-        starts = np.arange(len(claims))
-    if len(starts) < 2:
+    first_rows = _cells(sample, variance)
+    if len(first_rows) < 2:
         return 0.0, 1.0
     actual, exposure, mean, spread = (
-        np.add.reduceat(values, sample.first_rows(starts))
-        for values in (sample.actual, sample.exposure, sample.balanced, variance)
+        np.add.reduceat(values, first_rows) for values in (sample.actual, sample.exposure, sample.balanced, variance)
     )
     if family.has_amounts:
-        spread = spread * _relative_dispersion(sample, sample.first_rows(starts), spread)
-    rng, scale = np.random.default_rng(seed), np.maximum(spread / mean, 1e-12 * mean)
-    draws = rng.gamma(mean / scale, scale, (_NULL_DRAWS, len(starts)))
-    draws = np.clip(draws, 1e-9 * mean, exposure * (1 - 1e-9) if family.is_binary else np.inf)
+        spread = spread * _relative_dispersion(sample, first_rows, spread)
+    # Each cell's total is drawn from the gamma distribution with its mean and variance.
+    scale = np.maximum(spread / mean, 1e-12 * mean)
+    draws = np.random.default_rng(seed).gamma(mean / scale, scale, (_NULL_DRAWS, len(first_rows)))
+    most = exposure * (1 - _JUST_INSIDE) if family.is_binary else np.inf
+    draws = np.clip(draws, _JUST_INSIDE * mean, most)
     observed, *null = _local(family, np.vstack([actual, draws]), exposure, mean / exposure)
     centre, null_variance = np.mean(null), np.var(null, ddof=1)
     if centre <= 0 or null_variance <= 0:
@@ -117,20 +131,27 @@ def _against_noise(sample: Sample, seed: int) -> tuple[float, float]:
     return float(observed - centre) / sample.total_exposure, p
 
 
+def _cells(sample: Sample, variance: Floats) -> Integers:
+    """The first row of each run of predictions. The runs hold equal numbers of effective claims, mean² / variance."""
+    claims = np.cumsum(sample.by_tie(np.square(sample.balanced) / np.maximum(variance, _TINY)))
+    cells = int(np.clip(claims[-1] / _CLAIMS_A_CELL, _MIN_CELLS, _MAX_CELLS))
+    is_coarse_tariff = sample.tie_starts is not None and len(claims) <= cells
+    if is_coarse_tariff:
+        return sample.first_rows(np.arange(len(claims)))
+    starts = np.searchsorted(claims, claims[-1] * np.arange(1, cells) / cells)
+    return sample.first_rows(np.unique(np.append(0, starts)))
+
+
 def _relative_dispersion(sample: Sample, first_rows: Integers, modelled: Floats) -> Floats:
     """By tenths of the cells. Amounts need not follow the family's variance: under a cap, dear risks hardly vary."""
     squares = np.add.reduceat(np.square(sample.actual - sample.balanced), first_rows)
-    tenth = np.arange(len(first_rows)) * min(_MIN_CELLS, len(first_rows)) // len(first_rows)
+    tenth = np.arange(len(first_rows)) * min(_DISPERSION_GROUPS, len(first_rows)) // len(first_rows)
     local = np.bincount(tenth, squares) / np.bincount(tenth, modelled)
-    return local[tenth] * modelled.sum() / max(squares.sum(), 1e-300)
+    return local[tenth] * modelled.sum() / max(squares.sum(), _TINY)
 
 
 def _local(family: Distribution, actual: Floats, exposure: Floats, rate: Floats) -> Floats:
     """The total deviance behind LMCB, for each row of `actual`."""
     levelled = family.shifted(rate, family.best_shift(actual, exposure, rate)[:, None])
-    # Lifting each row above the last lets one isotonic fit serve them all.
-    rates = actual / exposure
-    lift = np.arange(len(actual))[:, None] * rates.max()
-    fitted = isotonic_regression((rates + lift).ravel(), weights=np.tile(exposure, len(actual))).x
-    best = np.maximum(fitted.reshape(actual.shape) - lift, rates.min(axis=1, keepdims=True))
+    best = isotonic_rows(actual / exposure, exposure)
     return family.loss(actual, exposure, levelled) - family.loss(actual, exposure, best)

@@ -11,10 +11,12 @@ from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import Categories, FeatureValues, Floats, Integers
 from drift_tasks.stats.binning import Bins, category_bins, numeric_bins
+from drift_tasks.stats.fast.ks import ks_distance
 from drift_tasks.stats.tails import chi_squared_tail
 
-_SHARE_FLOOR = 1e-6
-_NAMED_LEVELS = 10
+_SHARE_FLOOR = 1e-6  # keeps the logarithm of an empty bin finite
+_NAMED_LEVELS = 10  # of those that are new or gone: enough to recognise a recoding
+_LARGEST_WHOLE = 1e15  # not far beyond it, every float is a whole number
 
 
 class BinShare(Frozen):
@@ -52,6 +54,8 @@ def psi(
     reference: ArrayLike, monitor: ArrayLike, *, exposures: tuple[ArrayLike, ArrayLike] | None = None
 ) -> FeatureDrift:
     """PSI = Σ (m − r) ln(m / r) over the bins' shares of exposure, floored at 1e-6. Text is taken as categories.
+
+    See Yurdakul and Naranjo 2020, Journal of Risk Model Validation 14(4). The bands at 0.10 and 0.25 are a convention.
 
     >>> drift = psi(np.arange(100) < 3, np.arange(100) < 60)
     >>> round(drift.psi, 2), drift.band
@@ -128,32 +132,14 @@ def _numeric(reference: Floats, monitor: Floats, weights: Floats) -> tuple[Bins,
     bins = numeric_bins(reference, weights, before, whole_numbers=_whole(before) and _whole(after))
     if not len(before) or not len(after):
         return bins, None, None
-    distance = _ks_distance(before, after)
+    distance = ks_distance(before, after)
     return bins, distance, float(kolmogorov(distance / np.sqrt(1 / len(before) + 1 / len(after))))
 
 
 def _whole(ordered: Floats) -> bool:
-    if not len(ordered) or max(-ordered[0], ordered[-1]) > 1e15 or ordered[len(ordered) // 2] % 1:
+    if not len(ordered) or max(-ordered[0], ordered[-1]) > _LARGEST_WHOLE or ordered[len(ordered) // 2] % 1:
         return False
     return np.array_equal(ordered, np.rint(ordered))
-
-
-def _ks_distance(first: Floats, second: Floats) -> float:
-    """Exact. It looks at a coarse grid, and then only between the grid points that could hide a wider gap."""
-
-    def cdfs(points: Floats, side: Literal["left", "right"] = "right") -> Floats:
-        return np.array([np.searchsorted(values, points, side) / len(values) for values in (first, second)])
-
-    stride = 1 + int(np.sqrt(min(len(first), len(second))) / 8)
-    grid = np.unique(np.concatenate([first[::stride], second[::stride], first[-1:], second[-1:]]))
-    at, just_below = cdfs(grid), cdfs(grid, "left")
-    widest = np.abs(at[0] - at[1]).max()
-    open_ = np.flatnonzero((just_below[:, 1:] - at[::-1, :-1]).max(axis=0) > widest)
-    for values in (first, second):
-        inside = np.searchsorted(values, grid[open_], "right")[:, None] + np.arange(stride)
-        closer = cdfs(values.take(inside.ravel(), mode="clip"))
-        widest = np.abs(closer[0] - closer[1]).max(initial=widest)
-    return float(widest)
 
 
 def _categorical(
@@ -177,6 +163,7 @@ def _only_in(window: dict[str, float], other: dict[str, float]) -> LevelChange:
 
 
 def _chi_squared(counts: Integers) -> tuple[float | None, float | None]:
+    """Pearson's Σ (observed − expected)² / expected on the table of windows by bins, and its p-value."""
     counts = counts[:, counts.any(axis=0)]
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0) / counts.sum())
     statistic = float((np.square(counts - expected) / expected).sum())

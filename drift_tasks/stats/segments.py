@@ -124,7 +124,7 @@ def _clearest(tables: dict[str, SegmentTable], suspects: set[tuple[str, int]]) -
 
 def _move_against_the_rest(table: SegmentTable, at: int) -> float:
     def against_the_rest(cells: Cells) -> float:
-        half_a_claim = cells.claim_size[at] / 2
+        half_a_claim = cells.variance_to_mean[at] / 2
         inside = max(cells.actual[at], half_a_claim) / cells.balanced[at]
         outside = max(cells.actual.sum() - cells.actual[at], half_a_claim)
         return inside * max(cells.balanced.sum() - cells.balanced[at], half_a_claim) / outside

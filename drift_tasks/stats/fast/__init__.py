@@ -1,0 +1,1 @@
+"""Quick ways to figures that are defined elsewhere. Each is tested against its plain definition."""

@@ -1,0 +1,20 @@
+"""Squared residuals by bin, with few passes over the rows."""
+
+import numpy as np
+from scipy.sparse import coo_array
+
+from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.sample import Sample
+
+
+def squared_residuals(sample: Sample, codes: Integers, ratio: Floats) -> Floats:
+    """Σ (actual − the bin's `ratio` × balanced)² over each bin's policies, whose rows in it are added up first."""
+    count = len(ratio)
+    if sample.unit is not None:
+        residual = sample.actual - ratio.take(codes) * sample.balanced
+        by_policy = coo_array((residual, (sample.unit, codes)), (sample.unit.max() + 1, count)).tocsr()
+        return by_policy.power(2).sum(axis=0)
+    # Multiplied out, two of the three terms need only the rows with claims.
+    bins, actual, balanced = (column.take(sample.claim_rows) for column in (codes, sample.actual, sample.balanced))
+    with_claims = np.bincount(bins, actual * (actual - 2 * ratio.take(bins) * balanced), count)
+    return with_claims + ratio**2 * np.bincount(codes, np.square(sample.balanced), count)
