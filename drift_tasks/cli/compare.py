@@ -21,6 +21,10 @@ def compare(
     reported: Annotated[str | None, option(CLAIMS, "R,M", "The share reported in each file: 1,0.8.")] = None,
     periods: Annotated[str | None, option(CLAIMS, "R,M", "The files' periods: 2024Q4,2025Q3.")] = None,
     challenger: Annotated[str | None, option(COLUMNS, "COLUMN", "A second model's prediction.")] = None,
+    version_column: Annotated[
+        str | None, option(COLUMNS, "COLUMN", "The model version that scored the row.", "--version-column", "--version")
+    ] = None,
+    written_date: Annotated[str | None, option(COLUMNS, "COLUMN", "The day on which the row's term started.")] = None,
 ) -> None:
     """Judge a model on two files of scored rows. Claims are taken as mature unless you say otherwise."""
     from drift_tasks.cli.summary import show_result
@@ -28,6 +32,7 @@ def compare(
 
     shares = dict(zip(("reference", "monitor"), _pair(reported, "--reported"), strict=True)) if reported else None
     model = shared.model(shares, periods=periods and _pair(periods, "--periods"), challenger=challenger)
+    model["columns"] = {"version": version_column, "written_date": written_date}
     with naming_options():
         result = compare_files(reference, monitor, out=shared.out, options=shared.reading(), **model)
     if shared.json:

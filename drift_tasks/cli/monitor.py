@@ -37,7 +37,8 @@ def run(
         typer.Option(
             metavar="P",
             parser=_reference,
-            help="For this run only: a period, previous_period or same_period_last_year.",
+            help="For this run only: a period, a span (2024Q1..2024Q4), first_period, previous_period or "
+            "same_period_last_year.",
         ),
     ] = None,
     as_at: AsAt = None,

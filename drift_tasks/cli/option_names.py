@@ -18,6 +18,8 @@ OPTIONS = {
     "resamples": "--resamples",
     "columns.claim_count": "--claim-count",
     "columns.date": "--date",
+    "columns.version": "--version-column",
+    "columns.written_date": "--written-date",
     "columns.policy_id": "--policy-id",
     "large_losses": "--cap",
     "development.pattern": "--pattern",

@@ -37,7 +37,8 @@ class Blocker(Frozen):
 def blockers(evidence: Evidence, limits: Thresholds) -> Iterator[Blocker]:
     """Step 0. The monitor window's come first."""
     monitor, reference = evidence.monitor, evidence.reference
-    if monitor.period and reference.period and monitor.period.start < reference.period.end:
+    own_reference = monitor.period == reference.period
+    if monitor.period and reference.period and not own_reference and monitor.period.start < reference.period.end:
         yield Blocker(cause="not_after_reference", window="monitor")
     # Scoring that falls back on a default lowers the expected Gini with the actual one, so step 1 cannot see it.
     now, before = monitor.largest_tie, reference.largest_tie

@@ -29,7 +29,8 @@ def compare(
     declared = dict(features) if isinstance(features, Mapping) else dict.fromkeys(features)
     development = settings.get("development")
     segment = development.get("by") if isinstance(development, Mapping) else getattr(development, "by", None)
-    columns = [name for name in (*map(settings.get, Columns.model_fields), segment, *declared) if name]
+    named = {key: settings.get(key) for key in Columns.model_fields if key != "version"} | settings.get("columns", {})
+    columns = [name for name in (*named.values(), segment, *declared) if name]
     frames = read_pair(reference, monitor, columns, options or FileOptions())
     inferred = feature_types(frames[0], frames[1], [name for name, kind in declared.items() if kind is None])
     labels = (Path(reference).name, Path(monitor).name)

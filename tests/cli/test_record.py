@@ -26,7 +26,7 @@ def test_backfill_runs_in_order_and_mails_nobody(drift, tmp_path):
         ran = drift("backfill", config, "--from", "2024Q1", "--to", "2024Q4")
     assert (ran.status, server.received) == (0, [])
     assert [line.split()[1:3] for line in ran.out.splitlines()[:4]] == [
-        ["2024Q1", "Charted,"],
+        ["2024Q1", "OK"],
         ["2024Q2", "OK"],
         ["2024Q3", "RECALIBRATE"],
         ["2024Q4", "REFIT"],
@@ -35,6 +35,12 @@ def test_backfill_runs_in_order_and_mails_nobody(drift, tmp_path):
     listed = drift("history", config).out.splitlines()
     assert [line.split()[0] for line in listed[3:7]] == ["2024Q1", "2024Q2", "2024Q3", "2024Q4"]
     assert "open action" in listed[6]
+
+
+def test_backfill_charts_a_period_before_the_reference(drift, tmp_path):
+    config = write_project(tmp_path, model={"reference": "2024Q2"})
+    ran = drift("backfill", config, "--from", "2024Q1", "--to", "2024Q1")
+    assert (ran.status, ran.out.split()[1:3]) == (0, ["2024Q1", "Charted,"])
 
 
 def test_backfill_goes_on_past_an_empty_period(drift, tmp_path):

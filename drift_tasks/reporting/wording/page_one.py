@@ -101,12 +101,12 @@ def lists(result: Result) -> dict[str, list[str]]:
 
 def provenance(result: Result) -> dict[str, str]:
     model = result.model
-    applied = [f"× {fmt.fixed(each.factor)} from {each.period or each.start}" for each in model.recalibrations]
+    applied = [f"× {fmt.fixed(each.factor)} from {each.period or fmt.day(each.start)}" for each in model.recalibrations]
     fitted = model.trained_until and fmt.day(model.trained_until)
     lines = {
         "Model of": terms.model_kind(result),
         "Fitted on data to": fitted and fitted + (", with out-of-fold predictions" if model.out_of_fold else ""),
-        "Recalibrations applied": ", ".join(applied),
+        "Recalibrations recorded": ", ".join(applied),
         "Random seed": str(model.seed),
     }
     return {label: text for label, text in lines.items() if text}
