@@ -300,7 +300,9 @@ def test_triangles_as_a_spreadsheet_saves_them(tmp_path, text, settings):
 def test_a_workbook_of_triangles_by_segment(tmp_path):
     rows = [["Cover", "Month", 1, 2], ["fire", date(2024, 1, 1), 5, 10], [None, date(2024, 2, 1), 6]]
     rows += [[None, "Total", 11, 10], ["theft", date(2024, 1, 1), 9, 10], [None, date(2024, 2, 1), 8]]
-    triangles = read_triangles(workbook(tmp_path, Counts=rows), Development(by="cover"))
+    triangles = read_triangles(
+        workbook(tmp_path, Notes=[["Version", 2], ["Counts of claims"]], Counts=rows), Development(by="cover")
+    )
     found = {name: triangle.cumulative for name, triangle in triangles.items()}
     assert found == {"fire": [[5, 10], [6, None]], "theft": [[9, 10], [8, None]]}
 

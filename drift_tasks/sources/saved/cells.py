@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from drift_tasks.config.files import FileOptions
 from drift_tasks.errors import InputError, Part, Private, Setting
-from drift_tasks.sources.saved.dates import iso_dates
+from drift_tasks.sources.saved.dates import iso_dates, with_date_order
 from drift_tasks.sources.saved.sheets import Sheet
 from drift_tasks.sources.table import FILE_NOTES, FILE_ROW, folded
 from drift_tasks.sources.values import Unreadable, check_no_error_cells
@@ -42,6 +42,7 @@ def typed_frame(sheet: Sheet, options: FileOptions) -> pd.DataFrame:
     # What a workbook holds as a number has no decimal mark to find.
     written = {name: _bare(pc.if_else(typed[name], None, cells) if typed else cells) for name, cells in columns.items()}
     decimal = options.decimal or _decimal_mark(written, sheet)
+    options = with_date_order(columns.values(), options)
     plain = {}
     for name, cells in columns.items():
         subject = f"Column {name!r} of {sheet.name}"

@@ -2,6 +2,7 @@
 
 import calendar
 import re
+from collections.abc import Iterable
 from datetime import date
 
 import pyarrow as pa
@@ -20,18 +21,26 @@ _MONTHS = {name.lower(): n for names in (calendar.month_abbr, calendar.month_nam
 _NAME_AND_YEAR = rf"((?i:{'|'.join(_MONTHS)}))(?:[ -]?(\d{{4}})|-?(\d\d))"
 _YEAR_AND_MONTH = r"(\d{4})M(\d\d)"
 _ANY = f"^(?:{_NUMERIC}|{_YEAR_FIRST}|{_DAY_AND_NAME}|{_NAME_AND_DAY}|{_NAME_AND_YEAR}|{_YEAR_AND_MONTH})$"
+_MOSTLY = 0.5
+_ROWS_TRIED = 1000
 _LAST_SHORT_YEAR = 68  # as in POSIX: 68 is 2068, and 69 is 1969
 
 
-def iso_dates(cells: pa.Array, options: FileOptions, subject: str, least: float = 0.5) -> pa.Array:
+def iso_dates(cells: pa.Array, options: FileOptions, subject: str, least: float = _MOSTLY) -> pa.Array:
     """Written dates as 2025-09-30, where they are more than the `least` share of the cells."""
-    is_date = pc.match_substring_regex(cells, _ANY)
-    if (pc.mean(is_date.cast(pa.int8())).as_py() or 0) <= least:
+    if _share_of_dates(cells) <= least:
         return cells
     encoded = cells.dictionary_encode()
     written = encoded.dictionary.to_pylist()
-    order = options.date_order or _order(written, subject)
+    order = options.date_order or _order(written) or _either_order(written, subject)
     return pa.array([_iso(text, order) for text in written], pa.string()).take(encoded.indices)
+
+
+def with_date_order(columns: Iterable[pa.Array], options: FileOptions) -> FileOptions:
+    """One file writes its dates in one way, so 31/12/2024 in one column settles 01/10/2024 in another."""
+    dated = [cells for cells in columns if _share_of_dates(cells[:_ROWS_TRIED]) > _MOSTLY]
+    written = [text for cells in dated for text in cells.unique().drop_null().to_pylist()]
+    return options.model_copy(update={"date_order": options.date_order or _order(written)})
 
 
 def full_year(year: int) -> int:
@@ -40,11 +49,25 @@ def full_year(year: int) -> int:
     return year + (2000 if year <= _LAST_SHORT_YEAR else 1900)
 
 
-def _order(written: list[str], subject: str) -> str:
-    pairs = {text: (int(m[1]), int(m[2])) for text in written if (m := re.fullmatch(_NUMERIC, text))}
-    day_first, month_first = (any(pair[place] > 12 for pair in pairs.values()) for place in (0, 1))
-    doubtful = [text for text, (first, second) in pairs.items() if first != second]
-    if day_first == month_first and doubtful:
+def _share_of_dates(cells: pa.Array) -> float:
+    return pc.mean(pc.match_substring_regex(cells, _ANY).cast(pa.int8())).as_py() or 0
+
+
+def _days_and_months(written: list[str]) -> dict[str, tuple[int, int]]:
+    return {text: (int(m[1]), int(m[2])) for text in written if (m := re.fullmatch(_NUMERIC, text))}
+
+
+def _order(written: list[str]) -> str | None:
+    """Shown by a number over 12, which must be the day."""
+    pairs = _days_and_months(written).values()
+    day_first, month_first = (any(pair[place] > 12 for pair in pairs) for place in (0, 1))
+    if day_first == month_first:
+        return None
+    return "dmy" if day_first else "mdy"
+
+
+def _either_order(written: list[str], subject: str) -> str:
+    if doubtful := [text for text, (first, second) in _days_and_months(written).items() if first != second]:
         raise InputError(
             f"{subject} has dates",
             Private(f" such as {doubtful[0]!r}"),
@@ -52,7 +75,7 @@ def _order(written: list[str], subject: str) -> str:
             Setting("date_order"),
             ": dmy or mdy.",
         )
-    return "mdy" if month_first else "dmy"
+    return "dmy"
 
 
 def _iso(text: str, order: str) -> str:

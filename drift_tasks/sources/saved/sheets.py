@@ -80,8 +80,11 @@ def read_excel(path: Path, wanted: list[str] | None, options: FileOptions) -> Sh
     if not tops:
         raise InputError(f"{path.name} is empty.")
     headers = {name: _header_row(top, wanted) for name, top in tops.items()}
-    best = max(headers, key=lambda name: headers[name][0])
-    rivals = [name for name, (score, _) in headers.items() if not wanted or score[0] == len(wanted)]
+    if wanted:
+        rivals = [name for name, ((named, _), _) in headers.items() if named == len(wanted)]
+    else:
+        rivals = [name for name in headers if _holds_figures(sheets[name][:_TOP_ROWS])]
+    best = max(rivals or headers, key=lambda name: headers[name][0])
     if len(rivals) > 1:
         problem = f"{path.name} has a table on each of {', '.join(rivals)}."
         raise InputError(problem, " Choose one with ", Setting("sheet"), ".")
@@ -99,6 +102,11 @@ def read_excel(path: Path, wanted: list[str] | None, options: FileOptions) -> Sh
             for name, place in found.items()
         },
     )
+
+
+def _holds_figures(rows: list[list[Any]]) -> bool:
+    """Unlike a sheet of notes."""
+    return sum(any(isinstance(cell, int | float) for cell in row) for row in rows) > 1
 
 
 def _text(cell: Any) -> str:
