@@ -26,6 +26,9 @@ OPTIONS = {
     "development.reported": "--reported",
     "development.period_months": "--period-months",
     "development.incremental": "--incremental",
+    "development.year_starts": "--year-starts",
+    "development.file.sheet": "--development-sheet",
+    **{f"development.columns.{role}": f"--{role}-column" for role in ("origin", "valuation", "age", "value")},
 }
 
 

@@ -27,6 +27,8 @@ Decimal = StrEnum("Decimal", {"point": ".", "comma": ","})
 DateOrder = StrEnum("DateOrder", "dmy mdy")
 
 COLUMNS, _MODEL, CLAIMS, _FILES = "Columns", "The model", "Immature claims", "Reading the files"
+_TRIANGLE = "Reading a triangle or pattern file"
+_BASES = {"reported", "pattern", "triangle"}
 
 
 def option(panel: str, metavar: str | None, help: str, *names: str, **more: Any) -> Any:
@@ -73,6 +75,12 @@ class SharedOptions:
     period_months: Annotated[int | None, option(CLAIMS, "1|3|12", "The pattern's accident periods.")] = None
     date_column: Annotated[str | None, option(CLAIMS, "COLUMN", "A day in the accident month.", "--date")] = None
     as_at: Annotated[date | None, option(CLAIMS, "DATE", "When the claims were counted.", parser=day)] = None
+    origin_column: Annotated[str | None, option(_TRIANGLE, "COLUMN", "The accident periods.")] = None
+    valuation_column: Annotated[str | None, option(_TRIANGLE, "COLUMN", "The valuation dates.")] = None
+    age_column: Annotated[str | None, option(_TRIANGLE, "COLUMN", "Or the ages.")] = None
+    value_column: Annotated[str | None, option(_TRIANGLE, "COLUMN", "The claims, or a pattern's shares.")] = None
+    year_starts: Annotated[int | None, option(_TRIANGLE, "MONTH", "7 for years from July to June.")] = None
+    development_sheet: Annotated[str | None, option(_TRIANGLE, "NAME", "Its workbook's sheet.")] = None
     delimiter: Annotated[
         str | None, option(_FILES, "CHARACTER", "What separates the columns, or tab.", parser=_delimiter)
     ] = None
@@ -93,7 +101,8 @@ class SharedOptions:
     def model(self, reported: dict[str, str] | None, **more: Any) -> dict[str, Any]:
         """As `assess` and `challenge` take it."""
         types = dict.fromkeys(listed(self.features)) | _typed(listed(self.categorical), listed(self.numeric))
-        return _stored_settings(self.settings) | _given(
+        stored = _stored_settings(self.settings)
+        return stored | _given(
             actual=self.actual,
             predicted=self.predicted,
             exposure=self.exposure,
@@ -107,7 +116,7 @@ class SharedOptions:
             predicted_is=self.predicted_is,
             missing_actual=self.missing_actual,
             large_losses=_large_losses(self.cap, self.cap_predictions),
-            development=self._development(reported),
+            development=self._development(reported, stored.get("development")),
             name=self.name,
             resamples=self.resamples,
             as_at=self.as_at,
@@ -124,21 +133,32 @@ class SharedOptions:
             delimiter=self.delimiter, decimal=self.decimal, encoding=self.encoding, date_order=self.date_order
         )
 
-    def _development(self, reported: dict[str, str] | None) -> dict[str, Any] | None:
+    def _development(self, reported: dict[str, str] | None, stored: object) -> dict[str, Any] | None:
+        """The options win over a settings file, whose other keys, such as `by`, still hold."""
         pattern = self.pattern
         is_shares = pattern and not Path(pattern).is_file() and not re.search("[A-Za-z]", pattern)
-        development = _given(
+        columns = _given(
+            origin=self.origin_column, valuation=self.valuation_column, age=self.age_column, value=self.value_column
+        )
+        given = _given(
             reported=reported,
             pattern=listed([pattern]) if pattern and is_shares else pattern,
             triangle=self.triangle,
             incremental=self.incremental or None,
             period_months=self.period_months,
+            year_starts=self.year_starts,
+            columns=columns or None,
         )
-        if not development:
+        if not given and not self.development_sheet:
             return None
-        if not (reported or pattern or self.triangle):
-            raise InputError("--incremental and --period-months describe a --pattern or a --triangle. Give one.")
-        return development | {"file": self._marks()}
+        section = stored if isinstance(stored, dict) else {}
+        if _BASES & set(given):
+            section = {key: value for key, value in section.items() if key not in _BASES}
+        if not _BASES & set(section | given):
+            raise InputError("The options on how to read a pattern or a triangle need a --pattern or a --triangle.")
+        return (
+            section | given | {"file": section.get("file", {}) | self._marks() | _given(sheet=self.development_sheet)}
+        )
 
 
 def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:

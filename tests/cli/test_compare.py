@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from drift_tasks import assess
@@ -112,6 +113,34 @@ def test_a_pattern_in_a_file_is_the_same_as_one_typed(compare, tmp_path):
     for pattern in (["pattern.csv"], ["0.7,0.9,1", "--period-months", "3"]):
         [result] = compare("--pattern", *pattern, *when).json
         assert result["development"]["reported_share"] == pytest.approx(0.7, abs=0.005)
+
+
+def test_a_triangles_columns_can_be_named_and_the_pack_shows_it_as_read(compare, tmp_path):
+    reported = dict(zip(range(3, 19, 3), (7001, 9001, 10_000, 10_000, 10_000, 10_000), strict=True))
+    rows = [
+        f"<b>north</b>,{quarter},{age},{claims},{age}"
+        for older, quarter in enumerate(["2024Q3", "2024Q2", "2024Q1", "2023Q4", "2023Q3", "2023Q2"], 1)
+        for age, claims in list(reported.items())[:older]
+    ]
+    (tmp_path / "triangle.csv").write_text("\n".join(["region,quartal,alter,anzahl,<i>zahlung</i>", *rows]))
+    (tmp_path / "model.yaml").write_text("development: {by: region}")
+    options = ["--triangle", "triangle.csv", "--periods", "2024Q1,2024Q3", "--as-at", "2024-09-30"]
+    options += ["--settings", "model.yaml"]
+
+    def change(frame):
+        return frame.assign(region="<b>north</b>")
+
+    for option, column in (("--origin-column", "quartal"), ("--age-column", "alter"), ("--value-column", "anzahl")):
+        assert option in compare(*options, change=change).err
+        options += [option, column]
+    [result] = compare(*options, "--json", "--out", "pack", change=change).json
+    assert result["development"]["reported_share"] == pytest.approx(0.7, abs=0.005)
+    report = (tmp_path / "pack" / "report.html").read_text(encoding="utf-8")
+    assert "6 accident quarters, from 2023Q2 to 2024Q3, last valued on 30 September 2024" in report.replace("\xa0", " ")
+    assert report.count("<td>9,001</td>") == 5
+    assert "Columns not read: &lt;i&gt;zahlung" in report
+    assert "<b>north" not in report
+    assert len(pd.read_excel(tmp_path / "pack" / "tables.xlsx", "Triangle", engine="openpyxl")) == len(rows)
 
 
 def test_burning_cost_with_a_cap(drift, tmp_path):
