@@ -25,7 +25,7 @@ app = typer.Typer(
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Getting started": (start.demo, start.init, check.check),
     "Monitoring": (monitor.run, compare.compare, monitor.backfill),
-    "The record": (record.history, record.verify, record.pack, record.sign_off),
+    "The record": (record.history, record.verify, record.pack, record.site, record.sign_off),
     "The rule": (validate.validate,),
 }
 for panel, commands in _PANELS.items():

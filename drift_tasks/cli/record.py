@@ -1,4 +1,4 @@
-"""`drift history`, `drift verify`, `drift pack` and `drift sign-off`."""
+"""`drift history`, `drift verify`, `drift pack`, `drift site` and `drift sign-off`."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -15,7 +15,7 @@ from drift_tasks.errors import InputError
 
 if TYPE_CHECKING:
     from drift_tasks.decision.memory import SignOff
-    from drift_tasks.steps.audit import HistoryRow
+    from drift_tasks.record.rows import HistoryRow
 
 _FIGURES = ("A/E", "Gini", "Top PSI")
 
@@ -31,7 +31,9 @@ class Override(StrEnum):
 def history(
     config: ConfigFile,
     model: Models = None,
-    superseded: Annotated[bool, flag("--all", help="List superseded runs too, and each run's id.")] = False,
+    superseded: Annotated[
+        bool, flag("--all", help="List the runs that gave way to others too, and each run's id.")
+    ] = False,
     json: Annotated[bool, flag("--json", help="Print each run as one line of JSON.")] = False,
 ) -> None:
     """List the recorded runs, with their sign-offs and open actions."""
@@ -79,6 +81,14 @@ def pack(
     leave([Status.SUCCESS if any(path.suffix == ".pdf" for path in written) else Status.FAILURE])
 
 
+def site(config: ConfigFile) -> None:
+    """Write the overview, each model's page and the current reports afresh, from the sealed runs."""
+    from drift_tasks.config.loading import load_config
+    from drift_tasks.steps.overview import rebuild_site
+
+    say(f"Overview: {short_path(rebuild_site(load_config(config)))}")
+
+
 def sign_off(
     config: ConfigFile,
     period: Annotated[str, period_option(help="The period whose verdict is signed off.")],
@@ -88,28 +98,47 @@ def sign_off(
         Override | None, typer.Option(case_sensitive=False, help="The verdict to act on instead. Needs --reason.")
     ] = None,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why, for those who read the record later.")] = "",
-    run_id: Annotated[
-        str | None, typer.Option("--run", metavar="ID", help="An earlier run of the period; see history --all.")
+    factor: Annotated[
+        float | None,
+        typer.Option(metavar="X", help="With --override RECALIBRATE: the factor to apply, if not the run's own."),
     ] = None,
+    run_id: Annotated[
+        str | None, typer.Option("--run", metavar="ID", help="Another run of the period; see history --all.")
+    ] = None,
+    send: Annotated[bool, typer.Option(help="Mail the decision to those who were mailed about the period.")] = True,
 ) -> None:
     """Record who accepted or overrode a verdict, and why."""
     from drift_tasks.config.loading import load_config
     from drift_tasks.steps import audit
+    from drift_tasks.steps.mail import mail_decision
 
     names = chosen_models(config, [model] if model else None)
     if len(names) > 1:
         raise InputError(f"Name the model with --model: one of {', '.join(names)}.")
+    settings = load_config(config, names[0])
     row = audit.sign_off(
-        load_config(config, names[0]),
+        settings,
         names[0],
         period,
         by=by,
         decision="override" if override else "accept",
         verdict=override.value if override else None,
         reason=reason,
+        factor=factor,
         run_id=run_id,
     )
     say(f"{row.model}  {row.period}  ", _verdict(row), f"  {'; '.join(_notes(row))}")
+    if send and row.run_id:
+        try:
+            mailed = mail_decision(settings, row.model, row.run_id)
+        except Exception as error:
+            complain(
+                f"The sign-off is recorded, but mailing it failed. Repeat the command to mail it. {explain(error)}"
+            )
+            leave([status_of(error)])
+        else:
+            if mailed:
+                say(f"Mailed to {', '.join(mailed)}.")
 
 
 def _show_history(model: str, rows: list["HistoryRow"], with_ids: bool) -> None:
@@ -136,14 +165,26 @@ def _cells(row: "HistoryRow", with_ids: bool) -> list[str | Text]:
 
 
 def _verdict(row: "HistoryRow") -> Text:
-    return verdict_text(row.verdict) if row.verdict else styled("reference", "dim")
+    return verdict_text(row.in_force) if row.in_force else styled("reference", "dim")
 
 
 def _notes(row: "HistoryRow") -> list[str]:
-    flags = {"trend alarm": row.trend_alarm, "open action": row.open_action, "superseded": row.superseded}
-    return [*([_signed(row.sign_off)] if row.sign_off else []), *(note for note, raised in flags.items() if raised)]
+    from drift_tasks.reporting.wording.decision import WHY_SET_ASIDE
+
+    notes = [_signed(row.sign_off, row.verdict)] if row.sign_off else []
+    if row.trend_alarm:
+        notes.append("trend alarm")
+    if row.action:
+        factor = row.action.factor if row.action.in_force == "RECALIBRATE" else None
+        notes.append(f"open action (× {factor:.3f})" if factor else "open action")
+    if row.set_aside and row.set_aside != "superseded":
+        notes.append(f"does not count: {WHY_SET_ASIDE[row.set_aside]}")
+    elif row.superseded:
+        notes.append("superseded")
+    return notes
 
 
-def _signed(signed: "SignOff") -> str:
-    done = {"accept": "accepted", "reject": "rejected", "override": f"overridden to {signed.verdict}"}[signed.decision]
+def _signed(signed: "SignOff", verdict: str | None) -> str:
+    overridden = f"{verdict} overridden to {signed.verdict}"
+    done = {"accept": "accepted", "reject": "rejected", "override": overridden}[signed.decision]
     return f"{done} by {signed.by} on {signed.at:%Y-%m-%d}" + (f" ({signed.reason})" if signed.reason else "")

@@ -1,5 +1,6 @@
 """The configuration file: its models, and where their runs and mail go."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -7,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, Valida
 
 from drift_tasks.config.branding import Branding
 from drift_tasks.config.fields import Address, Text, config_folder
+from drift_tasks.config.prices import Price, suits
 from drift_tasks.config.schedule import Schedule
 from drift_tasks.config.services import Database, Email
 from drift_tasks.config.source import Source
@@ -18,6 +20,8 @@ ROLLING_REFERENCES = ("previous_period", "same_period_last_year")
 FIRST_PERIOD = "first_period"
 REFERENCE_WORDS = (FIRST_PERIOD, *ROLLING_REFERENCES)
 LONGEST_LIFE_YEARS = 10  # of a version: no reference is longer, and no first period is sought further back
+
+_WEB_ADDRESS = re.compile(r"https?://[^\s/?#@]+(/[^\s?#]*)?")
 
 
 def checked_reference(text: str) -> str:
@@ -37,6 +41,12 @@ def _location(text: str, info: ValidationInfo) -> str:
     if "${" in text:
         raise ValueError("${...} is only for secrets and servers. Write the folder out")
     return text if "://" in text else str(config_folder(info) / Path(text).expanduser())
+
+
+def _web_address(text: str) -> str:
+    if not _WEB_ADDRESS.fullmatch(text):
+        raise ValueError("write a plain address such as https://intranet.example.com/drift/, with no login or query")
+    return text
 
 
 class ModelConfig(ModelSpec):
@@ -70,6 +80,8 @@ class Config(Frozen):
     ] = None
     keep_extracts_days: int | None = Field(None, ge=0)
     models: dict[Text, ModelConfig] = Field(min_length=1)
+    prices: dict[Text, Price] = {}
+    site_url: Annotated[Text, AfterValidator(_web_address)] | None = None  # at which `output`/_site is served
     email: Email | None = None
     report: Branding = Branding()
     synthetic: bool = False  # labels every report as made from synthetic data
@@ -83,4 +95,15 @@ class Config(Frozen):
     @model_validator(mode="after")
     def _note_all_models(self, info: ValidationInfo) -> Self:
         self._all_models = (info.context or {}).get("all_models", [])
+        return self
+
+    @model_validator(mode="after")
+    def _prices_are_made_of_models(self) -> Self:
+        for name, price in self.prices.items():
+            for model, role in price.roles:
+                if model not in self.all_models:
+                    raise ValueError(f"prices.{name} names {model!r}, which is not under models")
+                if model in self.models and not suits(role, self.models[model].traits):
+                    family = self.models[model].family
+                    raise ValueError(f"prices.{name} gives {model} as a {role} model, but its family is {family}")
         return self

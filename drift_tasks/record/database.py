@@ -2,12 +2,12 @@
 
 import hashlib
 import logging
-import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
 from sqlalchemy import URL, Connection, NullPool, create_engine, func, inspect, select, text
 from sqlalchemy.exc import DBAPIError, InterfaceError, NoSuchModuleError, OperationalError
 
@@ -78,52 +78,38 @@ class HistoryDatabase:
         with self.lock("check"), self.transaction(write=True) as connection:
             connection.execute(text(f"UPDATE {VERSION_TABLE} SET version_num = version_num"))
 
-    @contextmanager
-    def lock(self, *name: str) -> Iterator[None]:
+    def lock(self, *name: str) -> AbstractContextManager[None]:
         """Excludes everyone who shares this history and asks for the same name."""
         number = int.from_bytes(hashlib.sha256(repr(name).encode()).digest()[:7])
-        with self._file_lock(self._file, number) if self._file else self._advisory_lock(number) as acquire:
-            deadline = time.monotonic() + LOCK_WAIT_SECONDS
-            if not acquire():
-                log.info("Waiting for another process (%s)", ", ".join(name))
-                while not acquire():
-                    if time.monotonic() > deadline:
-                        raise TransientError(f"Another process is still busy ({', '.join(name)}). Run again later.")
-                    time.sleep(0.1)
-            yield
+        return self._file_lock(self._file, number, name) if self._file else self._advisory_lock(number, name)
 
     @contextmanager
-    def _advisory_lock(self, number: int) -> Iterator[Callable[[], bool]]:
+    def _advisory_lock(self, number: int, name: tuple[str, ...]) -> Iterator[None]:
         with self.transaction() as connection:
             connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = 0"))
             # Lets the server notice within two minutes that the holder's machine has gone.
             connection.execute(text("SET LOCAL tcp_keepalives_idle = 60"))
             connection.execute(text("SET LOCAL tcp_keepalives_interval = 6"))
-            yield lambda: bool(connection.scalar(select(func.pg_try_advisory_xact_lock(number))))
+            _wait_for(lambda: bool(connection.scalar(select(func.pg_try_advisory_xact_lock(number)))), name)
+            yield
 
     @contextmanager
-    def _file_lock(self, database: Path, number: int) -> Iterator[Callable[[], bool]]:
-        """An empty SQLite file, since SQLite knows how to lock one on every platform."""
-        folder = database.with_name(f".{database.name}.locks")
+    def _file_lock(self, database: Path, number: int, name: tuple[str, ...]) -> Iterator[None]:
+        lock = FileLock(database.with_name(f".{database.name}.locks") / f"{number:x}")
 
         def acquire() -> bool:
-            try:
-                holder.execute("PRAGMA journal_mode = OFF")
-                holder.execute("BEGIN IMMEDIATE")
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                    raise
-            return holder.in_transaction
+            with suppress(Timeout):
+                lock.acquire(blocking=False)
+            return lock.is_locked
 
         try:
-            folder.mkdir(exist_ok=True)
+            _wait_for(acquire, name)
         except OSError as error:
             raise self._worded(error, transient=not isinstance(error, PermissionError)) from None
         try:
-            with closing(sqlite3.connect(folder / f"{number:x}", timeout=0, isolation_level=None)) as holder:
-                yield acquire
-        except sqlite3.Error as error:
-            raise self._worded(error, transient=True) from None
+            yield
+        finally:
+            lock.release()
 
     def _migrate(self) -> None:
         with self.transaction() as connection:
@@ -153,3 +139,14 @@ class HistoryDatabase:
         return HistoryRefusedError(
             f"{message} Check the `history:` setting, and that this user may create and write tables."
         )
+
+
+def _wait_for(acquire: Callable[[], bool], name: tuple[str, ...]) -> None:
+    if acquire():
+        return
+    log.info("Waiting for another process (%s)", ", ".join(name))
+    deadline = time.monotonic() + LOCK_WAIT_SECONDS
+    while not acquire():
+        if time.monotonic() > deadline:
+            raise TransientError(f"Another process is still busy ({', '.join(name)}). Run again later.")
+        time.sleep(0.1)

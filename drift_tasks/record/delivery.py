@@ -1,18 +1,20 @@
 """Sends a mail once to each recipient, by keeping a ledger in the history."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.message import EmailMessage
 from email.utils import format_datetime
 from typing import Literal
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import Connection, delete, insert, select
 
 from drift_tasks.config.services import Email
 from drift_tasks.errors import DriftError, InputError, TransientError
 from drift_tasks.record.database import HistoryDatabase
+from drift_tasks.record.entry import Entry
+from drift_tasks.record.folder import MailEvent
 from drift_tasks.record.smtp import Refusal, session
 from drift_tasks.record.tables import mails
 
@@ -58,22 +60,15 @@ def send_once(
     """Returns the addresses mailed now."""
 
     def note(addresses: list[str], state: State) -> None:
-        recipients = [address.lower() for address in addresses]
-        row = {"mail_key": letter.key, "model": letter.model, "period": letter.period, "run_id": letter.run_id}
-        row |= {"state": state}
+        row = {"model": letter.model, "period": letter.period, "run_id": letter.run_id, "changed_at": datetime.now(UTC)}
         with database.transaction(write=True) as connection:
-            connection.execute(delete(mails).where(mails.c.mail_key == letter.key, mails.c.recipient.in_(recipients)))
-            connection.execute(
-                insert(mails).values(changed_at=datetime.now(UTC)), [row | {"recipient": to} for to in recipients]
-            )
+            _note(connection, letter.key, addresses, row | {"state": state})
         if state == "sent" and on_sent:
             on_sent(addresses)
 
     with database.lock("mail", letter.model, letter.period):
         with database.transaction() as connection:
-            states = {
-                row.recipient: row.state for row in connection.execute(select(mails).filter_by(mail_key=letter.key))
-            }
+            states = _states(connection, letter.key)
         pending = [address for address in letter.distinct_recipients if states.get(address.lower()) != "sent"]
         cut_off = [address for address in pending if states.get(address.lower()) == "sending"]
         if cut_off and not letter.better_twice:
@@ -104,6 +99,31 @@ def send(email: Email, letter: Letter, recipients: list[str], note: Note = lambd
         note(list(refused), "refused")
         raise _refused(server.name, refused, accepted)
     return accepted
+
+
+def restore(connection: Connection, mailed: MailEvent, entry: Entry) -> None:
+    """Enters a mail that a run's folder knows of, if the ledger has lost it."""
+    states = _states(connection, mailed.mail_key)
+    if lost := [address for address in mailed.to if states.get(address.lower()) != "sent"]:
+        row = {"model": entry.model, "period": entry.period, "run_id": entry.run_id, "changed_at": mailed.at}
+        _note(connection, mailed.mail_key, lost, row | {"state": "sent"})
+
+
+def heard_of(database: HistoryDatabase, run_ids: list[str]) -> set[str]:
+    """The addresses, in lower case, that have had a mail about any of these runs, or may have."""
+    with database.transaction() as connection:
+        rows = connection.execute(select(mails).where(mails.c.run_id.in_(run_ids)))
+        return {row.recipient for row in rows if row.state != "refused"}
+
+
+def _states(connection: Connection, key: str) -> dict[str, State]:
+    return {row.recipient: row.state for row in connection.execute(select(mails).filter_by(mail_key=key))}
+
+
+def _note(connection: Connection, key: str, addresses: list[str], row: Mapping[str, object]) -> None:
+    recipients = [address.lower() for address in addresses]
+    connection.execute(delete(mails).where(mails.c.mail_key == key, mails.c.recipient.in_(recipients)))
+    connection.execute(insert(mails), [{"mail_key": key, "recipient": to, **row} for to in recipients])
 
 
 def _unconfirmed(addresses: list[str]) -> DriftError:

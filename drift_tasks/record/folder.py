@@ -3,8 +3,11 @@
 import hashlib
 import json
 import platform
+from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
 from typing import Any, TypeVar
 
@@ -15,12 +18,13 @@ from drift_tasks.assessment.result import FORMAT_VERSION
 from drift_tasks.decision.memory import SignOff
 from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
-from drift_tasks.storage import files_under, path_part, remove_tree, sha256, write_whole
+from drift_tasks.storage import files_under, is_local, path_part, remove_tree, sha256, write_whole
 
 RESULT, REPORT, INPUTS, MEMORY, SEAL = "result.json", "report.html", "inputs.json", "memory.json", "seal.json"
 EXTRACTS, EVENTS, WORK = "extracts", "events", "work"
 STARTED, EXPIRED = "started", "extracts-expired"
-_SIGN_OFF = "sign-off-"
+SIGN_OFF, MAIL = "sign-off-", "mail-"  # how the names of these events begin
+PACK = (REPORT, "report.pdf", "tables.xlsx")
 
 Stored = TypeVar("Stored", bound=Frozen)
 
@@ -32,6 +36,14 @@ class Seal(Frozen):
     files: dict[str, str]  # the SHA-256 of each
 
 
+class MailEvent(Frozen):
+    at: datetime
+    to: list[str]
+    mail_key: str
+    signed: bool | None = None  # whether the mail gave a sign-off. The first release did not say
+
+
+@cache
 def software_versions() -> dict[str, str]:
     packages = ("drift-tasks", "numpy", "scipy", "pandas", "pyarrow")
     return {name: version(name) for name in packages} | {"python": platform.python_version()}
@@ -46,6 +58,31 @@ def relative_folder(model: str, period: str, run_id: str) -> str:
     return f"{path_part(model)}/{period}/{path_part(run_id)}"
 
 
+def sealed_runs(output: UPath, model: str) -> dict[str, list[str]]:
+    """The folder of each of the model's sealed runs, under `output`, with the names of its events."""
+    root = output / path_part(model)
+    if is_local(root):  # a disk lists fastest by passing over the extracts, and a bucket all at once
+        paths = [path.relative_to(root).parts for glob in ("*/*/*", f"*/*/{EVENTS}/*") for path in root.glob(glob)]
+    else:
+        paths = [tuple(path.split("/")) for path in files_under(root)]
+    tops, events = defaultdict(set), defaultdict(list)
+    for path in sorted(paths):
+        match path:
+            case [period, run, top, *inner]:
+                tops[period, run].add(top)
+                events[period, run] += inner if top == EVENTS else []
+    return {
+        f"{root.name}/{period}/{run}": events[period, run]
+        for (period, run), names in tops.items()
+        if _is_sealed(names.__contains__) and not names.isdisjoint((SEAL, EVENTS))  # an exported pack has neither
+    }
+
+
+def _is_sealed(has: Callable[[str], bool]) -> bool:
+    # A sealed run whose result was deleted must not be computed afresh under its old name, nor be forgotten.
+    return has(RESULT) or (has(SEAL) and not has(WORK))
+
+
 class RunFolder:
     """result.json is written last, so a folder that has one is complete."""
 
@@ -56,8 +93,7 @@ class RunFolder:
 
     @property
     def is_sealed(self) -> bool:
-        # A sealed run whose result was deleted must not be computed afresh under its old name.
-        return (self.path / RESULT).exists() or ((self.path / SEAL).exists() and not self.work.exists())
+        return _is_sealed(lambda name: (self.path / name).exists())
 
     def start(self) -> None:
         """Clears what an earlier attempt left."""
@@ -80,7 +116,7 @@ class RunFolder:
                 self.discard()
 
     def save_work(self, name: str, value: Frozen) -> None:
-        write_whole(self.work / name, to_json(value))
+        write_whole(self.work / name, json.dumps(value.model_dump(mode="json"), allow_nan=False).encode())
 
     def load_work(self, name: str, kind: type[Stored]) -> Stored | None:
         try:
@@ -116,29 +152,40 @@ class RunFolder:
         except ValidationError:
             raise InputError(f"{self.path / name} is damaged. Restore it from a backup.") from None
 
-    def require_unchanged(self) -> None:
-        for name, sealed in self.read(SEAL, Seal).files.items():
-            if not (self.path / name).exists() or sha256(self.path / name) != sealed:
+    def require_unchanged(self, *names: str) -> None:
+        """These sealed files, or else all."""
+        sealed = self.read(SEAL, Seal).files
+        for name in names or sealed:
+            if not (self.path / name).exists() or sha256(self.path / name) != sealed.get(name):
                 raise InputError(f"{self.path / name} has changed since it was sealed. Restore it, or run again.")
 
     def pack(self) -> dict[str, bytes]:
         """The report in each of its formats, exactly as sealed."""
         self.require_unchanged()
-        names = [name for name in self.read(SEAL, Seal).files if name not in (RESULT, INPUTS, MEMORY)]
+        names = [name for name in self.read(SEAL, Seal).files if name in PACK]
         return {name: (self.path / name).read_bytes() for name in names}
 
     def add_event(self, name: str, details: dict[str, Any]) -> None:
         write_whole(self.path / EVENTS / f"{name}.json", to_json(details))
 
     def add_sign_off(self, signed: SignOff) -> None:
-        self.add_event(f"{_SIGN_OFF}{signed.at:%Y%m%dT%H%M%S%f}", signed.model_dump(mode="json", exclude_none=True))
+        self.add_event(f"{SIGN_OFF}{signed.at:%Y%m%dT%H%M%S%f}", signed.model_dump(mode="json", exclude_none=True))
+
+    def add_mail(self, mailed: MailEvent) -> None:
+        self.add_event(f"{MAIL}{mailed.at:%Y%m%dT%H%M%S%f}", mailed.model_dump(mode="json"))
+
+    def mails(self) -> list[MailEvent]:
+        return [self.read(name, MailEvent) for name in self._events(MAIL)]
 
     def latest_sign_off(self) -> SignOff | None:
-        names = [name for name in files_under(self.path / EVENTS) if name.startswith(_SIGN_OFF)]
-        return self.read(f"{EVENTS}/{names[-1]}", SignOff) if names else None
+        names = self._events(SIGN_OFF)
+        return self.read(names[-1], SignOff) if names else None
 
     def event_time(self, name: str) -> datetime | None:
         try:
             return datetime.fromisoformat(json.loads((self.path / EVENTS / f"{name}.json").read_bytes())["at"])
         except (FileNotFoundError, ValueError, KeyError):
             return None
+
+    def _events(self, kind: str) -> list[str]:
+        return [f"{EVENTS}/{name}" for name in files_under(self.path / EVENTS) if name.startswith(kind)]

@@ -1,28 +1,152 @@
-"""Enters runs and sign-offs in the history, and reads them back. Nothing is ever deleted."""
+"""Sealed folders and their events are the truth. The history is an index of them, and catches up whenever it is read.
 
-from collections import defaultdict
-from itertools import pairwise
+Nothing is ever deleted from it, so a run whose folder has been archived still counts.
+"""
+
+import logging
+from collections import Counter, defaultdict
 from typing import Any
 
-from sqlalchemy import Connection, Select, Table, insert, select, update
+from sqlalchemy import Connection, Table, delete, insert, select, update
 
 from drift_tasks.assessment.result import Result
+from drift_tasks.config.project import Config
 from drift_tasks.decision.memory import SignOff
-from drift_tasks.record.database import HistoryDatabase
-from drift_tasks.record.digest import result_digest
-from drift_tasks.record.folder import INPUTS, RESULT, SEAL, RunFolder, relative_folder
+from drift_tasks.errors import InputError
+from drift_tasks.record import delivery
+from drift_tasks.record.database import HistoryDatabase, history_url
+from drift_tasks.record.entry import Entry
+from drift_tasks.record.folder import EVENTS, INPUTS, MAIL, RESULT, SEAL, SIGN_OFF, MailEvent, RunFolder, sealed_runs
 from drift_tasks.record.inputs import Inputs
-from drift_tasks.record.series import Entry
-from drift_tasks.record.tables import FIGURES, features, figures, recalibrations, runs, sign_offs
-from drift_tasks.storage import sha256
+from drift_tasks.record.precedence import settle
+from drift_tasks.record.tables import FIGURES, events, features, figures, recalibrations, runs, sign_offs
+from drift_tasks.storage import location, sha256, storage_errors
+
+log = logging.getLogger(__name__)
 
 
-def enter(database: HistoryDatabase, folder: RunFolder) -> None:
-    """Enters a sealed run, once. The caller holds the lock of its model and period."""
-    inputs, result = folder.read(INPUTS, Inputs), folder.read(RESULT, Result)
-    run = _run_row(inputs, result) | {"seal_sha256": sha256(folder.path / SEAL)}
-    windows = {"monitor": result.figures, "reference": result.reference_figures}
-    rows: dict[Table, list[dict[str, Any]]] = {
+class Record:
+    def __init__(self, config: Config) -> None:
+        self.output = location(config.output)
+        self.database = HistoryDatabase(history_url(config))
+
+    def entries(self, model: str) -> list[Entry]:
+        """Every run of the model, whether it counts or not, in the order they were made."""
+        with storage_errors(self.output):
+            stored = sealed_runs(self.output, model)
+            with self.database.transaction() as connection:
+                entries = _read(connection, model)
+                is_behind = any(_lacking(connection, model, entries, stored))
+            return self._catch_up(model, stored) if is_behind else entries
+
+    def folder(self, entry: Entry) -> RunFolder:
+        return RunFolder(self.output / entry.folder)
+
+    def models(self) -> list[str]:
+        return sorted(self.changes())
+
+    def changes(self) -> Counter[str]:
+        """For each model, a number that grows with every run and sign-off."""
+        with self.database.transaction() as connection:
+            signed = connection.scalars(select(runs.c.model).join(sign_offs)).all()
+            return Counter([*connection.scalars(select(runs.c.model)), *signed])
+
+    def _catch_up(self, model: str, stored: dict[str, list[str]]) -> list[Entry]:
+        with self.database.lock("index", model), self.database.transaction(write=True) as connection:
+            known = _read(connection, model)
+            folders, _ = _lacking(connection, model, known, stored)
+            run_folders = {entry.run_id: entry.folder for entry in known}
+            for name in folders:
+                self._enter_run(connection, model, name, run_folders)
+            known = _read(connection, model)
+            for entry, name in _lacking(connection, model, known, stored)[1]:
+                self._enter_event(connection, entry, name)
+            entries = _read(connection, model)
+            _note_which_count(connection, model, entries)
+        return entries
+
+    def _enter_run(self, connection: Connection, model: str, name: str, run_folders: dict[str, str]) -> None:
+        folder = RunFolder(self.output / name)
+        try:
+            folder.require_unchanged(INPUTS, RESULT)
+            inputs, result = folder.read(INPUTS, Inputs), folder.read(RESULT, Result)
+        except InputError as error:
+            if name in run_folders.values():
+                log.warning("The history keeps what it knew of a run. %s", error)
+                return
+            raise InputError(
+                f"The history lacks a run of {model} that may hold an open action, and cannot read it. {error} "
+                f"To go on without it, move its folder out of {self.output}."
+            ) from None
+        is_a_copy = inputs.info.model != model or run_folders.get(inputs.run_id, name) != name
+        if is_a_copy:
+            return
+        entry = Entry.of(inputs, result, name)
+        if entry.run_id in run_folders:
+            connection.execute(update(runs).filter_by(run_id=entry.run_id).values(entry=entry.model_dump(mode="json")))
+            return
+        run_folders[entry.run_id] = name
+        for table, rows in _rows(entry, result, sha256(folder.path / SEAL)).items():
+            if rows:
+                connection.execute(insert(table), [row | {"run_id": entry.run_id} for row in rows])
+
+    def _enter_event(self, connection: Connection, entry: Entry, name: str) -> None:
+        if name.startswith(MAIL):
+            mailed = self.folder(entry).read(f"{EVENTS}/{name}", MailEvent)
+            delivery.restore(connection, mailed, entry)
+        else:
+            signed = self.folder(entry).read(f"{EVENTS}/{name}", SignOff)
+            row = signed.model_dump(exclude={"by", "at"}) | {"signed_by": signed.by, "signed_at": signed.at}
+            connection.execute(delete(sign_offs).filter_by(run_id=entry.run_id, signed_at=signed.at))
+            connection.execute(insert(sign_offs), row | {"run_id": entry.run_id})
+        connection.execute(insert(events), {"run_id": entry.run_id, "name": name})
+
+
+def _read(connection: Connection, model: str) -> list[Entry]:
+    found = connection.scalars(select(runs.c.entry).filter_by(model=model)).all()
+    signed = defaultdict(list)
+    for row in connection.execute(select(sign_offs).join(runs).where(runs.c.model == model).order_by(sign_offs.c.id)):
+        given = {"decision": row.decision, "verdict": row.verdict, "factor": row.factor, "reason": row.reason}
+        signed[row.run_id].append(SignOff(by=row.signed_by, at=row.signed_at, **given))
+    return settle([Entry.model_validate(entry) for entry in found], signed)
+
+
+def _lacking(
+    connection: Connection, model: str, entries: list[Entry], stored: dict[str, list[str]]
+) -> tuple[list[str], list[tuple[Entry, str]]]:
+    """The folders that are not entered in full, and the events of entered runs that are not."""
+    # The first release's history did not keep a run's thresholds or features.
+    whole = {entry.folder for entry in entries if entry.thresholds}
+    entered = {tuple(row) for row in connection.execute(select(events).join(runs).where(runs.c.model == model))}
+    return [name for name in stored if name not in whole], [
+        (entry, name)
+        for entry in entries
+        for name in stored.get(entry.folder, [])
+        if name.startswith((SIGN_OFF, MAIL)) and (entry.run_id, name) not in entered
+    ]
+
+
+def _note_which_count(connection: Connection, model: str, entries: list[Entry]) -> None:
+    """For those who query the tables. The pipeline works it out afresh."""
+    query = select(runs.c.run_id, runs.c.superseded_by, runs.c.set_aside).filter_by(model=model)
+    noted = {tuple(row) for row in connection.execute(query)}
+    for entry in entries:
+        if (entry.run_id, entry.superseded_by, entry.set_aside) not in noted:
+            values = {"superseded_by": entry.superseded_by, "set_aside": entry.set_aside}
+            connection.execute(update(runs).filter_by(run_id=entry.run_id).values(values))
+
+
+def _rows(entry: Entry, result: Result, seal: str) -> dict[Table, list[dict[str, Any]]]:
+    """The pipeline reads back only `entry`. The rest is for those who query the tables."""
+    run = entry.model_dump(include=set(runs.c.keys())) | {
+        "period_start": entry.period.start,
+        "period_months": entry.period.months,
+        "textbook_verdict": result.textbook_verdict,
+        "seal_sha256": seal,
+        "entry": entry.model_dump(mode="json"),
+    }
+    windows = {"monitor": entry.figures, "reference": entry.reference_figures}
+    return {
         runs: [run],
         figures: [
             {"role": role, "detail": window.model_dump(mode="json")} | window.model_dump(include={"period", *FIGURES})
@@ -31,84 +155,7 @@ def enter(database: HistoryDatabase, folder: RunFolder) -> None:
         ],
         features: [{"feature": name, "psi": drift.psi} for name, drift in result.features.items()],
         recalibrations: [
-            {"number": number} | change.model_dump() for number, change in enumerate(inputs.spec.recalibrations, 1)
+            {"number": number, "period": str(change.period or change.start), "factor": change.factor}
+            for number, change in enumerate(entry.recalibrations, 1)
         ],
     }
-    with database.transaction(write=True) as connection:
-        if connection.scalar(select(runs.c.run_id).where(runs.c.run_id == inputs.run_id)):
-            return
-        for table, values in rows.items():
-            if values:
-                connection.execute(insert(table), [row | {"run_id": inputs.run_id} for row in values])
-        _supersede(connection, run)
-
-
-def add_sign_off(database: HistoryDatabase, run_id: str, sign_off: SignOff) -> None:
-    row = sign_off.model_dump(exclude={"by", "at", "factor"}) | {"signed_by": sign_off.by, "signed_at": sign_off.at}
-    with database.transaction(write=True) as connection:
-        if not connection.scalar(select(sign_offs.c.id).filter_by(run_id=run_id, **row)):
-            connection.execute(insert(sign_offs), row | {"run_id": run_id})
-
-
-def entries(database: HistoryDatabase, model: str | None = None) -> list[Entry]:
-    """Every run, superseded or not, in the order they were made."""
-
-    def of_model(query: Select) -> Any:
-        return connection.execute(query if model is None else query.where(runs.c.model == model))
-
-    with database.transaction() as connection:
-        # Runs are read first: whatever is entered meanwhile is then left out whole.
-        found = of_model(select(runs).order_by(runs.c.extracted_at, runs.c.run_id)).mappings().all()
-        measured = {(row.run_id, row.role): row.detail for row in of_model(select(figures).join(runs))}
-        applied = defaultdict(list)
-        for row in of_model(select(recalibrations).join(runs).order_by(recalibrations.c.number)):
-            applied[row.run_id].append({"period": row.period, "factor": row.factor})
-        signed = {
-            (row.model, row.period, row.digest): SignOff(
-                decision=row.decision, by=row.signed_by, at=row.signed_at, reason=row.reason, verdict=row.verdict
-            )
-            for row in of_model(
-                select(sign_offs, runs.c.model, runs.c.period, runs.c.digest).join(runs).order_by(sign_offs.c.id)
-            )
-        }
-    return [
-        Entry(
-            **{name: value for name, value in run.items() if name in Entry.model_fields},
-            figures=measured.get((run.run_id, "monitor")),
-            reference_figures=measured.get((run.run_id, "reference")),
-            recalibrations=applied[run.run_id],
-            sign_off=signed.get((run.model, run.period, run.digest)),
-        )
-        for run in found
-    ]
-
-
-def _run_row(inputs: Inputs, result: Result) -> dict[str, Any]:
-    period, reference = inputs.periods["monitor"], inputs.periods["reference"]
-    return {
-        "model": inputs.info.model,
-        "version": result.model.version,
-        "period": str(period),
-        "period_start": period.start,
-        "period_months": period.months,
-        "reference": reference,
-        "reference_overridden": inputs.reference_overridden,
-        "mode": inputs.info.mode,
-        "as_at": inputs.info.as_at,
-        "extracted_at": inputs.extracted_at,
-        "verdict": result.verdict,
-        "textbook_verdict": result.textbook_verdict,
-        "escalate": result.escalate,
-        "factor": result.recalibration and result.recalibration.to_apply,
-        "trend_alarm": result.trend.alarm,
-        "digest": result_digest(result),
-        "folder": relative_folder(inputs.info.model, period, inputs.run_id),
-    }
-
-
-def _supersede(connection: Connection, run: dict[str, Any]) -> None:
-    """The run with the freshest data is current, even if a slower one is entered after it."""
-    same = {key: run[key] for key in ("model", "version", "period")}
-    ids = connection.scalars(select(runs.c.run_id).filter_by(**same).order_by(runs.c.extracted_at, runs.c.run_id)).all()
-    for earlier, later in pairwise(ids):
-        connection.execute(update(runs).where(runs.c.run_id == earlier).values(superseded_by=later))

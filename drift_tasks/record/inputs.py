@@ -20,6 +20,7 @@ class Inputs(Frozen):
     info: RunInfo
     periods: dict[str, Span]  # of the reference, the monitor and perhaps the anchor
     reference_overridden: bool
+    other_length: bool = False  # than the periods in which the model is monitored
     extracted_at: datetime
     configuration: dict[str, Any]  # the model's, with every default and its seed
     sql: dict[str, str]

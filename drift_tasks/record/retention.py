@@ -21,7 +21,7 @@ def runs_with_leftovers(output: UPath, keep_days: int | None) -> list[RunFolder]
     # A bucket lists fastest all at once, and a disk by going no deeper than it must.
     for path in files_under(output, **({"maxdepth": 4, "withdirs": True} if is_local(output) else {})):
         match path.split("/"):
-            case [model, period, run, part, *_]:
+            case [model, period, run, part, *_] if not model.startswith("_"):  # the site is no run
                 parts[f"{model}/{period}/{run}"].add(part)
     return [
         RunFolder(output / path)

@@ -1,168 +1,110 @@
-"""What a model's recorded runs amount to: its series, its open actions, and the memory of a later run."""
+"""What a model's recorded runs amount to: its series, its actions, and the memory of a later run.
+
+`entries` are one model's runs in the order they were made, as `Record.entries` gives them.
+"""
 
 from collections.abc import Iterable
-from datetime import date, datetime
+from dataclasses import replace
 
-from drift_tasks.config.spec import Mode, Recalibration
-from drift_tasks.decision.memory import EarlierVerdict, Memory, PastPeriod, PeriodFigures, SignOff, Verdict
-from drift_tasks.frozen import Frozen
-from drift_tasks.periods import Period, Span
-
-_GRAVITY = ("OK", "RECALIBRATE", "REFIT")
-
-
-class Entry(Frozen):
-    """One finished run, as the history holds it."""
-
-    run_id: str
-    model: str
-    version: str
-    period: Period
-    reference: Span
-    reference_overridden: bool = False
-    mode: Mode = "routine"
-    as_at: date
-    extracted_at: datetime
-    verdict: Verdict
-    factor: float | None = None
-    trend_alarm: bool | None = None
-    digest: str
-    folder: str
-    superseded_by: str | None = None
-    figures: PeriodFigures | None = None
-    reference_figures: PeriodFigures | None = None
-    recalibrations: list[Recalibration]
-    sign_off: SignOff | None = None  # the latest, on this run or another with the same result
-
-    @property
-    def in_force(self) -> Verdict:
-        return self.as_earlier().in_force
-
-    @property
-    def refit_overridden(self) -> bool:
-        return self.verdict == "REFIT" and self.in_force in ("OK", "RECALIBRATE")
-
-    @property
-    def only_charted(self) -> bool:
-        """A backfill ran it for its figures, although it does not come after its reference."""
-        return self.period.start < self.reference.end
-
-    def as_earlier(self) -> EarlierVerdict:
-        return EarlierVerdict(
-            period=self.period,
-            version=self.version,
-            verdict=self.verdict,
-            factor=self.factor if "RECALIBRATE" in (self.verdict, self.sign_off and self.sign_off.verdict) else None,
-            sign_off=self.sign_off,
-        )
+from drift_tasks.config.project import ModelConfig
+from drift_tasks.config.spec import Recalibration
+from drift_tasks.decision.memory import Memory, PastPeriod
+from drift_tasks.periods import MONTHS_IN, Period
+from drift_tasks.record.actions import Action, actions
+from drift_tasks.record.entry import Entry
+from drift_tasks.record.precedence import is_trial_length
 
 
 def counting(entries: list[Entry], period: Period, version: str) -> list[Entry]:
     """The run that counts for each earlier period of that version and length, NO_VERDICT too, oldest first."""
-    own = [entry for entry in _before(entries, period) if entry.version == version]
-    counts = {entry.period: entry for entry in (*own, *_deciding(own))}
-    return [counts[when] for when in sorted(counts)]
+    return [entry for entry in _series(entries, version, period.months) if entry.period < period]
 
 
 def memory(entries: list[Entry], period: Period, version: str, recalibrations: list[Recalibration]) -> Memory:
-    """`entries` are one model's runs in the order they were made, here and below."""
-    earlier = _before(entries, period)
-    own = [entry for entry in earlier if entry.version == version]
-    past = {
-        entry.period: PastPeriod(period=entry.period, verdict=entry.verdict, figures=entry.figures) for entry in own
-    }
+    own = counting(entries, period, version)
+    past = {each.period: PastPeriod(period=each.period, verdict=each.verdict, figures=each.figures) for each in own}
     for served, entry in reference_only(own).items():
         if served.months == period.months:
             past[served] = PastPeriod(period=served, figures=entry.reference_figures)
-    last = latest(entry for entry in earlier if not entry.only_charted)
-    accepted = _accepted(entries, period, version)
+    earlier = (entry for entry in entries if entry.period.months == period.months and entry.period < period)
+    last = _latest(entry for entry in earlier if entry.counts and not entry.only_charted)
+    levels_accepted = (entry.period for entry in own if (entry.verdict, entry.in_force) == ("RECALIBRATE", "OK"))
     return Memory(
-        accepted=accepted,
-        accepted_level=max(
-            (e.period for e in _deciding(own) if (e.verdict, e.in_force) == ("RECALIBRATE", "OK")), default=None
-        ),
         past=[past[when] for when in sorted(past)],
         last=last and last.as_earlier(),
-        open_actions=[entry.as_earlier() for entry in open_actions(own, recalibrations)],
+        accepted=max((entry.period for entry in own if entry.refit_overridden), default=None),
+        accepted_level=max(levels_accepted, default=None),
+        open_actions=[action.as_earlier() for action in actions(own, recalibrations) if not action.closed],
     )
 
 
 def anchor(entries: list[Entry], period: Period, version: str) -> Period | None:
     """The version's accepted window: where a REFIT was last overridden, or else its first reference."""
-    judged = [entry for entry in _before(entries, period) if entry.version == version and entry.verdict != "NO_VERDICT"]
-    if accepted := _accepted(entries, period, version):
-        return accepted
-    first = min((entry for entry in judged if not entry.reference_overridden), key=lambda e: e.period, default=None)
-    return first.reference.last if first else None
+    own = counting(entries, period, version)
+    accepted = [entry.period for entry in own if entry.refit_overridden]
+    references = [entry.reference.last for entry in own if entry.verdict != "NO_VERDICT"]
+    return next(iter([*accepted[-1:], *references]), None)
 
 
-def latest(entries: Iterable[Entry]) -> Entry | None:
-    return max(entries, key=lambda entry: (entry.period.end, entry.extracted_at), default=None)
+def current(entries: list[Entry]) -> Entry | None:
+    """The run that speaks for the model now. Its version is the model's."""
+    return _latest(_for_the_model(entries))
 
 
 def reference_only(entries: list[Entry]) -> dict[Period, Entry]:
-    """One version's windows that served as a reference and were never judged, each with a run that measured it."""
-    judged = {entry.period for entry in entries if not entry.only_charted}
+    """One version's periods that served as a reference and were never judged, each with a run that measured it."""
+    counted = sorted((entry for entry in entries if entry.counts), key=lambda entry: entry.period)
+    judged = {entry.period for entry in counted if not entry.only_charted}
     return {
-        entry.reference.last: entry
-        for entry in sorted(entries, key=lambda entry: entry.period)
-        if entry.verdict != "NO_VERDICT"
+        entry.reference: entry
+        for entry in counted
+        if isinstance(entry.reference, Period)
+        and entry.reference not in judged
+        and entry.verdict != "NO_VERDICT"
         and entry.reference_figures
         and not entry.reference_overridden
-        and entry.reference.last not in judged
     }
 
 
-def open_actions(entries: list[Entry], recalibrations: list[Recalibration]) -> list[Entry]:
-    """Of one version and length of period: the oldest open REFIT, and a RECALIBRATE that is still to be applied."""
-    deciding = _deciding(entries)
-    refit = None
-    for entry in deciding:
-        if entry.refit_overridden:
-            refit = None
-        elif entry.in_force == "REFIT":
-            refit = refit or entry
-    actions = [refit] if refit else []
-    if deciding and (last := deciding[-1]).in_force == "RECALIBRATE":
-        applied = any(change.period.start > last.period.start for change in recalibrations)
-        actions += [] if applied else [last]
-    return actions
+def all_actions(entries: list[Entry], settings: ModelConfig | None = None) -> list[Action]:
+    """Of every version and length of period. `settings` may record a recalibration that no run has seen yet."""
+    counted, now = _for_the_model(entries), current(entries)
+    if now is None:
+        return []
+    found = []
+    for version, months in sorted({(entry.version, entry.period.months) for entry in counted}):
+        newest = [entry for entry in counted if entry.version == version][-1]
+        recorded = settings.recalibrations if settings and version == now.version else newest.recalibrations
+        for action in actions(_series(entries, version, months), recorded):
+            if action.closed or version == now.version:
+                found.append(action)
+            else:
+                later = (e for e in counted if e.version != version and e.period.end >= action.calls[-1].period.end)
+                first_later = min(later, key=lambda entry: entry.period, default=now)
+                found.append(replace(action, closed="new_version", closed_by=first_later))
+    return found
 
 
-def open_now(entries: list[Entry]) -> list[Entry]:
-    """The open actions of the version that ran the latest period, over every length of period."""
-    newest = latest(entries)
-    own = [entry for entry in entries if newest and entry.version == newest.version]
-    return [
-        action
-        for months in sorted({entry.period.months for entry in own})
-        for action in open_actions([entry for entry in own if entry.period.months == months], own[-1].recalibrations)
-    ]
+def open_now(entries: list[Entry], settings: ModelConfig | None = None) -> list[Action]:
+    return [action for action in all_actions(entries, settings) if not action.closed]
 
 
-def _accepted(entries: list[Entry], period: Period, version: str) -> Period | None:
-    """The latest earlier period whose REFIT was overridden."""
-    own = [entry for entry in _before(entries, period) if entry.version == version]
-    return max((entry.period for entry in _deciding(own) if entry.refit_overridden), default=None)
+def is_other_length(entries: list[Entry], period: Period, settings: ModelConfig) -> bool:
+    """Than the model's periods: those of its schedule or, if it names none, those that it has been run in."""
+    if period.months == MONTHS_IN[settings.schedule.frequency]:
+        return False
+    lengths = {entry.period.months for entry in _for_the_model(entries)}
+    return "frequency" in settings.schedule.model_fields_set or bool(lengths and period.months not in lengths)
 
 
-def _before(entries: list[Entry], period: Period) -> list[Entry]:
-    return [entry for entry in entries if entry.period.months == period.months and entry.period < period]
+def _series(entries: list[Entry], version: str, months: int) -> list[Entry]:
+    own = (entry for entry in entries if entry.counts and (entry.version, entry.period.months) == (version, months))
+    return sorted(own, key=lambda entry: entry.period)
 
 
-def _deciding(entries: list[Entry]) -> list[Entry]:
-    """The run that counts in each period, oldest period first: the latest with a verdict, unless it gives way."""
-    deciding: dict[Period, Entry] = {}
-    for entry in entries:
-        if entry.in_force != "NO_VERDICT" and not (
-            entry.period in deciding and _gives_way(entry, deciding[entry.period])
-        ):
-            deciding[entry.period] = entry
-    return [deciding[when] for when in sorted(deciding)]
+def _for_the_model(entries: list[Entry]) -> list[Entry]:
+    return [entry for entry in entries if entry.counts and not is_trial_length(entry)]
 
 
-def _gives_way(rerun: Entry, held: Entry) -> bool:
-    """Trying another reference can raise a call for action, but only a person's override can then lower one."""
-    tried_another = rerun.reference_overridden and rerun.reference != held.reference
-    no_graver = _GRAVITY.index(rerun.in_force) <= _GRAVITY.index(held.in_force)
-    return tried_another and no_graver and not rerun.refit_overridden
+def _latest(entries: Iterable[Entry]) -> Entry | None:
+    return max(entries, key=lambda entry: (entry.period.end, entry.extracted_at), default=None)

@@ -18,7 +18,7 @@ from sqlalchemy import (
     TypeDecorator,
 )
 
-REVISION = "1"
+REVISION = "2"
 VERSION_TABLE = "drift_schema"  # not Alembic's usual name, so that the database can be shared with Airflow
 
 
@@ -60,6 +60,8 @@ runs = Table(
     Column("folder", Text, nullable=False),
     Column("seal_sha256", Text, nullable=False),
     Column("superseded_by", Text),
+    Column("entry", JSON),
+    Column("set_aside", Text),
 )
 
 FIGURES = ("actual", "expected", "ae", "gini", "expected_gini", "gmcb", "lmcb", "psi")
@@ -101,6 +103,14 @@ sign_offs = Table(
     Column("signed_by", Text, nullable=False),
     Column("signed_at", Instant, nullable=False),
     Column("reason", Text, nullable=False),
+    Column("factor", Double),
+)
+
+events = Table(
+    "drift_events",
+    metadata,
+    Column("run_id", Text, ForeignKey(runs.c.run_id), primary_key=True),
+    Column("name", Text, primary_key=True),
 )
 
 mails = Table(

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from drift_tasks.assessment.assessor import Assessor
-from drift_tasks.assessment.result import Result
+from drift_tasks.assessment.result import METHOD_VERSION
 from drift_tasks.decision.memory import Memory
+from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
 from drift_tasks.record.folder import (
     EVENTS,
@@ -29,6 +30,25 @@ RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE = 1e-6, 1e-9
 _DIFFERENCES_SHOWN = 20
 _FILE_BROWSERS_OWN = (".DS_Store", "Thumbs.db", "desktop.ini")
 
+# The figures that every method so far defines alike, by their keys in the result.
+_UNCHANGED: dict[str, Any] = {
+    "ae": ("actual", "expected", "exposure", "ratio"),
+    "gini": {"reference": (), "monitor": (), "adjusted": ("benchmark", "change")},
+    "murphy": ("deviance", "unc", "dsc", "mcb", "gmcb", "lmcb"),
+}
+
+
+class OlderMethod(Frozen):
+    method_version: int
+    release: str  # of drift-tasks, that made the run
+
+    def __str__(self) -> str:
+        return (
+            f"The run used method {self.method_version}, and this release has method {METHOD_VERSION}. So the verdict, "
+            "its findings and factor, the tests, the PSIs, the bands and the segments were not recomputed. "
+            f"drift-tasks {self.release}, which made the run, would recompute them."
+        )
+
 
 class Verification(Frozen):
     folder: str
@@ -39,6 +59,7 @@ class Verification(Frozen):
     recomputed: bool
     differences: list[str]
     version_changes: list[str]
+    older_method: OlderMethod | None = None  # then only the figures whose definition is unchanged were recomputed
 
     @property
     def ok(self) -> bool:
@@ -52,6 +73,9 @@ class Verification(Frozen):
             return [*lines, "The extracts have expired, so the result cannot be recomputed."]
         if not self.recomputed:
             return [*lines, "The result was not recomputed, since what it was computed from has changed."]
+        if self.older_method and not self.differences:
+            same = "the A/E and its totals, the raw and adjusted Gini and the Murphy parts are the same"
+            return [*lines, f"Recomputed from the stored extracts, {same}.", str(self.older_method)]
         if not self.differences:
             return [*lines, "Recomputed from the stored extracts, the result is the same."]
         lines += [f"Differs when recomputed: {difference}" for difference in self.differences[:_DIFFERENCES_SHOWN]]
@@ -59,7 +83,7 @@ class Verification(Frozen):
             lines.append(f"{len(self.differences) - _DIFFERENCES_SHOWN} more values differ.")
         if self.version_changes:
             lines.append(f"The software has changed since the run: {', '.join(self.version_changes)}.")
-        return lines
+        return [*lines, str(self.older_method)] if self.older_method else lines
 
 
 def verify_folder(folder: RunFolder) -> Verification:
@@ -79,6 +103,7 @@ def verify_folder(folder: RunFolder) -> Verification:
 
     sources_whole = not any(name in (INPUTS, MEMORY) or name.startswith(f"{EXTRACTS}/") for name in faulty)
     stored = folder.read_json(RESULT) if sources_whole and not expired and RESULT in present else None
+    older = _older_method(folder, stored, seal)
     return Verification(
         folder=str(folder.path),
         altered=sorted(faulty & present),
@@ -86,7 +111,8 @@ def verify_folder(folder: RunFolder) -> Verification:
         added=sorted(present - expected),
         extracts_expired=expired,
         recomputed=stored is not None,
-        differences=[] if stored is None else list(differences(stored, _recompute(folder).to_dict())),
+        differences=[] if stored is None else list(_differences_when_recomputed(folder, stored, older)),
+        older_method=older,
         version_changes=[
             f"{name} {seal.versions.get(name)} to {now}"
             for name, now in software_versions().items()
@@ -118,6 +144,24 @@ def _is_checked(name: str) -> bool:
     return not apart and name.rpartition("/")[2] not in _FILE_BROWSERS_OWN
 
 
-def _recompute(folder: RunFolder) -> Result:
+def _older_method(folder: RunFolder, stored: Any, seal: Seal) -> OlderMethod | None:
+    if not isinstance(stored, dict):
+        return None
+    method, release = stored.get("method_version", 1), seal.versions["drift-tasks"]
+    if method not in range(1, METHOD_VERSION + 1):
+        raise InputError(f"{folder.path} has method {method}, from a later release. Upgrade drift-tasks to {release}.")
+    return OlderMethod(method_version=method, release=release) if method < METHOD_VERSION else None
+
+
+def _differences_when_recomputed(folder: RunFolder, stored: Any, older: OlderMethod | None) -> Iterator[str]:
     inputs = folder.read(INPUTS, Inputs)
-    return Assessor(inputs.spec, open_windows(folder.extracts), inputs.info).run(folder.read(MEMORY, Memory))
+    memory = Memory() if older else folder.read(MEMORY, Memory)
+    fresh = Assessor(inputs.spec, open_windows(folder.extracts), inputs.info).run(memory).to_dict()
+    return differences(_only(stored, _UNCHANGED) if older else stored, fresh)
+
+
+def _only(document: Any, keys: Any) -> Any:
+    """The part of a result that nested `keys` name."""
+    if not (keys and isinstance(document, dict)):
+        return document
+    return {key: _only(document.get(key), keys[key] if isinstance(keys, dict) else ()) for key in keys}

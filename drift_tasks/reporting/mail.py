@@ -9,6 +9,7 @@ from typing import Any
 from drift_tasks.assessment.result import Result
 from drift_tasks.config.branding import Branding
 from drift_tasks.decision.memory import SignOff
+from drift_tasks.decision.set_aside import SetAside
 from drift_tasks.reporting.pack import HTML, PDF, WORKBOOK
 from drift_tasks.reporting.templating import render
 from drift_tasks.reporting.wording import formats as fmt
@@ -28,13 +29,17 @@ def compose_report(
     sign_off: SignOff | None = None,
     *,
     note: str | None = None,
+    set_aside: SetAside | None = None,
+    links: Mapping[str, str] | None = None,
+    caution: str | None = None,
 ) -> EmailMessage:
-    """`note` is a line of plain text that goes first in both bodies."""
+    """`note` is a line of plain text that goes first in both bodies. `caution` and `links` follow the verdict."""
     about = "-".join(filter(None, [fmt.name(result.run.model), result.windows["monitor"].period]))
     stem = re.sub(r"[^\w-]+", "_", about).strip("_-") or "model"
     files = {name: f"{stem}-{name}" for name in _ATTACHMENTS if name in pack}
     values = {"result": result, "team": branding.team, "sign_off": sign_off, "note": note, "files": [*files.values()]}
-    message = _message(page_one.subject_line(result), "report", branding.mail_template, values)
+    values |= {"set_aside": set_aside, "links": links, "caution": caution}
+    message = _message(page_one.subject_line(result, sign_off, set_aside), "report", branding.mail_template, values)
     for name, filename in files.items():
         kind, subtype = _ATTACHMENTS[name]
         params = {"charset": "utf-8"} if kind == "text" else {}

@@ -1,14 +1,20 @@
-"""The one page of all models."""
+"""The one page of all models and prices."""
 
-from dataclasses import dataclass, field
-from datetime import datetime
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date, datetime
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.config.branding import Branding
-from drift_tasks.decision.memory import EarlierVerdict, SignOff
+from drift_tasks.config.prices import Price
+from drift_tasks.decision.memory import EarlierVerdict, Verdict
+from drift_tasks.decision.set_aside import Reason
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
+from drift_tasks.reporting.prices import Experience, PriceError, price_error
 from drift_tasks.reporting.templating import logo_address, render
+from drift_tasks.reporting.wording import decision, history, summary, terms
+from drift_tasks.reporting.wording import formats as fmt
 
 _URGENCY = ("REFIT", "NO_VERDICT", "RECALIBRATE", None, "OK")
 _RECENT_PERIODS = 12
@@ -16,37 +22,157 @@ _LEAST_REACH = 0.15  # so that noise on a healthy book looks flat
 
 
 class FailedRun(Frozen):
-    period: Period
+    period: str
     at: datetime  # UTC
     cause: str
 
 
-@dataclass(frozen=True)
-class ModelOverview:
+class Latest(Frozen):
+    """The run that speaks for a model. Its words are lacking if its folder is."""
+
+    decided: EarlierVerdict
+    escalate: bool = False
+    link: str | None = None  # within the site, and fit for a URL
+    set_aside: Reason | None = None  # where the model has had only trials
+    note: str | None = None
+    headline: str | None = None
+    mend: str | None = None
+    ae: float | None = None
+    trend: str | None = None
+    trend_alarm: bool = False
+
+
+class ModelSummary(Frozen):
+    """All that the overview shows of a model, so that it is drawn without opening any run."""
+
     name: str
-    latest: Result | None = None
-    link: str | None = None  # relative, and URL-quoted
-    sign_off: SignOff | None = None
-    open_actions: list[EarlierVerdict] = field(default_factory=list)
+    page: str | None = None
+    title: str | None = None
+    owner: str | None = None
+    currency: str = ""
+    synthetic: bool = False
+    on_odds: bool = False
+    ae_label: str = "A/E"
+    gini_label: str = "Gini"
+    latest: Latest | None = None
+    open_actions: list[EarlierVerdict] = []
+    recalibrated: date | None = None  # the start of its latest recalibration
+    recent_ae: dict[Period, float] = {}
+    experience: dict[Period, Experience] = {}
     failure: FailedRun | None = None  # of a run since `latest`
 
     @property
-    def recent_ae(self) -> list[tuple[float, float]]:
-        """Points for a sparkline: across from 0 to 1, and up from −1 to 1 about an A/E of 1."""
-        recent = self.latest.trend.periods[-_RECENT_PERIODS:] if self.latest else []
-        errors = {past.period.number: f.actual / f.expected - 1 for past in recent if (f := past.figures)}
+    def heading(self) -> str:
+        return fmt.name(self.title or self.name, 120)
+
+    @property
+    def state(self) -> Verdict | None:
+        """The most urgent of its latest decision and its open actions."""
+        if self.latest is None or self.latest.set_aside:
+            return None
+        return min((each.in_force for each in (self.latest.decided, *self.open_actions)), key=_URGENCY.index)
+
+    @property
+    def sparkline(self) -> list[tuple[float, float]]:
+        """Across from 0 to 1, and up from −1 to 1 about an A/E of 1."""
+        errors = {period.number: ae - 1 for period, ae in self.recent_ae.items()}
         if len(errors) < 3:
             return []
         first, last, reach = min(errors), max(errors), max(_LEAST_REACH, *map(abs, errors.values()))
-        return [((index - first) / (last - first), error / reach) for index, error in errors.items()]
+        return [((number - first) / (last - first), error / reach) for number, error in errors.items()]
 
 
-def render_overview(models: list[ModelOverview], branding: Branding) -> str:
-    """Those that need attention come first."""
+@dataclass(frozen=True)
+class PriceSummary:
+    name: str
+    price: Price
+    error: PriceError | None
+    currency: str | None  # None where its models disagree
+    actions: list[tuple[ModelSummary, str]]
+    unknown: list[ModelSummary]  # those whose latest run failed or gave no verdict
 
-    def urgency(model: ModelOverview) -> tuple[bool, bool, int, bool]:
+
+def described(model: ModelSummary, result: Result) -> ModelSummary:
+    """With the names, words and figures of its latest result."""
+    level, recent = result.facts["monitor"].level, result.trend.periods[-_RECENT_PERIODS:]
+    words = {
+        "headline": summary.headline(result),
+        "mend": summary.action(result) if result.blockers else None,
+        "ae": level.ratio if level and not result.blockers else None,
+        "trend": history.trend_status(result),
+        "trend_alarm": bool(result.trend.alarm),
+    }
+    return model.model_copy(
+        update={
+            "title": result.model.title,
+            "owner": result.model.owner,
+            "currency": result.model.currency,
+            "synthetic": result.run.synthetic,
+            "on_odds": result.model.traits.is_binary,
+            "ae_label": terms.tested_ae(result),
+            "gini_label": terms.tested_gini(result),
+            "latest": model.latest and model.latest.model_copy(update=words),
+            "recent_ae": {past.period: past.figures.actual / past.figures.expected for past in recent if past.figures},
+        }
+    )
+
+
+def render_overview(
+    models: list[ModelSummary], prices: Mapping[str, Price], branding: Branding, *, made_at: datetime, root: str = ""
+) -> str:
+    """Those that need attention come first. A price is shown only with all its models."""
+
+    def urgency(model: ModelSummary) -> tuple[bool, bool, int]:
         latest = model.latest
-        calm = not (latest and latest.escalate)
-        return not model.failure, calm, _URGENCY.index(latest and latest.verdict), not model.open_actions
+        disaster = bool(latest and latest.escalate and latest.decided.in_force == "NO_VERDICT")
+        return not model.failure, not (disaster or model.state == "REFIT"), _URGENCY.index(model.state)
 
-    return render("overview.html", models=sorted(models, key=urgency), team=branding.team, logo=logo_address(branding))
+    by_name = {model.name: model for model in models}
+    shown = {name: price for name, price in prices.items() if all(model in by_name for model, _ in price.roles)}
+    return render(
+        "overview.html",
+        models=sorted(models, key=urgency),
+        prices=[_price_summary(name, price, by_name) for name, price in shown.items()],
+        all_prices=prices,
+        made_at=made_at,
+        root=root,
+        team=branding.team,
+        logo=logo_address(branding),
+    )
+
+
+def _price_summary(name: str, price: Price, models: Mapping[str, ModelSummary]) -> PriceSummary:
+    parts = list({model: models[model] for model, role in price.roles if role != "total"}.values())
+    costs = [models[model] for model, role in price.roles if role in ("severity", "burning_cost")]
+    currencies = {model.currency for model in costs if model.currency} or {""}
+    actions = [(part, _instruction(part, action)) for part in parts for action in part.open_actions]
+    if price.total:
+        actions += [(models[price.total], line) for line in _for_the_total(models[price.total], parts)]
+    return PriceSummary(
+        name=name,
+        price=price,
+        error=price_error(price, {part.name: part.experience for part in parts}),
+        currency=currencies.pop() if len(currencies) == 1 else None,
+        actions=actions,
+        unknown=[part for part in parts if part.failure or part.state in (None, "NO_VERDICT")],
+    )
+
+
+def _instruction(model: ModelSummary, action: EarlierVerdict) -> str:
+    return fmt.sentences(decision.act_on(action.in_force, action.factor, model.on_odds), decision.called_for(action))
+
+
+def _for_the_total(total: ModelSummary, parts: list[ModelSummary]) -> list[str]:
+    """The total is the product of its parts, so one correction must not be made in both."""
+    lines, of_parts = [], [action for part in parts for action in part.open_actions]
+    for action in total.open_actions:
+        corrected = any(part.recalibrated and part.recalibrated > action.period.start for part in parts)
+        if action.in_force == "RECALIBRATE" and (of_parts or corrected):
+            why = "The actions above correct it" if of_parts else "Its parts have been recalibrated since"
+            lines.append(f"Apply no factor of its own, although {action.period} called for one. {why}.")
+        else:
+            lines.append(_instruction(total, action))
+    start = total.recalibrated
+    if start and any(action.in_force == "RECALIBRATE" and action.period.start < start for action in of_parts):
+        lines.append(f"It was recalibrated from {fmt.day(start)}. Take that factor off when you apply those above.")
+    return lines

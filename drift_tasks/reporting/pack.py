@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from drift_tasks.assessment.result import Result
 from drift_tasks.config.branding import Branding
 from drift_tasks.decision.memory import SignOff
+from drift_tasks.decision.set_aside import SetAside
 from drift_tasks.reporting import tables
 from drift_tasks.reporting.layout import Layout
 from drift_tasks.reporting.pdf import NoPdfError, typeset
@@ -24,10 +25,11 @@ def render_pack(
     *,
     full: bool = False,
     sign_off: SignOff | None = None,
+    set_aside: SetAside | None = None,
 ) -> dict[str, bytes]:
     """The files by name. A full pack adds the PDF, or logs why it cannot: a verdict never waits on typesetting."""
-    html = render_html(result, branding, provenance, full=full, sign_off=sign_off)
-    pack = {HTML: html.encode(), WORKBOOK: render_workbook(result, provenance)}
+    html = render_html(result, branding, provenance, full=full, sign_off=sign_off, set_aside=set_aside)
+    pack = {HTML: html.encode(), WORKBOOK: render_workbook(result, provenance, sign_off, set_aside)}
     if full or _is_full(result, branding):
         try:
             pack[PDF] = typeset(html)
@@ -43,6 +45,7 @@ def render_html(
     *,
     full: bool = False,
     sign_off: SignOff | None = None,
+    set_aside: SetAside | None = None,
 ) -> str:
     """One self-contained page. `full` gives a routine run the whole pack, as governance mode has."""
     from drift_tasks.reporting import charts  # matplotlib is slow to import, and only this step needs it
@@ -57,6 +60,7 @@ def render_html(
         logo=logo_address(branding),
         provenance=provenance or {},
         sign_off=sign_off,
+        set_aside=set_aside,
         charts=charts,
         tables=tables,
     )

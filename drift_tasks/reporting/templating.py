@@ -13,7 +13,19 @@ from drift_tasks.config.branding import LOGO_TYPES, Branding
 from drift_tasks.errors import InputError
 from drift_tasks.reporting import triangles
 from drift_tasks.reporting.palette import VERDICT_STYLES
-from drift_tasks.reporting.wording import basis, captions, formats, history, page_one, remedy, summary, terms, tree
+from drift_tasks.reporting.wording import (
+    basis,
+    captions,
+    decision,
+    formats,
+    history,
+    page_one,
+    remedy,
+    site,
+    summary,
+    terms,
+    tree,
+)
 
 
 def render(name: str, override: Path | None = None, /, **values: Any) -> str:
@@ -63,7 +75,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    wording = (basis, captions, history, page_one, remedy, summary, terms, tree)
+    wording = (decision, site, basis, captions, history, page_one, remedy, summary, terms, tree)
     environment.globals |= {module.__name__.rpartition(".")[2]: module for module in wording}
     environment.globals |= {"fmt": formats, "triangles": triangles, "verdict_styles": VERDICT_STYLES}
     return environment

@@ -8,9 +8,11 @@ from typing import Any
 from xlsxwriter import Workbook
 
 from drift_tasks.assessment.result import Result
+from drift_tasks.decision.memory import SignOff
+from drift_tasks.decision.set_aside import SetAside
 from drift_tasks.reporting import tables, triangles
 from drift_tasks.reporting.tables import AMOUNT, P_VALUE, RATIO, SCORE, SETTING, SHARE, TEXT, Table
-from drift_tasks.reporting.wording import page_one, remedy, summary, terms, tree
+from drift_tasks.reporting.wording import decision, page_one, remedy, summary, terms, tree
 from drift_tasks.stats.cells import Cell
 
 _CELL_COLUMNS = {
@@ -35,22 +37,26 @@ _WIDEST = 100
 _UNDATED = datetime(2000, 1, 1)  # in place of the clock, so that one result always gives the same bytes
 
 
-def render_workbook(result: Result, provenance: Mapping[str, str] | None = None) -> bytes:
+def render_workbook(
+    result: Result,
+    provenance: Mapping[str, str] | None = None,
+    sign_off: SignOff | None = None,
+    set_aside: SetAside | None = None,
+) -> bytes:
     content = BytesIO()
     with Workbook(content, {"in_memory": True}) as book:
         book.set_properties({"title": terms.title(result), "created": _UNDATED})
-        for table in _sheets(result, provenance or {}):
+        for table in (_summary(result, provenance or {}, sign_off, set_aside), *_sheets(result)):
             if table.rows:
                 _write(book, table)
     return content.getvalue()
 
 
-def _sheets(result: Result, provenance: Mapping[str, str]) -> list[Table]:
+def _sheets(result: Result) -> list[Table]:
     segments = [((name, cell.label), cell) for name, cells in result.segments.items() for cell in cells]
     bands = [((cell.label,), cell) for cell in (result.autocalibration.bands if result.autocalibration else [])]
     brief = [((remedy.role(item), remedy.subject(item)), item) for item in result.brief if result.verdict == "REFIT"]
     return [
-        _summary(result, provenance),
         tables.level(result),
         _remedy(result),
         _cells("Brief", ("Role", "Where"), [(names, item.cell, item.excess) for names, item in brief]),
@@ -71,14 +77,13 @@ def _sheets(result: Result, provenance: Mapping[str, str]) -> list[Table]:
     ]
 
 
-def _summary(result: Result, provenance: Mapping[str, str]) -> Table:
+def _summary(
+    result: Result, provenance: Mapping[str, str], sign_off: SignOff | None, set_aside: SetAside | None
+) -> Table:
     rows = [
         *[("Data", terms.SYNTHETIC)] * result.run.synthetic,
         *(page_one.identity(result) | {"Model": result.run.model}).items(),
-        ("Verdict", terms.VERDICT_NAMES[result.verdict]),
-        ("Finding", summary.headline(result)),
-        ("Action", summary.action(result)),
-        ("Governance", summary.governance(result)),
+        *decision.summary_lines(result, sign_off, set_aside).items(),
         ("Evidence", summary.evidence(result)),
         *[("Outcome tested", terms.complement_note(result))] * result.complement,
         *((node.question, node.answer) for node in tree.path(result) if node.answer),

@@ -6,30 +6,27 @@ from pathlib import Path
 from drift_tasks.assessment.result import Result
 from drift_tasks.config.project import Config
 from drift_tasks.errors import InputError
-from drift_tasks.record.database import HistoryDatabase, history_url
-from drift_tasks.record.folder import INPUTS, RESULT, SEAL, RunFolder, Seal, to_json
-from drift_tasks.record.history import entries
+from drift_tasks.record.folder import INPUTS, RESULT, SEAL, RunFolder, to_json
+from drift_tasks.record.history import Record
 from drift_tasks.record.inputs import Inputs
-from drift_tasks.reporting.pack import HTML, PDF, WORKBOOK, render_pack
+from drift_tasks.reporting.pack import HTML, PDF, WORKBOOK
+from drift_tasks.steps.current import SinceSealed, current_pack, since_sealed
 from drift_tasks.storage import location, storage_errors, write_whole
 
 _WRITTEN = (HTML, PDF, WORKBOOK, RESULT)
 
 
 def full_pack(run_folder: str | Path, out: Path, config: Config | None = None) -> list[Path]:
-    """A sealed run's whole pack, with its latest sign-off. `config` adds the branding and the history's sign-offs."""
+    """A sealed run's whole pack, with its latest sign-off. `config` adds the branding, and what other runs decided."""
     check_out(out)
     folder = RunFolder(location(run_folder))
     with storage_errors(folder.path):
         folder.require_unchanged()
-        result, inputs, seal = folder.read(RESULT, Result), folder.read(INPUTS, Inputs), folder.read(SEAL, Seal)
-        signed = folder.latest_sign_off()
-    if config:
-        recorded = entries(HistoryDatabase(history_url(config)), inputs.info.model)
-        signed = next((entry.sign_off for entry in recorded if entry.run_id == inputs.run_id), signed)
-    branding = config.report if config else None
-    pack = render_pack(result, branding, inputs.provenance(seal.versions), full=True, sign_off=signed)
-    return write_out(out, result, pack)
+        inputs, since = folder.read(INPUTS, Inputs), SinceSealed(sign_off=folder.latest_sign_off())
+        entries = Record(config).entries(inputs.info.model) if config else []
+        since = next((since_sealed(entry, entries) for entry in entries if entry.run_id == inputs.run_id), since)
+        _, pack = current_pack(folder, since, config.report if config else None, redraw_in_full=True)
+        return write_out(out, folder.read(RESULT, Result), pack)
 
 
 def check_out(out: Path, inputs: Sequence[Path] = ()) -> None:

@@ -1,41 +1,62 @@
 """Who is told what. Each function that sends returns the addresses it mailed now."""
 
 import logging
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from email.message import EmailMessage
+from itertools import groupby
 
-from drift_tasks.assessment.result import Result
 from drift_tasks.config.branding import Branding
 from drift_tasks.config.project import Config
 from drift_tasks.config.services import Email
 from drift_tasks.errors import DriftError, InputError
-from drift_tasks.record import history
 from drift_tasks.record.database import HistoryDatabase, HistoryError, history_url
-from drift_tasks.record.delivery import Letter, send, send_once
-from drift_tasks.record.folder import RESULT, RunFolder, relative_folder
+from drift_tasks.record.delivery import Letter, heard_of, send, send_once
+from drift_tasks.record.entry import Entry
+from drift_tasks.record.folder import MailEvent
+from drift_tasks.record.history import Record
 from drift_tasks.record.smtp import session
 from drift_tasks.reporting.mail import compose_failure, compose_report
+from drift_tasks.reporting.wording.site import price_caution
+from drift_tasks.steps import site
+from drift_tasks.steps.current import current_pack, since_sealed
 from drift_tasks.steps.planning import model_settings
 from drift_tasks.steps.run import Run
-from drift_tasks.storage import location, storage_errors
+from drift_tasks.storage import storage_errors
 
 log = logging.getLogger(__name__)
 
 
 def mail(config: Config, run: Run) -> list[str]:
-    """The report, to the committee and to whoever else its verdict and mode call for."""
-    return _send_report(config, run, None)
+    """The report as it now stands, to the committee and to whoever else its verdict, mode and sign-off call for."""
+    report = _Report(config, run.model, run.id)
+    return report.send(report.audience())
+
+
+def mail_decision(config: Config, model: str, run_id: str) -> list[str]:
+    """A run's sign-off, to those who have had a mail about its period. If there are none, nobody is mailed."""
+    if not config.email:
+        return []
+    report = _Report(config, model, run_id)
+    informed = report.informed()
+    committee_knows = any(address in informed for address in config.email.to)
+    return report.send([*informed, *report.audience()] if committee_knows else informed)
+
+
+def mail_note(config: Config, run: Run, note: str, recipients: Sequence[str]) -> list[str]:
+    """The report under a note, once for each note. It does not count as the committee's mail."""
+    return _Report(config, run.model, run.id).send(list(recipients), note)
 
 
 def mail_owner(config: Config, run: Run, note: str) -> list[str]:
-    """The report under a note, to the model's owner alone. It does not count as the committee's mail."""
-    return _send_report(config, run, note)
+    owner = model_settings(config, run.model).owner_email
+    return mail_note(config, run, note, [owner] if owner else [])
 
 
 def draft(config: Config, run: Run) -> EmailMessage:
     """The committee's mail, addressed but not sent."""
-    sender = email_settings(config).sender
-    return _report_letter(config, run, HistoryDatabase(history_url(config)), None).message(sender)
+    report = _Report(config, run.model, run.id)
+    return report.letter(report.audience()).message(report.email.sender)
 
 
 def mail_failure(config: Config, model: str, period: str, cause: str) -> list[str]:
@@ -71,43 +92,89 @@ def email_settings(config: Config) -> Email:
     return config.email
 
 
-def _send_report(config: Config, run: Run, note: str | None) -> list[str]:
-    email, database = email_settings(config), HistoryDatabase(history_url(config))
-    letter = _report_letter(config, run, database, note)
+class _Report:
+    """One sealed run, and what has been decided and told about its period."""
 
-    def add_event(addresses: list[str]) -> None:
-        now = datetime.now(UTC)
-        details = {"at": now.isoformat(), "to": addresses, "mail_key": letter.key}
-        try:
-            with storage_errors(location(config.output)):
-                _folder(config, run).add_event(f"mail-{now:%Y%m%dT%H%M%S%f}", details)
-        except DriftError as error:  # the mail has gone, and the ledger says so
-            log.warning("The mail is not noted in the run's folder: %s", error)
+    def __init__(self, config: Config, model: str, run_id: str) -> None:
+        self.config, self.email, self.record = config, email_settings(config), Record(config)
+        owner = model_settings(config, model).owner_email
+        self.owners = [owner] if owner else []
+        self.entries = self.record.entries(model)
+        entry = next((entry for entry in self.entries if entry.run_id == run_id), None)
+        if entry is None:
+            raise InputError(f"This run of {model} has no report to mail. Run its report step first.")
+        self.entry = entry
+        self.same_period = [other for other in self.entries if other.period == entry.period]
 
-    return send_once(database, email, letter, add_event)
+    def audience(self) -> list[str]:
+        entry = self.entry
+        if entry.sign_off and entry.sign_off.decision == "reject":
+            return self.informed()
+        escalates = entry.escalate or entry.in_force == "REFIT" or entry.mode == "governance"
+        recipients = self.email.to + (self.email.escalate_to if escalates else [])
+        recipients += self.owners if entry.verdict == "NO_VERDICT" else []
+        if not entry.sign_off:
+            return recipients
+        # An owner who was only told that approval was awaited hears of a later change, not of the approval.
+        is_a_change = len(_decisions(entry)) > 1
+        return recipients + [to for to in self.informed() if is_a_change or to not in self.owners]
+
+    def informed(self) -> list[str]:
+        """Those who have had a mail about this period, and are still on a list."""
+        heard = heard_of(self.record.database, [entry.run_id for entry in self.same_period])
+        return [to for to in (*self.email.to, *self.email.escalate_to, *self.owners) if to.lower() in heard]
+
+    def letter(self, recipients: list[str], note: str | None = None) -> Letter:
+        entry, config = self.entry, self.config
+
+        def compose() -> EmailMessage:
+            since = since_sealed(entry, self.entries)
+            with storage_errors(self.record.output):
+                result, pack = current_pack(self.record.folder(entry), since, config.report)
+            return compose_report(
+                result,
+                pack,
+                config.report,
+                since.sign_off,
+                note=note,
+                set_aside=since.set_aside,
+                links=site.links(config, entry.model, entry.period, entry.run_id),
+                caution=price_caution(config.prices, entry.model),
+            )
+
+        about = (entry.mode, entry.digest, *(self._news() if note is None else [note]))
+        return Letter(entry.model, entry.period, about, recipients, compose, entry.run_id, note is not None)
+
+    def send(self, recipients: list[str], note: str | None = None) -> list[str]:
+        letter = self.letter(recipients, note)
+
+        def add_event(addresses: list[str]) -> None:
+            mailed = MailEvent(
+                at=datetime.now(UTC), to=addresses, mail_key=letter.key, signed=bool(self.entry.sign_offs)
+            )
+            try:
+                with storage_errors(self.record.output):
+                    self.record.folder(self.entry).add_mail(mailed)
+            except DriftError as error:  # the mail has gone, and the ledger says so
+                log.warning("The mail is not noted in the run's folder: %s", error)
+
+        return send_once(self.record.database, self.email, letter, add_event)
+
+    def _news(self) -> list[str]:
+        """The sign-offs that make this another mail than the report as it was sealed."""
+        signed = self.entry.sign_off
+        if signed is None:
+            return []
+        with storage_errors(self.record.output):
+            same = [self.record.folder(entry) for entry in self.same_period if entry.digest == self.entry.digest]
+            # The first release mailed a signed report under the key of the unsigned one.
+            told = any(sent.signed is None and sent.at > signed.at for folder in same for sent in folder.mails())
+        return [] if told else _decisions(self.entry)
 
 
-def _report_letter(config: Config, run: Run, database: HistoryDatabase, note: str | None) -> Letter:
-    email, folder = email_settings(config), _folder(config, run)
-    entry = next((entry for entry in history.entries(database, run.model) if entry.run_id == run.id), None)
-    if entry is None:
-        raise InputError(f"This run of {run.model} has no report to mail. Run its report step first.")
-    with storage_errors(location(config.output)):
-        pack, result = folder.pack(), folder.read(RESULT, Result)
-
-    owner = model_settings(config, run.model).owner_email
-    owners = [owner] if owner else []
-    if note is not None:
-        recipients = owners
-    else:
-        recipients = email.to + (email.escalate_to if result.escalate or run.mode == "governance" else [])
-        recipients += owners if result.verdict == "NO_VERDICT" else []
-
-    def compose() -> EmailMessage:
-        return compose_report(result, pack, config.report, entry.sign_off, note=note)
-
-    about = (run.mode, entry.digest) if note is None else (run.mode, entry.digest, note)
-    return Letter(run.model, run.period, about, recipients, compose, run.id, better_twice=note is not None)
+def _decisions(entry: Entry) -> list[str]:
+    """Each change of its sign-off. The same decision, signed again, is no change."""
+    return [said for said, _ in groupby(signed.model_dump_json(exclude={"at"}) for signed in entry.sign_offs)]
 
 
 def _failure_letter(email: Email, owner: str | None, branding: Branding, model: str, period: str, cause: str) -> Letter:
@@ -120,7 +187,3 @@ def _failure_letter(email: Email, owner: str | None, branding: Branding, model: 
         lambda: compose_failure(model, period, cause, branding),
         better_twice=True,
     )
-
-
-def _folder(config: Config, run: Run) -> RunFolder:
-    return RunFolder(location(config.output) / relative_folder(run.model, run.period, run.id))

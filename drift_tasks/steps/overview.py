@@ -1,61 +1,61 @@
-"""Keeps the one page of all models up to date."""
+"""Keeps the site up to date, and the overview that leads into it."""
 
 import logging
-from urllib.parse import quote
+from collections.abc import Collection
 
-from upath import UPath
-
-from drift_tasks.assessment.result import Result
 from drift_tasks.config.project import Config
 from drift_tasks.errors import DriftError, InputError
 from drift_tasks.periods import Period
-from drift_tasks.record import failures, history, series
-from drift_tasks.record.database import HistoryDatabase, history_url
-from drift_tasks.record.folder import REPORT, RESULT, RunFolder
-from drift_tasks.reporting.overview import FailedRun, ModelOverview, render_overview
+from drift_tasks.record import failures
+from drift_tasks.record.history import Record
+from drift_tasks.steps import site
+from drift_tasks.steps.publishing import publish
 from drift_tasks.storage import location, storage_errors, write_whole
 
 log = logging.getLogger(__name__)
 
-OVERVIEW = "index.html"
+
+def refresh_site(config: Config, record: Record, changed: Collection[str], *, afresh: bool = False) -> None:
+    """Publishes the `changed` models, and any whose pages have fallen behind the history, and then the overview."""
+    with record.database.lock("site"):  # or a slow writer could put back an older page
+        try:
+            for model in changed:
+                publish(config, record, model, afresh=afresh)
+        finally:
+            _publish_those_behind(config, record, [name for name in config.all_models if name not in changed])
+            for folder, root in ((site.site_folder(config), ""), (record.output, f"{site.SITE}/")):
+                write_whole(folder / site.INDEX, site.overview_page(config, config.all_models, root=root).encode())
 
 
-def refresh_overview(config: Config, database: HistoryDatabase) -> None:
-    output = location(config.output)
-    with database.lock("overview"):  # or a slow writer could put back an older page
-        entries = history.entries(database)
-        models = [_model(name, [e for e in entries if e.model == name], output) for name in config.all_models]
-        write_whole(output / OVERVIEW, render_overview(models, config.report).encode())
+def rebuild_site(config: Config) -> str:
+    """Returns the overview's path."""
+    record = Record(config)
+    with storage_errors(record.output):
+        refresh_site(config, record, config.all_models, afresh=True)
+    return overview_path(config)
 
 
 def note_failure(config: Config, model: str, period: str, cause: str) -> None:
-    """Shows on the page until a run of that period, or a later one, finishes."""
+    """Shows on the site until a run of that period, or a later one, finishes."""
     output = location(config.output)
     try:
         with storage_errors(output):
             failures.note(output, model, Period.parse(period), cause)
-            refresh_overview(config, HistoryDatabase(history_url(config)))
+            refresh_site(config, Record(config), [model])
     except DriftError as error:  # the run's own failure is the one to report
-        log.warning("The overview does not show this failure: %s", error)
+        log.warning("The site may not show this failure: %s", error)
 
 
 def overview_path(config: Config) -> str:
-    return str(location(config.output) / OVERVIEW)
+    return str(location(config.output) / site.INDEX)
 
 
-def _model(name: str, entries: list[series.Entry], output: UPath) -> ModelOverview:
-    latest, result = series.latest(entries), None
-    failure = failures.read(output, name)
-    outstanding = failure and not (latest and failure.is_before(latest.period))
-    try:
-        result = RunFolder(output / latest.folder).read(RESULT, Result) if latest else None
-    except InputError as error:
-        log.warning("The overview lacks the latest result of %s: %s", name, error)
-    return ModelOverview(
-        name=name,
-        latest=result,
-        link=quote(f"{latest.folder}/{REPORT}") if latest and result else None,
-        failure=FailedRun(**dict(failure)) if failure and outstanding else None,
-        sign_off=latest.sign_off if latest else None,
-        open_actions=[entry.as_earlier() for entry in series.open_now(entries)],
-    )
+def _publish_those_behind(config: Config, record: Record, models: list[str]) -> None:
+    changes = record.changes()
+    for model in models:
+        published = site.read_published(config, model)
+        if not published or published.changes != changes[model] or not site.model_file(config, model).exists():
+            try:
+                publish(config, record, model)
+            except InputError as error:  # another model's fault must not stop this one
+                log.warning("The site is behind on %s. %s", model, error)

@@ -12,8 +12,7 @@ from drift_tasks.config.project import Config
 from drift_tasks.decision.memory import Memory
 from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
-from drift_tasks.record import history, series
-from drift_tasks.record.database import HistoryDatabase, history_url
+from drift_tasks.record import series
 from drift_tasks.record.folder import (
     INPUTS,
     MEMORY,
@@ -24,6 +23,7 @@ from drift_tasks.record.folder import (
     software_versions,
     to_json,
 )
+from drift_tasks.record.history import Record
 from drift_tasks.record.inputs import Inputs, stored_configuration
 from drift_tasks.reporting.pack import render_pack
 from drift_tasks.sources.extract import extract_windows
@@ -52,8 +52,8 @@ class RunInProgress:
         self.folder = RunFolder(self.output / relative_folder(run.model, run.period, run.id))
 
     @cached_property
-    def database(self) -> HistoryDatabase:
-        return HistoryDatabase(history_url(self.config))
+    def record(self) -> Record:
+        return Record(self.config)
 
     @cached_property
     def inputs(self) -> Inputs:
@@ -75,11 +75,11 @@ class RunInProgress:
         if supply is None:
             with Supply(model_settings(self.config, self.run.model), self.run.as_at) as own:
                 return self.extract(own)
-        run, entries = self.run, history.entries(self.database, self.run.model)
+        run, entries = self.run, self.record.entries(self.run.model)
         started = datetime.now(UTC)
         try:
             self.folder.start()
-            runs = [EarlierRun(entry.period, entry.reference, entry.version) for entry in entries]
+            runs = [EarlierRun(entry.period, entry.reference, entry.version) for entry in entries if entry.counts]
             wanted = None if run.first_period else run.reference
             settled = settle(supply, run.period, wanted, runs, insist=run.reference_overridden)
             model, periods = settled.model, {"reference": settled.reference, "monitor": run.period}
@@ -101,6 +101,7 @@ class RunInProgress:
                 ),
                 periods=dict(periods),
                 reference_overridden=run.reference_overridden,
+                other_length=series.is_other_length(entries, run.period, model),
                 extracted_at=started,
                 configuration=stored_configuration(model),
                 sql=sql,
@@ -120,7 +121,7 @@ class RunInProgress:
 
     def verdict(self) -> Conclusion:
         def conclude() -> Conclusion:
-            spec, entries = self.inputs.spec, history.entries(self.database, self.run.model)
+            spec, entries = self.inputs.spec, self.record.entries(self.run.model)
             memory = series.memory(entries, self.run.period, spec.version, spec.recalibrations)
             return Conclusion(memory=memory, result=self.assessor.run(memory))
 

@@ -26,4 +26,5 @@ class Finished(Frozen):
     escalate: bool
     headline: str
     folder: str
-    report: str
+    report: str  # the current copy, in the site
+    set_aside: str | None = None  # why the run does not count, in a sentence

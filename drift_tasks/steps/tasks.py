@@ -10,12 +10,15 @@ from drift_tasks.errors import DriftError
 from drift_tasks.record import failures
 from drift_tasks.record.folder import INPUTS, REPORT, RESULT, RunFolder
 from drift_tasks.record.inputs import Inputs
+from drift_tasks.reporting.wording.decision import not_counted
 from drift_tasks.reporting.wording.summary import headline
 from drift_tasks.sources.supply import Supply
+from drift_tasks.steps.current import since_sealed
 from drift_tasks.steps.housekeeping import finish, tidy
-from drift_tasks.steps.overview import note_failure, refresh_overview
+from drift_tasks.steps.overview import note_failure, refresh_site
 from drift_tasks.steps.progress import RunInProgress
 from drift_tasks.steps.run import Finished, Run
+from drift_tasks.steps.site import site_folder
 from drift_tasks.storage import location, storage_errors
 
 
@@ -42,7 +45,7 @@ def verdict(config: Config, run: Run) -> None:
 
 
 def report(config: Config, run: Run) -> Finished:
-    """Renders the pack, seals the run, enters it in the history and refreshes the overview."""
+    """Renders the pack, seals the run, enters it in the history and refreshes the site."""
     with _alone(config, run) as progress:
         if not progress.folder.is_sealed:
             progress.seal()
@@ -77,7 +80,8 @@ def _working_on(config: Config, run: Run) -> Iterator[RunInProgress]:
     except Exception as error:
         # Only our own messages are known to hold no secrets or rows.
         cause = str(error) if isinstance(error, DriftError) else f"An unexpected {type(error).__name__}."
-        note_failure(config, run.model, run.period, cause)
+        if not run.reference_overridden:  # a trial says nothing of the model's health
+            note_failure(config, run.model, run.period, cause)
         raise
 
 
@@ -86,8 +90,8 @@ def _alone(config: Config, run: Run, *, tidy_first: bool = False) -> Iterator[Ru
     """While no other process extracts or seals this model and period."""
     with _working_on(config, run) as progress:
         if tidy_first:  # it may free the disk, or add to the history
-            tidy(config, progress.database)
-        with progress.database.lock("run", run.model, run.period):
+            tidy(config, progress.record)
+        with progress.record.database.lock("run", run.model, run.period):
             yield progress
 
 
@@ -98,16 +102,20 @@ def _unless_sealed(config: Config, run: Run, step: Callable[[RunInProgress], obj
 
 
 def _finished(progress: RunInProgress) -> Finished:
-    folder = progress.folder
-    finish(progress.config, progress.database, folder)
-    failures.clear(progress.output, progress.run.model, progress.run.period)
-    refresh_overview(progress.config, progress.database)
+    config, run, folder = progress.config, progress.run, progress.folder
+    entries = finish(config, progress.record, run.model, folder)
     result = folder.read(RESULT, Result)
+    entry = next(entry for entry in entries if entry.run_id == run.id)
+    aside = since_sealed(entry, entries).set_aside
+    if not (entry.reference_overridden or entry.other_length):
+        failures.clear(progress.output, run.model, run.period)
+    refresh_site(config, progress.record, [run.model])
     return Finished(
         verdict=result.verdict,
         factor=result.recalibration.to_apply if result.recalibration and result.verdict == "RECALIBRATE" else None,
         escalate=result.escalate,
         headline=headline(result),
         folder=str(folder.path),
-        report=str(folder.path / REPORT),
+        report=str(site_folder(config) / entry.folder / REPORT),
+        set_aside=not_counted(aside.reason) if aside else None,
     )

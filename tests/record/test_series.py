@@ -1,50 +1,17 @@
-from datetime import UTC, date, datetime, timedelta
-from itertools import count
+from datetime import date
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from drift_tasks.config.spec import Recalibration
-from drift_tasks.decision.memory import PeriodFigures, SignOff
 from drift_tasks.periods import Period
 from drift_tasks.record import series
-
-NOW = datetime(2025, 6, 1, tzinfo=UTC)
-clock = count()
-
-
-def figures(period):
-    return PeriodFigures(period=period, actual=100, expected=100, ae=1, gini=0.2, expected_gini=0.2)
-
-
-def run(period, verdict="OK", *, reference="2023Q1", version="1", override=None, decision=None, tried=False):
-    decision = "override" if override else decision
-    return series.Entry(
-        run_id=str(tick := next(clock)),
-        model="motor",
-        version=version,
-        period=period,
-        reference=reference,
-        reference_overridden=tried,
-        as_at=date(2025, 6, 1),
-        extracted_at=NOW + timedelta(seconds=tick),
-        verdict=verdict,
-        digest="",
-        folder="",
-        figures=figures(period),
-        reference_figures=figures(reference),
-        recalibrations=[],
-        sign_off=decision and SignOff(decision=decision, by="Chair", at=NOW, verdict=override),
-    )
-
-
-def rolling(period, verdict="OK", **options):
-    return run(period, verdict, reference=str(Period.parse(period).shifted(-1)), **options)
+from tests.record.entries import rolling, run, settled
 
 
 def memory(entries, period="2025Q1", version="1", recalibrations=()):
-    return series.memory(entries, Period.parse(period), version, list(recalibrations))
+    return series.memory(settled(entries), Period.parse(period), version, list(recalibrations))
 
 
 def past(entries, **options):
@@ -56,7 +23,7 @@ def actions(entries, **options):
 
 
 def anchor(entries, version="1"):
-    found = series.anchor(entries, Period.parse("2025Q1"), version)
+    found = series.anchor(settled(entries), Period.parse("2025Q1"), version)
     return found and str(found)
 
 
@@ -106,12 +73,20 @@ def test_a_reference_of_another_length_is_not_in_the_series():
         ([run("2024Q1", "REFIT"), run("2024Q1")], []),
         ([run("2024Q1", "REFIT"), run("2024Q1", "NO_VERDICT")], ["2024Q1"]),
         ([run("2024Q1", "REFIT"), run("2024Q1", reference="2023Q4", tried=True)], ["2024Q1"]),
-        ([run("2024Q1"), run("2024Q1", "REFIT", reference="2023Q4", tried=True)], ["2024Q1"]),
+        ([run("2024Q1"), run("2024Q1", "REFIT", reference="2023Q4", tried=True)], []),
+        ([run("2024Q1", "REFIT"), run("2024Q2", "REFIT", reference="2023Q4", tried=True, override="OK")], []),
         (
             [run("2024Q1", "REFIT"), *(run("2024Q1", v, reference="2023Q4", tried=True) for v in ("REFIT", "OK"))],
             ["2024Q1"],
         ),
-        ([run("2024Q1", "RECALIBRATE"), run("2024Q2", "RECALIBRATE"), run("2024Q3", "NO_VERDICT")], ["2024Q2"]),
+        ([run("2024Q1", "RECALIBRATE"), run("2024Q2", "RECALIBRATE"), run("2024Q3", "NO_VERDICT")], ["2024Q1"]),
+        ([run("2024Q1", "RECALIBRATE"), run("2024Q2"), run("2024Q3", "RECALIBRATE")], ["2024Q3"]),
+        ([run("2024Q1", "RECALIBRATE"), run("2024Q2", "REFIT")], ["2024Q2"]),
+        ([run("2024Q1", "RECALIBRATE"), run("2024Q2", "RECALIBRATE", override="OK")], []),
+        ([run("2024Q1", "RECALIBRATE"), run("2024Q2", reference="2024Q1", tried=True)], ["2024Q1"]),
+        ([run("2024Q1", "RECALIBRATE"), run("2024Q2", limits={"level_error": 0.3})], ["2024Q1"]),
+        ([run("2024Q1", "RECALIBRATE"), run("2024Q2", limits={"level_error": 0.3}, decision="accept")], []),
+        ([run("2024Q1", "OK", override="RECALIBRATE"), run("2024Q2")], ["2024Q1"]),
         ([run("2024Q1", "RECALIBRATE"), run("2024Q2")], []),
     ],
 )
@@ -138,6 +113,47 @@ def test_an_overridden_refit_becomes_the_anchor():
     assert (memory(entries).accepted, memory(entries, period="2024Q2").accepted) == ("2024Q2", None)
 
 
-def test_the_overview_has_the_open_actions_of_every_length_of_period():
+def test_the_overview_has_the_open_actions_of_every_length_that_is_no_trial():
     entries = [run("2023Q4", "REFIT", version="0"), run("2024", "REFIT"), run("2025Q1", "RECALIBRATE")]
-    assert [entry.period for entry in series.open_now(entries)] == ["2025Q1", "2024"]
+    entries = settled([*entries, run("2025-05", "REFIT", other_length=True, version="2")])
+    assert [action.calls[0].period for action in series.open_now(entries)] == ["2025Q1", "2024"]
+    assert series.current(entries).period == "2025Q1"
+    assert [(a.closed, a.closed_by.period) for a in series.all_actions(entries) if a.closed] == [
+        ("new_version", "2024")
+    ]
+
+
+def test_the_runs_that_count_include_those_without_a_verdict():
+    kept = [run("2024Q2", "NO_VERDICT"), run("2024Q1", "REFIT")]
+    others = [run("2024Q1", "NO_VERDICT"), run("2024Q3", tried=True), run("2024-12"), run("2024Q4", version="2")]
+    found = series.counting(settled([*kept, *others, run("2025Q1")]), Period.parse("2025Q1"), "1")
+    assert found == kept[::-1]
+
+
+def test_an_action_keeps_its_first_date_and_takes_the_latest_factor():
+    entries = [run("2024Q1", "RECALIBRATE", factor=1.2), run("2024Q2", "RECALIBRATE", factor=1.15)]
+    [action] = memory(entries).open_actions
+    assert (action.period, action.updated, action.factor) == ("2024Q1", "2024Q2", 1.15)
+
+
+def test_the_latest_recalibrate_that_was_overridden_to_ok_is_the_accepted_level():
+    entries = [run(f"2024Q{q}", "RECALIBRATE", override=to) for q, to in enumerate(["OK", "OK", "REFIT", None], 1)]
+    assert (memory(entries).accepted_level, memory(entries).accepted) == ("2024Q2", None)
+
+
+APRIL = [Recalibration(written_from=date(2024, 4, 1), factor=1.2)]
+
+
+@pytest.mark.parametrize(
+    ("second_quarter", "still_open"),
+    [
+        ({"verdict": "NO_VERDICT", "recalibrations": APRIL}, []),
+        ({"verdict": "RECALIBRATE"}, []),  # it was run before the factor was recorded, and so asks for it again
+        ({"verdict": "RECALIBRATE", "recalibrations": APRIL}, ["2024Q2"]),
+        ({"verdict": "RECALIBRATE", "recalibrations": APRIL, "unapplied": [APRIL[0].start]}, ["2024Q1"]),
+        ({"verdict": "NO_VERDICT", "recalibrations": APRIL, "unapplied": [APRIL[0].start]}, ["2024Q1"]),
+    ],
+)
+def test_a_recorded_factor_closes_the_action_only_if_it_reached_the_predictions(second_quarter, still_open):
+    entries = [run("2024Q1", "RECALIBRATE"), run("2024Q2", **second_quarter)]
+    assert actions(entries, recalibrations=APRIL) == still_open

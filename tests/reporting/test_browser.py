@@ -3,10 +3,10 @@ from playwright.sync_api import sync_playwright
 
 from drift_tasks.config.branding import Branding
 from drift_tasks.reporting.mail import compose_failure, compose_report
-from drift_tasks.reporting.overview import ModelOverview, render_overview
 from drift_tasks.reporting.pack import render_html
 from drift_tasks.reporting.wording import formats as fmt
 from tests.reporting.books import ACCEPTED, AWKWARD, case, renamed, wide
+from tests.reporting.summaries import overview, summary_of
 from tests.support.needs import need_program
 
 DESKTOP, PHONE = (1280, 720), (360, 740)
@@ -67,7 +67,7 @@ def test_names_stay_text_on_every_page(opened, text):
     sign_off = ACCEPTED.model_copy(update={"by": text, "reason": text})
     for html in (
         render_html(result, branding, full=True, sign_off=sign_off),
-        render_overview([ModelOverview(text, result, "report.html", sign_off)], branding),
+        overview([summary_of(text, result, sign_off)], branding=branding),
         html_body(compose_report(result, {}, branding, sign_off, note=text)),
         html_body(compose_failure(text, "2025Q3", text, branding)),
     ):
@@ -77,5 +77,5 @@ def test_names_stay_text_on_every_page(opened, text):
 
 
 def test_the_overview(opened):
-    models = [ModelOverview(name, case(name), None, None, case(name).open_actions) for name in NAMES]
-    assert opened(render_overview(models, Branding())).locator("tbody tr").count() == len(NAMES)
+    models = [summary_of(name, case(name), open_actions=case(name).open_actions) for name in NAMES]
+    assert opened(overview(models)).locator("tbody tr").count() == len(NAMES)

@@ -13,11 +13,12 @@ from drift_tasks import InputError, assess
 from drift_tasks.config.branding import Branding
 from drift_tasks.config.loading import validate
 from drift_tasks.reporting.mail import compose_report
-from drift_tasks.reporting.overview import FailedRun, ModelOverview, render_overview
+from drift_tasks.reporting.overview import FailedRun, ModelSummary
 from drift_tasks.reporting.pack import check_templates, render_html, render_pack
 from drift_tasks.reporting.wording import summary
 from drift_tasks.reporting.workbook import render_workbook
 from tests.reporting.books import ACCEPTED, AWKWARD, CASES, LOGO, book, case, judge, renamed, wide
+from tests.reporting.summaries import overview, summary_of
 from tests.support.needs import ROOT, real_book
 
 
@@ -194,8 +195,8 @@ def test_tests_on_a_handful_of_claims_are_left_to_the_workbook():
 
 def test_a_failed_run_heads_the_overview_and_does_not_count_as_its_last_verdict():
     failure = FailedRun(period="2025Q4", at=ACCEPTED.at, cause="No column <b>claims</b>.")
-    models = [ModelOverview("model_refit", case("segment")), ModelOverview("model_dead", case("ok"), failure=failure)]
-    html = render_overview([*models, ModelOverview("model_new", failure=failure)], Branding())
+    models = [summary_of("model_refit", case("segment")), summary_of("model_dead", case("ok"), failure=failure)]
+    html = overview([*models, ModelSummary(name="model_new", failure=failure)])
     assert re.findall(r"model_(\w+)", html) == ["new", "dead", "refit"]
     assert "Run failed 2 ■ REFIT 1 Model" in words(html)
     assert "2025Q4 could not be judged on 4 August 2025" in words(html)
@@ -204,10 +205,16 @@ def test_a_failed_run_heads_the_overview_and_does_not_count_as_its_last_verdict(
 
 def test_the_overview_puts_what_needs_attention_first():
     names = ["ok", "level", "thin", "decaying"]
-    models = [ModelOverview(f"model_{name}", case(name), f"{name}/report.html") for name in names]
-    models.append(ModelOverview("model_open", case("ok"), None, ACCEPTED, case("ok_but_open").open_actions))
-    html = render_overview([*models, ModelOverview("model_new")], Branding())
-    assert re.findall(r"model_(\w+)", html) == ["decaying", "thin", "level", "new", "open", "ok"]
-    for part in ("health is unknown", "Trend alarm", "REFIT of 2025Q1 is open", "Accepted by", 'href="ok/report.html"'):
+    models = [summary_of(f"model_{name}", case(name)) for name in names]
+    models.append(summary_of("model_open", case("ok"), ACCEPTED, open_actions=case("ok_but_open").open_actions))
+    html = overview([*models, ModelSummary(name="model_new")])
+    assert re.findall(r"model_(\w+)", html) == ["decaying", "open", "thin", "level", "new", "ok"]
+    for part in (
+        "health is unknown",
+        "Trend alarm",
+        "Called for since 2025Q1",
+        "Accepted by",
+        'href="run/report.html"',
+    ):
         assert part in html
     assert html.count("<polyline") == 1

@@ -36,3 +36,11 @@ def test_a_new_run_carries_on_from_them(config):
 
 def test_what_was_mailed_then_is_not_mailed_again(config):
     assert mail.mail(config, plan(config, MODEL, "2024Q3", as_at=AS_AT, key="fixture")) == []
+
+
+@pytest.mark.parametrize("lost", ["history.db", "motor"])
+def test_either_the_folders_or_the_history_will_do(config, tmp_path, lost):
+    shutil.move(tmp_path / "runs" / lost, tmp_path / "elsewhere")
+    *_, refit = audit.history(config)
+    assert (refit.period, refit.open_action, refit.sign_off.by) == ("2024Q3", True, "Committee chair")
+    assert refit.figures.ae > 0

@@ -51,7 +51,7 @@ def test_nine_years_of_the_french_panel(tmp_path):
 
     rows = {row.period: row for row in audit.history(config)}
     assert list(rows) == [str(year) for year in range(1999, 2008)]
-    assert [row.verdict for row in rows.values()][:7] == [*["NO_VERDICT"] * 3, None, "OK", "OK", "OK"]
+    assert [row.verdict for row in rows.values()][:7] == [*["NO_VERDICT"] * 3, *["OK"] * 4]
     assert (rows["2007"].verdict, round(rows["2007"].factor, 3)) == ("RECALIBRATE", 0.865)
     by_year = real_book("france_panel").eval("expected = predicted_freq * exposure").groupby("year")
     ae = by_year["claims"].sum() / by_year["expected"].sum()
@@ -108,7 +108,7 @@ def test_a_refit_survives_another_reference_and_a_rerun_without_verdict_but_not_
     write_book(tmp_path, BROKEN_FROM_Q3 | {"2024Q4": "thin"})
     assert run_period(path, "2024Q4").verdict == "NO_VERDICT"
     assert still_open(path) == [("2024Q4", "REFIT")]
-    with pytest.raises(InputError, match=f"REFIT is still open .{Path(refit.folder).name}"):
+    with pytest.raises(InputError, match=f"the one that counts .{Path(refit.folder).name}"):
         audit.sign_off(load_config(path), MODEL, "2024Q4", by="Chair")
 
     write_config(tmp_path, model={"version": "2", "reference": "2024Q3"})
@@ -175,6 +175,10 @@ def one_refit(tmp_path_factory):
         ({"run_id": "absent"}, "no run absent"),
         ({"by": " "}, "needs the name"),
         ({"verdict": "OK"}, "Only an override"),
+        ({"factor": 1.1}, "Only an override to RECALIBRATE"),
+        ({"decision": "override", "verdict": "OK", "reason": " \u200b- "}, "needs a reason"),
+        ({"decision": "override", "verdict": "RECALIBRATE", "reason": "x", "factor": 5}, "Write 1.05"),
+        ({"decision": "override", "verdict": "RECALIBRATE", "reason": "x", "factor": 0}, "Write 1.05"),
         ({"decision": "override", "verdict": "OK"}, "needs a reason"),
         ({"decision": "override", "verdict": "REFIT", "reason": "x"}, "one of OK, RECALIBRATE"),
         ({"decision": "override", "verdict": "FINE", "reason": "x"}, "not valid"),

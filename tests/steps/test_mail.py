@@ -60,7 +60,7 @@ def test_no_verdict_reaches_the_owner_whose_own_notes_do_not_count_as_the_report
 
 def test_a_report_that_was_altered_or_never_made_is_not_mailed(reported, server):
     config, run, done = reported
-    Path(done.report).write_text("All is well")
+    Path(done.folder, "report.html").write_text("All is well")
     with pytest.raises(InputError, match="has changed since it was sealed"):
         mail.mail(config, run)
     with pytest.raises(InputError, match="no report to mail"):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from drift_tasks.errors import InputError
+from drift_tasks.record import verification as module
 from drift_tasks.record.verification import differences
 from drift_tasks.steps.audit import verify
 from tests.steps.helpers import run_period
@@ -57,12 +58,43 @@ def test_altered_missing_and_added_files_are_named(folder):
 
 
 def test_a_changed_result_is_caught_even_with_a_seal_to_match(folder):
-    edit(folder / "result.json", lambda result: result.update(verdict="OK"))
-    forged = hashlib.sha256((folder / "result.json").read_bytes()).hexdigest()
-    edit(folder / "seal.json", lambda seal: seal["files"].update({"result.json": forged}))
+    reseal(folder, lambda result: result.update(verdict="OK"))
     verification = verify(folder)
     assert (verification.ok, verification.altered) == (False, [])
     assert verification.differences == ["verdict was 'OK', now 'RECALIBRATE'"]
+
+
+def reseal(folder, change):
+    edit(folder / "result.json", change)
+    forged = hashlib.sha256((folder / "result.json").read_bytes()).hexdigest()
+    edit(folder / "seal.json", lambda seal: seal["files"].update({"result.json": forged}))
+
+
+def test_of_an_older_method_only_the_unchanged_figures_are_recomputed(folder, monkeypatch):
+    monkeypatch.setattr(module, "METHOD_VERSION", module.METHOD_VERSION + 1)
+    edit(folder / "seal.json", lambda seal: seal["versions"].update({"drift-tasks": "0.0.7"}))
+    reseal(folder, lambda result: (result.update(verdict="OK"), result["features"]["region"].update(psi=9.0)))
+    verification = verify(folder)
+    assert (verification.ok, verification.recomputed) == (True, True)
+    assert "were not recomputed. drift-tasks 0.0.7" in verification.lines()[-1]
+
+    def tamper(result):
+        result["ae"]["expected"] += 1
+        result["gini"]["adjusted"]["change"] += 0.01
+        result["murphy"]["lmcb"] *= 2
+
+    reseal(folder, tamper)
+    assert [line.split()[0] for line in verify(folder).differences] == [
+        "ae.expected",
+        "gini.adjusted.change",
+        "murphy.lmcb",
+    ]
+
+
+def test_a_later_method_is_refused(folder):
+    reseal(folder, lambda result: result.update(method_version=99))
+    with pytest.raises(InputError, match="method 99, from a later release"):
+        verify(folder)
 
 
 def test_deleted_extracts_are_missing_not_expired(folder):

@@ -6,15 +6,21 @@ from drift_tasks.reporting.wording import findings, terms
 from drift_tasks.reporting.wording import formats as fmt
 
 
-def signed(sign_off: SignOff, *, reason_length: int = 500) -> str:
+def who_signed(sign_off: SignOff) -> str:
     done = {"accept": "Accepted", "override": "Overridden", "reject": "Rejected"}[sign_off.decision]
-    instead = (
-        f" to {terms.VERDICT_NAMES[sign_off.verdict]}" if sign_off.decision == "override" and sign_off.verdict else ""
-    )
-    text = f"{done}{instead} by {fmt.name(sign_off.by)} on {fmt.day(sign_off.at)}."
-    reason = fmt.name(sign_off.reason, len(sign_off.reason) + 10)
-    reason = reason if len(reason) <= reason_length else f"{reason[:reason_length]}…"
-    return f"{text} Reason: “{reason}”" if sign_off.reason.strip() else text
+    instead = f" to {terms.VERDICT_NAMES[sign_off.verdict]}" if sign_off.verdict else ""
+    factor = f" × {fmt.fixed(sign_off.factor)}" if sign_off.factor else ""
+    return f"{done}{instead}{factor} by {fmt.name(sign_off.by)} on {fmt.day(sign_off.at)}."
+
+
+def signed(sign_off: SignOff) -> str:
+    """With the whole reason."""
+    reason = f"Reason: {quoted(sign_off.reason)}" if sign_off.reason.strip() else None
+    return fmt.sentences(who_signed(sign_off), reason)
+
+
+def quoted(reason: str) -> str:
+    return f"“{fmt.name(reason, len(reason) + len('(blank)'))}”"
 
 
 def last_verdict(result: Result) -> str:
@@ -22,7 +28,7 @@ def last_verdict(result: Result) -> str:
     if not last:
         return "None on record."
     version = "" if last.version == result.model.version else f", on version {fmt.name(last.version, 30)}"
-    sign_off = signed(last.sign_off, reason_length=120) if last.sign_off else "Not signed off."
+    sign_off = signed(last.sign_off) if last.sign_off else "Not signed off."
     return f"{terms.VERDICT_NAMES[last.verdict]} for {last.period}{version}. {sign_off}"
 
 

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from drift_tasks.assessment.result import Result
-from drift_tasks.reporting.wording import basis, history, remedy, summary, terms
+from drift_tasks.decision.memory import SignOff
+from drift_tasks.decision.set_aside import SetAside
+from drift_tasks.reporting.wording import basis, decision, history, remedy, summary, terms
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.stats.cells import Cell
 
@@ -172,7 +174,7 @@ def triggers(result: Result) -> str:
     return f"{age} Important features: {inputs}. Measured degradation: {degraded}."
 
 
-def subject_line(result: Result) -> str:
+def subject_line(result: Result, sign_off: SignOff | None = None, set_aside: SetAside | None = None) -> str:
     verdict = terms.VERDICT_NAMES[result.verdict]
     if result.verdict == "RECALIBRATE" and result.recalibration:
         verdict += f" {'odds ' if result.recalibration.odds_factor else ''}× {remedy.factor(result)}"
@@ -180,7 +182,7 @@ def subject_line(result: Result) -> str:
         verdict += ", ESCALATED"
     about = ", ".join(filter(None, [fmt.name(result.run.model), result.windows["monitor"].period]))
     notes = ["governance pack"] * (result.run.mode == "governance") + ["synthetic data"] * result.run.synthetic
-    return f"[{verdict}] {about}" + (f" ({', '.join(notes)})" if notes else "")
+    return f"[{decision.label(verdict, sign_off, set_aside)}] {about}" + (f" ({', '.join(notes)})" if notes else "")
 
 
 def _known_misfit(result: Result) -> str | None:

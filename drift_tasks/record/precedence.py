@@ -1,0 +1,113 @@
+"""Which of a period's runs counts. A rerun takes the place of the one before, unless it knows less or asks less."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from drift_tasks.decision.memory import SignOff
+from drift_tasks.decision.set_aside import Reason, SetAside
+from drift_tasks.record.entry import Entry
+
+_GRAVITY = {"OK": 0, "RECALIBRATE": 1, "REFIT": 2}
+_NO_SAY_IN_A_VERDICT = ("watch_alpha", "psi_moderate", "psi_substantial", "max_age_months")
+
+SignOffs = Mapping[str, list[SignOff]]  # by the id of the run that was signed
+
+
+def settle(entries: list[Entry], signed: SignOffs) -> list[Entry]:
+    """One model's runs in the order they were made, each with its sign-offs and whether it counts."""
+    entries = sorted(entries, key=lambda entry: (entry.extracted_at, entry.run_id))
+    by_period = defaultdict(list)
+    for entry in entries:
+        by_period[entry.version, entry.period].append(entry)
+    settled = {run.run_id: run for runs in by_period.values() for run in _settle_period(runs, signed)}
+    return [settled[entry.run_id] for entry in entries]
+
+
+def weakness(run: Entry, other: Entry) -> Reason | None:
+    """How `run` was set up to find less than `other`, if it was."""
+    if set(other.features) - set(run.features):
+        return "fewer_features"
+    shared = run.thresholds.keys() & other.thresholds.keys()
+    if any(_is_looser(name, run.thresholds[name], other.thresholds[name]) for name in shared):
+        return "looser_thresholds"
+    return None
+
+
+def set_aside(entry: Entry, entries: list[Entry]) -> SetAside | None:
+    """What a reader of this run must be told, if it does not speak for the model."""
+    same_period = (each for each in entries if (each.version, each.period) == (entry.version, entry.period))
+    instead = next((each for each in same_period if each.counts and each.run_id != entry.run_id), None)
+    if entry.counts:
+        return SetAside(reason="trial_length") if is_trial_length(entry) else None
+    return SetAside(reason=entry.set_aside or "superseded", instead=instead and instead.as_earlier())
+
+
+def is_trial_length(entry: Entry) -> bool:
+    """Such a run counts among those of its own length, but not for the model."""
+    return entry.other_length and not entry.is_signed
+
+
+def _settle_period(runs: list[Entry], signed: SignOffs) -> list[Entry]:
+    counted: list[Entry] = []
+    aside: list[Entry] = []
+    for made in runs:
+        # A NO_VERDICT that nobody had to act on sets no bar for its reruns, but leaves an earlier bar standing.
+        held = next((each for each in reversed(counted) if _decided_something(each)), None)
+        sign_offs = [each for other in runs if other.digest == made.digest for each in signed.get(other.run_id, [])]
+        if held and _override_still_applies(held, made):
+            sign_offs += [each for each in held.sign_offs if each not in sign_offs]
+        run = made.model_copy(update={"sign_offs": sorted(sign_offs, key=lambda each: each.at)})
+        chosen = run.sign_off in signed.get(run.run_id, []) and _has_the_last_word(run, held)
+        reason = None if chosen else _reason_to_set_aside(run, held)
+        if reason:
+            aside.append(run.model_copy(update={"set_aside": reason}))
+        else:
+            counted.append(run)
+    successors = [*(run.run_id for run in counted[1:]), None]
+    current = counted[-1].run_id if counted else None
+    return [
+        *(run.model_copy(update={"superseded_by": later}) for run, later in zip(counted, successors, strict=False)),
+        *(run.model_copy(update={"superseded_by": current}) for run in aside),
+    ]
+
+
+def _decided_something(run: Entry) -> bool:
+    return run.in_force != "NO_VERDICT" or run.escalate or run.is_signed
+
+
+def _has_the_last_word(run: Entry, held: Entry | None) -> bool:
+    """A person signed this run, and has not since signed the one that it would displace."""
+    if not (run.is_signed and run.sign_off):
+        return False
+    return not (held and held.is_signed and held.sign_off and held.sign_off.at > run.sign_off.at)
+
+
+def _reason_to_set_aside(run: Entry, held: Entry | None) -> Reason | None:
+    if run.reference_overridden:
+        return "trial_reference"
+    if held is None:
+        return None
+    if run.as_at < held.as_at:
+        return "older_claims"
+    calls_for_action = held.in_force in ("RECALIBRATE", "REFIT")
+    if not (held.is_signed or calls_for_action):
+        return None
+    if run.verdict == "NO_VERDICT":
+        return None if held.in_force == "NO_VERDICT" else "no_verdict"
+    if not held.is_signed and _GRAVITY[run.verdict] > _GRAVITY[held.in_force]:
+        return None
+    return "other_reference" if run.reference != held.reference else weakness(run, held)
+
+
+def _override_still_applies(held: Entry, rerun: Entry) -> bool:
+    """A person asked for more than the pipeline did, and the rerun gives them no cause to think again."""
+    if "NO_VERDICT" in (held.verdict, rerun.verdict):
+        return False
+    return _GRAVITY[held.verdict] <= _GRAVITY[rerun.verdict] < _GRAVITY[held.in_force]
+
+
+def _is_looser(name: str, value: float, other: float) -> bool:
+    """Whether `value` lets more through as OK: a smaller test level or minimum, or any other limit that is larger."""
+    if name in _NO_SAY_IN_A_VERDICT:
+        return False
+    return value < other if name.endswith("alpha") or name.startswith("min_") else value > other

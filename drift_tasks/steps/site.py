@@ -1,0 +1,105 @@
+"""Where the site's pages are, and what a server may hand out. Nothing here needs the history."""
+
+import re
+from collections.abc import Collection
+from datetime import UTC, datetime
+from urllib.parse import quote
+
+from pydantic import ValidationError
+from upath import UPath
+
+from drift_tasks.config.project import Config
+from drift_tasks.frozen import Frozen
+from drift_tasks.record import failures
+from drift_tasks.record.folder import PACK, REPORT, relative_folder
+from drift_tasks.reporting.overview import FailedRun, ModelSummary, render_overview
+from drift_tasks.storage import location, path_part
+
+SITE = "_site"  # under `output`. No model's folder begins with an underscore
+INDEX = "index.html"
+
+_RUN_FILE = re.compile(r"[0-9Q-]{4,7}/[\w~-]{1,60}/(?P<name>[^/]+)", re.ASCII)
+
+
+class Copy(Frozen):
+    """Of one run's pack."""
+
+    stamp: str  # of all that the copy depends on, beyond its sealed files
+    files: list[str]
+
+
+class Published(Frozen):
+    """What the site holds of one model. It is kept outside the site, and is made again if it is lost."""
+
+    changes: int  # the history's count of the model's runs and sign-offs at the time
+    summary: ModelSummary
+    copies: dict[str, Copy]  # by run id
+
+
+def site_folder(config: Config) -> UPath:
+    return location(config.output) / SITE
+
+
+def model_file(config: Config, model: str) -> UPath:
+    return site_folder(config) / path_part(model) / INDEX
+
+
+def model_path(model: str) -> str:
+    """Within the site, and fit for a URL, as is `report_path`."""
+    return quote(f"{path_part(model)}/{INDEX}")
+
+
+def report_path(model: str, period: str, run_id: str) -> str:
+    return quote(f"{relative_folder(model, period, run_id)}/{REPORT}")
+
+
+def links(config: Config, model: str, period: str, run_id: str) -> dict[str, str]:
+    """For a mail, by label. There are none unless the site has an address."""
+    paths = {
+        "This report, kept current": report_path(model, period, run_id),
+        "The model’s history": model_path(model),
+        "All models": INDEX,
+    }
+    base = config.site_url
+    return {label: f"{base.rstrip('/')}/{path}" for label, path in paths.items()} if base else {}
+
+
+def locate(config: Config, url_path: str) -> tuple[UPath, str] | None:
+    """The file at a decoded path within the site, and the model that it shows. None for all else, and the overview."""
+    folder, _, rest = url_path.partition("/")
+    model = next((name for name in config.all_models if path_part(name) == folder), None)
+    run_file = _RUN_FILE.fullmatch(rest)
+    if model is None or not (rest == INDEX or (run_file and run_file["name"] in PACK)):
+        return None
+    file = site_folder(config) / folder / rest
+    return (file, model) if file.is_file() else None
+
+
+def overview_page(config: Config, models: Collection[str], *, root: str = "") -> str:
+    """Of those models alone, and the prices that are made of them alone. `root` leads from the page to the site."""
+    summaries = [_summary(config, name) for name in config.all_models if name in models]
+    return render_overview(summaries, config.prices, config.report, made_at=datetime.now(UTC), root=root)
+
+
+def published_file(config: Config, model: str) -> UPath:
+    return location(config.output) / f"{path_part(model)}.site.json"
+
+
+def read_published(config: Config, model: str) -> Published | None:
+    try:
+        return Published.model_validate_json(published_file(config, model).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return None
+
+
+def with_failure(config: Config, summary: ModelSummary) -> ModelSummary:
+    """A failure shows until its period, or a later one, has a run."""
+    failure = failures.read(location(config.output), summary.name)
+    if not failure or (summary.latest and failure.is_before(summary.latest.decided.period)):
+        return summary
+    return summary.model_copy(update={"failure": FailedRun(**dict(failure))})
+
+
+def _summary(config: Config, model: str) -> ModelSummary:
+    published = read_published(config, model)
+    return with_failure(config, published.summary if published else ModelSummary(name=model))

@@ -1,0 +1,50 @@
+"""Runs as the history holds them, made without any data."""
+
+from datetime import UTC, date, datetime, timedelta
+from itertools import count
+
+from drift_tasks.decision.memory import PeriodFigures, SignOff
+from drift_tasks.decision.thresholds import Thresholds
+from drift_tasks.periods import Period
+from drift_tasks.record.entry import Entry
+from drift_tasks.record.precedence import settle
+
+NOW = datetime(2025, 6, 1, tzinfo=UTC)
+clock = count()
+
+
+def figures(period):
+    return PeriodFigures(period=period, actual=100, expected=100, ae=1, gini=0.2, expected_gini=0.2)
+
+
+def run(period, verdict="OK", *, reference="2023Q1", override=None, decision=None, tried=False, limits=None, **changes):
+    tick, decision = next(clock), "override" if override else decision
+    at = NOW + timedelta(seconds=tick)
+    values = {
+        "run_id": str(tick),
+        "model": "motor",
+        "version": "1",
+        "period": period,
+        "reference": reference,
+        "reference_overridden": tried,
+        "as_at": date(2025, 6, 1),
+        "extracted_at": at,
+        "verdict": verdict,
+        "digest": str(tick),
+        "folder": "",
+        "figures": figures(period),
+        "reference_figures": figures(reference),
+        "recalibrations": [],
+        "features": ["age", "region"],
+        "thresholds": Thresholds(**limits or {}).model_dump(),
+        "sign_offs": [SignOff(decision=decision, by="Chair", at=at, verdict=override)] if decision else [],
+    }
+    return Entry(**values | changes)
+
+
+def rolling(period, verdict="OK", **options):
+    return run(period, verdict, reference=Period.parse(period).shifted(-1), **options)
+
+
+def settled(entries):
+    return settle(entries, {entry.run_id: entry.sign_offs for entry in entries})
