@@ -10,9 +10,10 @@ import numpy as np
 
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import Floats, Integers
-from drift_tasks.stats.binning import band_bins
 from drift_tasks.stats.cells import Cell, Cells, Shift, compare, describe, divide, poisson_deviance, tabulate
 from drift_tasks.stats.level import Level, level
+from drift_tasks.stats.policies import Policies
+from drift_tasks.stats.ranges import band_bins
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.tails import chi_squared_tail, two_sided
 
@@ -57,10 +58,12 @@ class Bands:
 
 def cut_bands(reference: Sample, monitor: Sample) -> Bands:
     """Tenths of the monitor window's exposure, at the same rates in both windows."""
-    bins = band_bins(monitor.predicted, monitor.exposure)
-    codes, count = bins.codes(monitor.predicted), len(bins.labels)
-    before = tabulate(reference, bins.codes(reference.predicted), count)
-    return Bands(bins.labels, before, tabulate(monitor, codes, count), codes)
+    bins = band_bins(monitor, reference)
+    before, after = (
+        bins.without_thin(bins.codes(sample.predicted), Policies.of_sample(sample)) for sample in (reference, monitor)
+    )
+    count = len(bins.labels)
+    return Bands(bins.labels, tabulate(reference, before, count), tabulate(monitor, after, count), after)
 
 
 def autocalibration(
@@ -127,7 +130,7 @@ def movement(monitor: Cells, shift: Shift, level_change: float = 1.0) -> BandMov
 
 
 def shape(sample: Sample) -> Shape:
-    bins = band_bins(sample.predicted, sample.exposure)
+    bins = band_bins(sample)
     cells = tabulate(sample, bins.codes(sample.predicted), len(bins.labels))
     weight, error = cells.balanced / cells.variance_to_mean, divide(cells.actual, cells.balanced, 1) - 1
     line = standardise(log_rates(cells), weight)

@@ -4,9 +4,9 @@ import numpy as np
 
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import Floats
+from drift_tasks.stats.policies import FEWEST_POLICIES
 from drift_tasks.stats.sample import Sample
 
-_LARGEST = 5  # few enough to look up by hand
 _HEAVIEST = 0.75  # 1 / the tail index; at 1 the mean itself is infinite
 _FEWEST_IN_THE_TAIL = 3  # claims, below which Hill's estimate is noise
 _MOST_ABOVE_THE_CAP = 0.999  # of a prediction, which must stay above zero
@@ -20,18 +20,22 @@ class Concentration(Frozen):
     ae_without: float
 
 
-def concentration(sample: Sample) -> Concentration | None:
+def concentration(sample: Sample, *, capped: int = 0) -> Concentration | None:
     """With L the total of the largest few policies: share = L / Σ actual, ae_without = (Σ actual − L) / Σ expected.
+
+    Anyone can take the cap off L for each policy that is known to be `capped`, so those do not count among the few.
+    None if there are too few others to hide what is left.
 
     >>> concentration(Sample.of([10] * 10 + [60] * 5, [20] * 15, family="gamma"))
     Concentration(count=5, share=0.75, ae_without=0.3333333333333333)
     """
     amounts = sample.by_unit(sample.actual)
-    if np.count_nonzero(amounts) <= _LARGEST:
+    count = FEWEST_POLICIES + (capped if capped < FEWEST_POLICIES else 0)
+    if np.count_nonzero(amounts) < count + FEWEST_POLICIES:
         return None
-    largest = float(np.sort(np.partition(amounts, -_LARGEST)[-_LARGEST:]).sum())
+    largest = float(np.sort(np.partition(amounts, -count)[-count:]).sum())
     ae_without = (sample.total - largest) / sample.expected.sum()
-    return Concentration(count=_LARGEST, share=largest / sample.total, ae_without=ae_without)
+    return Concentration(count=count, share=largest / sample.total, ae_without=ae_without)
 
 
 def unseen_tail(sample: Sample) -> float:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from drift_tasks.stats.arrays import Floats
+from drift_tasks.stats.policies import Policies
 from drift_tasks.stats.sample import Sample
 
 _POINTS = 51  # one for every 2% of exposure
@@ -37,6 +38,8 @@ def area_gini(actual: Floats, exposure_below: Floats) -> float:
 def lorenz_curve(sample: Sample) -> list[float]:
     """The share of actual at evenly spaced shares of exposure, from 0 to 1. It is straight within a tie.
 
+    It is also drawn straight past any point that would mark off only a few policies.
+
     >>> curve = lorenz_curve(Sample.of([10, 30], [0.1, 0.2], exposure=[100, 100]))
     >>> curve[0], curve[25], curve[50]
     (0.0, 0.25, 1.0)
@@ -44,4 +47,25 @@ def lorenz_curve(sample: Sample) -> list[float]:
     ties = len(sample.distinct_rates)
     steps = sample.first_rows(np.arange(0, ties, max(ties // _STEPS, 1)))
     exposure, actual = (np.append(0, np.add.reduceat(v, steps).cumsum()) for v in (sample.exposure, sample.actual))
-    return np.interp(np.linspace(0, exposure[-1], _POINTS), exposure, actual / actual[-1]).tolist()
+    points = np.linspace(0, exposure[-1], _POINTS)
+    kept = points[_far_enough_apart(sample, points)]
+    return np.interp(points, kept, np.interp(kept, exposure, actual / actual[-1])).tolist()
+
+
+def _far_enough_apart(sample: Sample, points: Floats) -> list[int]:
+    """Both ends, and those points between that leave enough policies on either side."""
+    policies, last = Policies.of_sample(sample), len(points) - 1
+    running = np.cumsum(sample.exposure)
+    # A stretch holds every row that reaches into it.
+    first_row = np.searchsorted(running, points, "right")
+    end_row = np.minimum(np.searchsorted(running, points) + 1, len(running))
+
+    def enough_between(start: int, end: int) -> bool:
+        rows = np.arange(first_row[start], min(end_row[end], first_row[start] + policies.rows_for_enough))
+        return policies.enough(rows)
+
+    kept = [0]
+    for point in range(1, last):
+        if enough_between(kept[-1], point) and enough_between(point, last):
+            kept.append(point)
+    return [*kept, last]

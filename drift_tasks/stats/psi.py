@@ -1,6 +1,8 @@
 """The population stability index of one feature, with a KS or chi-squared test beside it."""
 
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -10,13 +12,16 @@ from scipy.special import kolmogorov
 from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import Categories, FeatureValues, Floats, Integers
-from drift_tasks.stats.binning import Bins, category_bins, numeric_bins
+from drift_tasks.stats.binning import Bins, TariffBands
+from drift_tasks.stats.categories import LevelTotals, category_bins
 from drift_tasks.stats.fast.ks import ks_distance
+from drift_tasks.stats.policies import FEWEST_POLICIES, Policies, is_thin
+from drift_tasks.stats.ranges import Numbers, numeric_bins
 from drift_tasks.stats.tails import chi_squared_tail
 
 _SHARE_FLOOR = 1e-6  # keeps the logarithm of an empty bin finite
 _NAMED_LEVELS = 10  # of those that are new or gone: enough to recognise a recoding
-_LARGEST_WHOLE = 1e15  # not far beyond it, every float is a whole number
+_THIN_BIN_ROWS = FEWEST_POLICIES / 2  # what PSI takes a bin to hold whose few policies are counted with another
 
 
 class BinShare(Frozen):
@@ -27,7 +32,10 @@ class BinShare(Frozen):
 
 
 class LevelChange(Frozen):
-    """Levels that only one window has: how many, their share of its exposure, and the largest by name."""
+    """Levels that only one window has: how many, their share of its exposure, and the largest by name.
+
+    The names and the share leave out what belongs to only a few policies.
+    """
 
     count: int = 0
     share: float = 0.0
@@ -48,6 +56,7 @@ class FeatureDrift(Frozen):
     new: LevelChange = LevelChange()
     vanished: LevelChange = LevelChange()
     bins: Bins
+    hosts: list[str] = []  # the bins that also count another's few policies, in either window
 
 
 def psi(
@@ -56,6 +65,7 @@ def psi(
     """PSI = Σ (m − r) ln(m / r) over the bins' shares of exposure, floored at 1e-6. Text is taken as categories.
 
     See Yurdakul and Naranjo 2020, Journal of Risk Model Validation 14(4). The bands at 0.10 and 0.25 are a convention.
+    This one describes the caller's own arrays, so unlike a result it keeps even the thinnest bin.
 
     >>> drift = psi(np.arange(100) < 3, np.arange(100) < 60)
     >>> round(drift.psi, 2), drift.band
@@ -71,7 +81,8 @@ def psi(
         values = [column.to_numpy(float) for column in columns]
     else:
         values = [Categories(codes, list(names)) for codes, names in (c.astype("string").factorize() for c in columns)]
-    return feature_drift(values[0], values[1], weights=(before, after))[0]
+    unrestricted = [Policies(per_row=np.full(len(column), float(FEWEST_POLICIES))) for column in columns]
+    return feature_drift(values[0], values[1], weights=(before, after), policies=unrestricted)[0]
 
 
 def feature_drift(
@@ -79,43 +90,69 @@ def feature_drift(
     monitor: FeatureValues,
     *,
     weights: tuple[Floats, Floats],
+    policies: Sequence[Policies] = (Policies(), Policies()),
+    bands: TariffBands | None = None,
     moderate: float = 0.10,
     substantial: float = 0.25,
 ) -> tuple[FeatureDrift, tuple[Integers, Integers]]:
-    """`psi` on checked columns. It also gives each row's bin."""
-    new = vanished = LevelChange()
+    """`psi` on checked columns, with nothing shown of only a few policies. It also gives each row's bin."""
+    levels = numbers = None
     if isinstance(reference, Categories) and isinstance(monitor, Categories):
-        bins, new, vanished = _categorical(reference, monitor, weights)
-        codes = bins.codes(reference), bins.codes(monitor)
-        statistic, p = _chi_squared(np.array([np.bincount(c, minlength=len(bins.labels)) for c in codes]))
+        levels = [LevelTotals(*window) for window in zip((reference, monitor), weights, policies, strict=True)]
+        bins = category_bins(levels[0], levels[1], bands if isinstance(bands, dict) else None)
     else:
-        bins, statistic, p = _numeric(np.asarray(reference), np.asarray(monitor), weights[0])
-        codes = bins.codes(reference), bins.codes(monitor)
-    totals = np.array([np.bincount(c, w, len(bins.labels)) for c, w in zip(codes, weights, strict=True)])
-    shares = totals / totals.sum(axis=1, keepdims=True)
-    before, after = np.maximum(shares, _SHARE_FLOOR)
-    terms = (after - before) * np.log(after / before)
-    index = float(terms.sum())
-    categorical = isinstance(reference, Categories)
+        columns = np.asarray(reference), np.asarray(monitor)
+        numbers = [Numbers.of(*window) for window in zip(columns, weights, policies, strict=True)]
+        bins = numeric_bins(numbers[0], numbers[1], bands if isinstance(bands, list) else None)
+    before, after = map(_Binned.of, (bins, bins), (reference, monitor), weights, policies)
+
+    shown = np.flatnonzero(before.shares + after.shares)
+    terms = (after.floored - before.floored) * np.log(after.floored / before.floored)
+    index = float(terms[shown].sum())
+    statistic, p = _ks(numbers, before, after) if numbers else _chi_squared(before, after)
+    mostly_missingness = _missingness_psi(before.floored[-1], after.floored[-1]) >= index / 2
     drift = FeatureDrift(
-        type="categorical" if categorical else "numeric",
+        type="numeric" if numbers else "categorical",
         psi=index,
         band="substantial" if index > substantial else "moderate" if index >= moderate else "stable",
-        test="chi_squared" if categorical else "ks",
+        test="ks" if numbers else "chi_squared",
         statistic=statistic,
         p=p,
         shares=[
-            BinShare(label=bins.labels[at], reference=shares[0, at], monitor=shares[1, at], psi=terms[at])
-            for at in np.flatnonzero(totals.any(axis=0))
+            BinShare(label=bins.labels[at], reference=before.shares[at], monitor=after.shares[at], psi=terms[at])
+            for at in shown
         ],
-        missing_reference=shares[0, -1],
-        missing_monitor=shares[1, -1],
-        missingness=bool(index >= moderate and _missingness_psi(before[-1], after[-1]) >= index / 2),
-        new=new,
-        vanished=vanished,
+        missing_reference=before.shares[-1],
+        missing_monitor=after.shares[-1],
+        missingness=index >= moderate and mostly_missingness,
+        new=_only_in(levels[1], levels[0], after) if levels else LevelChange(),
+        vanished=_only_in(levels[0], levels[1], before) if levels else LevelChange(),
         bins=bins,
+        hosts=[bins.labels[at] for at in sorted({*before.hosts.values(), *after.hosts.values()})],
     )
-    return drift, codes
+    return drift, (before.codes, after.codes)
+
+
+@dataclass(frozen=True)
+class _Binned:
+    """One window, with each thin bin counted in its host."""
+
+    codes: Integers
+    hosts: dict[int, int]
+    shares: Floats
+    floored: Floats  # the shares as PSI takes them
+
+    @classmethod
+    def of(cls, bins: Bins, values: FeatureValues, weights: Floats, policies: Policies) -> Self:
+        codes = bins.codes(values)
+        hosts = bins.hosts(codes, policies)
+        codes = bins.moved(codes, hosts)
+        totals = np.bincount(codes, weights, len(bins.labels))
+        shares = totals / totals.sum()
+        floored = np.maximum(shares, _SHARE_FLOOR)
+        # Taken as empty, a bin that went from six policies to four would look like a large shift.
+        floored[[code for code in hosts if not shares[code]]] = _THIN_BIN_ROWS / len(codes)
+        return cls(codes, hosts, shares, floored)
 
 
 def _missingness_psi(before: float, after: float) -> float:
@@ -124,47 +161,36 @@ def _missingness_psi(before: float, after: float) -> float:
     return float((after - before) * (np.log(after / before) - np.log(present[1] / present[0])))
 
 
-def _numeric(reference: Floats, monitor: Floats, weights: Floats) -> tuple[Bins, float | None, float | None]:
-    before, after = (ordered[: np.searchsorted(ordered, np.nan)] for ordered in map(np.sort, (reference, monitor)))
-    if len(before) < len(reference):
-        known = ~np.isnan(reference)
-        reference, weights = reference[known], weights[known]
-    bins = numeric_bins(reference, weights, before, whole_numbers=_whole(before) and _whole(after))
-    if not len(before) or not len(after):
-        return bins, None, None
-    distance = ks_distance(before, after)
-    return bins, distance, float(kolmogorov(distance / np.sqrt(1 / len(before) + 1 / len(after))))
+def _ks(numbers: list[Numbers], before: _Binned, after: _Binned) -> tuple[float | None, float | None]:
+    """The distance D, and P(K > D / sqrt(1 / n₁ + 1 / n₂)) under Kolmogorov's limiting distribution."""
+    if not (before.shares[:-1].any() and after.shares[:-1].any()):
+        return None, None
+    first, second = (window.ordered for window in numbers)
+    distance = ks_distance(first, second)
+    return distance, float(kolmogorov(distance / np.sqrt(1 / len(first) + 1 / len(second))))
 
 
-def _whole(ordered: Floats) -> bool:
-    if not len(ordered) or max(-ordered[0], ordered[-1]) > _LARGEST_WHOLE or ordered[len(ordered) // 2] % 1:
-        return False
-    return np.array_equal(ordered, np.rint(ordered))
-
-
-def _categorical(
-    reference: Categories, monitor: Categories, weights: tuple[Floats, Floats]
-) -> tuple[Bins, LevelChange, LevelChange]:
-    windows = []
-    for values, weight in zip((reference, monitor), weights, strict=True):
-        totals = np.bincount(np.add(values.codes, 1, dtype=np.intp), weight, len(values.levels) + 1)
-        named = zip(values.levels, (totals[1:] / totals.sum()).tolist(), strict=True)
-        windows.append({level: share for level, share in named if share > 0})
-    before, after = windows
-    levels = sorted(before.keys() | after.keys())
-    shares = np.array([[window.get(level, 0.0) for level in levels] for window in windows])
-    bins = category_bins(levels, shares, rows=min(map(len, weights)))
-    return bins, _only_in(after, before), _only_in(before, after)
-
-
-def _only_in(window: dict[str, float], other: dict[str, float]) -> LevelChange:
-    levels = sorted(window.keys() - other.keys(), key=lambda level: (-window[level], level))
-    return LevelChange(count=len(levels), share=sum(window[level] for level in levels), largest=levels[:_NAMED_LEVELS])
-
-
-def _chi_squared(counts: Integers) -> tuple[float | None, float | None]:
+def _chi_squared(before: _Binned, after: _Binned) -> tuple[float | None, float | None]:
     """Pearson's Σ (observed − expected)² / expected on the table of windows by bins, and its p-value."""
+    counts = np.array([np.bincount(window.codes, minlength=len(window.shares)) for window in (before, after)])
+    counts[:, [*before.hosts, *after.hosts]] = 0
+    if not counts.any(axis=1).all():
+        return None, None
     counts = counts[:, counts.any(axis=0)]
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0) / counts.sum())
     statistic = float((np.square(counts - expected) / expected).sum())
     return statistic, chi_squared_tail(statistic, counts.shape[1] - 1)
+
+
+def _only_in(window: LevelTotals, other: LevelTotals, binned: _Binned) -> LevelChange:
+    only = window.shares.keys() - other.shares.keys()
+    if not only:
+        return LevelChange()
+    largest = sorted(only & window.nameable, key=lambda level: (-window.shares[level], level))[:_NAMED_LEVELS]
+    # Each bin's share is published, so neither these levels' part of it nor the rest may be thin.
+    in_only = np.array([*(level in only for level in window.values.levels), False]).take(window.values.codes)
+    halves, count = 2 * binned.codes.astype(np.intp) + in_only, 2 * len(binned.shares)
+    rest, theirs = window.policies.count(halves, count).reshape(-1, 2).T
+    part = np.bincount(halves, window.weights, count)[1::2] / window.weights.sum()
+    share = np.where(is_thin(rest), binned.shares, part)[theirs >= FEWEST_POLICIES].sum()
+    return LevelChange(count=len(only), share=share, largest=largest)

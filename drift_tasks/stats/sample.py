@@ -30,6 +30,7 @@ class Sample:
     unit: Integers | None
     order: Integers  # each row's position in the input
     tie_starts: Integers | None  # the first row of each distinct prediction; None without ties
+    has_ids: bool = False  # the rows are known to be policies' own, even where no policy has two
 
     @classmethod
     def of(

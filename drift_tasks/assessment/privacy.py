@@ -1,0 +1,62 @@
+"""Keeps out of a result the totals of a window that belong to only a few policies."""
+
+import numpy as np
+
+from drift_tasks.decision.evidence import Excess
+from drift_tasks.sources.window import Reconciliation, Tally, WindowInfo
+from drift_tasks.stats.arrays import Floats
+from drift_tasks.stats.policies import Policies, is_thin
+from drift_tasks.stats.sample import Sample
+
+_TOTALS = ("exposure", "actual")
+
+
+def excess_above_cap(over: Floats, uncapped: Floats, policies: Policies) -> Excess:
+    rows = np.flatnonzero(over)
+    # However many policies a row stands for, what lies above the cap may be one claim.
+    if is_thin(Policies(policies.unit).among(rows)):
+        return Excess(amount=None, rows=len(rows), share=None)
+    return Excess(amount=over.sum(), rows=len(rows), share=over.sum() / (uncapped.sum() or 1))
+
+
+def largest_tie(sample: Sample) -> float:
+    """The share of exposure at the commonest prediction, or 0 if that is only a few policies' own."""
+    exposure = sample.by_tie(sample.exposure)
+    tie = int(exposure.argmax())
+    rows = np.flatnonzero(sample.predicted == sample.distinct_rates[tie])
+    return exposure[tie] / sample.total_exposure if Policies.of_sample(sample).enough(rows) else 0.0
+
+
+def published(info: WindowInfo, excess: Excess | None) -> WindowInfo:
+    hides_excess = excess is not None and excess.amount is None
+    return info.model_copy(update={"reconciliation": [_published(each, hides_excess) for each in info.reconciliation]})
+
+
+def _published(table: Reconciliation, hides_excess: bool) -> Reconciliation:
+    """A line of only a few policies keeps its count of rows. Its totals go, with any that would give them away."""
+    received, used = table.received, table.used
+    # A column of ones adds up to the count of rows, and so tells nothing more.
+    telling = {total for total in _TOTALS if getattr(received, total) != received.rows}
+
+    def private(line: Tally) -> set[str]:
+        return {total for total in telling if getattr(line, total)} if line.few_policies else set()
+
+    def private_note(line: Tally) -> set[str]:
+        return telling if is_thin(used.rows - line.rows) else private(line)
+
+    # Used, less the capped total that is tested, is the excess. Received, less the other lines, is any one line.
+    of_used = private(used) | ({"actual"} if hides_excess else set())
+    of_received = of_used.union(*map(private, table.left_out))
+    return table.model_copy(
+        update={
+            "received": _without(received, of_received),
+            "used": _without(used, of_used),
+            "left_out": [_without(line, private(line)) for line in table.left_out],
+            "noted": [_without(line, private_note(line)) for line in table.noted],
+        }
+    )
+
+
+def _without(line: Tally, totals: set[str]) -> Tally:
+    present = [total for total in totals if getattr(line, total) is not None]
+    return line.model_copy(update={**dict.fromkeys(present), "withheld": True}) if present else line

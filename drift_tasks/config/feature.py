@@ -1,0 +1,61 @@
+"""The settings of one monitored feature."""
+
+import unicodedata
+from itertools import pairwise
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, model_validator
+
+from drift_tasks.config.fields import Text
+from drift_tasks.frozen import Frozen
+from drift_tasks.stats.binning import spelling
+
+MAX_BANDS = 100  # more than any tariff has, and few enough for a row's band to fit in a byte
+
+FeatureType = Literal["numeric", "categorical"]
+# Written as the levels of the data are, once they are read.
+_Level = Annotated[Text, AfterValidator(lambda text: unicodedata.normalize("NFKC", text).strip())]
+
+
+class Feature(Frozen):
+    type: FeatureType
+    important: bool = False
+    priced: bool = True  # False for one that is monitored but may not be priced on
+    bands: list[float] | dict[_Level, list[_Level]] | None = None  # where each band starts, or each group's levels
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bands_have_the_types_shape(cls, given: object) -> object:
+        """Checked first, since a mistake would otherwise be explained once for each shape."""
+        if not isinstance(given, dict) or (bands := given.get("bands")) is None:
+            return given
+        if given.get("type") == "numeric" and not _holds_only(bands, (int, float)):
+            raise ValueError("bands of a numeric feature lists the numbers at which they start, such as [25, 30, 60]")
+        is_grouping = isinstance(bands, dict) and _holds_only(list(bands), (str, int))
+        is_grouping = is_grouping and all(_holds_only(levels, (str, int)) for levels in bands.values())
+        if given.get("type") == "categorical" and not is_grouping:
+            raise ValueError(
+                "bands of a categorical feature gives each group's levels, such as {north: [A, B]}. "
+                "Put quotes round a level that YAML would not read as text, such as 'NO' or '1.10'"
+            )
+        return given
+
+    @model_validator(mode="after")
+    def _bands_do_not_overlap(self) -> Self:
+        if len(self.bands or ()) > MAX_BANDS:
+            raise ValueError(f"there can be at most {MAX_BANDS} bands")
+        if isinstance(self.bands, list) and any(low >= high for low, high in pairwise(self.bands)):
+            raise ValueError("bands must rise: each starts above the one before")
+        if isinstance(self.bands, dict):
+            group_of: dict[str, str] = {}
+            for group, levels in self.bands.items():
+                for level in levels:
+                    if (other := group_of.setdefault(spelling(level), group)) != group:
+                        raise ValueError(f"{level!r} is in two bands, {other!r} and {group!r}")
+        return self
+
+
+def _holds_only(values: object, kinds: tuple[type, ...]) -> bool:
+    if not isinstance(values, list | tuple) or not values:
+        return False
+    return all(isinstance(value, kinds) and not isinstance(value, bool) for value in values)

@@ -1,0 +1,121 @@
+"""Gives common levels a bin each, and pools the rare ones. No level of only a few policies is named."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from drift_tasks.stats.arrays import Categories, Floats, Integers
+from drift_tasks.stats.binning import BIN_COUNT, MISSING, Bins, spelling
+from drift_tasks.stats.policies import FEWEST_POLICIES, Policies
+
+_FEW_LEVELS = 20  # as many as one chart shows, so none need be pooled for being small
+_COMMON_SHARE = 0.005  # keeps a feature to a few hundred bins
+_COMMON_ROWS = 50  # keeps PSI's sampling noise under about 0.04
+_POOL_SHARE = 0.05  # half a tenth: a smaller pool would mostly add noise
+_POOL_ROWS = 2 * _COMMON_ROWS  # the same, in a small window
+_AREA_LETTERS = 2  # a postcode's first two name its area, and too many people to tell one
+_ONE_POOL = "(rare levels, pooled)"
+
+
+@dataclass(frozen=True)
+class LevelTotals:
+    """One window's values of a categorical feature."""
+
+    values: Categories
+    weights: Floats
+    policies: Policies
+
+    @cached_property
+    def shares(self) -> dict[str, float]:
+        """Of the weight, for each level that the window has."""
+        return self._totals[0]
+
+    @cached_property
+    def nameable(self) -> set[str]:
+        return self._totals[1]
+
+    def renamed(self, name: Callable[[str], str]) -> Self:
+        """Levels that get one name become one level."""
+        code: dict[str, int] = {}
+        codes: Integers = np.array([*(code.setdefault(name(level), len(code)) for level in self.values.levels), -1])
+        return replace(self, values=Categories(codes.take(self.values.codes), list(code)))
+
+    @cached_property
+    def _totals(self) -> tuple[dict[str, float], set[str]]:
+        levels = self.values.levels
+        codes = np.add(self.values.codes, 1, dtype=np.intp)  # missing comes first
+        totals = np.bincount(codes, self.weights, len(levels) + 1)
+        shares = zip(levels, (totals[1:] / totals.sum()).tolist(), strict=True)
+        enough = np.flatnonzero(self.policies.count(codes, len(levels) + 1)[1:] >= FEWEST_POLICIES)
+        return {level: share for level, share in shares if share > 0}, {levels[at] for at in enough}
+
+
+def category_bins(reference: LevelTotals, monitor: LevelTotals, groups: Mapping[str, list[str]] | None = None) -> Bins:
+    """A bin for each of the team's `groups`, one for each other common level, and pools for the rest.
+
+    Rare levels are pooled with their neighbours by name, so a drift between areas of postcodes still shows.
+
+    >>> codes = np.repeat([0, 1, 2, 3], [40, 30, 20, 1])
+    >>> fuel = LevelTotals(Categories(codes, ["diesel", "electric", "hybrid", "steam"]), np.ones(91), Policies())
+    >>> category_bins(fuel, fuel, {"battery": ["electric", "hybrid"]}).labels
+    ['battery', 'diesel', '(rare levels, pooled)', '(missing)']
+    """
+    groups = groups or {}
+    group_of = {spelling(level): name for name, members in groups.items() for level in members}
+    windows = [reference, monitor]
+    if groups:
+        windows = [window.renamed(lambda level: group_of.get(spelling(level), level)) for window in windows]
+    before, after = (window.shares for window in windows)
+    nameable = windows[0].nameable | windows[1].nameable
+    levels = sorted((before.keys() | after.keys()) - groups.keys())
+    rows = min(len(window.weights) for window in windows)
+    least = 0 if len(levels) <= _FEW_LEVELS else max(_COMMON_SHARE, _COMMON_ROWS / rows)
+    own = {level for level in nameable - groups.keys() if max(before.get(level, 0), after.get(level, 0)) >= least}
+
+    rare = [level for level in levels if level not in own]
+    mass = np.array([(before.get(level, 0) + after.get(level, 0)) / 2 for level in rare])
+    starts = _pool_starts(rare, mass, rows)
+    if not nameable.issuperset(starts):
+        areas = [window.renamed(lambda level: level[:_AREA_LETTERS]).nameable for window in windows]
+        starts = _moved_up(starts, allowed=sorted(nameable.union(*areas)))
+    starts, alone = _without_needless_pools(starts, rare, nameable)
+    named = [*groups, *sorted(own | alone)]
+    return Bins(labels=[*named, *_pool_labels(starts), MISSING], levels=named, pool_starts=starts, groups=group_of)
+
+
+def _pool_starts(rare: list[str], mass: Floats, rows: int) -> list[str]:
+    """The first level of each pool but the first, for pools of about equal mass."""
+    pools = min(int(mass.sum() / max(_POOL_SHARE, _POOL_ROWS / rows)), BIN_COUNT)
+    if pools < 2:
+        return []
+    pool_of = np.floor((np.cumsum(mass) - mass / 2) / mass.sum() * pools)
+    return [rare[at + 1] for at in np.flatnonzero(np.diff(pool_of))]
+
+
+def _moved_up(starts: list[str], allowed: list[str]) -> list[str]:
+    places = {bisect_left(allowed, start) for start in starts}
+    return [allowed[at] for at in sorted(places) if at < len(allowed)]
+
+
+def _without_needless_pools(starts: list[str], rare: list[str], nameable: set[str]) -> tuple[list[str], set[str]]:
+    """The starts of the pools that remain, the first of them empty text, and the levels that were alone in theirs."""
+    bounds = [0, *(bisect_left(rare, start) for start in starts), len(rare)]
+    kept, alone = [], set()
+    for start, (first, end) in zip(["", *starts], pairwise(bounds), strict=True):
+        if end - first == 1 and rare[first] in nameable:
+            alone.add(rare[first])
+        elif end > first:
+            kept.append(start)
+    return ["", *kept[1:]], alone
+
+
+def _pool_labels(starts: Sequence[str]) -> list[str]:
+    if len(starts) == 1:
+        return [_ONE_POOL]
+    inner = [f"(rare levels from {start} to before {end})" for start, end in pairwise(starts[1:])]
+    return [f"(rare levels before {starts[1]})", *inner, f"(rare levels from {starts[-1]} on)"]

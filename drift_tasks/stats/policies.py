@@ -1,0 +1,86 @@
+"""Counts the policies behind a figure, so that none that belongs to only a few people is published."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from drift_tasks.stats.arrays import Flags, Floats, Integers
+from drift_tasks.stats.sample import Sample
+
+FEWEST_POLICIES = 5  # behind any label, edge or total: enough that no one of them can be read off it
+
+_GLANCE = 4096  # rows, among which nearly every bin already shows enough policies
+_FEW_BINS = 8  # up to here, comparing the rows with each bin is quicker than looking each row up
+
+
+@dataclass(frozen=True)
+class Policies:
+    """Whose the rows of a window are. By default each row is one policy."""
+
+    unit: Integers | None = None  # numbers the policies from 0
+    per_row: Floats | None = None  # how many each row stands for, where rows are totals by group
+
+    @classmethod
+    def of(cls, actual: Floats, exposure: Floats, unit: Integers | None, *, has_ids: bool = False) -> Self:
+        """Without ids, rows are totals by group if most have an outcome and the exposure of several policies.
+
+        Each unit of exposure then counts as a policy.
+        """
+        if has_ids or unit is not None or exposure.max() < FEWEST_POLICIES:
+            return cls(unit)
+        like_groups = np.count_nonzero((actual > 0) & (exposure >= FEWEST_POLICIES))
+        return cls(per_row=np.maximum(np.floor(exposure), 1)) if like_groups > len(actual) / 2 else cls()
+
+    @classmethod
+    def of_sample(cls, sample: Sample) -> Self:
+        return cls.of(sample.actual, sample.exposure, sample.unit, has_ids=sample.has_ids)
+
+    def count(self, codes: Integers, bins: int) -> Integers:
+        """The distinct policies in each bin, counted no further than `FEWEST_POLICIES`.
+
+        >>> Policies(unit=np.array([0, 0, 0, 1, 2])).count(np.array([0, 0, 1, 1, 1]), bins=3)
+        array([1, 3, 0])
+        """
+        glance = np.arange(0, len(codes), 1 + len(codes) // _GLANCE)
+        counts = self._count(glance, codes.take(glance), bins)
+        in_doubt = counts < FEWEST_POLICIES
+        if len(glance) == len(codes) or not in_doubt.any():
+            return counts
+        rows = _rows_in(codes, in_doubt)
+        return np.where(in_doubt, self._count(rows, codes.take(rows), bins), counts)
+
+    def among(self, rows: Integers) -> int:
+        """The same for the rows at these positions."""
+        if len(rows) >= self.rows_for_enough:
+            return FEWEST_POLICIES
+        return int(self._count(rows, np.zeros(len(rows), np.intp), 1)[0])
+
+    def enough(self, rows: Integers) -> bool:
+        return self.among(rows) >= FEWEST_POLICIES
+
+    @cached_property
+    def rows_for_enough(self) -> int:
+        """So many rows belong to enough policies, whichever they are."""
+        most_of_one = 1 if self.unit is None else int(np.bincount(self.unit).max(initial=1))
+        return (FEWEST_POLICIES - 1) * most_of_one + 1
+
+    def _count(self, rows: Integers, codes: Integers, bins: int) -> Integers:
+        if self.unit is not None:
+            pairs = np.sort(self.unit.take(rows).astype(np.int64) * bins + codes)
+            codes = pairs[np.diff(pairs, prepend=-1) > 0] % bins
+        counts = np.bincount(codes, None if self.per_row is None else self.per_row.take(rows), bins)
+        return np.minimum(counts, FEWEST_POLICIES).astype(int)
+
+
+def is_thin(count: Integers | int) -> Flags:
+    """Some policies, but too few to show."""
+    return np.logical_and(count > 0, count < FEWEST_POLICIES)
+
+
+def _rows_in(codes: Integers, wanted: Flags) -> Integers:
+    bins = np.flatnonzero(wanted).tolist()
+    if len(bins) > _FEW_BINS:
+        return np.flatnonzero(wanted.take(codes))
+    return np.concatenate([np.flatnonzero(codes == code) for code in bins])

@@ -1,0 +1,184 @@
+"""Cuts a number into ranges, and names them. No edge is the value of only a few policies."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import pairwise
+from math import floor
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from drift_tasks.stats.arrays import Floats
+from drift_tasks.stats.binning import BIN_COUNT, MISSING, Bins
+from drift_tasks.stats.fast.quantiles import LARGEST, weighted_quantiles
+from drift_tasks.stats.policies import FEWEST_POLICIES, Policies
+from drift_tasks.stats.sample import Sample
+
+_LARGEST_WHOLE = 1e15  # not far beyond it, every float is a whole number
+_RATE_SLACK = 1e-9  # keeps a rate in its band where two windows round it differently
+_LABEL_DIGITS = 3  # significant ones, unless two edges would then read the same
+_ALL_DIGITS = 17  # which tell any two floats apart
+_PLAIN_DIGITS = 12  # a number with more before its point is shown with an exponent
+_NEGLIGIBLE = 1e-4  # an edge this small beside the typical one reads as 0
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """One window's values of a numeric feature."""
+
+    values: Floats  # NaN where missing
+    ordered: Floats  # the others, sorted
+    weights: Floats
+    policies: Policies
+
+    @classmethod
+    def of(cls, values: Floats, weights: Floats, policies: Policies) -> Self:
+        ordered = np.sort(values)
+        return cls(values, ordered[: np.searchsorted(ordered, np.nan)], weights, policies)
+
+    def is_shared(self, value: float) -> bool:
+        """Whether enough policies have this very value for it to be shown."""
+        rows = np.searchsorted(self.ordered, value, "right") - np.searchsorted(self.ordered, value)
+        if rows >= self.policies.rows_for_enough:
+            return True
+        if rows < FEWEST_POLICIES and self.policies.per_row is None:
+            return False
+        return self.policies.enough(np.flatnonzero(self.values == value))
+
+    def next_above(self, value: float) -> float:
+        at = np.searchsorted(self.ordered, value, "right")
+        return float(self.ordered[at]) if at < len(self.ordered) else np.inf
+
+    def is_whole(self) -> bool:
+        ordered = self.ordered
+        if not len(ordered) or max(-ordered[0], ordered[-1]) > _LARGEST_WHOLE:
+            return False
+        # The middle value settles most features without a look at the rest.
+        return ordered[len(ordered) // 2] % 1 == 0 and np.array_equal(ordered, np.rint(ordered))
+
+
+class _Edge(NamedTuple):
+    value: float
+    above: bool  # the cut falls just above the value, which is then in the lower range
+
+
+def numeric_bins(reference: Numbers, monitor: Numbers, starts: Sequence[float] | None = None) -> Bins:
+    """Tenths of the reference's weight, open at both ends, with ties kept together; or bands from the given `starts`.
+
+    A value that fills a bin by itself, and each of only a few values, has its own bin.
+
+    >>> ages = Numbers.of(np.arange(20.0, 70).repeat(5), np.ones(250), Policies())
+    >>> numeric_bins(ages, ages).labels[:3]
+    ['up to 24', '25 to 29', '30 to 34']
+    >>> numeric_bins(ages, ages, starts=[21, 30]).labels
+    ['up to 20', '21 to 29', '30 and over', '(missing)']
+    """
+    windows, ordered = (reference, monitor), reference.ordered
+    whole = reference.is_whole() and monitor.is_whole()
+    if starts:
+        whole = whole and all(start % 1 == 0 for start in starts)
+        return _bins([_Edge(start, above=False) for start in starts], whole, digits=_PLAIN_DIGITS)
+    if np.count_nonzero(ordered[1:] != ordered[:-1]) < BIN_COUNT:
+        tops, alone = ordered[:0], np.unique(ordered)
+    else:
+        known = slice(None) if len(ordered) == len(reference.values) else ~np.isnan(reference.values)
+        tenths, fills_a_bin = weighted_quantiles(reference.values[known], reference.weights[known], ordered, BIN_COUNT)
+        tops, alone = tenths[:-1], tenths[fills_a_bin]
+    shared = [value for value in alone.tolist() if any(window.is_shared(value) for window in windows)]
+    below = [_Edge(_finite(value), above=False) for value in shared]
+    return _bins([*below, *_edges_above([*tops.tolist(), *shared], windows, whole)], whole)
+
+
+def band_bins(monitor: Sample, reference: Sample | None = None) -> Bins:
+    """Tenths of the monitor's exposure, by prediction. No gaps are left between them, so any other rate has a band.
+
+    >>> band_bins(Sample.of([30, 40, 50], [0.1, 0.2, 0.3], exposure=[300, 200, 200])).labels[:3]
+    ['up to 0.1', 'over 0.1 to 0.2', 'over 0.2 to 0.3']
+    """
+    samples = [monitor] if reference is None else [monitor, reference]
+    windows = [Numbers(each.predicted, each.predicted, each.exposure, Policies.of_sample(each)) for each in samples]
+    tenths, _ = weighted_quantiles(monitor.predicted, monitor.exposure, monitor.predicted, BIN_COUNT)
+    bins = _bins(_edges_above(tenths[:-1].tolist(), windows, whole=False, slack=_RATE_SLACK), whole=False)
+    return bins.model_copy(update={"cuts": [cut * (1 + _RATE_SLACK) for cut in bins.cuts]})
+
+
+def round_between(low: float, high: float) -> float:
+    """A number strictly between the two with few digits, or `low` if there is none.
+
+    >>> round_between(18_342.17, 18_519.03), round_between(-0.03, 0.2)
+    (18400.0, 0.0)
+    """
+    size = (Decimal(high) - Decimal(low)).adjusted()
+    for exponent in (size + 1, size, size - 1):
+        step = Decimal(10) ** exponent
+        candidate = float((floor(Decimal(repr(low)) / step) + 1) * step)
+        if low < candidate < high:
+            return candidate
+    return low
+
+
+def _edges_above(tops: list[float], windows: Sequence[Numbers], whole: bool, slack: float = 0.0) -> list[_Edge]:
+    """An edge that would be a few policies' own value moves up into the gap before the next, which moves no row."""
+    values = []
+    for top in set(tops):
+        following = min(window.next_above(top + slack * top if slack else top) for window in windows)
+        if any(window.is_shared(top) for window in windows):
+            values.append(top)
+        elif whole and following == top + 1:
+            # No whole number lies in this gap, so the edge is one that stands for several.
+            values.append(float(FEWEST_POLICIES * round(top / FEWEST_POLICIES)))
+        elif following < np.inf:
+            values.append(round_between(_finite(top), _finite(following)))
+    return [_Edge(_finite(value), above=True) for value in values]
+
+
+def _finite(value: float) -> float:
+    return min(max(value, -LARGEST), LARGEST)
+
+
+def _bins(edges: Iterable[_Edge], whole: bool, digits: int = _LABEL_DIGITS) -> Bins:
+    edges = sorted(set(edges))
+    if not edges:
+        return Bins(labels=["any value", MISSING])
+    cuts = [float(np.nextafter(value, np.inf)) if above else value for value, above in edges]
+    return Bins(cuts=cuts, labels=[*(_whole_labels(edges) if whole else _labels(edges, digits)), MISSING])
+
+
+def _whole_labels(edges: list[_Edge]) -> list[str]:
+    def between(first: int, last: int) -> str:
+        if last < first:
+            return f"between {last} and {first}"  # empty, unless a later period has fractions
+        return str(first) if first == last else f"{first} to {last}"
+
+    starts = [int(value) + 1 if above else int(value) for value, above in edges]
+    inner = [between(start, following - 1) for start, following in pairwise(starts)]
+    return [f"up to {starts[0] - 1}", *inner, f"{starts[-1]} and over"]
+
+
+def _labels(edges: list[_Edge], digits: int) -> list[str]:
+    text = _distinct_texts({value for value, _ in edges}, digits)
+    lows = [f"over {text[value]}" if above else text[value] for value, above in edges]
+    highs = [text[value] if above else f"under {text[value]}" for value, above in edges]
+    inner = [low if low == high else f"{low} to {high}" for low, high in zip(lows[:-1], highs[1:], strict=True)]
+    first = f"up to {highs[0]}" if edges[0].above else highs[0]
+    last = lows[-1] if edges[-1].above else f"{lows[-1]} and over"
+    return [first, *inner, last]
+
+
+def _distinct_texts(values: set[float], fewest_digits: int) -> dict[float, str]:
+    typical = sorted(map(abs, values))[len(values) // 2]
+    near_zero = [value for value in values if abs(value) < _NEGLIGIBLE * typical]
+    for digits in range(fewest_digits, _ALL_DIGITS + 1):
+        text = {value: _text(value, digits) for value in values}
+        if len(near_zero) == 1:
+            text[near_zero[0]] = "0"
+        if len(set(text.values())) == len(values):
+            break
+    return text
+
+
+def _text(value: float, digits: int) -> str:
+    """Under 0.0001 it has an exponent, rather than a row of zeros to count."""
+    rounded = float(f"{value:.{digits}g}")
+    return f"{rounded:z,.{max(digits, _PLAIN_DIGITS)}g}".replace("e-0", "e-")
