@@ -10,6 +10,7 @@ import numpy as np
 
 from drift_tasks.assessment.conclusion import conclude
 from drift_tasks.assessment.preparation import Conventions, Prepared, choose_conventions, prepare
+from drift_tasks.assessment.privacy import largest_tie, published, shown_excess_share
 from drift_tasks.assessment.result import Result
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.assessment.statistics import STATISTICS
@@ -29,12 +30,13 @@ from drift_tasks.frozen import Frozen
 from drift_tasks.sources.window import Window, Windows
 from drift_tasks.stats.arrays import FeatureValues, Floats, Integers
 from drift_tasks.stats.autocalibration import autocalibration, cut_bands, shape
-from drift_tasks.stats.binning import exactly_summable
+from drift_tasks.stats.binning import TariffBands, exactly_summable
 from drift_tasks.stats.gini import adjusted_gini_test, gini_test, ranking
 from drift_tasks.stats.large_losses import concentration
 from drift_tasks.stats.level import correction, level
 from drift_tasks.stats.murphy import Murphy, murphy
 from drift_tasks.stats.parallel import parallel_map
+from drift_tasks.stats.policies import Policies
 from drift_tasks.stats.psi import FeatureDrift, feature_drift
 from drift_tasks.stats.segments import SegmentTable, find_causes, segment_table
 
@@ -69,7 +71,7 @@ class Assessor:
     def run(self, memory: Memory | None = None) -> Result:
         features = self.features
         figures = {key: value for name in STATISTICS for key, value in self.statistic(name)}
-        windows = {role: window.info for role, window in self._windows.items()}
+        windows = {role: published(each.info, figures["facts"][role].excess) for role, each in self._windows.items()}
         return conclude(self._spec, self._info, windows, Evidence(features=features, **figures), memory or Memory())
 
     def statistic(self, name: str) -> Frozen:
@@ -84,7 +86,8 @@ class Assessor:
 
     def feature_drift(self, name: str) -> FeatureDrift:
         def compute() -> FeatureDrift:
-            drift, codes = self._drift(self._windows["reference"].feature(name), self._windows["monitor"].feature(name))
+            before, after = self._windows["reference"].feature(name), self._windows["monitor"].feature(name)
+            drift, codes = self._drift(before, after, self._spec.features[name].bands)
             if (len(codes[0]) + len(codes[1])) * len(self._spec.features) <= _KEPT_CODES:
                 self._codes[name, "reference"], self._codes[name, "monitor"] = codes
             return drift
@@ -139,7 +142,7 @@ class Assessor:
             complement=self._conventions.complement,
             prediction=prediction,
             recalibration=correction(monitor, ae) if monitor and ae else None,
-            excess_share=self._conventions.excess_share,
+            excess_share=shown_excess_share(self._conventions.excess_share, self._spec, facts["reference"].excess),
             autocalibration=compared and compared.autocalibration,
             segments={name: compared.segments[name] for name in features} if compared else {},
             causes=compared.causes if compared else [],
@@ -164,14 +167,27 @@ class Assessor:
         return before, after
 
     @cached_property
+    def _policies(self) -> list[Policies]:
+        windows = (self._windows[role].outcomes() for role in ("reference", "monitor"))
+        return [Policies.of(w.actual, w.exposure, w.unit, has_ids=self._spec.has_policy_ids) for w in windows]
+
+    @cached_property
     def _parallel_rows(self) -> int:
         rows = max(map(len, self._weights))
         return rows if rows <= _PARALLEL_ROWS else 0
 
-    def _drift(self, before: FeatureValues, after: FeatureValues) -> tuple[FeatureDrift, tuple[Integers, Integers]]:
+    def _drift(
+        self, before: FeatureValues, after: FeatureValues, bands: TariffBands | None = None
+    ) -> tuple[FeatureDrift, tuple[Integers, Integers]]:
         limits = self._spec.thresholds
         return feature_drift(
-            before, after, weights=self._weights, moderate=limits.psi_moderate, substantial=limits.psi_substantial
+            before,
+            after,
+            weights=self._weights,
+            policies=self._policies,
+            bands=bands,
+            moderate=limits.psi_moderate,
+            substantial=limits.psi_substantial,
         )
 
     def _expected_se(self, role: Role) -> float:
@@ -181,6 +197,7 @@ class Assessor:
         window, info = self._prepared[role], self._windows[role].info
         given, tested, measurable = window.given, window.tested, window.measurable
         ae = given and level(given, expected_se=self._expected_se(role))
+        capped = window.excess.rows if window.excess and window.excess.amount is None else 0
         return WindowFacts(
             period=info.period,
             rows=window.rows,
@@ -195,10 +212,12 @@ class Assessor:
             short_history=info.maturity.short_history,
             look_again=info.maturity.look_again,
             speed_change=info.maturity.speed_change,
-            largest_tie=given.by_tie(given.exposure).max() / given.total_exposure if given else 0,
+            largest_tie=largest_tie(given) if given else 0,
             shape=measurable and shape(measurable),
             excess=window.excess,
-            concentration=concentration(measurable) if measurable and self._spec.traits.has_amounts else None,
+            concentration=concentration(measurable, capped=capped)
+            if measurable and self._spec.traits.has_amounts
+            else None,
         )
 
     def _comparison(self, role: Role, features: dict[str, FeatureDrift], facts: WindowFacts) -> Comparison | None:
@@ -206,10 +225,12 @@ class Assessor:
         if not (before and after):
             return None
 
+        policies = {role: Policies.of_sample(before), "monitor": Policies.of_sample(after)}
+
         def codes(name: str, of: Role) -> Integers:
-            kept = self._codes.get((name, of))
-            in_window = features[name].bins.codes(self._windows[of].feature(name)) if kept is None else kept
-            return in_window.take(self._prepared[of].positions)
+            kept, bins = self._codes.get((name, of)), features[name].bins
+            in_window = bins.codes(self._windows[of].feature(name)) if kept is None else kept
+            return bins.without_thin(in_window.take(self._prepared[of].positions), policies[of])
 
         def table(name: str) -> SegmentTable:
             return segment_table(before, after, features[name].bins.labels, (codes(name, role), codes(name, "monitor")))

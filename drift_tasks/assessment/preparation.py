@@ -1,15 +1,17 @@
 """Makes a window's actual and expected comparable, once, for every statistic."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from drift_tasks.assessment.privacy import excess_above_cap
 from drift_tasks.assessment.testable import check_testable
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.evidence import Excess
 from drift_tasks.sources.window import Outcomes, Window
 from drift_tasks.stats.arrays import Floats, Integers
 from drift_tasks.stats.large_losses import ExcessCurve, excess_share
+from drift_tasks.stats.policies import Policies
 from drift_tasks.stats.sample import Sample
 
 
@@ -25,7 +27,7 @@ class Conventions:
 
 @dataclass(frozen=True)
 class Prepared:
-    """The samples are None for a window with no labelled rows."""
+    """The samples are None for a window with no labelled rows, or with the amounts of only a few policies."""
 
     rows: int
     given: Sample | None = None
@@ -66,19 +68,17 @@ def prepare(spec: ModelSpec, window: Window, conventions: Conventions) -> Prepar
         return Prepared(len(labelled))
     keep = slice(None) if labelled.all() else np.flatnonzero(labelled)
     actual, excess = rows.actual[keep], None
+    unit = None if rows.unit is None else rows.unit[keep]
     if rows.excess is not None:
         over = rows.excess[keep]
-        excess = Excess(amount=over.sum(), rows=np.count_nonzero(over), share=over.sum() / (actual.sum() or 1))
+        excess = excess_above_cap(over, actual, unit)
         actual = actual - over
     exposure, predicted = (values[keep] for values in expected_side(spec, rows, conventions))
-    sample = Sample.of(
-        actual,
-        predicted,
-        exposure=exposure,
-        family=spec.traits,
-        unit=None if rows.unit is None else rows.unit[keep],
-    )
+    sample = Sample.of(actual, predicted, exposure=exposure, family=spec.traits, unit=unit)
+    sample = replace(sample, has_ids=spec.has_policy_ids)
     claims = _claims(sample, None if rows.claim_count is None else rows.claim_count[keep])
+    if spec.traits.has_amounts and not Policies.of_sample(sample).enough(np.arange(len(actual))):
+        return Prepared(len(labelled), claims=claims)
     if claims >= spec.thresholds.min_claims:
         check_testable(sample, window.info.label)
     tested = sample.complement() if conventions.complement else sample

@@ -2,21 +2,28 @@
 
 import numpy as np
 
+from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.evidence import Excess
 from drift_tasks.sources.window import Reconciliation, Tally, WindowInfo
-from drift_tasks.stats.arrays import Floats
+from drift_tasks.stats.arrays import Floats, Integers
 from drift_tasks.stats.policies import Policies, is_thin
 from drift_tasks.stats.sample import Sample
 
 _TOTALS = ("exposure", "actual")
 
 
-def excess_above_cap(over: Floats, uncapped: Floats, policies: Policies) -> Excess:
+def excess_above_cap(over: Floats, uncapped: Floats, unit: Integers | None) -> Excess:
     rows = np.flatnonzero(over)
     # However many policies a row stands for, what lies above the cap may be one claim.
-    if is_thin(Policies(policies.unit).among(rows)):
+    if is_thin(Policies(unit).among(rows)):
         return Excess(amount=None, rows=len(rows), share=None)
     return Excess(amount=over.sum(), rows=len(rows), share=over.sum() / (uncapped.sum() or 1))
+
+
+def shown_excess_share(share: float | None, spec: ModelSpec, reference: Excess | None) -> float | None:
+    """Unless it is configured it is the reference's, whose excess it would give away."""
+    is_configured = spec.large_losses is not None and spec.large_losses.excess_share is not None
+    return share if is_configured or (reference and reference.amount is not None) else None
 
 
 def largest_tie(sample: Sample) -> float:

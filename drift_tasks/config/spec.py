@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self, cast
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 from drift_tasks.config.development import Development
+from drift_tasks.config.feature import Feature
 from drift_tasks.config.fields import Text
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.errors import InputError, Setting
@@ -15,7 +16,6 @@ from drift_tasks.periods import Period
 
 MAX_FEATURES = 500
 
-FeatureType = Literal["numeric", "categorical"]
 Mode = Literal["routine", "governance"]
 
 
@@ -30,12 +30,6 @@ class Columns(Frozen):
     premium: Text | None = None  # earned by a scored row, or written for a whole term
     version: Text | None = None  # of the model that scored the row
     written_date: Text | None = None  # the day on which the row's term started
-
-
-class Feature(Frozen):
-    type: FeatureType
-    important: bool = False
-    priced: bool = True  # False for one that is monitored but may not be priced on
 
 
 class LargeLosses(Frozen):
@@ -108,6 +102,10 @@ class ModelSpec(Frozen):
     trained_until: date | None = None
     out_of_fold: bool = False
     recalibrations: list[Recalibration] = []
+
+    @property
+    def has_policy_ids(self) -> bool:
+        return bool(self.columns and self.columns.policy_id)
 
     @property
     def traits(self) -> Family:

@@ -48,6 +48,9 @@ def blockers(evidence: Evidence, limits: Thresholds) -> Iterator[Blocker]:
     plausible_before = bool(reference.level and limits.min_ae <= reference.level.ratio <= limits.max_ae)
     for role in ("monitor", "reference"):
         facts = evidence.facts[role]
+        if not facts.level and facts.claims:  # so few that their totals are withheld
+            yield Blocker(cause="thin", window=role, value=facts.claims, limit=limits.min_claims)
+            continue
         if not facts.level:
             yield Blocker(cause="unlabelled", window=role)
             continue

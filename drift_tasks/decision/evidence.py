@@ -38,9 +38,9 @@ class Comparison(Frozen):
 class Excess(Frozen):
     """The amounts above the large-loss cap, which no test sees."""
 
-    amount: float
+    amount: float | None  # None, like `share`, where it belongs to only a few policies
     rows: int
-    share: float  # of the uncapped total
+    share: float | None  # of the uncapped total
 
 
 class WindowFacts(Frozen):

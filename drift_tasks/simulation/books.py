@@ -6,7 +6,8 @@ from typing import Literal, Self
 
 import numpy as np
 
-from drift_tasks.config.spec import Feature, ModelSpec
+from drift_tasks.config.feature import Feature
+from drift_tasks.config.spec import ModelSpec
 from drift_tasks.families import Family, FamilyName, family_named
 from drift_tasks.stats.arrays import Categories, FeatureValues, Flags, Floats, Integers
 from drift_tasks.stats.psi import feature_drift

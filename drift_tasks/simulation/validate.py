@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import Literal, cast
 
 import numpy as np
+from scipy.stats import binomtest
 
 from drift_tasks.decision.memory import Verdict
 from drift_tasks.frozen import Frozen
@@ -20,7 +21,6 @@ from drift_tasks.simulation.checks import Check, interval_checks
 from drift_tasks.simulation.histories import trend_checks
 from drift_tasks.simulation.scenarios import Scenario, verdict_scenarios
 from drift_tasks.stats import parallel
-from drift_tasks.stats.tails import Z_95
 
 log = logging.getLogger(__name__)
 
@@ -39,11 +39,8 @@ class Rate(Frozen):
 
     @classmethod
     def of(cls, count: int, runs: int) -> "Rate":
-        centre = (count + Z_95**2 / 2) / (runs + Z_95**2)
-        margin = Z_95 * np.sqrt(count * (runs - count) / runs + Z_95**2 / 4) / (runs + Z_95**2)
-        return cls(
-            count=count, runs=runs, share=count / runs, low=max(centre - margin, 0), high=min(centre + margin, 1)
-        )
+        low, high = binomtest(count, runs).proportion_ci(method="wilson")
+        return cls(count=count, runs=runs, share=count / runs, low=low, high=high)
 
 
 class ScenarioRow(Frozen):

@@ -9,8 +9,9 @@ from typing import cast
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from drift_tasks.config.feature import FeatureType
 from drift_tasks.config.source import TOLERANCE
-from drift_tasks.config.spec import FeatureType, ModelSpec
+from drift_tasks.config.spec import ModelSpec
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Span
 from drift_tasks.sources.book.needs import TableNeeds

@@ -58,7 +58,7 @@ def scored_window(
     check_has_rows(table)
     columns = _columns(spec)
     rows = _read_rows(table, spec)
-    ledger = Ledger("Scored rows", "Received", rows.exposure, rows.actual, np.ones(table.rows, bool))
+    ledger = Ledger("Scored rows", "Received", rows.exposure, rows.actual, np.ones(table.rows, bool), rows.key)
     rows, kept = _without_idle_rows(rows, ledger, spec, table.name)
     notes = [*table.notes, *_notes(ledger, spec)]
     outcomes = with_extras(_checked_outcomes(rows, spec, table, kept), spec, table, kept, rows.exposure)
@@ -73,7 +73,7 @@ def scored_window(
         patterns=given_patterns(development, as_at, spec) if development and not development.reported else None,
         segments=table.read(development.by, "categorical", kept) if development and development.by else None,
     )
-    reconciliation = ledger.close(tally("Used", len(rows.actual), rows.exposure, rows.actual))
+    reconciliation = ledger.close(tally("Used", len(rows.actual), rows.exposure, rows.actual, rows.key))
     info = WindowInfo(label=label, period=period, reconciliation=[reconciliation], maturity=maturity, notes=notes)
     window = Window(info, lambda: outcomes.exposure, lambda: outcomes, partial(read_feature, table, spec, rows=kept))
     return with_life(window, spec, table, kept)
@@ -176,7 +176,11 @@ def _hosts(rows: _ScoredRows, donors: Integers) -> tuple[Integers, Integers]:
 def _notes(ledger: Ledger, spec: ModelSpec) -> list[str]:
     lost = [line for line in ledger.left_out if line.actual]
     unit = "in claim amounts" if spec.traits.has_amounts else (spec.outcome or "claims")
-    return [f"Rows with no exposure hold {line.actual:,.0f} {unit}, which the tests leave out." for line in lost]
+    held = [
+        f"the {unit.removeprefix('in ')} of a few policies" if line.few_policies else f"{line.actual:,.0f} {unit}"
+        for line in lost
+    ]
+    return [f"Rows with no exposure hold {what}, which the tests leave out." for what in held]
 
 
 def _checked_outcomes(rows: _ScoredRows, spec: ModelSpec, table: Table, kept: Rows) -> Outcomes:

@@ -1,4 +1,4 @@
-"""A category that has only changed its letter case since the reference is not a new one."""
+"""A category that has only changed its letter case, or from true to 1, since the reference is not a new one."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,6 +7,7 @@ import numpy as np
 
 from drift_tasks.sources.window import Window
 from drift_tasks.stats.arrays import Categories, FeatureValues
+from drift_tasks.stats.binning import spelling
 
 
 def spelt_like(window: Window, reference_levels: Callable[[str], list[str]]) -> Window:
@@ -21,8 +22,8 @@ def _respelt(values: Categories, known: list[str]) -> Categories:
     """Where the reference tells two spellings apart, so does this window."""
     spellings: dict[str, list[str]] = {}
     for level in known:
-        spellings.setdefault(level.casefold(), []).append(level)
-    names = [same[0] if len(same := spellings.get(level.casefold(), [])) == 1 else level for level in values.levels]
+        spellings.setdefault(spelling(level), []).append(level)
+    names = [same[0] if len(same := spellings.get(spelling(level), [])) == 1 else level for level in values.levels]
     if names == values.levels:
         return values
     code = {level: place for place, level in enumerate(sorted(set(names)))}

@@ -1,15 +1,21 @@
 """Control totals: every row that comes in is used, or is left out for a stated reason."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from drift_tasks.sources.window import Reconciliation, Tally
 from drift_tasks.stats.arrays import Flags, Floats, Integers
+from drift_tasks.stats.policies import FEWEST_POLICIES, is_thin
 
 
-def tally(label: str, rows: int, exposure: Floats | None = None, actual: Floats | None = None) -> Tally:
-    return Tally(label=label, rows=rows, exposure=_total(exposure), actual=_total(actual))
+def tally(
+    label: str, rows: int, exposure: Floats | None = None, actual: Floats | None = None, policy: Integers | None = None
+) -> Tally:
+    """`policy` identifies the policy of each row behind the totals. Without it, each row is one."""
+    few = is_thin(rows if policy is None else _policies(policy))
+    return Tally(label=label, rows=rows, exposure=_total(exposure), actual=_total(actual), few_policies=bool(few))
 
 
 @dataclass
@@ -21,6 +27,7 @@ class Ledger:
     exposure: Floats | None
     actual: Floats | None
     kept: Flags
+    policy: Integers | None = None
     left_out: list[Tally] = field(default_factory=list)
     noted: list[Tally] = field(default_factory=list)
 
@@ -48,7 +55,17 @@ class Ledger:
         )
 
     def _tally(self, label: str, places: Integers) -> Tally:
-        return tally(label, len(places), *(c if c is None else c[places] for c in (self.exposure, self.actual)))
+        columns: tuple[Any, ...] = (self.exposure, self.actual, self.policy)
+        return tally(label, len(places), *(c if c is None else c[places] for c in columns))
+
+
+def _policies(policy: Integers) -> int:
+    """How many there are, counted no further than is needed to show their totals."""
+    for found in range(FEWEST_POLICIES):
+        if not len(policy):
+            return found
+        policy = policy[policy != policy[0]]
+    return FEWEST_POLICIES
 
 
 def _total(column: Floats | None) -> float | None:

@@ -168,9 +168,13 @@ class Levels:
 
     def categories(self, codes: Integers) -> Categories:
         """Levels are sorted, so that they do not depend on the order of the rows."""
-        levels = sorted(self._code_of_label)
-        position = np.full(len(levels) + 1, -1, np.int32)
-        position[[self._code_of_label[level] for level in levels]] = np.arange(len(levels))
+        names = list(self._code_of_label)  # in the order of their codes
+        # Beside true or false, 1 and 0 are other ways of writing them.
+        words = {digit: word for word, digit in _TRUTH.items() if word in self._code_of_label}
+        names = [words.get(name, name) for name in names]
+        levels = sorted(set(names))
+        place = {level: at for at, level in enumerate(levels)}
+        position = np.array([*(place[name] for name in names), -1], np.int32)
         return Categories(position.take(codes), levels)
 
     def _code(self, value: Any) -> int:
@@ -197,7 +201,9 @@ def label(value: Any) -> str:
     """A category's name; empty if the value is missing."""
     text = unicodedata.normalize("NFKC", _as_text(value) or "").strip()
     whole = _POINT_ZERO.fullmatch(text)
-    return whole[1] if whole else _TRUTH.get(text.lower(), text)
+    if whole:
+        return whole[1]
+    return text.lower() if text.lower() in _TRUTH else text
 
 
 def _as_text(value: Any) -> str | None:

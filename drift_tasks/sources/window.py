@@ -18,6 +18,8 @@ class Tally(Frozen):
     rows: int
     exposure: float | None = None
     actual: float | None = None
+    few_policies: bool = False  # so few that a result does not show their totals
+    withheld: bool = False  # a total is None so that those of a few policies cannot be worked out
 
 
 class Reconciliation(Frozen):

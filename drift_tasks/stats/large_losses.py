@@ -23,14 +23,14 @@ class Concentration(Frozen):
 def concentration(sample: Sample, *, capped: int = 0) -> Concentration | None:
     """With L the total of the largest few policies: share = L / Σ actual, ae_without = (Σ actual − L) / Σ expected.
 
-    Anyone can take the cap off L for each policy that is known to be `capped`, so those do not count among the few.
+    Where only a few were `capped`, anyone can take their cap off L, so they do not count among the few.
     None if there are too few others to hide what is left.
 
     >>> concentration(Sample.of([10] * 10 + [60] * 5, [20] * 15, family="gamma"))
     Concentration(count=5, share=0.75, ae_without=0.3333333333333333)
     """
     amounts = sample.by_unit(sample.actual)
-    count = FEWEST_POLICIES + (capped if capped < FEWEST_POLICIES else 0)
+    count = FEWEST_POLICIES + capped
     if np.count_nonzero(amounts) < count + FEWEST_POLICIES:
         return None
     largest = float(np.sort(np.partition(amounts, -count)[-count:]).sum())

@@ -65,7 +65,7 @@ class Sample:
         mirrored = self.of(
             self.exposure - self.actual, 1 - self.predicted, exposure=self.exposure, family=self.family, unit=self.unit
         )
-        return replace(mirrored, order=self.order[mirrored.order])
+        return replace(mirrored, order=self.order[mirrored.order], has_ids=self.has_ids)
 
     @cached_property
     def total(self) -> float:

@@ -3,6 +3,7 @@
 from drift_tasks.assessment.result import Result
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording import terms
+from drift_tasks.stats.policies import FEWEST_POLICIES
 
 _LARGE_LEVEL_SHIFT = 0.10
 _LARGE_SHARE_OF_GINI = 0.5
@@ -86,7 +87,9 @@ def large_losses(result: Result) -> str | None:
     if not cap:
         return None
     text = f"Losses are capped at {outcome.figure(cap.cap)}"
-    if excess and excess.rows:
+    if excess and (excess.amount is None or excess.share is None):
+        text += ". Only a few policies exceeded that, so the amount that is left untested is not shown."
+    elif excess and excess.amount and excess.share:
         text += f", which leaves {outcome.figure(excess.amount)} ({fmt.percent(excess.share)} of the total) untested."
     else:
         text += ", and none exceeded that." if excess else "."
@@ -126,7 +129,11 @@ def left_out(result: Result) -> str:
         for table in window.reconciliation
         if any(line.rows for line in table.left_out)
     ]
-    return f"Left out, for the reasons shown: {fmt.listed(parts, 6)}." if parts else "Every row received was used."
+    text = f"Left out, for the reasons shown: {fmt.listed(parts, 6)}." if parts else "Every row received was used."
+    tables = [table for window in result.windows.values() for table in window.reconciliation]
+    if any(line.withheld for table in tables for line in (table.received, *table.left_out, *table.noted)):
+        text += f" A total is not shown if it would give away those of fewer than {FEWEST_POLICIES} policies."
+    return text
 
 
 def _gini(result: Result) -> float:

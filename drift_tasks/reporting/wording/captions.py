@@ -6,6 +6,7 @@ from drift_tasks.assessment.result import Result
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording import page_one, terms
 from drift_tasks.stats.cells import Cell
+from drift_tasks.stats.policies import FEWEST_POLICIES
 from drift_tasks.stats.psi import FeatureDrift, LevelChange
 from drift_tasks.stats.tails import Z_95
 
@@ -34,6 +35,7 @@ def distribution(drift: FeatureDrift) -> str:
         "Most of the shift is in missing values." if drift.missingness else None,
         _levels("New", drift.new),
         _levels("Gone", drift.vanished),
+        _pooling(drift),
     )
 
 
@@ -137,9 +139,24 @@ def over_time(what: str, by_period: dict[str, float], show: Callable[[float], st
     return f"{what} went from {show(start)} in {first} to {show(end)} in {last}."
 
 
+def _pooling(drift: FeatureDrift) -> str:
+    bins = drift.bins
+    pools = set(bins.labels[len(bins.levels) : -1]) if drift.type == "categorical" else set()
+    hosts = [f"“{fmt.name(label, 40)}”" for label in drift.hosts]
+    return fmt.sentences(
+        "Levels too rare to show alone are pooled, in order of name."
+        if any(share.label in pools for share in drift.shares)
+        else None,
+        f"Bins of fewer than {FEWEST_POLICIES} policies are counted with {fmt.listed(hosts)}." if hosts else None,
+    )
+
+
 def _levels(heading: str, change: LevelChange) -> str | None:
     if not change.count:
         return None
+    if not change.largest:
+        share = f" ({fmt.percent(change.share)} of the book)" if change.share else ""
+        return f"{heading}: {fmt.plural(change.count, 'level')} too rare to name{share}."
     names = [f"“{fmt.name(name, 24)}”" for name in change.largest[:3]]
     names += [f"{change.count - len(names):,} more"] * (change.count > len(names))
     return f"{heading}: {fmt.listed(names, 4)} ({fmt.percent(change.share)} of the book)."

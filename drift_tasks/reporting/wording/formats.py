@@ -7,6 +7,7 @@ from math import floor, log10
 
 NOTHING = "–"
 NAME_LENGTH = 60
+_SMALLEST_PLAIN = 1e-5  # below it, an exponent is easier to read than a row of zeros
 
 # Control characters, and the marks that would reverse the direction of the text after a name.
 _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
@@ -33,6 +34,8 @@ def count(value: float, *, signed: bool = False) -> str:
 def significant(value: float, digits: int = 3) -> str:
     if abs(value) < 1e-12:
         return "0"
+    if abs(value) < _SMALLEST_PLAIN:
+        return f"{value:.{digits - 1}e}".replace("e-0", "e-").replace("-", "−")
     return fixed(value, max(digits - 1 - floor(log10(abs(float(f"{value:.{digits}g}")))), 0))
 
 

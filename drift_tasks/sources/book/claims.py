@@ -79,7 +79,12 @@ def attach(claims: Claims, cover: Cover, spec: ModelSpec) -> Attached:
 
     received = "Claims of the period, reported by the as-at date"
     ledger = Ledger(
-        "Claims", received, None, np.ones(len(mine)) if amount is None else amount, np.ones(len(mine), bool)
+        "Claims",
+        received,
+        None,
+        np.ones(len(mine)) if amount is None else amount,
+        np.ones(len(mine), bool),
+        claims.policy[mine],
     )
     faulty = {
         "Duplicate claim id": claims.repeated[mine],

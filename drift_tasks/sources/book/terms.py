@@ -124,9 +124,10 @@ def _terms_in(
     end = np.where(undated, start, np.maximum(end.clip(first, after) - first, start))
 
     exposure = _years(period, start, end)
-    ledger = Ledger("Policy terms", "Terms that touch the period", exposure, None, np.ones(len(rows), bool))
+    policy = table.read(policy_id, "key", rows)
+    ledger = Ledger("Policy terms", "Terms that touch the period", exposure, None, np.ones(len(rows), bool), policy)
     faulty = {
-        "No policy id": table.read(policy_id, "key", rows) == NO_KEY,
+        "No policy id": policy == NO_KEY,
         "No start or end date": undated,
         "Ends before it starts": backwards,
     }
@@ -168,14 +169,21 @@ def _without_overlaps(
     lost = terms.exposure - np.bincount(owner, pieces.exposure, len(terms.row))
     gone, cut = (days == 0) & ~repeated, (days > 0) & (days < terms.end - terms.start)
     lines = [
-        tally("Duplicate term", int(repeated.sum()), lost[repeated]),
-        tally("Overlap with a later term of the policy", int(gone.sum()), lost[gone | cut]),
+        tally("Duplicate term", int(repeated.sum()), lost[repeated], policy=terms.policy[repeated]),
+        tally(
+            "Overlap with a later term of the policy",
+            int(gone.sum()),
+            lost[gone | cut],
+            policy=terms.policy[gone | cut],
+        ),
     ]
     columns = (np.append(getattr(clean, name), getattr(pieces, name)) for name in ("policy", "start", "end", "row"))
     return (
         _sorted(Cover(cover.period, cover.keys, *columns)),
         [line for line in lines if line.exposure],
-        tally("Cut short by an overlapping term", int(cut.sum()), (terms.exposure - lost)[cut]),
+        tally(
+            "Cut short by an overlapping term", int(cut.sum()), (terms.exposure - lost)[cut], policy=terms.policy[cut]
+        ),
     )
 
 

@@ -1,0 +1,136 @@
+"""Nothing that belongs to fewer than five policies is in a result, or can be had from it by subtraction."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from drift_tasks.reporting.pack import render_html
+from drift_tasks.stats.lorenz import lorenz_curve
+from drift_tasks.stats.sample import Sample
+from tests.support.frames import judge, motor_book
+
+ROWS = 3000
+
+
+def book(seed, rows=ROWS):
+    return motor_book(seed, rows).assign(policy=np.arange(rows))
+
+
+def severity(seed, rows=ROWS):
+    sizes = np.random.default_rng(seed).gamma(4, 1 / 4, rows)
+    claims = book(seed, rows).assign(exposure=1.0, predicted=lambda frame: 8000 * frame.predicted)
+    return claims.assign(claims=claims.predicted * sizes)
+
+
+def published(result):
+    return json.dumps(result.to_dict()) + render_html(result)
+
+
+def with_fleet(frame, rows=40, **values):
+    """One policy of many rows."""
+    return pd.concat([frame, frame.head(rows).assign(policy=-1, **values)], ignore_index=True)
+
+
+def test_no_level_of_a_few_policies_is_named():
+    reference, monitor = (
+        book(seed).assign(plate=lambda b, s=seed: f"ZQ{s}-" + b.policy.astype(str)) for seed in (1, 2)
+    )
+    reference.loc[:3, "region"], monitor.loc[:4, "region"] = "Sark", "Herm"
+    monitor = with_fleet(monitor, region="Brecqhou", plate="ZQ2-fleet")
+    result = judge(reference, monitor, features=["region", "plate"], policy_id="policy")
+    assert [name for name in ("ZQ1-", "ZQ2-", "Sark", "Brecqhou", "Herm") if name in published(result)] == ["Herm"]
+    new, gone = result.features["region"].new, result.features["region"].vanished
+    assert (new.count, new.largest, gone.count, gone.share) == (2, ["Herm"], 1, 0)
+    assert result.features["plate"].new.share == pytest.approx(1)
+
+
+@pytest.mark.parametrize("role", ["reference", "monitor"])
+@pytest.mark.parametrize("odd", [{"region": "Island"}, {"region": None}, {"age": np.nan}, {"age": 140}])
+def test_a_few_policies_totals_are_inside_anothers(role, odd):
+    frames = {"reference": book(1), "monitor": book(2)}
+    frames[role] = frame = with_fleet(frames[role], **odd)
+    features = {"region": "categorical", "age": {"type": "numeric", "bands": [30, 60, 100]}}
+    result = judge(*frames.values(), features=features, policy_id="policy")
+    (name,) = odd
+    shares = [getattr(share, role) for share in result.features[name].shares]
+    assert sum(shares) == pytest.approx(1)
+    assert len(shares) == len(result.segments[name]) == (10 if name == "region" else 3)
+    assert sum(cell.exposure for cell in result.segments[name]) == pytest.approx(frames["monitor"].exposure.sum())
+    assert min(shares) > 2 * frame.exposure[frame.policy == -1].sum() / frame.exposure.sum()
+    assert len(result.features[name].hosts) == 1
+
+
+def test_a_level_that_was_one_policy_shows_nothing_of_it_and_is_new_now():
+    reference, monitor = book(1), book(2)
+    reference.loc[0, "region"], monitor.loc[:299, "region"] = "K", "K"
+    result = judge(reference, monitor)
+    share, cell = result.features["region"].shares[-1], result.segments["region"][-1]
+    assert (share.label, share.reference, cell.reference_ae, cell.is_new) == ("K", 0, None, True)
+
+
+def test_levels_that_slip_from_six_policies_to_four_are_no_shift():
+    before, after = (book(1, 300).assign(region=[*"UVWXYZ" * n, *"A" * (300 - 6 * n)]) for n in (6, 4))
+    assert judge(before, after).features["region"].band == "stable"
+
+
+def test_a_segment_counts_only_its_labelled_policies():
+    monitor = book(2)
+    monitor.loc[monitor.index[monitor.region == "C"][2:], "claims"] = np.nan
+    result = judge(book(1), monitor, missing_actual="unlabelled")
+    assert "C" in [share.label for share in result.features["region"].shares]
+    assert "C" not in [cell.label for cell in result.segments["region"]]
+
+
+def test_one_huge_policy_is_no_band_no_tie_and_no_stretch_of_the_curve():
+    monitor = book(2)
+    monitor.loc[0, ["exposure", "predicted", "claims"]] = 700, 0.987654, 690
+    result = judge(book(1), monitor, policy_id="policy")
+    assert all(band.exposure != pytest.approx(700) for band in result.autocalibration.bands)
+    assert "0.98765" not in published(result)
+    assert result.facts["monitor"].largest_tie == 0
+    slopes = np.diff(result.gini.monitor_lorenz) * 50 * monitor.claims.sum() / monitor.exposure.sum()
+    assert not np.isclose(slopes, 690 / 700).any()
+
+
+def test_the_curve_of_a_small_window_bends_only_every_five_policies():
+    amounts = np.random.default_rng(0).lognormal(7, 1, 25)
+    curve = lorenz_curve(Sample.of(amounts, np.arange(1, 26), family="gamma"))
+    assert np.count_nonzero(np.abs(np.diff(curve, 2)) > 1e-12) <= 5
+    assert (curve[0], curve[-1]) == (0, 1)
+
+
+@pytest.mark.parametrize("role", ["reference", "monitor"])
+@pytest.mark.parametrize(("policies", "shown"), [([0, 0, 0, 0, 1, 1], False), ([0, 1, 2, 3, 4, 4], True)])
+def test_the_excess_of_a_few_policies_is_withheld_with_all_that_gives_it_away(role, policies, shown):
+    frames = {"reference": severity(1), "monitor": severity(2)}
+    frames[role].loc[:5, "claims"], frames[role].loc[:5, "policy"] = 61_000.0, policies
+    cap = {"cap": 50_000, "predictions": "uncapped"}
+    result = judge(*frames.values(), family="gamma", large_losses=cap, policy_id="policy")
+    facts, table = result.facts[role], result.windows[role].reconciliation[0]
+    totals = [facts.excess.amount, facts.excess.share, table.received.actual, table.used.actual]
+    totals += [result.excess_share] if role == "reference" else []
+    assert {total is not None for total in totals} == {shown}
+    assert (facts.concentration.count > 5) != shown
+    assert ("A total is not shown" in render_html(result)) != shown
+
+
+def test_the_largest_five_of_six_claimants_would_give_away_the_sixth():
+    assert judge(severity(1), severity(2, 6), family="gamma").facts["monitor"].concentration is None
+
+
+def test_a_window_of_two_claims_shows_no_amount():
+    result = judge(severity(1), severity(2, 2).assign(claims=[43_210.0, 1111]), family="gamma")
+    assert [(blocker.cause, blocker.value) for blocker in result.blockers] == [("thin", 2)]
+    assert not any(total in published(result) for total in ("44321", "44,321"))
+
+
+def test_a_reconciliation_line_of_one_policy_keeps_only_its_count_of_rows():
+    monitor = with_fleet(severity(2), rows=7, exposure=0.0, claims=12_345.0)
+    result = judge(severity(1), monitor, family="gamma", policy_id="policy")
+    table = result.windows["monitor"].reconciliation[0]
+    assert [(line.rows, line.actual) for line in table.left_out] == [(7, None)]
+    assert (table.received.actual, table.received.exposure) == (None, ROWS)
+    assert table.used.actual == pytest.approx(severity(2).claims.sum())
+    assert not any(total in published(result) for total in ("86415", "86,415"))
