@@ -27,11 +27,11 @@ def shown_excess_share(share: float | None, spec: ModelSpec, reference: Excess |
 
 
 def largest_tie(sample: Sample) -> float:
-    """The share of exposure at the commonest prediction, or 0 if that is only a few policies' own."""
+    """The share of exposure at the commonest prediction, or an average row's if that is only a few policies' own."""
     exposure = sample.by_tie(sample.exposure)
     tie = int(exposure.argmax())
     rows = np.flatnonzero(sample.predicted == sample.distinct_rates[tie])
-    return exposure[tie] / sample.total_exposure if Policies.of_sample(sample).enough(rows) else 0.0
+    return exposure[tie] / sample.total_exposure if Policies.of_sample(sample).enough(rows) else 1 / len(sample.actual)
 
 
 def published(info: WindowInfo, excess: Excess | None) -> WindowInfo:

@@ -1,6 +1,6 @@
 """Gives common levels a bin each, and pools the rare ones. No level of only a few policies is named."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -82,7 +82,7 @@ def category_bins(reference: LevelTotals, monitor: LevelTotals, groups: Mapping[
     starts = _pool_starts(rare, mass, rows)
     if not nameable.issuperset(starts):
         areas = [window.renamed(lambda level: level[:_AREA_LETTERS]).nameable for window in windows]
-        starts = _moved_up(starts, allowed=sorted(nameable.union(*areas)))
+        starts = _moved_down(starts, allowed=sorted(nameable.union(*areas)))
     starts, alone = _without_needless_pools(starts, rare, nameable)
     named = [*groups, *sorted(own | alone)]
     return Bins(labels=[*named, *_pool_labels(starts), MISSING], levels=named, pool_starts=starts, groups=group_of)
@@ -97,9 +97,9 @@ def _pool_starts(rare: list[str], mass: Floats, rows: int) -> list[str]:
     return [rare[at + 1] for at in np.flatnonzero(np.diff(pool_of))]
 
 
-def _moved_up(starts: list[str], allowed: list[str]) -> list[str]:
-    places = {bisect_left(allowed, start) for start in starts}
-    return [allowed[at] for at in sorted(places) if at < len(allowed)]
+def _moved_down(starts: list[str], allowed: list[str]) -> list[str]:
+    places = {bisect_right(allowed, start) - 1 for start in starts}
+    return [allowed[at] for at in sorted(places) if at >= 0]
 
 
 def _without_needless_pools(starts: list[str], rare: list[str], nameable: set[str]) -> tuple[list[str], set[str]]:

@@ -115,12 +115,12 @@ def test_one_huge_claim_in_a_category_of_its_own_makes_no_verdict():
     assert judge(severity(1), monitor, family="gamma").verdict == "OK"
 
 
-def test_one_odd_policy_in_a_category_of_its_own_is_watched_not_refitted():
+def test_one_odd_policy_in_a_category_of_its_own_is_neither_refitted_nor_named():
     monitor = motor_book(2, 100_000)
     monitor.loc[0, ["region", "claims"]] = "rare", 9
     result = judge(motor_book(1, 100_000), monitor)
     assert result.verdict == "OK"
-    assert "rare" in [finding.segment for finding in result.watch]
+    assert [cell.label for cell in result.segments["region"]] == list("ABCDEFGHIJ")
 
 
 def test_amounts_added_up_by_group_are_refused():

@@ -98,10 +98,11 @@ def test_one_bad_prediction_is_refused(value, shown):
 
 
 def test_zero_exposure_rows_are_dropped_and_their_claims_reported():
-    idle = MONITOR.head(5).assign(exposure=0.0, claims=[0, 0, 1, 0, 2])
+    idle = MONITOR.head(15).assign(exposure=0.0, claims=[0, 0, 1, 0, 2] * 3)
     result = judge(REFERENCE, pd.concat([MONITOR, idle]))
     left_out = result.windows["monitor"].reconciliation[0].left_out
-    assert (sum(tally.rows for tally in left_out), sum(tally.actual for tally in left_out)) == (5, 3)
+    assert (sum(tally.rows for tally in left_out), sum(tally.actual for tally in left_out)) == (15, 9)
+    assert "Rows with no exposure hold 9 claims, which the tests leave out." in result.windows["monitor"].notes
     assert result.ae == judge(REFERENCE, MONITOR).ae
 
 

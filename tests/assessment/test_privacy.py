@@ -89,7 +89,7 @@ def test_one_huge_policy_is_no_band_no_tie_and_no_stretch_of_the_curve():
     result = judge(book(1), monitor, policy_id="policy")
     assert all(band.exposure != pytest.approx(700) for band in result.autocalibration.bands)
     assert "0.98765" not in published(result)
-    assert result.facts["monitor"].largest_tie == 0
+    assert result.facts["monitor"].largest_tie == 1 / ROWS
     slopes = np.diff(result.gini.monitor_lorenz) * 50 * monitor.claims.sum() / monitor.exposure.sum()
     assert not np.isclose(slopes, 690 / 700).any()
 

@@ -41,7 +41,7 @@ def test_zero_exposure_rows_are_counted_and_their_claims_reported():
     (totals,) = checked.info.reconciliation
     assert [(line.rows, line.actual) for line in totals.left_out] == [(1, 2), (2, 0)]
     assert (totals.used.rows, totals.used.actual) == (397, frame.claims.sum() - 2)
-    assert checked.info.notes == ["Rows with no exposure hold 2 claims, which the tests leave out."]
+    assert checked.info.notes == ["Rows with no exposure hold the claims of a few policies, which the tests leave out."]
     assert checked.feature("region").levels == ["A"]
 
 

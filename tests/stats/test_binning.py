@@ -100,9 +100,9 @@ def test_stored_bins_give_a_later_periods_levels_a_code():
 
 
 def test_pools_of_single_policies_postcodes_are_named_by_area():
-    postcodes = [f"{area}{number} 1XY" for area in ("AB", "CF", "EH", "NE") for number in range(100)]
+    postcodes = [f"{area}{number} 1XY" for area in ("AB", "CF", "EH", "NE") for number in range(110)]
     bins = category_bins(levels(postcodes), levels(postcodes))
-    assert labels_of(bins, categories(postcodes[::100])) == [
+    assert labels_of(bins, categories(postcodes[::110])) == [
         "(rare levels before CF)",
         "(rare levels from CF to before EH)",
         "(rare levels from EH to before NE)",
