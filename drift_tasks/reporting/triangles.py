@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from drift_tasks.assessment.result import Result
 from drift_tasks.development.patterns import ALL
 from drift_tasks.development.triangle import Triangle
@@ -9,7 +11,8 @@ from drift_tasks.reporting.tables import AMOUNT, SETTING, TEXT, Table
 from drift_tasks.reporting.wording import formats as fmt
 
 # The page shows the young corner, which develops a monitored window. The workbook has the rest.
-_PERIODS_SHOWN, _AGES_SHOWN, _TRIANGLES_SHOWN = 12, 10, 4
+_PERIODS_SHOWN, _TRIANGLES_SHOWN = 12, 4
+_CHARACTERS_ACROSS = 84  # of figures and the gaps between them, on a printed page
 _LENGTHS = {1: "months", 3: "quarters", 6: "half-years", 12: "years"}
 _SMALL = 100  # values below this, such as claims in thousands, keep their decimals
 
@@ -29,9 +32,9 @@ def shown(result: Result) -> list[Shown]:
         Shown(
             heading="The triangle as it was read" + ("" if name == ALL else f": {fmt.name(name)}"),
             reading=_reading(triangle, len(maturity.triangles)),
-            ages=triangle.ages_months[:_AGES_SHOWN],
+            ages=triangle.ages_months[: _ages_shown(triangle)],
             rows=_corner(triangle),
-            shares=[fmt.percent(point.share) for point in maturity.patterns[name][:_AGES_SHOWN]],
+            shares=[fmt.percent(point.share) for point in maturity.patterns[name][: _ages_shown(triangle)]],
         )
         for name, triangle in list(maturity.triangles.items())[:_TRIANGLES_SHOWN]
     ]
@@ -52,7 +55,7 @@ def every_cell(result: Result) -> Table:
 def _reading(triangle: Triangle, triangles: int) -> str:
     periods, ages = triangle.periods, triangle.ages_months
     valued = f", last valued on {fmt.day(triangle.valued)}" if triangle.valued else ""
-    is_cut = len(periods) > _PERIODS_SHOWN or len(ages) > _AGES_SHOWN or triangles > _TRIANGLES_SHOWN
+    is_cut = len(periods) > _PERIODS_SHOWN or len(ages) > _ages_shown(triangle) or triangles > _TRIANGLES_SHOWN
     return fmt.sentences(
         f"{triangle.file} gives {len(periods)} accident {_LENGTHS[triangle.period_months]}, from {periods[0]} to "
         f"{periods[-1]}{valued}. Values are shown cumulated, and the age of {ages[-1]} months is taken as final.",
@@ -61,11 +64,16 @@ def _reading(triangle: Triangle, triangles: int) -> str:
     )
 
 
+def _ages_shown(triangle: Triangle) -> int:
+    widest = max(len(fmt.count(np.nanmax(triangle.values))), len("99.9%"))
+    return _CHARACTERS_ACROSS // (widest + 2)
+
+
 def _corner(triangle: Triangle) -> list[tuple[str, list[str]]]:
     known = [value for row in triangle.cumulative for value in row if value is not None]
     has_decimals = max(known) < _SMALL and any(value % 1 for value in known)
     show = fmt.significant if has_decimals else fmt.count
     return [
-        (period, ["" if value is None else show(value) for value in values[:_AGES_SHOWN]])
+        (period, ["" if value is None else show(value) for value in values[: _ages_shown(triangle)]])
         for period, values in list(zip(triangle.periods, triangle.cumulative, strict=True))[-_PERIODS_SHOWN:]
     ]

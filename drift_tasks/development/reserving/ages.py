@@ -12,7 +12,7 @@ from drift_tasks.development.reserving.blocks import Block, words
 from drift_tasks.development.reserving.labels import YEAR_FORMS, Label, last_day
 from drift_tasks.development.reserving.origins import STEPS, Origins
 from drift_tasks.errors import InputError, Setting
-from drift_tasks.stats.arrays import Flags, Floats
+from drift_tasks.stats.arrays import Flags, Floats, Integers
 
 YEAR_STARTS = Setting("development.year_starts")
 
@@ -90,7 +90,7 @@ def _unclear(block: Block, problem: str) -> InputError:
     )
 
 
-def _unit_of_steps(block: Block, starts: Floats, counts: Floats, origins: Origins) -> int:
+def _unit_of_steps(block: Block, starts: Integers, counts: Floats, origins: Origins) -> int:
     """Only the true length of a step puts the latest values of several periods on one diagonal."""
     units = [months for months in STEPS if origins.months % months == 0]
     if len(units) > 1:
@@ -101,7 +101,7 @@ def _unit_of_steps(block: Block, starts: Floats, counts: Floats, origins: Origin
     return units[0]
 
 
-def _months_after_first_day(block: Block, named: Floats, starts: Floats) -> int:
+def _months_after_first_day(block: Block, named: Integers, starts: Integers) -> int:
     """A first day may be the morning after the valuation, or stand for its month, or for its whole step.
 
     Only one of these makes the first age a whole step.
