@@ -24,7 +24,7 @@ def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to build it.")] = Path("drift-demo"),
     airflow: Annotated[bool, flag("--airflow", help="Go through the real DAG. Starts no services.")] = False,
 ) -> None:
-    """Build a synthetic motor warehouse, and monitor four models on it."""
+    """Build a synthetic motor warehouse, and monitor five models on it."""
     from drift_tasks.cli.summary import show_verdict
     from drift_tasks.simulation.demo import run_demo
 
@@ -35,6 +35,11 @@ def demo(
         show_verdict(model.result)
         say(f"  Report: {short_path(model.report)}")
         say(f"  Mail:   {short_path(model.mail)}\n")
+    if shown.life:
+        say(styled("The life that led to that: a drift, its factor, the earn-through and a new version.\n", "bold"))
+    for result in shown.life:
+        show_verdict(result)
+        say()
     say(styled("Open first: ", "bold"), short_path(shown.overview))
     say("Then try:   ", command("history", shown.config))
     say("For your own models: ", command("init"))

@@ -2,13 +2,16 @@
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.cli.terminal import paragraph, say, styled, verdict_text
-from drift_tasks.reporting.wording import basis, summary
+from drift_tasks.reporting.wording import basis, life, summary
 
 
 def show_verdict(result: Result) -> None:
-    windows = f"  {result.windows['monitor'].label} against {result.windows['reference'].label}  "
+    monitor = result.windows["monitor"]
+    against = "with no reference" if monitor.is_own_reference else f"against {result.windows['reference'].label}"
+    windows = f"  {monitor.label} {against}  "
     say(styled(result.run.model, "bold"), windows, verdict_text(result.verdict))
-    paragraph(summary.headline(result))
+    for words in (summary.headline(result), *life.lines(result)):
+        paragraph(words)
 
 
 def show_result(result: Result) -> None:

@@ -120,8 +120,6 @@ class ModelSpec(Frozen):
             raise InputError(Setting("mean_claim_cost"), " applies to claim counts: the poisson family")
         if self.seasonal_factors is not None and len(self.seasonal_factors) not in (4, 12):
             raise ValueError("seasonal_factors takes 4 quarterly or 12 monthly factors, from January on")
-        if len({change.start for change in self.recalibrations}) < len(self.recalibrations):
-            raise ValueError("two recalibrations start on the same day: give one, with the product of their factors")
         if 1 in (self.resamples.routine, self.resamples.governance):
             raise ValueError("resamples must be 0, to skip the bootstrap, or at least 2")
         return self

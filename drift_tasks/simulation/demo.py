@@ -15,7 +15,7 @@ from drift_tasks.config.project import Config
 from drift_tasks.config.services import Email
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period
-from drift_tasks.simulation import warehouse
+from drift_tasks.simulation import demo_life, warehouse
 from drift_tasks.steps import mail, tasks
 from drift_tasks.steps.overview import overview_path
 from drift_tasks.steps.planning import plan
@@ -50,6 +50,7 @@ class Demo:
     config: Path
     overview: str
     models: list[Monitored]
+    life: list[Result]  # the earlier periods of the model that was recalibrated and replaced
 
 
 def run_demo(folder: Path, *, airflow: bool = False) -> Demo:
@@ -58,15 +59,17 @@ def run_demo(folder: Path, *, airflow: bool = False) -> Demo:
         require_airflow()
     path = write_project(folder.absolute())
     config = load_config(path)
-    models = []
+    models, life = [], []
     for name, model in config.models.items():
         if name == _DECAYING:
             for period in LAST.shifted(2 - warehouse.QUARTERS).through(LAST.shifted(-1)):
                 log.info("%s: backfilling %s", name, period)
                 tasks.run_all(config, plan(config, name, str(period), as_at=model.schedule.as_at(period)))
+        if name == demo_life.MODEL:
+            life = [_as_then(config, name, period) for period in demo_life.Life(LAST).quarters[:-1]]
         log.info("%s: monitoring %s%s", name, LAST, " through Airflow" if airflow else "")
         models.append(_monitor(path, config, name, airflow))
-    return Demo(path, overview_path(config), models)
+    return Demo(path, overview_path(config), models, life)
 
 
 def write_project(folder: Path, last: Period = LAST, seed: int = 0) -> Path:
@@ -76,6 +79,8 @@ def write_project(folder: Path, last: Period = LAST, seed: int = 0) -> Path:
         first=last.shifted(1 - warehouse.QUARTERS),
         reference=reference,
         trained_until=reference.shifted(-1).start - timedelta(days=1),
+        repriced_from=demo_life.Life(last).repriced_from,
+        rise=demo_life.RISE,
     )
     queries = files("drift_tasks").joinpath("sql").iterdir()
     contents = {f"sql/{query.name}": query.read_bytes() for query in queries if query.name.endswith(".sql")}
@@ -100,6 +105,18 @@ def _claim(folder: Path) -> None:
             f"{folder} already holds {', '.join(taken)}, which the demo did not write. Give another folder with --out."
         )
     write_whole(location(folder / LABEL), _LABEL_TEXT)
+
+
+def _as_then(config: Config, name: str, period: Period) -> Result:
+    """A period's run on its due day, before any later factor had been recorded."""
+    log.info("%s: backfilling %s", name, period)
+    model = config.models[name]
+    as_at = model.schedule.as_at(period)
+    recorded = [change for change in model.recalibrations if change.start <= as_at]
+    then = config.model_copy(
+        update={"models": config.models | {name: model.model_copy(update={"recalibrations": recorded})}}
+    )
+    return tasks.load_result(tasks.run_all(then, plan(then, name, period, as_at=as_at)).folder)
 
 
 def _monitor(path: Path, config: Config, model: str, airflow: bool) -> Monitored:

@@ -75,3 +75,28 @@ models:
       driver_age: numeric
       payment: categorical
       region: categorical
+
+  # A model's life. Call-outs rise, a factor goes in at renewal and earns through, and version 2 takes over.
+  # With a version column and first_period, the new version needed no change here.
+  breakdown_frequency:
+    title: Breakdown call-out frequency
+    family: poisson
+    outcome: call-outs
+    owner: Add-ons pricing team
+    owner_email: add-ons-pricing@example.com
+    reference: first_period
+    recalibrations:
+      - {written_from: $repriced_from, factor: $rise}
+    source:
+      url: sqlite:///warehouse.db
+      query: sql/versioned_extract.sql
+    columns:
+      actual: call_outs
+      predicted: predicted_frequency
+      exposure: earned_years
+      policy_id: policy_id
+      written_date: term_start
+      version: model_version
+    predicted_is: rate
+    development: mature
+    features: {vehicle_age: numeric, cover: categorical}

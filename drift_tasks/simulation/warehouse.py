@@ -1,4 +1,4 @@
-"""A synthetic motor insurer's warehouse: two years of business, scored by four models, with known drift planted."""
+"""A synthetic motor insurer's warehouse: two years of business, scored by five models, with known drift planted."""
 
 import sqlite3
 from collections.abc import Mapping
@@ -12,6 +12,8 @@ from numpy.random import Generator
 from scipy.special import expit
 
 from drift_tasks.periods import Period
+from drift_tasks.simulation import demo_life
+from drift_tasks.simulation.demo_life import Life
 from drift_tasks.stats.arrays import Floats, Integers
 
 QUARTERS = 8
@@ -41,7 +43,8 @@ def tables(last: Period, seed: int = 0) -> dict[str, pd.DataFrame]:
     """`last` is the latest quarter. Claims reported after it are there too, so any later as-at date can be tried."""
     quarters = last.shifted(1 - QUARTERS).through(last)
     cars, vans, renewals = np.random.default_rng(seed).spawn(3)
-    return _cars(cars, quarters) | _vans(vans, quarters) | {"renewals": _renewals(renewals, quarters)}
+    scored = {"renewals": _renewals(renewals, quarters), "breakdown_exposure": demo_life.table(Life(last), seed)}
+    return _cars(cars, quarters) | _vans(vans, quarters) | scored
 
 
 def sqlite_file(frames: Mapping[str, pd.DataFrame]) -> bytes:

@@ -95,20 +95,29 @@ class Supply:
         since = min([since, *(each.dates.get("period_start", since) for each in self._results.get(key, []))])
         return self._table(key, self.history_dates(since), needs, "")
 
-    def builder(self, spans: dict[str, Span], earlier: Iterable[Span] = ()) -> Builder:
-        """Reads what the windows need, and hangs up. The `earlier` spans have no say in the others' development."""
+    def builder(self, spans: dict[str, Span], earlier: Iterable[Span] = (), *, last: bool = True) -> Builder:
+        """Reads what the windows need, and hangs up if these are a run's `last`.
+
+        The `earlier` spans have no say in the others' development.
+        """
         model, as_at = self.model, self.as_at
         tables = {role: self.rows(span) for role, span in spans.items()}
         if model.source.query:
-            self.hang_up()
+            if last:
+                self.hang_up()
             return lambda role, span: scored_window(
                 self.rows(span), model, role=role, label=str(span), period=span, as_at=as_at
             )
         since = min([self.layout.history_start(spans, as_at), *(span.start for span in earlier)])
         claims = self.history("claims", self.layout.claim_needs, since)
-        self.hang_up()
+        if last:
+            self.hang_up()
         book = PoliciesAndClaims(self.layout, tables, claims, spans, as_at)
         return lambda role, span: book.window(role) if role in spans else book.earlier(self.rows(span), span)
+
+    def window(self, role: str, span: Span) -> Window:
+        """One window by itself, for a look before the run's own are chosen."""
+        return self.builder({role: span}, last=False)(role, span)
 
     def hang_up(self) -> None:
         if self._connection:

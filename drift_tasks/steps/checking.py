@@ -21,7 +21,7 @@ def check_model(config: Config, name: str, period: str | None) -> list[str]:
     reference = reference_span(model.reference, latest)
     if period or model.reference in ROLLING_REFERENCES or (reference and reference.end <= latest.start):
         plan(config, name, period or str(latest))  # refuses, say, a reference that the model was trained on
-    tried = Period.parse(period) if period else reference and reference.last
+    tried = Period.parse(period) if period else reference.last if reference else None
     confirmed = check_source(model, tried, today) if tried else _check_latest_rows(model, latest, today)
     return ["The configuration is valid.", *confirmed]
 

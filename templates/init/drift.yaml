@@ -9,7 +9,7 @@ models:
     family: poisson             # claim counts; gamma for severity, tweedie for burning cost, bernoulli for lapse
     version: "1"                # change it when a refitted model goes live: that starts a new series
     reference: 2024Q4           # an accepted period after training, a span (2024Q1..2024Q4) or first_period
-    # recalibrations: [{written_from: 2025-07-01, factor: 1.16}]    # record each factor that goes live
+    recalibrations: []          # each factor that goes live, as {written_from: 2025-07-01, factor: 1.16}
     # trained_until: 2024-06-30
     # owner_email: pricing@example.com    # is told when a run fails
     schedule: quarterly         # how often Airflow runs it; or monthly

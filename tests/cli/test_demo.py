@@ -15,7 +15,7 @@ from ruamel.yaml import YAML
 from sqlalchemy import Date, NullPool, create_engine
 
 from drift_tasks.config.loading import load_config
-from drift_tasks.simulation import demo, warehouse
+from drift_tasks.simulation import demo, demo_life, warehouse
 from tests.support.databases import postgres_server
 
 VERDICTS = {
@@ -23,6 +23,7 @@ VERDICTS = {
     "car_severity": "RECALIBRATE",
     "van_frequency": "REFIT",
     "renewal_lapse": "RECALIBRATE",
+    "breakdown_frequency": "OK",
 }
 
 
@@ -57,7 +58,7 @@ def test_it_gives_each_verdict_and_says_where_everything_is(shown):
     folder, output = shown
     assert dict(re.findall(r"^(\w+)  2025Q3 against \w+  (\w+)$", output, re.MULTILINE)) == VERDICTS
     paths = re.findall(r"(?:Report|Mail|Open first): +(.+)", output)
-    assert len(paths) == 9
+    assert len(paths) == 2 * len(VERDICTS) + 1
     for path in paths:
         assert "synthetic" in Path(path).read_text(encoding="utf-8").replace("=\n", "").lower(), path
     assert (folder / "notes.txt").read_text() == "mine"
@@ -77,6 +78,18 @@ def test_only_the_trend_catches_the_decaying_model(folder):
     latest = first_result(folder, "renewal_lapse")
     assert (latest["trend"]["alarm"], len(latest["trend"]["periods"])) == (True, warehouse.QUARTERS)
     assert [found["kind"] for question in latest["questions"] for found in question["findings"]] == ["level_trend"]
+
+
+def test_a_life_is_asked_for_its_factor_once_and_its_new_version_starts_afresh(shown):
+    folder, output = shown
+    life = [first_result(folder, demo_life.MODEL, period) for period in demo_life.Life(demo.LAST).quarters]
+    assert [result["verdict"] for result in life] == ["OK", "RECALIBRATE", *["OK"] * 5]
+    assert life[1]["recalibration"]["factor"] == pytest.approx(demo_life.RISE, abs=0.03)
+    earned = [result["windows"]["monitor"]["recalibrations"][0]["earned"] for result in life[2:5]]
+    assert earned == pytest.approx([0, 1 / 8, 3 / 8], abs=0.02)
+    assert [result["model"]["version"] for result in life] == ["1"] * 5 + ["2"] * 2
+    assert life[-1]["windows"]["reference"]["period"] == "2025Q2"
+    assert "has earned through to" in " ".join(output.split())
 
 
 def test_the_mails_are_addressed_by_verdict(folder):

@@ -201,7 +201,7 @@ def test_restating_needs_written_dates_or_periods():
         judged(rows.assign(start_date=rows.start_date.mask(rows.policy_id < 5)), [APRIL], **WRITTEN)
 
 
-@pytest.mark.parametrize("changes", [[{"factor": 1.1}], [APRIL | {"period": "2025Q2"}], [APRIL, APRIL]])
-def test_a_recalibration_has_one_start_of_its_own(changes):
-    with pytest.raises(ValidationError, match=r"either written_from|same day"):
+@pytest.mark.parametrize("changes", [[{"factor": 1.1}], [APRIL | {"period": "2025Q2"}]])
+def test_a_recalibration_has_one_start(changes):
+    with pytest.raises(ValidationError, match="either written_from"):
         ModelSpec(family="poisson", recalibrations=changes)

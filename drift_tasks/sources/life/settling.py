@@ -37,7 +37,7 @@ def settle(
     model = supply.model
     if versions.needs_choosing(model):
         before = _window(supply, reference or period.shifted(-1)) if reference != period else None
-        monitor = supply.builder({"monitor": period})("monitor", period)
+        monitor = supply.window("monitor", period)
         version = versions.version_in_force(model, monitor, versions.shares(before) if before else {})
         model = model.model_copy(update={"version": version})
     if reference and (insist or reference == period or not _predates_version(supply, model, reference, runs)):
@@ -77,7 +77,9 @@ def _first_with_rows(supply: Supply, model: ModelConfig, period: Period, runs: S
         earliest += [each.shifted(1) for each in others]
     known = min([period.start, *(span.start for run in own for span in (run.period, run.reference))])
     first = min(max(Period.containing(known, period.months), *earliest), period)
-    while first > max(earliest) and _has_rows(supply, model, first.shifted(-1)):
+    # An earlier search has been through the periods that are too thin, and need not be repeated at every run.
+    goes_on = _can_serve if any(run.reference != run.period for run in own) else _has_rows
+    while first > max(earliest) and goes_on(supply, model, first.shifted(-1)):
         first = first.shifted(-1)
     return first
 
@@ -95,8 +97,9 @@ def _has_rows(supply: Supply, model: ModelConfig, period: Period) -> bool:
 
 def _can_serve(supply: Supply, model: ModelConfig, period: Period) -> bool:
     try:
-        window = supply.builder({"reference": period})("reference", period)
-        return not versions.is_too_thin(model, versions.of_version(model, window))
+        return not versions.is_too_thin(model, versions.of_version(model, supply.window("reference", period)))
+    except NoRows:
+        return False
     except InputError as refusal:
         log.warning("%s cannot be the reference. %s", period, refusal)
         return False
@@ -111,6 +114,6 @@ def _replaced_another(supply: Supply, model: ModelConfig, first: Period, runs: S
 
 def _window(supply: Supply, span: Span) -> Window | None:
     try:
-        return supply.builder({"reference": span})("reference", span)
+        return supply.window("reference", span)
     except NoRows:
         return None

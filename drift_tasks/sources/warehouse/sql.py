@@ -43,7 +43,8 @@ def read_query(path: Path, backend: str, own: Mapping[str, Any]) -> Query:
     """`own` holds the model's parameters, beside the three dates that every query may use."""
     written = _read(path)
     tokens = _statement(written, backend, path.name)
-    pieces, used, values, done = [], set(), {}, tokens[0].start
+    pieces, used, done = [], set(), tokens[0].start
+    values: dict[str, Any] = {}
     for before, colon, name in _parameters(written, tokens, [*DATE_PARAMETERS, *own], path.name):
         marks = [name]
         if name in own:
