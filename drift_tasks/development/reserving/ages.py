@@ -108,7 +108,7 @@ def _months_after_first_day(block: Block, named: Integers, starts: Integers) -> 
     """
     gaps = np.diff(np.unique(named))
     step = int(np.median(gaps[:-1] if len(gaps) > 1 else gaps))  # the last may be a part of a step
-    months = int(step - (named - starts)[named < named.max()].min())
+    months = step - int((named - starts)[named < named.max()].min())
     if months not in (0, 1, step):
         raise _unclear(block, "is valued on first days of months, which could open or close a step")
     return months
