@@ -106,7 +106,7 @@ def _months_after_first_day(block: Block, named: Integers, starts: Integers) -> 
 
     Only one of these makes the first age a whole step.
     """
-    gaps = np.diff(np.unique(named))
+    gaps = np.diff(np.unique(named)).tolist()
     step = int(np.median(gaps[:-1] if len(gaps) > 1 else gaps))  # the last may be a part of a step
     months = step - int((named - starts)[named < named.max()].min())
     if months not in (0, 1, step):
