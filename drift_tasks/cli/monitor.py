@@ -8,7 +8,7 @@ import typer
 from drift_tasks.cli.models import chosen_models
 from drift_tasks.cli.options import AsAt, ConfigFile, Mode, Models, RunMode, flag, period_option
 from drift_tasks.cli.status import Status, explain, explain_here, leave, status_of
-from drift_tasks.cli.terminal import complain, print_json, say, short_path, verdict_text, without_detail
+from drift_tasks.cli.terminal import complain, print_json, say, short_path, styled, verdict_text, without_detail
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period
 
@@ -73,6 +73,8 @@ def run(
             print_json(result.to_dict())
         else:
             show_result(result)
+        if finished.set_aside:
+            say(styled(f"  {finished.set_aside}", "bold"), stderr=json)
         say(f"  Report: {short_path(finished.report)}", stderr=json)
         if send:
             statuses.append(_send(config, settings, planned, json))
@@ -121,7 +123,7 @@ def _show_period(model: str, outcome: "Backfilled") -> Status:
     if any(blocker.cause == "not_after_reference" for blocker in load_result(finished.folder).blockers):
         say(f"{model}  {outcome.period}  Charted, but not judged: it does not come after the reference.")
         return Status.SUCCESS
-    say(f"{model}  {outcome.period}  ", verdict_text(finished.verdict), f"  {finished.headline}")
+    say(f"{model}  {outcome.period}  ", verdict_text(finished.verdict), f"  {finished.set_aside or finished.headline}")
     return status_of(finished.verdict)
 
 

@@ -104,3 +104,19 @@ def test_pack_gives_a_routine_run_its_pdf_and_leaves_the_seal_whole(drift, refit
     assert (tmp_path / "board" / "report.pdf").read_bytes().startswith(b"%PDF")
     assert drift("pack", folder, "--out", folder).status == 2
     assert drift("verify", folder).status == 0
+
+
+def test_a_sign_off_is_mailed_to_those_who_had_the_report_and_a_trial_says_that_it_is_one(drift, tmp_path):
+    override = ("--period", "2024Q2", "--by", "Chair", "--override", "recalibrate", "--reason", "New scheme")
+    with smtp_server() as server:
+        config = write_project(tmp_path, smtp=server.settings)
+        drift("run", config, "--period", "2024Q2", "--send")
+        assert "Mailed" not in drift("sign-off", config, *override, "--no-send").out
+        signed = drift("sign-off", config, *override, "--factor", "1.08")
+    assert all(words in signed.words for words in ("OK overridden to RECALIBRATE", "× 1.080", "Mailed to committee"))
+    assert server.received[-1].message["Subject"].startswith("[RECALIBRATE × 1.080, overridden by Chair from OK]")
+
+    unsent = drift("sign-off", config, "--period", "2024Q2", "--by", "Chair")
+    assert (unsent.status, "The sign-off is recorded, but mailing it failed" in unsent.words) == (1, True)
+    assert "it is a trial" in drift("run", config, "--period", "2024Q3", "--reference", "2024Q2").words
+    assert Path(drift("site", config).out.partition("Overview: ")[2].strip()).is_file()

@@ -1,5 +1,4 @@
 import pytest
-from playwright.sync_api import sync_playwright
 
 from drift_tasks.config.branding import Branding
 from drift_tasks.reporting.mail import compose_failure, compose_report
@@ -7,17 +6,9 @@ from drift_tasks.reporting.pack import render_html
 from drift_tasks.reporting.wording import formats as fmt
 from tests.reporting.books import ACCEPTED, AWKWARD, case, renamed, wide
 from tests.reporting.summaries import overview, summary_of
-from tests.support.needs import need_program
 
 DESKTOP, PHONE = (1280, 720), (360, 740)
 NAMES = ["ok", "level", "renewal", "burning_cost", "immature", "unlabelled", "decaying", "crowded"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = need_program("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture
