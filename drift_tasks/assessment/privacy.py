@@ -1,5 +1,7 @@
 """Keeps out of a result the totals of a window that belong to only a few policies."""
 
+from math import isclose
+
 import numpy as np
 
 from drift_tasks.config.spec import ModelSpec
@@ -36,10 +38,21 @@ def largest_tie(sample: Sample) -> float:
 
 def published(info: WindowInfo, excess: Excess | None) -> WindowInfo:
     hides_excess = excess is not None and excess.amount is None
-    return info.model_copy(update={"reconciliation": [_published(each, hides_excess) for each in info.reconciliation]})
+    tables: list[Reconciliation] = []
+    hidden: list[tuple[str, float]] = []
+    # What one table uses, a later one may receive, and a total that is hidden there must not show here.
+    for table in reversed(info.reconciliation):
+        given_away = {total for total, value in hidden if isclose(value, getattr(table.used, total) or 0)}
+        # Used, less the capped total that is tested, is the excess.
+        shown = _published(table, given_away | ({"actual"} if hides_excess else set()))
+        for total in _TOTALS:
+            if getattr(shown.received, total) != (value := getattr(table.received, total)):
+                hidden.append((total, value))
+        tables.insert(0, shown)
+    return info.model_copy(update={"reconciliation": tables})
 
 
-def _published(table: Reconciliation, hides_excess: bool) -> Reconciliation:
+def _published(table: Reconciliation, also_of_used: set[str]) -> Reconciliation:
     """A line of only a few policies keeps its count of rows. Its totals go, with any that would give them away."""
     received, used = table.received, table.used
     # A column of ones adds up to the count of rows, and so tells nothing more.
@@ -51,8 +64,8 @@ def _published(table: Reconciliation, hides_excess: bool) -> Reconciliation:
     def private_note(line: Tally) -> set[str]:
         return telling if is_thin(used.rows - line.rows) else private(line)
 
-    # Used, less the capped total that is tested, is the excess. Received, less the other lines, is any one line.
-    of_used = private(used) | ({"actual"} if hides_excess else set())
+    of_used = private(used) | also_of_used
+    # Received, less the other lines, is any one line.
     of_received = of_used.union(*map(private, table.left_out))
     return table.model_copy(
         update={

@@ -13,6 +13,7 @@ from drift_tasks.errors import InputError
 from drift_tasks.families import Family
 from drift_tasks.stats.arrays import Categories, Flags, Floats, Integers
 from drift_tasks.stats.binning import MISSING
+from drift_tasks.stats.policies import FEWEST_POLICIES, count_distinct
 
 UNKNOWN = -2  # the segment code of a claim whose policy was not read
 
@@ -36,6 +37,7 @@ class History:
     amount: Floats | None  # where the model predicts amounts
     segment: Categories | None = None
     claim_type: Categories | None = None
+    policy: Integers | None = None  # each claim's; without it each has its own
 
     @property
     def lags(self) -> Integers:
@@ -120,7 +122,7 @@ class _Triangles:
 
     def patterns(self, amount: Floats | None, slowing: float) -> Patterns:
         history = self._history
-        ladders = {ALL: self._ladder(self._usable, amount)}
+        ladders, nameable = {ALL: self._ladder(self._usable, amount)}, {ALL}
         if column := history.claim_type or history.segment:
             setting = "development.claim_type" if history.claim_type else "development.by"
             for name, members in groups(column, setting).items():
@@ -128,11 +130,15 @@ class _Triangles:
                 thin = counts.after < _LEAST_CLAIMS
                 power = self._relative_growth(counts, thin)
                 ladders[name] = self._ladder(members, amount).filled(thin, ladders[ALL], power)
+                policies = np.flatnonzero(members) if history.policy is None else history.policy[members]
+                if count_distinct(policies) >= FEWEST_POLICIES:
+                    nameable.add(name)
         curves = {name: estimated_curve(ladder, self._first_age, slowing) for name, ladder in ladders.items()}
         # The last point only closes the tail.
         shown = {
             name: points(curve.ages[:-1], curve.shares[:-1], np.vstack([curve.errors, curve.doubts])[:, :-1])
             for name, curve in curves.items()
+            if name in nameable
         }
         return with_mixes(Patterns("estimated", history.valued, curves, shown), history, amount)
 

@@ -11,6 +11,7 @@ from drift_tasks.development.triangle import Triangle
 from drift_tasks.errors import InputError, Private
 from drift_tasks.sources.window import PatternPoint
 from drift_tasks.stats.arrays import Floats
+from drift_tasks.stats.binning import spelling
 
 ALL = "All claims"
 MAX_GROUPS = 50
@@ -31,7 +32,9 @@ class Patterns:
     triangles: dict[str, Triangle] = field(default_factory=dict)  # those given, by the names of their curves
 
     def mix(self, segment: str) -> Mix:
-        for name in (segment, ALL):
+        # Patterns may come from another table or file, which writes the segment in its own way.
+        respelt = [name for name in self.mixes or self.curves if spelling(name) == spelling(segment)]
+        for name in (segment, *respelt, ALL):
             if name in self.mixes:
                 return self.mixes[name]
             if name in self.curves and not self.mixes:

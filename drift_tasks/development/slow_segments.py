@@ -10,6 +10,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from drift_tasks.stats.arrays import Categories, FeatureValues, Floats, Integers
+from drift_tasks.stats.policies import Policies
+from drift_tasks.stats.ranges import Numbers, edges_above
 
 _ALPHA = 0.01  # over all segments of all features
 _LEAST_CLAIMS = 50
@@ -29,7 +31,7 @@ class SlowSegments:
 
 
 def find_slow_segments(
-    months: Integers, lags: Integers, features: Iterable[tuple[str, FeatureValues]]
+    months: Integers, lags: Integers, features: Iterable[tuple[str, FeatureValues]], policies: Policies
 ) -> SlowSegments | None:
     """A rank-sum test of each segment's delays against the rest's, within each accident month."""
     if len(lags) < 2 * _LEAST_CLAIMS:
@@ -37,7 +39,7 @@ def find_slow_segments(
     ranks = _centred_ranks(months, lags)
     spread, candidates, tests = ranks.std(), [], 0
     for name, values in features if spread else ():
-        segment = _bands(values) if isinstance(values, np.ndarray) else lambda feature: feature
+        segment = _bands(values, policies) if isinstance(values, np.ndarray) else lambda feature: feature
         segments = segment(values)
         claims, sums = (np.bincount(segments.codes + 1, w, len(segments.levels) + 1)[1:] for w in (None, ranks))
         tested = np.flatnonzero((claims >= _LEAST_CLAIMS) & (len(lags) - claims >= _LEAST_CLAIMS))
@@ -62,9 +64,10 @@ def _centred_ranks(months: Integers, lags: Integers) -> Floats:
     return middle[month, lags] - 0.5
 
 
-def _bands(values: Floats) -> Callable[..., Categories]:
-    known = values[~np.isnan(values)]
-    edges = np.unique(np.quantile(known, _NUMERIC_CUTS, method="lower")) if len(known) else np.zeros(1)
+def _bands(values: Floats, policies: Policies) -> Callable[..., Categories]:
+    numbers = Numbers.of(values, np.ones(len(values)), policies)
+    tops = np.quantile(numbers.ordered, _NUMERIC_CUTS, method="lower").tolist() if len(numbers.ordered) else []
+    edges = np.array(edges_above(tops, [numbers]) or [0.0])
     cuts = [f"{edge:.10g}" for edge in edges]
     levels = [f"up to {cuts[0]}", *map("over {} to {}".format, cuts, cuts[1:]), f"over {cuts[-1]}"]
     return lambda feature: Categories(np.where(np.isnan(feature), -1, np.searchsorted(edges, feature)), levels)

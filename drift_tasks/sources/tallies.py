@@ -7,14 +7,14 @@ import numpy as np
 
 from drift_tasks.sources.window import Reconciliation, Tally
 from drift_tasks.stats.arrays import Flags, Floats, Integers
-from drift_tasks.stats.policies import FEWEST_POLICIES, is_thin
+from drift_tasks.stats.policies import count_distinct, is_thin
 
 
 def tally(
     label: str, rows: int, exposure: Floats | None = None, actual: Floats | None = None, policy: Integers | None = None
 ) -> Tally:
     """`policy` identifies the policy of each row behind the totals. Without it, each row is one."""
-    few = is_thin(rows if policy is None else _policies(policy))
+    few = is_thin(rows if policy is None else count_distinct(policy))
     return Tally(label=label, rows=rows, exposure=_total(exposure), actual=_total(actual), few_policies=bool(few))
 
 
@@ -57,15 +57,6 @@ class Ledger:
     def _tally(self, label: str, places: Integers) -> Tally:
         columns: tuple[Any, ...] = (self.exposure, self.actual, self.policy)
         return tally(label, len(places), *(c if c is None else c[places] for c in columns))
-
-
-def _policies(policy: Integers) -> int:
-    """How many there are, counted no further than is needed to show their totals."""
-    for found in range(FEWEST_POLICIES):
-        if not len(policy):
-            return found
-        policy = policy[policy != policy[0]]
-    return FEWEST_POLICIES
 
 
 def _total(column: Floats | None) -> float | None:

@@ -12,6 +12,7 @@ from drift_tasks.stats.sample import Sample
 FEWEST_POLICIES = 5  # behind any label, edge or total: enough that no one of them can be read off it
 
 _GLANCE = 4096  # rows, among which nearly every bin already shows enough policies
+_GLANCE_A_BIN = 30  # rows, where there are too many bins for that
 _FEW_BINS = 8  # up to here, comparing the rows with each bin is quicker than looking each row up
 
 
@@ -43,7 +44,7 @@ class Policies:
         >>> Policies(unit=np.array([0, 0, 0, 1, 2])).count(np.array([0, 0, 1, 1, 1]), bins=3)
         array([1, 3, 0])
         """
-        glance = np.arange(0, len(codes), 1 + len(codes) // _GLANCE)
+        glance = np.arange(0, len(codes), 1 + len(codes) // max(_GLANCE, _GLANCE_A_BIN * bins))
         counts = self._count(glance, codes.take(glance), bins)
         in_doubt = counts < FEWEST_POLICIES
         if len(glance) == len(codes) or not in_doubt.any():
@@ -72,6 +73,19 @@ class Policies:
             codes = pairs[np.diff(pairs, prepend=-1) > 0] % bins
         counts = np.bincount(codes, None if self.per_row is None else self.per_row.take(rows), bins)
         return np.minimum(counts, FEWEST_POLICIES).astype(int)
+
+
+def count_distinct(ids: Integers) -> int:
+    """How many policies these ids name, counted no further than `FEWEST_POLICIES`.
+
+    >>> count_distinct(np.array([7, 7, -3])), count_distinct(np.arange(99))
+    (2, 5)
+    """
+    for found in range(FEWEST_POLICIES):
+        if not len(ids):
+            return found
+        ids = ids[ids != ids[0]]
+    return FEWEST_POLICIES
 
 
 def is_thin(count: Integers | int) -> Flags:

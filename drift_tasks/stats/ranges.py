@@ -87,7 +87,8 @@ def numeric_bins(reference: Numbers, monitor: Numbers, starts: Sequence[float] |
         tops, alone = tenths[:-1], tenths[fills_a_bin]
     shared = [value for value in alone.tolist() if any(window.is_shared(value) for window in windows)]
     below = [_Edge(_finite(value), above=False) for value in shared]
-    return _bins([*below, *_edges_above([*tops.tolist(), *shared], windows, whole)], whole)
+    above = [_Edge(value, above=True) for value in edges_above([*tops.tolist(), *shared], windows, whole)]
+    return _bins([*below, *above], whole)
 
 
 def band_bins(monitor: Sample, reference: Sample | None = None) -> Bins:
@@ -99,7 +100,8 @@ def band_bins(monitor: Sample, reference: Sample | None = None) -> Bins:
     samples = [monitor] if reference is None else [monitor, reference]
     windows = [Numbers(each.predicted, each.predicted, each.exposure, Policies.of_sample(each)) for each in samples]
     tenths, _ = weighted_quantiles(monitor.predicted, monitor.exposure, monitor.predicted, BIN_COUNT)
-    bins = _bins(_edges_above(tenths[:-1].tolist(), windows, whole=False, slack=_RATE_SLACK), whole=False)
+    edges = edges_above(tenths[:-1].tolist(), windows, slack=_RATE_SLACK)
+    bins = _bins([_Edge(value, above=True) for value in edges], whole=False)
     return bins.model_copy(update={"cuts": [cut * (1 + _RATE_SLACK) for cut in bins.cuts]})
 
 
@@ -118,11 +120,18 @@ def round_between(low: float, high: float) -> float:
     return low
 
 
-def _edges_above(tops: list[float], windows: Sequence[Numbers], whole: bool, slack: float = 0.0) -> list[_Edge]:
-    """An edge that would be a few policies' own value moves up into the gap before the next, which moves no row."""
+def edges_above(tops: list[float], windows: Sequence[Numbers], whole: bool = False, slack: float = 0.0) -> list[float]:
+    """Where ranges that reach these `tops` end, in rising order.
+
+    An edge that would be a few policies' own value moves up into the gap before the next, which moves no row.
+
+    >>> sums = Numbers.of(np.array([1000.0] * 5 + [18_342.17, 18_519.03]), np.ones(7), Policies())
+    >>> edges_above([1000.0, 18_342.17], [sums])
+    [1000.0, 18400.0]
+    """
     values = []
     for top in set(tops):
-        following = min(window.next_above(top + slack * top if slack else top) for window in windows)
+        following = min(window.next_above(top * (1 + slack)) for window in windows)
         if any(window.is_shared(top) for window in windows):
             values.append(top)
         elif whole and following == top + 1:
@@ -130,7 +139,7 @@ def _edges_above(tops: list[float], windows: Sequence[Numbers], whole: bool, sla
             values.append(float(FEWEST_POLICIES * round(top / FEWEST_POLICIES)))
         elif following < np.inf:
             values.append(round_between(_finite(top), _finite(following)))
-    return [_Edge(_finite(value), above=True) for value in values]
+    return sorted(set(map(_finite, values)))
 
 
 def _finite(value: float) -> float:

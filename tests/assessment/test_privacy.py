@@ -134,3 +134,13 @@ def test_a_reconciliation_line_of_one_policy_keeps_only_its_count_of_rows():
     assert (table.received.actual, table.received.exposure) == (None, ROWS)
     assert table.used.actual == pytest.approx(severity(2).claims.sum())
     assert not any(total in published(result) for total in ("86415", "86,415"))
+
+
+def test_a_version_that_scored_one_policy_is_not_named_and_its_totals_cannot_be_worked_out():
+    monitor = with_fleet(book(2).assign(model="2"), rows=7, model="by hand")
+    window = judge(book(1).assign(model="2"), monitor, policy_id="policy", version="model").windows["monitor"]
+    assert window.versions == {"2": 1}
+    scored, versions = window.reconciliation
+    lines = scored.received, scored.used, versions.received, *versions.left_out
+    assert [line.exposure for line in lines] == [None] * 4
+    assert versions.used.exposure == pytest.approx(book(2).exposure.sum())

@@ -142,6 +142,30 @@ def test_a_slow_segment_is_found_unasked():
     assert abs(np.mean(errors)) < 0.03
 
 
+def test_a_pattern_is_not_named_after_a_few_policies():
+    policies, claims = tables(FAST)
+    kind = np.where(claims.index < 9, "yacht", "damage")
+    claims = claims.assign(kind=kind, policy_id=claims.policy_id.mask(kind == "yacht", claims.policy_id.iloc[0]))
+    shown = monitor(policies, claims, development={"claim_type": "kind"}).info.maturity.patterns
+    assert list(shown) == ["All claims", "damage"]
+
+
+def test_slow_segments_of_a_number_are_not_cut_at_a_policys_own_value():
+    policies, claims = tables(FAST, slow_region=SLOW)
+    value = np.random.default_rng(0).uniform(1e4, 9e4, len(policies)).round(2) + 1e6 * (policies.region == "R03")
+    shown = monitor(policies.assign(value=value), claims, features={"value": "numeric"}).info.maturity.patterns
+    edges = {float(word) for name in shown for word in name.split() if word[0].isdigit()}
+    assert edges
+    assert edges.isdisjoint(value[claims.policy_id])
+
+
+def test_a_pattern_for_true_is_that_of_a_segment_written_as_1():
+    development = {"pattern": {"true": [0.5, 0.5, 0.5, 1], "false": [1]}, "by": "fleet"}
+    periods = (Period.parse("2025Q3"),) * 2
+    checked = window(scored(2).assign(fleet=[1, 0]), periods=periods, as_at=date(2025, 9, 30), development=development)
+    assert checked.outcomes().reported_share == pytest.approx([0.5, 1])
+
+
 def test_given_patterns_by_claim_type_are_blended_by_each_segments_claims():
     policies, claims = tables(FAST)
     injury = (policies.region[claims.policy_id] == "R03").to_numpy()

@@ -16,7 +16,9 @@ from drift_tasks.development.slow_segments import SlowSegments, find_slow_segmen
 from drift_tasks.sources.book.claims import Claims
 from drift_tasks.sources.stacked import joined
 from drift_tasks.sources.table import Table
+from drift_tasks.sources.units import number_policies
 from drift_tasks.stats.arrays import Categories, FeatureValues, Integers
+from drift_tasks.stats.policies import Policies
 
 _NEARLY_MATURE = 0.99
 
@@ -66,6 +68,7 @@ class BookDevelopment:
             amount,
             segment=self._segments_of_claims(),
             claim_type=claims.table.read(types, "categorical", claims.row[chosen]) if types else None,
+            policy=claims.policy[chosen],
         )
 
     def _patterns(self, history: History) -> Patterns:
@@ -95,7 +98,8 @@ class BookDevelopment:
             return Categories(together.codes[first], together.levels)
 
         lags = History(patterns.valued, accident, np.maximum(claims.report[linked], accident), None).lags
-        return find_slow_segments(month_of(accident), lags, ((name, of_claims(name)) for name in self._spec.features))
+        features = ((name, of_claims(name)) for name in self._spec.features)
+        return find_slow_segments(month_of(accident), lags, features, Policies(number_policies(claims.policy[linked])))
 
     def _segments_of_claims(self) -> Categories | None:
         """From the claims' own column if they have it; otherwise only the windows' claims have a segment."""

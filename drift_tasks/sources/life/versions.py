@@ -15,7 +15,8 @@ from drift_tasks.sources.units import number_policies
 from drift_tasks.sources.values import label
 from drift_tasks.sources.window import Outcomes, Window
 from drift_tasks.stats.arrays import Categories, Flags, Floats, Integers
-from drift_tasks.stats.binning import MISSING
+from drift_tasks.stats.binning import MISSING, Bins
+from drift_tasks.stats.policies import Policies
 
 _STRAY_SHARE = 0.005  # a version with less of the window is a test or a slip, not the one in force
 _LATEST_DAYS = 30  # the terms written last show which version is in force
@@ -74,7 +75,11 @@ def of_version(spec: ModelSpec, window: Window) -> Window:
             Setting("version"),
             " to one that it holds, or leave that out to judge the one in force.",
         )
-    facts: dict[str, Any] = {"version": spec.version, "versions": by_version}
+    policies = Policies.of(everyone.actual, everyone.exposure, everyone.unit, has_ids=spec.has_policy_ids)
+    facts: dict[str, Any] = {
+        "version": spec.version,
+        "versions": _shares(_without_thin(versions, policies), everyone.exposure),
+    }
     if own.all():
         return replace(window, info=window.info.model_copy(update=facts))
 
@@ -82,7 +87,9 @@ def of_version(spec: ModelSpec, window: Window) -> Window:
     outcomes = replace(everyone, **{name: _taken(column, rows) for name, column in vars(everyone).items()})
     if outcomes.unit is not None:
         outcomes = replace(outcomes, unit=number_policies(outcomes.unit))
-    ledger = Ledger("Model versions", "Rows in use", everyone.exposure, everyone.actual, np.ones(len(own), bool))
+    ledger = Ledger(
+        "Model versions", "Rows in use", everyone.exposure, everyone.actual, np.ones(len(own), bool), everyone.unit
+    )
     ledger.leave_out("No version is given", versions.codes < 0)
     ledger.leave_out("Scored by another version", ~own)
     # A new version's cover falls late in the period, so fewer of its claims are reported yet.
@@ -137,6 +144,13 @@ def _shares(versions: Categories, weights: Floats) -> dict[str, float]:
             f" names a column of more than {_MOST_VERSIONS} values. Name the one that holds the model's version.",
         )
     return {name: named[name] for name in present}
+
+
+def _without_thin(versions: Categories, policies: Policies) -> Categories:
+    """A version that scored only a few policies is counted with the largest."""
+    bins = Bins(labels=[*versions.levels, MISSING], levels=versions.levels)
+    codes = bins.without_thin(bins.codes(versions), policies).astype(np.int32)
+    return Categories(np.where(codes == len(versions.levels), -1, codes), versions.levels)
 
 
 def _by_name(name: str) -> list[str]:
