@@ -117,5 +117,5 @@ def _without_needless_pools(starts: list[str], rare: list[str], nameable: set[st
 def _pool_labels(starts: Sequence[str]) -> list[str]:
     if len(starts) == 1:
         return [_ONE_POOL]
-    inner = [f"(rare levels from {start} to before {end})" for start, end in pairwise(starts[1:])]
-    return [f"(rare levels before {starts[1]})", *inner, f"(rare levels from {starts[-1]} on)"]
+    inner = [f"(rare: from {start}, before {end})" for start, end in pairwise(starts[1:])]
+    return [f"(rare: before {starts[1]})", *inner, f"(rare: from {starts[-1]} on)"]

@@ -132,13 +132,15 @@ def edges_above(tops: list[float], windows: Sequence[Numbers], whole: bool = Fal
     values = []
     for top in set(tops):
         following = min(window.next_above(top * (1 + slack)) for window in windows)
+        # A range of whole numbers that ends at n is followed by one from n + 1, and both are shown.
+        limit = following - 1 if whole else following
         if any(window.is_shared(top) for window in windows):
             values.append(top)
-        elif whole and following == top + 1:
-            # No whole number lies in this gap, so the edge is one that stands for several.
+        elif whole and limit <= top + 1:
+            # The gap has no room, so the edge is a round number that stands for several.
             values.append(float(FEWEST_POLICIES * round(top / FEWEST_POLICIES)))
-        elif following < np.inf:
-            values.append(round_between(_finite(top), _finite(following)))
+        elif limit < np.inf:
+            values.append(round_between(_finite(top), _finite(limit)))
     return sorted(set(map(_finite, values)))
 
 

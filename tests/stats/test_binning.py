@@ -59,6 +59,14 @@ def test_a_value_of_one_policy_is_no_edge_however_many_rows_it_has():
     assert numeric_bins(fleet, fleet).labels[-3:] == ["2.5", "over 2.5", "(missing)"]
 
 
+def test_neither_end_of_a_range_of_whole_numbers_is_a_policys_own_value():
+    values = np.cumsum(np.random.default_rng(0).integers(3, 6, 400))
+    labels = numeric_bins(numbers(values), numbers(values)).labels
+    ends = [int(word) for label in labels for word in label.split() if word.isdigit()]
+    assert len(ends) == 18
+    assert not np.isin(ends, values).any()
+
+
 def test_consecutive_whole_numbers_are_cut_at_round_ones():
     serial = numbers(np.arange(1001, 1124))
     assert {int(cut) % 5 for cut in numeric_bins(serial, serial).cuts} == {0}
@@ -103,10 +111,10 @@ def test_pools_of_single_policies_postcodes_are_named_by_area():
     postcodes = [f"{area}{number} 1XY" for area in ("AB", "CF", "EH", "NE") for number in range(110)]
     bins = category_bins(levels(postcodes), levels(postcodes))
     assert labels_of(bins, categories(postcodes[::110])) == [
-        "(rare levels before CF)",
-        "(rare levels from CF to before EH)",
-        "(rare levels from EH to before NE)",
-        "(rare levels from NE on)",
+        "(rare: before CF)",
+        "(rare: from CF, before EH)",
+        "(rare: from EH, before NE)",
+        "(rare: from NE on)",
     ]
 
 
