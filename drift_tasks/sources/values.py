@@ -108,6 +108,10 @@ def days(column: pa.Array, timezone: str | None = None) -> Integers:
     elif not types.is_date(column.type):
         text = _trimmed(column.cast(pa.string()))
         iso = pc.replace_substring_regex(text, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3") if _is_compact(text) else text
+        if pc.max(pc.binary_length(text)).as_py() in (len("202509"), len("2025-09")):
+            iso = pc.replace_substring_regex(
+                text, r"^((?:19|20)\d\d)-?(\d\d)$", r"\1-\2-01"
+            )  # a month is its first day
         iso = pc.if_else(pc.equal(iso, "infinity"), "9999-12-31", iso)
         column = _cast(pc.utf8_slice_codeunits(iso, 0, 10), pa.date32(), "a date written as 2025-09-30")
         if timezone:
