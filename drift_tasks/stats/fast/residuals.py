@@ -15,6 +15,7 @@ def squared_residuals(sample: Sample, codes: Integers, ratio: Floats) -> Floats:
         by_policy = coo_array((residual, (sample.unit, codes)), (sample.unit.max() + 1, count)).tocsr()
         return by_policy.power(2).sum(axis=0)
     # Multiplied out, two of the three terms need only the rows with claims.
-    bins, actual, balanced = (column.take(sample.claim_rows) for column in (codes, sample.actual, sample.balanced))
+    claims = sample.claim_rows
+    bins, actual, balanced = codes.take(claims), sample.actual.take(claims), sample.balanced.take(claims)
     with_claims = np.bincount(bins, actual * (actual - 2 * ratio.take(bins) * balanced), count)
     return with_claims + ratio**2 * np.bincount(codes, np.square(sample.balanced), count)
