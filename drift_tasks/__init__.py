@@ -6,15 +6,18 @@ from typing import TYPE_CHECKING, Any
 from drift_tasks.errors import DriftError, InputError
 
 if TYPE_CHECKING:
+    from drift_tasks.assessment.challenge import Challenge, challenge
     from drift_tasks.assessment.notebook import assess
     from drift_tasks.assessment.result import Result
     from drift_tasks.reporting.pack import render_html
 
-__all__ = ["DriftError", "InputError", "Result", "assess", "render_html"]
+__all__ = ["Challenge", "DriftError", "InputError", "Result", "assess", "challenge", "render_html"]
 
 # Imported on first use, so that `drift --help` and the DAG's parsing stay free of the numerical stack.
 _HOMES = {
     "assess": "drift_tasks.assessment.notebook",
+    "challenge": "drift_tasks.assessment.challenge",
+    "Challenge": "drift_tasks.assessment.challenge",
     "Result": "drift_tasks.assessment.result",
     "render_html": "drift_tasks.reporting.pack",
 }

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from drift_tasks.cli import check, compare, monitor, record, start, validate
+from drift_tasks.cli import challenge, check, compare, monitor, record, start, validate
 from drift_tasks.cli.options import flag
 from drift_tasks.cli.status import explain_here, status_of
 from drift_tasks.cli.terminal import complain, progress
@@ -24,7 +24,7 @@ app = typer.Typer(
 
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Getting started": (start.demo, start.init, check.check),
-    "Monitoring": (monitor.run, compare.compare, monitor.backfill),
+    "Monitoring": (monitor.run, compare.compare, challenge.challenge, monitor.backfill),
     "The record": (record.history, record.verify, record.pack, record.site, record.sign_off),
     "The rule": (validate.validate,),
 }

@@ -18,9 +18,10 @@ from numpy.typing import ArrayLike
 from drift_tasks.assessment.result import Result
 from drift_tasks.reporting.palette import BEFORE, NOW, RULE
 from drift_tasks.reporting.templating import data_address
-from drift_tasks.reporting.wording import captions, terms
+from drift_tasks.reporting.wording import captions, challenger, terms
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.stats.arrays import Floats
+from drift_tasks.stats.contest import Contest
 from drift_tasks.stats.tails import Z_95
 
 
@@ -106,6 +107,22 @@ def bands(result: Result) -> list[Chart]:
             axes.set(xticks=numbers, xlabel="Band, lowest prediction first", ylabel="A/E", xlim=(0.4, len(cells) + 0.6))
             axes.set_ylim(low - (high - low) / 20, high + (high - low) / 20)
     return charts
+
+
+def double_lift(contest: Contest) -> Chart:
+    """Against the champion, so that the two models' quarrel is not lost in the differences of risk between bands."""
+    bands, numbers = contest.double_lift, np.arange(1, len(contest.double_lift) + 1)
+    lines = {
+        "Actual": (_PENS[0], [band.actual / band.champion for band in bands]),
+        "Challenger": (_PENS[1], [band.challenger / band.champion for band in bands]),
+        "Champion": (_DASHED, [1.0] * len(bands)),
+    }
+    chart = Chart("Double lift", challenger.double_lift(contest), [(pen, name) for name, (pen, _) in lines.items()])
+    with _axes(chart) as axes:
+        for pen, ratios in reversed(lines.values()):
+            _draw(axes, numbers, ratios, pen)
+        axes.set(xticks=numbers, xlabel="Band, where the challenger is lowest first", ylabel="Ratio to the champion")
+    return chart
 
 
 def development(result: Result) -> Chart | None:

@@ -3,11 +3,13 @@
 import logging
 from collections.abc import Mapping
 
+from drift_tasks.assessment.challenge import Challenge
 from drift_tasks.assessment.result import Result
 from drift_tasks.config.branding import Branding
 from drift_tasks.decision.memory import SignOff
 from drift_tasks.decision.set_aside import SetAside
 from drift_tasks.reporting import tables
+from drift_tasks.reporting.challenge_pack import challenge_page, challenge_workbook
 from drift_tasks.reporting.layout import Layout
 from drift_tasks.reporting.pdf import NoPdfError, typeset
 from drift_tasks.reporting.templating import check_override, logo_address, render
@@ -30,16 +32,17 @@ def render_pack(
     """The files by name. A full pack adds the PDF, or logs why it cannot: a verdict never waits on typesetting."""
     html = render_html(result, branding, provenance, full=full, sign_off=sign_off, set_aside=set_aside)
     pack = {HTML: html.encode(), WORKBOOK: render_workbook(result, provenance, sign_off, set_aside)}
-    if full or _is_full(result, branding):
-        try:
-            pack[PDF] = typeset(html)
-        except NoPdfError as error:
-            log.warning("The pack has no PDF. %s", error)
-    return pack
+    return pack | _pdf(html) if full or _is_full(result, branding) else pack
+
+
+def render_challenge_pack(answer: Challenge, *, full: bool = False) -> dict[str, bytes]:
+    html = challenge_page(answer)
+    pack = {HTML: html.encode(), WORKBOOK: challenge_workbook(answer)}
+    return pack | _pdf(html) if full else pack
 
 
 def render_html(
-    result: Result,
+    result: Result | Challenge,
     branding: Branding | None = None,
     provenance: Mapping[str, str] | None = None,
     *,
@@ -50,6 +53,8 @@ def render_html(
     """One self-contained page. `full` gives a routine run the whole pack, as governance mode has."""
     from drift_tasks.reporting import charts  # matplotlib is slow to import, and only this step needs it
 
+    if isinstance(result, Challenge):
+        return challenge_page(result, branding)
     branding = branding or Branding()
     return render(
         "report.html",
@@ -70,6 +75,14 @@ def check_templates(branding: Branding) -> None:
     for name, override in (("report.html", branding.template), ("mail/report.html", branding.mail_template)):
         if override:
             check_override(name, override)
+
+
+def _pdf(html: str) -> dict[str, bytes]:
+    try:
+        return {PDF: typeset(html)}
+    except NoPdfError as error:
+        log.warning("The pack has no PDF. %s", error)
+        return {}
 
 
 def _is_full(result: Result, branding: Branding | None) -> bool:

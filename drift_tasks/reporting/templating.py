@@ -11,11 +11,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, TemplateError, m
 
 from drift_tasks.config.branding import LOGO_TYPES, Branding
 from drift_tasks.errors import InputError
-from drift_tasks.reporting import triangles
+from drift_tasks.reporting import challenger_tables, triangles
 from drift_tasks.reporting.palette import VERDICT_STYLES
 from drift_tasks.reporting.wording import (
     basis,
     captions,
+    challenger,
     decision,
     formats,
     history,
@@ -75,7 +76,12 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    wording = (decision, site, basis, captions, history, page_one, remedy, summary, terms, tree)
+    wording = (decision, site, basis, captions, challenger, history, page_one, remedy, summary, terms, tree)
     environment.globals |= {module.__name__.rpartition(".")[2]: module for module in wording}
-    environment.globals |= {"fmt": formats, "triangles": triangles, "verdict_styles": VERDICT_STYLES}
+    environment.globals |= {
+        "fmt": formats,
+        "triangles": triangles,
+        "challenger_tables": challenger_tables,
+        "verdict_styles": VERDICT_STYLES,
+    }
     return environment

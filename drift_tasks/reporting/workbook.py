@@ -43,10 +43,16 @@ def render_workbook(
     sign_off: SignOff | None = None,
     set_aside: SetAside | None = None,
 ) -> bytes:
+    return write_workbook(
+        terms.title(result), [_summary(result, provenance or {}, sign_off, set_aside), *_sheets(result)]
+    )
+
+
+def write_workbook(title: str, sheets: Sequence[Table]) -> bytes:
     content = BytesIO()
     with Workbook(content, {"in_memory": True}) as book:
-        book.set_properties({"title": terms.title(result), "created": _UNDATED})
-        for table in (_summary(result, provenance or {}, sign_off, set_aside), *_sheets(result)):
+        book.set_properties({"title": title, "created": _UNDATED})
+        for table in sheets:
             if table.rows:
                 _write(book, table)
     return content.getvalue()

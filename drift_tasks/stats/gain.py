@@ -31,7 +31,7 @@ class Trial:
     in_reference: float | None  # the part of `gain.size` that the reference had already
     periods_scored: int  # the latest ones
     relativities: Floats  # for each bin; 1 in a factor that is not priced on
-    relativity_se: Floats
+    covariance: Floats  # of the true relativities about these
 
 
 def level_gain(factor: float, low: float, high: float) -> Saving:
@@ -76,7 +76,7 @@ def refit_gain(periods: Sequence[BinTotals], reference: BinTotals | None, factor
     if first.claims > 0:
         now, then = (np.sum(held_out * pool.residuals) / pool.claims for pool in (recent, first))
         in_reference = float(size * np.clip(then / now, 0, 1)) if now > 0 else 0.0
-    relativities, se = np.ones(design.all_bins), np.zeros(design.all_bins)
+    relativities, covariance = np.ones(design.all_bins), np.zeros((design.all_bins,) * 2)
     relativities[design.kept] = np.exp(design.log_relativities(errors, recent.shares))
-    se[design.kept] = fit.standard_errors(recent.shares)
-    return Trial(Saving(size=size, low=low, high=high), in_reference, scored, relativities, se)
+    covariance[np.ix_(design.kept, design.kept)] = fit.covariance(recent.shares)
+    return Trial(Saving(size=size, low=low, high=high), in_reference, scored, relativities, covariance)

@@ -155,6 +155,11 @@ def gini_test(
     )
 
 
+def gini_influence(sample: Sample) -> tuple[float, Floats]:
+    """The Gini, and each sorted row's influence on it, from which a paired test is built."""
+    return _gini_and_influence(sample, sample.actual, share_below(sample.by_tie(sample.exposure)))
+
+
 def _gini_and_influence(sample: Sample, outcome: Floats, exposure_below: Floats) -> tuple[float, Floats]:
     """Row i's influence is 2 [(yᵢ / Σy)(F_w,i − A) + (wᵢ / Σw)(1 − F_y,i − A)], with A = (1 + G) / 2.
 

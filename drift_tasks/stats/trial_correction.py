@@ -163,11 +163,10 @@ class TrialCorrection:
         self.errors: Floats = (prior @ np.linalg.solve(system, residuals[:, :, None]))[:, :, 0]
         self.smoother: Floats = prior[-1] @ np.linalg.inv(system[-1])
 
-    def standard_errors(self, shares: Floats) -> Floats:
-        """Of each relativity about its factor's mean. The posterior covariance of the errors is φ K (HK + φI)⁻¹."""
+    def covariance(self, shares: Floats) -> Floats:
+        """The posterior covariance of the errors, φ K (HK + φI)⁻¹, each taken about its factor's mean."""
         centring = np.eye(len(shares)) - self._design.same_factor * shares
-        variances = self._noise * np.sum((centring @ self.smoother) * centring, axis=1)
-        return np.sqrt(np.maximum(variances, 0))
+        return self._noise * centring @ self.smoother @ centring.T
 
     def _weight_of_the_past(self, residuals: Floats, due: Floats, old_residuals: Floats, was_due: Floats) -> Floats:
         """The credibility of earlier periods: 1 if their errors differ from the recent ones by no more than noise."""

@@ -1,15 +1,17 @@
-"""Two files to a result, with no configuration and no history."""
+"""Files to a result, with no configuration and no history."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from drift_tasks.assessment.challenge import Challenge
+from drift_tasks.assessment.challenge import challenge as challenge_frame
 from drift_tasks.assessment.notebook import assess
 from drift_tasks.assessment.result import Result
 from drift_tasks.config.files import FileOptions
-from drift_tasks.config.spec import Columns
-from drift_tasks.reporting.pack import render_pack
-from drift_tasks.sources.files import read_pair
+from drift_tasks.config.spec import Columns, Mode
+from drift_tasks.reporting.pack import render_challenge_pack, render_pack
+from drift_tasks.sources.files import read_pair, read_table
 from drift_tasks.sources.frames import feature_types
 from drift_tasks.steps.export import check_out, write_out
 
@@ -27,11 +29,7 @@ def compare(
     if out is not None:
         check_out(Path(out), [Path(reference), Path(monitor)])
     declared = dict(features) if isinstance(features, Mapping) else dict.fromkeys(features)
-    development = settings.get("development")
-    segment = development.get("by") if isinstance(development, Mapping) else getattr(development, "by", None)
-    named = {key: settings.get(key) for key in Columns.model_fields if key != "version"} | settings.get("columns", {})
-    columns = [name for name in (*named.values(), segment, *declared) if name]
-    frames = read_pair(reference, monitor, columns, options or FileOptions())
+    frames = read_pair(reference, monitor, _columns(declared, settings), options or FileOptions())
     inferred = feature_types(frames[0], frames[1], [name for name, kind in declared.items() if kind is None])
     labels = (Path(reference).name, Path(monitor).name)
     labels = labels if labels[0] != labels[1] else (f"{labels[0]} (reference)", f"{labels[1]} (monitor)")
@@ -39,3 +37,31 @@ def compare(
     if out is not None:
         write_out(Path(out), result, render_pack(result))
     return result
+
+
+def challenge(
+    file: Path,
+    *,
+    features: Mapping[str, Any] | None = None,
+    out: Path | None = None,
+    options: FileOptions | None = None,
+    mode: Mode = "routine",
+    **settings: Any,
+) -> Challenge:
+    """The same for `challenge`, on one file."""
+    if out is not None:
+        check_out(out, [file])
+    declared = dict(features or {})
+    frame = read_table(file, _columns(declared, settings), options or FileOptions())
+    inferred = feature_types(frame, frame, [name for name, kind in declared.items() if kind is None])
+    answer = challenge_frame(frame, features=declared | inferred, label=file.name, **settings)
+    if out is not None:
+        write_out(out, answer, render_challenge_pack(answer, full=mode == "governance"))
+    return answer
+
+
+def _columns(features: Iterable[str], settings: Mapping[str, Any]) -> list[str]:
+    development = settings.get("development")
+    segment = development.get("by") if isinstance(development, Mapping) else getattr(development, "by", None)
+    named = {key: settings.get(key) for key in Columns.model_fields if key != "version"} | settings.get("columns", {})
+    return [name for name in (*named.values(), segment, *features) if name]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from drift_tasks.assessment.challenge import Challenge
 from drift_tasks.assessment.result import Result
 from drift_tasks.config.project import Config
 from drift_tasks.errors import InputError
@@ -39,7 +40,7 @@ def check_out(out: Path, inputs: Sequence[Path] = ()) -> None:
                 raise InputError(f"{path} would be overwritten. Choose another folder.")
 
 
-def write_out(out: Path, result: Result, pack: dict[str, bytes]) -> list[Path]:
+def write_out(out: Path, result: Result | Challenge, pack: dict[str, bytes]) -> list[Path]:
     files, folder = pack | {RESULT: to_json(result.to_dict())}, location(out)
     with storage_errors(folder):
         for name in set(_WRITTEN) - set(files):  # or an earlier pack's PDF would pass for this one's

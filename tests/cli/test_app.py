@@ -8,7 +8,7 @@ import pytest
 import typer
 
 from drift_tasks.cli.app import app
-from drift_tasks.cli.option_names import RENAMED
+from drift_tasks.cli.option_names import OPTIONS
 from drift_tasks.steps import audit
 from tests.support.needs import ROOT
 
@@ -83,11 +83,13 @@ def test_the_manual_lists_each_option_and_no_other(command):
     page = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
     section = page.partition(f"\n## drift {command}\n")[2].partition("\n## ")[0]
     assert section
-    assert set(re.findall(rf"^\| `({OPTION})", section, re.MULTILINE)) == options(command)
+    listed = set(re.findall(rf"^\| `({OPTION})", section, re.MULTILINE))
+    shared = options("compare") & options(command) if "the options of [`drift compare`]" in section else set()
+    assert listed | shared == options(command)
 
 
 def test_messages_name_only_options_that_exist():
-    assert set(re.findall(OPTION, " ".join(RENAMED.values()))) <= options("compare")
+    assert set(re.findall(OPTION, " ".join(OPTIONS.values()))) <= options("compare")
     known = {"--help", "--quiet", "--version", "--option"}.union(*map(options, COMMANDS))
     for source in (ROOT / "drift_tasks").rglob("*.py"):
         assert set(re.findall(OPTION, source.read_text(encoding="utf-8"))) <= known, source

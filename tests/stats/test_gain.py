@@ -95,5 +95,5 @@ def test_empty_bins_and_a_handful_of_claims_give_finite_figures(design):
     padded = np.hstack([design, np.zeros((ROWS, 1)), np.ones((ROWS, 1))])
     trial = refit_gain([totals(padded, claims)], totals(padded, 0 * claims), [*FACTORS[:2], Factor(5), Factor(1)])
     assert trial.gain.low == 0
-    assert np.isfinite([*trial.relativities, *trial.relativity_se]).all()
+    assert np.isfinite([*trial.relativities, *trial.covariance.ravel()]).all()
     assert refit_gain([totals(design, 0 * claims)], None, FACTORS) is None

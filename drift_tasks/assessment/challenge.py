@@ -1,0 +1,116 @@
+"""`challenge`: one DataFrame, scored by two models, to an answer."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from drift_tasks.assessment.challenger import window_contest
+from drift_tasks.assessment.preparation import choose_conventions
+from drift_tasks.assessment.privacy import excess_above_cap, published
+from drift_tasks.assessment.result import FORMAT_VERSION
+from drift_tasks.assessment.run_info import RunInfo
+from drift_tasks.config.loading import validate
+from drift_tasks.config.spec import Columns, ModelSpec
+from drift_tasks.errors import InputError, showing_values
+from drift_tasks.families import Family, FamilyName, family_named
+from drift_tasks.periods import Span
+from drift_tasks.sources.frames import feature_types
+from drift_tasks.sources.scored import scored_needs, scored_window
+from drift_tasks.sources.table import FrameTable, Need
+from drift_tasks.sources.window import Window, WindowInfo
+from drift_tasks.stats.binning import Bins, exactly_summable
+from drift_tasks.stats.contest import Contest
+from drift_tasks.stats.policies import Policies
+from drift_tasks.stats.psi import feature_drift
+
+
+class Challenge(Contest):
+    format_version: int = FORMAT_VERSION
+    name: str
+    family: FamilyName
+    tweedie_power: float | None
+    window: WindowInfo
+
+    @property
+    def traits(self) -> Family:
+        return family_named(self.family, self.tweedie_power)
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+    def __repr__(self) -> str:
+        return f"<Challenge {self.winner or self.undecided}, p {self.deviance.p:.3f}>"
+
+    __str__ = __repr__
+
+
+@showing_values()
+def challenge(
+    frame: pd.DataFrame,
+    *,
+    actual: str,
+    predicted: str,
+    challenger: str,
+    exposure: str | None = None,
+    features: Sequence[str] | Mapping[str, Any] = (),
+    family: str = "poisson",
+    predicted_is: str = "rate",
+    name: str = "model",
+    label: str = "data",
+    period: str | None = None,
+    as_at: date | str | None = None,
+    **settings: Any,
+) -> Challenge:
+    """Says which of two models predicts these rows better, apart from their levels. Neither should be fitted on them.
+
+    `predicted` names the champion's column and `challenger` the other's, in the same units. The rest is as in `assess`.
+    The answer's `winner` is "champion", "challenger" or None. Bad input raises `InputError`.
+    """
+    table_name = "the data" if label == "data" else f"the data ({label})"
+    if not isinstance(features, Mapping):
+        names = [features] if isinstance(features, str) else list(features)
+        FrameTable(frame, [Need(each, "numeric") for each in names], table_name)  # refuses a feature that is not there
+        features = feature_types(frame, frame, names)
+    columns = {"actual": actual, "predicted": predicted, "challenger": challenger, "exposure": exposure}
+    columns |= {key: settings.pop(key) for key in Columns.model_fields if key in settings and key != "version"}
+    given = {"family": family, "columns": columns, "predicted_is": predicted_is, "features": features}
+    spec = validate(ModelSpec, given | settings, origin="A setting")
+    info = validate(RunInfo, {"model": name, "as_at": as_at}, origin="A setting")
+    table, span = FrameTable(frame, scored_needs(spec), table_name), Span.parse(str(period)) if period else None
+    window = scored_window(table, spec, role="monitor", label=label, period=span, as_at=info.as_at)
+    window = replace(window, feature=cache(window.feature))
+
+    rows = window.outcomes()
+    if rows.challenger is None or np.isnan(rows.challenger).any():
+        raise InputError(
+            f"Column {challenger!r} of {table_name} is missing in some rows with exposure. "
+            "Both models must score the same rows: score those, or leave them out."
+        )
+    bins = {feature: _bins(spec, window, feature) for feature in spec.features}
+    found = window_contest(spec, window, choose_conventions(spec, window), bins)
+    if found is None:
+        raise InputError(f"Column {actual!r} of {table_name} has no outcomes that could tell the two models apart.")
+    excess = None if rows.excess is None else excess_above_cap(rows.excess, np.nan_to_num(rows.actual), rows.unit)
+    return Challenge(
+        **dict(found),
+        name=spec.title or info.model,
+        family=spec.family,
+        tweedie_power=spec.tweedie_power if spec.traits.is_compound else None,
+        window=published(window.info, excess),
+    )
+
+
+def _bins(spec: ModelSpec, window: Window, feature: str) -> Bins:
+    """As a comparison of the window with itself would cut them."""
+    rows, values = window.outcomes(), window.feature(feature)
+    weights = exactly_summable(rows.exposure)
+    policies = Policies.of(rows.actual, rows.exposure, rows.unit, has_ids=spec.has_policy_ids)
+    drift, _ = feature_drift(
+        values, values, weights=(weights, weights), policies=(policies, policies), bands=spec.features[feature].bands
+    )
+    return drift.bins

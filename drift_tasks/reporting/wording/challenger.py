@@ -1,0 +1,141 @@
+"""A challenger against the champion, in words."""
+
+from drift_tasks.reporting.wording import formats as fmt
+from drift_tasks.reporting.wording import terms
+from drift_tasks.stats.challenger import Winner
+from drift_tasks.stats.contest import Contest
+from drift_tasks.stats.double_lift import MoveBand, Segment
+from drift_tasks.stats.sample import FEWEST_UNITS
+
+_SEGMENTS_NAMED = 3
+_LARGE_MOVE = 0.1
+_HEADLINES = {
+    "challenger": "The challenger is the better model.",
+    "champion": "The champion is the better model.",
+    "too_close": "Too close to call.",
+    "too_few": "Too little evidence to compare the two models.",
+    "same_prices": "The two models differ in level at most.",
+}
+
+
+def headline(contest: Contest) -> str:
+    return _HEADLINES[contest.winner or contest.undecided or "too_close"]
+
+
+def in_brief(contest: Contest) -> str:
+    """For a page that has room for one line."""
+    return fmt.sentences(headline(contest), None if contest.undecided in ("too_few", "same_prices") else _gap(contest))
+
+
+def paragraphs(contest: Contest) -> list[str]:
+    """All that can be said without a chart or a table."""
+    differ = contest.undecided != "same_prices"
+    details = [moves(contest)] if differ else []
+    if differ and contest.segments:
+        details.append(where(contest))
+    return [evidence(contest), levels(contest), *details, cautions(contest)]
+
+
+def evidence(contest: Contest) -> str:
+    if contest.undecided == "too_few":
+        return f"Under {FEWEST_UNITS} policies have had the outcome, which is too few to show how much it varies."
+    if contest.undecided == "same_prices":
+        return "Once each is rebalanced they make the same predictions, so a factor turns one into the other."
+    needed = f"The paired test gives {fmt.p_is(contest.deviance.p)}, and a winner needs under {contest.alpha:.2g}."
+    return fmt.sentences(_gap(contest), needed, _ranking(contest))
+
+
+def levels(contest: Contest) -> str:
+    champion, challenger = (fmt.fixed(side.ae) for side in (contest.champion, contest.challenger))
+    return (
+        f"The A/E is {champion} for the champion and {challenger} for the challenger. "
+        "A factor mends the level of either, so it plays no part in the answer."
+    )
+
+
+def moves(contest: Contest) -> str:
+    up = sum(band.share for band in contest.moves if band.above is not None and band.above >= _LARGE_MOVE)
+    down = sum(band.share for band in contest.moves if band.up_to is not None and band.up_to <= -_LARGE_MOVE)
+    return (
+        f"At the same overall level, a switch would typically move a rate by {fmt.percent(contest.typical_move)}: "
+        f"{fmt.percent(up)} of the book up by more than {fmt.setting(_LARGE_MOVE)}, and {fmt.percent(down)} down. "
+        f"As they stand, the challenger’s predictions are {fmt.percent(abs(contest.level_move))} "
+        f"{'lower' if contest.level_move < 0 else 'higher'} in all."
+    )
+
+
+def move_band(band: MoveBand) -> str:
+    low, high = (
+        None if end is None else fmt.fixed(100 * end, 0, signed=True) + "%" for end in (band.above, band.up_to)
+    )
+    if low and high:
+        return f"{low} to {high}"
+    if low:
+        return f"Above {low}"
+    return f"Below {high}" if high else "Any"
+
+
+def wins(contest: Contest, winner: Winner) -> list[Segment]:
+    """First those where the gap is widest for their size, since a large segment is clear merely by being large."""
+    won = (each for each in contest.segments if each.winner == winner)
+    return sorted(won, key=lambda each: -(each.z**2) / each.champion)
+
+
+def where(contest: Contest) -> str:
+    def of(winner: Winner) -> str:
+        names = [terms.segment(each.feature, each.label) for each in wins(contest, winner)]
+        return f"The {winner} is clearly better in {fmt.listed(names, _SEGMENTS_NAMED) or 'no segment'}."
+
+    if not any(each.winner for each in contest.segments):
+        return f"Neither model is clearly better in any of the {len(contest.segments):,} segments."
+    return fmt.sentences(of("challenger"), of("champion"))
+
+
+def double_lift(contest: Contest) -> str:
+    """Speaks of the two ends, where the models disagree most."""
+    ends = {"lowest": contest.double_lift[0], "highest": contest.double_lift[-1]}
+    return fmt.sentences(
+        *(
+            f"Where the challenger is {name}, it is {fmt.percent(band.challenger / band.champion - 1, signed=True)} "
+            f"on the champion and the outcomes are {fmt.percent(band.actual / band.champion - 1, signed=True)}."
+            for name, band in ends.items()
+        )
+    )
+
+
+def cautions(contest: Contest) -> str:
+    return fmt.sentences(
+        f"The challenger has scored {fmt.percent(contest.scored_share)} of the exposure, and only that is compared."
+        if contest.scored_share < 1
+        else None,
+        "The most extreme policies were capped for the tests, though not in the tables." if contest.capped else None,
+        "The comparison is fair only on rows that neither model was fitted on.",
+    )
+
+
+def _gap(contest: Contest) -> str:
+    gap = contest.deviance
+    over = f"Over {contest.periods} periods, with" if contest.periods > 1 else "With"
+    if gap.low > 0 or gap.high < 0:
+        low, high = sorted((abs(gap.low), abs(gap.high)))
+        verb = "removes" if gap.size > 0 else "adds"
+        return (
+            f"{over} both rebalanced, the challenger {verb if contest.winner else f'seems to {verb[:-1]}'} a typical "
+            f"mispricing of {fmt.percent(abs(gap.size))} (95% interval {fmt.percent(low)} to {fmt.percent(high)})."
+        )
+    return (
+        f"{over} both rebalanced, the challenger may remove a typical mispricing of up to {fmt.percent(gap.high)}, "
+        f"or add one of up to {fmt.percent(-gap.low)}."
+    )
+
+
+def _ranking(contest: Contest) -> str:
+    gini = contest.gini
+    ends = " to ".join(fmt.fixed(end, signed=True) for end in (gini.low, gini.high))
+    figure = f"Its Gini is {fmt.fixed(gini.size, signed=True)} on the champion’s ({ends})."
+    ranks_better = "challenger" if gini.z > 0 else "champion"
+    if gini.p < contest.alpha and ranks_better != contest.winner:
+        return (
+            f"{figure} So the {ranks_better} orders the risks better, though its relativities are no nearer the truth."
+        )
+    return figure

@@ -1,0 +1,111 @@
+"""Where two models disagree, and which of them the outcomes follow there."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from scipy.sparse import coo_array
+
+from drift_tasks.frozen import Frozen
+from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.binning import BIN_COUNT, Bins
+from drift_tasks.stats.challenger import Winner
+from drift_tasks.stats.rivals import Rivals
+from drift_tasks.stats.tails import critical_z
+
+_MOVE_EDGES = (-0.2, -0.1, -0.05, 0.05, 0.1, 0.2)
+
+
+class Patch(Frozen):
+    """Some rows of the book. The expected outcomes are after rebalancing."""
+
+    exposure: float
+    exposure_share: float
+    actual: float
+    champion: float
+    challenger: float
+    z: float  # of the deviance that the challenger saves here
+
+
+class Segment(Patch):
+    feature: str
+    label: str
+    winner: Winner | None  # allowing for the number of segments looked at
+
+
+class MoveBand(Frozen):
+    """The share of exposure whose prediction would move by this much. An open end is None."""
+
+    above: float | None
+    up_to: float | None
+    share: float
+
+
+def double_lift(rivals: Rivals, tested: Rivals) -> list[Patch]:
+    """Tenths of the exposure, from where the challenger is cheapest against the champion to where it is dearest."""
+    ratio = (1 + rivals.move).round(9)  # so that rounding does not split a tariff's cell
+    tenths = np.arange(1, BIN_COUNT) / BIN_COUNT
+    codes = np.searchsorted(np.quantile(ratio, tenths, weights=rivals.exposure, method="inverted_cdf"), ratio)
+    return list(_patches(rivals, tested, _joined(rivals, codes)[codes]).values())
+
+
+def price_moves(rivals: Rivals) -> list[MoveBand]:
+    codes = np.searchsorted(_MOVE_EDGES, rivals.move)
+    band_of = _joined(rivals, codes, bins=len(_MOVE_EDGES) + 1)
+    shares = np.bincount(band_of[codes], rivals.exposure) / rivals.exposure.sum()
+    edges = [None, *(_MOVE_EDGES[at] for at in np.flatnonzero(np.diff(band_of))), None]
+    return [MoveBand(above=edges[at], up_to=edges[at + 1], share=share) for at, share in enumerate(shares)]
+
+
+def segments(
+    rivals: Rivals, tested: Rivals, features: Iterable[tuple[str, Bins, Integers]], alpha: float
+) -> list[Segment]:
+    """`features` gives each one's name and bins, and each row's bin."""
+    found = [
+        (name, bins.labels[code], patch)
+        for name, bins, codes in features
+        for code, patch in _patches(rivals, tested, bins.without_thin(codes, rivals.policies)).items()
+    ]
+    bar = critical_z(alpha / 2 / max(len(found), 1))
+
+    def winner(z: float) -> Winner | None:
+        if abs(z) <= bar:
+            return None
+        return "challenger" if z > 0 else "champion"
+
+    return [Segment(feature=name, label=label, winner=winner(p.z), **dict(p)) for name, label, p in found]
+
+
+def _patches(rivals: Rivals, tested: Rivals, codes: Integers) -> dict[int, Patch]:
+    """By code. `tested` are the same rows with any freak policy capped."""
+
+    def add(values: Floats) -> Floats:
+        return np.bincount(codes, values).astype(float, copy=False)
+
+    exposure, actual, saved = add(rivals.exposure), add(rivals.actual), add(tested.saved)
+    champion, challenger = add(rivals.exposure * rivals.champion), add(rivals.exposure * rivals.challenger)
+    policies = np.arange(len(codes)) if rivals.unit is None else rivals.unit
+    observed = coo_array((tested.saved, (policies, codes))).tocsr().power(2).sum(axis=0)
+    variance = np.maximum(observed, add(tested.least_variance))
+    z = saved / np.sqrt(np.where(variance > 0, variance, np.inf))
+    return {
+        int(at): Patch(
+            exposure=exposure[at],
+            exposure_share=exposure[at] / exposure.sum(),
+            actual=actual[at],
+            champion=champion[at],
+            challenger=challenger[at],
+            z=z[at],
+        )
+        for at in np.flatnonzero(exposure)
+    }
+
+
+def _joined(rivals: Rivals, codes: Integers, bins: int = 0) -> Integers:
+    """Each ordered bin's band. One with too few policies joins the next, and a thin last band the one before."""
+    band_of = np.zeros(max(bins, int(codes.max()) + 1), int)
+    band, first = 0, 0
+    for at in range(len(band_of)):
+        band_of[at] = band
+        if rivals.policies.enough(np.flatnonzero((codes >= first) & (codes <= at))):
+            band, first = band + 1, at + 1
+    return np.minimum(band_of, max(band - 1, 0))
