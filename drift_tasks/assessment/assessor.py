@@ -1,5 +1,16 @@
 """Runs the statistics on a run's windows. The DAG's tasks, the command line and `assess` all come through here."""
 
+from drift_tasks.assessment.privacy import published, shown_excess_share
+from drift_tasks.stats.policies import Policies
+from drift_tasks.assessment.measured import Measured
+from drift_tasks.assessment.past import past_of
+from drift_tasks.assessment.totalling import new_grid
+from drift_tasks.decision.blockers import can_be_pooled, window_blockers
+from drift_tasks.decision.life import Life, WindowTotals
+from drift_tasks.sources.window import WindowInfo
+from drift_tasks.stats.cells import Cell
+from drift_tasks.stats.grid import Axis, Grid
+from drift_tasks.stats.sample import Sample
 import logging
 from collections.abc import Callable
 from functools import cached_property
@@ -10,14 +21,12 @@ import numpy as np
 
 from drift_tasks.assessment.conclusion import conclude
 from drift_tasks.assessment.preparation import Conventions, Prepared, choose_conventions, prepare
-from drift_tasks.assessment.privacy import largest_tie, published, shown_excess_share
 from drift_tasks.assessment.result import Result
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.assessment.statistics import STATISTICS
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.evidence import (
     CalibrationEvidence,
-    Comparison,
     Evidence,
     GiniEvidence,
     GiniResult,
@@ -29,23 +38,22 @@ from drift_tasks.decision.memory import Memory
 from drift_tasks.frozen import Frozen
 from drift_tasks.sources.window import Window, Windows
 from drift_tasks.stats.arrays import FeatureValues, Floats, Integers
-from drift_tasks.stats.autocalibration import autocalibration, cut_bands, shape
+from drift_tasks.stats.autocalibration import autocalibration
 from drift_tasks.stats.binning import TariffBands, exactly_summable
 from drift_tasks.stats.gini import adjusted_gini_test, gini_test, ranking
 from drift_tasks.stats.large_losses import concentration
 from drift_tasks.stats.level import correction, level
 from drift_tasks.stats.murphy import Murphy, murphy
 from drift_tasks.stats.parallel import parallel_map
-from drift_tasks.stats.policies import Policies
 from drift_tasks.stats.psi import FeatureDrift, feature_drift
-from drift_tasks.stats.segments import SegmentTable, find_causes, segment_table
+from drift_tasks.stats.segments import segments
 
 log = logging.getLogger(__name__)
 
-_KEPT_CODES = 100_000_000  # rows × features whose bins are kept between PSI and the segments, at a byte each
 _PARALLEL_ROWS = 4_000_000  # above this, two windows or features at once would cost too much memory
 
 Part = TypeVar("Part", bound=Frozen)
+Answer = TypeVar("Answer")
 
 
 class Keep(Protocol):
@@ -63,16 +71,56 @@ class Assessor:
 
     def __init__(self, spec: ModelSpec, windows: Windows, info: RunInfo, keep: Keep | None = None) -> None:
         self._spec, self._info, self._keep = spec, info, keep or _computed
-        self._windows: dict[Role, Window] = {"reference": windows.reference, "monitor": windows.monitor}
-        if windows.anchor:
-            self._windows["anchor"] = windows.anchor
-        self._codes: dict[tuple[str, Role], Integers] = {}
+        self._conventions = choose_conventions(spec, windows.reference)
+        self._reference, self._monitor = (Measured(spec, each, self._conventions) for each in (windows.reference, windows.monitor))
 
     def run(self, memory: Memory | None = None) -> Result:
+        """With a `memory`, even an empty one, this is one of a life's looks. Without, it is the only look."""
+        life, monitor = self.life(memory.life if memory else None), self._monitor.window.info
+        reference = self._reference.totals(life.grid) if life and self._reference_is_fit else None
+        past = past_of(self._spec, monitor, memory, reference)
+        windows: dict[Role, WindowInfo] = {
+            "reference": published(self._reference.window.info, self.evidence.reference.excess),
+            "monitor": published(monitor, self.evidence.monitor.excess),
+        }
+        result, _ = conclude(self._spec, self._info, windows, self.evidence, memory or Memory(), life, past)
+        return result
+
+    @cached_property
+    def evidence(self) -> Evidence:
         features = self.features
-        figures = {key: value for name in STATISTICS for key, value in self.statistic(name)}
-        windows = {role: published(each.info, figures["facts"][role].excess) for role, each in self._windows.items()}
-        return conclude(self._spec, self._info, windows, Evidence(features=features, **figures), memory or Memory())
+        return Evidence(features=features, **{key: value for name in STATISTICS for key, value in self.statistic(name)})
+
+    def life(self, carried: Life | None) -> Life | None:
+        """The `carried` totals with this run's. None while there have been no labelled rows."""
+        facts, now = self.evidence.facts, self._monitor.window.info
+        if not carried:
+            grid = self.grid()
+            if not grid:
+                return None
+            carried = Life(grid=grid, reference=None, periods=[])
+        life = carried.on(carried.grid.grown({name: drift.bins for name, drift in self.features.items()}))
+        periods = [each for each in life.periods if each.span and now.period and each.span < now.period]
+        if can_be_pooled(facts, self._spec.thresholds) and (own := self._monitor.totals(life.grid)):
+            periods.append(own)
+        reference = life.reference
+        if not (reference and self._info.rolling_reference):
+            reference = self._reference.totals(life.grid) if self._reference_is_fit else None
+        return life.model_copy(update={"reference": reference, "periods": periods})
+
+    def grid(self) -> Grid | None:
+        """Bins for a new life: those of this run's PSI."""
+        measured = self._monitor if self._monitor.prepared().tested else self._reference
+        sample = measured.prepared().tested
+        if not sample:
+            return None
+        bins = {name: drift.bins for name, drift in self.features.items()}
+        return new_grid(self._spec, sample, bins, measured.codes, measured.window.info.factor_in_force)
+
+    def earlier_totals(self, window: Window, grid: Grid) -> WindowTotals | None:
+        """Of an earlier period as it now stands. None if its data are unfit to count."""
+        earlier = Measured(self._spec, window, self._conventions)
+        return earlier.totals(grid) if can_be_pooled(self._facts(earlier), self._spec.thresholds) else None
 
     def statistic(self, name: str) -> Frozen:
         compute = getattr(self, name)
@@ -86,160 +134,98 @@ class Assessor:
 
     def feature_drift(self, name: str) -> FeatureDrift:
         def compute() -> FeatureDrift:
-            before, after = self._windows["reference"].feature(name), self._windows["monitor"].feature(name)
+            before, after = self._reference.window.feature(name), self._monitor.window.feature(name)
             drift, codes = self._drift(before, after, self._spec.features[name].bands)
-            if (len(codes[0]) + len(codes[1])) * len(self._spec.features) <= _KEPT_CODES:
-                self._codes[name, "reference"], self._codes[name, "monitor"] = codes
+            for measured, own in zip((self._reference, self._monitor), codes, strict=True):
+                measured.offer_codes(name, drift.bins, own)
             return drift
 
         return self._keep(f"PSI of {name}", FeatureDrift, compute)
 
     def gini(self) -> GiniEvidence:
-        samples = {role: window.measurable for role, window in self._prepared.items() if window.measurable}
-        before, after = self._prepared["reference"].given, self._prepared["monitor"].given
-        if not (before and after and samples.keys() >= {"reference", "monitor"}):
+        earlier, later = self._both(Measured.ranking)
+        before, after = (prepared.given for prepared in self._both(Measured.prepared))
+        if not (before and after and earlier and later):
             return GiniEvidence(gini=None)
-        ranks = dict(zip(samples, parallel_map(ranking, samples.values(), rows=self._parallel_rows), strict=True))
         resamples = getattr(self._spec.resamples, self._info.mode)
         log.debug("Bootstrapping the Gini with %d resamples", resamples)
-        known = None if self._conventions.complement else (ranks["reference"], ranks["monitor"])
+        known = None if self._conventions.complement else (earlier, later)
         return GiniEvidence(
             gini=GiniResult(
                 **dict(gini_test(before, after, resamples=resamples, seed=self._spec.seed, rankings=known)),
-                adjusted=adjusted_gini_test(ranks["reference"], ranks["monitor"]),
-                adjusted_to_anchor=adjusted_gini_test(ranks["anchor"], ranks["monitor"]) if "anchor" in ranks else None,
-                reference_ranking=ranks["reference"],
-                monitor_ranking=ranks["monitor"],
+                adjusted=adjusted_gini_test(earlier, later),
+                reference_ranking=earlier,
+                monitor_ranking=later,
             )
         )
 
     def murphy(self) -> MurphyEvidence:
-        prepared = self._prepared
+        def split(measured: Measured) -> Murphy | None:
+            sample = measured.prepared().measurable
+            return murphy(sample, seed=self._spec.seed, expected_se=measured.expected_se) if sample else None
 
-        def split(role: Role) -> Murphy | None:
-            sample = prepared[role].measurable
-            return murphy(sample, seed=self._spec.seed, expected_se=self._expected_se(role)) if sample else None
-
-        roles: list[Role] = ["reference", "monitor"]
-        before, after = parallel_map(split, roles, rows=self._parallel_rows)
+        before, after = self._both(split)
         return MurphyEvidence(reference_murphy=before, murphy=after)
 
     def autocalibration(self) -> CalibrationEvidence:
         # Rounding keeps the ties of a tariff whose rates were worked out from totals.
-        before, after = (
-            self._windows[role].outcomes().predicted.astype(np.float32).astype(float)
-            for role in ("reference", "monitor")
-        )
-        prediction = self._drift(before, after)[0]
-        del before, after
-        prepared = self._prepared
-        facts = dict(zip(prepared, parallel_map(self._facts, prepared, rows=self._parallel_rows), strict=True))
-        monitor, ae = prepared["monitor"].given, facts["monitor"].ae
-        anchor, features = facts.get("anchor"), self.features
-        compared = self._comparison("reference", features, facts["monitor"])
+        rates = self._both(lambda measured: measured.window.outcomes().predicted.astype(np.float32).astype(float))
+        prediction = self._drift(rates[0], rates[1])[0]
+        del rates
+        facts = self._facts(self._monitor)
+        given, ae = self._monitor.prepared().given, facts["monitor"].ae
+        before, after = (prepared.measurable for prepared in self._both(Measured.prepared))
         return CalibrationEvidence(
             facts=facts,
             complement=self._conventions.complement,
             prediction=prediction,
-            recalibration=correction(monitor, ae) if monitor and ae else None,
+            recalibration=correction(given, ae) if given and ae else None,
             excess_share=shown_excess_share(self._conventions.excess_share, self._spec, facts["reference"].excess),
-            autocalibration=compared and compared.autocalibration,
-            segments={name: compared.segments[name] for name in features} if compared else {},
-            causes=compared.causes if compared else [],
-            to_anchor=anchor and self._comparison("anchor", features, facts["monitor"]),
+            autocalibration=autocalibration(before, after, ae=facts["monitor"].level) if before and after else None,
+            segments=self._segments(before, after) if before and after else {},
         )
 
-    @cached_property
-    def _conventions(self) -> Conventions:
-        return choose_conventions(self._spec, self._windows["reference"])
+    def _segments(self, before: Sample, after: Sample) -> dict[str, list[Cell]]:
+        features = self.features
 
-    @cached_property
-    def _prepared(self) -> dict[Role, Prepared]:
-        conventions, windows = self._conventions, self._windows
-        done = parallel_map(
-            lambda each: prepare(self._spec, each, conventions), windows.values(), rows=self._parallel_rows
-        )
-        return dict(zip(windows, done, strict=True))
+        def table(name: str) -> list[Cell]:
+            axis = Axis(feature=name, bins=features[name].bins, ordered=features[name].type == "numeric")
+            return segments(before, after, axis.labels, (self._reference.codes(axis), self._monitor.codes(axis)))
+
+        return dict(zip(features, parallel_map(table, features, rows=self._parallel_rows), strict=True))
+
+    def _facts(self, monitor: Measured) -> dict[Role, WindowFacts]:
+        before, after = parallel_map(Measured.facts, (self._reference, monitor), rows=self._parallel_rows)
+        return {"reference": before, "monitor": after}
+
+    @property
+    def _reference_is_fit(self) -> bool:
+        stops = window_blockers(self.evidence.facts, self._spec.thresholds)
+        is_faulty = any(stop.window == "reference" and stop.cause != "thin" for stop in stops)
+        return not (is_faulty or self.evidence.monitor.is_own_reference)
+
+    def _both(self, work: Callable[[Measured], Answer]) -> list[Answer]:
+        """For the reference, and for the monitor."""
+        return parallel_map(work, (self._reference, self._monitor), rows=self._parallel_rows)
 
     @cached_property
     def _weights(self) -> tuple[Floats, Floats]:
-        before, after = (exactly_summable(self._windows[role].exposure()) for role in ("reference", "monitor"))
+        before, after = (exactly_summable(each.window.exposure()) for each in (self._reference, self._monitor))
         return before, after
-
-    @cached_property
-    def _policies(self) -> list[Policies]:
-        windows = (self._windows[role].outcomes() for role in ("reference", "monitor"))
-        return [Policies.of(w.actual, w.exposure, w.unit, has_ids=self._spec.has_policy_ids) for w in windows]
 
     @cached_property
     def _parallel_rows(self) -> int:
         rows = max(map(len, self._weights))
         return rows if rows <= _PARALLEL_ROWS else 0
 
-    def _drift(
-        self, before: FeatureValues, after: FeatureValues, bands: TariffBands | None = None
-    ) -> tuple[FeatureDrift, tuple[Integers, Integers]]:
+    @cached_property
+    def _policies(self) -> list[Policies]:
+        windows = (each.window.outcomes() for each in (self._reference, self._monitor))
+        return [Policies.of(w.actual, w.exposure, w.unit, has_ids=self._spec.has_policy_ids) for w in windows]
+
+    def _drift(self, before: FeatureValues, after: FeatureValues, bands: TariffBands | None = None) -> tuple[FeatureDrift, tuple[Integers, Integers]]:
         limits = self._spec.thresholds
         return feature_drift(
-            before,
-            after,
-            weights=self._weights,
-            policies=self._policies,
-            bands=bands,
-            moderate=limits.psi_moderate,
-            substantial=limits.psi_substantial,
+            before, after, weights=self._weights, policies=self._policies, bands=bands, moderate=limits.psi_moderate, substantial=limits.psi_substantial
         )
 
-    def _expected_se(self, role: Role) -> float:
-        return hypot(self._windows[role].info.maturity.relative_se, self._conventions.excess_se)
-
-    def _facts(self, role: Role) -> WindowFacts:
-        window, info = self._prepared[role], self._windows[role].info
-        given, tested, measurable = window.given, window.tested, window.measurable
-        ae = given and level(given, expected_se=self._expected_se(role))
-        capped = window.excess.rows if window.excess and window.excess.amount is None else 0
-        return WindowFacts(
-            period=info.period,
-            rows=window.rows,
-            labelled_rows=len(given.actual) if given else 0,
-            by_policy=bool(given and given.unit is not None),
-            claims=window.claims,
-            ae=ae,
-            level=ae if tested is given else tested and level(tested, expected_se=self._expected_se(role)),
-            raw_ae=window.raw_ae,
-            reported_share=info.maturity.reported_share,
-            reported_se=info.maturity.relative_se,
-            short_history=info.maturity.short_history,
-            look_again=info.maturity.look_again,
-            speed_change=info.maturity.speed_change,
-            largest_tie=largest_tie(given) if given else 0,
-            shape=measurable and shape(measurable),
-            excess=window.excess,
-            concentration=concentration(measurable, capped=capped)
-            if measurable and self._spec.traits.has_amounts
-            else None,
-        )
-
-    def _comparison(self, role: Role, features: dict[str, FeatureDrift], facts: WindowFacts) -> Comparison | None:
-        before, after = self._prepared[role].measurable, self._prepared["monitor"].measurable
-        if not (before and after):
-            return None
-
-        policies = {role: Policies.of_sample(before), "monitor": Policies.of_sample(after)}
-
-        def codes(name: str, of: Role) -> Integers:
-            kept, bins = self._codes.get((name, of)), features[name].bins
-            in_window = bins.codes(self._windows[of].feature(name)) if kept is None else kept
-            return bins.without_thin(in_window.take(self._prepared[of].positions), policies[of])
-
-        def table(name: str) -> SegmentTable:
-            return segment_table(before, after, features[name].bins.labels, (codes(name, role), codes(name, "monitor")))
-
-        names = list(self._spec.features)
-        tables = dict(zip(names, parallel_map(table, names, rows=self._parallel_rows), strict=True))
-        alpha, bands = self._spec.thresholds.alpha, cut_bands(before, after)
-        return Comparison(
-            autocalibration=autocalibration(before, after, ae=facts.level, banded=bands),
-            segments={name: table.rows() for name, table in tables.items()},
-            causes=find_causes(after, bands, tables, lambda name: codes(name, "monitor"), alpha=alpha),
-        )

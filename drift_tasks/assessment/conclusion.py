@@ -1,5 +1,11 @@
 """Applies the rule to a run's evidence and its history, and assembles the result."""
 
+from drift_tasks.decision.life import Life, Past
+from drift_tasks.decision.judgement import Judgement, judge
+from drift_tasks.decision.causes import find_causes
+from drift_tasks.decision.stretches import strongest
+from drift_tasks.decision.pooling import Pooling, pooling
+from drift_tasks.stats.level import Correction, odds_for
 from math import log
 
 from drift_tasks.assessment.result import METHOD_VERSION, DevelopmentFacts, ModelFacts, Result
@@ -12,38 +18,44 @@ from drift_tasks.decision.findings import MOVE_STEPS
 from drift_tasks.decision.memory import Estimate, Memory, PastPeriod, PeriodFigures
 from drift_tasks.decision.power import power
 from drift_tasks.decision.remedy import BriefItem, brief, rate_change
-from drift_tasks.decision.rule import Decision, Past, decide
+from drift_tasks.decision.rule import decide, without_verdict
 from drift_tasks.decision.textbook import textbook
-from drift_tasks.decision.trend import Trend
+from drift_tasks.decision.trend import trend
 from drift_tasks.periods import Period
 from drift_tasks.sources.window import WindowInfo
 
 
 def conclude(
-    spec: ModelSpec, info: RunInfo, windows: dict[Role, WindowInfo], evidence: Evidence, memory: Memory
-) -> Result:
+    spec: ModelSpec,
+    info: RunInfo,
+    windows: dict[Role, WindowInfo],
+    evidence: Evidence,
+    memory: Memory,
+    life: Life | None,
+    past: Past,
+) -> tuple[Result, Judgement | None]:
     limits, monitor = spec.thresholds, evidence.monitor
     period = monitor.period.last if monitor.period else None
-    unfit = {b.window for b in blockers(evidence, limits) if b.cause != "not_after_reference"}
+    stops = blockers(evidence, life, limits)
+    judged = judge(life, past, limits) if life and not stops else None
+    items, pooled, sensitivity, recalibration = [], None, None, None
+    if life and judged:
+        causes = find_causes(strongest(judged.moves), limits.alpha)
+        decision = decide(judged, causes, evidence, past, limits)
+        items, pooled = brief(causes, evidence, limits), pooling(life, judged, past)
+        sensitivity = power(life, judged, past, limits, has_amounts=spec.traits.has_amounts)
+        recalibration = _pooled_correction(evidence, pooled) if past.repeated else evidence.recalibration
+    else:
+        decision = without_verdict(stops, evidence, past, limits)
+
+    verdict, unfit = decision.verdict, {stop.window for stop in stops if stop.cause != "not_after_reference"}
     figures, reference_figures = (None if role in unfit else _figures(evidence, role) for role in _BOTH)
-    earlier = _earlier_periods(memory, reference_figures, period)
-    refits = [action for action in memory.open_actions if action.in_force == "REFIT" and action.version == spec.version]
-    applied = sorted((each.period or Period.containing(each.start, 3), each.factor) for each in spec.recalibrations)
-    # Periods from before the reference are charted but not tested: they may be in sample.
-    tested = [each.figures for each in earlier if each.figures and each.verdict != "NO_VERDICT"]
-    past = Past(
-        series=[*tested, figures] if figures else [],
-        open_refit=refits[0] if refits and info.rolling_reference else None,
-        recalibrations={start: factor for start, factor in applied if not period or start.start < period.end},
-        accepted=memory.accepted,
-        seasons_configured=spec.seasonal_factors is not None,
-    )
-    decision, creeps = decide(evidence, past, limits)
-    verdict = decision.verdict
+    series = _earlier_periods(memory, reference_figures, period)
+    series += [PastPeriod(period=period, verdict=verdict, figures=figures)] if period else []
     textbook_verdict, textbook_step = textbook(evidence, limits)
     model = _model_facts(spec)
-    return Result(
-        **dict(evidence) | ({"recalibration": None} if decision.blockers else {}),
+    result = Result(
+        **dict(evidence) | {"recalibration": recalibration},
         **dict(decision),
         method_version=METHOD_VERSION,
         textbook_verdict=textbook_verdict,
@@ -57,25 +69,23 @@ def conclude(
             trained_until=spec.trained_until,
             today=period.end if period else info.as_at,
         ),
-        power=None if decision.blockers else power(evidence, limits, has_amounts=spec.traits.has_amounts),
+        power=sensitivity,
         run=info,
         model=model,
         thresholds=limits,
         windows=windows,
         ae=monitor.ae,
         development=DevelopmentFacts(raw_ae=monitor.raw_ae, reported_share=monitor.reported_share),
-        brief=_brief(evidence, decision, spec),
-        rate_change=None if decision.blockers else rate_change(evidence),
-        trend=Trend(
-            alarm=any(creep.finding.escalates for creep in creeps) if creeps else None,
-            creeps=creeps,
-            periods=[*earlier, PastPeriod(period=period, verdict=verdict, figures=figures)] if period else [],
-        ),
+        brief=items,
+        rate_change=None if decision.blockers else rate_change(evidence, items),
+        pooled=pooled,
+        trend=trend(judged, len(life.periods) if life else 0, series),
         figures=figures,
         reference_figures=reference_figures,
         last=memory.last,
         open_actions=memory.open_actions,
     )
+    return result, judged
 
 
 _BOTH: tuple[Role, Role] = ("monitor", "reference")
@@ -83,7 +93,7 @@ _BOTH: tuple[Role, Role] = ("monitor", "reference")
 
 def _figures(evidence: Evidence, role: Role) -> PeriodFigures | None:
     facts, gini, is_monitor = evidence.facts[role], evidence.gini, role == "monitor"
-    if not (facts.period and facts.ae and facts.level and facts.level.se and facts.shape and gini):
+    if not (facts.period and facts.ae and facts.level and facts.level.se and gini) or len(facts.period.periods) > 1:
         return None
     rank = gini.monitor_ranking if is_monitor else gini.reference_ranking
     murphy = evidence.murphy if is_monitor else evidence.reference_murphy
@@ -103,8 +113,6 @@ def _figures(evidence: Evidence, role: Role) -> PeriodFigures | None:
         psi=max((drift.psi for drift in evidence.features.values()), default=None) if is_monitor else None,
         log_ae=estimate(log(facts.level.ratio), facts.level.se),
         gini_ratio=estimate(rank.ratio, rank.ratio_se),
-        tilt=estimate(facts.shape.tilt, facts.shape.se),
-        bend=estimate(facts.shape.bend, facts.shape.se),
     )
 
 
@@ -118,14 +126,26 @@ def _earlier_periods(memory: Memory, reference: PeriodFigures | None, now: Perio
     return [known[period] for period in sorted(known) if now and period.months == now.months and period < now]
 
 
-def _brief(evidence: Evidence, decision: Decision, spec: ModelSpec) -> list[BriefItem]:
-    if decision.blockers or not evidence.to_reference:
-        return []
-    moves = [found for question in decision.questions if question.step in MOVE_STEPS for found in question.findings]
-    seen_since_reference = any(found.against == "reference" and not found.since for found in moves)
-    if evidence.to_anchor and decision.verdict == "REFIT" and not seen_since_reference:
-        return brief(evidence.to_anchor, "anchor", spec.thresholds)
-    return brief(evidence.to_reference, "reference", spec.thresholds)
+def _pooled_correction(evidence: Evidence, pooled: Pooling) -> Correction | None:
+    """This period's correction, carried to the level that the pooled periods show."""
+    own, tested, given, level = evidence.recalibration, evidence.monitor.level, evidence.monitor.ae, pooled.level
+    if not (own and tested and given and level):
+        return own
+    factors = [level.factor, level.factor_low, level.factor_high]
+    if own.odds_factor is None:
+        return Correction(factor=factors[0], low=factors[1], high=factors[2], intercept_change=log(factors[0]))
+    odds = [odds_for(factor, tested, own.intercept_change * (-1 if evidence.complement else 1)) for factor in factors]
+    if evidence.complement:
+        odds, factors = [1 / each for each in odds], [1 - (each - 1) * tested.expected / given.expected for each in factors]
+    return Correction(
+        factor=factors[0],
+        low=min(factors),
+        high=max(factors),
+        intercept_change=log(odds[0]),
+        odds_factor=odds[0],
+        odds_low=min(odds),
+        odds_high=max(odds),
+    )
 
 
 def _model_facts(spec: ModelSpec) -> ModelFacts:

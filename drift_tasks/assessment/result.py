@@ -1,5 +1,7 @@
 """What an assessment gives, and result.json holds. A figure that does not apply is null."""
 
+from drift_tasks.assessment import format_1
+from drift_tasks.decision.pooling import Pooling
 from datetime import date
 from typing import Any
 
@@ -29,7 +31,7 @@ from drift_tasks.stats.gini import AdjustedGini
 from drift_tasks.stats.level import Correction, Level
 from drift_tasks.stats.murphy import Murphy
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METHOD_VERSION = 2  # rises whenever the same data would give another figure or verdict
 
 # These stand in the JSON with every key null rather than as one null, so a script can always read `ae.ratio`.
@@ -89,11 +91,13 @@ class Result(Decision, Evidence):
     brief: list[BriefItem]  # where the model is wrong, likely causes first
     rate_change: RateChange | None
 
+    pooled: Pooling | None = None  # None with no verdict
     trend: Trend
     figures: PeriodFigures | None
     reference_figures: PeriodFigures | None
     last: EarlierVerdict | None
     open_actions: list[EarlierVerdict]
+    retired: dict[str, Any] = {}  # figures of an earlier format that have no place in this one, by their old keys
 
     @property
     def reasons(self) -> list[Finding]:
@@ -110,6 +114,8 @@ class Result(Decision, Evidence):
     @model_validator(mode="before")
     @classmethod
     def _from_dict(cls, document: dict[str, Any]) -> dict[str, Any]:
+        document = format_1.upgraded(document)
+
         def collapsed(value: Any) -> Any:
             if not isinstance(value, dict):
                 return value

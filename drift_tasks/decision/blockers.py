@@ -1,14 +1,16 @@
 """Step 0: the reasons why a run's data allow no verdict."""
 
+from drift_tasks.decision.life import Life
 from collections.abc import Iterator
 from datetime import date
 from typing import Literal
 
-from drift_tasks.decision.evidence import Evidence, Role
+from drift_tasks.decision.evidence import Evidence, Role, WindowFacts
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.frozen import Frozen
 
 _DEFAULTED_SHARE = 0.2
+_LEAST_OF_USUAL = 1 / 3  # of the claims of a usual period: chance hardly ever takes even a small book below it
 
 
 class Blocker(Frozen):
@@ -34,11 +36,27 @@ class Blocker(Frozen):
     possible_disaster: bool = False  # far above expected after a plausible reference: escalated like a REFIT
 
 
-def blockers(evidence: Evidence, limits: Thresholds) -> Iterator[Blocker]:
-    """Step 0. The monitor window's come first."""
-    monitor, reference = evidence.monitor, evidence.reference
-    own_reference = monitor.period == reference.period
-    if monitor.period and reference.period and not own_reference and monitor.period.start < reference.period.end:
+def blockers(evidence: Evidence, life: Life | None, limits: Thresholds) -> list[Blocker]:
+    """A window that is thin on its own is enough once the pool is, unless it is far smaller than the periods before it."""
+    found = list(window_blockers(evidence.facts, limits))
+    claims = [window.claims for window in life.periods] if life else []
+    if evidence.monitor.level and evidence.monitor.level.actual and len(claims) > 1 and sum(claims) >= limits.min_claims:
+        is_usual = evidence.monitor.claims >= _LEAST_OF_USUAL * sum(claims) / len(claims)
+        found = [each for each in found if each.cause != "thin" or (each.window == "monitor" and not is_usual)]
+    return found
+
+
+def can_be_pooled(windows: dict[Role, WindowFacts], limits: Thresholds) -> bool:
+    """Whether the monitor window adds to the evidence. A thin one does."""
+    own = {blocker.cause for blocker in window_blockers(windows, limits) if blocker.window == "monitor"}
+    return own <= {"thin", "not_after_reference"}
+
+
+def window_blockers(windows: dict[Role, WindowFacts], limits: Thresholds) -> Iterator[Blocker]:
+    """The monitor window's come first."""
+    monitor, reference = windows["monitor"], windows["reference"]
+    roles: list[Role] = ["monitor"] if monitor.is_own_reference else ["monitor", "reference"]
+    if len(roles) > 1 and monitor.period and reference.period and monitor.period.start < reference.period.end:
         yield Blocker(cause="not_after_reference", window="monitor")
     # Scoring that falls back on a default lowers the expected Gini with the actual one, so step 1 cannot see it.
     now, before = monitor.largest_tie, reference.largest_tie
@@ -46,8 +64,8 @@ def blockers(evidence: Evidence, limits: Thresholds) -> Iterator[Blocker]:
     if enough and (now >= max(_DEFAULTED_SHARE, 4 * before) or now > 0.99 > 2 * before):
         yield Blocker(cause="flat_predictions", window="monitor", value=now, limit=before)
     plausible_before = bool(reference.level and limits.min_ae <= reference.level.ratio <= limits.max_ae)
-    for role in ("monitor", "reference"):
-        facts = evidence.facts[role]
+    for role in roles:
+        facts = windows[role]
         if not facts.level and facts.claims:  # so few that their totals are withheld
             yield Blocker(cause="thin", window=role, value=facts.claims, limit=limits.min_claims)
             continue

@@ -8,31 +8,21 @@ from typing import Literal
 
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Span
-from drift_tasks.stats.autocalibration import Autocalibration, Shape
+from drift_tasks.stats.autocalibration import Autocalibration
 from drift_tasks.stats.cells import Cell
 from drift_tasks.stats.gini import AdjustedGini, GiniTest, Ranking
 from drift_tasks.stats.large_losses import Concentration
 from drift_tasks.stats.level import Correction, Level
 from drift_tasks.stats.murphy import Murphy
 from drift_tasks.stats.psi import FeatureDrift
-from drift_tasks.stats.segments import Cause
 
-Role = Literal["reference", "monitor", "anchor"]
+Role = Literal["reference", "monitor"]
 
 
 class GiniResult(GiniTest):
     adjusted: AdjustedGini | None
-    adjusted_to_anchor: AdjustedGini | None = None
     reference_ranking: Ranking  # on the tested outcome, as `adjusted` is
     monitor_ranking: Ranking
-
-
-class Comparison(Frozen):
-    """The monitor window's bands and segments beside those of the reference, or of the anchor."""
-
-    autocalibration: Autocalibration
-    segments: dict[str, list[Cell]]
-    causes: list[Cause]
 
 
 class Excess(Frozen):
@@ -47,6 +37,7 @@ class WindowFacts(Frozen):
     """One window's totals. Figures are None where it has no labelled rows."""
 
     period: Span | None
+    is_own_reference: bool = False  # there is no other window to compare it with
     rows: int
     labelled_rows: int
     by_policy: bool  # rows of one policy count as one unit
@@ -60,7 +51,6 @@ class WindowFacts(Frozen):
     look_again: date | None
     speed_change: Literal["faster", "slower"] | None
     largest_tie: float  # the share of exposure at the commonest prediction
-    shape: Shape | None
     excess: Excess | None
     concentration: Concentration | None
 
@@ -79,11 +69,9 @@ class CalibrationEvidence(Frozen):
     complement: bool  # `adjusted`, bands, segments, findings and power are about the other, rarer, 0/1 outcome
     excess_share: float | None  # taken off uncapped predictions
     prediction: FeatureDrift
-    recalibration: Correction | None  # what would balance the book; recommended only with RECALIBRATE
+    recalibration: Correction | None  # the factor to apply now; with REFIT it is an interim one
     autocalibration: Autocalibration | None
     segments: dict[str, list[Cell]]
-    causes: list[Cause] = []
-    to_anchor: Comparison | None
 
 
 class Evidence(GiniEvidence, MurphyEvidence, CalibrationEvidence):
@@ -91,10 +79,8 @@ class Evidence(GiniEvidence, MurphyEvidence, CalibrationEvidence):
 
     features: dict[str, FeatureDrift]  # by falling PSI
 
-    @property
-    def to_reference(self) -> Comparison | None:
-        bands = self.autocalibration
-        return Comparison(autocalibration=bands, segments=self.segments, causes=self.causes) if bands else None
+    def cell(self, feature: str | None, label: str | None) -> Cell | None:
+        return next((cell for cell in self.segments.get(feature or "", ()) if cell.label == label), None)
 
     @property
     def monitor(self) -> WindowFacts:

@@ -9,7 +9,7 @@ from drift_tasks.periods import Period
 
 Step = Literal["0", "1", "2a", "2b", "2c", "open_refit", "3"]
 MOVE_STEPS = ("1", "2a", "2b")  # those that ask what has moved since the reference
-Baseline = Literal["reference", "anchor"]
+STEPS: tuple[Step, ...] = ("0", "1", "2a", "2b", "2c", "3")  # "open_refit" is only in results of format 1
 
 VERDICT_OF: dict[Step, Verdict] = {
     "0": "NO_VERDICT",
@@ -36,34 +36,70 @@ class Kind(StrEnum):
         return kind
 
     GINI_DROP = "gini_drop", "1"  # size: the mix-adjusted change, below 0
-    GINI_TREND = "gini_trend", "1"  # size: the fitted change in Gini over the series; since: about when it began
     BANDS_MOVED = "bands_moved", "2a"  # size: the bands' typical move
-    SHAPE_TREND = "shape_trend", "2a"  # size: the fitted change in the bands' tilt or bend; since
-    SEGMENT = "segment", "2b"  # size: rebalanced A/E − 1; feature, segment, excess and is_new are set
-    GROSS_MISFIT = "gross_misfit", "2c"  # size: the typical mispricing left after rebalancing
-    OPEN_REFIT = "open_refit", "open_refit"  # since: the period of a REFIT that has had no new version or override
+    SEGMENT = "segment", "2b"  # size: rebalanced A/E − 1
+    SLOPE = "slope", "2b"  # size: the change in A/E for one standard deviation along the feature's line or bend
+    POCKET = "pocket", "2b"  # as a segment, with a side of each of two features
+    INTERACTION = "interaction", "2b"  # size: the typical mispricing, either way
+    SPREAD = "spread", "2b"  # size: the typical mispricing over all the features
+    REFIT_PAYS = "refit_pays", "2c"  # size: the gain of a plain refit
+    GROSS_MISFIT = "gross_misfit", "2c"  # size: the typical mispricing across the bands, after rebalancing
     LEVEL = "level", "3"  # size: A/E − 1; excess is actual − expected
-    LEVEL_TREND = "level_trend", "3"  # size: the fitted relative change in A/E; since
+    NOT_APPLIED = "not_applied", None  # size: a recorded factor − 1, which never reached the predictions
     LOCAL_MISFIT = "local_misfit", None  # size: as for gross misfit
-    SEASON = "season", None  # as a level, but the same season had it last year (`since`)
+    SEASON = "season", None  # as a level, but earlier years had it in the same season
     FEATURE_SHIFT = "feature_shift", None  # size: PSI; feature is None for the prediction itself
     REPORTING_SPEED = "reporting_speed", None  # size: 1 for faster, −1 for slower
     FEW_CLAIMS = "few_claims", None  # size: the share of the amount that the largest few claims carry
     REPEATED_RECALIBRATION = "repeated_recalibration", None  # size: their combined factor − 1; since: the first
 
+    # Only in results of format 1, whose trends and open REFITs were tests of their own.
+    GINI_TREND = "gini_trend", "1"  # size: the fitted change over the series
+    SHAPE_TREND = "shape_trend", "2a"
+    LEVEL_TREND = "level_trend", "3"
+    OPEN_REFIT = "open_refit", "open_refit"
+
+
+class Point(Frozen):
+    """A cell's A/E after rebalancing, for a picture of a finding."""
+
+    label: str
+    series: str | None  # the side of a second feature, or for thin drift the cell's own feature
+    before: float | None
+    ratio: float
+    low: float  # its 95% interval
+    high: float
+
 
 class Finding(Frozen):
     kind: Kind
     size: float | None = None
-    p: float | None = None  # for a segment, after Bonferroni's correction
-    significant: bool = False  # at its share of the escalation level
+    low: float | None = None  # the 95% interval of `size`, where it has one
+    high: float | None = None
+    change: float | None = None  # the part of the error that is not old misfit
+    p: float | None = None  # after Bonferroni's correction for the tests of its kind at this look
+    significant: bool = False  # at its share of the error budget
     material: bool = False
-    against: Baseline = "reference"
+    excess: float | None = None  # actual less expected over its periods; for a shape, where that is above 0
+
     feature: str | None = None
     segment: str | None = None
+    other_feature: str | None = None
+    other_segment: str | None = None
+    form: str | None = None  # "line" or "bend", for a slope or the bands
     is_new: bool = False
-    excess: float | None = None
-    since: Period | None = None
+    share: float | None = None  # of the expected outcome, for a segment or a pocket
+
+    since: Period | None = None  # its likeliest onset; None with one look
+    periods: int = 1  # pooled from then on
+    against: Span | None = None  # what it has moved from
+
+    @property
+    def subject(self) -> tuple[Kind, str | None, str | None]:
+        """Findings with one subject say the same thing. One pocket or interaction stands for all that overlap it."""
+        if self.kind in (Kind.POCKET, Kind.INTERACTION):
+            return self.kind, None, None
+        return self.kind, self.feature, self.segment
 
     @property
     def escalates(self) -> bool:

@@ -1,5 +1,8 @@
 """What earlier runs tell this one."""
 
+from typing import Any
+from pydantic import model_validator
+from drift_tasks.decision.life import Life
 from datetime import datetime
 from typing import Literal
 
@@ -28,8 +31,12 @@ class PeriodFigures(Frozen):
     psi: float | None = None  # the highest of any feature, against that run's reference
     log_ae: Estimate | None = None  # on the tested outcome
     gini_ratio: Estimate | None = None  # gini / expected_gini
-    tilt: Estimate | None = None  # of log A/E across the bands
-    bend: Estimate | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """It also held the tilt and bend of the bands, which are now worked out from the pooled totals."""
+        return {key: value for key, value in stored.items() if key not in ("tilt", "bend")}
 
 
 class PastPeriod(Frozen):
@@ -64,10 +71,11 @@ class EarlierVerdict(Frozen):
 
 
 class Memory(Frozen):
-    """Holds only periods before the run's own, and of its length, oldest first."""
+    """Of the periods before the run's own, and of its length, oldest first."""
 
     past: list[PastPeriod] = []
     last: EarlierVerdict | None = None
     accepted: Period | None = None  # the latest period whose REFIT was overridden
     accepted_level: Period | None = None  # the latest period whose RECALIBRATE was overridden to OK
     open_actions: list[EarlierVerdict] = []  # a REFIT with no new version or override; a RECALIBRATE not yet applied
+    life: Life | None = None  # their totals; once the run is sealed, its own as well

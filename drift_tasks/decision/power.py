@@ -1,15 +1,22 @@
-"""The smallest drift that a run's data would have shown."""
+"""The smallest drift that a run's data would have shown, had it been there since the first period that was pooled."""
 
 from math import expm1, log1p, sqrt
 
-from drift_tasks.decision.evidence import Evidence
-from drift_tasks.decision.questions import ALPHA_SHARES, refit_alpha
+from drift_tasks.decision.budget import REFIT_SHARES, Budget
+from drift_tasks.decision.findings import Kind
+from drift_tasks.decision.judgement import Judgement
+from drift_tasks.decision.level import counted_levels
+from drift_tasks.decision.life import Life, Past
+from drift_tasks.decision.moves import Stretch, gini_moves
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.frozen import Frozen
+from drift_tasks.stats.pooled_level import doubts, pooled
 from drift_tasks.stats.tails import critical_z
 
 POWER = 0.8
 _MARGIN = critical_z(1 - POWER)
+_ROUNDS = 10  # the error depends a little on the shift, and this many rounds settle both
+_LARGEST_FALL, _LARGEST_LOG_SHIFT = 0.9, 5  # keep the figures finite for a book that could show nothing
 
 
 class Power(Frozen):
@@ -20,21 +27,33 @@ class Power(Frozen):
     gini_drop: float | None
 
 
-def power(evidence: Evidence, limits: Thresholds, *, has_amounts: bool) -> Power | None:
-    ae = evidence.monitor.level
-    if not (ae and ae.se):
-        return None
+def power(life: Life, judged: Judgement, past: Past, limits: Thresholds, *, has_amounts: bool) -> Power:
+    """The larger of the material and the significant distance, plus 0.84 standard errors."""
+    levels = counted_levels(life, past)
+    reading, (over, under) = pooled(levels), doubts(levels)
+    bar = critical_z(Budget.of("RECALIBRATE", levels[-1].period, len(levels), past, limits).whole_life / 2)
 
-    def level_shift(direction: int, observed_se: float) -> float:
+    def level_shift(direction: int, doubt: float) -> float:
         shift, material = 0.0, abs(log1p(direction * limits.level_error))
-        for _ in range(10):
-            # More claims make a count more precise; dearer claims do not.
-            se = observed_se if has_amounts else observed_se * sqrt(ae.ratio / (1 + direction * min(shift, 0.9)))
-            shift = abs(expm1(direction * min(max(material, critical_z(limits.alpha / 2) * se) + _MARGIN * se, 5)))
+        for _ in range(_ROUNDS):
+            se = reading.se
+            if not has_amounts:  # more claims make a count more precise; dearer claims do not
+                se *= sqrt((1 + expm1(reading.value)) / (1 + direction * min(shift, _LARGEST_FALL)))
+            shift = abs(expm1(direction * min(doubt + max(material, bar * se) + _MARGIN * se, _LARGEST_LOG_SHIFT)))
         return shift
 
-    gini_drop = None
-    if evidence.gini and (test := evidence.gini.adjusted):
-        bar = critical_z(refit_alpha(evidence, limits) * ALPHA_SHARES["gini"])
-        gini_drop = max(limits.gini_drop, bar * test.se) + _MARGIN * test.se
-    return Power(level_rise=level_shift(1, ae.se), level_fall=level_shift(-1, ae.se), gini_drop=gini_drop)
+    gini_drop = _gini_drop(judged.stretches[0], limits) if judged.stretches else None
+    return Power(level_rise=level_shift(1, over), level_fall=level_shift(-1, under), gini_drop=gini_drop)
+
+
+def _gini_drop(whole_life: Stretch, limits: Thresholds) -> float | None:
+    test, plain = gini_moves(whole_life), gini_moves(whole_life, at_face_value=True)
+    if not (test and plain):
+        return None
+    now = test.se[0] ** 2
+    # The test allows for the old misfit that the reference leaves in doubt, but only its noise varies from run to run.
+    in_doubt, noise = test.change_se[0] ** 2 - now, plain.change_se[0] ** 2 - now
+    credibility = in_doubt / noise
+    bar = critical_z(whole_life.alpha * REFIT_SHARES[Kind.GINI_DROP])
+    clear = bar * test.change_se[0] + _MARGIN * sqrt(now + credibility**2 * noise)
+    return max(clear, limits.gini_drop + _MARGIN * plain.change_se[0])

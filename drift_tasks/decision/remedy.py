@@ -1,14 +1,19 @@
 """Where the model is wrong, and what has moved the outcome rate."""
 
+from drift_tasks.periods import Period, Span
+from drift_tasks.decision.causes import Cause
+from drift_tasks.decision.places import picture
+from drift_tasks.decision.rule import in_this_periods_figures
 from typing import Literal
 
-from drift_tasks.decision.evidence import Comparison, Evidence
-from drift_tasks.decision.findings import Baseline
+from drift_tasks.decision.evidence import Evidence
+from drift_tasks.decision.findings import Finding, Kind, Point
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.cells import Cell
 
-_MAX_OF_A_ROLE = 5
+_MAX_OF_A_ROLE = 5  # so that the brief fits on a page
+_LEAST_PART = 0.01  # of the outcome: keeps a ratio finite where one segment has nearly all of it
 
 BriefRole = Literal[
     "cause",  # moved, and not explained by another
@@ -19,15 +24,18 @@ BriefRole = Literal[
 
 
 class BriefItem(Frozen):
-    """With no cell, the item is the steepness of the relativities as a whole, and `tilt` is set."""
+    """A cause has the `finding` that it was named for, on the pooled periods. `cell` is a segment's in this period."""
 
     role: BriefRole
-    feature: str | None = None  # None for a band, and for the steepness
+    feature: str | None = None  # None for a band, the bands as a whole, and drift that is spread thinly
+    other_feature: str | None = None  # the second of a pocket or an interaction
     cell: Cell | None = None
-    tilt: float | None = None  # below 0: the model's relativities are now too steep
-    excess: float  # after rebalancing; for the steepness, that of all the bands that run above expected
+    tilt: float | None = None  # of the bands; below 0, the model's relativities are now too steep
+    excess: float  # after rebalancing; for a shape that covers the book, that of the parts that run above expected
     explained_by: int | None = None  # a position in the brief
-    against: Baseline = "reference"
+    against: Span | None = None
+    finding: Finding | None = None
+    picture: list[Point] = []
 
 
 class RateChange(Frozen):
@@ -41,15 +49,14 @@ class RateChange(Frozen):
     rest: float  # the brief's causes, and a mix that moved towards or away from old misfit
 
 
-def brief(comparison: Comparison, against: Baseline, limits: Thresholds) -> list[BriefItem]:
-    """Causes, knock-on effects, bands and other errors, each ranked by excess."""
-    cells = {(name, cell.label): cell for name, table in comparison.segments.items() for cell in table}
-    bands = comparison.autocalibration.bands
+def brief(causes: list[Cause], evidence: Evidence, limits: Thresholds) -> list[BriefItem]:
+    """The causes, clearest first. Then their knock-on effects, the bands and other errors, each ranked by excess."""
+    cells = {(name, cell.label): cell for name, table in evidence.segments.items() for cell in table}
+    bands = evidence.autocalibration.bands if evidence.autocalibration else []
 
     def item(role: BriefRole, feature: str | None, cell: Cell, explained_by: int | None = None) -> BriefItem:
-        return BriefItem(
-            role=role, feature=feature, cell=cell, excess=cell.excess, explained_by=explained_by, against=against
-        )
+        against = evidence.reference.period
+        return BriefItem(role=role, feature=feature, cell=cell, excess=cell.excess, explained_by=explained_by, against=against)
 
     def is_off(cell: Cell, tests: int = 1) -> bool:
         return cell.p * tests < limits.alpha and abs(cell.rebalanced - 1) >= limits.local_error
@@ -57,36 +64,55 @@ def brief(comparison: Comparison, against: Baseline, limits: Thresholds) -> list
     def ranked(items: list[BriefItem]) -> list[BriefItem]:
         return sorted(items, key=lambda item: -abs(item.excess))[:_MAX_OF_A_ROLE]
 
-    caused = []
-    for cause in comparison.causes:
-        if cause.feature is None or cause.label is None:
-            tilt, excess = comparison.autocalibration.movement.tilt, sum(max(band.excess, 0) for band in bands)
-            caused.append((BriefItem(role="cause", tilt=tilt, excess=excess, against=against), cause))
-        elif is_off(cell := cells.pop((cause.feature, cause.label))):
-            caused.append((item("cause", cause.feature, cell), cause))
-    caused.sort(key=lambda pair: -abs(pair[0].excess))
+    named = [_cause(cause, evidence) for cause in causes]
+    for each in named:
+        if each.feature and each.cell:
+            del cells[each.feature, each.cell.label]
     knock_ons = [
         item("knock_on", key[0], cell, position)
-        for position, (_, cause) in enumerate(caused)
+        for position, cause in enumerate(causes)
         for key in cause.knock_ons
-        if is_off(cell := cells.pop(key))
+        if (cell := cells.pop(key, None)) and is_off(cell)
     ]
     return [
-        *(found for found, _ in caused),
+        *named,
         *ranked(knock_ons),
         *ranked([item("band", None, band) for band in bands if is_off(band)]),
         *ranked([item("other", name, cell) for (name, _), cell in cells.items() if is_off(cell, len(cells))]),
     ]
 
 
-def rate_change(evidence: Evidence) -> RateChange | None:
-    before, after, comparison = evidence.reference.level, evidence.monitor.level, evidence.to_reference
-    if not (before and after and comparison):
+def _cause(cause: Cause, evidence: Evidence) -> BriefItem:
+    move, finding = cause.move, in_this_periods_figures(cause.move.finding, evidence)
+    return BriefItem(
+        role="cause",
+        feature=finding.feature,
+        other_feature=finding.other_feature,
+        cell=evidence.cell(finding.feature, finding.segment) if finding.kind == Kind.SEGMENT else None,
+        tilt=finding.change if finding.kind == Kind.BANDS_MOVED and finding.form == "line" else None,
+        excess=finding.excess or 0,
+        against=finding.against,
+        finding=finding,
+        picture=picture(move.stretch.comparison, move.shape, move.position) if move.shape else [],
+    )
+
+
+def _added_by(cell: Cell, total: float) -> float:
+    """The outcome that a segment's move, against the rest of the book, adds to the period."""
+    share = cell.actual / cell.rebalanced / total if cell.rebalanced else 0
+    before = 1 if cell.is_new else cell.reference_rebalanced or 1
+    rest_now, rest_before = (max(1 - ratio * share, _LEAST_PART) for ratio in (cell.rebalanced, before))
+    return cell.actual - total * share * before * rest_now / rest_before
+
+
+def rate_change(evidence: Evidence, items: list[BriefItem]) -> RateChange | None:
+    before, after, bands = evidence.reference.level, evidence.monitor.level, evidence.autocalibration
+    if not (before and after and bands) or evidence.monitor.is_own_reference:
         return None
     rates = before.actual / before.exposure, after.actual / after.exposure
     mix = after.expected / after.exposure / (before.expected / before.exposure)
-    without_causes = max(1 - sum(cause.gain for cause in comparison.causes) / after.actual, 0.01)
-    level = comparison.autocalibration.movement.common * without_causes
+    added = sum(_added_by(item.cell, after.actual) for item in items if item.role == "cause" and item.cell)
+    level = bands.movement.common * max(1 - added / after.actual, _LEAST_PART)
     total = rates[1] / rates[0]
     return RateChange(
         reference=rates[0],

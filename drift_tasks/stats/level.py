@@ -7,6 +7,8 @@ from drift_tasks.stats.large_losses import unseen_tail
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.tails import Z_95, two_sided
 
+_NEAR_BALANCE = 1e-6
+
 
 class Level(Frozen):
     """The interval (95%) and the test are None for a window with no outcomes."""
@@ -67,3 +69,18 @@ def correction(sample: Sample, ae: Level) -> Correction | None:
         bounds = np.exp(sample.shift + np.array([0, -margin, margin]))
         odds = dict(zip(("odds_factor", "odds_low", "odds_high"), bounds, strict=True))
     return Correction(factor=ae.ratio, low=ae.low, high=ae.high, intercept_change=sample.shift, **odds)
+
+
+def odds_for(factor: float, ae: Level, shift: float) -> float:
+    """The odds factor that multiplies the expected outcomes by `factor`, in a window that `shift` brings to its A/E.
+
+    A book answers to its odds as one risk with some probability q does: factor = odds / (1 − q + q × odds). The window's
+    own A/E and shift give q, and where they are too near balance to, its mean probability stands in.
+
+    >>> round(odds_for(2, Level(actual=20, expected=20, exposure=100, ratio=1), 0), 3)
+    2.667
+    """
+    q = ae.expected / ae.exposure
+    if abs(shift) > _NEAR_BALANCE:
+        q = (np.exp(shift) / ae.ratio - 1) / np.expm1(shift)
+    return float(factor * (1 - q) / max(1 - q * factor, _NEAR_BALANCE))

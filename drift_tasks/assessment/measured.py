@@ -1,0 +1,103 @@
+"""One window's own figures, each worked out once and only when it is needed."""
+
+from drift_tasks.assessment.privacy import largest_tie
+from drift_tasks.stats.policies import Policies
+from functools import cached_property
+from math import hypot
+
+from drift_tasks.assessment.preparation import Conventions, Prepared, prepare
+from drift_tasks.assessment.totalling import window_totals
+from drift_tasks.config.spec import ModelSpec
+from drift_tasks.decision.evidence import WindowFacts
+from drift_tasks.decision.life import WindowTotals
+from drift_tasks.sources.window import Window
+from drift_tasks.stats.arrays import Integers
+from drift_tasks.stats.binning import Bins
+from drift_tasks.stats.gini import Ranking, ranking
+from drift_tasks.stats.grid import Axis, Grid
+from drift_tasks.stats.large_losses import concentration
+from drift_tasks.stats.level import level
+
+_KEPT_CODES = 50_000_000  # rows × features whose bins are kept from one statistic to the next, at a byte each
+
+
+class Measured:
+    def __init__(self, spec: ModelSpec, window: Window, conventions: Conventions) -> None:
+        self.window, self._spec, self._conventions = window, spec, conventions
+        self._unsorted_codes: dict[str, tuple[Bins, Integers]] = {}
+        self._codes: dict[str, tuple[Axis, Integers]] = {}
+        self._totals: tuple[Grid, WindowTotals | None] | None = None
+        self._prepared: Prepared | None = None
+        self._ranking: Ranking | None = None
+
+    # These two are asked for from threads, one for each window, and cached_property would make them take turns.
+    def prepared(self) -> Prepared:
+        self._prepared = self._prepared or prepare(self._spec, self.window, self._conventions)
+        return self._prepared
+
+    def ranking(self) -> Ranking | None:
+        sample = self.prepared().measurable
+        self._ranking = self._ranking or (ranking(sample) if sample else None)
+        return self._ranking
+
+    @cached_property
+    def expected_se(self) -> float:
+        return hypot(self.window.info.maturity.relative_se, self._conventions.excess_se)
+
+    def facts(self) -> WindowFacts:
+        window, info = self.prepared(), self.window.info
+        given, tested, measurable = window.given, window.tested, window.measurable
+        ae = given and level(given, expected_se=self.expected_se)
+        capped = window.excess.rows if window.excess and window.excess.amount is None else 0
+        return WindowFacts(
+            period=info.period,
+            is_own_reference=info.is_own_reference,
+            rows=window.rows,
+            labelled_rows=len(given.actual) if given else 0,
+            by_policy=bool(given and given.unit is not None),
+            claims=window.claims,
+            ae=ae,
+            level=ae if tested is given else tested and level(tested, expected_se=self.expected_se),
+            raw_ae=window.raw_ae,
+            reported_share=info.maturity.reported_share,
+            reported_se=info.maturity.relative_se,
+            short_history=info.maturity.short_history,
+            look_again=info.maturity.look_again,
+            speed_change=info.maturity.speed_change,
+            largest_tie=largest_tie(given) if given else 0,
+            excess=window.excess,
+            concentration=concentration(measurable, capped=capped) if measurable and self._spec.traits.has_amounts else None,
+        )
+
+    @cached_property
+    def _policies(self) -> Policies:
+        sample = self.prepared().tested
+        return Policies.of_sample(sample) if sample else Policies()
+
+    def offer_codes(self, feature: str, bins: Bins, codes: Integers) -> None:
+        """PSI has them already, in the window's own order."""
+        if self._has_room_for(codes):
+            self._unsorted_codes[feature] = bins, codes
+
+    def codes(self, axis: Axis) -> Integers:
+        """The bin of each of the tested sample's sorted rows."""
+        name = axis.feature or ""
+        if name in self._codes and self._codes[name][0] == axis:
+            return self._codes[name][1]
+        bins, codes = self._unsorted_codes.pop(name, (None, None))
+        if codes is None or bins != axis.bins or axis.added:
+            codes = axis.codes(self.window.feature(name))
+        codes = axis.without_thin(codes.take(self.prepared().positions), self._policies)
+        if self._has_room_for(codes):
+            self._codes[name] = axis, codes
+        return codes
+
+    def totals(self, grid: Grid) -> WindowTotals | None:
+        if not self._totals or self._totals[0].axes != grid.axes:
+            totals = window_totals(self.window, self.prepared(), grid, self.codes, ranking=self.ranking(), expected_se=self.expected_se)
+            self._totals = grid, totals
+        return self._totals[1]
+
+    def _has_room_for(self, codes: Integers) -> bool:
+        return len(codes) * len(self._spec.features) <= _KEPT_CODES
+

@@ -1,0 +1,89 @@
+"""Reduces a window to the totals that the rule pools."""
+
+from drift_tasks.stats.ranges import band_bins
+from collections.abc import Callable
+
+import numpy as np
+
+from drift_tasks.assessment.preparation import Prepared
+from drift_tasks.config.spec import ModelSpec
+from drift_tasks.decision.life import WindowTotals
+from drift_tasks.sources.window import Window
+from drift_tasks.stats.arrays import Integers
+from drift_tasks.stats.binning import Bins
+from drift_tasks.stats.cells import divide
+from drift_tasks.stats.effective import effective_claims
+from drift_tasks.stats.folds import folds_of_rows
+from drift_tasks.stats.gini import Ranking
+from drift_tasks.stats.grid import MOST_CROSSED_FEATURES, Axis, Grid
+from drift_tasks.stats.pooled_level import LevelTotals, level_totals
+from drift_tasks.stats.sample import Sample
+from drift_tasks.stats.totals import add_up
+
+Coder = Callable[[Axis], Integers]  # gives the bin of each of a sample's sorted rows
+_ROWS_TO_RANK_FEATURES = 20_000
+
+
+def new_grid(spec: ModelSpec, sample: Sample, bins: dict[str, Bins], codes: Coder, factor_in_force: float) -> Grid:
+    """Important features come first, then those that may be priced on, then those that move the prediction most."""
+    bands = Axis(feature=None, bins=band_bins(sample), ordered=True)
+    band, count = bands.codes(sample.predicted), len(bands.labels)
+    log_rates = np.log(divide(np.bincount(band, sample.expected, count), np.bincount(band, sample.exposure, count), 1))
+    axes = {name: Axis(feature=name, bins=bins[name], ordered=each.type == "numeric") for name, each in spec.features.items()}
+    some = slice(None, None, 1 + len(band) // _ROWS_TO_RANK_FEATURES)
+
+    def priority(name: str) -> tuple[bool, bool, float]:
+        explained = 0.0
+        if len(axes) > MOST_CROSSED_FEATURES:
+            bin_, rate = codes(axes[name])[some], np.log(sample.predicted[some])
+            rate -= rate.mean()
+            # The sum of squares between its bins, less what as many bins would explain by chance.
+            explained = divide(np.square(np.bincount(bin_, rate)), np.bincount(bin_)).sum() - len(set(bin_)) * rate.var()
+        return not spec.features[name].important, not spec.features[name].priced, -explained
+
+    return Grid.of(bands, [axes[name] for name in sorted(axes, key=priority)], log_rates.tolist(), factor_in_force)
+
+
+def window_totals(
+    window: Window, prepared: Prepared, grid: Grid, codes: Coder, *, ranking: Ranking | None, expected_se: float
+) -> WindowTotals | None:
+    """None for a window with no labelled rows."""
+    sample, info = prepared.tested, window.info
+    if not sample:
+        return None
+    rows, totals = window.outcomes(), None
+    part, fold = (None if column is None else column.take(prepared.positions) for column in (rows.part, rows.fold))
+    del rows
+    if sample.is_measurable:
+        bands = grid.axes[0].codes(sample.predicted * (grid.factor_in_force / info.factor_in_force))
+        crossed = [bands, *map(codes, grid.axes[1 : grid.crossed])]
+        claims = effective_claims(sample)
+        totals = add_up(
+            grid,
+            lambda axis: crossed[axis] if axis < grid.crossed else codes(grid.axes[axis]),
+            claims.actual,
+            claims.expected,
+            folds_of_rows(sample, crossed) if fold is None else fold,
+            has_amounts=sample.family.has_amounts,
+        )
+    return WindowTotals(
+        span=info.period,
+        claims=prepared.claims,
+        levels=_levels(window, sample, part, expected_se),
+        totals=totals,
+        ranking=ranking,
+        settled=info.maturity.reported_share > 0.995,
+    )
+
+
+def _levels(window: Window, sample: Sample, part: Integers | None, expected_se: float) -> list[LevelTotals]:
+    periods = window.info.period.periods if window.info.period else []
+    if part is None or len(periods) < 2:
+        return [level_totals(sample, periods[0] if len(periods) == 1 else None, expected_se)]
+    levels = []
+    for at in np.unique(part):
+        own = part == at
+        unit = None if sample.unit is None else sample.unit[own]
+        one = Sample.of(sample.actual[own], sample.predicted[own], exposure=sample.exposure[own], family=sample.family, unit=unit)
+        levels.append(level_totals(one, periods[at], expected_se))
+    return levels

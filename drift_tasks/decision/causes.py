@@ -1,0 +1,116 @@
+"""Which of the moves explain the others: corrects the expected side for the clearest, sees what vanishes, and repeats."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from drift_tasks.decision.moves import Move
+from drift_tasks.decision.places import locate
+from drift_tasks.stats.arrays import Floats
+from drift_tasks.stats.cells import divide
+from drift_tasks.stats.shapes import Comparison, Shape
+from drift_tasks.stats.tails import Z_95, critical_z
+
+_MOST_CAUSES = 5
+_LOWEST_FACTOR = 0.1  # a line is not to be trusted far out, in a bin with almost no claims
+
+
+@dataclass(frozen=True)
+class Cause:
+    move: Move
+    knock_ons: list[tuple[str, str]]  # the feature and label of segments that look right once this is corrected
+
+
+def find_causes(moves: list[Move], alpha: float) -> list[Cause]:
+    """`moves` come strongest first. All are judged on the stretch of the first.
+
+    Totals by pairs of bins cannot say what one pocket or interaction does to another, so those are causes only if first.
+    """
+    shaped = [move for move in moves if move.shape and (move.finding.significant or (move.finding.p or 0) < alpha)]
+    if not shaped:
+        return []
+    compared, causes = shaped[0].stretch.comparison, []
+    suspects = _suspects(compared)
+    for move in shaped:
+        if causes and not _still_stands(compared, move, alpha):
+            continue
+        compared = _corrected(compared, move)
+        left = _suspects(compared)
+        places = [locate(compared, "segment", at) for at in sorted(suspects - left)]
+        own = (move.finding.feature, move.finding.segment) if move.shape == "segment" else None
+        named = [(place.feature or "", place.segment or "") for place in places]
+        causes.append(Cause(move, [name for name in named if name != own]))
+        suspects &= left
+        if len(causes) == _MOST_CAUSES or move.shape == "spread":
+            break
+    return causes
+
+
+def _suspects(compared: Comparison) -> set[int]:
+    segments = compared.segments()
+    return set(np.flatnonzero(np.maximum(np.abs(segments.z), np.abs(segments.error / np.maximum(segments.se, 1e-9))) > Z_95).tolist())
+
+
+def _still_stands(compared: Comparison, move: Move, alpha: float) -> bool:
+    search = compared.search
+    if move.shape == "segment":
+        z = compared.segments().z
+    elif move.shape == "slope" or (move.shape == "bands" and move.position < len(search.tilts)):
+        z = compared.along(search.slopes if move.shape == "slope" else search.tilts).z
+    else:
+        return False
+    return bool(np.sign(move.z) * z[move.position] > critical_z(alpha / 2 / (len(search.segments) + 1)))
+
+
+def _corrected(compared: Comparison, move: Move) -> Comparison:
+    """With the move taken into the expected side of every bin, in proportion to how much of the bin it touches."""
+    search, since, shape, at = compared.search, compared.since, move.shape, move.position
+    if shape == "pocket":
+        touched = _in_pocket(compared, at)
+        inside = touched[search.grid.bins_of(0)] @ since.expected[search.grid.bins_of(0)] / since.claims
+        factors = 1 + (_against_the_rest(move.stretch.moves["pocket"].change[at], inside) - 1) * touched
+    elif shape and (own := _on_one_axis(compared, shape, at)) is not None:
+        axis, by_bin = own
+        bins, crossed = search.grid.bins_of(axis), slice(search.grid.crossed_bins)
+        factors = np.ones(len(since.expected))
+        factors[bins] = by_bin
+        if axis < search.grid.crossed:
+            factors[crossed] = divide(since.pair_expected[:, bins] @ by_bin, since.pair_expected[:, bins].sum(axis=1), 1)
+    else:
+        return compared
+    expected = since.expected * factors
+    expected *= (since.claims / search.by_axis(expected))[search.axis_of_bin]
+    return Comparison(search, compared.before, replace(since, expected=expected), compared.old_misfit)
+
+
+def _on_one_axis(compared: Comparison, shape: Shape, at: int) -> tuple[int, Floats] | None:
+    search, since = compared.search, compared.since
+    if shape == "segment":
+        code = search.segments[at]
+        axis, factors = search.axis_of_bin[code], np.ones(len(since.expected))
+        factors[code] = _against_the_rest(compared.segments().change[at], since.expected[code] / since.claims)
+        return axis, factors[search.grid.bins_of(axis)]
+    chosen = search.slopes if shape == "slope" else search.tilts
+    if shape in ("slope", "bands") and at < len(chosen):
+        contrast = search.contrasts[chosen[at]]
+        return contrast.axis, np.maximum(1 + compared.along(chosen).change[at] * contrast.weights, _LOWEST_FACTOR)
+    if shape == "bands":
+        bands = search.grid.bins_of(0)
+        return 0, np.maximum(divide(since.actual[bands], since.expected[bands], 1), _LOWEST_FACTOR)
+    return None
+
+
+def _in_pocket(compared: Comparison, at: int) -> Floats:
+    """The share of each bin that lies in the pocket, taking its two sides to be as related there as in the whole book."""
+    search, pairs = compared.search, compared.since.pair_expected
+    one, other = (search.members[:, side[at]] for side in search.pockets)
+    size = pairs.diagonal()
+    both = np.zeros(len(compared.since.expected))
+    both[: len(size)] = divide(pairs @ one, size) * divide(pairs @ other, size)
+    scale = divide(np.full(len(search.grid.axes), one @ pairs @ other), search.by_axis(both * compared.since.expected))
+    return np.minimum(both * scale[search.axis_of_bin], 1)
+
+
+def _against_the_rest(change: float, share: float) -> float:
+    """The factor on a cell alone which, after rebalancing, moves it by `change`."""
+    return max(1 + change, _LOWEST_FACTOR) / max(1 - change * share / max(1 - share, 1e-9), _LOWEST_FACTOR)

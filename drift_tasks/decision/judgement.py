@@ -1,0 +1,50 @@
+"""Steps 1 to 3 of the rule: every test of a life's totals, and the verdict that they give if the data are fit."""
+
+from dataclasses import dataclass
+
+from drift_tasks.decision.findings import VERDICT_OF, Finding, Step
+from drift_tasks.decision.level import level_tests
+from drift_tasks.decision.life import Life, Past
+from drift_tasks.decision.memory import Verdict
+from drift_tasks.decision.misfit import gross_misfit, paying_refit, trial_refit
+from drift_tasks.decision.moves import Move, Stretch, gini_drops, shape_moves, stretches
+from drift_tasks.decision.stretches import Tested, strongest
+from drift_tasks.decision.thresholds import Thresholds
+from drift_tasks.stats.gain import Trial
+
+
+@dataclass(frozen=True)
+class Judgement:
+    stretches: list[Stretch]
+    moves: list[Move]  # steps 1, 2a and 2b, for every onset
+    misfit: list[Finding]  # step 2c
+    levels: list[Tested]  # step 3, for every onset
+    trial: Trial | None
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Each at its likeliest onset."""
+        moves, levels = ([test.finding for test in strongest(tests)] for tests in (self.moves, self.levels))
+        return [*moves, *self.misfit, *levels]
+
+    @property
+    def step(self) -> Step | None:
+        """The first to say yes."""
+        yes = {finding.kind.step for finding in self.findings if finding.escalates}
+        return next((step for step in VERDICT_OF if step in yes), None)
+
+    @property
+    def verdict(self) -> Verdict:
+        step = self.step
+        return VERDICT_OF[step] if step else "OK"
+
+
+def judge(life: Life, past: Past, limits: Thresholds) -> Judgement:
+    found, trial = stretches(life, past, limits), trial_refit(life, past)
+    return Judgement(
+        stretches=found,
+        moves=[*gini_drops(found, past, limits), *shape_moves(found, past, limits)],
+        misfit=[*paying_refit(trial, life, past, limits), *gross_misfit(life, past, limits)],
+        levels=list(level_tests(life, past, limits)),
+        trial=trial,
+    )

@@ -1,0 +1,81 @@
+"""Step 2c: misfit that is worth a refit however old it is, and what a refit would buy."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from drift_tasks.decision.budget import REFIT_SHARES, Budget
+from drift_tasks.decision.findings import Finding, Kind
+from drift_tasks.decision.life import Life, Past, WindowTotals
+from drift_tasks.decision.thresholds import Thresholds
+from drift_tasks.stats.arrays import Floats
+from drift_tasks.stats.cells import poisson_deviance
+from drift_tasks.stats.gain import Trial, refit_gain
+from drift_tasks.stats.tails import chi_squared_tail
+from drift_tasks.stats.trial_correction import Factor
+
+
+@dataclass(frozen=True)
+class _Crossed:
+    pairs: Floats
+    actual: Floats
+    expected: Floats
+
+
+def trial_refit(life: Life, past: Past, periods: list[WindowTotals] | None = None) -> Trial | None:
+    """On the crossed axes of the grid. The bands of the prediction are no rating factor, so they earn nothing."""
+    grid, crossed = life.grid, slice(life.grid.crossed_bins)
+    factors = [
+        Factor(
+            bins=len(axis.labels),
+            ordered=len(axis.labels) - 1 if axis.ordered else 0,
+            priced=axis.feature is not None and axis.feature not in past.unpriced,
+        )
+        for axis in grid.axes[: grid.crossed]
+    ]
+
+    def of(*windows: WindowTotals | None) -> list[_Crossed]:
+        totals = [window.totals for window in windows if window and window.totals]
+        return [_Crossed(each.pair_expected, each.actual[:, crossed], each.expected[:, crossed]) for each in totals]
+
+    return refit_gain(of(*(periods or life.after_reference)), next(iter(of(life.reference)), None), factors)
+
+
+def paying_refit(trial: Trial | None, life: Life, past: Past, limits: Thresholds) -> Iterator[Finding]:
+    """Yes when even the low end of the gain is material. A gain that the committee accepted must clearly have grown."""
+    if not trial or trial.gain.low < limits.refit_gain:
+        return
+    gain = trial.gain
+    if past.accepted:
+        then = [window for window in life.after_reference if window.span and window.span <= past.accepted]
+        accepted = trial_refit(life, past, then) if then else None
+        if accepted and not (gain.low > accepted.gain.high and gain.size >= accepted.gain.size + limits.local_error):
+            return
+    scored = life.after_reference[-trial.periods_scored].span
+    yield Finding(
+        kind=Kind.REFIT_PAYS,
+        size=gain.size,
+        low=gain.low,
+        high=gain.high,
+        significant=True,
+        material=True,
+        since=scored.first if scored and past.repeated else None,
+        periods=trial.periods_scored,
+    )
+
+
+def gross_misfit(life: Life, past: Past, limits: Thresholds) -> Iterator[Finding]:
+    """Across the bands of the prediction, so it needs no feature. Once accepted, any growth is for step 2a to find."""
+    windows = life.after_reference
+    if past.accepted or not windows:
+        return
+    bands = life.grid.bins_of(0)
+    totals = [window.totals for window in windows if window.totals]
+    actual, expected = (np.sum([getattr(each, name)[:, bands] for each in totals], axis=(0, 1)) for name in ("actual", "expected"))
+    deviance, degrees = float(poisson_deviance(actual, expected).sum()), np.count_nonzero(expected) - 1
+    size, p = float(np.sqrt(max(deviance - degrees, 0) / expected.sum())), chi_squared_tail(deviance, degrees)
+    bar = Budget.of("REFIT", windows[-1].span, len(windows), past, limits).whole_life * REFIT_SHARES[Kind.GROSS_MISFIT]
+    if size >= limits.gross_error and p < limits.alpha:
+        since = windows[0].span.first if windows[0].span and past.repeated else None
+        yield Finding(kind=Kind.GROSS_MISFIT, size=size, p=p, significant=p < bar, material=True, since=since, periods=len(windows))

@@ -1,0 +1,32 @@
+"""What a verdict was pooled from, and what was searched, for the report."""
+
+from drift_tasks.decision.judgement import Judgement
+from drift_tasks.decision.level import PooledLevel, pooled_level
+from drift_tasks.decision.life import Life, Past
+from drift_tasks.frozen import Frozen
+from drift_tasks.periods import Period, Span
+
+
+class Pooling(Frozen):
+    reference: Span | None  # the version's first, or the period whose REFIT was last overridden
+    periods: list[Period]  # empty for frames without dates
+    left_out: list[Period]  # on record, but unfit or no longer in the warehouse
+    claims: float  # in all those periods
+    level: PooledLevel | None
+    searched: dict[str, int]  # the tests of each shape, at each onset
+    onsets: int
+    crossed: list[str]  # the features that were also searched two at a time, and tried in a refit
+
+
+def pooling(life: Life, judged: Judgement, past: Past) -> Pooling:
+    longest = judged.stretches[0] if judged.stretches else None
+    return Pooling(
+        reference=longest.against if longest else None,
+        periods=[window.span.last for window in life.periods if window.span],
+        left_out=life.left_out,
+        claims=sum(window.claims for window in life.periods),
+        level=pooled_level(life, past),
+        searched={shape: len(moves.z) for shape, moves in longest.moves.items()} if longest else {},
+        onsets=len(judged.stretches),
+        crossed=[axis.feature for axis in life.grid.axes[: life.grid.crossed] if axis.feature],
+    )

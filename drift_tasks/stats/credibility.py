@@ -1,0 +1,91 @@
+"""Whether an error has moved, when what came before is itself noisy.
+
+Every real model has some misfit from the day it is fitted. Take that old misfit to be N(0, τ²). An earlier reading r of
+it, with variance v, then earns the credibility Z = τ² / (τ² + v) (Bühlmann), and the old misfit is Z r with variance
+Z v. So a noisy reference excuses little, and adds little noise. A large one is taken at face value.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from drift_tasks.stats.arrays import Floats
+from drift_tasks.stats.cells import divide, poisson_deviance
+
+LEAST_OLD_MISFIT = 0.05  # τ is never taken as less: a small reference cannot show that a model had none
+_NO_EVIDENCE = 1e-9  # effective claims
+
+
+@dataclass(frozen=True)
+class Moves:
+    """A family of tests, side by side. Errors are relative: 0.1 is an A/E of 1.1, or a slope of 10% for one sd."""
+
+    error: Floats  # now
+    se: Floats
+    change: Floats  # beyond the old misfit
+    change_se: Floats
+    z: Floats  # of the change
+
+    @classmethod
+    def joined(cls, *parts: Self) -> Self:
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in vars(parts[0])))
+
+
+@dataclass(frozen=True)
+class Scores:
+    """For contrasts x: Σ x (actual − expected), and its variance Σ x² expected. Their ratio is the error along x."""
+
+    score: Floats
+    information: Floats
+
+
+def contrast_moves(before: Scores, since: Scores, old_misfit: Floats | float) -> Moves:
+    """z = (error now − Z r) / sqrt(variance now + Z v).
+
+    A reference with v = τ² earns half:
+
+    >>> before, since = (Scores(np.array([score]), np.array([400.0])) for score in (40.0, 80.0))
+    >>> contrast_moves(before, since, 0.05).change.round(3).tolist()
+    [0.15]
+    """
+    precision = before.information + 1 / np.square(old_misfit)  # 1 / (Z v)
+    information = np.maximum(since.information, _NO_EVIDENCE)
+    error = since.score / information
+    change = error - before.score / precision
+    change_se = np.sqrt(1 / information + 1 / precision)
+    return Moves(error, information**-0.5, change, change_se, change / change_se)
+
+
+def cell_moves(before: tuple[Floats, Floats], since: tuple[Floats, Floats], rest: Floats, old_misfit: Floats) -> Moves:
+    """The same for cells, each given as (actual, expected), by Poisson likelihood ratio since they may be small.
+
+    Credibility here is 1 / τ² more claims in the earlier reading, at an A/E of 1. `rest` is the share of the book outside
+    the cell: rebalancing has taken up the other part of its error, and of its noise.
+    """
+    prior = 1 / np.square(old_misfit)
+    (was, was_due), (actual, due) = (values + prior for values in before), since
+    pooled = (was + actual) / (was_due + due)
+    deviance = poisson_deviance(actual, pooled * due) + poisson_deviance(was, pooled * was_due)
+    ratio = divide(actual, due, 1)
+    change = ratio * was_due / was - 1
+    z = np.sign(change) * np.sqrt(divide(deviance, rest))
+    variance = rest / np.maximum(due, _NO_EVIDENCE)
+    return Moves(ratio - 1, np.sqrt(variance), change, np.sqrt(variance + rest / was), z)
+
+
+def old_misfit_sizes(actual: Floats, expected: Floats, axis_of_bin: Floats) -> Floats:
+    """τ for each axis, by the method of moments: χ² exceeds its degrees of freedom by τ² Σ expected × (1 − Σ shares²).
+
+    An axis has too few bins to measure its own τ well. It takes the whole book's, unless its own is larger even after one
+    standard error is taken off χ².
+    """
+
+    def by_axis(values: Floats) -> Floats:
+        return np.bincount(axis_of_bin.astype(int), values)
+
+    chi_squared, degrees = by_axis(divide(np.square(actual - expected), expected)), by_axis(expected > 0) - 1
+    weight = by_axis(expected) - divide(by_axis(np.square(expected)), by_axis(expected))
+    book = (chi_squared - degrees).sum() / max(weight.sum(), _NO_EVIDENCE)
+    own = divide(chi_squared - degrees - np.sqrt(2 * np.maximum(degrees, 0)), weight)
+    return np.sqrt(np.maximum(own, max(book, LEAST_OLD_MISFIT**2)))

@@ -1,0 +1,72 @@
+"""Puts the outcomes of any family on one scale, effective claims, on which they vary as Poisson counts do.
+
+With μ the rebalanced prediction, V the family's variance function and φ the dispersion, a row counts
+
+    actual = y · μ / V(μ) / φ        expected = exposure · μ · μ / V(μ) / φ
+
+so that Var(actual) = expected. Their difference is the row's term in the score of a GLM with a log link, which is the
+most efficient way to add up errors. Each policy's difference is capped first, so that no policyholder and no large loss
+decides a test.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from drift_tasks.stats.arrays import Floats
+from drift_tasks.stats.sample import FEWEST_UNITS, Sample
+
+_CAPPED_POLICIES = 5  # a handful: fewer cannot make a pattern
+_MANY_POLICIES = 200  # fewer rows are totals by group, in which a large difference is the very evidence
+_MOST_LIKELY = 0.8  # above this probability, 1 / (1 − p) would let a few rows outweigh the rest
+
+
+@dataclass(frozen=True)
+class EffectiveClaims:
+    """For each of a sample's sorted rows. The two add up to the same total."""
+
+    actual: Floats
+    expected: Floats
+
+
+def effective_claims(sample: Sample) -> EffectiveClaims:
+    """Counts that vary as the model says are their own effective claims.
+
+    >>> claims = effective_claims(Sample.of([1, 3], [0.5, 1.5]))
+    >>> claims.actual.tolist(), claims.expected.tolist()
+    ([1.0, 3.0], [1.0, 3.0])
+    """
+    family, rate = sample.family, sample.balanced / sample.exposure
+    weight = 1 / (1 - np.minimum(rate, _MOST_LIKELY)) if family.is_binary else rate ** (1 - family.power)
+    actual, expected = _capped(sample, sample.actual * weight, sample.balanced * weight)
+    expected *= actual.sum() / expected.sum()
+
+    errors = sample.by_unit(actual - expected)
+    dispersion = max(float(np.square(errors).sum() / expected.sum()), 1e-12)
+    if not family.has_amounts:
+        # As in Sample.dispersion: counts vary at least as the model says, and a few large cells cannot show more.
+        dispersion = max(dispersion, 1.0) if len(errors) >= FEWEST_UNITS else 1.0
+    return EffectiveClaims(actual / dispersion, expected / dispersion)
+
+
+def _capped(sample: Sample, actual: Floats, expected: Floats) -> tuple[Floats, Floats]:
+    """Winsorises the policies' differences at the fifth largest, or for amounts from n claims at the √n-th.
+
+    With √n of them capped, what is left has a nearly normal sum even where the claims themselves have no variance.
+    """
+    expected = expected * (actual.sum() / expected.sum())
+    errors = sample.by_unit(actual - expected)
+    if len(errors) < _MANY_POLICIES:
+        return actual, expected
+    count = _CAPPED_POLICIES
+    if sample.family.has_amounts:
+        count = max(count, round(np.sqrt(np.count_nonzero(sample.by_unit(actual)))))
+    sizes = np.abs(errors)
+    cap = np.partition(sizes, -count)[-count]
+    beyond = errors - np.clip(errors, -cap, cap)
+
+    def scaled_down(values: Floats, cut: Floats) -> Floats:
+        kept = 1 - cut / np.maximum(sample.by_unit(values), 1e-300)
+        return values * (kept if sample.unit is None else kept[sample.unit])
+
+    return scaled_down(actual, np.maximum(beyond, 0)), scaled_down(expected, np.maximum(-beyond, 0))

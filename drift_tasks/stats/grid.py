@@ -1,0 +1,85 @@
+"""The bins on which a model version's periods are added up. They stay fixed through its life, so totals can be pooled."""
+
+from drift_tasks.stats.policies import Policies
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from drift_tasks.frozen import Frozen
+from drift_tasks.stats.arrays import Categories, FeatureValues, Integers
+from drift_tasks.stats.binning import Bins
+
+# Work and storage grow with the square of these, and a tariff's main factors are seldom more.
+MOST_CROSSED_FEATURES, _MOST_CROSSED_BINS = 16, 320
+
+
+class Axis(Frozen):
+    """One feature's bins or, with no feature, the bands of the prediction."""
+
+    feature: str | None
+    bins: Bins
+    ordered: bool  # its bins, but for the last, lie on a scale
+    added: list[str] = []  # categories that became common after the bins were cut; they follow the missing bin
+
+    @property
+    def labels(self) -> list[str]:
+        return self.bins.labels + self.added
+
+    def codes(self, values: FeatureValues) -> Integers:
+        codes = self.bins.codes(values)
+        if self.added and isinstance(values, Categories):
+            codes = codes.astype(np.uint16)
+            for code, name in enumerate(self.added, len(self.bins.labels)):
+                if name in values.levels:
+                    codes[values.codes == values.levels.index(name)] = code
+        return codes
+
+    def without_thin(self, codes: Integers, policies: Policies) -> Integers:
+        """Counts the rows of a bin that has only a few policies in this window with another bin."""
+        bins = self.bins.model_copy(update={"labels": self.labels}) if self.added else self.bins
+        return bins.without_thin(codes, policies)
+
+
+class Grid(Frozen):
+    """The bins of all axes are numbered in one run. The first `crossed` axes are also added up two at a time."""
+
+    axes: list[Axis]  # the bands first
+    crossed: int
+    log_rates: list[float]  # the mean prediction in each band, when the bins were cut
+    factor_in_force: float = 1.0  # of recalibrations then, so that a later one moves no risk to another band
+
+    @classmethod
+    def of(cls, bands: Axis, features: list[Axis], log_rates: list[float], factor_in_force: float = 1.0) -> Self:
+        """`features` come in order of importance. One with too many bins to be crossed gives way to the next."""
+        crossed, others = [bands], []
+        for axis in features:
+            bins = sum(len(each.labels) for each in (*crossed, axis))
+            fits = len(crossed) <= MOST_CROSSED_FEATURES and bins <= _MOST_CROSSED_BINS
+            (crossed if fits else others).append(axis)
+        return cls(axes=crossed + others, crossed=len(crossed), log_rates=log_rates, factor_in_force=factor_in_force)
+
+    @cached_property
+    def starts(self) -> list[int]:
+        """The number of each axis's first bin, and then the count of all bins."""
+        return np.cumsum([0, *(len(axis.labels) for axis in self.axes)]).tolist()
+
+    @property
+    def crossed_bins(self) -> int:
+        return self.starts[self.crossed]
+
+    def bins_of(self, axis: int) -> slice:
+        return slice(self.starts[axis], self.starts[axis + 1])
+
+    def grown(self, now: dict[str, Bins]) -> Self:
+        """With a bin for each category that has one `now`, and had none."""
+        axes = []
+        for axis in self.axes:
+            known = {*axis.bins.levels, *axis.added}
+            new = [name for name in now[axis.feature].levels if name not in known] if axis.feature else []
+            axes.append(axis.model_copy(update={"added": axis.added + new}))
+        return type(self)(**dict(self) | {"axes": axes})
+
+    def places_in(self, grown: "Grid") -> Integers:
+        """Where each bin stands in a grid that has grown from this one."""
+        return np.concatenate([grown.starts[at] + np.arange(len(axis.labels)) for at, axis in enumerate(self.axes)])

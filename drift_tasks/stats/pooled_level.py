@@ -1,0 +1,129 @@
+"""The level over several periods: its test, its seasons, and the factor that a team should apply."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import hypot, log, sqrt
+
+import numpy as np
+from scipy.special import logsumexp
+
+from drift_tasks.frozen import Frozen
+from drift_tasks.periods import Period
+from drift_tasks.stats.large_losses import unseen_tail
+from drift_tasks.stats.level import level
+from drift_tasks.stats.sample import Sample
+
+_USUAL_SHIFT = 0.08  # the mean size of a change of level, on the log scale: a year or two of unpriced claims inflation
+_SHIFTS = np.linspace(-1.2, 1.2, 2401)  # wider than any plausible log A/E, in steps finer than a factor is quoted
+
+
+class LevelTotals(Frozen):
+    """One period's part in a pooled A/E, in the outcome's own units."""
+
+    period: Period | None
+    actual: float
+    expected: float
+    variance: float  # of `actual`
+    expected_se: float = 0.0  # relative; it comes from a pattern, which all the periods share
+    one_policy_over: float = 0.0  # how far the policy most above expected stands out from the next
+    one_policy_under: float = 0.0
+    unseen: float = 0.0  # what losses too rare to have been seen would add, on average
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A log A/E and its standard error."""
+
+    value: float
+    se: float
+
+
+def level_totals(sample: Sample, period: Period | None, expected_se: float = 0.0) -> LevelTotals:
+    own = level(sample)
+    errors = sample.by_unit(sample.actual - sample.expected * own.ratio)
+    over = under = 0.0
+    if len(errors) > 2:
+        lowest, second, *_ = np.partition(errors, 1)[:2]
+        next_highest, highest = np.partition(errors, -2)[-2:]
+        over, under = highest - next_highest, second - lowest
+    return LevelTotals(
+        period=period,
+        actual=own.actual,
+        expected=own.expected,
+        variance=((own.se or 0) * own.actual) ** 2,
+        expected_se=expected_se,
+        one_policy_over=over,
+        one_policy_under=under,
+        unseen=unseen_tail(sample) if sample.family.has_amounts else 0.0,
+    )
+
+
+def pooled(periods: Sequence[LevelTotals]) -> Reading:
+    """log(Σ actual / Σ expected). The periods' own variances add, and so do the errors of their shared pattern.
+
+    >>> quarter = LevelTotals(period=None, actual=100, expected=100, variance=100)
+    >>> pooled([quarter] * 4)
+    Reading(value=0.0, se=0.05)
+    """
+    actual, expected = sum(each.actual for each in periods), sum(each.expected for each in periods)
+    if actual <= 0:
+        return Reading(0.0, np.inf)
+    shared = sum(each.expected * each.expected_se for each in periods) / expected
+    own = sqrt(sum(each.variance for each in periods)) / actual
+    return Reading(log(actual / expected), max(hypot(own, shared), 1e-9))
+
+
+def doubts(periods: Sequence[LevelTotals]) -> tuple[float, float]:
+    """How much of a high log A/E one policy a period explains, and of a low one, that and the lack of a rare loss."""
+    actual = sum(each.actual for each in periods) or 1
+    over = sum(each.one_policy_over for each in periods)
+    under = sum(each.one_policy_under for each in periods) + hypot(*(each.unseen for each in periods))
+    return -log(max(1 - over / actual, 1e-9)), log(1 + under / actual)
+
+
+def season_of(wanted: Sequence[Period], known: Sequence[LevelTotals]) -> Reading | None:
+    """How far the seasons of the `wanted` periods stood from the whole year, in the latest whole years that are `known`.
+
+    It is shrunk by its credibility, from how much more the seasons differ than noise would make them. None without a
+    whole year.
+    """
+    per_year = wanted[0].per_year
+    seasons = [[each for each in known if each.period and each.period.number % per_year == season] for season in range(per_year)]
+    years = min(map(len, seasons))
+    if not years:
+        return None
+    readings = [pooled(season[-years:]) for season in seasons]
+    values, variances = np.array([each.value for each in readings]), np.square([each.se for each in readings])
+    between = values.var(ddof=1) - variances.mean()
+    if not between > 0:
+        return None
+    chosen = [period.number % per_year for period in wanted]
+    credibility = between / (between + variances.mean())
+    variance = variances[chosen].mean() / len(chosen) * (1 - len(chosen) / per_year)
+    return Reading(float(credibility * (values[chosen].mean() - values.mean())), float(np.sqrt(credibility * variance)))
+
+
+def present_level(periods: Sequence[LevelTotals]) -> tuple[float, float, float, int]:
+    """The log A/E that holds now: its posterior mean and 95% interval, and the position of its likeliest onset.
+
+    The level is taken to have been constant since an onset, which is as likely to be the first period as any later one.
+    Before that it was in balance or, as likely, at another level. A level has a Laplace prior, which takes back the luck of
+    a reading that only just raised an alarm, and leaves a large or well-measured shift nearly whole. A posterior is not
+    biased by when one chose to stop and look at it.
+    """
+    actual, expected, variance, expected_se = (
+        np.array([getattr(each, name) for each in periods]) for name in ("actual", "expected", "variance", "expected_se")
+    )
+    one_claim = variance.sum() / actual.sum() + np.square(expected_se) * expected  # turns outcomes into Poisson counts
+    claims, due = np.cumsum(actual / one_claim), np.cumsum(expected / one_claim)
+    up_to = np.vstack([np.zeros(len(_SHIFTS)), np.outer(claims, _SHIFTS) - np.outer(due, np.expm1(_SHIFTS))])
+    prior = -np.abs(_SHIFTS) / _USUAL_SHIFT
+    prior -= logsumexp(prior)
+
+    before = np.logaddexp(0, logsumexp(up_to[:-1] + prior, axis=1)) - log(2)
+    before[1:] -= log(max(len(periods) - 1, 1))
+    joint = before[:, None] + (up_to[-1] - up_to[:-1]) + prior
+    posterior = np.exp(joint - logsumexp(joint))
+    by_shift = posterior.sum(axis=0)
+    low, high = np.interp([0.025, 0.975], np.cumsum(by_shift) - by_shift / 2, _SHIFTS)
+    return float(by_shift @ _SHIFTS), float(low), float(high), int(posterior.sum(axis=1).argmax())

@@ -1,0 +1,129 @@
+"""A window's effective claims, added up by bin and by pair of bins. Totals add across periods, and hold no row."""
+
+from collections.abc import Callable
+from drift_tasks.stats.folds import FOLDS
+import base64
+import io
+from collections.abc import Sequence
+from itertools import combinations
+from math import prod
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import GetPydanticSchema
+from pydantic_core import core_schema
+
+from drift_tasks.frozen import Frozen
+from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.grid import Grid
+from drift_tasks.stats.parallel import parallel_map
+
+_PACKED_CELLS = 256  # two packs make a table of 65,536 cells, which stays in the processor's cache
+
+
+def _to_text(values: Floats) -> str:
+    packed = io.BytesIO()
+    np.savez_compressed(packed, values=values.astype(np.float32))
+    return base64.b64encode(packed.getvalue()).decode()
+
+
+def _from_text(stored: Any) -> Floats:
+    return np.load(io.BytesIO(base64.b64decode(stored)))["values"].astype(float) if isinstance(stored, str) else stored
+
+
+# As JSON numbers, three years of pairs would take tens of megabytes.
+StoredFloats = Annotated[
+    Floats,
+    GetPydanticSchema(
+        lambda *_: core_schema.no_info_plain_validator_function(
+            _from_text, serialization=core_schema.plain_serializer_function_ser_schema(_to_text, when_used="json")
+        )
+    ),
+]
+
+
+class Totals(Frozen):
+    """With X the rows' 0/1 membership of a grid's bins."""
+
+    actual: StoredFloats  # Xᵀ actual, a row for each fold
+    expected: StoredFloats
+    squares: StoredFloats  # Xᵀ (actual − expected)², which shows where amounts vary more than elsewhere; 0 for counts
+    pair_actual: StoredFloats  # Xᵀ diag(actual) X, over the crossed bins
+    pair_expected: StoredFloats
+
+    def regridded(self, old: Grid, new: Grid) -> Self:
+        places = old.places_in(new)
+        moved = {}
+        for name, values in self:
+            if name.startswith("pair_"):
+                moved[name] = np.zeros((new.crossed_bins,) * 2)
+                moved[name][np.ix_(places[: old.crossed_bins], places[: old.crossed_bins])] = values
+            else:
+                moved[name] = np.zeros((*values.shape[:-1], new.starts[-1]))
+                moved[name][..., places] = values
+        return type(self)(**moved)
+
+
+def add_up(
+    grid: Grid, codes: Callable[[int], Integers], actual: Floats, expected: Floats, fold: Integers, *, has_amounts: bool
+) -> Totals:
+    """`codes` gives each row's bin on an axis, by its number."""
+    sizes, claims = [len(axis.labels) for axis in grid.axes], np.flatnonzero(actual)
+    crossed = [codes(axis) for axis in range(grid.crossed)]
+    squares = np.square(actual - expected) if has_amounts else None
+    fold = fold.astype(np.uint16)
+
+    def one_way(axis: int) -> Floats:
+        bins, size = codes(axis), sizes[axis]
+        cells = fold * np.uint16(size) + bins
+        by_fold = np.bincount(cells[claims], actual[claims], FOLDS * size), np.bincount(cells, expected, FOLDS * size)
+        spread = np.zeros(size) if squares is None else np.bincount(bins, squares, size)
+        return np.vstack([*(totals.reshape(FOLDS, size) for totals in by_fold), spread])
+
+    rows = np.hstack(parallel_map(one_way, range(len(sizes)), rows=len(actual)))
+    totals = {
+        "actual": rows[:FOLDS],
+        "expected": rows[FOLDS:-1],
+        "squares": rows[-1],
+        "pair_actual": _pairs(grid, [bins[claims] for bins in crossed], actual[claims]),
+        "pair_expected": _pairs(grid, crossed, expected),
+    }
+    # Rounded as they are stored, so that a later run pools the very figures that this one did.
+    return Totals(**{name: values.astype(np.float32).astype(float) for name, values in totals.items()})
+
+
+def _pairs(grid: Grid, codes: list[Integers], weights: Floats) -> Floats:
+    """Xᵀ diag(weights) X. Axes are packed into bytes, so that one pass over the rows serves several pairs."""
+    sizes = [len(axis.labels) for axis in grid.axes[: grid.crossed]]
+    packs: list[list[int]] = []
+    for axis in sorted(range(len(sizes)), key=lambda axis: -sizes[axis]):
+        roomy = [pack for pack in packs if prod(sizes[each] for each in pack) * sizes[axis] <= _PACKED_CELLS]
+        if roomy:
+            roomy[0].append(axis)
+        else:
+            packs.append([axis])
+
+    cells, members = [], []  # each row's cell in a pack, and each cell's 0/1 membership of the bins
+    for pack in packs:
+        shape = [sizes[axis] for axis in pack]
+        cell = np.zeros(len(weights), np.uint16)
+        for axis in pack:
+            cell = cell * np.uint16(sizes[axis]) + codes[axis]
+        member = np.zeros((prod(shape), grid.crossed_bins))
+        for axis, bins in zip(pack, np.unravel_index(np.arange(prod(shape)), shape), strict=True):
+            member[np.arange(prod(shape)), grid.starts[axis] + bins] = 1
+        cells.append(cell)
+        members.append(member)
+
+    def between(pair: tuple[int, int]) -> Floats:
+        (one, other), (height, width) = pair, (len(members[at]) for at in pair)
+        cell = cells[one].astype(np.intp)
+        cell *= width
+        cell += cells[other]
+        return members[one].T @ np.bincount(cell, weights, height * width).reshape(height, width) @ members[other]
+
+    across = np.zeros((grid.crossed_bins,) * 2)
+    for table in parallel_map(between, combinations(range(len(packs)), 2), rows=len(weights)):
+        across += table
+    within = sum((member.T * np.bincount(cell, weights, len(member))) @ member for cell, member in zip(cells, members, strict=True))
+    return across + across.T + within

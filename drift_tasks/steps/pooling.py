@@ -1,0 +1,109 @@
+"""Carries a version's totals from run to run, and says which earlier periods must be read again."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Callable
+from datetime import date, datetime
+
+from drift_tasks.assessment.assessor import Assessor
+from drift_tasks.assessment.result import METHOD_VERSION
+from drift_tasks.config.project import LONGEST_LIFE_YEARS, ModelConfig
+from drift_tasks.decision.life import Life, WindowTotals
+from drift_tasks.decision.memory import Memory
+from drift_tasks.errors import InputError
+from drift_tasks.periods import Period, Span
+from drift_tasks.record.folder import MEMORY, RunFolder
+from drift_tasks.record.inputs import stored_configuration
+from drift_tasks.record.series import Entry
+from drift_tasks.sources.window import Window
+
+log = logging.getLogger(__name__)
+
+# Totals do not depend on these, so changing one reads nothing again. Recalibrations are followed period by period.
+_IMMATERIAL = {
+    *("title", "owner", "owner_email", "currency", "outcome", "schedule", "reference"),
+    *("thresholds", "resamples", "seed", "recalibrations"),
+}
+
+
+class Carrier:
+    """`counting` holds the run that counts for each earlier period of the version, oldest first."""
+
+    def __init__(
+        self,
+        model: ModelConfig,
+        counting: list[Entry],
+        folder_of: Callable[[Entry], RunFolder],
+        *,
+        period: Period,
+        reference: Span,
+        is_rolling: bool,
+        sql: list[str],
+    ) -> None:
+        oldest = period.shifted(-LONGEST_LIFE_YEARS * period.per_year)
+        counting = [entry for entry in counting if entry.period >= oldest]
+        self._reference = self._first = reference
+        if is_rolling:
+            judged = [entry for entry in counting if entry.verdict != "NO_VERDICT" and not entry.reference_overridden]
+            self._first = judged[0].reference if judged else reference
+        self._entries = {entry.period: entry for entry in counting if entry.period.end > self._first.start}
+        self._factors = [(change.start, change.factor) for change in model.recalibrations]
+        settings = {key: value for key, value in stored_configuration(model).items() if key not in _IMMATERIAL}
+        self._settings = hashlib.sha256(json.dumps([METHOD_VERSION, settings, sql], sort_keys=True).encode()).hexdigest()
+        self._stored = self._latest_life(folder_of)
+        self._windows: dict[Span, WindowTotals] = {}
+        if self._stored:
+            self._windows = {each.span: each for each in (self._stored.reference, *self._stored.periods) if each and each.span}
+
+    def stale(self, read_as_at: date | None) -> list[Period]:
+        """Those with no totals, with claims that were still developing, or that have been run or recalibrated since.
+
+        `read_as_at` is the date of the rows in hand, where the stored totals may have been made from those very rows.
+        """
+        wanted = list(self._entries)
+        if self._first != self._reference and self._first not in wanted:
+            wanted.insert(0, self._first.last)
+        life = self._stored
+        if not (life and life.read_at):
+            return wanted
+        changed = min((start for start, _ in set(self._factors) ^ set(life.factors)), default=date.max)
+
+        def is_current(period: Period) -> bool:
+            window, entry = self._windows.get(period), self._entries.get(period)
+            if not window or period.end > changed or (entry and life.read_at and entry.extracted_at > life.read_at):
+                return False
+            return window.settled or life.as_at == read_as_at
+
+        return [period for period in wanted if not is_current(period)]
+
+    def read_again(self, assessor: Assessor, period: Period, window: Window) -> None:
+        grid = self._stored.grid if self._stored else assessor.grid()
+        totals = grid and assessor.earlier_totals(window, grid)
+        self._windows.pop(period, None)
+        if totals:
+            self._windows[period] = totals
+
+    def life(self, assessor: Assessor, read_at: datetime, as_at: date) -> Life | None:
+        """The periods before this run's. None where there are no outcomes to cut bins on."""
+        grid = self._stored.grid if self._stored else assessor.grid()
+        return grid and Life(
+            grid=grid,
+            reference=self._windows.get(self._first) if self._first != self._reference else None,
+            periods=[self._windows[period] for period in self._entries if period in self._windows],
+            left_out=[period for period in self._entries if period not in self._windows],
+            settings=self._settings,
+            factors=self._factors,
+            read_at=read_at,
+            as_at=as_at,
+        )
+
+    def _latest_life(self, folder_of: Callable[[Entry], RunFolder]) -> Life | None:
+        if not self._entries:
+            return None
+        try:
+            life = folder_of(self._entries[max(self._entries)]).read(MEMORY, Memory).life
+        except InputError as error:
+            log.warning("The earlier periods will be read again from the warehouse. %s", error)
+            return None
+        return life if life and life.settings == self._settings else None
