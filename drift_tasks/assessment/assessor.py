@@ -1,30 +1,23 @@
 """Runs the statistics on a run's windows. The DAG's tasks, the command line and `assess` all come through here."""
 
-from drift_tasks.assessment.privacy import published, shown_excess_share
-from drift_tasks.stats.policies import Policies
-from drift_tasks.assessment.measured import Measured
-from drift_tasks.assessment.past import past_of
-from drift_tasks.assessment.totalling import new_grid
-from drift_tasks.decision.blockers import can_be_pooled, window_blockers
-from drift_tasks.decision.life import Life, WindowTotals
-from drift_tasks.sources.window import WindowInfo
-from drift_tasks.stats.cells import Cell
-from drift_tasks.stats.grid import Axis, Grid
-from drift_tasks.stats.sample import Sample
 import logging
 from collections.abc import Callable
 from functools import cached_property
-from math import hypot
 from typing import Protocol, TypeVar, get_type_hints
 
 import numpy as np
 
 from drift_tasks.assessment.conclusion import conclude
-from drift_tasks.assessment.preparation import Conventions, Prepared, choose_conventions, prepare
+from drift_tasks.assessment.measured import Measured
+from drift_tasks.assessment.past import past_of
+from drift_tasks.assessment.preparation import choose_conventions
+from drift_tasks.assessment.privacy import published, shown_excess_share
 from drift_tasks.assessment.result import Result
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.assessment.statistics import STATISTICS
+from drift_tasks.assessment.totalling import new_grid
 from drift_tasks.config.spec import ModelSpec
+from drift_tasks.decision.blockers import can_be_pooled, window_blockers
 from drift_tasks.decision.evidence import (
     CalibrationEvidence,
     Evidence,
@@ -34,18 +27,22 @@ from drift_tasks.decision.evidence import (
     Role,
     WindowFacts,
 )
+from drift_tasks.decision.life import Life, WindowTotals
 from drift_tasks.decision.memory import Memory
 from drift_tasks.frozen import Frozen
-from drift_tasks.sources.window import Window, Windows
+from drift_tasks.sources.window import Window, WindowInfo, Windows
 from drift_tasks.stats.arrays import FeatureValues, Floats, Integers
 from drift_tasks.stats.autocalibration import autocalibration
 from drift_tasks.stats.binning import TariffBands, exactly_summable
-from drift_tasks.stats.gini import adjusted_gini_test, gini_test, ranking
-from drift_tasks.stats.large_losses import concentration
-from drift_tasks.stats.level import correction, level
+from drift_tasks.stats.cells import Cell
+from drift_tasks.stats.gini import adjusted_gini_test, gini_test
+from drift_tasks.stats.grid import NO_GRID, Axis, Grid
+from drift_tasks.stats.level import correction
 from drift_tasks.stats.murphy import Murphy, murphy
 from drift_tasks.stats.parallel import parallel_map
+from drift_tasks.stats.policies import Policies
 from drift_tasks.stats.psi import FeatureDrift, feature_drift
+from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.segments import segments
 
 log = logging.getLogger(__name__)
@@ -72,7 +69,9 @@ class Assessor:
     def __init__(self, spec: ModelSpec, windows: Windows, info: RunInfo, keep: Keep | None = None) -> None:
         self._spec, self._info, self._keep = spec, info, keep or _computed
         self._conventions = choose_conventions(spec, windows.reference)
-        self._reference, self._monitor = (Measured(spec, each, self._conventions) for each in (windows.reference, windows.monitor))
+        self._reference, self._monitor = (
+            Measured(spec, each, self._conventions) for each in (windows.reference, windows.monitor)
+        )
 
     def run(self, memory: Memory | None = None) -> Result:
         """With a `memory`, even an empty one, this is one of a life's looks. Without, it is the only look."""
@@ -94,11 +93,11 @@ class Assessor:
     def life(self, carried: Life | None) -> Life | None:
         """The `carried` totals with this run's. None while there have been no labelled rows."""
         facts, now = self.evidence.facts, self._monitor.window.info
-        if not carried:
-            grid = self.grid()
-            if not grid:
+        carried = carried or Life(grid=NO_GRID, reference=None, periods=[])
+        if not carried.grid.axes:
+            if not (grid := self.grid()):
                 return None
-            carried = Life(grid=grid, reference=None, periods=[])
+            carried = carried.model_copy(update={"grid": grid})
         life = carried.on(carried.grid.grown({name: drift.bins for name, drift in self.features.items()}))
         periods = [each for each in life.periods if each.span and now.period and each.span < now.period]
         if can_be_pooled(facts, self._spec.thresholds) and (own := self._monitor.totals(life.grid)):
@@ -223,9 +222,16 @@ class Assessor:
         windows = (each.window.outcomes() for each in (self._reference, self._monitor))
         return [Policies.of(w.actual, w.exposure, w.unit, has_ids=self._spec.has_policy_ids) for w in windows]
 
-    def _drift(self, before: FeatureValues, after: FeatureValues, bands: TariffBands | None = None) -> tuple[FeatureDrift, tuple[Integers, Integers]]:
+    def _drift(
+        self, before: FeatureValues, after: FeatureValues, bands: TariffBands | None = None
+    ) -> tuple[FeatureDrift, tuple[Integers, Integers]]:
         limits = self._spec.thresholds
         return feature_drift(
-            before, after, weights=self._weights, policies=self._policies, bands=bands, moderate=limits.psi_moderate, substantial=limits.psi_substantial
+            before,
+            after,
+            weights=self._weights,
+            policies=self._policies,
+            bands=bands,
+            moderate=limits.psi_moderate,
+            substantial=limits.psi_substantial,
         )
-

@@ -1,28 +1,27 @@
 """Applies the rule to a run's evidence and its history, and assembles the result."""
 
-from drift_tasks.decision.life import Life, Past
-from drift_tasks.decision.judgement import Judgement, judge
-from drift_tasks.decision.causes import find_causes
-from drift_tasks.decision.stretches import strongest
-from drift_tasks.decision.pooling import Pooling, pooling
-from drift_tasks.stats.level import Correction, odds_for
 from math import log
 
 from drift_tasks.assessment.result import METHOD_VERSION, DevelopmentFacts, ModelFacts, Result
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.blockers import blockers
+from drift_tasks.decision.causes import find_causes
 from drift_tasks.decision.context import drift_kinds, triggers
 from drift_tasks.decision.evidence import Evidence, Role
-from drift_tasks.decision.findings import MOVE_STEPS
+from drift_tasks.decision.judgement import Judgement, judge
+from drift_tasks.decision.life import Life, Past
 from drift_tasks.decision.memory import Estimate, Memory, PastPeriod, PeriodFigures
+from drift_tasks.decision.pooling import Pooling, pooling
 from drift_tasks.decision.power import power
-from drift_tasks.decision.remedy import BriefItem, brief, rate_change
+from drift_tasks.decision.remedy import brief, rate_change
 from drift_tasks.decision.rule import decide, without_verdict
+from drift_tasks.decision.stretches import strongest
 from drift_tasks.decision.textbook import textbook
 from drift_tasks.decision.trend import trend
 from drift_tasks.periods import Period
 from drift_tasks.sources.window import WindowInfo
+from drift_tasks.stats.level import Correction, odds_for
 
 
 def conclude(
@@ -136,7 +135,10 @@ def _pooled_correction(evidence: Evidence, pooled: Pooling) -> Correction | None
         return Correction(factor=factors[0], low=factors[1], high=factors[2], intercept_change=log(factors[0]))
     odds = [odds_for(factor, tested, own.intercept_change * (-1 if evidence.complement else 1)) for factor in factors]
     if evidence.complement:
-        odds, factors = [1 / each for each in odds], [1 - (each - 1) * tested.expected / given.expected for each in factors]
+        odds, factors = (
+            [1 / each for each in odds],
+            [1 - (each - 1) * tested.expected / given.expected for each in factors],
+        )
     return Correction(
         factor=factors[0],
         low=min(factors),

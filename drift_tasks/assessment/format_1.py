@@ -1,4 +1,4 @@
-"""Brings a result that was stored in format 1 into today's shape. What today's has no place for goes under `retired`."""
+"""Brings a result that was stored in format 1 into today's shape. What has no place in it goes under `retired`."""
 
 from copy import deepcopy
 from typing import Any

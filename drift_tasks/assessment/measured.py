@@ -1,11 +1,10 @@
 """One window's own figures, each worked out once and only when it is needed."""
 
-from drift_tasks.assessment.privacy import largest_tie
-from drift_tasks.stats.policies import Policies
 from functools import cached_property
 from math import hypot
 
 from drift_tasks.assessment.preparation import Conventions, Prepared, prepare
+from drift_tasks.assessment.privacy import largest_tie
 from drift_tasks.assessment.totalling import window_totals
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.evidence import WindowFacts
@@ -17,6 +16,7 @@ from drift_tasks.stats.gini import Ranking, ranking
 from drift_tasks.stats.grid import Axis, Grid
 from drift_tasks.stats.large_losses import concentration
 from drift_tasks.stats.level import level
+from drift_tasks.stats.policies import Policies
 
 _KEPT_CODES = 50_000_000  # rows × features whose bins are kept from one statistic to the next, at a byte each
 
@@ -66,7 +66,9 @@ class Measured:
             speed_change=info.maturity.speed_change,
             largest_tie=largest_tie(given) if given else 0,
             excess=window.excess,
-            concentration=concentration(measurable, capped=capped) if measurable and self._spec.traits.has_amounts else None,
+            concentration=concentration(measurable, capped=capped)
+            if measurable and self._spec.traits.has_amounts
+            else None,
         )
 
     @cached_property
@@ -94,10 +96,11 @@ class Measured:
 
     def totals(self, grid: Grid) -> WindowTotals | None:
         if not self._totals or self._totals[0].axes != grid.axes:
-            totals = window_totals(self.window, self.prepared(), grid, self.codes, ranking=self.ranking(), expected_se=self.expected_se)
+            totals = window_totals(
+                self.window, self.prepared(), grid, self.codes, ranking=self.ranking(), expected_se=self.expected_se
+            )
             self._totals = grid, totals
         return self._totals[1]
 
     def _has_room_for(self, codes: Integers) -> bool:
         return len(codes) * len(self._spec.features) <= _KEPT_CODES
-

@@ -1,12 +1,11 @@
 """What an assessment gives, and result.json holds. A figure that does not apply is null."""
 
-from drift_tasks.assessment import format_1
-from drift_tasks.decision.pooling import Pooling
 from datetime import date
 from typing import Any
 
 from pydantic import model_validator
 
+from drift_tasks.assessment import format_1
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.spec import Indexation, LargeLosses, Recalibration
 from drift_tasks.decision.context import DriftKinds, Triggers
@@ -17,6 +16,7 @@ from drift_tasks.decision.evidence import (
 )
 from drift_tasks.decision.findings import Finding
 from drift_tasks.decision.memory import EarlierVerdict, PeriodFigures, Verdict
+from drift_tasks.decision.pooling import Pooling
 from drift_tasks.decision.power import Power
 from drift_tasks.decision.remedy import BriefItem, RateChange
 from drift_tasks.decision.rule import Decision

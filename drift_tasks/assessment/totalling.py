@@ -1,6 +1,5 @@
 """Reduces a window to the totals that the rule pools."""
 
-from drift_tasks.stats.ranges import band_bins
 from collections.abc import Callable
 
 import numpy as np
@@ -17,6 +16,7 @@ from drift_tasks.stats.folds import folds_of_rows
 from drift_tasks.stats.gini import Ranking
 from drift_tasks.stats.grid import MOST_CROSSED_FEATURES, Axis, Grid
 from drift_tasks.stats.pooled_level import LevelTotals, level_totals
+from drift_tasks.stats.ranges import band_bins
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.totals import add_up
 
@@ -28,8 +28,12 @@ def new_grid(spec: ModelSpec, sample: Sample, bins: dict[str, Bins], codes: Code
     """Important features come first, then those that may be priced on, then those that move the prediction most."""
     bands = Axis(feature=None, bins=band_bins(sample), ordered=True)
     band, count = bands.codes(sample.predicted), len(bands.labels)
-    log_rates = np.log(divide(np.bincount(band, sample.expected, count), np.bincount(band, sample.exposure, count), 1))
-    axes = {name: Axis(feature=name, bins=bins[name], ordered=each.type == "numeric") for name, each in spec.features.items()}
+    expected, exposure = (np.bincount(band, each, count).astype(float) for each in (sample.expected, sample.exposure))
+    log_rates = np.log(divide(expected, exposure, 1))
+    axes = {
+        name: Axis(feature=name, bins=bins[name], ordered=each.type == "numeric")
+        for name, each in spec.features.items()
+    }
     some = slice(None, None, 1 + len(band) // _ROWS_TO_RANK_FEATURES)
 
     def priority(name: str) -> tuple[bool, bool, float]:
@@ -38,7 +42,8 @@ def new_grid(spec: ModelSpec, sample: Sample, bins: dict[str, Bins], codes: Code
             bin_, rate = codes(axes[name])[some], np.log(sample.predicted[some])
             rate -= rate.mean()
             # The sum of squares between its bins, less what as many bins would explain by chance.
-            explained = divide(np.square(np.bincount(bin_, rate)), np.bincount(bin_)).sum() - len(set(bin_)) * rate.var()
+            rows = np.bincount(bin_)
+            explained = (np.square(np.bincount(bin_, rate)) / rows.clip(1)).sum() - np.count_nonzero(rows) * rate.var()
         return not spec.features[name].important, not spec.features[name].priced, -explained
 
     return Grid.of(bands, [axes[name] for name in sorted(axes, key=priority)], log_rates.tolist(), factor_in_force)
@@ -84,6 +89,8 @@ def _levels(window: Window, sample: Sample, part: Integers | None, expected_se: 
     for at in np.unique(part):
         own = part == at
         unit = None if sample.unit is None else sample.unit[own]
-        one = Sample.of(sample.actual[own], sample.predicted[own], exposure=sample.exposure[own], family=sample.family, unit=unit)
+        one = Sample.of(
+            sample.actual[own], sample.predicted[own], exposure=sample.exposure[own], family=sample.family, unit=unit
+        )
         levels.append(level_totals(one, periods[at], expected_se))
     return levels

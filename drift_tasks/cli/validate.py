@@ -14,11 +14,11 @@ from drift_tasks.errors import InputError
 if TYPE_CHECKING:
     from drift_tasks.simulation.validate import CheckRow, Rate, Validation
 
-Suite = StrEnum("Suite", ["verdicts", "intervals", "immature", "trend"])
+Suite = StrEnum("Suite", ["verdicts", "intervals", "immature", "trend", "life", "shapes"])
 _FREQUENCY = Family("poisson")
 Tail = StrEnum("Tail", ["lognormal", "pareto"])
 
-_DEFAULT_RUNS = {"verdicts": 100, "intervals": 200, "immature": 30, "trend": 20}
+_DEFAULT_RUNS = {"verdicts": 100, "intervals": 200, "immature": 30, "trend": 20, "life": 10, "shapes": 30}
 _VERDICTS = ("OK", "RECALIBRATE", "REFIT", "NO_VERDICT")
 
 
@@ -69,7 +69,10 @@ def _show(measured: "Validation") -> None:
     size = f", {measured.claims:,.0f} claims a window" if measured.claims else ""
     say(styled(f"\n{measured.suite.capitalize()}: {measured.family}{size}, {measured.runs} runs each", "bold"))
     if measured.checks:
-        rows = [[row.check, _rate(row.rate), _aim(row)] for row in measured.checks]
+        rows = [
+            [row.check, _rate(row.rate) if row.mean is None else f"{row.mean:.3f}", _aim(row)]
+            for row in measured.checks
+        ]
         table(["Check", "Share of runs (95% interval)", "Aim"], rows)
         return
     last = "Mean A/E, raw and adjusted" if measured.suite == "immature" else "Planted segment first"
@@ -99,5 +102,7 @@ def _rate(rate: "Rate | None") -> str:
 
 
 def _aim(row: "CheckRow") -> str:
-    limits = [f"at least {row.at_least:.0%}"] * (row.at_least > 0) + [f"at most {row.at_most:.0%}"] * (row.at_most < 1)
-    return ", ".join(limits)
+    bounds = {"at least": row.at_least, "at most": None if row.at_most == 1 else row.at_most}
+    return ", ".join(
+        f"{word} {bound:.0%}" if row.mean is None else f"{word} {bound:g}" for word, bound in bounds.items() if bound
+    )

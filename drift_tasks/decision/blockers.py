@@ -1,11 +1,11 @@
 """Step 0: the reasons why a run's data allow no verdict."""
 
-from drift_tasks.decision.life import Life
 from collections.abc import Iterator
 from datetime import date
 from typing import Literal
 
 from drift_tasks.decision.evidence import Evidence, Role, WindowFacts
+from drift_tasks.decision.life import Life
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.frozen import Frozen
 
@@ -37,10 +37,15 @@ class Blocker(Frozen):
 
 
 def blockers(evidence: Evidence, life: Life | None, limits: Thresholds) -> list[Blocker]:
-    """A window that is thin on its own is enough once the pool is, unless it is far smaller than the periods before it."""
+    """A thin window is enough once the pool is, unless it is far smaller than the periods before it."""
     found = list(window_blockers(evidence.facts, limits))
     claims = [window.claims for window in life.periods] if life else []
-    if evidence.monitor.level and evidence.monitor.level.actual and len(claims) > 1 and sum(claims) >= limits.min_claims:
+    if (
+        evidence.monitor.level
+        and evidence.monitor.level.actual
+        and len(claims) > 1
+        and sum(claims) >= limits.min_claims
+    ):
         is_usual = evidence.monitor.claims >= _LEAST_OF_USUAL * sum(claims) / len(claims)
         found = [each for each in found if each.cause != "thin" or (each.window == "monitor" and not is_usual)]
     return found

@@ -1,7 +1,7 @@
 """How the chance of a false alarm is shared out: between the routes to REFIT, and between the looks of a life.
 
-A stretch is the periods from a possible onset up to now. Each look tests the stretch that starts with the life and those
-that start later, so three years of quarters make 78 tests of everything.
+A stretch is the periods from a possible onset up to now. Each look tests the stretch that starts with the life and
+those that start later, so three years of quarters make 78 tests of everything.
 """
 
 from dataclasses import dataclass
@@ -25,7 +25,8 @@ REFIT_SHARES = {
     Kind.GROSS_MISFIT: 0.05,
 }
 LIFE_MONTHS = 36  # over which the budget is spent: a usual time between refits
-# Stretches overlap, so they raise fewer false alarms than as many independent tests. `drift validate` checks both figures.
+# Stretches overlap, so they raise fewer false alarms than as many independent tests.
+# `drift validate` checks both figures.
 _LOOKS_AT_THE_WHOLE_LIFE = 2.0  # times the root of the number of looks
 _LATER_ONSETS = 0.6  # of the number of such stretches
 
@@ -39,10 +40,11 @@ class Budget:
 
     @classmethod
     def of(cls, verdict: Verdict, now: Span | None, periods: int, past: Past, limits: Thresholds) -> "Budget":
-        """Half of `alpha` goes to the whole life and half of `trend_alpha` to later onsets. One look has all of `alpha`.
+        """Half of `alpha` goes to the whole life and half of `trend_alpha` to later onsets.
 
-        So has a call that is already open, since repeating it is no new false alarm. After three years a look's share falls
-        with the square of the age, so all the rest of a life adds at most as much again.
+        One look has all of `alpha`. So has a call that is already open, since repeating it is no new false alarm.
+        After three years a look's share falls with the square of the age, so all the rest of a life adds at most as
+        much again.
         """
         if not (past.repeated and now):
             return cls(limits.alpha, limits.alpha)

@@ -1,4 +1,4 @@
-"""Which of the moves explain the others: corrects the expected side for the clearest, sees what vanishes, and repeats."""
+"""Which moves explain the others: corrects the expected side for the clearest, sees what vanishes, and repeats."""
 
 from dataclasses import dataclass, replace
 
@@ -24,12 +24,13 @@ class Cause:
 def find_causes(moves: list[Move], alpha: float) -> list[Cause]:
     """`moves` come strongest first. All are judged on the stretch of the first.
 
-    Totals by pairs of bins cannot say what one pocket or interaction does to another, so those are causes only if first.
+    Totals by pairs of bins cannot say what one pocket or interaction does to another, so those can only come first.
     """
     shaped = [move for move in moves if move.shape and (move.finding.significant or (move.finding.p or 0) < alpha)]
     if not shaped:
         return []
-    compared, causes = shaped[0].stretch.comparison, []
+    compared = shaped[0].stretch.comparison
+    causes: list[Cause] = []
     suspects = _suspects(compared)
     for move in shaped:
         if causes and not _still_stands(compared, move, alpha):
@@ -48,7 +49,11 @@ def find_causes(moves: list[Move], alpha: float) -> list[Cause]:
 
 def _suspects(compared: Comparison) -> set[int]:
     segments = compared.segments()
-    return set(np.flatnonzero(np.maximum(np.abs(segments.z), np.abs(segments.error / np.maximum(segments.se, 1e-9))) > Z_95).tolist())
+    return set(
+        np.flatnonzero(
+            np.maximum(np.abs(segments.z), np.abs(segments.error / np.maximum(segments.se, 1e-9))) > Z_95
+        ).tolist()
+    )
 
 
 def _still_stands(compared: Comparison, move: Move, alpha: float) -> bool:
@@ -67,7 +72,7 @@ def _corrected(compared: Comparison, move: Move) -> Comparison:
     search, since, shape, at = compared.search, compared.since, move.shape, move.position
     if shape == "pocket":
         touched = _in_pocket(compared, at)
-        inside = touched[search.grid.bins_of(0)] @ since.expected[search.grid.bins_of(0)] / since.claims
+        inside = float(touched[search.grid.bins_of(0)] @ since.expected[search.grid.bins_of(0)]) / since.claims
         factors = 1 + (_against_the_rest(move.stretch.moves["pocket"].change[at], inside) - 1) * touched
     elif shape and (own := _on_one_axis(compared, shape, at)) is not None:
         axis, by_bin = own
@@ -75,7 +80,9 @@ def _corrected(compared: Comparison, move: Move) -> Comparison:
         factors = np.ones(len(since.expected))
         factors[bins] = by_bin
         if axis < search.grid.crossed:
-            factors[crossed] = divide(since.pair_expected[:, bins] @ by_bin, since.pair_expected[:, bins].sum(axis=1), 1)
+            factors[crossed] = divide(
+                since.pair_expected[:, bins] @ by_bin, since.pair_expected[:, bins].sum(axis=1), 1
+            )
     else:
         return compared
     expected = since.expected * factors
@@ -101,7 +108,7 @@ def _on_one_axis(compared: Comparison, shape: Shape, at: int) -> tuple[int, Floa
 
 
 def _in_pocket(compared: Comparison, at: int) -> Floats:
-    """The share of each bin that lies in the pocket, taking its two sides to be as related there as in the whole book."""
+    """The share of each bin that lies in the pocket, with its two sides as related there as in the whole book."""
     search, pairs = compared.search, compared.since.pair_expected
     one, other = (search.members[:, side[at]] for side in search.pockets)
     size = pairs.diagonal()

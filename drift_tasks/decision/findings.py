@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from drift_tasks.decision.memory import Verdict
 from drift_tasks.frozen import Frozen
-from drift_tasks.periods import Period
+from drift_tasks.periods import Period, Span
 
 Step = Literal["0", "1", "2a", "2b", "2c", "open_refit", "3"]
 MOVE_STEPS = ("1", "2a", "2b")  # those that ask what has moved since the reference

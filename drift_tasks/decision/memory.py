@@ -1,11 +1,11 @@
 """What earlier runs tell this one."""
 
-from typing import Any
-from pydantic import model_validator
-from drift_tasks.decision.life import Life
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
+from pydantic import model_validator
+
+from drift_tasks.decision.life import Life
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
 

@@ -72,10 +72,20 @@ def gross_misfit(life: Life, past: Past, limits: Thresholds) -> Iterator[Finding
         return
     bands = life.grid.bins_of(0)
     totals = [window.totals for window in windows if window.totals]
-    actual, expected = (np.sum([getattr(each, name)[:, bands] for each in totals], axis=(0, 1)) for name in ("actual", "expected"))
-    deviance, degrees = float(poisson_deviance(actual, expected).sum()), np.count_nonzero(expected) - 1
+    actual, expected = (
+        np.sum([getattr(each, name)[:, bands] for each in totals], axis=(0, 1)) for name in ("actual", "expected")
+    )
+    deviance, degrees = float(poisson_deviance(actual, expected).sum()), int(np.count_nonzero(expected)) - 1
     size, p = float(np.sqrt(max(deviance - degrees, 0) / expected.sum())), chi_squared_tail(deviance, degrees)
     bar = Budget.of("REFIT", windows[-1].span, len(windows), past, limits).whole_life * REFIT_SHARES[Kind.GROSS_MISFIT]
     if size >= limits.gross_error and p < limits.alpha:
         since = windows[0].span.first if windows[0].span and past.repeated else None
-        yield Finding(kind=Kind.GROSS_MISFIT, size=size, p=p, significant=p < bar, material=True, since=since, periods=len(windows))
+        yield Finding(
+            kind=Kind.GROSS_MISFIT,
+            size=size,
+            p=p,
+            significant=p < bar,
+            material=True,
+            since=since,
+            periods=len(windows),
+        )

@@ -1,7 +1,7 @@
 """Steps 1, 2a and 2b: what has moved since the reference, in any shape and from any onset.
 
-For each onset the periods since it are added up, and compared with the reference and the periods before it. A move counts
-if all of these hold:
+For each onset the periods since it are added up, and compared with the reference and the periods before it. A move
+counts if all of these hold:
 
 - it is significant, after Bonferroni's correction for the tests of its shape, at that shape's share of the budget;
 - the model is now off, the same way: a move towards being right is no fault;
@@ -92,7 +92,12 @@ def stretches(life: Life, past: Past, limits: Thresholds) -> list[Stretch]:
     old_misfit = np.full(len(life.grid.axes), _FACE_VALUE) if accepted else None
     onsets = sorted({1} | {len(windows) - length for length in _STRETCH_LENGTHS if length < periods})
     return [
-        Stretch(windows[:at], windows[at:], Comparison(search, up_to[at - 1], from_on[at], old_misfit), budget.for_onset(at - 1))
+        Stretch(
+            windows[:at],
+            windows[at:],
+            Comparison(search, up_to[at - 1], from_on[at], old_misfit),
+            budget.for_onset(at - 1),
+        )
         for at in onsets
     ]
 
@@ -104,7 +109,9 @@ def gini_moves(stretch: Stretch, *, at_face_value: bool = False) -> Moves | None
         return None
 
     def scores(windows: list[WindowTotals]) -> Scores | None:
-        ranked = [(each.claims, rank.ratio, rank.ratio_se) for each in windows if (rank := each.ranking) and rank.ratio_se]
+        ranked = [
+            (each.claims, rank.ratio, rank.ratio_se) for each in windows if (rank := each.ranking) and rank.ratio_se
+        ]
         if not ranked:
             return None
         claims, ratio, se = np.array(ranked).T
@@ -123,7 +130,11 @@ def gini_drops(found: list[Stretch], past: Past, limits: Thresholds) -> Iterator
     readings = [Reading(moves.change[0], moves.se[0]) for _, moves in tests]
     for at, (stretch, moves) in enumerate(tests):
         plain = gini_moves(stretch, at_face_value=True)
-        if not plain or max(moves.z[0], plain.z[0]) >= 0 or has_ended(readings[at], readings[at + 1 :], limits.gini_drop):
+        if (
+            not plain
+            or max(moves.z[0], plain.z[0]) >= 0
+            or has_ended(readings[at], readings[at + 1 :], limits.gini_drop)
+        ):
             continue
         p, bar = float(ndtr(moves.z[0])), stretch.alpha * REFIT_SHARES[Kind.GINI_DROP]
         finding = Finding(
@@ -150,12 +161,16 @@ def shape_moves(found: list[Stretch], past: Past, limits: Thresholds) -> Iterato
             is_large = np.abs(moves.error) >= least_error
             candidates = candidates[np.lexsort((-np.abs(moves.z[candidates]), ~is_large[candidates]))]
             for position in candidates[: _MOST_SEGMENTS if shape in ("segment", "slope") else 3]:
-                whole, *latest = (Reading(each.moves[shape].error[position], each.moves[shape].se[position]) for each in found[at:])
+                whole, *latest = (
+                    Reading(each.moves[shape].error[position], each.moves[shape].se[position]) for each in found[at:]
+                )
                 if not has_ended(whole, latest, least_error):
                     yield _move(stretch, shape, int(position), len(found), least_error, past, limits)
 
 
-def _move(stretch: Stretch, shape: Shape, at: int, onsets: int, least_error: float, past: Past, limits: Thresholds) -> Move:
+def _move(
+    stretch: Stretch, shape: Shape, at: int, onsets: int, least_error: float, past: Past, limits: Thresholds
+) -> Move:
     moves, plain = stretch.moves[shape], stretch.at_face_value[shape]
     error, se, z = moves.error[at], moves.se[at], moves.z[at]
     place = locate(stretch.comparison, shape, at)

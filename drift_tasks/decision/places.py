@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from drift_tasks.decision.findings import Point
-from drift_tasks.stats.arrays import Flags, Floats
+from drift_tasks.stats.arrays import Flags
 from drift_tasks.stats.contrasts import Contrast, Side
 from drift_tasks.stats.grid import Axis
 from drift_tasks.stats.shapes import FEWEST_CLAIMS, Comparison, Pool, Shape
@@ -78,7 +78,7 @@ def picture(compared: Comparison, shape: Shape, at: int) -> list[Point]:
 
     def by_pair(rows: dict[str, Flags], columns: dict[str, Flags]) -> list[Point]:
         def cell(pool: Pool, row: Flags, column: Flags) -> tuple[float, float]:
-            return row @ pool.pair_actual @ column, row @ pool.pair_expected @ column
+            return float(row @ pool.pair_actual @ column), float(row @ pool.pair_expected @ column)
 
         return [
             point
@@ -112,7 +112,10 @@ def picture(compared: Comparison, shape: Shape, at: int) -> list[Point]:
             return by_pair(*(halves(search.sides[side[at]]) for side in search.pockets))
         case "interaction":
             axis, contrast = _crossing(compared, at)
-            rows = {grid.axes[axis].labels[code - grid.starts[axis]]: np.arange(grid.crossed_bins) == code for code in on_axis(axis)}
+            rows = {
+                grid.axes[axis].labels[code - grid.starts[axis]]: np.arange(grid.crossed_bins) == code
+                for code in on_axis(axis)
+            }
             high = np.flatnonzero(contrast.weights > 0)
             return by_pair(rows, halves(Side(contrast.axis, int(high[0]), int(high[-1]))))
         case "spread":
@@ -128,7 +131,7 @@ def _crossing(compared: Comparison, at: int) -> tuple[int, Contrast]:
     return search.fans[0][at - products], search.contrasts[search.fans[1][at - products]]
 
 
-def _point(label: str, series: str | None, before: Floats | tuple, since: Floats | tuple) -> list[Point]:
+def _point(label: str, series: str | None, before: tuple[float, float], since: tuple[float, float]) -> list[Point]:
     """Nothing for a cell too small to show."""
     (was, was_due), (actual, due) = before, since
     if min(actual, due) < FEWEST_CLAIMS and due < 4 * FEWEST_CLAIMS:

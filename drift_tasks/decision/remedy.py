@@ -1,15 +1,15 @@
 """Where the model is wrong, and what has moved the outcome rate."""
 
-from drift_tasks.periods import Period, Span
-from drift_tasks.decision.causes import Cause
-from drift_tasks.decision.places import picture
-from drift_tasks.decision.rule import in_this_periods_figures
 from typing import Literal
 
+from drift_tasks.decision.causes import Cause
 from drift_tasks.decision.evidence import Evidence
 from drift_tasks.decision.findings import Finding, Kind, Point
+from drift_tasks.decision.places import picture
+from drift_tasks.decision.rule import in_this_periods_figures
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.frozen import Frozen
+from drift_tasks.periods import Span
 from drift_tasks.stats.cells import Cell
 
 _MAX_OF_A_ROLE = 5  # so that the brief fits on a page
@@ -56,7 +56,9 @@ def brief(causes: list[Cause], evidence: Evidence, limits: Thresholds) -> list[B
 
     def item(role: BriefRole, feature: str | None, cell: Cell, explained_by: int | None = None) -> BriefItem:
         against = evidence.reference.period
-        return BriefItem(role=role, feature=feature, cell=cell, excess=cell.excess, explained_by=explained_by, against=against)
+        return BriefItem(
+            role=role, feature=feature, cell=cell, excess=cell.excess, explained_by=explained_by, against=against
+        )
 
     def is_off(cell: Cell, tests: int = 1) -> bool:
         return cell.p * tests < limits.alpha and abs(cell.rebalanced - 1) >= limits.local_error

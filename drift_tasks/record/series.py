@@ -38,14 +38,6 @@ def memory(entries: list[Entry], period: Period, version: str, recalibrations: l
     )
 
 
-def anchor(entries: list[Entry], period: Period, version: str) -> Period | None:
-    """The version's accepted window: where a REFIT was last overridden, or else its first reference."""
-    own = counting(entries, period, version)
-    accepted = [entry.period for entry in own if entry.refit_overridden]
-    references = [entry.reference.last for entry in own if entry.verdict != "NO_VERDICT"]
-    return next(iter([*accepted[-1:], *references]), None)
-
-
 def current(entries: list[Entry]) -> Entry | None:
     """The run that speaks for the model now. Its version is the model's."""
     return _latest(_for_the_model(entries))

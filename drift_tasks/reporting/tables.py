@@ -27,12 +27,6 @@ P_VALUE = Style(fmt.p_value, "0.0000")
 SETTING = Style(lambda value: f"{value:g}", "General")
 
 _BOTH: tuple[Role, Role] = ("reference", "monitor")
-_MEASURES = {
-    "gini_ratio": "Mix-adjusted Gini",
-    "tilt": "Tilt of the bands",
-    "bend": "Bend of the bands",
-    "log_ae": "A/E",
-}
 
 
 @dataclass(frozen=True)
@@ -79,10 +73,8 @@ def gini(result: Result) -> Table:
         normalised = test.reference_normalised, test.monitor_normalised
         rows.append(("Normalised", *normalised, None, None, None, None))
         name = "Mix-adjusted" + (f", {terms.tested(result).noun}" if result.complement else "")
-        anchor = f"{name}, against {terms.label(result, 'anchor')}" if "anchor" in result.windows else ""
-        for label, each in ((name, test.adjusted), (anchor, test.adjusted_to_anchor)):
-            if each:
-                rows.append((label, each.benchmark, test.monitor_ranking.gini, each.change, each.se, each.z, each.p))
+        if each := test.adjusted:
+            rows.append((name, each.benchmark, test.monitor_ranking.gini, each.change, each.se, each.z, each.p))
     columns = {"Gini": TEXT, "Before": RATIO, "Now": RATIO, "Change": RATIO, "SE": RATIO, "z": SCORE, "p": P_VALUE}
     return Table("Gini", columns, rows)
 
@@ -139,7 +131,7 @@ def periods(result: Result) -> Table:
 def trend_tests(result: Result) -> Table:
     rows = [
         (
-            _MEASURES[c.measure],
+            fmt.capital(c.finding.kind.replace("_", " ")),
             c.scope,
             c.finding.size,
             c.z,
@@ -149,7 +141,7 @@ def trend_tests(result: Result) -> Table:
         )
         for c in result.trend.creeps
     ]
-    columns = {"Slope of": TEXT, "Scope": TEXT, "Fitted change": RATIO, "z": SCORE, "p": P_VALUE}
+    columns = {"Finding": TEXT, "Scope": TEXT, "Size": RATIO, "z": SCORE, "p": P_VALUE}
     return Table("Trend tests", columns | {"Clear if p is under": DEVIANCE, "Alarm": TEXT}, rows)
 
 

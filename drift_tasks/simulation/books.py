@@ -1,6 +1,6 @@
 """A population of risks with its model's predictions, from which windows with a known truth are drawn."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Self
 
@@ -40,6 +40,7 @@ class Book:
     claims_per_row: float
     dispersion: float = 1.0  # of counts
     claim_sizes: Tail | Floats = "lognormal"  # a shape, or a real book's amounts over their expected size
+    ranks: dict[str, Floats] = field(default_factory=dict)  # of its numeric features, kept once worked out
 
     @property
     def family(self) -> Family:

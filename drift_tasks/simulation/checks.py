@@ -1,7 +1,7 @@
 """Whether the report's intervals and stated power mean what they say."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 from numpy.random import Generator
 
@@ -14,15 +14,39 @@ from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.tails import Z_95
 
 _LEVEL = 1.09
+_INTERVALS = ("A/E and the factor", "a band's A/E", "a segment's A/E", "the change in mix-adjusted Gini")
+
+
+Answer = bool | float | None  # whether it happened, or how large it was; None where the question does not arise
+
+
+@dataclass(frozen=True)
+class Aim:
+    at_least: float = 0.0
+    at_most: float = 1.0
+
+    def __post_init__(self) -> None:
+        if self.at_least <= 0 and self.at_most == 1:
+            raise ValueError("An aim of 0 to 1 could not be missed.")
 
 
 @dataclass(frozen=True)
 class Check:
-    """Something that happens or not in a run, and how often it should. One run may answer several, by name."""
+    """Something that happens or not in a run, and how often it should.
 
-    run: Callable[[Generator], bool | dict[str, bool]]
-    at_least: float = 0.0
-    at_most: float = 1.0
+    One run may answer several questions, by name. Each then has this check's bounds, or its own in `aims`. A check
+    with no bounds is a measurement, and is shown without an aim.
+    """
+
+    run: Callable[[Generator], bool | Mapping[str, Answer]]
+    at_least: float | None = None
+    at_most: float | None = None
+    aims: Mapping[str, Aim] = field(default_factory=dict)
+
+    def aim(self, question: str) -> Aim | None:
+        if self.at_least is None and self.at_most is None:
+            return self.aims.get(question)
+        return self.aims.get(question) or Aim(self.at_least or 0.0, 1.0 if self.at_most is None else self.at_most)
 
 
 def interval_checks(book: Book, claims: float) -> dict[str, Check]:
@@ -36,7 +60,7 @@ def interval_checks(book: Book, claims: float) -> dict[str, Check]:
     def covered(rng: Generator) -> dict[str, bool]:
         result = assessed(model * _LEVEL, rng)
         if not (result.recalibration and result.autocalibration and result.gini and result.gini.adjusted):
-            return {}
+            return dict.fromkeys(_INTERVALS, False)  # an interval that is missing covers nothing
         cells = {"a band's A/E": result.autocalibration.bands, "a segment's A/E": result.segments[book.region.feature]}
         chosen = {name: table[rng.integers(len(table))] for name, table in cells.items()}
         return {

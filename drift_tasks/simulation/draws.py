@@ -8,8 +8,7 @@ import numpy as np
 from drift_tasks.assessment.assessor import Assessor
 from drift_tasks.assessment.result import Result
 from drift_tasks.assessment.run_info import RunInfo
-from drift_tasks.config.spec import Resamples
-from drift_tasks.decision.memory import Memory
+from drift_tasks.config.spec import ModelSpec, Resamples
 from drift_tasks.periods import Span
 from drift_tasks.simulation.books import Book, take
 from drift_tasks.sources.window import Maturity, Outcomes, Window, WindowInfo, Windows
@@ -48,10 +47,13 @@ def draw_window(
     return Window(info, lambda: exposure, lambda: outcomes, cache(lambda name: take(book.features[name], rows)))
 
 
-def judge(book: Book, windows: Windows, memory: Memory | None = None, *, rolling: bool = False) -> Result:
-    """The verdict does not depend on the bootstrap, so it is skipped."""
-    spec = book.spec.model_copy(update={"resamples": Resamples(routine=0)})
-    return Assessor(spec, windows, RunInfo(rolling_reference=rolling, synthetic=True)).run(memory)
+def judge(book: Book, windows: Windows) -> Result:
+    return Assessor(without_bootstrap(book.spec), windows, RunInfo(synthetic=True)).run()
+
+
+def without_bootstrap(spec: ModelSpec) -> ModelSpec:
+    """The verdict does not depend on it."""
+    return spec.model_copy(update={"resamples": Resamples(routine=0)})
 
 
 def _outcomes(

@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 
 from drift_tasks.simulation.books import Book
 from drift_tasks.simulation.worlds import rebalanced
-from drift_tasks.stats.arrays import Categories, Flags, Floats
+from drift_tasks.stats.arrays import Categories, Flags, Floats, Integers
 
 _POCKET_SHARES = (0.03, 0.2)  # of the expected outcome
 _WIDEST_SD = 3  # a raw value further out than this is taken as this far, as a tariff would cap it
@@ -79,13 +79,19 @@ def pocket(book: Book, rng: Generator) -> Drift:
 def crossing(book: Book, rng: Generator) -> Drift:
     """Two factors crossed, so that each one's own A/E stays nearly level."""
     one, other = _two(book, rng)
-    return Drift(_standard(_side(book, one, rng, 0.5)) * _standard(_side(book, other, rng, 0.5)), frozenset({one, other}))
+    return Drift(
+        _standard(_side(book, one, rng, 0.5)) * _standard(_side(book, other, rng, 0.5)), frozenset({one, other})
+    )
 
 
 def changing_slope(book: Book, rng: Generator) -> Drift:
     one = _pick(book, rng, numeric=True)
     other = _pick(book, rng, but=one)
-    by = _standard(_side(book, other, rng, 0.5)) if isinstance(book.features[other], Categories) else _scale(book, other, rng)
+    by = (
+        _standard(_side(book, other, rng, 0.5))
+        if isinstance(book.features[other], Categories)
+        else _scale(book, other, rng)
+    )
     return Drift(_scale(book, one, rng) * by, frozenset({one, other}))
 
 
@@ -124,7 +130,7 @@ def _two(book: Book, rng: Generator) -> tuple[str, str]:
     return one, _pick(book, rng, but=one)
 
 
-def _common(values: Categories) -> Floats:
+def _common(values: Categories) -> Integers:
     shares = np.bincount(values.codes + 1)[1:] / len(values.codes)
     return np.flatnonzero((shares >= _LEAST_CATEGORY) & (shares <= 1 - _LEAST_CATEGORY))
 

@@ -17,15 +17,22 @@ from scipy.stats import binomtest
 from drift_tasks.decision.memory import Verdict
 from drift_tasks.frozen import Frozen
 from drift_tasks.simulation.books import Book
-from drift_tasks.simulation.checks import Check, interval_checks
-from drift_tasks.simulation.histories import trend_checks
+from drift_tasks.simulation.checks import Answer, Check, interval_checks
+from drift_tasks.simulation.life_checks import life_checks, trend_checks
 from drift_tasks.simulation.scenarios import Scenario, verdict_scenarios
+from drift_tasks.simulation.shape_checks import shape_checks
 from drift_tasks.stats import parallel
 
 log = logging.getLogger(__name__)
 
-Suite = Literal["verdicts", "intervals", "immature", "trend"]
-DEFAULT_CLAIMS: dict[Suite, int] = {"verdicts": 7000, "intervals": 7000, "trend": 3500}
+Suite = Literal["verdicts", "intervals", "immature", "trend", "life", "shapes"]
+DEFAULT_CLAIMS: dict[Suite, int] = {"verdicts": 7000, "intervals": 7000, "trend": 3500, "shapes": 7000}
+_CHECKS: dict[Suite, Callable[[Book, float], dict[str, Check]]] = {
+    "intervals": interval_checks,
+    "trend": trend_checks,
+    "life": life_checks,
+    "shapes": shape_checks,
+}
 
 
 class Rate(Frozen):
@@ -56,10 +63,13 @@ class ScenarioRow(Frozen):
 
 
 class CheckRow(Frozen):
+    """A share of the runs, or a mean over them. It has neither if the question arose in none."""
+
     check: str
-    rate: Rate
-    at_least: float
-    at_most: float
+    rate: Rate | None
+    mean: float | None
+    at_least: float | None
+    at_most: float | None
 
 
 class Validation(Frozen):
@@ -100,14 +110,14 @@ class _Study:
             return {name: Scenario(cast(Verdict, truth), run) for name, (truth, run) in IMMATURE.items()}
         if self.suite == "verdicts":
             return verdict_scenarios(self.book, self.claims)
-        return (trend_checks if self.suite == "trend" else interval_checks)(self.book, self.claims)
+        return _CHECKS[self.suite](self.book, self.claims)
 
-    def run(self, name: str, number: int) -> _Outcome | dict[str, bool]:
+    def run(self, name: str, number: int) -> _Outcome | dict[str, Answer]:
         """Each run has its own seed, so the figures do not depend on the number of processes."""
         trial, rng = self.trials[name], np.random.default_rng([self.seed, zlib.crc32(name.encode()), number])
         if isinstance(trial, Check):
             answer = trial.run(rng)
-            return {f"{name} {k}": v for k, v in answer.items()} if isinstance(answer, dict) else {name: answer}
+            return dict(answer) if isinstance(answer, Mapping) else {"": bool(answer)}
         result = trial.run(rng)
         first = next(((item.feature, item.cell and item.cell.label) for item in result.brief), None)
         ae, textbook = result.ae.ratio if result.ae else None, result.textbook_verdict or "NO_VERDICT"
@@ -126,7 +136,7 @@ def validate(
             log.info("Simulating %s (%d of %d)", name, done, len(study.trials))
             answers = run_all(name, runs)
             if isinstance(trial, Check):
-                checks += _check_rows(trial, cast(list[dict[str, bool]], answers))
+                checks += _check_rows(name, trial, cast(list[dict[str, Answer]], answers))
             else:
                 scenarios.append(_scenario_row(name, trial, cast(list[_Outcome], answers)))
     harmless = [row for row in scenarios if row.truth != "REFIT"]
@@ -137,7 +147,7 @@ def validate(
     return Validation(
         suite=suite,
         family=book.spec.family,
-        claims=None if suite == "immature" else study.claims,
+        claims=None if suite == "immature" else study.claims or None,
         runs=runs,
         seed=seed,
         scenarios=scenarios,
@@ -167,10 +177,18 @@ def _scenario_row(name: str, scenario: Scenario, outcomes: list[_Outcome]) -> Sc
     )
 
 
-def _check_rows(check: Check, answers: list[dict[str, bool]]) -> Iterator[CheckRow]:
-    for name in dict.fromkeys(name for answer in answers for name in answer):
-        held = [bool(answer[name]) for answer in answers if name in answer]
-        yield CheckRow(check=name, rate=Rate.of(sum(held), len(held)), at_least=check.at_least, at_most=check.at_most)
+def _check_rows(name: str, check: Check, runs: list[dict[str, Answer]]) -> Iterator[CheckRow]:
+    """A question that a run leaves out counts as a no. Only a None says that it did not arise."""
+    for question in dict.fromkeys([*check.aims, *(question for run in runs for question in run)]):
+        answers = [answer for run in runs if (answer := run.get(question, False)) is not None]
+        is_a_share, aim = all(isinstance(answer, bool | np.bool_) for answer in answers), check.aim(question)
+        yield CheckRow(
+            check=f"{name}: {question}" if question else name,
+            rate=Rate.of(int(sum(answers)), len(answers)) if answers and is_a_share else None,
+            mean=None if is_a_share else float(np.mean(answers)),
+            at_least=aim.at_least if aim else None,
+            at_most=aim.at_most if aim else None,
+        )
 
 
 _worker: dict[str, _Study] = {}
@@ -181,12 +199,12 @@ def _start_worker(suite: Suite, book: Book, claims: float, seed: int) -> None:
     _worker["study"] = _Study(suite, book, claims, seed)
 
 
-def _run_in_worker(name: str, number: int) -> _Outcome | dict[str, bool]:
+def _run_in_worker(name: str, number: int) -> _Outcome | dict[str, Answer]:
     return _worker["study"].run(name, number)
 
 
 @contextmanager
-def _runner(study: _Study, processes: int) -> Iterator[Callable[[str, int], list[_Outcome | dict[str, bool]]]]:
+def _runner(study: _Study, processes: int) -> Iterator[Callable[[str, int], list[_Outcome | dict[str, Answer]]]]:
     if processes == 1:
         yield lambda name, runs: [study.run(name, number) for number in range(runs)]
         return

@@ -23,6 +23,7 @@ from drift_tasks.sources.units import number_policies
 from drift_tasks.sources.values import NO_DAY, NO_KEY
 from drift_tasks.sources.window import Outcomes, Window, WindowInfo
 from drift_tasks.stats.arrays import Flags, Floats, Integers
+from drift_tasks.stats.folds import folds_of_policies
 
 
 def scored_needs(spec: ModelSpec, *, spanning: bool = False) -> list[Need]:
@@ -54,7 +55,7 @@ def check_has_rows(table: Table) -> None:
 def scored_window(
     table: Table, spec: ModelSpec, *, role: str, label: str, period: Span | None, as_at: date | None
 ) -> Window:
-    """`role` is reference, monitor or anchor."""
+    """`role` is reference, monitor or earlier."""
     check_has_rows(table)
     columns = _columns(spec)
     rows = _read_rows(table, spec)
@@ -205,7 +206,8 @@ def _checked_outcomes(rows: _ScoredRows, spec: ModelSpec, table: Table, kept: Ro
     if not spec.traits.has_amounts:
         checks.check_actual_is_total(actual, exposure, columns.actual, table.name)
     unit = None if rows.key is None else number_policies(rows.key)
-    return Outcomes(actual, exposure, rate, unit, rows.claim_count, rows.excess)
+    fold = None if rows.key is None else folds_of_policies(rows.key)
+    return Outcomes(actual, exposure, rate, unit, rows.claim_count, rows.excess, fold=fold)
 
 
 def _part(table: Table, columns: Columns, kept: Rows, span: Span | None) -> Integers | None:

@@ -43,7 +43,7 @@ def clear(folder: UPath) -> None:
         Path(folder.path).mkdir(mode=0o700, parents=True, exist_ok=True)
         Path(folder.path).chmod(0o700)
     folder.fs.invalidate_cache()
-    patterns = (MANIFEST, "reference-*.parquet", "monitor-*.parquet", "anchor-*.parquet", "*.partial")
+    patterns = (MANIFEST, "reference-*.parquet", "monitor-*.parquet", "*.partial")
     for path in [path for pattern in patterns for path in folder.glob(pattern)]:
         path.unlink(missing_ok=True)
 
@@ -78,7 +78,7 @@ def open_windows(folder: UPath) -> Windows:
         manifest = Manifest.model_validate_json(_read(folder / MANIFEST))
     except ValidationError:
         raise InputError(f"{folder / MANIFEST} is damaged, or was written by a later release.") from None
-    return Windows(**{role: _open(folder, stored) for role, stored in manifest.windows.items()})
+    return Windows(_open(folder, manifest.windows["reference"]), _open(folder, manifest.windows["monitor"]))
 
 
 def _open(folder: UPath, stored: StoredWindow) -> Window:

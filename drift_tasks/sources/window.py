@@ -119,4 +119,3 @@ class Window:
 class Windows:
     reference: Window
     monitor: Window
-    anchor: Window | None = None  # the version's first accepted window, beside a rolling reference

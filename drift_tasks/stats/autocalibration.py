@@ -40,14 +40,6 @@ class Autocalibration(Frozen):
     movement: BandMovement
 
 
-class Shape(Frozen):
-    """One window's rebalanced A/E across its own bands, as a line and a curve. Both have the same standard error."""
-
-    tilt: float | None
-    bend: float | None
-    se: float
-
-
 @dataclass(frozen=True)
 class Bands:
     labels: list[str]
@@ -127,16 +119,6 @@ def movement(monitor: Cells, shift: Shift, level_change: float = 1.0) -> BandMov
         tilt_p=two_sided(z),
         common=shift.common * level_change,
     )
-
-
-def shape(sample: Sample) -> Shape:
-    bins = band_bins(sample)
-    cells = tabulate(sample, bins.codes(sample.predicted), len(bins.labels))
-    weight, error = cells.balanced / cells.variance_to_mean, divide(cells.actual, cells.balanced, 1) - 1
-    line = standardise(log_rates(cells), weight)
-    curve = standardise(line**2 - line * np.average(line**3, weights=weight), weight)
-    tilt, bend = (float(np.average(x * error, weights=weight)) if x.any() else None for x in (line, curve))
-    return Shape(tilt=tilt, bend=bend, se=1 / np.sqrt(weight.sum()))
 
 
 def log_rates(cells: Cells) -> Floats:

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from drift_tasks.stats.arrays import Floats
+from drift_tasks.stats.arrays import Floats, Integers
 from drift_tasks.stats.cells import divide, poisson_deviance
 
 LEAST_OLD_MISFIT = 0.05  # τ is never taken as less: a small reference cannot show that a model had none
@@ -60,8 +60,8 @@ def contrast_moves(before: Scores, since: Scores, old_misfit: Floats | float) ->
 def cell_moves(before: tuple[Floats, Floats], since: tuple[Floats, Floats], rest: Floats, old_misfit: Floats) -> Moves:
     """The same for cells, each given as (actual, expected), by Poisson likelihood ratio since they may be small.
 
-    Credibility here is 1 / τ² more claims in the earlier reading, at an A/E of 1. `rest` is the share of the book outside
-    the cell: rebalancing has taken up the other part of its error, and of its noise.
+    Credibility here is 1 / τ² more claims in the earlier reading, at an A/E of 1. `rest` is the share of the book
+    outside the cell: rebalancing has taken up the other part of its error, and of its noise.
     """
     prior = 1 / np.square(old_misfit)
     (was, was_due), (actual, due) = (values + prior for values in before), since
@@ -74,17 +74,17 @@ def cell_moves(before: tuple[Floats, Floats], since: tuple[Floats, Floats], rest
     return Moves(ratio - 1, np.sqrt(variance), change, np.sqrt(variance + rest / was), z)
 
 
-def old_misfit_sizes(actual: Floats, expected: Floats, axis_of_bin: Floats) -> Floats:
+def old_misfit_sizes(actual: Floats, expected: Floats, axis_of_bin: Integers) -> Floats:
     """τ for each axis, by the method of moments: χ² exceeds its degrees of freedom by τ² Σ expected × (1 − Σ shares²).
 
-    An axis has too few bins to measure its own τ well. It takes the whole book's, unless its own is larger even after one
-    standard error is taken off χ².
+    An axis has too few bins to measure its own τ well. It takes the whole book's, unless its own is larger even
+    after one standard error is taken off χ².
     """
 
     def by_axis(values: Floats) -> Floats:
-        return np.bincount(axis_of_bin.astype(int), values)
+        return np.bincount(axis_of_bin, values).astype(float)
 
-    chi_squared, degrees = by_axis(divide(np.square(actual - expected), expected)), by_axis(expected > 0) - 1
+    chi_squared, degrees = by_axis(divide(np.square(actual - expected), expected)), by_axis(np.sign(expected)) - 1
     weight = by_axis(expected) - divide(by_axis(np.square(expected)), by_axis(expected))
     book = (chi_squared - degrees).sum() / max(weight.sum(), _NO_EVIDENCE)
     own = divide(chi_squared - degrees - np.sqrt(2 * np.maximum(degrees, 0)), weight)

@@ -30,7 +30,9 @@ def folds_of_rows(sample: Sample, codes: list[Integers]) -> Integers:
         content *= _MIX
         content += bins.astype(np.uint8, copy=False)
     folds = np.empty_like(dealt)
-    folds[np.argsort(content + _scattered(sample.predicted.astype(np.float32).view(np.uint32).astype(np.uint64)))] = dealt
+    folds[np.argsort(content + _scattered(sample.predicted.astype(np.float32).view(np.uint32).astype(np.uint64)))] = (
+        dealt
+    )
     return folds
 
 

@@ -1,6 +1,5 @@
-"""The bins on which a model version's periods are added up. They stay fixed through its life, so totals can be pooled."""
+"""The bins on which a version's periods are added up. They stay fixed through its life, so that totals pool."""
 
-from drift_tasks.stats.policies import Policies
 from functools import cached_property
 from typing import Self
 
@@ -9,6 +8,7 @@ import numpy as np
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import Categories, FeatureValues, Integers
 from drift_tasks.stats.binning import Bins
+from drift_tasks.stats.policies import Policies
 
 # Work and storage grow with the square of these, and a tariff's main factors are seldom more.
 MOST_CROSSED_FEATURES, _MOST_CROSSED_BINS = 16, 320
@@ -52,7 +52,8 @@ class Grid(Frozen):
     @classmethod
     def of(cls, bands: Axis, features: list[Axis], log_rates: list[float], factor_in_force: float = 1.0) -> Self:
         """`features` come in order of importance. One with too many bins to be crossed gives way to the next."""
-        crossed, others = [bands], []
+        crossed = [bands]
+        others: list[Axis] = []
         for axis in features:
             bins = sum(len(each.labels) for each in (*crossed, axis))
             fits = len(crossed) <= MOST_CROSSED_FEATURES and bins <= _MOST_CROSSED_BINS
@@ -78,8 +79,13 @@ class Grid(Frozen):
             known = {*axis.bins.levels, *axis.added}
             new = [name for name in now[axis.feature].levels if name not in known] if axis.feature else []
             axes.append(axis.model_copy(update={"added": axis.added + new}))
-        return type(self)(**dict(self) | {"axes": axes})
+        return type(self)(
+            axes=axes, crossed=self.crossed, log_rates=self.log_rates, factor_in_force=self.factor_in_force
+        )
 
     def places_in(self, grown: "Grid") -> Integers:
         """Where each bin stands in a grid that has grown from this one."""
         return np.concatenate([grown.starts[at] + np.arange(len(axis.labels)) for at, axis in enumerate(self.axes)])
+
+
+NO_GRID = Grid(axes=[], crossed=0, log_rates=[])  # of a life that has had no outcomes yet

@@ -74,8 +74,8 @@ def correction(sample: Sample, ae: Level) -> Correction | None:
 def odds_for(factor: float, ae: Level, shift: float) -> float:
     """The odds factor that multiplies the expected outcomes by `factor`, in a window that `shift` brings to its A/E.
 
-    A book answers to its odds as one risk with some probability q does: factor = odds / (1 − q + q × odds). The window's
-    own A/E and shift give q, and where they are too near balance to, its mean probability stands in.
+    A book answers to its odds as one risk with some probability q does: factor = odds / (1 − q + q × odds). The
+    window's own A/E and shift give q, and where they are too near balance to, its mean probability stands in.
 
     >>> round(odds_for(2, Level(actual=20, expected=20, exposure=100, ratio=1), 0), 3)
     2.667

@@ -82,13 +82,16 @@ def doubts(periods: Sequence[LevelTotals]) -> tuple[float, float]:
 
 
 def season_of(wanted: Sequence[Period], known: Sequence[LevelTotals]) -> Reading | None:
-    """How far the seasons of the `wanted` periods stood from the whole year, in the latest whole years that are `known`.
+    """How far the seasons of the `wanted` periods stood from their year, in the latest whole years that are `known`.
 
     It is shrunk by its credibility, from how much more the seasons differ than noise would make them. None without a
     whole year.
     """
     per_year = wanted[0].per_year
-    seasons = [[each for each in known if each.period and each.period.number % per_year == season] for season in range(per_year)]
+    seasons = [
+        [each for each in known if each.period and each.period.number % per_year == season]
+        for season in range(per_year)
+    ]
     years = min(map(len, seasons))
     if not years:
         return None
@@ -107,12 +110,13 @@ def present_level(periods: Sequence[LevelTotals]) -> tuple[float, float, float, 
     """The log A/E that holds now: its posterior mean and 95% interval, and the position of its likeliest onset.
 
     The level is taken to have been constant since an onset, which is as likely to be the first period as any later one.
-    Before that it was in balance or, as likely, at another level. A level has a Laplace prior, which takes back the luck of
-    a reading that only just raised an alarm, and leaves a large or well-measured shift nearly whole. A posterior is not
-    biased by when one chose to stop and look at it.
+    Before that it was in balance or, as likely, at another level. A level has a Laplace prior, which takes back the
+    luck of a reading that only just raised an alarm, and leaves a large or well-measured shift nearly whole. A
+    posterior is not biased by when one chose to stop and look at it.
     """
     actual, expected, variance, expected_se = (
-        np.array([getattr(each, name) for each in periods]) for name in ("actual", "expected", "variance", "expected_se")
+        np.array([getattr(each, name) for each in periods])
+        for name in ("actual", "expected", "variance", "expected_se")
     )
     one_claim = variance.sum() / actual.sum() + np.square(expected_se) * expected  # turns outcomes into Poisson counts
     claims, due = np.cumsum(actual / one_claim), np.cumsum(expected / one_claim)

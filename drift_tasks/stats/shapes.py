@@ -9,8 +9,8 @@
 | interaction | one feature's slope has come to differ along another | contrasts, and a χ² over categories |
 | spread | all the features together have moved more than noise would | χ², allowing for their correlation |
 
-Each is the score test of adding that term to a GLM that has the model as its offset, less the old misfit that the earlier
-totals make credible (credibility.py).
+Each is the score test of adding that term to a GLM that has the model as its offset, less the old misfit that the
+earlier totals make credible (credibility.py).
 """
 
 from dataclasses import dataclass
@@ -100,7 +100,10 @@ class Search:
         }
 
     def by_axis(self, values: Floats) -> Floats:
-        return np.add.reduceat(values, self.grid.starts[: len(self.grid.axes) if len(values) > self.grid.crossed_bins else self.grid.crossed])
+        return np.add.reduceat(
+            values,
+            self.grid.starts[: len(self.grid.axes) if len(values) > self.grid.crossed_bins else self.grid.crossed],
+        )
 
 
 class Comparison:
@@ -108,8 +111,9 @@ class Comparison:
 
     def __init__(self, search: Search, before: Pool, since: Pool, old_misfit: Floats | None = None) -> None:
         self.search, self.before, self.since = search, before, since
-        estimated = old_misfit is None
-        self.old_misfit = old_misfit_sizes(before.actual, before.expected, search.axis_of_bin) if estimated else old_misfit
+        if old_misfit is None:
+            old_misfit = old_misfit_sizes(before.actual, before.expected, search.axis_of_bin)
+        self.old_misfit: Floats = old_misfit
 
     def moves(self) -> dict[Shape, Moves]:
         """In the order of the search's own lists."""
@@ -180,7 +184,9 @@ class Comparison:
         now, then = (self.search.by_axis(old * pool.expected) / pool.claims for pool in (self.since, self.before))
         return now / then
 
-    def _cells(self, before: tuple[Floats, Floats], since: tuple[Floats, Floats], expected: Floats, old_misfit: Floats) -> Moves:
+    def _cells(
+        self, before: tuple[Floats, Floats], since: tuple[Floats, Floats], expected: Floats, old_misfit: Floats
+    ) -> Moves:
         rest = np.maximum(1 - expected / self.since.claims, 0)
         testable = (rest > 1e-6) & (np.maximum(*since) >= FEWEST_CLAIMS)
         return cell_moves(before, since, np.where(testable, rest, 0), old_misfit)
@@ -194,7 +200,9 @@ class Comparison:
             for table in (pool.pair_actual, pool.pair_expected)
         )
         mix = self._mix_effect[one] * self._mix_effect[other]
-        return self._cells((was, was_due * mix), (actual, due), due, np.maximum(self.old_misfit[one], self.old_misfit[other]))
+        return self._cells(
+            (was, was_due * mix), (actual, due), due, np.maximum(self.old_misfit[one], self.old_misfit[other])
+        )
 
     def _interactions(self) -> Moves:
         search = self.search
@@ -204,22 +212,38 @@ class Comparison:
 
         def products(within: Scores) -> Scores:
             """The regression of the slopes within one feature's bins on that feature's own contrast."""
-            score, information = (search.by_axis(values)[search.axis_of_contrast[first], second] for values in vars(within).values())
-            moment, square = ((powers.T @ within.information)[first, second] for powers in (weights, np.square(weights)))
+            score, information = (
+                search.by_axis(values)[search.axis_of_contrast[first], second] for values in vars(within).values()
+            )
+            moment, square = (
+                (powers.T @ within.information)[first, second] for powers in (weights, np.square(weights))
+            )
             mean = divide(moment, information)
-            return Scores((weights.T @ within.score)[first, second] - mean * score, np.maximum(square - mean * moment, 0))
+            return Scores(
+                (weights.T @ within.score)[first, second] - mean * score, np.maximum(square - mean * moment, 0)
+            )
 
         def fan(within: Scores) -> Scores:
             """Each bin's slope, less that of its whole feature."""
-            score, information = (search.by_axis(values)[search.axis_of_bin[: len(weights)]] for values in vars(within).values())
-            return Scores(within.score - within.information * score / np.maximum(information, 1e-300), within.information)
+            score, information = (
+                search.by_axis(values)[search.axis_of_bin[: len(weights)]] for values in vars(within).values()
+            )
+            return Scores(
+                within.score - within.information * score / np.maximum(information, 1e-300), within.information
+            )
 
         old_misfit = float(self.old_misfit.min())
         each = contrast_moves(fan(before), fan(since), old_misfit)
         counted = since.information >= FEWEST_CLAIMS
         statistic, now, agreement, bins, information = (
             search.by_axis(values * counted)[axes, across]
-            for values in (each.z**2, (each.error / each.se) ** 2, each.z * each.error / each.se, counted * 1.0, since.information)
+            for values in (
+                each.z**2,
+                (each.error / each.se) ** 2,
+                each.z * each.error / each.se,
+                counted * 1.0,
+                since.information,
+            )
         )
         change = divide(search.by_axis(counted * each.change**2 * since.information)[axes, across], information)
         fans = _from_chi_squared(statistic, bins - 1, change, now, bins - 1, information, agreement)

@@ -1,10 +1,8 @@
 """A window's effective claims, added up by bin and by pair of bins. Totals add across periods, and hold no row."""
 
-from collections.abc import Callable
-from drift_tasks.stats.folds import FOLDS
 import base64
 import io
-from collections.abc import Sequence
+from collections.abc import Callable
 from itertools import combinations
 from math import prod
 from typing import Annotated, Any, Self
@@ -15,6 +13,7 @@ from pydantic_core import core_schema
 
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.folds import FOLDS
 from drift_tasks.stats.grid import Grid
 from drift_tasks.stats.parallel import parallel_map
 
@@ -125,5 +124,8 @@ def _pairs(grid: Grid, codes: list[Integers], weights: Floats) -> Floats:
     across = np.zeros((grid.crossed_bins,) * 2)
     for table in parallel_map(between, combinations(range(len(packs)), 2), rows=len(weights)):
         across += table
-    within = sum((member.T * np.bincount(cell, weights, len(member))) @ member for cell, member in zip(cells, members, strict=True))
+    within = sum(
+        (member.T * np.bincount(cell, weights, len(member))) @ member
+        for cell, member in zip(cells, members, strict=True)
+    )
     return across + across.T + within

@@ -17,6 +17,8 @@ from drift_tasks.record.folder import MEMORY, RunFolder
 from drift_tasks.record.inputs import stored_configuration
 from drift_tasks.record.series import Entry
 from drift_tasks.sources.window import Window
+from drift_tasks.stats.grid import NO_GRID
+from drift_tasks.steps.run import Run
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +30,10 @@ _IMMATERIAL = {
 
 
 class Carrier:
-    """`counting` holds the run that counts for each earlier period of the version, oldest first."""
+    """`counting` holds the run that counts for each earlier period of the version, oldest first.
+
+    `assessor` gives that of this run's own windows, once they are stored.
+    """
 
     def __init__(
         self,
@@ -36,30 +41,35 @@ class Carrier:
         counting: list[Entry],
         folder_of: Callable[[Entry], RunFolder],
         *,
-        period: Period,
-        reference: Span,
-        is_rolling: bool,
+        run: Run,
         sql: list[str],
+        assessor: Callable[[], Assessor],
     ) -> None:
+        period, reference, self._as_at, self._assessor = run.period, run.reference, run.as_at, assessor
         oldest = period.shifted(-LONGEST_LIFE_YEARS * period.per_year)
         counting = [entry for entry in counting if entry.period >= oldest]
         self._reference = self._first = reference
-        if is_rolling:
-            judged = [entry for entry in counting if entry.verdict != "NO_VERDICT" and not entry.reference_overridden]
+        if run.rolling_reference:
+            judged = [entry for entry in counting if entry.verdict != "NO_VERDICT"]
             self._first = judged[0].reference if judged else reference
         self._entries = {entry.period: entry for entry in counting if entry.period.end > self._first.start}
         self._factors = [(change.start, change.factor) for change in model.recalibrations]
         settings = {key: value for key, value in stored_configuration(model).items() if key not in _IMMATERIAL}
-        self._settings = hashlib.sha256(json.dumps([METHOD_VERSION, settings, sql], sort_keys=True).encode()).hexdigest()
+        self._settings = hashlib.sha256(
+            json.dumps([METHOD_VERSION, settings, sql], sort_keys=True).encode()
+        ).hexdigest()
         self._stored = self._latest_life(folder_of)
+        self._grid = self._stored.grid if self._stored and self._stored.grid.axes else None
         self._windows: dict[Span, WindowTotals] = {}
         if self._stored:
-            self._windows = {each.span: each for each in (self._stored.reference, *self._stored.periods) if each and each.span}
+            self._windows = {
+                each.span: each for each in (self._stored.reference, *self._stored.periods) if each and each.span
+            }
 
-    def stale(self, read_as_at: date | None) -> list[Period]:
+    def stale(self, *, rows_are_shared: bool) -> list[Period]:
         """Those with no totals, with claims that were still developing, or that have been run or recalibrated since.
 
-        `read_as_at` is the date of the rows in hand, where the stored totals may have been made from those very rows.
+        The runs of a backfill share their rows, so there the claims have not developed since the run before.
         """
         wanted = list(self._entries)
         if self._first != self._reference and self._first not in wanted:
@@ -73,29 +83,27 @@ class Carrier:
             window, entry = self._windows.get(period), self._entries.get(period)
             if not window or period.end > changed or (entry and life.read_at and entry.extracted_at > life.read_at):
                 return False
-            return window.settled or life.as_at == read_as_at
+            return window.settled or (rows_are_shared and life.as_at == self._as_at)
 
         return [period for period in wanted if not is_current(period)]
 
-    def read_again(self, assessor: Assessor, period: Period, window: Window) -> None:
-        grid = self._stored.grid if self._stored else assessor.grid()
-        totals = grid and assessor.earlier_totals(window, grid)
+    def read_again(self, period: Period, window: Window) -> None:
+        self._grid = self._grid or self._assessor().grid()
         self._windows.pop(period, None)
-        if totals:
+        if self._grid and (totals := self._assessor().earlier_totals(window, self._grid)):
             self._windows[period] = totals
 
-    def life(self, assessor: Assessor, read_at: datetime, as_at: date) -> Life | None:
-        """The periods before this run's. None where there are no outcomes to cut bins on."""
-        grid = self._stored.grid if self._stored else assessor.grid()
-        return grid and Life(
-            grid=grid,
+    def carried(self, read_at: datetime) -> Life:
+        """The periods before this run's."""
+        return Life(
+            grid=self._grid or NO_GRID,
             reference=self._windows.get(self._first) if self._first != self._reference else None,
             periods=[self._windows[period] for period in self._entries if period in self._windows],
             left_out=[period for period in self._entries if period not in self._windows],
             settings=self._settings,
             factors=self._factors,
             read_at=read_at,
-            as_at=as_at,
+            as_at=self._as_at,
         )
 
     def _latest_life(self, folder_of: Callable[[Entry], RunFolder]) -> Life | None:

@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Callable
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cache, cached_property
 
 from drift_tasks.assessment.assessor import Assessor
 from drift_tasks.assessment.result import Result
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.project import Config
+from drift_tasks.decision.life import Life
 from drift_tasks.decision.memory import Memory
 from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
@@ -31,10 +32,13 @@ from drift_tasks.sources.life.settling import EarlierRun, settle
 from drift_tasks.sources.stored import open_windows
 from drift_tasks.sources.supply import Supply
 from drift_tasks.steps.planning import model_settings
+from drift_tasks.steps.pooling import Carrier
 from drift_tasks.steps.run import Run
 from drift_tasks.storage import location, path_part
 
 log = logging.getLogger(__name__)
+
+_CARRIED = "carried.json"
 
 
 class Conclusion(Frozen):
@@ -74,7 +78,10 @@ class RunInProgress:
         """A `supply` is shared by the runs of a backfill."""
         if supply is None:
             with Supply(model_settings(self.config, self.run.model), self.run.as_at) as own:
-                return self.extract(own)
+                return self._extract(own, is_shared=False)
+        return self._extract(supply, is_shared=True)
+
+    def _extract(self, supply: Supply, *, is_shared: bool) -> None:
         run, entries = self.run, self.record.entries(self.run.model)
         started = datetime.now(UTC)
         try:
@@ -83,22 +90,35 @@ class RunInProgress:
             wanted = None if run.first_period else run.reference
             settled = settle(supply, run.period, wanted, runs, insist=run.reference_overridden)
             model, periods = settled.model, {"reference": settled.reference, "monitor": run.period}
-            if run.rolling_reference and settled.reference != run.period:
-                anchor = series.anchor(entries, run.period, model.version)
-                if anchor and anchor != periods["reference"]:
-                    periods["anchor"] = anchor
-            sql = extract_windows(
-                model, periods, run.as_at, self.folder.extracts, supply=supply, passed_over=settled.passed_over
+            info = RunInfo(
+                model=run.model,
+                mode=run.mode,
+                as_at=run.as_at,
+                rolling_reference=run.rolling_reference,
+                synthetic=self.config.synthetic,
             )
+            carrier = Carrier(
+                model,
+                series.counting(entries, run.period, model.version),
+                self.record.folder,
+                run=run.model_copy(update={"reference": settled.reference}),
+                sql=[query.written for query in supply.queries.values()],
+                assessor=cache(lambda: Assessor(model, open_windows(self.folder.extracts), info)),
+            )
+            sql = extract_windows(
+                model,
+                periods,
+                run.as_at,
+                self.folder.extracts,
+                earlier=carrier.stale(rows_are_shared=is_shared),
+                on_earlier=carrier.read_again,
+                supply=supply,
+                passed_over=settled.passed_over,
+            )
+            self.folder.save_work(_CARRIED, carrier.carried(started))
             inputs = Inputs(
                 run_id=run.id,
-                info=RunInfo(
-                    model=run.model,
-                    mode=run.mode,
-                    as_at=run.as_at,
-                    rolling_reference=run.rolling_reference,
-                    synthetic=self.config.synthetic,
-                ),
+                info=info,
                 periods=dict(periods),
                 reference_overridden=run.reference_overridden,
                 other_length=series.is_other_length(entries, run.period, model),
@@ -123,6 +143,7 @@ class RunInProgress:
         def conclude() -> Conclusion:
             spec, entries = self.inputs.spec, self.record.entries(self.run.model)
             memory = series.memory(entries, self.run.period, spec.version, spec.recalibrations)
+            memory = memory.model_copy(update={"life": self.assessor.life(self.folder.load_work(_CARRIED, Life))})
             return Conclusion(memory=memory, result=self.assessor.run(memory))
 
         return self._step("verdict", Conclusion, conclude)
@@ -140,7 +161,7 @@ class RunInProgress:
         file = f"{self.inputs.extracted_at:%Y%m%dT%H%M%S%f}-{path_part(name)}.json"
         evidence = self.folder.load_work(file, kind)
         if evidence is None:
-            log.info("%s %s: %s", self.run.model, self.run.period, name)
+            log.info("%s %s: %s", self.run.model, self.run.period, name[:1].upper() + name[1:])
             evidence = compute()
             self.folder.save_work(file, evidence)
         return evidence

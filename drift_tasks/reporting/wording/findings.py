@@ -2,15 +2,16 @@
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.findings import Finding, Kind
-from drift_tasks.reporting.wording import basis, terms
+from drift_tasks.reporting.wording import basis, shapes, terms
 from drift_tasks.reporting.wording import formats as fmt
 
 
 def describe(finding: Finding, result: Result) -> str:
     """States what was measured, so it serves both a reason for the verdict and a line of the watch list."""
     size, since = finding.size or 0.0, finding.since
-    p = "" if finding.p is None else f" ({fmt.p_is(finding.p)})"
-    baseline, ae, gini = terms.window(result, finding.against), terms.tested_ae(result), terms.tested_gini(result)
+    notes = [f"pooled from {since}"] * (finding.periods > 1) + ([] if finding.p is None else [fmt.p_is(finding.p)])
+    p = f" ({', '.join(notes)})" if notes else ""
+    baseline, ae, gini = terms.against(result, finding.against), terms.tested_ae(result), terms.tested_gini(result)
     match finding.kind:
         case Kind.GINI_DROP:
             return f"Allowing for the mix of business, the {gini} is {fmt.fixed(-size)} lower than in {baseline}{p}."
@@ -20,6 +21,23 @@ def describe(finding: Finding, result: Result) -> str:
         case Kind.SEGMENT:
             history = "is new" if finding.is_new else "has moved that way"
             return f"{_segment_error(finding, result)}, and {history} since {baseline}{p}."
+        case Kind.POCKET:
+            error, gap = terms.against_expected(1 + size), terms.tested(result).gap(finding.excess or 0)
+            off = f"Business that has {shapes.subject(finding)} is {error} after rebalancing ({gap})"
+            return f"{off}, and has moved that way since {baseline}{p}."
+        case Kind.SLOPE:
+            moved = f"Since {baseline}, {shapes.direction(finding)} have come to run above expected"
+            return f"{moved}: a typical mispricing of {fmt.percent(abs(size))}{p}."
+        case Kind.INTERACTION | Kind.SPREAD:
+            moved = f"Since {baseline}, {shapes.subject(finding)} has come to give"
+            return f"{moved} a typical mispricing of {fmt.percent(abs(size))}{p}."
+        case Kind.REFIT_PAYS:
+            interval = f"95% interval {fmt.percent(finding.low or 0)} to {fmt.percent(finding.high or 0)}"
+            gain = f"a typical mispricing of {fmt.percent(size)} ({interval})"
+            return f"A plain refit of the monitored factors would remove {gain}."
+        case Kind.NOT_APPLIED:
+            factor = f"The factor of {fmt.fixed(1 + size)} is on record"
+            return f"{factor}, but has not reached the predictions. Check that it was deployed."
         case Kind.LOCAL_MISFIT:
             return f"Rebalancing would still leave a typical mispricing of {fmt.percent(size)}{p}."
         case Kind.GROSS_MISFIT:
@@ -30,7 +48,7 @@ def describe(finding: Finding, result: Result) -> str:
         case Kind.SEASON:
             return (
                 f"The {terms.tested(result).rate} is {terms.against_expected(1 + size)}. That looks seasonal: "
-                f"{since} was off the same way, and the last twelve months balance."
+                "earlier years were off the same way at this time of year."
             )
         case Kind.GINI_TREND:
             slide = f"has slid by {fmt.fixed(-size)} over recent periods, from about {since}"
@@ -69,6 +87,15 @@ def headline(finding: Finding, result: Result) -> str:
             where = terms.segment(finding.feature, finding.segment) + (", a new segment," if finding.is_new else "")
             # The size is that of the tested outcome, and the relativity that of the predicted one.
             return f"The relativity for {where} is too {'low' if (size > 0) != result.complement else 'high'}."
+        case Kind.POCKET:
+            where = shapes.subject(finding)
+            return f"The relativity for {where} is too {'low' if (size > 0) != result.complement else 'high'}."
+        case Kind.SLOPE | Kind.INTERACTION:
+            return f"{fmt.capital(shapes.subject(finding))} no longer fits."
+        case Kind.SPREAD:
+            return "Many of the model’s relativities have each drifted a little."
+        case Kind.REFIT_PAYS:
+            return f"A refit would remove a typical mispricing of {fmt.percent(size)}."
         case Kind.OPEN_REFIT:
             return f"The refit called for in {finding.since} is still outstanding."
         case Kind.GINI_DROP:

@@ -55,10 +55,8 @@ def trend(result: Result) -> str:
     alarms = [findings.describe(creep.finding, result) for creep in result.trend.creeps if creep.finding.escalates]
     if alarms:
         return fmt.sentences("Trend alarm.", *alarms)
-    measures = {creep.measure for creep in result.trend.creeps}
-    untested = None if "log_ae" in measures else "The level has too little history to be tested yet."
     own = "This period’s verdict rests on other evidence." if result.verdict != "OK" else None
-    return fmt.sentences("No trend alarm: no slope across the periods is both clear and material.", own, untested)
+    return fmt.sentences("No trend alarm: nothing clear and material has built up over the periods.", own)
 
 
 def trend_status(result: Result) -> str:

@@ -28,8 +28,6 @@ class Segment:
 
 def identity(result: Result) -> dict[str, str]:
     reference = terms.label(result, "reference") + (" (rolling)" if result.run.rolling_reference else "")
-    if "anchor" in result.windows:
-        reference += f" and {terms.label(result, 'anchor')}"
     as_at = "Outcomes as at" if result.model.traits.is_binary else "Claims as at"
     return {
         "Model": fmt.name(result.run.model),

@@ -2,7 +2,7 @@
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.remedy import BriefItem
-from drift_tasks.reporting.wording import basis, terms
+from drift_tasks.reporting.wording import basis, shapes, terms
 from drift_tasks.reporting.wording import formats as fmt
 
 _ROLES = {"cause": "Likely cause", "knock_on": "Knock-on", "band": "Band", "other": "Also off"}
@@ -29,10 +29,11 @@ def correction(result: Result) -> str | None:
 
 
 def doubt(result: Result) -> str | None:
-    """A creep can call for a recalibration before any one period does."""
-    if any(found.kind == "level" for found in result.reasons):
+    """Says what the factor rests on, where that is not simply this period's A/E."""
+    level = result.pooled and result.pooled.level
+    if not level or level.periods == 1:
         return None
-    return "The trend calls for this; the factor rests on this period alone, so check it against the A/E chart."
+    return f"It rests on the {level.periods} periods from {level.since}, whose pooled A/E is {fmt.fixed(level.ratio)}."
 
 
 def what_remains(result: Result) -> str | None:
@@ -58,6 +59,8 @@ def beyond_the_cap(result: Result) -> str | None:
 
 
 def subject(item: BriefItem) -> str:
+    if item.finding and not item.cell and item.tilt is None:
+        return fmt.capital(shapes.subject(item.finding))
     if not item.cell:
         return f"Relativities too {_slope(item)}"
     if item.feature is None:
@@ -77,6 +80,8 @@ def likely_cause(result: Result) -> str | None:
     named = [
         terms.segment(item.feature, item.cell.label, in_prose=True)
         if item.cell
+        else shapes.subject(item.finding)
+        if item.finding and item.tilt is None
         else f"a spread of relativities that is now too {_slope(item)}"
         for item in causes
     ]
@@ -87,7 +92,7 @@ def steepness(item: BriefItem, result: Result) -> str:
     tilt = item.tilt or 0.0
     high, low = ("over", "under") if tilt < 0 else ("under", "over")
     return (
-        f"Since {terms.window(result, item.against)} the A/E has tilted by {fmt.percent(abs(tilt))} for each standard "
+        f"Since {terms.against(result, item.against)} the A/E has tilted by {fmt.percent(abs(tilt))} for each standard "
         f"deviation of the log prediction, towards {high}-predicting high risks and {low}-predicting low ones."
     )
 

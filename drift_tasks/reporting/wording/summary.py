@@ -63,8 +63,7 @@ def evidence(result: Result) -> str:
         figures = f"The figures are for information only. {level(result)}" if result.ae else None
         return fmt.sentences(*causes, figures, "The PSI results need no outcomes, and still stand.")
     # The sentences on the level and on the Gini give these two findings in full.
-    told = [("level", "reference"), ("gini_drop", "reference")]
-    reasons = [found for found in _reasons(result) if (found.kind, found.against) not in told]
+    reasons = [found for found in _reasons(result) if found.kind not in ("level", "gini_drop") or found.periods > 1]
     others = [terms.segment(found.feature, found.segment) for found in reasons[1:] if found.kind == "segment"]
     quoted = reasons[:1] if others else reasons
     gini, ranking_first = ranking(result), result.step == "1"
@@ -128,7 +127,7 @@ def ranking(result: Result) -> str | None:
         return f"{text} The predictions do not vary enough for the ranking to be tested."
     if adjusted.change >= 0:
         reading = "so there is no fall"
-    elif any(found.kind == "gini_drop" and found.against == "reference" for found in result.reasons):
+    elif any(found.kind == "gini_drop" for found in result.reasons):
         reading = "and the shortfall is significant and material"
     elif fmt.fixed(adjusted.benchmark) == fmt.fixed(gini.monitor_ranking.gini):
         reading = "which is much the same"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.evidence import Role
 from drift_tasks.decision.memory import Verdict
+from drift_tasks.periods import Span
 from drift_tasks.reporting.wording import formats as fmt
 
 VERDICT_NAMES: dict[Verdict, str] = {
@@ -102,6 +103,11 @@ def label(result: Result, role: Role) -> str:
 def window(result: Result, role: Role) -> str:
     """A window's name, for the inside of a sentence."""
     return result.windows[role].period or f"the {role} data"
+
+
+def against(result: Result, span: Span | None) -> str:
+    """What a finding has moved from."""
+    return span.replace("..", " to ") if span else window(result, "reference")
 
 
 def segment(feature: str | None, level: str | None, *, in_prose: bool = False) -> str:

@@ -13,8 +13,8 @@ _QUESTIONS: dict[Step, str] = {
     "0": "Are the data unfit to judge?",
     "1": "Has the ranking worsened?",
     "2a": "Have {band}s drifted?",
-    "2b": "Has a segment gone wrong?",
-    "2c": "Is the local misfit gross?",
+    "2b": "Has a rating factor drifted?",
+    "2c": "Would a refit pay anyway?",
     "open_refit": "Is a REFIT still open?",
     "3": "Is the overall level off?",
 }
@@ -70,12 +70,12 @@ def _why_it_differs(result: Result) -> str:
         limit = fmt.setting(result.thresholds.level_error)
         return f"as the {terms.tested_ae(result)} is {limit} or more from 1; but {excuse}"
     reason = result.reasons[0]
-    if reason.since or reason.against == "anchor":
+    if reason.periods > 1 or (reason.against != result.windows["reference"].period and reason.against):
         return "but it sees only two windows, and not the model’s history"
     if reason.kind == "gini_drop":
         return "but its two-sided test of the raw Gini misses a fall that shows once the mix is allowed for"
-    if reason.kind == "segment":
-        return "but it never looks at segments"
+    if reason.kind.step == "2b" or reason.kind == "refit_pays":
+        return "but it never looks at the rating factors"
     return "but it overlooks local misfit whenever GMCB is the larger part"
 
 

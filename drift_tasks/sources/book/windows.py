@@ -23,6 +23,7 @@ from drift_tasks.sources.table import NoRows, Table, read_feature
 from drift_tasks.sources.units import number_policies
 from drift_tasks.sources.window import Outcomes, Reconciliation, Window, WindowInfo
 from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.folds import folds_of_policies
 
 _USUAL_LOAD_DELAY_DAYS = 3
 
@@ -135,7 +136,9 @@ class PoliciesAndClaims:
         amount = None if self._claims.amount is None else self._claims.amount[attached.claim]
         unit = None if len(cover.keys) == len(cover.row) else cover.policy
         rate = self._rates(table, cover, by_term(amount))
-        outcomes = Outcomes(by_term(amount), cover.exposure, rate, unit)
+        outcomes = Outcomes(
+            by_term(amount), cover.exposure, rate, unit, fold=folds_of_policies(cover.keys)[cover.policy]
+        )
         if amount is not None:
             excess = self._excess(amount)
             outcomes = replace(outcomes, claim_count=by_term(None), excess=None if excess is None else by_term(excess))
@@ -149,7 +152,14 @@ class PoliciesAndClaims:
         rows, unit = cover.row[piece], number_policies(cover.policy[piece])
         rate = self._predictions(self._policies[role], rows)
         return (
-            Outcomes(amount, np.ones(len(rows)), rate, unit, excess=self._excess(amount)),
+            Outcomes(
+                amount,
+                np.ones(len(rows)),
+                rate,
+                unit,
+                excess=self._excess(amount),
+                fold=folds_of_policies(cover.keys)[cover.policy[piece]],
+            ),
             rows,
             DayRanges(days, days + 1),
         )

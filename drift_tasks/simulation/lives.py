@@ -1,0 +1,118 @@
+"""A book that is monitored quarter after quarter, each run remembering the earlier ones as the record would."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime, timedelta
+
+import numpy as np
+from numpy.random import Generator
+
+from drift_tasks.assessment.assessor import Assessor
+from drift_tasks.assessment.result import Result
+from drift_tasks.assessment.run_info import RunInfo
+from drift_tasks.config.spec import Recalibration
+from drift_tasks.decision.life import Life
+from drift_tasks.development.days import day_number
+from drift_tasks.periods import Period, Span
+from drift_tasks.record import series
+from drift_tasks.record.entry import Entry
+from drift_tasks.simulation.books import Book
+from drift_tasks.simulation.draws import World, draw_window, without_bootstrap
+from drift_tasks.sources.life.factors import ANNUAL_TERM_DAYS
+from drift_tasks.sources.life.restatement import Restatement
+from drift_tasks.sources.window import Outcomes, Window, Windows
+from drift_tasks.stats.arrays import Categories, FeatureValues, Floats
+
+LAST_OF_REFERENCE = Period.parse("2020Q4")
+_RUN_DAYS, _ACT_DAYS = 30, 45  # after a quarter: when it is run, and from when a factor that it asks for is written
+
+
+@dataclass
+class Team:
+    """Monitors one version of a model. With `obeys`, it applies each factor that it is asked for, at renewal."""
+
+    book: Book
+    claims: float
+    rng: Generator
+    rolling: bool = False
+    obeys: bool = False
+    recalibrations: list[Recalibration] = field(default_factory=list)
+
+    def monitor(self, reference: Sequence[Floats], quarters: Sequence[Floats]) -> Iterator[Result]:
+        """Both give the true rates of each quarter."""
+        first = LAST_OF_REFERENCE.shifted(1 - len(reference))
+        before = _joined([self._draw(rate, first.shifted(at)) for at, rate in enumerate(reference)])
+        entries: list[Entry] = []
+        life: Life | None = None
+        for number, rate in enumerate(quarters, 1):
+            period = LAST_OF_REFERENCE.shifted(number)
+            now = self._draw(rate, period)
+            spec = without_bootstrap(self.book.spec).model_copy(update={"recalibrations": list(self.recalibrations)})
+            restatement = Restatement.of(spec, now, before, period.end + timedelta(days=_RUN_DAYS))
+            windows = Windows(restatement.apply(before), restatement.apply(now))
+            assessor = Assessor(spec, windows, RunInfo(rolling_reference=self.rolling, synthetic=True))
+            life = assessor.life(life)
+            memory = series.memory(entries, period, spec.version, spec.recalibrations)
+            result = assessor.run(memory.model_copy(update={"life": life}))
+            entries.append(_entry(result, period))
+            if self.obeys and result.verdict == "RECALIBRATE" and result.recalibration:
+                written_from = period.end + timedelta(days=_ACT_DAYS)
+                self.recalibrations.append(
+                    Recalibration(written_from=written_from, factor=result.recalibration.to_apply)
+                )
+            before = now if self.rolling else before
+            yield result
+
+    def _draw(self, rate: Floats, period: Period) -> Window:
+        """A term keeps the score that it was written with."""
+        window = draw_window(self.book, World(rate), self.claims, self.rng, period)
+        if not self.obeys:
+            return window
+        rows = window.outcomes()
+        exposed = self.rng.integers(day_number(period.start), day_number(period.end), len(rows.actual))
+        written = (exposed - self.rng.integers(0, ANNUAL_TERM_DAYS, len(exposed))).astype(np.int32)
+        stored = rows.predicted.copy()
+        for change in self.recalibrations:
+            stored[written >= day_number(change.start)] *= change.factor
+        scored = replace(rows, predicted=stored)
+        return replace(window, outcomes=lambda: scored, written=lambda: written)
+
+
+def _joined(windows: list[Window]) -> Window:
+    if len(windows) == 1:
+        return windows[0]
+    parts = [window.outcomes() for window in windows]
+    filled = [name for name, column in vars(parts[0]).items() if column is not None]
+    columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in filled}
+    rows = Outcomes(**columns, part=np.repeat(np.arange(len(parts)), [len(part.actual) for part in parts]))
+
+    def feature(name: str) -> FeatureValues:
+        values = [window.feature(name) for window in windows]
+        if isinstance(values[0], Categories):
+            return Categories(
+                np.concatenate([each.codes for each in values if isinstance(each, Categories)]), values[0].levels
+            )
+        return np.concatenate([np.asarray(each) for each in values])
+
+    span = Span.between(LAST_OF_REFERENCE.shifted(1 - len(windows)), LAST_OF_REFERENCE)
+    return Window(windows[0].info.model_copy(update={"period": span}), lambda: rows.exposure, lambda: rows, feature)
+
+
+def _entry(result: Result, period: Period) -> Entry:
+    ran: date = period.end + timedelta(days=_RUN_DAYS)
+    return Entry(
+        run_id=period,
+        model=result.run.model,
+        version=result.model.version,
+        period=period,
+        reference=result.windows["reference"].period or LAST_OF_REFERENCE,
+        as_at=ran,
+        extracted_at=datetime.combine(ran, datetime.min.time(), UTC),
+        verdict=result.verdict,
+        factor=result.recalibration and result.recalibration.to_apply,
+        digest="",
+        folder="",
+        figures=result.figures,
+        reference_figures=result.reference_figures,
+        recalibrations=result.model.recalibrations,
+    )
