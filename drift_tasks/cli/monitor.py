@@ -73,8 +73,8 @@ def run(
             print_json(result.to_dict())
         else:
             show_result(result)
-        if finished.set_aside:
-            say(styled(f"  {finished.set_aside}", "bold"), stderr=json)
+        if notice := finished.set_aside or finished.overridden:
+            say(styled(f"  {notice}", "bold"), stderr=json)
         say(f"  Report: {short_path(finished.report)}", stderr=json)
         if send:
             statuses.append(_send(config, settings, planned, json))
@@ -123,7 +123,11 @@ def _show_period(model: str, outcome: "Backfilled") -> Status:
     if any(blocker.cause == "not_after_reference" for blocker in load_result(finished.folder).blockers):
         say(f"{model}  {outcome.period}  Charted, but not judged: it does not come after the reference.")
         return Status.SUCCESS
-    say(f"{model}  {outcome.period}  ", verdict_text(finished.verdict), f"  {finished.set_aside or finished.headline}")
+    say(
+        f"{model}  {outcome.period}  ",
+        verdict_text(finished.verdict),
+        f"  {finished.set_aside or finished.overridden or finished.headline}",
+    )
     return status_of(finished.verdict)
 
 

@@ -44,10 +44,12 @@ class Salvage(Frozen):
 
 def outlines(path: Path) -> list[Outline]:
     document = read_document(path)
-    return [
-        _outline(document, name, section, path, _problem(Config, document | {"models": {name: section}}, path))
-        for name, section in model_sections(document, path).items()
-    ]
+    sections = model_sections(document, path)
+
+    def problem(name: str) -> str | None:
+        return _problem(Config, document | {"models": {name: sections[name]}}, path, all_models=list(sections))
+
+    return [_outline(document, name, section, path, problem(name)) for name, section in sections.items()]
 
 
 def salvage(path: Path) -> Salvage:
@@ -91,9 +93,9 @@ def _valid_part(kind: type[Settings], values: Mapping[str, Any], path: Path) -> 
     return validate(kind, valid, origin=path.name, folder=path.parent)
 
 
-def _problem(kind: type[Frozen], values: Mapping[str, Any], path: Path) -> str | None:
+def _problem(kind: type[Frozen], values: Mapping[str, Any], path: Path, **context: Any) -> str | None:
     try:
-        validate(kind, values, origin=path.name, folder=path.parent)
+        validate(kind, values, origin=path.name, folder=path.parent, **context)
     except InputError as error:
         return str(error)
     return None

@@ -24,6 +24,8 @@ from drift_tasks.storage import location, sha256, storage_errors
 
 log = logging.getLogger(__name__)
 
+Stored = dict[str, list[str]]  # each sealed folder, with the names of its events
+
 
 class Record:
     def __init__(self, config: Config) -> None:
@@ -35,8 +37,9 @@ class Record:
         with storage_errors(self.output):
             stored = sealed_runs(self.output, model)
             with self.database.transaction() as connection:
-                entries = _read(connection, model)
-                is_behind = any(_lacking(connection, model, entries, stored))
+                # In this order, an event that is entered meanwhile is either read or seen to be lacking.
+                entered, entries = _entered_events(connection, model), _read(connection, model)
+            is_behind = _lacking_runs(entries, stored) or _lacking_events(entries, stored, entered)
             return self._catch_up(model, stored) if is_behind else entries
 
     def folder(self, entry: Entry) -> RunFolder:
@@ -51,15 +54,13 @@ class Record:
             signed = connection.scalars(select(runs.c.model).join(sign_offs)).all()
             return Counter([*connection.scalars(select(runs.c.model)), *signed])
 
-    def _catch_up(self, model: str, stored: dict[str, list[str]]) -> list[Entry]:
+    def _catch_up(self, model: str, stored: Stored) -> list[Entry]:
         with self.database.lock("index", model), self.database.transaction(write=True) as connection:
             known = _read(connection, model)
-            folders, _ = _lacking(connection, model, known, stored)
             run_folders = {entry.run_id: entry.folder for entry in known}
-            for name in folders:
+            for name in _lacking_runs(known, stored):
                 self._enter_run(connection, model, name, run_folders)
-            known = _read(connection, model)
-            for entry, name in _lacking(connection, model, known, stored)[1]:
+            for entry, name in _lacking_events(_read(connection, model), stored, _entered_events(connection, model)):
                 self._enter_event(connection, entry, name)
             entries = _read(connection, model)
             _note_which_count(connection, model, entries)
@@ -111,14 +112,19 @@ def _read(connection: Connection, model: str) -> list[Entry]:
     return settle([Entry.model_validate(entry) for entry in found], signed)
 
 
-def _lacking(
-    connection: Connection, model: str, entries: list[Entry], stored: dict[str, list[str]]
-) -> tuple[list[str], list[tuple[Entry, str]]]:
-    """The folders that are not entered in full, and the events of entered runs that are not."""
-    # The first release's history did not keep a run's thresholds or features.
+def _entered_events(connection: Connection, model: str) -> set[tuple[str, str]]:
+    rows = connection.execute(select(events).join(runs).where(runs.c.model == model))
+    return {(row.run_id, row.name) for row in rows}
+
+
+def _lacking_runs(entries: list[Entry], stored: Stored) -> list[str]:
+    """The first release's history did not keep a run's thresholds or features, so its runs are read again too."""
     whole = {entry.folder for entry in entries if entry.thresholds}
-    entered = {tuple(row) for row in connection.execute(select(events).join(runs).where(runs.c.model == model))}
-    return [name for name in stored if name not in whole], [
+    return [folder for folder in stored if folder not in whole]
+
+
+def _lacking_events(entries: list[Entry], stored: Stored, entered: set[tuple[str, str]]) -> list[tuple[Entry, str]]:
+    return [
         (entry, name)
         for entry in entries
         for name in stored.get(entry.folder, [])

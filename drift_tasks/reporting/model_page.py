@@ -8,6 +8,7 @@ from math import ceil
 from typing import Any
 
 from drift_tasks.config.branding import Branding
+from drift_tasks.config.prices import Price
 from drift_tasks.decision.memory import Verdict
 from drift_tasks.periods import Period
 from drift_tasks.reporting.overview import ModelSummary
@@ -67,7 +68,7 @@ def render_model_page(
     entries: Sequence[Any],
     actions: Sequence[Any],
     files: Mapping[str, Mapping[str, str]],
-    caution: str | None,
+    prices: Mapping[str, Price],
 ) -> str:
     """`rows`, `entries` and `actions` are the record's own. `files` has each run's links, by its id."""
     periods = [row for row in rows if not (row.superseded or row.set_aside)]
@@ -94,7 +95,7 @@ def render_model_page(
         level=LifeChart(map(level, charted)),
         ranking=LifeChart(map(ranking, charted)),
         files=files,
-        caution=caution,
+        prices=prices,
         root="../",
         made_at=datetime.now(UTC),
         team=branding.team,

@@ -168,7 +168,7 @@ def _for_the_total(total: ModelSummary, parts: list[ModelSummary]) -> list[str]:
     for action in total.open_actions:
         corrected = any(part.recalibrated and part.recalibrated > action.period.start for part in parts)
         if action.in_force == "RECALIBRATE" and (of_parts or corrected):
-            why = "The actions above correct it" if of_parts else "Its parts have been recalibrated since"
+            why = "Its parts are corrected first, as above" if of_parts else "Its parts have been recalibrated since"
             lines.append(f"Apply no factor of its own, although {action.period} called for one. {why}.")
         else:
             lines.append(_instruction(total, action))

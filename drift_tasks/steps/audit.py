@@ -57,7 +57,10 @@ def sign_off(
         with record.database.lock("sign-off", model, period):
             entry = _run_to_sign(record.entries(model), model, period, run_id)
             _check(signed, entry)
-            record.folder(entry).add_sign_off(_with_factor(signed, entry))
+            folder = record.folder(entry)
+            if not folder.is_sealed:
+                raise InputError(f"A sign-off is kept in its run's folder, and {folder.path} has gone. Restore it.")
+            folder.add_sign_off(_with_factor(signed, entry))
             entries = record.entries(model)
         refresh_site(config, record, [model])
     return next(row for row in history_rows(entries, settings, record.output) if row.run_id == entry.run_id)

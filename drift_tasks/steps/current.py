@@ -25,15 +25,20 @@ class SinceSealed(Frozen):
     hindsight: Hindsight | None = None  # only where an earlier period has been signed off
 
 
-def since_sealed(entry: Entry, entries: list[Entry]) -> SinceSealed:
+def misleading(entry: Entry, entries: list[Entry]) -> SetAside | None:
+    """Why the run does not count, unless a later run merely took its place and decided the same."""
     aside = precedence.set_aside(entry, entries)
     if aside and aside.reason == "superseded" and aside.instead and aside.instead.in_force == entry.in_force:
-        aside = None  # its pack misleads nobody, and a repeated backfill need not draw every report twice
+        return None  # so a repeated backfill need not draw every report twice
+    return aside
+
+
+def since_sealed(entry: Entry, entries: list[Entry]) -> SinceSealed:
     hindsight = None
     if entry.counts and any(other.sign_off and other.period < entry.period for other in entries):
         memory = series.memory(entries, entry.period, entry.version, entry.recalibrations)
         hindsight = Hindsight(last=memory.last, open_actions=memory.open_actions)
-    return SinceSealed(sign_off=entry.sign_off, set_aside=aside, hindsight=hindsight)
+    return SinceSealed(sign_off=entry.sign_off, set_aside=misleading(entry, entries), hindsight=hindsight)
 
 
 def current_pack(

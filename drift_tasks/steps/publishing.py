@@ -50,7 +50,7 @@ def publish(config: Config, record: Record, model: str, *, afresh: bool = False)
         entries=entries,
         actions=actions,
         files=files,
-        caution=words.price_caution(config.prices, model, parts_too=True),
+        prices=config.prices,
     )
     write_whole(page, html.encode())
     published = site.Published(changes=changes, summary=summary, copies=copies)
@@ -71,6 +71,7 @@ def _copy(
     folder, pack = record.folder(entry), {}
     try:
         folder.require_unchanged()
+        folder.read(RESULT, Result)
     except InputError as error:
         log.warning("The site lacks the report of %s for %s. %s", entry.model, entry.period, error)
     else:

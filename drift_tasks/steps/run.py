@@ -28,3 +28,4 @@ class Finished(Frozen):
     folder: str
     report: str  # the current copy, in the site
     set_aside: str | None = None  # why the run does not count, in a sentence
+    overridden: str | None = None  # by whom and to what, where an override carries over from an earlier run

@@ -11,9 +11,10 @@ from drift_tasks.record import failures
 from drift_tasks.record.folder import INPUTS, REPORT, RESULT, RunFolder
 from drift_tasks.record.inputs import Inputs
 from drift_tasks.reporting.wording.decision import not_counted
+from drift_tasks.reporting.wording.history import who_signed
 from drift_tasks.reporting.wording.summary import headline
 from drift_tasks.sources.supply import Supply
-from drift_tasks.steps.current import since_sealed
+from drift_tasks.steps.current import misleading
 from drift_tasks.steps.housekeeping import finish, tidy
 from drift_tasks.steps.overview import note_failure, refresh_site
 from drift_tasks.steps.progress import RunInProgress
@@ -52,8 +53,11 @@ def report(config: Config, run: Run) -> Finished:
         return _finished(progress)
 
 
-def run_all(config: Config, run: Run, supply: Supply | None = None) -> Finished:
-    """Every task in one process, which sorts each window only once. A failure leaves no folder behind."""
+def run_all(config: Config, run: Run, supply: Supply | None = None, *, publish: bool = True) -> Finished:
+    """Every task in one process, which sorts each window only once. A failure leaves no folder behind.
+
+    Without `publish`, the caller refreshes the site afterwards.
+    """
     with _alone(config, run, tidy_first=True) as progress:
         if not progress.folder.is_sealed:
             progress.extract(supply)
@@ -62,7 +66,7 @@ def run_all(config: Config, run: Run, supply: Supply | None = None) -> Finished:
             except BaseException:
                 progress.folder.abandon()
                 raise
-        return _finished(progress)
+        return _finished(progress, publish)
 
 
 def load_result(folder: str | Path) -> Result:
@@ -101,15 +105,16 @@ def _unless_sealed(config: Config, run: Run, step: Callable[[RunInProgress], obj
             step(progress)
 
 
-def _finished(progress: RunInProgress) -> Finished:
+def _finished(progress: RunInProgress, publish: bool = True) -> Finished:
     config, run, folder = progress.config, progress.run, progress.folder
     entries = finish(config, progress.record, run.model, folder)
     result = folder.read(RESULT, Result)
     entry = next(entry for entry in entries if entry.run_id == run.id)
-    aside = since_sealed(entry, entries).set_aside
+    aside = misleading(entry, entries)
     if not (entry.reference_overridden or entry.other_length):
         failures.clear(progress.output, run.model, run.period)
-    refresh_site(config, progress.record, [run.model])
+    if publish:
+        refresh_site(config, progress.record, [run.model])
     return Finished(
         verdict=result.verdict,
         factor=result.recalibration.to_apply if result.recalibration and result.verdict == "RECALIBRATE" else None,
@@ -118,4 +123,5 @@ def _finished(progress: RunInProgress) -> Finished:
         folder=str(folder.path),
         report=str(site_folder(config) / entry.folder / REPORT),
         set_aside=not_counted(aside.reason) if aside else None,
+        overridden=who_signed(entry.sign_off) if entry.sign_off and entry.sign_off.verdict else None,
     )

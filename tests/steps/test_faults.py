@@ -27,7 +27,7 @@ MOMENTS = [
     "CREATE TABLE drift_features",
     "rename monitor-actual.parquet",
     "rename inputs.json",
-    "-Gini",
+    "-gini",
     "-verdict.json",
     "rename seal.json",
     "rename result.json",

@@ -117,12 +117,16 @@ def test_a_refit_survives_another_reference_and_a_rerun_without_verdict_but_not_
     assert ("2024Q4", "REFIT") not in still_open(path)
 
 
-def test_a_declared_recalibration_closes_its_action(tmp_path):
+def test_a_declared_recalibration_closes_its_action_unless_the_predictions_lack_it(tmp_path):
     path = write_project(tmp_path)
     run_period(path, "2024Q3")
     assert [action.verdict for action in result_of(path, "2025Q1").open_actions] == ["RECALIBRATE"]
-    write_config(tmp_path, model={"recalibrations": [{"period": "2025Q1", "factor": 1.25}]})
+    write_config(tmp_path, model={"recalibrations": [{"period": "2025Q2", "factor": 1.25}]})
     assert result_of(path, "2025Q1").open_actions == still_open(path) == []
+
+    write_config(tmp_path, model={"recalibrations": [{"period": "2025Q1", "factor": 1.25}]})
+    assert result_of(path, "2025Q1").windows["monitor"].unapplied
+    assert still_open(path) == [("2024Q3", "RECALIBRATE")]
 
 
 def test_a_sign_off_stands_beside_the_verdict_and_follows_only_the_same_result(tmp_path):

@@ -12,6 +12,7 @@ import pytest
 
 from drift_tasks.config.loading import load_config
 from drift_tasks.config.prices import Price
+from drift_tasks.config.salvage import outlines
 from drift_tasks.decision.memory import EarlierVerdict
 from drift_tasks.errors import InputError
 from drift_tasks.reporting.overview import Latest, ModelSummary
@@ -123,6 +124,7 @@ def test_a_price_agrees_with_its_policies_and_needs_all_its_models_to_be_seen(tm
     assert [run.verdict for run in runs] == ["RECALIBRATE"] * 3
 
     config = load_config(path)
+    assert [outline.problem for outline in outlines(path)] == [None] * 3
     error = price_error(config.prices["car"], {n: site.read_published(config, n).summary.experience for n in models})
     expected = (monitor.rate * monitor["size"]).sum()
     # The models' totals cannot see which policies happened to claim, which is worth well under 1% here.
@@ -134,4 +136,5 @@ def test_a_price_agrees_with_its_policies_and_needs_all_its_models_to_be_seen(tm
     page = words((tmp_path / "runs/index.html").read_text())
     assert all(said in page for said in ("Price: car", "more than expected", "Apply no factor of its own"))
     assert "Do not apply both" in Path(runs[-1].report).read_text()
+    assert "Multiply" not in site.model_file(config, "cost").read_text()
     assert "Price: car" not in site.overview_page(config, ["claims", "cost"])

@@ -99,7 +99,10 @@ def test_a_run_refuses_when_a_folder_that_the_history_lacks_is_damaged(project, 
 
 def test_an_archived_run_still_counts(project):
     shutil.move(project / "runs/motor/2024Q4", project / "archive")
-    assert audit.history(load_config(project / "drift.yaml"))[-1].open_action
+    config = load_config(project / "drift.yaml")
+    assert audit.history(config)[-1].open_action
+    with pytest.raises(InputError, match="has gone"):
+        audit.sign_off(config, MODEL, "2024Q4", by="Chair")
 
 
 def test_copies_and_stray_files_are_not_runs(project):
@@ -123,6 +126,7 @@ def test_copies_and_stray_files_are_not_runs(project):
         ({}, {"reference": "2024Q2"}, "trial_reference"),
     ],
 )
+@pytest.mark.slow
 def test_a_weaker_rerun_is_set_aside_and_says_so(project, server, model, options, reason):
     config = load_config(write_config(project, model=model, smtp=server.settings))
     run = plan(config, MODEL, "2024Q4", **options)
@@ -135,6 +139,7 @@ def test_a_weaker_rerun_is_set_aside_and_says_so(project, server, model, options
 
 
 @pytest.mark.parametrize("schedule", [{}, {"schedule": "quarterly"}])
+@pytest.mark.slow
 def test_a_period_of_another_length_is_a_trial(project, schedule):
     path = write_config(project, model=schedule)
     assert "another length" in run_period(path, "2025-01").set_aside

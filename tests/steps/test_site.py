@@ -25,7 +25,7 @@ ODD = "Flotte <b>é</b> 100%/#?"
 NAMES = [MODEL, ODD, "never_run"]
 PERIODS = {"2024Q1": "stable", "2024Q2": "stable", "2024Q3": "stable", "2024Q4": "stable", "2025Q1": "level"}
 REASON = " ".join(f"Point {number}: the <b>fleet</b> scheme & its terms changed." for number in range(1, 13))
-WIDTHS = {"desktop": 1280, "phone": 360}
+DESKTOP, PHONE = 1280, 360
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +55,12 @@ def copy_of(config, period):
     return Path(site.site_folder(config), MODEL, period, row.run_id)
 
 
+def links_shown(page, width):
+    page.set_viewport_size({"width": width, "height": 740})
+    assert page.evaluate("document.documentElement.scrollWidth") <= width, page.url
+    return page.evaluate("[...document.links].filter(a => a.checkVisibility()).map(a => a.href)")
+
+
 def crawl(page, config):
     """Each page that links lead to from the overview, with its text, and the other files that they lead to."""
     start = Path(config.output, "index.html")
@@ -66,18 +72,18 @@ def crawl(page, config):
             files.add(path)
         elif path not in pages:
             page.goto(path.as_uri())
-            assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"], path
+            targets = links_shown(page, DESKTOP)
+            assert links_shown(page, PHONE) == targets
             pages[path] = " ".join(page.inner_text("body").split())
-            targets = page.evaluate("[...document.links].filter(a => a.checkVisibility()).map(a => a.href)")
             found = [Path(unquote(urlparse(target).path)) for target in targets]
+            assert path.name != "report.html" or path.parents[2] / "index.html" in found
             assert all(target.is_relative_to(site.site_folder(config)) for target in found), path
             waiting += found
     return pages, files
 
 
-@pytest.mark.parametrize("screen", WIDTHS)
-def test_links_alone_lead_to_every_runs_files_and_to_the_decision_in_force(browser, config, screen):
-    page, trouble = browser.new_page(viewport={"width": WIDTHS[screen], "height": 740}), []
+def test_links_alone_lead_to_every_runs_files_and_to_the_decision_in_force(browser, config):
+    page, trouble = browser.new_page(), []
     page.on("console", lambda message: trouble.append(message.text))
     output = Path(config.output)
     sealed = {path: path.read_bytes() for path in output.glob("[!_]*/*/*/*.*")}
