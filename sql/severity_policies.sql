@@ -1,10 +1,10 @@
--- policies.sql for a severity model, which shares claims.sql. Only the prediction differs.
+-- policies.sql for a severity model, which shares claims.sql and adds amounts.sql. Only the prediction differs.
 select
     policy_id,
     start_date,
     end_date,
     cancel_date,
-    predicted_severity as predicted,  -- the mean cost of a claim
+    predicted_severity as predicted,  -- the mean final cost of a claim that is not nil
     driver_age,
     region,
     vehicle_class

@@ -62,6 +62,7 @@ class Measured:
             reported_share=info.maturity.reported_share,
             reported_se=info.maturity.relative_se,
             short_history=info.maturity.short_history,
+            unknown_amounts=info.maturity.amounts == "unknown",
             look_again=info.maturity.look_again,
             speed_change=info.maturity.speed_change,
             largest_tie=largest_tie(given) if given else 0,

@@ -8,7 +8,7 @@ from drift_tasks.assessment.privacy import excess_above_cap
 from drift_tasks.assessment.testable import check_testable
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.evidence import Excess
-from drift_tasks.sources.window import Outcomes, Window
+from drift_tasks.sources.window import Maturity, Outcomes, Window
 from drift_tasks.stats.arrays import Floats, Integers
 from drift_tasks.stats.large_losses import ExcessCurve, excess_share
 from drift_tasks.stats.policies import Policies
@@ -52,13 +52,26 @@ def choose_conventions(spec: ModelSpec, reference: Window) -> Conventions:
     if cap.excess_share is not None:
         return Conventions(excess_share=cap.excess_share)
     rows = reference.outcomes()
-    share, se = (0.0, 0.0) if rows.excess is None else excess_share(rows.actual, rows.excess)
+    if rows.excess is None:
+        return Conventions(excess_share=0.0)
+    excess = rows.excess * _excess_to_come(rows.actual, rows.excess, reference.info.maturity)
+    actual = rows.actual - rows.excess + excess
+    share, se = excess_share(actual, excess)
     curve = None
     if share and spec.traits.per_claim:
         known = rows.actual > 0
         claims, predicted = (values[known] for values in expected_side(spec, rows, Conventions()))
-        curve = ExcessCurve(rows.actual[known], claims, predicted, cap.cap)
+        curve = ExcessCurve(actual[known], claims, predicted, cap.cap)
     return Conventions(excess_share=share, excess_se=se, excess_curve=curve)
+
+
+def _excess_to_come(actual: Floats, excess: Floats, maturity: Maturity) -> float:
+    """The factor that brings the excess as far on as the capped amounts are, since large claims develop later."""
+    whole, over = np.nansum(actual), np.nansum(excess)
+    if maturity.uncapped_share is None or not over:
+        return 1.0
+    whole_as_far_on = whole * maturity.reported_share / maturity.uncapped_share
+    return max(float((whole_as_far_on - (whole - over)) / over), 0.0)
 
 
 def prepare(spec: ModelSpec, window: Window, conventions: Conventions) -> Prepared:
@@ -104,10 +117,12 @@ def expected_side(spec: ModelSpec, rows: Outcomes, conventions: Conventions) -> 
             predicted = predicted * factor
     if rows.index is not None:
         predicted = predicted * rows.index
-    if conventions.excess_share:
-        predicted = predicted * (
-            1 - (conventions.excess_curve.share(predicted) if conventions.excess_curve else conventions.excess_share)
-        )
+    if conventions.excess_curve:
+        # The pattern is of capped amounts, so the excess is that of the final cost.
+        final = predicted if rows.reported_share is None else predicted / rows.reported_share
+        predicted = predicted * (1 - conventions.excess_curve.share(final))
+    elif conventions.excess_share:
+        predicted = predicted * (1 - conventions.excess_share)
     return exposure, np.minimum(predicted, 1 - 1e-12) if spec.traits.is_binary else predicted
 
 

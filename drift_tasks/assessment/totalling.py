@@ -77,7 +77,7 @@ def window_totals(
         levels=_levels(window, sample, part, expected_se),
         totals=totals,
         ranking=ranking,
-        settled=info.maturity.reported_share > 0.995,
+        settled=info.maturity.is_settled,
     )
 
 

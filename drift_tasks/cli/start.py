@@ -16,6 +16,8 @@ _STARTER = {
     "extract.sql": "sql/extract.sql",
     "policies.sql": "sql/policies.sql",
     "claims.sql": "sql/claims.sql",
+    "severity_policies.sql": "sql/severity_policies.sql",
+    "amounts.sql": "sql/amounts.sql",
     "dags/drift_monitoring.py": "dags/drift_monitoring.py",
 }
 
@@ -64,6 +66,7 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to wr
         "\nNext:\n"
         "  1. Set the environment variable WAREHOUSE_URL to your database, such as postgresql://user:password@host/dwh.\n"
         "  2. Adapt drift.yaml to your model, and policies.sql and claims.sql (or extract.sql) to your tables.\n"
+        "     A model of amounts also needs amounts.sql.\n"
         "  3. ",
         command("check", folder / "drift.yaml"),
     )

@@ -56,6 +56,7 @@ class Development(Frozen):
     reported: ReportedShares | None = None  # one share a window, where there are no dates
     by: Text | None = None  # a column whose segments of the book have their own patterns
     claim_type: Text | None = None  # a column of the claims whose types have their own patterns
+    amounts: Literal["settled"] | None = None  # declares that a claim's amount does not change once it is reported
     history_months: int = Field(120, ge=6, le=360)
     recent_months: int = Field(24, ge=3)  # accident months behind each estimated factor
 

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,8 +14,10 @@ from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
+from drift_tasks.config.development import Development
 from drift_tasks.config.project import Config
 from drift_tasks.errors import InputError, Part, Setting
+from drift_tasks.families import FAMILIES
 from drift_tasks.frozen import Frozen
 
 Settings = TypeVar("Settings", bound=Frozen)
@@ -47,6 +50,7 @@ def load_config(path: str | Path, model: str | None = None) -> Config:
     path = Path(path).absolute()
     document = read_document(path)
     models = model_sections(document, path)
+    _check_shared_patterns(models, list(models) if model is None else [model], path)
     if model is not None:
         if model not in models:
             raise InputError(f"{path.name} has no model {model!r}. Its models are: {', '.join(models)}.")
@@ -92,6 +96,26 @@ def model_sections(document: dict[str, Any], path: Path) -> dict[str, Any]:
     if not isinstance(models, dict) or not models:
         raise InputError(f"{path.name} needs a `models:` section with at least one named model.")
     return {str(name): settings for name, settings in models.items()}
+
+
+def _check_shared_patterns(models: dict[str, Any], loaded: list[str], path: Path) -> None:
+    """A pattern does not say what it measures. But one that also serves a frequency model is of counts."""
+    given = {}
+    for name, settings in models.items():
+        if isinstance(settings, dict) and (family := FAMILIES.get(str(settings.get("family")))):
+            with suppress(ValidationError):  # which is worded when the model itself is read
+                development = Development.model_validate(settings.get("development"), context={"folder": path.parent})
+                if not development.amounts and (pattern := development.pattern or development.triangle):
+                    given[name] = (family.has_amounts, pattern)
+    for name in loaded:
+        has_amounts, pattern = given.get(name, (False, None))
+        if has_amounts and (of_counts := [other for other in given if given[other] == (False, pattern)]):
+            raise InputError(
+                f"In {path.name}, {name} predicts amounts but has the development of {of_counts[0]}, which counts "
+                "claims. Give it a pattern or triangle of amounts, or the history of the amounts (source.amounts). "
+                "If amounts never change once reported, write development: mature for a severity, "
+                "or add development.amounts: settled for a burning cost."
+            )
 
 
 def _keys(kind: type[Frozen]) -> set[str]:

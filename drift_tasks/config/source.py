@@ -21,6 +21,7 @@ class Source(Database):
     query: FilePath | None = None
     policies: FilePath | None = None
     claims: FilePath | None = None
+    amounts: FilePath | None = None  # the history of the claims' amounts
     parameters: dict[str, Any] = {}  # the model's own, for SQL that several models share
     end_date: Literal["exclusive", "inclusive"] | None = None
     timezone: str | None = None  # whose calendar dates a time with a zone; by default, as the database shows it
@@ -50,4 +51,8 @@ class Source(Database):
         tables = (self.policies, self.claims, self.end_date)
         if any(tables) if self.query else not all(tables):
             raise ValueError("give either query, or policies, claims and end_date (exclusive or inclusive)")
+        if self.query and self.amounts:
+            raise ValueError(
+                "amounts goes with policies and claims; for a query, give development a pattern of amounts"
+            )
         return self

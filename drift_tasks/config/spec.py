@@ -118,6 +118,11 @@ class ModelSpec(Frozen):
             raise InputError(Setting(key), " applies to amounts: the gamma and tweedie families")
         if self.mean_claim_cost and (self.traits.has_amounts or self.traits.is_binary):
             raise InputError(Setting("mean_claim_cost"), " applies to claim counts: the poisson family")
+        development = self.development if isinstance(self.development, Development) else Development()
+        if development.amounts and self.traits.per_claim and not development.is_estimated:
+            raise ValueError(
+                "a severity's pattern describes how its amounts change, so they cannot also be settled: keep one"
+            )
         if self.seasonal_factors is not None and len(self.seasonal_factors) not in (4, 12):
             raise ValueError("seasonal_factors takes 4 quarterly or 12 monthly factors, from January on")
         if 1 in (self.resamples.routine, self.resamples.governance):

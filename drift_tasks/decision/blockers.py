@@ -22,6 +22,7 @@ class Blocker(Frozen):
     cause: Literal[
         "not_after_reference",
         "unlabelled",
+        "unknown_amounts",
         "immature",
         "short_history",
         "uncertain_pattern",
@@ -77,6 +78,8 @@ def window_blockers(windows: dict[Role, WindowFacts], limits: Thresholds) -> Ite
         if not facts.level:
             yield Blocker(cause="unlabelled", window=role)
             continue
+        if facts.unknown_amounts:
+            yield Blocker(cause="unknown_amounts", window=role)
         if facts.reported_share < limits.min_reported:
             share, again = facts.reported_share, facts.look_again
             yield Blocker(cause="immature", window=role, value=share, limit=limits.min_reported, look_again=again)

@@ -48,6 +48,7 @@ class WindowFacts(Frozen):
     reported_share: float
     reported_se: float  # relative
     short_history: bool
+    unknown_amounts: bool = False  # the window is young, and nothing says how its amounts develop
     look_again: date | None
     speed_change: Literal["faster", "slower"] | None
     largest_tie: float  # the share of exposure at the commonest prediction

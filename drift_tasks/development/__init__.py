@@ -1,1 +1,8 @@
-"""Claims that are still developing: their patterns, given or estimated, and the allowance for them."""
+"""Claims that are still developing, and the allowance for them.
+
+Development  How a period's known outcome changes as it ages: claims are reported, reserves revised, payments made.
+Pattern      The share of the ultimate outcome that is known at each age. A curve is the pattern of one accident month.
+Maturity     How far one window has developed by the as-at date: the pattern, read at that window's ages.
+
+Patterns come from `estimation` or `given`. `adjustment` applies them to a window's rows, and `maturity` sums that up.
+"""

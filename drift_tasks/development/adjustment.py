@@ -2,21 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import date
 
 import numpy as np
 
 from drift_tasks.config.development import Development
 from drift_tasks.config.spec import ModelSpec
-from drift_tasks.development.days import DayRanges, day_number, first_day, month_of, months_at_close, to_date
+from drift_tasks.development.days import DAYS_A_YEAR, DayRanges, day_number, first_day, month_of, months_at_close
+from drift_tasks.development.maturity import LEAST_SHARE, maturity_of
 from drift_tasks.development.patterns import ALL, MAX_GROUPS, Patterns
 from drift_tasks.errors import InputError
 from drift_tasks.sources.window import Maturity, Outcomes
 from drift_tasks.stats.arrays import Categories, Floats, Integers
 from drift_tasks.stats.binning import MISSING
 
-_LEAST_SHARE = 1e-6  # of cover after the as-at date, so that every row expects something
-_DAYS_AHEAD = 3660
+_LEAST_COUNTED = 0.01  # so that no claim stands for more than a hundred
 _BLOCK_ROWS = 250_000  # so that working arrays stay small
 
 
@@ -57,12 +56,14 @@ def adjust(
 
     names, codes = _segments(segments)
     ages = months_at_close(day_number(patterns.valued)) - calendar.months
-    shares = np.array([patterns.shares(name, ages) for name in names]).clip(_LEAST_SHARE)
-    if patterns.amounts:
-        shares = np.array([patterns.amounts.shares(name, ages) for name in names]).clip(_LEAST_SHARE) / shares
-    outcomes = replace(outcomes, reported_share=calendar.average(weight * shares, codes) / applied)
+    shares = np.array([patterns.shares(name, ages) for name in names]).clip(LEAST_SHARE)
     expected = weight * calendar.totals(outcomes.predicted * outcomes.exposure, codes, len(names))
-    maturity = _maturity(patterns, names, calendar.months, expected, spec.thresholds.min_reported)
+    if patterns.counts:
+        # A severity's rows are the claims that have a cost so far, and each stands for those still to come.
+        counted = np.array([patterns.counts.shares(name, ages) for name in names]).clip(LEAST_SHARE)
+        shares, expected = shares / counted, expected / counted.clip(_LEAST_COUNTED)
+    outcomes = replace(outcomes, reported_share=calendar.average(weight * shares, codes) / applied)
+    maturity = maturity_of(patterns, names, calendar.months, expected, spec.thresholds.min_reported)
     return outcomes, maturity.model_copy(update={"triangles": patterns.triangles}) if role == "monitor" else maturity
 
 
@@ -111,7 +112,7 @@ def _index(spec: ModelSpec, months: Integers) -> Floats | None:
     if spec.indexation is None:
         return None
     middle = (first_day(months) + first_day(months + 1)) / 2
-    return (1 + spec.indexation.annual_rate) ** ((middle - day_number(spec.indexation.base_date)) / 365.25)
+    return (1 + spec.indexation.annual_rate) ** ((middle - day_number(spec.indexation.base_date)) / DAYS_A_YEAR)
 
 
 def _segments(segments: Categories | None) -> tuple[list[str], Integers | int]:
@@ -122,22 +123,3 @@ def _segments(segments: Categories | None) -> tuple[list[str], Integers | int]:
         raise InputError(f"development.by has more than {MAX_GROUPS} segments. Name a column that groups them.")
     names = [name for name, used in zip([MISSING, *segments.levels], present, strict=True) if used]
     return names, (np.cumsum(present, dtype=np.int32) - 1).take(segments.codes + 1)
-
-
-def _maturity(patterns: Patterns, names: list[str], months: Integers, expected: Floats, enough: float) -> Maturity:
-    days = day_number(patterns.valued) + np.arange(_DAYS_AHEAD)
-    ages = months_at_close(days)[:, None] - months
-    reported = sum(patterns.shares(name, ages) @ row for name, row in zip(names, expected, strict=True))
-    share = np.asarray(reported) / expected.sum()
-    waits: list[date] = [patterns.enough_history_on] if patterns.enough_history_on else []
-    if share[0] < enough:
-        waits.append(to_date(days[np.argmax(share >= min(enough, share.max()))]))
-    return Maturity(
-        basis=patterns.basis,
-        reported_share=max(round(share[0], 9), _LEAST_SHARE),
-        relative_se=round((patterns.amounts or patterns).relative_se(names, ages[0], expected), 9),
-        patterns=patterns.shown,
-        short_history=patterns.enough_history_on is not None,
-        look_again=max(waits, default=None),
-        speed_change=patterns.speed_change,
-    )

@@ -10,6 +10,9 @@ from numpy.typing import ArrayLike
 from drift_tasks.periods import Span
 from drift_tasks.stats.arrays import Floats, Integers
 
+DAYS_A_YEAR = 365.25
+DAYS_A_MONTH = DAYS_A_YEAR / 12
+
 _EPOCH = date(1970, 1, 1)
 
 

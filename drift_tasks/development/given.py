@@ -8,7 +8,8 @@ import numpy as np
 
 from drift_tasks.config.development import Development
 from drift_tasks.config.spec import ModelSpec
-from drift_tasks.development.chain_ladder import Curve, chain_ladder, monthly_curve
+from drift_tasks.development.chain_ladder import chain_ladder
+from drift_tasks.development.curves import Curve, monthly_curve
 from drift_tasks.development.patterns import ALL, Patterns, points
 from drift_tasks.development.reserving.shares import read_pattern
 from drift_tasks.development.reserving.triangles import read_triangles

@@ -1,4 +1,4 @@
-"""The development that applies to a book, wherever it came from."""
+"""The patterns that apply to a book, wherever they came from."""
 
 from dataclasses import dataclass, field
 from datetime import date
@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from drift_tasks.development.chain_ladder import Curve
+from drift_tasks.development.curves import Curve
 from drift_tasks.development.triangle import Triangle
 from drift_tasks.errors import InputError, Private
 from drift_tasks.sources.window import PatternPoint
@@ -14,7 +14,8 @@ from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.binning import spelling
 
 ALL = "All claims"
-MAX_GROUPS = 50
+MAX_GROUPS = 50  # with a pattern each; more would have too few claims, and could not be shown
+LEAST_CLAIMS = 50  # behind a factor, a mix or a test of speed: a count of 50 is known to about 14%
 
 Mix = dict[str, float]  # the weight of each curve in a segment's ultimate outcome
 
@@ -22,14 +23,17 @@ Mix = dict[str, float]  # the weight of each curve in a segment's ultimate outco
 @dataclass(frozen=True)
 class Patterns:
     basis: Literal["estimated", "pattern", "triangle"]
-    valued: date  # the last day whose reports are known
+    valued: date  # the last day whose reports and amounts are known
     curves: dict[str, Curve]  # by segment or claim type
     shown: dict[str, list[PatternPoint]]
     mixes: dict[str, Mix] = field(default_factory=dict)  # by segment; without one, a segment has the curve of its name
-    amounts: "Patterns | None" = None  # for severity, which develops as the amounts do over the counts
+    counts: "Patterns | None" = None  # for an estimated severity, which develops as the amounts do over the counts
+    uncapped: "Patterns | None" = None  # of the whole amounts, where the others are of capped ones
+    follows_amounts: bool = False  # estimated from the history of the amounts, and not from report dates alone
     enough_history_on: date | None = None  # set if the history is too short to see the tail
     speed_change: Literal["faster", "slower"] | None = None
     triangles: dict[str, Triangle] = field(default_factory=dict)  # those given, by the names of their curves
+    cautions: list[str] = field(default_factory=list)  # whole sentences for the report
 
     def mix(self, segment: str) -> Mix:
         # Patterns may come from another table or file, which writes the segment in its own way.
@@ -49,7 +53,10 @@ class Patterns:
         return np.sum([weight * self.curves[name].at(ages) for name, weight in self.mix(segment).items()], axis=0)
 
     def relative_se(self, segments: list[str], ages: Floats, expected: Floats) -> float:
-        """Of the share of a window whose ultimate outcome is `expected`, by segment and accident month."""
+        """Of the share of a window whose ultimate outcome is `expected`, by segment and accident month.
+
+        √(Σ errors² + Σ (a doubt, summed over the curves)²) / the outcome known: see `Curve`.
+        """
         weights = {name: np.zeros(len(ages)) for name in self.curves}
         for segment, row in zip(segments, expected, strict=True):
             for name, weight in self.mix(segment).items():

@@ -1,4 +1,4 @@
-"""Finds the feature, if there is one, whose segments report their claims at different speeds.
+"""Finds the feature, if there is one, whose segments develop at different speeds.
 
 With one pattern for the whole book, a slow segment of a young window looks overpriced, and so like concept drift.
 """
@@ -7,18 +7,19 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
 
+from drift_tasks.development.patterns import LEAST_CLAIMS
 from drift_tasks.stats.arrays import Categories, FeatureValues, Floats, Integers
 from drift_tasks.stats.policies import Policies
 from drift_tasks.stats.ranges import Numbers, edges_above
 
-_ALPHA = 0.01  # over all segments of all features
-_LEAST_CLAIMS = 50
+_ALPHA = 0.01  # of splitting a book that needs no split, over all segments of all features
 _MATERIAL_RANK = 0.03  # how far a segment's mean rank of delay, on a scale of 0 to 1, lies from the others'
-_APART_Z = 2.0
-_NUMERIC_CUTS = (0.1, 0.3, 0.5, 0.7, 0.9)
-_MOST_SEGMENTS = 20
+_APART_Z = 2.0  # once a feature is chosen, a segment this far out gets its own pattern; the rest share one
+_NUMERIC_CUTS = (0.1, 0.3, 0.5, 0.7, 0.9)  # quantiles; narrow at the ends, where a numeric feature differs most
+_MOST_SEGMENTS = 20  # set apart, so that the others keep enough claims
 _OTHERS = "others"
 
 Grouping = Callable[[FeatureValues], Categories]
@@ -31,20 +32,31 @@ class SlowSegments:
 
 
 def find_slow_segments(
-    months: Integers, lags: Integers, features: Iterable[tuple[str, FeatureValues]], policies: Policies
+    months: Integers, lags: Floats, features: Iterable[tuple[str, FeatureValues]], policies: Policies
 ) -> SlowSegments | None:
-    """A rank-sum test of each segment's delays against the rest's, within each accident month."""
-    if len(lags) < 2 * _LEAST_CLAIMS:
+    """Wilcoxon's rank-sum test of each segment's delays against the rest's, within each accident month.
+
+    With ranks centred on 0, of spread s, and n of N claims in the segment: z = |Σ its ranks| / (s √(n (1 − n / N))).
+    The feature with the largest z is chosen, if that passes Bonferroni's bound over all the segments tested.
+
+    >>> cover = Categories(np.arange(200) % 2, ["damage", "injury"])
+    >>> find_slow_segments(np.zeros(200, int), 3.0 * cover.codes, [("cover", cover)], Policies()).feature
+    'cover'
+    """
+    if len(lags) < 2 * LEAST_CLAIMS:
         return None
     ranks = _centred_ranks(months, lags)
     spread, candidates, tests = ranks.std(), [], 0
-    for name, values in features if spread else ():
+    if not spread:
+        return None
+    for name, values in features:
         segment = _bands(values, policies) if isinstance(values, np.ndarray) else lambda feature: feature
         segments = segment(values)
         claims, sums = (np.bincount(segments.codes + 1, w, len(segments.levels) + 1)[1:] for w in (None, ranks))
-        tested = np.flatnonzero((claims >= _LEAST_CLAIMS) & (len(lags) - claims >= _LEAST_CLAIMS))
+        tested = np.flatnonzero((claims >= LEAST_CLAIMS) & (len(lags) - claims >= LEAST_CLAIMS))
         weight = claims[tested] * (1 - claims[tested] / len(lags))
-        z = np.abs(sums[tested]) / (spread * np.sqrt(weight)) * (np.abs(sums[tested]) / weight >= _MATERIAL_RANK)
+        is_material = np.abs(sums[tested]) / weight >= _MATERIAL_RANK
+        z = np.where(is_material, np.abs(sums[tested]) / (spread * np.sqrt(weight)), 0)
         tests += len(tested)
         apart = [segments.levels[tested[place]] for place in np.argsort(-z)[:_MOST_SEGMENTS] if z[place] > _APART_Z]
         if apart:
@@ -57,11 +69,9 @@ def find_slow_segments(
     return SlowSegments(name, lambda feature: _only(segment(feature), sorted(apart), name))
 
 
-def _centred_ranks(months: Integers, lags: Integers) -> Floats:
-    month, width = months - months.min(), lags.max() + 1
-    counts = np.bincount(month * width + lags, minlength=(month.max() + 1) * width).reshape(-1, width)
-    middle = (counts.cumsum(axis=1) - counts / 2) / counts.sum(axis=1, keepdims=True).clip(1)
-    return middle[month, lags] - 0.5
+def _centred_ranks(months: Integers, lags: Floats) -> Floats:
+    by_month = pd.Series(lags).groupby(months)
+    return ((by_month.rank() - 0.5) / by_month.transform("size") - 0.5).to_numpy()
 
 
 def _bands(values: Floats, policies: Policies) -> Callable[..., Categories]:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.evidence import Role
 from drift_tasks.decision.thresholds import Thresholds
+from drift_tasks.reporting.wording import basis, history, terms
 from drift_tasks.reporting.wording import formats as fmt
-from drift_tasks.reporting.wording import history, terms
 
 
 class Style(NamedTuple):
@@ -95,7 +95,8 @@ def level(result: Result) -> Table:
         for role, f in result.facts.items()
         if (ae := f.ae)
     ]
-    columns = {"Window": TEXT, "Actual": COUNT, "Expected": AMOUNT, "Developed": SHARE, "Raw A/E": RATIO}
+    known = "Reported" if basis.only_reports_developed(result) else "Developed"
+    columns = {"Window": TEXT, "Actual": COUNT, "Expected": AMOUNT, known: SHARE, "Raw A/E": RATIO}
     return Table("Level", columns | {"Adjusted A/E": RATIO, "95% from": RATIO, "95% to": RATIO}, rows)
 
 

@@ -23,7 +23,8 @@ models:
       claim_free_years: numeric
       annual_mileage: numeric
 
-  # The same tables. Every repair has grown dearer by the same proportion.
+  # The same tables, and the history of the amounts. Every repair has grown dearer by the same proportion,
+  # which the figures as they stand would understate, since reserves open too low.
   car_severity:
     title: Private car claim severity
     family: gamma
@@ -36,6 +37,7 @@ models:
       url: sqlite:///warehouse.db
       policies: sql/severity_policies.sql
       claims: sql/claims.sql
+      amounts: sql/amounts.sql
       end_date: exclusive
     features: {driver_age: numeric, region: categorical, vehicle_class: categorical}
 

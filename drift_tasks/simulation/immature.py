@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,9 @@ from drift_tasks.assessment.result import Result
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.development.days import day_number
+from drift_tasks.families import family_named
 from drift_tasks.periods import Period
+from drift_tasks.simulation.amounts import Handling, movements
 from drift_tasks.simulation.books import synthetic_book
 from drift_tasks.sources.frames import book_windows
 from drift_tasks.stats.arrays import Categories, Floats, Integers
@@ -26,6 +29,10 @@ _POLICIES = 12_000  # few, with a high frequency, to be quick: it is the claims 
 _FIRST_ACCIDENT = date(2021, 1, 1)
 _TERM_DAYS = 365
 _SLOW_REGION = "R03"
+_MEAN_COST = 2500
+_COST_ELASTICITY = 0.4  # of a policy's mean cost to its frequency, so that there is something to rank
+_COST_SIGMA = 1.0  # a coefficient of variation of 1.3, as of motor damage
+_NIL_SHARE = 0.1
 
 Delays = Callable[[Generator, Integers], Floats]  # days to report, for each accident day
 
@@ -46,6 +53,9 @@ def _lognormal(median: float, sigma: float, longest: float, rng: Generator, acci
 # Injury claims: about 44% are reported by the end of the next month, and 81% by the end of the sixth.
 SLOW = Reporting(partial(_lognormal, 57, 1.45, 4 * 365), share=0.56)
 FAST = Reporting(partial(_lognormal, 7, 1.6, 2 * 365), share=0.92)
+
+RESERVES = Handling(opens_at=0.8, days_to_settle=120)
+PAYMENTS = Handling(days_to_settle=60, size_effect=0.3)  # damage claims, of which the dearer are paid later
 
 
 def simulate_tables(
@@ -85,6 +95,39 @@ def assess_tables(policies: pd.DataFrame, claims: pd.DataFrame, as_at: date = AS
     return Assessor(spec, windows, RunInfo(as_at=as_at, synthetic=True)).run()
 
 
+def simulate_amounts(
+    rng: Generator, family: str, handling: Handling = RESERVES, *, inflation: float = 1.0, claims: float = 3000
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """Policies, claims with their final `amount`, and movements both `paid` and `incurred`.
+
+    The predictions are the true mean cost of a claim that is not nil, or the true burning cost, before `inflation`.
+    """
+    policies, claimed = simulate_tables(rng, FAST, reported_claims=claims)
+    frequency = policies["predicted"].to_numpy()
+    severity = _MEAN_COST * (frequency / frequency.mean()) ** _COST_ELASTICITY
+    policies["predicted"] = severity if family_named(family).per_claim else frequency * (1 - _NIL_SHARE) * severity
+    cost = severity[claimed["policy_id"]] * rng.lognormal(-(_COST_SIGMA**2) / 2, _COST_SIGMA, len(claimed))
+    cost[claimed["accident_date"] >= pd.Timestamp(PERIODS[1].start)] *= inflation
+    cost[rng.random(len(cost)) < _NIL_SHARE] = 0
+    moved = movements(rng, claimed["report_date"].to_numpy("datetime64[D]").astype(int), cost, handling)
+    moved = moved.assign(claim_id=moved["claim"], movement_date=_dates(moved["day"].to_numpy()))
+    return policies, claimed.assign(amount=cost.round(2)), moved
+
+
+def assess_amounts(
+    policies: pd.DataFrame, claims: pd.DataFrame, amounts: pd.DataFrame | None, as_at: date = AS_AT, **settings: Any
+) -> Result:
+    spec = ModelSpec.model_validate({"features": synthetic_book().spec.features, "resamples": 0, **settings})
+    windows = book_windows(policies, claims, spec, periods=PERIODS, as_at=as_at, end_date="exclusive", amounts=amounts)
+    return Assessor(spec, windows, RunInfo(as_at=as_at, synthetic=True)).run()
+
+
+def _run_amounts(rng: Generator, family: str, column: str, handling: Handling, inflation: float) -> Result:
+    policies, claims, moved = simulate_amounts(rng, family, handling, inflation=inflation)
+    booked = moved[moved[column] != 0].rename(columns={column: "movement"})
+    return assess_amounts(policies, claims, booked, family=family)
+
+
 def _run(rng: Generator, reporting: Reporting, level: float = 1.0, slow_region: Reporting | None = None) -> Result:
     return assess_tables(*simulate_tables(rng, reporting, level=level, slow_region=slow_region))
 
@@ -116,4 +159,13 @@ IMMATURE: dict[str, tuple[str, Callable[[Generator], Result]]] = {
     "one slow region, healthy": ("OK", partial(_run, reporting=FAST, slow_region=SLOW)),
     "slow reporting, level +15%": ("RECALIBRATE", partial(_run, reporting=SLOW, level=1.15)),
     "fast reporting, level +15%": ("RECALIBRATE", partial(_run, reporting=FAST, level=1.15)),
+}
+AMOUNTS: dict[str, tuple[str, Callable[[Generator], Result]]] = {
+    f"{model}, {books}, {change}": (
+        truth,
+        partial(_run_amounts, family=family, column=column, handling=handling, inflation=inflation),
+    )
+    for model, family in (("severity", "gamma"), ("burning cost", "tweedie"))
+    for books, column, handling in (("reserves open at 80%", "incurred", RESERVES), ("paid", "paid", PAYMENTS))
+    for change, truth, inflation in (("healthy", "OK", 1.0), ("inflation +15%", "RECALIBRATE", 1.15))
 }

@@ -105,9 +105,9 @@ class _Study:
     @cached_property
     def trials(self) -> Mapping[str, Scenario | Check]:
         if self.suite == "immature":
-            from drift_tasks.simulation.immature import IMMATURE
+            from drift_tasks.simulation.immature import AMOUNTS, IMMATURE
 
-            return {name: Scenario(cast(Verdict, truth), run) for name, (truth, run) in IMMATURE.items()}
+            return {name: Scenario(cast(Verdict, truth), run) for name, (truth, run) in (IMMATURE | AMOUNTS).items()}
         if self.suite == "verdicts":
             return verdict_scenarios(self.book, self.claims)
         return _CHECKS[self.suite](self.book, self.claims)

@@ -13,11 +13,13 @@ from scipy.special import expit
 
 from drift_tasks.periods import Period
 from drift_tasks.simulation import demo_life
+from drift_tasks.simulation.amounts import Handling, movements
 from drift_tasks.simulation.demo_life import Life
 from drift_tasks.stats.arrays import Floats, Integers
 
 QUARTERS = 8
 REPAIR_INFLATION = 1.16  # over the last three quarters
+OPENING_RESERVE = 0.8  # of the final cost, on average
 COURIER_EXCESS = 1.8  # in the last two quarters
 LAPSE_CREEP = np.linspace(0.97, 1.04, QUARTERS)  # actual over expected, quarter by quarter
 
@@ -91,9 +93,26 @@ def _cars(random: Generator, quarters: list[Period]) -> dict[str, pd.DataFrame]:
     row, accident = _accidents(random, frequency, start, cover_end, quarters[0].through(quarters[-1].shifted(4)))
     inflation = np.interp(accident, [_day(quarters[-3]), _day(quarters[-1])], [1, REPAIR_INFLATION])
     claims = _claims(random, ids[row], accident)
-    claims["incurred"] = (severity[row] * inflation * random.lognormal(-(0.8**2) / 2, 0.8, len(row))).round(2)
+    cost = (severity[row] * inflation * random.lognormal(-(0.8**2) / 2, 0.8, len(row))).round(2)
     claims.loc[random.random(len(row)) < 0.002, "policy_id"] = "UNKNOWN"  # as in any real warehouse
-    return {"car_policies": pd.DataFrame(policies), "car_claims": claims}
+    return {
+        "car_policies": pd.DataFrame(policies),
+        "car_claims": claims,
+        "car_claim_movements": _movements(random, claims, cost),
+    }
+
+
+def _movements(random: Generator, claims: pd.DataFrame, cost: Floats) -> pd.DataFrame:
+    """Reserves open too low, so young claims look cheap."""
+    report = claims["report_date"].to_numpy("datetime64[D]").astype(int)
+    moved = movements(random, report, cost, Handling(opens_at=OPENING_RESERVE, days_to_settle=90))
+    booked = {
+        "claim_id": claims["claim_id"].to_numpy()[moved["claim"]],
+        "movement_date": _dates(moved["day"].to_numpy()),
+        "paid": moved["paid"].to_numpy(),
+        "reserve_change": (moved["incurred"] - moved["paid"]).round(2).to_numpy(),
+    }
+    return pd.DataFrame(booked)
 
 
 def _vans(random: Generator, quarters: list[Period]) -> dict[str, pd.DataFrame]:

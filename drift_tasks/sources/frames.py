@@ -14,6 +14,7 @@ from drift_tasks.config.source import TOLERANCE
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Span
+from drift_tasks.sources.book.amounts import AMOUNT_NEEDS
 from drift_tasks.sources.book.needs import TableNeeds
 from drift_tasks.sources.book.terms import EndDate
 from drift_tasks.sources.book.windows import PoliciesAndClaims
@@ -59,13 +60,15 @@ def book_windows(
     as_at: date,
     end_date: EndDate,
     tolerance: float = TOLERANCE,
+    amounts: pd.DataFrame | None = None,
 ) -> Windows:
     """The same from policy and claim tables."""
-    layout = TableNeeds(spec, end_date, tolerance)
+    layout = TableNeeds(spec, end_date, tolerance, has_history=amounts is not None)
+    history = None if amounts is None else FrameTable(amounts, AMOUNT_NEEDS, "the amounts")
     terms = FrameTable(policies, layout.policy_needs, "the policies")
     claim_table = FrameTable(claims, layout.claim_needs, "the claims")
     book = PoliciesAndClaims(
-        layout, dict.fromkeys(_ROLES, terms), claim_table, dict(zip(_ROLES, periods, strict=True)), as_at
+        layout, dict.fromkeys(_ROLES, terms), claim_table, dict(zip(_ROLES, periods, strict=True)), as_at, history
     )
     return _paired(spec, book.window("reference"), book.window("monitor"), as_at)
 

@@ -9,8 +9,9 @@ import numpy as np
 from drift_tasks.config.development import Development
 from drift_tasks.config.spec import Columns, ModelSpec
 from drift_tasks.development.adjustment import adjust, needs_months
-from drift_tasks.development.days import DayRanges, day_number
+from drift_tasks.development.days import DayRanges, day_number, to_date
 from drift_tasks.development.given import given_patterns
+from drift_tasks.development.maturity import with_amounts
 from drift_tasks.errors import InputError, Setting
 from drift_tasks.periods import Span
 from drift_tasks.sources import checks
@@ -34,7 +35,7 @@ def scored_needs(spec: ModelSpec, *, spanning: bool = False) -> list[Need]:
     needs += extra_needs(spec) + life_needs(spec)
     if columns.policy_id:
         needs.append(Need(columns.policy_id, "key"))
-    if columns.date and (needs_months(spec) or spanning):
+    if columns.date and (needs_months(spec) or spanning or spec.traits.has_amounts):
         needs.append(Need(columns.date, "day"))
     if isinstance(spec.development, Development):
         if spec.development.is_estimated or spec.development.claim_type:
@@ -74,6 +75,7 @@ def scored_window(
         patterns=given_patterns(development, as_at, spec) if development and not development.reported else None,
         segments=table.read(development.by, "categorical", kept) if development and development.by else None,
     )
+    maturity = with_amounts(maturity, spec, _end(table, columns, period), as_at)
     reconciliation = ledger.close(tally("Used", len(rows.actual), rows.exposure, rows.actual, rows.key))
     info = WindowInfo(label=label, period=period, reconciliation=[reconciliation], maturity=maturity, notes=notes)
     window = Window(info, lambda: outcomes.exposure, lambda: outcomes, partial(read_feature, table, spec, rows=kept))
@@ -208,6 +210,16 @@ def _checked_outcomes(rows: _ScoredRows, spec: ModelSpec, table: Table, kept: Ro
     unit = None if rows.key is None else number_policies(rows.key)
     fold = None if rows.key is None else folds_of_policies(rows.key)
     return Outcomes(actual, exposure, rate, unit, rows.claim_count, rows.excess, fold=fold)
+
+
+def _end(table: Table, columns: Columns, period: Span | None) -> date | None:
+    """The day after the window's last, if anything says."""
+    if period:
+        return period.end
+    if not (columns.date and table.has(columns.date, "day")):
+        return None
+    last = table.read(columns.date, "day").max()
+    return None if last == NO_DAY else to_date(last + 1)
 
 
 def _part(table: Table, columns: Columns, kept: Rows, span: Span | None) -> Integers | None:

@@ -12,6 +12,7 @@ import numpy as np
 from drift_tasks.config.project import ModelConfig
 from drift_tasks.development.days import day_number
 from drift_tasks.periods import Span
+from drift_tasks.sources.book.amounts import AMOUNT_NEEDS
 from drift_tasks.sources.book.needs import TableNeeds
 from drift_tasks.sources.book.terms import written_dates
 from drift_tasks.sources.book.windows import PoliciesAndClaims
@@ -62,7 +63,9 @@ class Supply:
 
     @cached_property
     def layout(self) -> TableNeeds:
-        return TableNeeds(self.model, self.model.source.end_date or "exclusive", self.model.source.tolerance)
+        source = self.model.source
+        has_history = bool(source.amounts) and self.model.traits.has_amounts
+        return TableNeeds(self.model, source.end_date or "exclusive", source.tolerance, has_history)
 
     def dates(self, span: Span) -> dict[str, date]:
         return {"period_start": span.start, "period_end": span.end, "as_at": self.as_at}
@@ -110,9 +113,10 @@ class Supply:
             )
         since = min([self.layout.history_start(spans, as_at), *(span.start for span in earlier)])
         claims = self.history("claims", self.layout.claim_needs, since)
+        amounts = self.history("amounts", AMOUNT_NEEDS, since) if self.layout.has_history else None
         if last:
             self.hang_up()
-        book = PoliciesAndClaims(self.layout, tables, claims, spans, as_at)
+        book = PoliciesAndClaims(self.layout, tables, claims, spans, as_at, amounts)
         return lambda role, span: book.window(role) if role in spans else book.earlier(self.rows(span), span)
 
     def window(self, role: str, span: Span) -> Window:

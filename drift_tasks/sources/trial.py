@@ -6,6 +6,7 @@ from drift_tasks.config.development import Development
 from drift_tasks.config.project import ModelConfig
 from drift_tasks.development.given import given_patterns
 from drift_tasks.periods import Period
+from drift_tasks.sources.book.amounts import AMOUNT_NEEDS, amount_columns
 from drift_tasks.sources.scored import scored_needs
 from drift_tasks.sources.supply import Supply
 from drift_tasks.sources.table import NoRows
@@ -23,6 +24,7 @@ def check_source(model: ModelConfig, period: Period, as_at: date) -> list[str]:
         layout = supply.layout
         history = supply.history_dates(layout.history_start({"monitor": period}, as_at))
         trials = {"policies": (layout.policy_needs, dates), "claims": (layout.claim_needs, history)}
+        trials["amounts"] = (AMOUNT_NEEDS, history)
     confirmed = []
     for key, query in supply.queries.items():
         needs, bound = trials[key]
@@ -30,6 +32,8 @@ def check_source(model: ModelConfig, period: Period, as_at: date) -> list[str]:
         with warehouse, warehouse.table(query, bound, needs, query.name, limit=_TRIAL_ROWS) as table:
             if not table.rows:
                 raise NoRows(f"{query.name} returns no rows for {period}. Check its dates and the period.")
+            if key == "amounts":
+                amount_columns(table)
             columns, rows = len(set(table.found.values())), f"{table.rows:,}"
             confirmed.append(f"{query.name} has the {columns} columns needed, and its first {rows} rows are readable.")
     development = model.development

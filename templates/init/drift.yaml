@@ -28,6 +28,19 @@ models:
       claim_free_years: numeric
       annual_mileage: numeric
 
+  # A model of amounts also reads their history, since reserves and payments go on moving after a claim is reported.
+  # Without one, give a pattern of amounts as development, or declare them final with development.amounts.
+  # car_severity:
+  #   family: gamma
+  #   reference: 2024Q4
+  #   source:
+  #     url: ${WAREHOUSE_URL}
+  #     policies: severity_policies.sql
+  #     claims: claims.sql
+  #     amounts: amounts.sql
+  #     end_date: exclusive
+  #   features: {driver_age: numeric, region: categorical, vehicle_class: categorical}
+
   # A model whose query returns one scored row for each policy and period.
   # van_frequency:
   #   family: poisson
@@ -41,6 +54,7 @@ models:
   #
   #   # Replace these with your reserving team's shares of claims reported by the end of the accident month,
   #   # the next month, and so on. Write mature instead only if no more claims will be reported.
+  #   # A model of amounts needs the shares of the final amounts here, not those of the claim counts.
   #   development: [0.63, 0.82, 0.885, 0.925, 0.95, 0.97, 0.98, 0.99, 0.993, 0.997, 0.999, 1]
 
 # Mail is sent by Airflow, and by `drift run --send`.

@@ -70,6 +70,7 @@ def test_it_finds_what_was_planted(folder):
     assert car["ae"]["ratio"] == pytest.approx(1, abs=0.03)
     assert car["features"]["driver_age"]["psi"] > 0.25
     assert severity["recalibration"]["low"] < warehouse.REPAIR_INFLATION < severity["recalibration"]["high"]
+    assert severity["development"]["raw_ae"] < severity["ae"]["low"]
     assert (van["brief"][0]["feature"], van["brief"][0]["cell"]["label"]) == ("vehicle_use", "Courier")
 
 
@@ -194,4 +195,4 @@ def test_the_starter_runs_on_the_demo_warehouse_with_its_comments_turned_on(drif
     assert load_config(config).email.to == ["model-committee@example.com"]
     monkeypatch.setenv("WAREHOUSE_URL", f"sqlite:///{folder}/warehouse.db")
     ran = drift("run", config, "--period", "2025Q3", "--json")
-    assert [result["verdict"] for result in ran.json] == ["OK", "REFIT"]
+    assert [result["verdict"] for result in ran.json] == ["OK", "RECALIBRATE", "REFIT"]

@@ -214,6 +214,7 @@ _CASES = {
     "backwards": lambda: drifted(periods=("2025Q3", "2024Q3")),
     "short_history": lambda: _with_maturity(short_history=True, look_again=date(2026, 3, 31)),
     "uncertain": lambda: _with_maturity(basis="estimated", relative_se=0.2),
+    "young_amounts": lambda: drifted(rows=6_000, family="gamma", development=None),
     "slower": lambda: _with_maturity(basis="estimated", speed_change="slower", relative_se=0.012),
     "ok": drifted,
     "small": lambda: drifted(rows=3_000),

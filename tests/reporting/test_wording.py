@@ -37,9 +37,10 @@ BRANCHES = [
     ("disaster", "0", "real disaster", "tell the Model Committee", "plausible range of 0.5 to 2"),
     ("unlabelled", "0", "no outcomes", "Load the outcomes", "no known outcome for 2025Q3"),
     ("defaulted", "0", "collapsed to one value", "scoring ran", "75% of the book .* against <0.1% in 2024Q3"),
-    ("immature", "0", "Too few claims have been reported", "on or after .* December 2025", "20% .* need 40%"),
+    ("immature", "0", "Too little of the claims is known", "on or after .* December 2025", "20% .* need 40%"),
     ("short_history", "0", "history is too short", "on or after 31 March 2026", "late claims"),
-    ("uncertain", "0", "too uncertain", "Wait for more claims", "error of 20%; the tests need 10% or less"),
+    ("uncertain", "0", "too uncertain", "Wait for the claims", "error of 20%; the tests need 10% or less"),
+    ("young_amounts", "0", "amounts may still be changing", "one of three things", "2025Q3 are under 24 months old"),
     ("backwards", "0", "does not come after", "Choose a period", "2024Q3 does not come after its reference, 2025Q3"),
 ]
 
@@ -220,7 +221,7 @@ def test_the_last_date_to_look_again_is_the_one_given():
         Blocker(cause="thin", window="monitor", value=60, limit=100),
     ]
     result = case("immature").model_copy(update={"blockers": waits})
-    assert summary.action(result) == "Wait for more claims to be reported, and run again on or after 1 June 2026."
+    assert summary.action(result) == "Wait for the claims to develop, and run again on or after 1 June 2026."
     assert "39% of claims" in summary.evidence(result)
 
 

@@ -12,6 +12,11 @@ _PATTERNS = {
     "pattern": "the pattern supplied",
     "triangle": "a chain-ladder pattern from the triangle supplied",
 }
+_AMOUNTS = {
+    "declared_settled": "Their amounts are declared settled in the configuration.",
+    "assumed_settled": "Their amounts are assumed to be settled, with no allowance for later changes.",
+    "unknown": "How far the amounts have developed is not known.",
+}
 
 
 def is_weak(result: Result) -> bool:
@@ -43,19 +48,38 @@ def is_developed(result: Result) -> bool:
     return result.windows["monitor"].maturity.basis in _PATTERNS
 
 
+def only_reports_developed(result: Result) -> bool:
+    """Whether a model of amounts has an allowance for late claims, but none for changes in known ones."""
+    return result.model.traits.has_amounts and result.windows["monitor"].maturity.amounts not in ("followed", "given")
+
+
 def maturity(result: Result) -> str:
-    found, subject = result.windows["monitor"].maturity, "Outcomes" if result.model.traits.is_binary else "Claims"
+    found, traits = result.windows["monitor"].maturity, result.model.traits
+    subject = "Outcomes" if traits.is_binary else "Claims and their amounts" if traits.has_amounts else "Claims"
     if found.basis == "declared_mature":
-        return f"{subject} are declared mature in the configuration, so no allowance is made for late reports."
+        return f"{subject} are declared mature in the configuration, so no allowance is made for development."
+    if found.basis == "assumed_mature" and found.amounts == "unknown":
+        return f"No development pattern was given. {_AMOUNTS['unknown']}"
     if found.basis == "assumed_mature":
         return f"{subject} are assumed to be mature, since no development pattern was given."
-    text = f"By {_PATTERNS[found.basis]}, {terms.window(result, 'monitor')} is {fmt.percent(found.reported_share)}"
-    text += (
-        f" developed (standard error {fmt.percent(found.relative_se)} of that)." if found.relative_se else " developed."
-    )
+    window, share = terms.window(result, "monitor"), fmt.percent(found.reported_share)
+    error = f" (standard error {fmt.percent(found.relative_se)} of that)" if found.relative_se else ""
+    if not traits.has_amounts:
+        text = f"By {_PATTERNS[found.basis]}, {window} is {share} developed{error}."
+    elif found.amounts == "followed":
+        text = f"By a chain ladder on the history of the amounts, {window} stands at {share} of its final cost{error}."
+    elif found.basis != "estimated" and found.amounts != "declared_settled":
+        what = "average cost" if traits.per_claim else "cost"
+        text = f"By {_PATTERNS[found.basis]}, read as one of amounts, "
+        text += f"{window} stands at {share} of its final {what}{error}."
+    else:
+        text = f"By {_PATTERNS[found.basis]}, {share} of the claims of {window}, by cost, are reported{error}."
+        text += f" {_AMOUNTS[found.amounts or 'assumed_settled']}"
     raw = result.development.raw_ae
     if raw is None or not result.ae:
         return text
+    if traits.per_claim and found.amounts == "followed":
+        text += f" Its known claims average {fmt.percent(raw / result.ae.ratio)} of the final mean."
     return f"{text} The A/E is {fmt.fixed(raw)} raw, and {fmt.fixed(result.ae.ratio)} adjusted."
 
 

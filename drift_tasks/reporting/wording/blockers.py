@@ -6,13 +6,15 @@ from drift_tasks.assessment.result import Result
 from drift_tasks.decision.blockers import Blocker
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording import terms
+from drift_tasks.sources.window import YOUNG_MONTHS
 
 _HEADLINES = {
     "not_after_reference": "The period does not come after its reference, so it was not judged.",
     "unlabelled": "There are no outcomes to judge the model on.",
-    "immature": "Too few claims have been reported yet to judge the model.",
+    "unknown_amounts": "Claim amounts may still be changing, so the model was not judged.",
+    "immature": "Too little of the claims is known yet to judge the model.",
     "short_history": "The claims history is too short to judge the model.",
-    "uncertain_pattern": "It is too uncertain how many claims are still to come, so the model was not judged.",
+    "uncertain_pattern": "It is too uncertain how much is still to come, so the model was not judged.",
     "flat_predictions": "Many predictions have collapsed to one value, so the model was not judged.",
     "thin": "There are too few outcomes to judge the model.",
     "implausible": "The data look wrong, so the model was not judged.",
@@ -32,6 +34,7 @@ def describe(blocker: Blocker, result: Result) -> str:
     where = terms.window(result, blocker.window)
     where += " (the reference)" if blocker.window == "reference" and result.windows["reference"].period else ""
     value, limit = blocker.value or 0.0, blocker.limit or 0.0
+    amounts = result.model.traits.has_amounts
     match blocker.cause:
         case "not_after_reference":
             reference = terms.window(result, "reference")
@@ -40,14 +43,22 @@ def describe(blocker: Blocker, result: Result) -> str:
             )
         case "unlabelled":
             return f"There is no known outcome for {where}."
+        case "unknown_amounts":
+            return (
+                f"The claims of {where} are under {YOUNG_MONTHS} months old, and nothing shows how far their "
+                "reserves or payments have still to move."
+            )
         case "immature":
             share = f"{floor(100 * value)}%"  # rounded down, so that it never reads as the limit itself
-            return f"Only about {share} of claims for {where} are reported so far; the tests need {fmt.setting(limit)}."
+            known = f"the claims cost for {where} is known" if amounts else f"claims for {where} are reported"
+            return f"Only about {share} of {known} so far; the tests need {fmt.setting(limit)}."
         case "short_history":
-            return f"The claims history is too short to show how many late claims are still to come for {where}."
+            late = "how much of the cost is" if amounts else "how many late claims are"
+            return f"The claims history is too short to show {late} still to come for {where}."
         case "uncertain_pattern":
             error = f"has a relative standard error of {fmt.percent(value)}"
-            return f"The share of claims reported for {where} {error}; the tests need {fmt.setting(limit)} or less."
+            known = "the claims cost that is known" if amounts else "claims reported"
+            return f"The share of {known} for {where} {error}; the tests need {fmt.setting(limit)} or less."
         case "flat_predictions":
             before = f"{fmt.percent(limit)} in {terms.window(result, 'reference')}"
             return f"In {where}, {fmt.percent(value)} of the book has one and the same prediction, against {before}."
@@ -71,9 +82,14 @@ def mend(blocker: Blocker) -> str:
             return "Choose a period that comes after the reference."
         case "unlabelled":
             return "Load the outcomes, or wait for them, and run again."
+        case "unknown_amounts":
+            return (
+                "Do one of three things: give the history of the claim amounts (source.amounts); give a pattern "
+                "or triangle of amounts (development); or declare that they are settled (development.amounts)."
+            )
         case "immature" | "short_history" | "uncertain_pattern":
             wait = f"run again on or after {fmt.day(blocker.look_again)}" if blocker.look_again else "run again later"
-            return f"Wait for more claims to be reported, and {wait}."
+            return f"Wait for the claims to develop, and {wait}."
         case "flat_predictions":
             return "Check that the scoring ran, and did not fall back on a default. Then run again."
         case "thin":
@@ -85,7 +101,10 @@ def mend(blocker: Blocker) -> str:
 def _root_causes(blockers: list[Blocker]) -> list[Blocker]:
     """Immature claims explain an A/E that looks wrong, and either explains too few claims."""
     found = {(blocker.window, blocker.cause) for blocker in blockers}
-    explained_by = {"thin": ("immature", "implausible"), "implausible": ("immature", "uncertain_pattern")}
+    explained_by = {
+        "thin": ("immature", "implausible"),
+        "implausible": ("immature", "uncertain_pattern", "unknown_amounts"),
+    }
     return [
         blocker
         for blocker in blockers

@@ -7,6 +7,7 @@ import numpy as np
 
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.development.days import day_number, to_date
+from drift_tasks.development.valuations import Valuations
 from drift_tasks.errors import InputError
 from drift_tasks.sources import checks
 from drift_tasks.sources.book.terms import Cover
@@ -21,6 +22,13 @@ _SILENCE = 3  # times its longest earlier pause
 
 
 @dataclass(frozen=True)
+class AmountHistory:
+    valuations: Valuations  # of the claims, by their positions
+    booked: Integers  # the days on which amounts were booked, up to the day that the claims are valued at
+    faults: dict[str, Flags]  # of the claims, which are kept but count against the tolerance
+
+
+@dataclass(frozen=True)
 class Claims:
     table: Table
     row: Integers  # of the claims table
@@ -29,12 +37,13 @@ class Claims:
     report: Integers
     amount: Floats | None
     repeated: Flags
+    history: AmountHistory | None = None
 
     @property
     def sound(self) -> Flags:
-        """The claims that can enter a triangle."""
+        """The claims that can enter a triangle. One that stands at nothing may have stood at more in its history."""
         sound = ~self.repeated & (self.accident != NO_DAY) & (self.report != NO_DAY)
-        return sound if self.amount is None else sound & (self.amount > 0)
+        return sound if self.amount is None or self.history else sound & (self.amount > 0)
 
 
 @dataclass(frozen=True)
@@ -92,10 +101,13 @@ def attach(claims: Claims, cover: Cover, spec: ModelSpec) -> Attached:
         "Orphan: its policy has no cover in the period": ~has_cover,
         "No term in force on the accident date": piece < 0,
     }
-    if amount is not None:
+    if amount is not None and not claims.history:
         faulty["Negative amount"] = amount < 0
     faults = {label: ledger.leave_out(label, flags) for label, flags in faulty.items()}
-    if amount is not None:
+    if amount is not None and claims.history:
+        faults |= {label: ledger.note(label, flags[mine]) for label, flags in claims.history.faults.items()}
+        ledger.leave_out("Stands at nothing: not yet valued or paid, closed at nil, or recovered", amount <= 0)
+    elif amount is not None:
         if spec.missing_actual != "zero":
             mend = "If such claims have cost nothing, set missing_actual to zero; otherwise supply their estimates."
             missing, rows = np.isnan(amount) & ledger.kept, claims.row[mine]

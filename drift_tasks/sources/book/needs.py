@@ -20,6 +20,7 @@ class TableNeeds:
     spec: ModelSpec
     end_date: EndDate
     tolerance: float
+    has_history: bool = False  # of the amounts, in a third table
 
     def __post_init__(self) -> None:
         if self.spec.traits.is_binary:
@@ -42,6 +43,10 @@ class TableNeeds:
         return settings if isinstance(settings, Development) and not settings.reported else None
 
     @property
+    def reads_amount_of_claims(self) -> bool:
+        return self.spec.traits.has_amounts and not self.has_history
+
+    @property
     def policy_needs(self) -> list[Need]:
         dates = [Need("start_date", "day"), Need("end_date", "day"), Need("cancel_date", "day", optional=True)]
         needs = [Need(self.policy_id, "key"), *dates, Need(self.predicted, "numeric"), *extra_needs(self.spec)]
@@ -53,7 +58,7 @@ class TableNeeds:
     def claim_needs(self) -> list[Need]:
         needs = [Need("claim_id", "key"), Need(self.policy_id, "key")]
         needs += [Need("accident_date", "day"), Need("report_date", "day")]
-        if self.spec.traits.has_amounts:
+        if self.reads_amount_of_claims:
             needs.append(Need("amount", "numeric"))
         if self.development and self.development.by:
             needs.append(Need(self.development.by, "categorical", optional=True))

@@ -8,12 +8,14 @@ from typing import cast
 import numpy as np
 
 from drift_tasks.development.adjustment import adjust, needs_months
+from drift_tasks.development.book import BookDevelopment, Link
 from drift_tasks.development.days import DayRanges, year_fraction
+from drift_tasks.development.maturity import with_amounts
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Span
 from drift_tasks.sources import checks
+from drift_tasks.sources.book.amounts import valued_claims
 from drift_tasks.sources.book.claims import Attached, attach, last_day_known, read_claims
-from drift_tasks.sources.book.development import BookDevelopment, Link
 from drift_tasks.sources.book.needs import TableNeeds
 from drift_tasks.sources.book.terms import Cover, Earned, earn, written_dates
 from drift_tasks.sources.extras import extra_needs, with_extras
@@ -32,26 +34,36 @@ class PoliciesAndClaims:
     """Earns and reconciles every window at once, and then builds one at a time, to keep memory low."""
 
     def __init__(
-        self, layout: TableNeeds, policies: dict[str, Table], claims: Table, periods: dict[str, Span], as_at: date
+        self,
+        layout: TableNeeds,
+        policies: dict[str, Table],
+        claims: Table,
+        periods: dict[str, Span],
+        as_at: date,
+        amounts: Table | None = None,
     ) -> None:
         self._layout, self._policies, spec = layout, dict(policies), layout.spec
-        self._claims = read_claims(claims, layout.policy_id, as_at, spec.traits.has_amounts)
+        self._claims = read_claims(claims, layout.policy_id, as_at, layout.reads_amount_of_claims)
+        self._as_at, self._notes = as_at, []
+        valued = last_day_known(self._claims, as_at) if layout.development else as_at
+        if (as_at - valued).days > _USUAL_LOAD_DELAY_DAYS:
+            self._notes.append(f"Reports stop on {valued}, before the as-at date, so claims are developed from then.")
+        if amounts:
+            reported_to = valued
+            self._claims, valued = valued_claims(self._claims, amounts, reported_to, spec)
+            if (reported_to - valued).days > _USUAL_LOAD_DELAY_DAYS:
+                self._notes.append(f"Amounts were last booked on {valued}, so claims are valued as at that day.")
         self._earned = {role: self._earn(policies[role], period) for role, period in periods.items()}
         self._attached = {role: self._attach(earned) for role, earned in self._earned.items()}
-        self._development, self._notes = None, []
+        self._development = None
         if layout.development:
-            valued = last_day_known(self._claims, as_at)
             links = [
                 Link(policies[role], attached.claim, self._earned[role].cover.row[attached.piece])
                 for role, attached in self._attached.items()
             ]
             since = layout.history_start(periods, as_at)
             self._development = BookDevelopment(spec, layout.development, self._claims, links, valued, since)
-            self._notes = self._development.notes
-            if (as_at - valued).days > _USUAL_LOAD_DELAY_DAYS:
-                self._notes.append(
-                    f"Reports stop on {valued}, before the as-at date, so claims are developed from then."
-                )
+            self._notes += self._development.notes
 
     def window(self, role: str) -> Window:
         spec, table, earned = self._layout.spec, self._policies[role], self._earned[role]
@@ -82,7 +94,7 @@ class PoliciesAndClaims:
             label=str(period),
             period=period,
             reconciliation=[earned.reconciliation, self._attached[role].reconciliation],
-            maturity=maturity,
+            maturity=with_amounts(maturity, spec, period.end, self._as_at),
             notes=notes,
         )
         features = partial(read_feature, table, spec, rows=rows)

@@ -13,10 +13,13 @@ import numpy as np
 import pytest
 
 from drift_tasks.config.development import Development
-from drift_tasks.development.chain_ladder import chain_ladder, monthly_curve, ultimates
-from drift_tasks.development.estimation import History, estimate_patterns
+from drift_tasks.development.chain_ladder import chain_ladder, ultimates
+from drift_tasks.development.curves import monthly_curve
+from drift_tasks.development.estimation import estimate_patterns
+from drift_tasks.development.history import ClaimHistory
 from drift_tasks.development.patterns import ALL
 from drift_tasks.development.reserving.triangles import read_triangles
+from drift_tasks.development.valuations import Valuations
 from drift_tasks.families import family_named
 from tests.support.needs import real_book, shared_file
 
@@ -62,7 +65,9 @@ def test_factors_agree_with_chainladder_on_the_australian_claims(family, recent)
     valued = date(1997, 12, 31)
     claims = real_book("australia_injury_claims").loc[lambda rows: rows.report_date <= valued]
     accident, report = (np.array(claims[c].tolist(), "datetime64[D]").astype(int) for c in claims.columns[:2])
-    history = History(valued, accident, report, claims.amount.to_numpy())
+    history = ClaimHistory(
+        valued, accident, report, Valuations(np.arange(len(claims)), report, claims.amount.to_numpy())
+    )
     shares = estimate_patterns(history, Development(recent_months=recent), family_named(family)).curves[ALL].shares
     assert (shares[1:] / shares[:-1])[LAGS] == pytest.approx(AUSTRALIAN_FACTORS[family, recent], rel=1e-9)
 

@@ -1,4 +1,4 @@
-"""Chooses the development patterns of a book, and the segments that have their own."""
+"""Chooses the patterns of policy and claim tables, and the segments that have their own."""
 
 from dataclasses import dataclass, replace
 from datetime import date
@@ -9,10 +9,13 @@ import numpy as np
 from drift_tasks.config.development import Development
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.development.days import day_number, month_of, months_at_close
-from drift_tasks.development.estimation import UNKNOWN, History, estimate_patterns, with_mixes
+from drift_tasks.development.estimation import estimate_patterns
 from drift_tasks.development.given import given_patterns
+from drift_tasks.development.history import ClaimHistory, Triangles
+from drift_tasks.development.mixes import UNKNOWN, with_mixes
 from drift_tasks.development.patterns import ALL, Patterns
 from drift_tasks.development.slow_segments import SlowSegments, find_slow_segments
+from drift_tasks.development.valuations import Valuations
 from drift_tasks.sources.book.claims import Claims
 from drift_tasks.sources.stacked import joined
 from drift_tasks.sources.table import Table
@@ -20,7 +23,7 @@ from drift_tasks.sources.units import number_policies
 from drift_tasks.stats.arrays import Categories, FeatureValues, Integers
 from drift_tasks.stats.policies import Policies
 
-_NEARLY_MATURE = 0.99
+_NEARLY_MATURE = 0.01  # with no more than this still to develop, no difference of speed can matter
 
 
 @dataclass(frozen=True)
@@ -37,57 +40,67 @@ class BookDevelopment:
         self, spec: ModelSpec, settings: Development, claims: Claims, links: list[Link], valued: date, since: date
     ) -> None:
         self._spec, self._settings, self._claims, self._links = spec, settings, claims, links
-        self._in_history = claims.sound & (claims.accident >= day_number(since))
+        known = np.maximum(claims.report, claims.accident) <= day_number(valued)
+        self._in_history = claims.sound & known & (claims.accident >= day_number(since))
         self._found: SlowSegments | None = None
         self.patterns = self._patterns(self._history(valued))
 
     @property
     def notes(self) -> list[str]:
-        notes = []
-        if self._found:
-            notes.append(f"Claims are reported at different speeds by {self._found.feature}, so each has its pattern.")
-        if self._spec.traits.has_amounts and self._settings.is_estimated:
-            notes.append("The estimated pattern allows for claims not yet reported, not for changes in known amounts.")
-        return notes
+        verb = "develop" if self.patterns.follows_amounts else "are reported"
+        speeds = self._found and f"Claims {verb} at different speeds by {self._found.feature}, so each has its pattern."
+        return ([speeds] if speeds else []) + self.patterns.cautions
 
     def segments(self, table: Table, rows: Integers) -> Categories | None:
         if self._found:
             return self._found.group(self._feature(table, self._found.feature, rows))
         return table.read(self._settings.by, "categorical", rows) if self._settings.by else None
 
-    def _history(self, valued: date) -> History:
-        claims, spec, chosen = self._claims, self._spec, self._in_history
-        amount = None if claims.amount is None else claims.amount[chosen]
-        if amount is not None and spec.large_losses:
-            amount = np.minimum(amount, spec.large_losses.cap)
-        types = self._settings.claim_type
-        return History(
+    def _history(self, valued: date) -> ClaimHistory:
+        """With uncapped amounts."""
+        claims, chosen, types = self._claims, self._in_history, self._settings.claim_type
+        report = np.maximum(claims.report, claims.accident)[chosen]
+        amounts = None
+        if claims.history:
+            amounts = claims.history.valuations.of_claims(chosen).capped(None)
+        elif claims.amount is not None:
+            amounts = Valuations(np.arange(len(report)), report, claims.amount[chosen])
+        return ClaimHistory(
             valued,
             claims.accident[chosen],
-            np.maximum(claims.report, claims.accident)[chosen],
-            amount,
+            report,
+            amounts,
+            booked=claims.history.booked if claims.history else None,
             segment=self._segments_of_claims(),
             claim_type=claims.table.read(types, "categorical", claims.row[chosen]) if types else None,
             policy=claims.policy[chosen],
         )
 
-    def _patterns(self, history: History) -> Patterns:
-        spec, settings = self._spec, self._settings
+    def _patterns(self, whole: ClaimHistory) -> Patterns:
+        spec, settings, large_losses = self._spec, self._settings, self._spec.large_losses
+        history = whole
+        if whole.amounts and large_losses:
+            history = replace(whole, amounts=whole.amounts.capped(large_losses.cap))
         if not settings.is_estimated:
-            return with_mixes(given_patterns(settings, history.valued, spec), history, history.amount)
+            return with_mixes(given_patterns(settings, history.valued, spec), history, history.latest_amounts)
         patterns = estimate_patterns(history, settings, spec.traits)
         if settings.by is None:
-            self._found = self._slow_segments(patterns)
+            self._found = self._slow_segments(history, patterns)
         if self._found:
-            return estimate_patterns(replace(history, segment=self._segments_of_claims()), settings, spec.traits)
+            history = replace(history, segment=self._segments_of_claims())
+            patterns = estimate_patterns(history, settings, spec.traits)
+        if large_losses and large_losses.predictions == "uncapped" and large_losses.excess_share is None:
+            uncapped = estimate_patterns(replace(history, amounts=whole.amounts), settings, spec.traits)
+            patterns = replace(patterns, uncapped=uncapped)
         return patterns
 
-    def _slow_segments(self, patterns: Patterns) -> SlowSegments | None:
-        claims = self._claims
+    def _slow_segments(self, history: ClaimHistory, patterns: Patterns) -> SlowSegments | None:
         linked, first = np.unique(np.concatenate([link.claim for link in self._links]), return_index=True)
-        accident = claims.accident[linked]
-        ages = months_at_close(day_number(patterns.valued)) - np.unique(month_of(accident))
-        if (patterns.shares(ALL, ages) > _NEARLY_MATURE).all():
+        in_history = self._in_history[linked]
+        linked, first = linked[in_history], first[in_history]
+        months = month_of(self._claims.accident[linked])
+        ages = months_at_close(day_number(patterns.valued)) - np.unique(months)
+        if (np.abs(1 - patterns.shares(ALL, ages)) < _NEARLY_MATURE).all():
             return None
 
         def of_claims(name: str) -> FeatureValues:
@@ -97,9 +110,9 @@ class BookDevelopment:
             together = joined(parts)
             return Categories(together.codes[first], together.levels)
 
-        lags = History(patterns.valued, accident, np.maximum(claims.report[linked], accident), None).lags
+        lags = Triangles(history).lags("amounts")[(np.cumsum(self._in_history) - 1)[linked]]
         features = ((name, of_claims(name)) for name in self._spec.features)
-        return find_slow_segments(month_of(accident), lags, features, Policies(number_policies(claims.policy[linked])))
+        return find_slow_segments(months, lags, features, Policies(number_policies(self._claims.policy[linked])))
 
     def _segments_of_claims(self) -> Categories | None:
         """From the claims' own column if they have it; otherwise only the windows' claims have a segment."""

@@ -1,0 +1,170 @@
+"""Whether the latest claims develop as earlier ones did. If not, the chain ladder misjudges them.
+
+A change is never corrected for, since a few months cannot show where it will end. It widens the pattern's error.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from math import ceil
+from typing import Literal
+
+import numpy as np
+from scipy.special import ndtr
+
+from drift_tasks.development.chain_ladder import chain_ladder
+from drift_tasks.development.curves import Curve
+from drift_tasks.development.history import ClaimHistory, Triangles
+from drift_tasks.stats.arrays import Floats
+
+_LATEST_MONTHS = (4, 7, 13)  # a quarter, a half-year and a year, each with the month that has followed it
+_ALPHA = 0.01  # of a false change in one triangle, shared by the three tests
+_MATERIAL = 0.03  # in log growth; a smaller change moves A/E by less than a material error
+_LEAST_GROWTH = 0.005  # keeps the ratio of two growths finite where claims are reported at once
+_FEWEST_ROWS = 2  # the first factor needs a row that has reached the second age
+_SHORT_FIRST_AGE = 0.5  # months; a first age below it holds a few days' reports, whose noise would drown the test
+_LARGE_CLAIMS = 0.95  # the quantile at which amounts are capped for the test, so that no one claim makes a change
+_WHOLE_OVER_SEEN = 2  # the latest months show about half of a change: the rest lies at ages that they have not reached
+
+
+@dataclass(frozen=True)
+class Change:
+    """The logarithm of some figure, over the latest `rows` of a triangle and over those before them."""
+
+    rows: int
+    now: float
+    before: float
+    p: float
+
+    @property
+    def size(self) -> float:
+        return self.now - self.before
+
+    @property
+    def is_clear(self) -> bool:
+        return self.p < _ALPHA / len(_LATEST_MONTHS) and abs(self.size) > _MATERIAL
+
+    @property
+    def slowing(self) -> float:
+        """Of growth: how many times as much is still to come in the latest periods."""
+        return max(self.now, _LEAST_GROWTH) / max(self.before, _LEAST_GROWTH)
+
+
+@dataclass(frozen=True)
+class Changes:
+    """The clear changes in a book."""
+
+    slowing: float  # of reports; 1 without a change
+    growth: list[Change]  # of the amounts of known claims
+    costed: list[Change]  # in the share of known claims that have a cost
+    ages: Floats  # in months, of the triangles' rows from the latest back
+
+    @property
+    def speed(self) -> Literal["faster", "slower"] | None:
+        if self.slowing == 1:
+            return None
+        return "slower" if self.slowing > 1 else "faster"
+
+    @property
+    def cautions(self) -> list[str]:
+        said = []
+        if self.growth:
+            way = "more" if self.growth[0].size > 0 else "less"
+            said.append(
+                f"The amounts of the latest claims grow {way} than earlier ones did, as after a change in reserving "
+                "or in the speed of payment, so their pattern is less certain."
+            )
+        if self.costed:
+            now, before = np.exp([self.costed[0].now, self.costed[0].before])
+            said.append(
+                f"Of the latest claims, {now:.0%} have an amount, against {before:.0%} of earlier ones at that age, "
+                "so their pattern is less certain. Check that all amounts are loaded."
+            )
+        return said
+
+    def doubts(self, curve: Curve) -> Floats:
+        """A row for reports, share ^ (slowing²) − share, and one for amounts, 2 × the largest change × share."""
+        reported = np.minimum(curve.shares, 1)
+        largest = np.zeros(len(curve.ages))
+        for change in (*self.growth, *self.costed):
+            is_among_latest = curve.ages < self.ages[change.rows]
+            largest[is_among_latest] = np.maximum(largest[is_among_latest], abs(change.size))
+        from_amounts = _WHOLE_OVER_SEEN * largest * curve.shares
+        return np.array([reported ** (self.slowing**_WHOLE_OVER_SEEN) - reported, from_amounts])
+
+
+def find_changes(history: ClaimHistory, triangles: Triangles, earlier: int) -> Changes:
+    """`earlier` is the number of rows that the latest are compared with."""
+
+    def clear(test: Callable[..., Change], triangle: Floats) -> list[Change]:
+        latest = sorted({max(ceil(months / triangles.step), _FEWEST_ROWS) for months in _LATEST_MONTHS})
+        changes = [test(triangle, latest=rows, earlier=earlier) for rows in latest if len(triangle) >= 2 * rows]
+        return [change for change in changes if change.is_clear]
+
+    reports = triangles.by_accident("reports")
+    if triangles.ages[0] < _SHORT_FIRST_AGE:
+        reports = reports[:-1, 1:]
+    slowings = [change.slowing for change in clear(partial(growth_change, counts=True), reports)]
+    slowing = max(slowings, key=lambda ratio: abs(np.log(ratio)), default=1.0)
+    amounts = history.latest_amounts
+    if history.booked is None or amounts is None or not amounts.any():
+        return Changes(slowing, [], [], triangles.ages)
+
+    cap = float(np.quantile(amounts[amounts > 0], _LARGE_CLAIMS))
+    growth = clear(partial(growth_change, counts=False), triangles.by_report("amounts", cap))
+    costed = clear(
+        partial(share_change, whole=triangles.by_report("reports")), triangles.by_report("claims with a cost")
+    )
+    return Changes(slowing, growth, costed, triangles.ages)
+
+
+def growth_change(triangle: Floats, *, latest: int, earlier: int, counts: bool) -> Change:
+    """Compares the log growth Σ ln f of the `latest` rows with that of `earlier` ones, over the ages both have passed.
+
+    z = the difference / √(Σ Var ln f of both), with Mack's variances (see `chain_ladder`); p is two-sided.
+
+    >>> triangle = np.array([[100, 120], [100, 122], [100, 118], [100, 150], [100, np.nan]])
+    >>> change = growth_change(triangle, latest=2, earlier=3, counts=True)
+    >>> round(change.now, 3), round(change.before, 3), change.is_clear
+    (0.405, 0.182, True)
+    """
+    new = chain_ladder(triangle[-latest:, :latest], counts=counts)
+    old = chain_ladder(triangle[:-latest, :latest], recent=earlier, counts=counts)
+    shared = (new.before > 0) & (old.before > 0) & (new.after > 0) & (old.after > 0)
+    now, before = (float(np.log(ladder.factors[shared]).sum()) for ladder in (new, old))
+    # A few rows estimate their own spread badly, so they take the larger of the two.
+    borrowed = old.variances[shared] * old.before[shared] / new.before[shared]
+    variance = np.sum(old.variances[shared] + np.maximum(new.variances[shared], borrowed))
+    return Change(latest, now, before, _two_sided(now - before, variance))
+
+
+def share_change(part: Floats, whole: Floats, *, latest: int, earlier: int) -> Change:
+    """Compares the share `part` / `whole` of the `latest` rows, as it stands, with that of earlier rows at their ages.
+
+    With q the earlier share at a row's age, and n and m the claims in that row and behind q, the part is expected to
+    be Σ n q, with the binomial variance Σ n q (1 − q)(1 + n / m); p is two-sided. This is the disposal-rate
+    diagnostic of reserving, applied to the claims that have a cost.
+
+    >>> part = np.array([[50, 80], [50, 80], [50, 60], [30, np.nan]])
+    >>> change = share_change(part, np.full((4, 2), 100), latest=2, earlier=2)
+    >>> round(float(np.exp(change.now)), 2), round(float(np.exp(change.before)), 2), change.is_clear
+    (0.45, 0.65, True)
+    """
+    ages = np.arange(latest)
+    rows = len(part) - 1 - ages
+    old_part, old_whole = (cells[:-latest, :latest][-earlier:] for cells in (part, whole))
+    behind = np.nansum(np.where(np.isnan(old_part), 0, old_whole), axis=0)
+    seen = behind > 0
+    share = np.nansum(old_part, axis=0)[seen] / behind[seen]
+    actual, claims = part[rows, ages][seen].sum(), whole[rows, ages][seen]
+    expected = claims @ share
+    if not expected:
+        return Change(latest, 0.0, 0.0, 1.0)
+    # One claim is added, so that a share of 1 is not taken for a certainty.
+    variance = 1 + np.sum(claims * share * (1 - share) * (1 + claims / behind[seen]))
+    now, before = (float(np.log(max(count, 1) / claims.sum())) for count in (actual, expected))
+    return Change(latest, now, before, _two_sided(actual - expected, variance))
+
+
+def _two_sided(difference: float, variance: float) -> float:
+    return float(2 * ndtr(-abs(difference) / np.sqrt(variance))) if variance else 1.0
