@@ -2,6 +2,12 @@
 synthetic: true
 output: runs
 
+prices:
+  private_car:
+    title: Private car
+    perils:
+      All claims: {frequency: car_frequency, severity: car_severity}
+
 models:
   # Policy and claim tables. The book grows younger and recent claims are still unreported, but the model is right.
   car_frequency:
