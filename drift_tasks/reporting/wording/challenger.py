@@ -1,5 +1,7 @@
 """A challenger against the champion, in words."""
 
+from math import log
+
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording import terms
 from drift_tasks.stats.challenger import Winner
@@ -76,9 +78,9 @@ def move_band(band: MoveBand) -> str:
 
 
 def wins(contest: Contest, winner: Winner) -> list[Segment]:
-    """First those where the gap is widest for their size, since a large segment is clear merely by being large."""
+    """First those where the two models differ most, since a large segment is clear merely by being large."""
     won = (each for each in contest.segments if each.winner == winner)
-    return sorted(won, key=lambda each: -(each.z**2) / each.champion)
+    return sorted(won, key=lambda each: -abs(log(each.challenger / each.champion)))
 
 
 def where(contest: Contest) -> str:
