@@ -190,3 +190,12 @@ def test_both_windows_see_one_state_of_the_data(tmp_path, url, monkeypatch):
 
     monkeypatch.setattr(extract.stored, "store_window", store_while_the_table_is_emptied)
     assert len(run(tmp_path, url).monitor.exposure()) == 200
+
+
+def test_a_models_own_parameters_are_bound_everywhere(tmp_path, url):
+    text = r"St John's \ 5% :x; --"
+    parameters = {"text": text, "again": text, "counts": [0, 1], "since": date(2025, 1, 1), "nothing": None}
+    sql = f"{SCORED} AND :text = :again AND length(:text) = {len(text)} AND claims IN :counts AND :nothing IS NULL"
+    sql += " AND (day >= :since OR claims = 0) /* it's :not_one */"
+    windows = run(tmp_path, url, sql, parameters=parameters)
+    assert [set(window.outcomes().actual) for window in (windows.reference, windows.monitor)] == [{0}, {0, 1}]

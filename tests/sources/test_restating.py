@@ -128,6 +128,13 @@ def test_a_factor_that_never_arrived_is_noticed_and_not_restated(columns, period
     assert expected(window) == pytest.approx(total(rows[rows.period == period]))
 
 
+@pytest.mark.parametrize("arrived", [True, False])
+def test_a_small_factor_is_seen_where_the_features_explain_the_tariff(arrived):
+    plain = TERMS.assign(predicted=np.exp((45 - TERMS.age) / 60))
+    rows = renewing.scored(repriced(plain, "2025-04-01", 1.05 if arrived else 1))
+    assert reach(paired(rows, [APRIL | {"factor": 1.05}], "2025Q2").monitor) == ["at_renewal" if arrived else "never"]
+
+
 @pytest.mark.parametrize("arrived", [0, 1])
 def test_of_two_factors_the_one_that_never_arrived_is_named(arrived):
     changes = [APRIL, OCTOBER | {"factor": 1.2}]

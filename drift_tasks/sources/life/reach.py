@@ -17,11 +17,15 @@ from drift_tasks.sources.stacked import joined
 from drift_tasks.sources.window import Reach, Window
 from drift_tasks.stats.arrays import Categories, Floats, Integers
 
-_ENOUGH_ROWS = 100_000  # of a window: the mean of more would be no surer than _GROUP_MIX allows
+_ENOUGH_ROWS = 100_000  # of a window: the mean of more would be no surer than the allowances below
 _BINS = 20  # of a numeric feature
 _SWEEPS = 10  # over the features, by which their effects have settled
-_GROUP_MIX = 0.015  # standard deviation of a group's level, from rating factors that are not monitored
-_YEARLY_MIX = 0.02  # the same, of a year's change between the windows, taken as a random walk
+# Levels also differ by chance, and by what the features do not show. These are standard deviations: of a year's change
+# between the windows, taken as a random walk, and half as much between groups, whose terms are half a year apart.
+_UNSEEN_MIX = 0.1  # of the spread that the features leave in the predictions, which unmonitored factors make
+_MOST_UNSEEN_MIX = 0.02  # a book's mean prediction seldom moves faster, even with no feature allowed for
+_TREND = 0.01  # that a tariff may have built in
+_TREND_OF_AMOUNTS = 0.03  # which inflate
 _CLEARLY_BETTER = 3**2  # in chi-squared: three standard errors
 
 Account = dict[Recalibration, Reach]
@@ -56,10 +60,12 @@ def find_reach(spec: ModelSpec, changes: list[Recalibration], windows: list[tupl
 
     if not np.ptp(steps(account)):  # every row should hold the same, so there is no step to look for
         return account
-    levels, variances = _levels(spec, [window for window, _ in windows], groups)
+    levels, rows, spread = _levels(spec, [window for window, _ in windows], groups)
     is_monitor = np.arange(len(levels)) < groups[0].count
-    shared = _YEARLY_MIX**2 * _years_apart(groups) * np.outer(is_monitor, is_monitor)
-    weights = np.linalg.inv(np.diag(variances + _GROUP_MIX**2) + shared)
+    unseen_mix = min(_UNSEEN_MIX * spread, _MOST_UNSEEN_MIX)
+    yearly = np.hypot(unseen_mix, _TREND_OF_AMOUNTS if spec.traits.has_amounts else _TREND)
+    between_windows = yearly**2 * _years_apart(groups) * np.outer(is_monitor, is_monitor)
+    weights = np.linalg.inv(np.diag(spread**2 / rows + (yearly / 2) ** 2) + between_windows)
 
     def misfit(trial: Account) -> float:
         gaps = levels - steps(trial)
@@ -91,8 +97,8 @@ def _groups(row_count: int, timing: Timing, changes: list[Recalibration]) -> _Gr
     return _Groups(rows, group, replace(timing, written=written, part=part), len(first))
 
 
-def _levels(spec: ModelSpec, windows: list[Window], groups: list[_Groups]) -> tuple[Floats, Floats]:
-    """Each group's level and its sampling variance, by least squares on the group and the features' main effects."""
+def _levels(spec: ModelSpec, windows: list[Window], groups: list[_Groups]) -> tuple[Floats, Integers, float]:
+    """Each group's level and rows, and the spread left, by least squares on groups and the features' main effects."""
     pairs = list(zip(windows, groups, strict=True))
     predicted = np.concatenate([window.outcomes().predicted[each.rows] for window, each in pairs])
     rest = logit(predicted) if spec.traits.is_binary else np.log(predicted)
@@ -111,7 +117,7 @@ def _levels(spec: ModelSpec, windows: list[Window], groups: list[_Groups]) -> tu
         for codes in features:
             take_out_means(codes)
         levels += take_out_means(group)
-    return levels, rest.var() / np.bincount(group)
+    return levels, np.bincount(group), float(rest.std())
 
 
 def _bins(name: str, pairs: list[tuple[Window, _Groups]]) -> Integers:
