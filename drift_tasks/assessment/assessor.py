@@ -12,6 +12,7 @@ from drift_tasks.assessment.measured import Measured
 from drift_tasks.assessment.past import past_of
 from drift_tasks.assessment.preparation import choose_conventions
 from drift_tasks.assessment.privacy import published, shown_excess_share
+from drift_tasks.assessment.prospects import challenger_of, gain_of, outlook_of
 from drift_tasks.assessment.result import Result
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.assessment.statistics import STATISTICS
@@ -82,8 +83,14 @@ class Assessor:
             "reference": published(self._reference.window.info, self.evidence.reference.excess),
             "monitor": published(monitor, self.evidence.monitor.excess),
         }
-        result, _ = conclude(self._spec, self._info, windows, self.evidence, memory or Memory(), life, past)
-        return result
+        spec, before, now, memory = self._spec, self._reference.window, self._monitor.window, memory or Memory()
+        result, judged = conclude(spec, self._info, windows, self.evidence, memory, life, past)
+        prospects = {
+            "gain": gain_of(result, spec, now, life, judged.trial if judged else None),
+            "outlook": outlook_of(result, spec, before, now, life, past),
+            "challenger": challenger_of(result, spec, now, self._conventions, memory.duels),
+        }
+        return result.model_copy(update=prospects)
 
     @cached_property
     def evidence(self) -> Evidence:

@@ -6,6 +6,8 @@ from typing import Any
 from pydantic import model_validator
 
 from drift_tasks.assessment import format_1
+from drift_tasks.assessment.gains import ActionGain, Gain, RefitGain
+from drift_tasks.assessment.outlook import Outlook
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.spec import Indexation, LargeLosses, Recalibration
 from drift_tasks.decision.context import DriftKinds, Triggers
@@ -27,6 +29,7 @@ from drift_tasks.families import Family, FamilyName, family_named
 from drift_tasks.frozen import Frozen
 from drift_tasks.sources.window import WindowInfo
 from drift_tasks.stats.autocalibration import Autocalibration
+from drift_tasks.stats.contest import Contest
 from drift_tasks.stats.gini import AdjustedGini
 from drift_tasks.stats.level import Correction, Level
 from drift_tasks.stats.murphy import Murphy
@@ -40,6 +43,9 @@ _ALWAYS_NESTED: dict[tuple[str, ...], type[Frozen]] = {
     ("recalibration",): Correction,
     ("gini",): GiniResult,
     ("gini", "adjusted"): AdjustedGini,
+    ("gain",): Gain,
+    ("gain", "recalibrate"): ActionGain,
+    ("gain", "refit"): RefitGain,
     ("murphy",): Murphy,
     ("autocalibration",): Autocalibration,
 }
@@ -92,6 +98,9 @@ class Result(Decision, Evidence):
     rate_change: RateChange | None
 
     pooled: Pooling | None = None  # None with no verdict
+    gain: Gain | None = None  # the same
+    outlook: Outlook | None = None  # only while the claims are not in
+    challenger: Contest | None = None
     trend: Trend
     figures: PeriodFigures | None
     reference_figures: PeriodFigures | None
@@ -116,13 +125,13 @@ class Result(Decision, Evidence):
     def _from_dict(cls, document: dict[str, Any]) -> dict[str, Any]:
         document = format_1.upgraded(document)
 
-        def collapsed(value: Any) -> Any:
-            if not isinstance(value, dict):
+        def collapsed(value: Any, *path: str) -> Any:
+            if path not in _ALWAYS_NESTED or not isinstance(value, dict):
                 return value
-            inner = value | ({"adjusted": collapsed(value["adjusted"])} if "adjusted" in value else {})
+            inner = {key: collapsed(figure, *path, key) for key, figure in value.items()}
             return inner if any(figure is not None for figure in inner.values()) else None
 
-        return document | {key: collapsed(document[key]) for key, *_ in _ALWAYS_NESTED if key in document}
+        return document | {key: collapsed(document[key], key) for key, *_ in _ALWAYS_NESTED if key in document}
 
     def __repr__(self) -> str:
         return f"<Result {self.verdict}" + (f", A/E {self.ae.ratio:.3f}>" if self.ae else ">")

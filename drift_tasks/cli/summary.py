@@ -2,7 +2,7 @@
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.cli.terminal import paragraph, say, styled, verdict_text
-from drift_tasks.reporting.wording import basis, life, summary
+from drift_tasks.reporting.wording import basis, challenger, gain, life, summary
 
 
 def show_verdict(result: Result) -> None:
@@ -16,7 +16,12 @@ def show_verdict(result: Result) -> None:
 
 def show_result(result: Result) -> None:
     show_verdict(result)
-    for words in (summary.evidence(result), basis.maturity(result), summary.action(result)):
+    prospects = (
+        gain.in_brief(result),
+        gain.outlook(result),
+        result.challenger and challenger.in_brief(result.challenger),
+    )
+    for words in filter(None, (summary.evidence(result), basis.maturity(result), *prospects, summary.action(result))):
         say()
         paragraph(words)
     if watch := summary.watch_list(result):

@@ -14,11 +14,11 @@ from drift_tasks.errors import InputError
 if TYPE_CHECKING:
     from drift_tasks.simulation.validate import CheckRow, Rate, Validation
 
-Suite = StrEnum("Suite", ["verdicts", "intervals", "immature", "trend", "life", "shapes"])
+Suite = StrEnum("Suite", ["verdicts", "intervals", "immature", "trend", "life", "shapes", "gain"])
 _FREQUENCY = Family("poisson")
 Tail = StrEnum("Tail", ["lognormal", "pareto"])
 
-_DEFAULT_RUNS = {"verdicts": 100, "intervals": 200, "immature": 30, "trend": 20, "life": 10, "shapes": 30}
+_DEFAULT_RUNS = {"verdicts": 100, "intervals": 200, "immature": 30, "trend": 20, "life": 10, "shapes": 30, "gain": 30}
 _VERDICTS = ("OK", "RECALIBRATE", "REFIT", "NO_VERDICT")
 
 

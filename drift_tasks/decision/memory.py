@@ -8,6 +8,7 @@ from pydantic import model_validator
 from drift_tasks.decision.life import Life
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
+from drift_tasks.stats.challenger import Duel
 
 Verdict = Literal["OK", "RECALIBRATE", "REFIT", "NO_VERDICT"]
 
@@ -78,4 +79,5 @@ class Memory(Frozen):
     accepted: Period | None = None  # the latest period whose REFIT was overridden
     accepted_level: Period | None = None  # the latest period whose RECALIBRATE was overridden to OK
     open_actions: list[EarlierVerdict] = []  # a REFIT with no new version or override; a RECALIBRATE not yet applied
+    duels: list[Duel] = []  # each one's evidence on a challenger, as its own run found it
     life: Life | None = None  # their totals; once the run is sealed, its own as well

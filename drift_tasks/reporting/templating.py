@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, TemplateError, m
 
 from drift_tasks.config.branding import LOGO_TYPES, Branding
 from drift_tasks.errors import InputError
-from drift_tasks.reporting import challenger_tables, triangles
+from drift_tasks.reporting import challenger_tables, gain_tables, triangles
 from drift_tasks.reporting.palette import VERDICT_STYLES
 from drift_tasks.reporting.wording import (
     basis,
@@ -19,6 +19,7 @@ from drift_tasks.reporting.wording import (
     challenger,
     decision,
     formats,
+    gain,
     history,
     page_one,
     remedy,
@@ -76,12 +77,13 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    wording = (decision, site, basis, captions, challenger, history, page_one, remedy, summary, terms, tree)
+    wording = (decision, site, basis, captions, challenger, gain, history, page_one, remedy, summary, terms, tree)
     environment.globals |= {module.__name__.rpartition(".")[2]: module for module in wording}
     environment.globals |= {
         "fmt": formats,
         "triangles": triangles,
         "challenger_tables": challenger_tables,
+        "gain_tables": gain_tables,
         "verdict_styles": VERDICT_STYLES,
     }
     return environment

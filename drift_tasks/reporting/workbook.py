@@ -10,7 +10,7 @@ from xlsxwriter import Workbook
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.memory import SignOff
 from drift_tasks.decision.set_aside import SetAside
-from drift_tasks.reporting import tables, triangles
+from drift_tasks.reporting import challenger_tables, gain_tables, tables, triangles
 from drift_tasks.reporting.tables import AMOUNT, P_VALUE, RATIO, SCORE, SETTING, SHARE, TEXT, Table
 from drift_tasks.reporting.wording import decision, page_one, remedy, summary, terms, tree
 from drift_tasks.stats.cells import Cell
@@ -66,6 +66,8 @@ def _sheets(result: Result) -> list[Table]:
         tables.level(result),
         _remedy(result),
         _cells("Brief", ("Role", "Where"), [(names, item.cell, item.excess) for names, item in brief]),
+        *gain_tables.sheets(result),
+        *(challenger_tables.sheets(result.challenger) if result.challenger else []),
         tables.psi(result),
         _distributions(result),
         tables.gini(result),

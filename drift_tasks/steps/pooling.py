@@ -7,16 +7,17 @@ from collections.abc import Callable
 from datetime import date, datetime
 
 from drift_tasks.assessment.assessor import Assessor
-from drift_tasks.assessment.result import METHOD_VERSION
+from drift_tasks.assessment.result import METHOD_VERSION, Result
 from drift_tasks.config.project import LONGEST_LIFE_YEARS, ModelConfig
 from drift_tasks.decision.life import Life, WindowTotals
 from drift_tasks.decision.memory import Memory
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period, Span
-from drift_tasks.record.folder import MEMORY, RunFolder
+from drift_tasks.record.folder import MEMORY, RESULT, RunFolder
 from drift_tasks.record.inputs import stored_configuration
 from drift_tasks.record.series import Entry
 from drift_tasks.sources.window import Window
+from drift_tasks.stats.challenger import Duel
 from drift_tasks.stats.grid import NO_GRID
 from drift_tasks.steps.run import Run
 
@@ -27,6 +28,17 @@ _IMMATERIAL = {
     *("title", "owner", "owner_email", "currency", "outcome", "schedule", "reference"),
     *("thresholds", "resamples", "seed", "recalibrations"),
 }
+
+
+def earlier_duels(counting: list[Entry], folder_of: Callable[[Entry], RunFolder]) -> list[Duel]:
+    """From the runs themselves, never read again: a new challenger may have been fitted on the earlier periods."""
+    contests = []
+    for entry in counting:
+        try:
+            contests.append(folder_of(entry).read(RESULT, Result).challenger)
+        except InputError as error:
+            log.warning("The evidence on the challenger lacks %s. %s", entry.period, error)
+    return [contest.duel for contest in contests if contest]
 
 
 class Carrier:

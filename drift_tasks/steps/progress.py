@@ -32,7 +32,7 @@ from drift_tasks.sources.life.settling import EarlierRun, settle
 from drift_tasks.sources.stored import open_windows
 from drift_tasks.sources.supply import Supply
 from drift_tasks.steps.planning import model_settings
-from drift_tasks.steps.pooling import Carrier
+from drift_tasks.steps.pooling import Carrier, earlier_duels
 from drift_tasks.steps.run import Run
 from drift_tasks.storage import location, path_part
 
@@ -144,6 +144,9 @@ class RunInProgress:
             spec, entries = self.inputs.spec, self.record.entries(self.run.model)
             memory = series.memory(entries, self.run.period, spec.version, spec.recalibrations)
             memory = memory.model_copy(update={"life": self.assessor.life(self.folder.load_work(_CARRIED, Life))})
+            if spec.columns and spec.columns.challenger:
+                counting = series.counting(entries, self.run.period, spec.version)
+                memory = memory.model_copy(update={"duels": earlier_duels(counting, self.record.folder)})
             return Conclusion(memory=memory, result=self.assessor.run(memory))
 
         return self._step("verdict", Conclusion, conclude)

@@ -1,0 +1,59 @@
+"""Adds to a verdict what could be done about it: each action's gain, the challenger, and a young window's outlook."""
+
+from drift_tasks.assessment.challenger import window_contest
+from drift_tasks.assessment.gains import Gain, gains, indicated_relativities
+from drift_tasks.assessment.outlook import KnownErrors, Outlook, outlook
+from drift_tasks.assessment.preparation import Conventions
+from drift_tasks.assessment.result import Result
+from drift_tasks.config.spec import ModelSpec
+from drift_tasks.decision.blockers import can_be_pooled
+from drift_tasks.decision.life import Life, Past
+from drift_tasks.decision.misfit import trial_refit
+from drift_tasks.sources.window import Window
+from drift_tasks.stats.challenger import Duel
+from drift_tasks.stats.contest import Contest
+from drift_tasks.stats.gain import Trial
+
+# Reasons for no verdict that concern the claims alone, and so leave the mix of business to be trusted.
+_CLAIMS_NOT_IN = {"unlabelled", "unknown_amounts", "immature", "short_history", "uncertain_pattern", "thin"}
+
+
+def gain_of(result: Result, spec: ModelSpec, monitor: Window, life: Life | None, trial: Trial | None) -> Gain | None:
+    if result.blockers or not (life and result.ae):
+        return None
+    return gains(
+        spec,
+        monitor,
+        ae=result.ae.ratio,
+        correction=result.recalibration,
+        trial=trial,
+        relativities=indicated_relativities(spec, life, trial) if trial else [],
+        complement=result.complement,
+    )
+
+
+def outlook_of(
+    result: Result, spec: ModelSpec, reference: Window, monitor: Window, life: Life | None, past: Past
+) -> Outlook | None:
+    causes = {blocker.cause for blocker in result.blockers}
+    # An A/E far from 1 is to be expected of a window whose claims are not in.
+    is_waiting = causes & _CLAIMS_NOT_IN and causes <= _CLAIMS_NOT_IN | {"implausible"}
+    if not is_waiting or monitor.info.is_own_reference:
+        return None
+    known = None
+    if life and not life.after_reference and life.reference:
+        life = life.model_copy(update={"reference": None, "periods": [life.reference]})
+    if life and (trial := trial_refit(life, past)):
+        known = KnownErrors(life.grid, trial, indicated_relativities(spec, life, trial))
+    return outlook(spec, reference, monitor, known, complement=result.complement)
+
+
+def challenger_of(
+    result: Result, spec: ModelSpec, monitor: Window, conventions: Conventions, earlier: list[Duel]
+) -> Contest | None:
+    """A period that is not after the reference is left out, since either model may have been fitted on it."""
+    in_sample = any(blocker.cause == "not_after_reference" for blocker in result.blockers)
+    if in_sample or not can_be_pooled(result.facts, spec.thresholds):
+        return None
+    found = window_contest(spec, monitor, conventions, {name: drift.bins for name, drift in result.features.items()})
+    return found and found.pooled(earlier, spec.thresholds.alpha)

@@ -1,0 +1,38 @@
+"""The tables of what each action would buy, and of a young window's outlook."""
+
+from collections.abc import Sequence
+
+from drift_tasks.assessment.gains import Relativity
+from drift_tasks.assessment.result import Result
+from drift_tasks.reporting.tables import COUNT, RATIO, SHARE, TEXT, Table
+
+
+def sheets(result: Result) -> list[Table]:
+    return [_actions(result), relativities(result.gain.relativities if result.gain else []), _outlook(result)]
+
+
+def relativities(listed: Sequence[Relativity]) -> Table:
+    columns = {"Feature": TEXT, "Segment": TEXT, "Share of expected": SHARE}
+    rows = [(each.feature, each.label, each.share, each.indicated, each.low, each.high) for each in listed]
+    return Table("Relativities", columns | {"Indicated factor": RATIO, "95% from": RATIO, "95% to": RATIO}, rows)
+
+
+def _actions(result: Result) -> Table:
+    gain, rows = result.gain, []
+    if gain:
+        actions = {"Removed by a recalibration": gain.recalibrate, "Removed by a refit, beyond that": gain.refit}
+        rows = [(name, each.size, each.low, each.high, each.money) for name, each in actions.items() if each]
+    if gain and gain.refit and gain.refit.in_reference is not None:
+        rows.append(("Of which the reference had", gain.refit.in_reference, None, None, None))
+    if gain and gain.loss_ratio:
+        rows.append(("Loss ratio that the model expects", gain.loss_ratio.expected, None, None, None))
+        rows.append(("Loss ratio at ultimate", gain.loss_ratio.actual, None, None, None))
+    money = "Money a year" if gain and gain.money and gain.money.per_year else "Money in the window"
+    return Table("Gain", {"Figure": TEXT, "Size": SHARE, "95% from": SHARE, "95% to": SHARE, money: COUNT}, rows)
+
+
+def _outlook(result: Result) -> Table:
+    growing = result.outlook.growing if result.outlook else []
+    rows = [(each.feature, each.label, each.indicated, each.reference, each.monitor) for each in growing]
+    columns = {"Feature": TEXT, "Segment": TEXT, "Indicated factor": RATIO, "Share before": SHARE, "Share now": SHARE}
+    return Table("Growing and underpriced", columns, rows)

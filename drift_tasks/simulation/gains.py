@@ -1,0 +1,121 @@
+"""Whether the gain's interval covers what a trial correction truly gains, and how often a challenger is misjudged."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+from scipy.optimize import brentq
+
+from drift_tasks.assessment.result import Result
+from drift_tasks.simulation.books import Book
+from drift_tasks.simulation.checks import Check
+from drift_tasks.simulation.draws import World, draw_window
+from drift_tasks.simulation.scenarios import assess_pair
+from drift_tasks.stats.arrays import Categories, Floats
+from drift_tasks.stats.challenger import Duel, duel, ruling
+from drift_tasks.stats.distribution import Distribution
+from drift_tasks.stats.policies import Policies
+from drift_tasks.stats.rivals import Rivals
+
+# The typical mispricing in the reference, and in the monitor window.
+_MISFITS = {"old 5%": (0.05, 0.05), "old 12%": (0.12, 0.12), "new 12%": (0.0, 0.12), "new 30%": (0.0, 0.3)}
+_MODEL_ERROR = 0.12  # the typical mispricing of a rival model
+_LEVEL_GAP = 1.2  # between two rivals, which must not count
+_LOOKS = 12
+_MOST_LIKELY = 0.999
+
+
+def gain_checks(book: Book, claims: float) -> dict[str, Check]:
+    def covered(before: float, after: float) -> Check:
+        def run(rng: Generator) -> bool:
+            errors = _errors_in_some_factors(book, rng)
+            then, now = (_off_by(book, size * errors) for size in (before, after))
+            result = assess_pair((book, World(then), World(now)), claims, rng)
+            if not (result.gain and result.gain.refit):
+                return False
+            true_gain = np.sqrt(max(_saved(book, now, book.predicted, _corrected(book, result)), 0))
+            return bool(result.gain.refit.low <= true_gain <= result.gain.refit.high)
+
+        return Check(run, at_least=0.9)
+
+    def told_apart(errors: Callable[[Generator], tuple[Floats, Floats]]) -> Check:
+        def run(rng: Generator) -> dict[str, bool]:
+            models = _equally_good(book, *errors(rng))
+            duels = [_duel(book, models, claims, rng) for _ in range(_LOOKS)]
+            winners = [ruling(duels[: look + 1]).winner for look in range(_LOOKS)]
+            return {"at one look": winners[0] is not None, f"in {_LOOKS} looks": any(winners)}
+
+        return Check(run, at_most=0.05)
+
+    def wins(rng: Generator) -> dict[str, bool]:
+        right, wrong = book.predicted / _LEVEL_GAP, _off_by(book, 2 * _MODEL_ERROR * _errors_in_some_factors(book, rng))
+        seats = {"champion": (right, wrong), "challenger": (wrong, right)}
+        return {f"as {seat}": ruling([_duel(book, pair, claims, rng)]).winner == seat for seat, pair in seats.items()}
+
+    def in_factors(rng: Generator) -> tuple[Floats, Floats]:
+        return _errors_in_some_factors(book, rng), _errors_in_some_factors(book, rng)
+
+    return {
+        **{f"refit's gain is covered, misfit {name}": covered(*sizes) for name, sizes in _MISFITS.items()},
+        "equal models are told apart": told_apart(in_factors),
+        "equal models, one steep and one flat, are told apart": told_apart(lambda _: (book.z, -book.z)),
+        f"a right model beats one {2 * _MODEL_ERROR:.0%} off": Check(wins, at_least=0.8),
+    }
+
+
+def _errors_in_some_factors(book: Book, rng: Generator) -> Floats:
+    """On the log scale, with a spread of 1: slopes of numeric factors, and a relativity for each category."""
+    errors = np.zeros(len(book.predicted))
+    for name in rng.choice(list(book.features), rng.integers(1, len(book.features) + 1), replace=False):
+        values = book.features[name]
+        if isinstance(values, Categories):
+            errors += rng.normal(size=len(values.levels) + 1)[values.codes]
+        else:
+            errors += rng.normal() * np.sqrt(12) * np.searchsorted(np.sort(values), values) / len(values)
+    weights = book.exposure * book.predicted
+    errors -= np.average(errors, weights=weights)
+    return errors / (np.sqrt(np.average(errors**2, weights=weights)) or 1)
+
+
+def _off_by(book: Book, errors: Floats) -> Floats:
+    rate = book.predicted * np.exp(errors)
+    return np.minimum(rate, _MOST_LIKELY) if book.family.is_binary else rate
+
+
+def _corrected(book: Book, result: Result) -> Floats:
+    """The model's predictions with the indicated relativities, as a user would apply them."""
+    indicated = {(each.feature, each.label): each.indicated for each in result.gain.relativities} if result.gain else {}
+    factor = np.ones(len(book.predicted))
+    for name, drift in result.features.items():
+        by_bin = np.array([indicated.get((name, label), 1.0) for label in drift.bins.labels])
+        factor *= by_bin[drift.bins.codes(book.features[name])]
+    if result.complement:
+        return 1 - np.minimum((1 - book.predicted) * factor, _MOST_LIKELY)
+    return _off_by(book, np.log(factor))
+
+
+def _saved(book: Book, truth: Floats, champion: Floats, challenger: Floats) -> float:
+    """The deviance that the challenger saves on average, per claim."""
+    family, mean = Distribution.of(book.family), book.exposure * truth
+    rivals = Rivals(family, mean, book.exposure, champion, challenger, Policies()).at_best_levels()
+    return float(rivals.saved.sum() / rivals.scale)
+
+
+def _equally_good(book: Book, errors: Floats, other_errors: Floats) -> tuple[Floats, Floats]:
+    """Two wrong models with the same expected deviance, on a book whose own predictions are the truth."""
+    champion = _off_by(book, _MODEL_ERROR * errors)
+
+    def challenger(size: float) -> Floats:
+        return _off_by(book, size * other_errors) / _LEVEL_GAP
+
+    size = brentq(lambda size: _saved(book, book.predicted, champion, challenger(size)), 0, 1, xtol=1e-5)
+    return champion, challenger(size)
+
+
+def _duel(book: Book, models: tuple[Floats, Floats], claims: float, rng: Generator) -> Duel:
+    scored = replace(book, features={"champion": models[0], "challenger": models[1]})
+    window = draw_window(scored, World(book.predicted), claims, rng)
+    rows, (champion, challenger) = window.outcomes(), (np.asarray(window.feature(name)) for name in scored.features)
+    rivals = Rivals(Distribution.of(book.family), rows.actual, rows.exposure, champion, challenger, Policies())
+    return duel(rivals.rebalanced(), "challenger")
