@@ -1,6 +1,6 @@
 """Reads CSV, Excel and Parquet files as actuaries save them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -20,11 +20,14 @@ _AS_SAVED = FileOptions()
 
 
 def read_table(
-    path: str | Path, columns: Sequence[str] | None = None, options: FileOptions = _AS_SAVED
+    path: str | Path,
+    columns: Sequence[str] | None = None,
+    options: FileOptions = _AS_SAVED,
+    labels: Collection[str] = (),
 ) -> pd.DataFrame:
     """With `columns`, only those are read, they locate the header, and they come back under the names given.
 
-    The index holds each row's number in the file, for messages about its values.
+    The index holds each row's number in the file, for messages about its values. `labels` are never read as numbers.
     """
     path = Path(path)
     wanted = None if columns is None else list(dict.fromkeys(columns))
@@ -34,14 +37,18 @@ def read_table(
         sheet = (read_excel if path.suffix.lower() in _EXCEL else read_csv)(path, wanted, options)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or 'it is not a readable file'}.") from None
-    return typed_frame(sheet, options)
+    return typed_frame(sheet, options, labels)
 
 
 def read_pair(
-    reference: str | Path, monitor: str | Path, columns: Sequence[str], options: FileOptions = _AS_SAVED
+    reference: str | Path,
+    monitor: str | Path,
+    columns: Sequence[str],
+    options: FileOptions = _AS_SAVED,
+    labels: Collection[str] = (),
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Among text, a word such as NA is a gap if the other file has gaps where this one has only that word."""
-    first, second = read_table(reference, columns, options), read_table(monitor, columns, options)
+    first, second = (read_table(path, columns, options, labels) for path in (reference, monitor))
     for frame, other in ((first, second), (second, first)):
         for name in frame.columns:
             if other[name].hasnans and not frame[name].hasnans and not is_numeric_dtype(frame[name]):

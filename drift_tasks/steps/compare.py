@@ -29,7 +29,9 @@ def compare(
     if out is not None:
         check_out(Path(out), [Path(reference), Path(monitor)])
     declared = dict(features) if isinstance(features, Mapping) else dict.fromkeys(features)
-    frames = read_pair(reference, monitor, _columns(declared, settings), options or FileOptions())
+    version = settings.get("columns", {}).get("version")
+    as_written = [version] if version else []
+    frames = read_pair(reference, monitor, _columns(declared, settings), options or FileOptions(), as_written)
     inferred = feature_types(frames[0], frames[1], [name for name, kind in declared.items() if kind is None])
     labels = (Path(reference).name, Path(monitor).name)
     labels = labels if labels[0] != labels[1] else (f"{labels[0]} (reference)", f"{labels[1]} (monitor)")

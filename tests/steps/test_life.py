@@ -175,6 +175,13 @@ def test_two_files_of_different_versions_are_not_compared(book, tmp_path):
     assert (old.model.version, old.windows["reference"].label) == ("v1", "2024Q1.csv")
 
 
+def test_a_files_versions_are_names_and_not_numbers(tmp_path):
+    rows = books.scored(1000).assign(model=["1.1"] * 700 + ["1.10"] * 300)
+    rows.to_csv(tmp_path / "rows.csv", index=False, sep=";", decimal=",")
+    result = compare(tmp_path / "rows.csv", tmp_path / "rows.csv", **books.COLUMNS, columns=VERSIONED)
+    assert (result.model.version, result.facts["monitor"].rows) == ("1.10", 300)
+
+
 def test_a_column_of_ids_is_no_version_column():
     rows = books.scored().assign(id=range(400))
     with pytest.raises(InputError, match="more than 20 values"):

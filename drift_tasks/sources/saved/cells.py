@@ -1,5 +1,6 @@
 """Reads a sheet's cells as numbers, dates or text, and refuses what could be read in two ways."""
 
+from collections.abc import Collection
 from string import ascii_lowercase
 
 import numpy as np
@@ -34,10 +35,12 @@ def _number(point: str, group: str) -> str:
 _NUMBER = {".": _number(".", ","), ",": _number(",", ".")}
 
 
-def typed_frame(sheet: Sheet, options: FileOptions) -> pd.DataFrame:
+def typed_frame(sheet: Sheet, options: FileOptions, labels: Collection[str] = ()) -> pd.DataFrame:
+    """The columns in `labels` stay as they were written, since version 1.10 is not version 1.1."""
     columns = {name: _stripped(cells) for name, cells in sheet.columns.items()}
     rows = _data_rows(columns)
     columns = {name: cells.filter(rows) for name, cells in columns.items()}
+    as_written = {name: columns.pop(name) for name in labels}
     typed = {name: flags.filter(rows) for name, flags in sheet.numbers.items()}
     # What a workbook holds as a number has no decimal mark to find.
     written = {name: _bare(pc.if_else(typed[name], None, cells) if typed else cells) for name, cells in columns.items()}
@@ -52,8 +55,10 @@ def typed_frame(sheet: Sheet, options: FileOptions) -> pd.DataFrame:
     if _ends_in_total(frame, _stripped(sheet.margin).filter(rows)):
         frame = pd.DataFrame({name: _typed(cells[:-1]) for name, cells in plain.items()})
         frame.attrs[FILE_NOTES] = [f"Row {row_numbers[-1]} of {sheet.name} holds totals, and was left out."]
+    for name, cells in as_written.items():
+        frame[name] = cells[: len(frame)].to_pandas()
     frame.index = pd.Index(row_numbers[: len(frame)], name=FILE_ROW)
-    for name, cells in columns.items():
+    for name, cells in (columns | as_written).items():
         try:
             check_no_error_cells(cells[: len(frame)])
         except Unreadable as problem:
