@@ -66,6 +66,7 @@ class Measured:
             look_again=info.maturity.look_again,
             speed_change=info.maturity.speed_change,
             largest_tie=largest_tie(given) if given else 0,
+            faults=info.faults,
             excess=window.excess,
             concentration=concentration(measurable, capped=capped)
             if measurable and self._spec.traits.has_amounts

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 from drift_tasks.config.development import Development
 from drift_tasks.config.feature import Feature
 from drift_tasks.config.fields import Text
+from drift_tasks.config.known_gaps import KnownGap
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.errors import InputError, Setting
 from drift_tasks.families import DEFAULT_TWEEDIE_POWER, Family, FamilyName, family_named
@@ -102,6 +103,7 @@ class ModelSpec(Frozen):
     trained_until: date | None = None
     out_of_fold: bool = False
     recalibrations: list[Recalibration] = []
+    known_gaps: list[KnownGap] = []
 
     @property
     def has_policy_ids(self) -> bool:

@@ -6,17 +6,18 @@ from typing import Literal
 
 from drift_tasks.decision.evidence import Evidence, Role, WindowFacts
 from drift_tasks.decision.life import Life
+from drift_tasks.decision.load_faults import GROUP_OF, LoadFault
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.frozen import Frozen
 
-_DEFAULTED_SHARE = 0.2
+_MOST_FAULTS = 3  # of a window, so that page one holds them; the result lists them all
 _LEAST_OF_USUAL = 1 / 3  # of the claims of a usual period: chance hardly ever takes even a small book below it
 
 
 class Blocker(Frozen):
     """Why there is no verdict. `value` and `limit` are claims, a reported share, its error or an A/E.
 
-    For flat predictions they are the monitor's and the reference's share of exposure at one prediction.
+    For a fault in the load they are its size, and what is usual.
     """
 
     cause: Literal[
@@ -26,6 +27,9 @@ class Blocker(Frozen):
         "immature",
         "short_history",
         "uncertain_pattern",
+        "hole",
+        "repeats",
+        "scores",
         "flat_predictions",
         "thin",
         "implausible",
@@ -33,6 +37,7 @@ class Blocker(Frozen):
     window: Role
     value: float | None = None
     limit: float | None = None
+    fault: LoadFault | None = None
     look_again: date | None = None
     possible_disaster: bool = False  # far above expected after a plausible reference: escalated like a REFIT
 
@@ -64,14 +69,10 @@ def window_blockers(windows: dict[Role, WindowFacts], limits: Thresholds) -> Ite
     roles: list[Role] = ["monitor"] if monitor.is_own_reference else ["monitor", "reference"]
     if len(roles) > 1 and monitor.period and reference.period and monitor.period.start < reference.period.end:
         yield Blocker(cause="not_after_reference", window="monitor")
-    # Scoring that falls back on a default lowers the expected Gini with the actual one, so step 1 cannot see it.
-    now, before = monitor.largest_tie, reference.largest_tie
-    enough = min(monitor.claims, reference.claims) >= limits.min_claims
-    if enough and (now >= max(_DEFAULTED_SHARE, 4 * before) or now > 0.99 > 2 * before):
-        yield Blocker(cause="flat_predictions", window="monitor", value=now, limit=before)
     plausible_before = bool(reference.level and limits.min_ae <= reference.level.ratio <= limits.max_ae)
     for role in roles:
         facts = windows[role]
+        yield from (_faulty_load(fault, role) for fault in facts.faults[:_MOST_FAULTS])
         if not facts.level and facts.claims:  # so few that their totals are withheld
             yield Blocker(cause="thin", window=role, value=facts.claims, limit=limits.min_claims)
             continue
@@ -99,3 +100,8 @@ def window_blockers(windows: dict[Role, WindowFacts], limits: Thresholds) -> Ite
                 limit=limits.max_ae if ratio > 1 else limits.min_ae,
                 possible_disaster=role == "monitor" and ratio > 1 and plausible_before,
             )
+
+
+def _faulty_load(fault: LoadFault, role: Role) -> Blocker:
+    cause = fault.kind if fault.kind == "flat_predictions" else GROUP_OF[fault.kind]
+    return Blocker(cause=cause, window=role, value=fault.size, limit=fault.usual, fault=fault)

@@ -6,6 +6,7 @@ Where a Bernoulli model's outcome is the commoner one, the tests work on its com
 from datetime import date
 from typing import Literal
 
+from drift_tasks.decision.load_faults import LoadFault
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Span
 from drift_tasks.stats.autocalibration import Autocalibration
@@ -52,6 +53,7 @@ class WindowFacts(Frozen):
     look_again: date | None
     speed_change: Literal["faster", "slower"] | None
     largest_tie: float  # the share of exposure at the commonest prediction
+    faults: list[LoadFault] = []
     excess: Excess | None
     concentration: Concentration | None
 

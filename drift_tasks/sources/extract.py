@@ -18,6 +18,7 @@ from drift_tasks.periods import Period, Span
 from drift_tasks.sources import stored
 from drift_tasks.sources.life.restatement import Restatement, judged_on
 from drift_tasks.sources.life.versions import of_version
+from drift_tasks.sources.loads.scoring import with_changed_scores
 from drift_tasks.sources.spelling import spelt_like
 from drift_tasks.sources.supply import Supply
 from drift_tasks.sources.window import Window
@@ -73,7 +74,8 @@ def extract_windows(
             if not windows:
                 facts = {"is_own_reference": alone, "stands_in_for": passed_over}
                 return replace(window, info=window.info.model_copy(update=facts))
-            return spelt_like(window, lambda name: stored.levels(folder, windows["reference"], name))
+            window = spelt_like(window, lambda name: stored.levels(folder, windows["reference"], name))
+            return with_changed_scores(window, stored.open_window(folder, windows["reference"]), model)
 
         for role, span in spans.items():
             log.info("Storing %s", span)

@@ -20,6 +20,8 @@ from drift_tasks.sources.book.terms import EndDate
 from drift_tasks.sources.book.windows import PoliciesAndClaims
 from drift_tasks.sources.life import versions
 from drift_tasks.sources.life.restatement import Restatement
+from drift_tasks.sources.loads.scored_rows import inspected
+from drift_tasks.sources.loads.scoring import with_changed_scores
 from drift_tasks.sources.scored import scored_needs, scored_window
 from drift_tasks.sources.spelling import spelt_like
 from drift_tasks.sources.table import FrameTable, Need, Table
@@ -44,11 +46,17 @@ def frame_windows(
 
     def window(side: int, frame: pd.DataFrame) -> Window:
         role, label, span = _ROLES[side], labels[side], periods[side] if periods else None
-        needs = scored_needs(spec, spanning=span is not None and len(span.periods) > 1)
-        table = FrameTable(frame, needs, f"the {role} data" + (f" ({label})" if label != role else ""))
-        return scored_window(table, spec, role=role, label=label, period=span, as_at=as_at)
+        table = FrameTable(frame, scored_needs(spec), f"the {role} data" + (f" ({label})" if label != role else ""))
+        checked = scored_window(table, spec, role=role, label=label, period=span, as_at=as_at)
+        return replace(checked, feature=cache(checked.feature))
 
-    return _paired(spec, window(0, reference), window(1, monitor), as_at)
+    before, after = window(0, reference), window(1, monitor)
+    return _paired(
+        spec,
+        inspected(before, spec, lambda: after, is_earliest=True, as_at=as_at),
+        inspected(after, spec, lambda: before, is_earliest=False, as_at=as_at),
+        as_at,
+    )
 
 
 def book_windows(
@@ -113,4 +121,4 @@ def _paired(spec: ModelSpec, reference: Window, monitor: Window, as_at: date | N
     reference = restatement.apply(own)
     before = replace(reference, feature=cache(reference.feature))
     after = spelt_like(monitor, lambda name: cast(Categories, before.feature(name)).levels)
-    return Windows(before, replace(after, feature=cache(after.feature)))
+    return Windows(before, with_changed_scores(replace(after, feature=cache(after.feature)), before, spec))

@@ -17,6 +17,7 @@ from drift_tasks.periods import Span
 from drift_tasks.sources import checks
 from drift_tasks.sources.extras import extra_needs, with_extras
 from drift_tasks.sources.life.columns import life_needs, with_life
+from drift_tasks.sources.loads.dates import checked_days
 from drift_tasks.sources.stacked import StackedTable, part_of
 from drift_tasks.sources.table import Need, NoRows, Rows, Table, feature_needs, read_feature
 from drift_tasks.sources.tallies import Ledger, tally
@@ -27,15 +28,14 @@ from drift_tasks.stats.arrays import Flags, Floats, Integers
 from drift_tasks.stats.folds import folds_of_policies
 
 
-def scored_needs(spec: ModelSpec, *, spanning: bool = False) -> list[Need]:
-    """A table that is `spanning` holds several periods, which only its dates tell apart."""
+def scored_needs(spec: ModelSpec) -> list[Need]:
     columns = _columns(spec)
     numeric = (columns.actual, columns.predicted, columns.exposure, columns.claim_count)
     needs = [Need(name, "numeric") for name in numeric if name] + feature_needs(spec, columns.policy_id)
     needs += extra_needs(spec) + life_needs(spec)
     if columns.policy_id:
         needs.append(Need(columns.policy_id, "key"))
-    if columns.date and (needs_months(spec) or spanning or spec.traits.has_amounts):
+    if columns.date:
         needs.append(Need(columns.date, "day"))
     if isinstance(spec.development, Development):
         if spec.development.is_estimated or spec.development.claim_type:
@@ -64,14 +64,15 @@ def scored_window(
     rows, kept = _without_idle_rows(rows, ledger, spec, table.name)
     notes = [*table.notes, *_notes(ledger, spec)]
     outcomes = with_extras(_checked_outcomes(rows, spec, table, kept), spec, table, kept, rows.exposure)
-    outcomes = replace(outcomes, part=_part(table, columns, kept, period))
+    days = _days(table, spec, kept, period)
+    outcomes = replace(outcomes, part=_part(table, kept, period, days))
 
     development = spec.development if isinstance(spec.development, Development) else None
     outcomes, maturity = adjust(
         outcomes,
         spec,
         role=role,
-        spans=_spans(table, columns, kept, period, outcomes.part) if needs_months(spec) else None,
+        spans=_spans(period, days, outcomes.part) if needs_months(spec) else None,
         patterns=given_patterns(development, as_at, spec) if development and not development.reported else None,
         segments=table.read(development.by, "categorical", kept) if development and development.by else None,
     )
@@ -79,7 +80,7 @@ def scored_window(
     reconciliation = ledger.close(tally("Used", len(rows.actual), rows.exposure, rows.actual, rows.key))
     info = WindowInfo(label=label, period=period, reconciliation=[reconciliation], maturity=maturity, notes=notes)
     window = Window(info, lambda: outcomes.exposure, lambda: outcomes, partial(read_feature, table, spec, rows=kept))
-    return with_life(window, spec, table, kept)
+    return with_life(replace(window, day=lambda: days), spec, table, kept)
 
 
 @dataclass(frozen=True)
@@ -222,16 +223,23 @@ def _end(table: Table, columns: Columns, period: Span | None) -> date | None:
     return None if last == NO_DAY else to_date(last + 1)
 
 
-def _part(table: Table, columns: Columns, kept: Rows, span: Span | None) -> Integers | None:
+def _days(table: Table, spec: ModelSpec, kept: Rows, period: Span | None) -> Integers | None:
+    column = _columns(spec).date
+    if column is None:
+        return None
+    return checked_days(table.read(column, "day", kept), period, column, table.name, exact=needs_months(spec))
+
+
+def _part(table: Table, kept: Rows, span: Span | None, days: Integers | None) -> Integers | None:
     if isinstance(table, StackedTable):
         return table.part if kept is None else table.part[kept]
-    if span and columns.date and len(span.periods) > 1:
-        return part_of(_spans(table, columns, kept, span).start, span)
+    if span and days is not None and len(span.periods) > 1:
+        return part_of(days, span)
     return None
 
 
-def _spans(table: Table, columns: Columns, kept: Rows, period: Span | None, part: Integers | None = None) -> DayRanges:
-    if columns.date is None:
+def _spans(period: Span | None, days: Integers | None, part: Integers | None) -> DayRanges:
+    if days is None:
         if period is None:
             raise InputError(
                 "A development pattern, seasonal factors and indexation need to know when the rows were exposed: give ",
@@ -246,11 +254,4 @@ def _spans(table: Table, columns: Columns, kept: Rows, period: Span | None, part
             return DayRanges.whole(period)
         bounds = np.array([day_number(each.start) for each in period.periods] + [day_number(period.end)], np.int32)
         return DayRanges(bounds[part], bounds[part + 1])
-    days = table.read(columns.date, "day", kept)
-    first, end = (period.start, period.end) if period else (date(1900, 1, 1), date(2200, 1, 1))
-    if stray := np.count_nonzero((days == NO_DAY) | (days < day_number(first)) | (days >= day_number(end))):
-        raise InputError(
-            f"Column {columns.date!r} of {table.name} is missing or outside {period or 'the years 1900 to 2199'} "
-            f"in {stray:,} rows. It must hold a day of the month in which the row was exposed."
-        )
     return DayRanges(days, days + 1)

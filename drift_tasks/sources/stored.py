@@ -66,7 +66,7 @@ def store_window(folder: UPath, role: str, window: Window, features: Iterable[st
 
 
 def levels(folder: UPath, window: StoredWindow, feature: str) -> list[str]:
-    return cast(Categories, _open(folder, window).feature(feature)).levels
+    return cast(Categories, open_window(folder, window).feature(feature)).levels
 
 
 def finish(folder: UPath, windows: dict[str, StoredWindow]) -> None:
@@ -78,10 +78,10 @@ def open_windows(folder: UPath) -> Windows:
         manifest = Manifest.model_validate_json(_read(folder / MANIFEST))
     except ValidationError:
         raise InputError(f"{folder / MANIFEST} is damaged, or was written by a later release.") from None
-    return Windows(_open(folder, manifest.windows["reference"]), _open(folder, manifest.windows["monitor"]))
+    return Windows(open_window(folder, manifest.windows["reference"]), open_window(folder, manifest.windows["monitor"]))
 
 
-def _open(folder: UPath, stored: StoredWindow) -> Window:
+def open_window(folder: UPath, stored: StoredWindow) -> Window:
     def load(column: StoredColumn) -> Any:
         content = _read(folder / column.file)
         if zlib.crc32(content) != column.crc32:

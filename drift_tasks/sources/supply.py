@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import date, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from drift_tasks.sources.book.amounts import AMOUNT_NEEDS
 from drift_tasks.sources.book.needs import TableNeeds
 from drift_tasks.sources.book.terms import written_dates
 from drift_tasks.sources.book.windows import PoliciesAndClaims
+from drift_tasks.sources.loads.scored_rows import inspected
 from drift_tasks.sources.queries import check_cut_off, read_queries
 from drift_tasks.sources.scored import check_has_rows, scored_needs, scored_window
 from drift_tasks.sources.stacked import StackedTable
@@ -108,9 +109,7 @@ class Supply:
         if model.source.query:
             if last:
                 self.hang_up()
-            return lambda role, span: scored_window(
-                self.rows(span), model, role=role, label=str(span), period=span, as_at=as_at
-            )
+            return partial(self._scored, spans)
         since = min([self.layout.history_start(spans, as_at), *(span.start for span in earlier)])
         claims = self.history("claims", self.layout.claim_needs, since)
         amounts = self.history("amounts", AMOUNT_NEEDS, since) if self.layout.has_history else None
@@ -137,6 +136,17 @@ class Supply:
                 unwanted.file.close()
             for result in results:
                 result.wanted = False
+
+    def _scored(self, spans: dict[str, Span], role: str, span: Span) -> Window:
+        def window(role: str, span: Span) -> Window:
+            return scored_window(self.rows(span), self.model, role=role, label=str(span), period=span, as_at=self.as_at)
+
+        def other() -> Window | None:
+            return next((window(name, each) for name, each in spans.items() if each != span), None)
+
+        return inspected(
+            window(role, span), self.model, other, is_earliest=span <= min(spans.values()), as_at=self.as_at
+        )
 
     def _table(self, key: str, dates: dict[str, date], needs: Iterable[Need], suffix: str) -> Table:
         query, results = self.queries[key], self._results.setdefault(key, [])

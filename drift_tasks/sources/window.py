@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
+from drift_tasks.decision.load_faults import LoadFault
 from drift_tasks.development.triangle import Triangle
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Span
@@ -88,6 +89,8 @@ class WindowInfo(Frozen):
     reconciliation: list[Reconciliation]
     maturity: Maturity
     notes: list[str] = []  # whole sentences for the report
+    faults: list[LoadFault] = []  # with any, the window is no evidence about the model
+    known_gaps: list[LoadFault] = []  # what would be faults, had the owner not declared them real
     version: str | None = None  # with a version column, the one whose rows these are
     versions: dict[str, float] = {}  # and each version's share of the exposure, the largest first
     is_own_reference: bool = False  # there is no other window, so nothing can be compared
@@ -128,9 +131,10 @@ class Window:
     exposure: Callable[[], Floats]
     outcomes: Callable[[], Outcomes]
     feature: Callable[[str], FeatureValues]  # numeric features are NaN where missing
-    # These two are known only until the window is stored.
+    # These are known only until the window is stored.
     version: Callable[[], Categories | None] = lambda: None
     written: Callable[[], Integers | None] = lambda: None  # the day on which each row's term started
+    day: Callable[[], Integers | None] = lambda: None  # each scored row's date
 
 
 @dataclass(frozen=True)

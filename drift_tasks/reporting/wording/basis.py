@@ -2,7 +2,7 @@
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.reporting.wording import formats as fmt
-from drift_tasks.reporting.wording import terms
+from drift_tasks.reporting.wording import load_faults, terms
 from drift_tasks.stats.policies import FEWEST_POLICIES
 
 _LARGE_LEVEL_SHIFT = 0.10
@@ -138,7 +138,7 @@ def data_notes(result: Result) -> list[str]:
     for role, window in result.windows.items():
         for note in window.notes:
             windows.setdefault(note, []).append(terms.label(result, role))
-    return [
+    return load_faults.declared_real(result) + [
         note if len(labels) == len(result.windows) else f"{fmt.listed(labels)}: {note}"
         for note, labels in windows.items()
     ]

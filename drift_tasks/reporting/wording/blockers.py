@@ -4,8 +4,9 @@ from math import floor
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.blockers import Blocker
+from drift_tasks.decision.load_faults import LoadFault
 from drift_tasks.reporting.wording import formats as fmt
-from drift_tasks.reporting.wording import terms
+from drift_tasks.reporting.wording import load_faults, terms
 from drift_tasks.sources.window import YOUNG_MONTHS
 
 _HEADLINES = {
@@ -15,6 +16,9 @@ _HEADLINES = {
     "immature": "Too little of the claims is known yet to judge the model.",
     "short_history": "The claims history is too short to judge the model.",
     "uncertain_pattern": "It is too uncertain how much is still to come, so the model was not judged.",
+    "hole": "Part of the data is missing, so the model was not judged.",
+    "repeats": "Part of the data was loaded more than once, so the model was not judged.",
+    "scores": "The scores have changed while the book has not, so the model was not judged.",
     "flat_predictions": "Many predictions have collapsed to one value, so the model was not judged.",
     "thin": "There are too few outcomes to judge the model.",
     "implausible": "The data look wrong, so the model was not judged.",
@@ -27,7 +31,8 @@ def headline(blockers: list[Blocker]) -> str:
 
 def action(blockers: list[Blocker]) -> str:
     urgent = [blocker for blocker in blockers if blocker.possible_disaster]
-    return fmt.sentences(*dict.fromkeys(map(mend, urgent or _to_mend(blockers))))
+    if_real = load_faults.IF_REAL if any(blocker.fault for blocker in blockers) and not urgent else None
+    return fmt.sentences(*dict.fromkeys(map(mend, urgent or _to_mend(blockers))), if_real)
 
 
 def describe(blocker: Blocker, result: Result) -> str:
@@ -59,9 +64,8 @@ def describe(blocker: Blocker, result: Result) -> str:
             error = f"has a relative standard error of {fmt.percent(value)}"
             known = "the claims cost that is known" if amounts else "claims reported"
             return f"The share of {known} for {where} {error}; the tests need {fmt.setting(limit)} or less."
-        case "flat_predictions":
-            before = f"{fmt.percent(limit)} in {terms.window(result, 'reference')}"
-            return f"In {where}, {fmt.percent(value)} of the book has one and the same prediction, against {before}."
+        case "hole" | "repeats" | "scores" | "flat_predictions":
+            return load_faults.describe(_fault(blocker), where, result)
         case "thin":
             have = f"{fmt.capital(where)} had {fmt.count(value)} {terms.counted(result)}"
             return f"{have}; the tests need at least {fmt.count(limit)}."
@@ -90,20 +94,25 @@ def mend(blocker: Blocker) -> str:
         case "immature" | "short_history" | "uncertain_pattern":
             wait = f"run again on or after {fmt.day(blocker.look_again)}" if blocker.look_again else "run again later"
             return f"Wait for the claims to develop, and {wait}."
-        case "flat_predictions":
-            return "Check that the scoring ran, and did not fall back on a default. Then run again."
+        case "hole" | "repeats" | "scores" | "flat_predictions":
+            return load_faults.MENDS[_fault(blocker).kind]
         case "thin":
             return "Use longer periods, which hold more outcomes, and run again."
         case "implausible":
             return "Check that the outcomes are complete, and the exposure and predictions in the right units."
 
 
+def _fault(blocker: Blocker) -> LoadFault:
+    """The first release stored flat predictions without a fault."""
+    return blocker.fault or LoadFault(kind="flat_predictions", size=blocker.value or 0.0, usual=blocker.limit)
+
+
 def _root_causes(blockers: list[Blocker]) -> list[Blocker]:
-    """Immature claims explain an A/E that looks wrong, and either explains too few claims."""
+    """Immature claims or a faulty load explain an A/E that looks wrong, and any of these too few claims."""
     found = {(blocker.window, blocker.cause) for blocker in blockers}
     explained_by = {
-        "thin": ("immature", "implausible"),
-        "implausible": ("immature", "uncertain_pattern", "unknown_amounts"),
+        "thin": ("immature", "implausible", "hole"),
+        "implausible": ("immature", "uncertain_pattern", "unknown_amounts", "hole", "repeats"),
     }
     return [
         blocker

@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 
 from drift_tasks.config.spec import ModelSpec
-from drift_tasks.development.days import day_number, to_date
+from drift_tasks.development.days import day_number
 from drift_tasks.development.valuations import Valuations
 from drift_tasks.errors import InputError
 from drift_tasks.sources import checks
@@ -16,9 +16,6 @@ from drift_tasks.sources.tallies import Ledger
 from drift_tasks.sources.values import NO_DAY, NO_KEY
 from drift_tasks.sources.window import Reconciliation
 from drift_tasks.stats.arrays import Flags, Floats, Integers
-
-_BUSY_DAYS = 15  # of the last 30 with a report: a feed this busy does not fall silent by chance
-_SILENCE = 3  # times its longest earlier pause
 
 
 @dataclass(frozen=True)
@@ -67,15 +64,6 @@ def read_claims(table: Table, policy_id: str, as_at: date, with_amounts: bool) -
         checks.refuse(np.isinf(amount), amount, column="amount", table=table, rows=rows, fault="infinite", mend=mend)
     ties = (policy, accident, report) if amount is None else (-amount, policy, accident, report)
     return Claims(table, rows, policy, accident, report, amount, _repeats(table.read("claim_id", "key", rows), ties))
-
-
-def last_day_known(claims: Claims, as_at: date) -> date:
-    """The as-at date, or the last report's if the reports stop dead before it, as when a load is overdue."""
-    days = np.unique(claims.report[claims.report != NO_DAY])
-    if not len(days) or np.count_nonzero(days > days[-1] - 30) < _BUSY_DAYS:
-        return as_at
-    longest_pause = np.diff(days[days > days[-1] - 365]).max() - 1
-    return to_date(days[-1]) if day_number(as_at) - days[-1] > _SILENCE * longest_pause else as_at
 
 
 def attach(claims: Claims, cover: Cover, spec: ModelSpec) -> Attached:

@@ -60,6 +60,8 @@ class TableNeeds:
         needs += [Need("accident_date", "day"), Need("report_date", "day")]
         if self.reads_amount_of_claims:
             needs.append(Need("amount", "numeric"))
+        else:
+            needs.append(Need("amount", "key", optional=True))  # only to tell a copy from an accident's second claim
         if self.development and self.development.by:
             needs.append(Need(self.development.by, "categorical", optional=True))
         if self.development and self.development.claim_type:

@@ -7,6 +7,7 @@ from typing import cast
 
 import numpy as np
 
+from drift_tasks.decision.load_faults import LoadFault
 from drift_tasks.development.adjustment import adjust, needs_months
 from drift_tasks.development.book import BookDevelopment, Link
 from drift_tasks.development.days import DayRanges, year_fraction
@@ -15,11 +16,13 @@ from drift_tasks.errors import InputError
 from drift_tasks.periods import Span
 from drift_tasks.sources import checks
 from drift_tasks.sources.book.amounts import valued_claims
-from drift_tasks.sources.book.claims import Attached, attach, last_day_known, read_claims
+from drift_tasks.sources.book.claims import Attached, attach, read_claims
 from drift_tasks.sources.book.needs import TableNeeds
 from drift_tasks.sources.book.terms import Cover, Earned, earn, written_dates
 from drift_tasks.sources.extras import extra_needs, with_extras
 from drift_tasks.sources.life.columns import with_life
+from drift_tasks.sources.loads.known import with_faults
+from drift_tasks.sources.loads.tables import Covered, TableChecks
 from drift_tasks.sources.stacked import part_of
 from drift_tasks.sources.table import NoRows, Table, read_feature
 from drift_tasks.sources.units import number_policies
@@ -45,7 +48,8 @@ class PoliciesAndClaims:
         self._layout, self._policies, spec = layout, dict(policies), layout.spec
         self._claims = read_claims(claims, layout.policy_id, as_at, layout.reads_amount_of_claims)
         self._as_at, self._notes = as_at, []
-        valued = last_day_known(self._claims, as_at) if layout.development else as_at
+        self._checks = TableChecks(layout, self._claims, as_at)
+        valued = self._checks.loaded_to if layout.development else as_at
         if (as_at - valued).days > _USUAL_LOAD_DELAY_DAYS:
             self._notes.append(f"Reports stop on {valued}, before the as-at date, so claims are developed from then.")
         if amounts:
@@ -97,6 +101,7 @@ class PoliciesAndClaims:
             maturity=with_amounts(maturity, spec, period.end, self._as_at),
             notes=notes,
         )
+        info = with_faults(info, self._faults(role), spec.known_gaps)
         features = partial(read_feature, table, spec, rows=rows)
         window = Window(info, lambda: outcomes.exposure, lambda: outcomes, features)
         return with_life(window, spec, table, rows, "start_date")
@@ -107,6 +112,12 @@ class PoliciesAndClaims:
         self._policies[role], self._earned[role] = policies, self._earn(policies, period)
         self._attached[role] = self._attach(self._earned[role])
         return self.window(role)
+
+    def _faults(self, role: str) -> list[LoadFault]:
+        covered = {name: Covered(self._policies[name], earned.cover) for name, earned in self._earned.items()}
+        own = covered[role]
+        others = (each for each in covered.values() if each.cover.period != own.cover.period)
+        return self._checks.faults(own, next(others, None))
 
     def _earn(self, table: Table, period: Span) -> Earned:
         layout = self._layout

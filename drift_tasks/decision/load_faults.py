@@ -1,0 +1,51 @@
+"""What can be wrong with the data of a window, whatever the model's merits."""
+
+from datetime import date
+from typing import Literal
+
+from drift_tasks.frozen import Frozen
+
+FaultKind = Literal[
+    "outcomes_missing",  # size: the share of the window's claims lost; on accident days, in a segment, or both
+    "reports_missing",  # size: the same; on report days, perhaps in a segment
+    "load_stopped",  # size: the same; no reports from `first` to the as-at date
+    "history_missing",  # size: how far the hole moves the window's estimated reported share
+    "rows_missing",  # size: the share of the period that has no rows
+    "renewals_missing",  # size: the share of the window's exposure lost
+    "rows_repeated",  # size: the share of the window's outcome, or of its rows, that is a copy
+    "claims_repeated",  # size: the share of the window's claims that are copies, beyond the `usual` share
+    "flat_predictions",  # size: the share of exposure at one prediction; usual: the reference's
+    "spread_changed",  # size: the spread of predictions among like risks; usual: the reference's
+    "relativities_changed",  # size: the typical change in a risk's prediction, beyond a change of level
+]
+FaultGroup = Literal["hole", "repeats", "scores"]
+
+GROUP_OF: dict[FaultKind, FaultGroup] = {
+    "outcomes_missing": "hole",
+    "reports_missing": "hole",
+    "load_stopped": "hole",
+    "history_missing": "hole",
+    "rows_missing": "hole",
+    "renewals_missing": "hole",
+    "rows_repeated": "repeats",
+    "claims_repeated": "repeats",
+    "flat_predictions": "scores",
+    "spread_changed": "scores",
+    "relativities_changed": "scores",
+}
+
+# A fault that moves A/E by less is under half of the default tolerance on the level, and is let through.
+MATERIAL_SHARE = 0.02
+
+
+class LoadFault(Frozen):
+    """Where a fault lies, and how large it is."""
+
+    kind: FaultKind
+    size: float
+    usual: float | None = None
+    first: date | None = None
+    last: date | None = None
+    feature: str | None = None
+    segment: str | None = None
+    reason: str | None = None  # why the owner holds it to be real

@@ -1,0 +1,83 @@
+"""Faults in a load: where each lies, how large it is, and what to do."""
+
+from drift_tasks.assessment.result import Result
+from drift_tasks.decision.load_faults import FaultKind, LoadFault
+from drift_tasks.reporting.wording import formats as fmt
+from drift_tasks.reporting.wording import terms
+
+_RELOAD = "Load what is missing, and run again."
+_RESCORE = "Check that the scoring ran with one model for both windows, and did not fall back on a default."
+MENDS: dict[FaultKind, str] = {
+    "outcomes_missing": _RELOAD,
+    "reports_missing": _RELOAD,
+    "load_stopped": "Bring the load of claims up to date, and run again.",
+    "history_missing": _RELOAD,
+    "rows_missing": _RELOAD,
+    "renewals_missing": _RELOAD,
+    "rows_repeated": "Check the joins of the query, and run again.",
+    "claims_repeated": "Remove the copies, and run again.",
+    "flat_predictions": _RESCORE,
+    "spread_changed": _RESCORE,
+    "relativities_changed": _RESCORE,
+}
+IF_REAL = "If the data are right, say why under known_gaps in the model’s settings."
+
+
+def declared_real(result: Result) -> list[str]:
+    """Each fault that the owner has declared to be real, and why."""
+    notes = [
+        f"{describe(fault, terms.window(result, role), result)} "
+        f"The owner declares the data to be right: “{fmt.name(fault.reason or '', 300)}”"
+        for role, window in result.windows.items()
+        for fault in window.known_gaps
+    ]
+    return list(dict.fromkeys(notes))
+
+
+def describe(fault: LoadFault, window: str, result: Result) -> str:
+    reference, outcomes = terms.window(result, "reference"), terms.given(result).noun
+    if result.model.traits.is_binary and result.complement:
+        outcomes = "outcomes of one kind"
+    size, usual, days = fmt.percent(fault.size), fmt.percent(fault.usual or 0), _days(fault)
+    segment = f" in {terms.segment(fault.feature, fault.segment, in_prose=True)}" if fault.feature else ""
+    lost = f"about {size} of the {outcomes} of {window} seem to be missing"
+    match fault.kind:
+        case "outcomes_missing":
+            return f"There are next to no {outcomes}{segment}{f' dated {days}' if days else ''}: {lost}."
+        case "reports_missing":
+            return f"Next to no {outcomes}{segment} were reported {days}, and no backlog followed: {lost}."
+        case "load_stopped":
+            return f"Next to no {outcomes} have been loaded for the reports {days}: {lost}."
+        case "history_missing":
+            return (
+                f"The claims history lacks the reports {days}, which moves the share reported for {window} by {size}."
+            )
+        case "rows_missing":
+            return f"There are next to no rows dated {days}, which is {size} of {window}."
+        case "renewals_missing":
+            return f"Terms ran out {days}, but next to none began: about {size} of the exposure of {window} is missing."
+        case "rows_repeated":
+            return f"In {window}, like rows share their outcome too often for chance: about {size} are copies."
+        case "claims_repeated":
+            beyond = f", beyond the book’s usual {usual}" if fault.usual else ""
+            return (
+                f"About {size} of the claims of {window} repeat the policy and accident date of another{beyond}. "
+                f"They were reported {days}."
+            )
+        case "flat_predictions":
+            return f"In {window}, {size} of the book has one and the same prediction, against {usual} in {reference}."
+        case "spread_changed":
+            return f"Among like risks, predictions differ by about {size} in {window}, against {usual} in {reference}."
+        case "relativities_changed":
+            return (
+                f"Like risks are scored differently in {window} than in {reference}: "
+                f"typically by {size}, beyond any change of level."
+            )
+
+
+def _days(fault: LoadFault) -> str:
+    if not (fault.first and fault.last):
+        return ""
+    if fault.first == fault.last:
+        return f"on {fmt.day(fault.first)}"
+    return f"from {fmt.day(fault.first)} to {fmt.day(fault.last)}"

@@ -1,0 +1,109 @@
+"""How often the checks of a load stop a whole window, and how often they catch a hole or a repeat."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+
+from drift_tasks.config.spec import ModelSpec
+from drift_tasks.simulation.checks import Check
+from drift_tasks.simulation.uneven import FEATURES, UnevenBook, scored_rows, uneven_book
+from drift_tasks.sources.frames import book_windows, frame_windows
+from drift_tasks.sources.window import Windows
+
+SIZES = (700, 7_000, 70_000)  # claims in a whole window
+FAULT_SHARE = 0.05  # of the window's claims
+_MOST_STOPPED, _LEAST_CAUGHT = 0.01, 0.9
+
+Spoil = Callable[[UnevenBook, Generator], pd.DataFrame]  # gives the claims table as it was loaded
+
+
+def load_checks(claims: float) -> dict[str, Check]:
+    """`claims` is the size of the faulty windows."""
+    whole = {f"whole, {size:,} claims:": Check(partial(_stopped, size), at_most=_MOST_STOPPED) for size in SIZES}
+    faulty = {f"caught: {name}": partial(_caught, spoil, claims) for name, spoil in SPOILS.items()}
+    faulty["caught: scored rows repeated"] = partial(_repeated_rows_caught, claims)
+    return whole | {name: Check(run, at_least=_LEAST_CAUGHT) for name, run in faulty.items()}
+
+
+def from_tables(book: UnevenBook, **settings: object) -> Windows:
+    spec = ModelSpec.model_validate({"family": "poisson", "features": FEATURES, **settings})
+    return book_windows(book.policies, book.claims, spec, periods=book.periods, as_at=book.as_at, end_date="exclusive")
+
+
+def from_rows(book: UnevenBook, reference: pd.DataFrame, monitor: pd.DataFrame) -> Windows:
+    columns = {"actual": "claims", "predicted": "predicted", "exposure": "exposure", "policy_id": "policy_id"}
+    spec = ModelSpec.model_validate({"family": "poisson", "features": FEATURES, "columns": columns | {"date": "day"}})
+    return frame_windows(reference, monitor, spec, periods=book.periods, as_at=book.as_at)
+
+
+def _stopped(claims: float, rng: Generator) -> dict[str, bool]:
+    book = uneven_book(rng, claims)
+    shapes = {
+        "tables": from_tables(book),
+        "scored rows": from_rows(book, *(scored_rows(book, p) for p in book.periods)),
+    }
+    return {
+        f"{shape} stopped": bool(windows.reference.info.faults or windows.monitor.info.faults)
+        for shape, windows in shapes.items()
+    }
+
+
+def _caught(spoil: Spoil, claims: float, rng: Generator) -> bool:
+    book = uneven_book(rng, claims)
+    return bool(from_tables(replace(book, claims=spoil(book, rng))).monitor.info.faults)
+
+
+def _repeated_rows_caught(claims: float, rng: Generator) -> bool:
+    book = uneven_book(rng, claims)
+    reference, monitor = (scored_rows(book, period) for period in book.periods)
+    copies = monitor[monitor.claims > 0].sample(frac=FAULT_SHARE, random_state=rng)
+    return bool(from_rows(book, reference, pd.concat([monitor, copies])).monitor.info.faults)
+
+
+def _run_of_days(book: UnevenBook, rng: Generator, column: str, channel: str | None = None) -> pd.Series:
+    """All the claims, of one channel if given, of the fewest days in a row that hold FAULT_SHARE of the window's."""
+    claims, in_window = book.claims, book.of_window(book.periods[1])
+    chosen = claims.channel == channel if channel else pd.Series(True, claims.index)
+    days = np.sort(claims[column][in_window & chosen])
+    count = round(FAULT_SHARE * in_window.sum())
+    start = rng.choice(np.arange(days[0], days[-1 - count], np.timedelta64(1, "D")))
+    first = np.searchsorted(days, start)
+    return chosen & claims[column].between(days[first], days[first + count])
+
+
+def _without(column: str, channel: str | None, book: UnevenBook, rng: Generator) -> pd.DataFrame:
+    return book.claims[~_run_of_days(book, rng, column, channel)]
+
+
+def _without_a_channel(book: UnevenBook, rng: Generator) -> pd.DataFrame:
+    return book.claims[(book.claims.channel != "phone") | ~book.of_window(book.periods[1])]
+
+
+def _stopped_early(book: UnevenBook, rng: Generator) -> pd.DataFrame:
+    """The load stops three weeks or more before the as-at date, but for one stray row."""
+    claims = book.claims
+    last = claims.report_date[book.of_window(book.periods[1])].quantile(1 - FAULT_SHARE, interpolation="lower")
+    is_loaded = claims.report_date < min(last, pd.Timestamp(book.as_at) - pd.Timedelta(weeks=3))
+    return pd.concat([claims[is_loaded], claims[~is_loaded].sample(1, random_state=rng)])
+
+
+def _loaded_twice(with_amounts: bool, book: UnevenBook, rng: Generator) -> pd.DataFrame:
+    copies = book.claims[_run_of_days(book, rng, "report_date")]
+    claims = pd.concat([book.claims, copies.assign(claim_id=-1 - copies.claim_id)])
+    return claims if with_amounts else claims.drop(columns="amount")
+
+
+SPOILS: dict[str, Spoil] = {
+    "days of reports missing": partial(_without, "report_date", None),
+    "days of accidents missing": partial(_without, "accident_date", None),
+    "days of one channel's reports missing": partial(_without, "report_date", "broker"),
+    "days of one channel's accidents missing": partial(_without, "accident_date", "phone"),
+    "a channel missing": _without_a_channel,
+    "a load that stopped": _stopped_early,
+    "claims loaded twice under new ids": partial(_loaded_twice, True),
+    "the same, with no amounts to compare": partial(_loaded_twice, False),
+}

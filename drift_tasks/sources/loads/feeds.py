@@ -1,0 +1,184 @@
+"""Holes in a window's claims: in the whole book, or else in the feed of one channel, region or other segment."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from drift_tasks.decision.load_faults import MATERIAL_SHARE, LoadFault
+from drift_tasks.development.days import DayRanges
+from drift_tasks.sources.loads.gaps import REAL_FALL, is_nearly_empty
+from drift_tasks.sources.loads.hashing import glance
+from drift_tasks.sources.loads.holes import Events, Hole, as_faults, find_holes, is_seasonal
+from drift_tasks.sources.loads.rhythm import by_day
+from drift_tasks.stats.arrays import Categories, FeatureValues, Flags, Floats, Integers
+from drift_tasks.stats.binning import MISSING
+from drift_tasks.stats.parallel import parallel_map
+from drift_tasks.stats.policies import Policies
+
+_GLANCE_ROWS = 8192
+_MOST_CODES = 30  # a numeric feature with no more values than this may be a code for a region or a channel
+_FEWEST_TO_TIME = 10  # claims, from which a segment's speed of reporting is judged
+
+
+@dataclass(frozen=True)
+class Load:
+    """A window's rows, and the events that were loaded for them."""
+
+    expected: Floats  # in proportion to each row's events
+    feature: Callable[[str], FeatureValues]
+    policy: Integers | None
+    spans: DayRanges | None  # each row's days, counted from the window's first; None if rows have no dates
+    days: int
+    events: Events
+    event_row: Integers
+    season: Floats | float = 1.0  # by day, where `expected` does not hold it
+    all_reports: Floats | None = None  # by day, of the accidents of every period
+
+    @cached_property
+    def shape(self) -> Floats:
+        return self.shape_of(slice(None))
+
+    def shape_of(self, rows: Flags | slice) -> Floats:
+        """The rows' expected events, spread evenly over their days."""
+        if self.spans is None:
+            return np.array([self.expected[rows].sum()])
+        start, end = self.spans.start[rows], self.spans.end[rows]
+        daily = self.expected[rows] / (end - start)
+        shape = np.cumsum(by_day(start, 0, self.days, daily) - by_day(end, 0, self.days, daily))
+        # The subtraction leaves dust on days with no rows.
+        return np.where(shape > 1e-9 * shape.max(), shape, 0) * self.season
+
+
+Other = Callable[[], Load | None]
+
+
+@dataclass(frozen=True)
+class _Segment:
+    feature: str
+    value: str | float | None  # None where it is missing
+
+    @property
+    def label(self) -> str:
+        if self.value is None:
+            return MISSING
+        return self.value if isinstance(self.value, str) else f"{self.value:.10g}"
+
+    def members(self, values: FeatureValues) -> Flags:
+        if not isinstance(values, Categories):
+            return np.isnan(values) if self.value is None else values == self.value
+        if self.value is None:
+            return values.codes < 0
+        codes = [code for code, level in enumerate(values.levels) if level.casefold() == self.label.casefold()]
+        return np.isin(values.codes, codes)
+
+
+def missing_claims(load: Load, other: Other, features: Sequence[str], *, predicts_counts: bool) -> list[LoadFault]:
+    """`other` is another window of the book. Unless the model `predicts_counts`, it shows what a segment is due."""
+    events, claims = load.events, load.events.count.sum()
+    if not claims:
+        return []
+    holes = find_holes(events, load.shape) if load.spans else []
+    holes = [hole for hole in holes if not _others_were_reported(hole, load.all_reports)]
+    if holes and (compared := other()) and compared.spans:
+        holes = [hole for hole in holes if not is_seasonal(hole, events.first, compared.events, compared.shape)]
+    if faults := as_faults(holes, events.first, claims):
+        return faults
+    rows = glance(len(load.expected), _GLANCE_ROWS)
+    suspects = parallel_map(lambda name: list(_suspects(load, name, rows)), sorted(features), rows=len(load.expected))
+    found = [_segment_faults(load, other, segment, predicts_counts) for each in suspects for segment in each]
+    # Features overlap, so one lost feed can show in several.
+    return max(found, key=lambda faults: sum(fault.size for fault in faults), default=[])
+
+
+def _others_were_reported(hole: Hole, reports: Floats | None) -> bool:
+    """A window's last reports trickle in unevenly. That is no hole while the load runs on for later accidents."""
+    if hole.kind != "reports_missing" or reports is None:
+        return False
+    return bool(reports[hole.gap.days].sum() > hole.lost)
+
+
+def _suspects(load: Load, name: str, rows: Integers) -> Iterator[_Segment]:
+    """Segments with under half of their share of the claims, or with a hole if they follow the book's calendar."""
+    values = load.feature(name)
+    levels: list[str | float | None]
+    if isinstance(values, Categories):
+        levels = [None, *values.levels]
+        of_rows, of_events = (values.codes.take(chosen) + 1 for chosen in (rows, load.event_row))
+    else:
+        seen = values.take(rows)
+        codes = np.unique(seen[~np.isnan(seen)])
+        if len(codes) > _MOST_CODES:
+            return
+        levels = [None, *codes.tolist()]
+        of_rows, of_events = (_numbered(values.take(chosen), codes) for chosen in (rows, load.event_row))
+    due = np.bincount(of_rows, load.expected[rows], len(levels)) / (load.expected[rows].sum() or 1)
+    share = np.bincount(of_events, load.events.count, len(levels)) / load.events.count.sum()
+    for code in np.flatnonzero(np.maximum(due, share)[: len(levels)] > MATERIAL_SHARE / 2):
+        is_short = share[code] < due[code] / 2
+        if is_short or (load.spans and find_holes(load.events.only(np.flatnonzero(of_events == code)), load.shape)):
+            yield _Segment(name, levels[code])
+
+
+def _numbered(values: Floats, codes: Floats) -> Integers:
+    return np.where(np.isnan(values), 0, np.searchsorted(codes, values).clip(max=len(codes) - 1) + 1)
+
+
+def _segment_faults(load: Load, other: Other, segment: _Segment, predicts_counts: bool) -> list[LoadFault]:
+    rows = segment.members(load.feature(segment.feature))
+    mine, rest = load.events.only(rows[load.event_row]), load.events.only(~rows[load.event_row])
+    claims, seen = load.events.count.sum(), mine.count.sum()
+
+    def in_other() -> tuple[Load, Flags] | None:
+        compared = other()
+        return (compared, segment.members(compared.feature(segment.feature))) if compared else None
+
+    due = _due(load, rows)
+    if is_nearly_empty(seen, due):
+        if compared := in_other():
+            due *= _ripeness(load, *compared) * (1 if predicts_counts else _frequency(*compared))
+        elif not predicts_counts:
+            due = 0
+    faults = []
+    if is_nearly_empty(seen, due) and (size := (due - seen) / (claims + due - seen)) > MATERIAL_SHARE:
+        faults = [LoadFault(kind="outcomes_missing", size=round(size, 3))]
+    elif load.spans:
+        holes = [hole for hole in find_holes(mine, load.shape_of(rows)) if not _is_shared(hole, seen, rest)]
+        if holes and (compared := in_other()) and compared[0].spans:
+            window, members = compared
+            before = window.events.only(members[window.event_row]), window.shape_of(members)
+            holes = [hole for hole in holes if not is_seasonal(hole, mine.first, *before)]
+        faults = as_faults(holes, mine.first, claims)
+    # A few policyholders are no feed, and must not be named.
+    if faults and not Policies(load.policy).enough(np.flatnonzero(rows)):
+        return []
+    return [fault.model_copy(update={"feature": segment.feature, "segment": segment.label}) for fault in faults]
+
+
+def _due(load: Load, rows: Flags) -> float:
+    """The events that these rows would have at the level of the others."""
+    others = load.expected[~rows].sum()
+    return load.events.count[~rows[load.event_row]].sum() * load.expected[rows].sum() / others if others else 0.0
+
+
+def _frequency(other: Load, rows: Flags) -> float:
+    """The segment's claims for each unit expected, over the rest's, in the other window; at most 1."""
+    due = _due(other, rows)
+    return min(other.events.count[rows[other.event_row]].sum() / due, 1.0) if due else 0.0
+
+
+def _ripeness(load: Load, other: Load, rows: Flags) -> float:
+    """Below 1 for a slow segment: what it had reported at this age in the other window, against the whole book."""
+    mine = rows[other.event_row]
+    if other.events.report is None or np.count_nonzero(mine) < _FEWEST_TO_TIME:
+        return 1.0
+    in_time = other.events.report - other.days <= load.events.last - load.days
+    return min(in_time[mine].mean() / in_time.mean(), 1.0) if in_time.any() else 1.0
+
+
+def _is_shared(hole: Hole, claims: float, rest: Events) -> bool:
+    """Whether the rest of the book was quiet on those days too. Then the book's own check has explained them."""
+    days = rest.report if hole.kind == "reports_missing" and rest.report is not None else rest.day
+    inside = (days >= hole.gap.start) & (days < hole.gap.end)
+    return bool(rest.count[inside].sum() < REAL_FALL * rest.count.sum() * hole.lost / (claims + hole.lost))

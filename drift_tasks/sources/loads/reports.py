@@ -1,0 +1,140 @@
+"""Days of reports that are missing. An office that was shut catches up afterwards; a load that was lost does not."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.ndimage import median_filter, uniform_filter1d
+
+from drift_tasks.sources.loads.delays import share_known
+from drift_tasks.sources.loads.gaps import Gap, find_gaps, shortfall
+from drift_tasks.sources.loads.rhythm import WEEK, batch_cycle, by_day, weekday_factors
+from drift_tasks.stats.arrays import Flags, Floats, Integers
+
+_LOCAL_DAYS = 9 * WEEK  # the span of the running level: it follows a season, and passes over a hole of a month
+_TELLING_WEEK = 0.2  # of the best-reported week's expected claims: a week with fewer says little of the level
+_PROMPT_DAYS = 4  # a batch, or a backlog that is keyed at once, arrives within a long weekend
+_PROMPT_SHARE = 2 / 3
+_CATCH_UP_MULTIPLE, _CATCH_UP_DAYS = 3, (14, 28)  # a backlog takes three times the closure, within these limits
+_CAUGHT_UP = 0.45  # of the shortfall; less than all of it, because holidays also have fewer accidents
+_CATCH_UP_Z = 3.0  # how far the backlog must lie below a full catch-up
+_HOLIDAY_DAYS, _HOLIDAY_Z = 3, 4.5  # a gap this short is nearly always a holiday, so it needs more proof
+_MEASURED = 0.1  # the part of its accidents in which a delay must still be visible
+_REFITS = 3
+_MISSED_BATCH = 1.5  # cycles of silence
+_POOLED_GAPS, _POOLED_Z = 3, 3.5  # so many short gaps, each of which could be a holiday, are also tested together
+
+
+@dataclass(frozen=True)
+class Reports:
+    """Claims whose days count from the first accident day, with storms weighted down."""
+
+    accident: Integers
+    report: Integers
+    weight: Floats
+    last: int  # the last day whose reports are known
+    within: Floats  # the share reported by each delay
+
+
+def missing_reports(claims: Reports, shape: Floats) -> list[tuple[Gap, float]]:
+    """Each hole, and the claims lost in it. `shape` is in proportion to the accidents expected on each day."""
+    days = min(claims.last + 1, len(shape) + len(claims.within))
+    by_accident = by_day(claims.accident, 0, len(shape), claims.weight)
+    accidents = _running_level(by_accident, shape, share_known(claims.within, np.arange(len(shape)), claims.last))
+    observed = by_day(claims.report, 0, days, claims.weight)
+    smooth = _arrivals(accidents, np.diff(claims.within, prepend=0), days)
+    weekdays = weekday_factors(observed, smooth)
+    expected = smooth * weekdays
+    cycle = batch_cycle(observed, smooth)
+    silences = []
+    for gap in find_gaps(observed, expected):
+        if _silent_days(observed, gap) <= _MISSED_BATCH * cycle:
+            continue
+        lost = shortfall(observed, expected, gap)
+        if np.cumsum((observed - expected)[gap.end :][:_PROMPT_DAYS]).max(initial=0) >= _PROMPT_SHARE * lost:
+            silences.append(_Silence(gap, lost, backlog=lost, variance=lost))
+        else:
+            silences.append(_followed_up(claims, shape, accidents, weekdays, gap))
+    holes = [each for each in silences if _is_lost([each], _HOLIDAY_Z if each.is_short else _CATCH_UP_Z)]
+    if not holes and len(silences) >= _POOLED_GAPS and _is_lost(silences, _POOLED_Z):
+        holes = [each for each in silences if _is_lost([each], 0)]
+    return [(hole.gap, hole.lost) for hole in holes]
+
+
+@dataclass(frozen=True)
+class _Silence:
+    gap: Gap
+    lost: float  # the claims that it lacks
+    backlog: float  # those that came afterwards, above what was due anyway
+    variance: float  # of the backlog
+
+    @property
+    def is_short(self) -> bool:
+        return self.gap.end - self.gap.start <= _HOLIDAY_DAYS
+
+
+def _is_lost(silences: list[_Silence], z: float) -> bool:
+    lost, backlog, variance = np.sum([(each.lost, each.backlog, each.variance) for each in silences], axis=0)
+    return bool(lost > 0 and backlog < _CAUGHT_UP * lost and lost - backlog > z * np.sqrt(variance))
+
+
+def _silent_days(observed: Floats, gap: Gap) -> int:
+    """From the last day with reports before a gap to the first after it."""
+    before, after = np.flatnonzero(observed[: gap.start]), np.flatnonzero(observed[gap.end :])
+    return int(gap.end + after.min(initial=len(observed) - gap.end) - before.max(initial=-1))
+
+
+def _followed_up(claims: Reports, shape: Floats, accidents: Floats, weekdays: Floats, gap: Gap) -> _Silence:
+    days = len(weekdays)
+    until = min(gap.end + int(np.clip(_CATCH_UP_MULTIPLE * (gap.end - gap.start), *_CATCH_UP_DAYS)), days)
+    accidents, delays, is_measured = _without(claims, shape, accidents, gap, until)
+    smooth = _arrivals(accidents, delays, days)
+    lost = shortfall(by_day(claims.report, 0, days, claims.weight), smooth * weekdays, gap)
+    # Only accidents from before the reopening can be in a backlog. Leaving out the later ones halves the noise.
+    waiting = (claims.accident < gap.end) & (claims.report >= gap.end) & (claims.report < until)
+    waiting &= is_measured.take(claims.report - claims.accident, mode="clip")
+    due = _arrivals(accidents[: gap.end], delays * is_measured, days)[gap.end : until].sum()
+    queue = smooth[gap.end - 1] * _weekend_queue(weekdays, gap.end - 1)
+    return _Silence(gap, lost, claims.weight[waiting].sum() - due - queue, due + max(lost, 0))
+
+
+def _without(claims: Reports, shape: Floats, accidents: Floats, gap: Gap, until: int) -> tuple[Floats, Floats, Flags]:
+    """Accidents by day and the share of each delay, fitted without the gap or its backlog, which would distort both.
+
+    The third answer says which delays the remaining claims can measure.
+    """
+    is_apart = (claims.accident < gap.end) & (claims.report >= gap.start) & (claims.report < until)
+    accident, weight = claims.accident[~is_apart], claims.weight[~is_apart]
+    day, delay = np.arange(len(shape)), np.arange(len(claims.within))
+    by_accident = by_day(accident, 0, len(day), weight)
+    by_delay = by_day(claims.report[~is_apart] - accident, 0, len(delay), weight)
+    for _ in range(_REFITS):
+        before = partial(np.take, np.append(0, np.cumsum(accidents)), mode="clip")  # the accidents before a day
+        aged = before(claims.last + 1 - delay)
+        seen = aged - (before(np.minimum(until - delay, gap.end)) - before(gap.start - delay))
+        is_measured = seen > _MEASURED * aged
+        delays = np.divide(by_delay, seen, out=np.diff(claims.within, prepend=0), where=is_measured)
+        known = partial(share_known, np.cumsum(delays), day)
+        apart = np.where(day < gap.end, known(until - 1) - known(gap.start - 1), 0)
+        accidents = _running_level(by_accident, shape, known(claims.last) - apart)
+    return accidents, delays, is_measured
+
+
+def _weekend_queue(weekdays: Floats, day: int) -> float:
+    """The days of reports that wait at the close of this weekday, above the week's average."""
+    queue = np.cumsum(1 - weekdays[:WEEK])
+    return float(queue[day % WEEK] - queue.mean())
+
+
+def _running_level(observed: Floats, shape: Floats, known: Floats) -> Floats:
+    """Accidents by day, of which a share is `known`, at the median level of the surrounding weeks."""
+    seen, due = (uniform_filter1d(values, WEEK, mode="constant") for values in (observed, shape * known))
+    telling = np.flatnonzero(due > max(_TELLING_WEEK * due.max(), 0))
+    if not len(telling):
+        return np.zeros(len(shape))
+    level = median_filter((seen[telling] / due[telling]).clip(0), _LOCAL_DAYS, mode="reflect")
+    return shape * np.interp(np.arange(len(shape)), telling, level)
+
+
+def _arrivals(accidents: Floats, delays: Floats, days: int) -> Floats:
+    return np.append(np.convolve(accidents, delays), np.zeros(days))[:days]

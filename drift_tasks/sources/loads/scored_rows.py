@@ -1,0 +1,100 @@
+"""The checks of a window of scored rows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import date
+from functools import cache
+
+import numpy as np
+
+from drift_tasks.config.spec import ModelSpec
+from drift_tasks.decision.load_faults import LoadFault
+from drift_tasks.development.days import DayRanges, day_number
+from drift_tasks.sources.loads.coverage import missing_rows
+from drift_tasks.sources.loads.feeds import Load, missing_claims
+from drift_tasks.sources.loads.holes import Events
+from drift_tasks.sources.loads.known import with_faults
+from drift_tasks.sources.loads.repeated_rows import ScoredRows, repeated_rows
+from drift_tasks.sources.loads.rhythm import by_day
+from drift_tasks.sources.window import Outcomes, Window
+from drift_tasks.stats.arrays import Floats, Integers
+
+Other = Callable[[], Window | None]  # another window of the book, built only if it is needed to explain a gap
+
+
+def inspected(window: Window, spec: ModelSpec, other: Other, *, is_earliest: bool, as_at: date | None) -> Window:
+    """The window, with the holes and repeats in its rows."""
+    rows, family, other = window.outcomes(), spec.traits, cache(other)
+    faults = _uncovered(window, other, is_earliest, as_at)
+    # A severity model's rows are its claims, so they can only be missing together.
+    for of_failures in () if family.per_claim else _outcomes_to_count(rows, spec):
+        faults += _holes(window, spec, other, of_failures)
+    faults += repeated_rows(
+        ScoredRows(rows.actual, rows.exposure, rows.predicted, rows.unit, _days(window)),
+        window.feature,
+        spec.features,
+        has_amounts=family.has_amounts,
+        is_binary=family.is_binary,
+    )
+    return replace(window, info=with_faults(window.info, faults, spec.known_gaps))
+
+
+def _holes(window: Window, spec: ModelSpec, other: Other, of_failures: bool) -> list[LoadFault]:
+    compared = cache(lambda: _load(each, spec, of_failures) if (each := other()) else None)
+    load = _load(window, spec, of_failures)
+    return missing_claims(load, compared, list(spec.features), predicts_counts=not spec.traits.has_amounts)
+
+
+def _uncovered(window: Window, other: Other, is_earliest: bool, as_at: date | None) -> list[LoadFault]:
+    period, rows = window.info.period, _rows_by_day(window)
+    if period is None or rows is None:
+        return []
+    if as_at and as_at < period.end:
+        return []  # a period that is still running is not yet due to be covered
+    compared = cache(lambda: _rows_by_day(each) if (each := other()) else None)
+    return missing_rows(rows, period, compared, may_start_late=is_earliest)
+
+
+def _rows_by_day(window: Window) -> Floats | None:
+    period, days = window.info.period, window.day()
+    if period is None or days is None:
+        return None
+    return by_day(days, day_number(period.start), (period.end - period.start).days)
+
+
+def _outcomes_to_count(rows: Outcomes, spec: ModelSpec) -> tuple[bool, ...]:
+    """Whether to count failures. A lost feed of lapses makes a retention model's every row a success."""
+    mostly_succeeds = spec.traits.is_binary and np.average(rows.predicted, weights=rows.exposure) > 0.5
+    return (False, True) if mostly_succeeds else (False,)
+
+
+def _days(window: Window) -> Integers | None:
+    """Each row's date, or else the start of its period within a span."""
+    days, period, part = window.day(), window.info.period, window.outcomes().part
+    if days is None and period and part is not None:
+        return np.array([day_number(each.start) for each in period.periods])[part]
+    return days
+
+
+def _load(window: Window, spec: ModelSpec, of_failures: bool) -> Load:
+    rows, period, days = window.outcomes(), window.info.period, _days(window)
+    actual, expected = rows.actual, rows.exposure * rows.predicted
+    for factor in (rows.reported_share, rows.season):
+        if factor is not None:
+            expected *= factor
+    if of_failures:
+        actual, expected = rows.exposure - actual, (rows.exposure - expected).clip(0)
+    expected[np.isnan(actual)] = 0
+    event_row = np.flatnonzero(actual > 0)
+    if spec.traits.has_amounts:
+        count = np.ones(len(event_row))
+    else:
+        # One accident can bring a policy several claims, which are not several proofs that its feed works.
+        count = np.minimum(actual[event_row], np.ceil(2 * expected[event_row]))
+    if days is None:
+        events = Events(0, count, np.zeros(len(count), int))
+        return Load(expected, window.feature, rows.unit, None, 1, events, event_row)
+    first, end = (day_number(period.start), day_number(period.end)) if period else (days.min(), days.max() + 1)
+    day = days - first
+    events = Events(int(first), count, day[event_row])
+    return Load(expected, window.feature, rows.unit, DayRanges(day, day + 1), int(end - first), events, event_row)

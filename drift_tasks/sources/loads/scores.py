@@ -1,0 +1,179 @@
+"""Scores that changed while the book did not, as when a fallback tariff scored the period.
+
+The Gini that a model is held to follows its own predictions, so cruder scores would pass for a change of mix. But
+one model gives like risks like scores, whatever the mix. So each window's log predictions are fitted with a main
+effect for each feature, and the two fits are compared. A recalibration moves only the intercept.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self, cast
+
+import numpy as np
+from scipy.special import logit
+
+from drift_tasks.decision.load_faults import LoadFault
+from drift_tasks.sources.loads.hashing import glance
+from drift_tasks.stats.arrays import Categories, FeatureValues, Flags, Floats, Integers
+
+_FEWEST_ROWS = 500
+_GLANCE_ROWS = 3000
+_GLANCE_MARGIN = 0.5  # of each limit
+_DEFAULTED_SHARE, _DEFAULTED_MULTIPLE = 0.2, 4  # of the exposure at one prediction, and of the reference's share
+_ALL_BUT = 0.99
+_FEWEST_TIED = 30  # rows: one large policy is no tie
+_LEAST_VARIANCE = 0.12**2  # of log predictions: a smaller change than 12% could not hide a drift
+_VARIANCE_MULTIPLE = 2.5  # by which the spread among like risks must change; a real change of mix stays within it
+_LARGEST_FACTOR = 2.0  # of a recalibration that may be earning through
+_MOST_FEATURES = 12
+_CUTS = np.array([0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.98])  # quantiles of a numeric feature
+_MOST_LEVELS = 40  # of a categorical one; the rarer ones share an effect
+_SWEEPS = 6
+_SHARED_BIN = 0.25  # a bin is compared if the reference has at least this part of the monitor's share of it
+_NOISE_MULTIPLE = 4.0
+
+Bins = tuple[Integers, Integers]  # each row's bin of one feature, in either window
+
+
+@dataclass(frozen=True)
+class Scores:
+    predicted: Floats
+    exposure: Floats
+    feature: Callable[[str], FeatureValues]
+
+    def only(self, rows: Integers) -> Self:
+        def feature(name: str) -> FeatureValues:
+            values = self.feature(name)
+            return Categories(values.codes[rows], values.levels) if isinstance(values, Categories) else values[rows]
+
+        return type(self)(self.predicted[rows], self.exposure[rows], feature)
+
+
+def changed_scores(before: Scores, after: Scores, features: Sequence[str], *, is_binary: bool) -> list[LoadFault]:
+    """A fault of `after`, since the reference is what says how the model scores."""
+    if max(len(before.predicted), len(after.predicted)) > _GLANCE_ROWS:
+        glanced = (side.only(glance(len(side.predicted), _GLANCE_ROWS)) for side in (before, after))
+        if not any(_changes(next(glanced), next(glanced), features, is_binary, _GLANCE_MARGIN)):
+            return []
+    return list(_changes(before, after, features, is_binary, 1.0))[:1]
+
+
+def _changes(
+    before: Scores, after: Scores, features: Sequence[str], is_binary: bool, margin: float
+) -> Iterator[LoadFault]:
+    rows = min(len(before.predicted), len(after.predicted))
+    then, now = _largest_tie(before), _largest_tie(after)
+    has_jumped = now >= margin * max(_DEFAULTED_SHARE, _DEFAULTED_MULTIPLE * then)
+    is_all_one = now > _ALL_BUT and then < 1 / 2
+    if (has_jumped or is_all_one) and rows >= _FEWEST_TIED:
+        yield LoadFault(kind="flat_predictions", size=round(now, 6), usual=round(then, 6))
+    # Without features there is no telling whether the book has changed.
+    if not features or rows < _FEWEST_ROWS:
+        return
+    link = logit if is_binary else np.log
+    scores = [link(side.predicted) for side in (before, after)]
+    bins = _telling_bins(before, after, scores, features)
+    old, new = (_Fit.of(scores[side], [codes[side] for codes in bins]) for side in (0, 1))
+    shared_before, shared = _in_shared_bins(bins, 0), _in_shared_bins(bins, 1)
+    if min(shared_before.sum(), shared.sum()) < _FEWEST_ROWS / 2:
+        return
+    change = (new.fitted - old.at([codes[1] for codes in bins]))[shared]
+    # A factor F on a share w of the book moves the mean by m = w ln F and adds a variance of m (ln F − m).
+    shift = abs(change.mean())
+    least = margin * (_LEAST_VARIANCE + max(shift * (np.log(_LARGEST_FACTOR) - shift), 0))
+
+    # The fits' own noise, and the factors that are not monitored, both shift the effects a little.
+    noise = old.error + new.error
+    unexplained = old.variance(shared_before), new.variance(shared)
+    smaller, larger = sorted(unexplained)
+    if change.var() - _NOISE_MULTIPLE * margin * noise > max(least, margin * smaller / 2):
+        yield LoadFault(kind="relativities_changed", size=round(float(np.sqrt(change.var() - noise)), 3))
+    if larger - smaller > least and larger > _VARIANCE_MULTIPLE**margin * smaller:
+        usual, size = np.sqrt(unexplained).round(3)
+        yield LoadFault(kind="spread_changed", size=size, usual=usual)
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """Least squares on main effects, by backfitting."""
+
+    mean: float
+    effects: list[Floats]
+    fitted: Floats
+    residual: Floats
+    parameters: int
+
+    @classmethod
+    def of(cls, scores: Floats, bins: list[Integers]) -> Self:
+        residual = scores - scores.mean()
+        counts = [np.bincount(codes, minlength=_MOST_LEVELS + 2) for codes in bins]
+        effects = [np.zeros(len(count)) for count in counts]
+        for _ in range(_SWEEPS):
+            for codes, count, effect in zip(bins, counts, effects, strict=True):
+                step = np.bincount(codes, residual, len(count)) / count.clip(1)
+                effect += step
+                residual -= step[codes]
+        parameters = sum(int(np.count_nonzero(count)) - 1 for count in counts)
+        return cls(scores.mean(), effects, scores - residual, residual, min(parameters, len(scores) - 1))
+
+    def at(self, bins: list[Integers]) -> Floats:
+        return self.mean + np.sum([effect[codes] for effect, codes in zip(self.effects, bins, strict=True)], axis=0)
+
+    def variance(self, among: Flags | slice) -> float:
+        """Of the scores among like risks."""
+        rows = len(self.residual)
+        return float(np.mean(self.residual[among] ** 2)) * rows / (rows - self.parameters)
+
+    @property
+    def error(self) -> float:
+        """The mean square error of the fitted values."""
+        return self.variance(slice(None)) * self.parameters / len(self.residual)
+
+
+def _largest_tie(side: Scores) -> float:
+    """The most exposure at one prediction, as a share. Rounding keeps the ties of rates worked out from totals."""
+    tie = np.unique(side.predicted.astype(np.float32), return_inverse=True)[1]
+    shares = np.bincount(tie, side.exposure) / side.exposure.sum()
+    return float(shares[np.bincount(tie) >= _FEWEST_TIED].max(initial=1 / len(tie)))
+
+
+def _telling_bins(before: Scores, after: Scores, scores: list[Floats], features: Sequence[str]) -> list[Bins]:
+    """The bins of the features that explain the most of either window's scores."""
+    best: list[tuple[float, Bins]] = []
+    centred = [side - side.mean() for side in scores]
+    for name in sorted(features):
+        bins = _bins(before.feature(name), after.feature(name))
+        explained = max(_explained(side, codes) for side, codes in zip(centred, bins, strict=True))
+        best = sorted([*best, (explained, bins)], key=lambda each: -each[0])[:_MOST_FEATURES]
+    return [bins for _, bins in best]
+
+
+def _explained(centred: Floats, codes: Integers) -> float:
+    return round(float(np.sum(np.bincount(codes, centred) ** 2 / np.bincount(codes).clip(1))) / len(codes), 9)
+
+
+def _bins(before: FeatureValues, after: FeatureValues) -> Bins:
+    if isinstance(before, Categories) and isinstance(after, Categories):
+        counts = np.bincount(before.codes + 1, minlength=len(before.levels) + 1)[1:]
+        commonest = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
+        code = {before.levels[level]: place + 2 for place, level in enumerate(commonest)}
+        one, other = (
+            np.array([*(code.get(level, 1) for level in side.levels), 0], np.uint8)[side.codes]
+            for side in (before, after)
+        )
+        return one, other
+    values = cast(tuple[Floats, Floats], (before, after))
+    known = np.sort(values[0][~np.isnan(values[0])])
+    # The ends are cut finer, since a tariff is steepest there.
+    cuts = np.unique(known[(_CUTS * len(known)).astype(int)]) if len(known) else known
+    one, other = (sum((side > cut for cut in cuts), (~np.isnan(side)).view(np.uint8)) for side in values)
+    return one, other
+
+
+def _in_shared_bins(bins: list[Bins], side: int) -> Flags:
+    """The rows of one window whose bins are all well known in the other. New risks say nothing of the scoring."""
+    shared = np.ones(len(bins[0][side]), bool)
+    for codes in bins:
+        mine, theirs = (np.bincount(codes[s], minlength=_MOST_LEVELS + 2) / len(codes[s]) for s in (side, 1 - side))
+        shared &= (theirs >= _SHARED_BIN * mine)[codes[side]]
+    return shared

@@ -1,0 +1,126 @@
+"""The checks of policy and claim tables."""
+
+from dataclasses import dataclass
+from datetime import date
+from functools import cache, cached_property, partial
+
+import numpy as np
+
+from drift_tasks.config.development import Development
+from drift_tasks.decision.load_faults import LoadFault
+from drift_tasks.development.days import DayRanges, day_number, month_of, months_at_close, to_date
+from drift_tasks.development.estimation import estimate_patterns
+from drift_tasks.development.history import ClaimHistory
+from drift_tasks.development.patterns import ALL
+from drift_tasks.families import FAMILIES
+from drift_tasks.sources.book.claims import Claims
+from drift_tasks.sources.book.needs import TableNeeds
+from drift_tasks.sources.book.terms import Cover, written_dates
+from drift_tasks.sources.loads.coverage import missing_renewals
+from drift_tasks.sources.loads.feeds import Load, missing_claims
+from drift_tasks.sources.loads.gaps import Gap
+from drift_tasks.sources.loads.history import distorted_pattern, holes_in_history
+from drift_tasks.sources.loads.holes import Events
+from drift_tasks.sources.loads.repeated_claims import ClaimList, repeated_claims
+from drift_tasks.sources.loads.rhythm import by_day
+from drift_tasks.sources.loads.stops import LONGEST_CLOSURE, last_day_loaded, stopped_load
+from drift_tasks.sources.table import Table, read_feature
+from drift_tasks.sources.values import NO_DAY
+from drift_tasks.stats.arrays import Floats, Integers
+
+
+@dataclass(frozen=True)
+class Covered:
+    """A window's policies, and the cover earned from them."""
+
+    table: Table
+    cover: Cover
+
+
+class TableChecks:
+    def __init__(self, needs: TableNeeds, claims: Claims, as_at: date) -> None:
+        self._needs, self._claims, self._as_at = needs, claims, day_number(as_at)
+        # Nil claims count too: whether a claim has cost anything yet says nothing of its load.
+        dated = ~claims.repeated & (claims.accident != NO_DAY) & (claims.report != NO_DAY)
+        amount = claims.amount
+        if amount is None and claims.table.has("amount", "key"):
+            amount = claims.table.read("amount", "key", claims.row)
+        self._all = ClaimList(claims.policy, claims.accident, np.maximum(claims.report, claims.accident), amount)
+        self._listed = self._all.only(dated)
+        self._is_listed = dated
+        self._loaded = last_day_loaded(self._listed.report, self._as_at)
+
+    @property
+    def loaded_to(self) -> date:
+        """The last day whose reports are known: the as-at date, unless the load is overdue."""
+        return to_date(self._loaded)
+
+    def faults(self, window: Covered, other: Covered | None) -> list[LoadFault]:
+        spec, period, load = self._needs.spec, window.cover.period, self._load(window)
+        first, end = day_number(period.start), day_number(period.end)
+        compared = cache(lambda: self._load(other) if other else None)
+        faults = self._stop(load) + self._renewals(window)
+        faults += missing_claims(load, compared, list(spec.features), predicts_counts=not spec.traits.has_amounts)
+        settings = self._needs.development
+        if settings and settings.is_estimated and not faults:
+            share = partial(self._reported_share, settings, load)
+            faults += distorted_pattern(self._history, self._holes_in_history, share)
+        return faults + repeated_claims(self._listed, first, end)
+
+    def _stop(self, load: Load) -> list[LoadFault]:
+        """After a short silence, which may be a holiday, claims are simply developed from its start."""
+        silence = self._as_at - self._loaded
+        if not silence or (self._needs.development and silence <= LONGEST_CLOSURE):
+            return []
+        claims, first = self._history, load.events.first
+        return stopped_load(
+            claims.accident, claims.report, load.shape, first=first, loaded=self._loaded, as_at=self._as_at
+        )
+
+    def _renewals(self, window: Covered) -> list[LoadFault]:
+        cover = window.cover
+        start, end = written_dates(window.table, self._needs.end_date, cover.row)
+        return missing_renewals(start, end, cover.period, float(np.sum(cover.end - cover.start)), self._as_at)
+
+    def _load(self, window: Covered) -> Load:
+        spec, table, cover = self._needs.spec, window.table, window.cover
+        first, days = day_number(cover.period.start), (cover.period.end - cover.period.start).days
+        inside = self._is_listed & (self._all.accident >= first) & (self._all.accident < first + days)
+        claims = self._all.only(inside & (self._all.report <= self._loaded))
+        piece = cover.in_force(claims.policy, claims.accident)[0]
+        claims, piece = claims.only(piece >= 0), piece[piece >= 0]
+        day, report = claims.accident - first, claims.report - first
+        events = Events(first, np.ones(len(piece)), day, report, claims.policy, self._loaded - first)
+        season: Floats | float = 1.0
+        if spec.seasonal_factors and spec.traits.per_year:
+            monthly = np.repeat(spec.seasonal_factors, 12 // len(spec.seasonal_factors))
+            season = monthly[month_of(first + np.arange(days)) % 12]
+        feature = partial(read_feature, table, spec, rows=cover.row)
+        spans = DayRanges(cover.start, cover.end)
+        since = self._history.report[self._history.report >= first]
+        reports = by_day(since, first, max(self._loaded - first, 0) + 1)
+        return Load(self._expected(window), feature, cover.policy, spans, days, events, piece, season, reports)
+
+    def _expected(self, window: Covered) -> Floats:
+        """A severity model says nothing of how many claims to expect, so its exposure stands in."""
+        needs, cover = self._needs, window.cover
+        if needs.spec.traits.per_claim:
+            return cover.exposure
+        rate = np.nan_to_num(window.table.read(needs.predicted, "numeric", cover.row), posinf=0).clip(0)
+        if needs.spec.predicted_is == "total":
+            start, end = written_dates(window.table, needs.end_date, cover.row)
+            rate = rate / (end - start)
+        return cover.exposure * rate
+
+    @cached_property
+    def _history(self) -> ClaimList:
+        return self._listed.only(self._listed.report <= self._loaded)
+
+    @cached_property
+    def _holes_in_history(self) -> list[Gap]:
+        return holes_in_history(self._history, self._loaded)
+
+    def _reported_share(self, settings: Development, load: Load, accident: Integers, report: Integers) -> float:
+        patterns = estimate_patterns(ClaimHistory(self.loaded_to, accident, report), settings, FAMILIES["poisson"])
+        ages = months_at_close(self._loaded) - month_of(load.events.first + np.arange(load.days))
+        return float(np.average(patterns.shares(ALL, ages), weights=load.shape))
