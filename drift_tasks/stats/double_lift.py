@@ -51,7 +51,7 @@ def double_lift(rivals: Rivals, tested: Rivals) -> list[Patch]:
 def price_moves(rivals: Rivals) -> list[MoveBand]:
     codes = np.searchsorted(_MOVE_EDGES, rivals.move)
     band_of = _joined(rivals, codes, bins=len(_MOVE_EDGES) + 1)
-    shares = np.bincount(band_of[codes], rivals.exposure) / rivals.exposure.sum()
+    shares = np.bincount(band_of[codes], rivals.exposure, band_of[-1] + 1) / rivals.exposure.sum()
     edges = [None, *(_MOVE_EDGES[at] for at in np.flatnonzero(np.diff(band_of))), None]
     return [MoveBand(above=edges[at], up_to=edges[at + 1], share=share) for at, share in enumerate(shares)]
 
@@ -101,11 +101,15 @@ def _patches(rivals: Rivals, tested: Rivals, codes: Integers) -> dict[int, Patch
 
 
 def _joined(rivals: Rivals, codes: Integers, bins: int = 0) -> Integers:
-    """Each ordered bin's band. One with too few policies joins the next, and a thin last band the one before."""
+    """Each ordered bin's band. One with too few policies joins the next or, at the top, the last full one."""
     band_of = np.zeros(max(bins, int(codes.max()) + 1), int)
-    band, first = 0, 0
+    band, first, last_full = 0, 0, 0
     for at in range(len(band_of)):
         band_of[at] = band
-        if rivals.policies.enough(np.flatnonzero((codes >= first) & (codes <= at))):
+        rows = np.flatnonzero((codes >= first) & (codes <= at))
+        if rivals.policies.enough(rows):
+            band, first, last_full = band + 1, at + 1, band
+        elif not len(rows):
             band, first = band + 1, at + 1
-    return np.minimum(band_of, max(band - 1, 0))
+    ends_thin = first < len(band_of)
+    return np.minimum(band_of, last_full) if ends_thin else band_of

@@ -125,7 +125,7 @@ def test_the_tables_show_where_the_models_disagree_and_who_is_right():
     in_a = frame.exposure[frame.region == "A"].sum() / frame.exposure.sum()
     assert [band.exposure_share for band in found.double_lift] == pytest.approx([1 - in_a, in_a])
     assert [band.actual / band.challenger for band in found.double_lift] == pytest.approx([1, 1], abs=0.1)  # 3 SE
-    assert (found.moves[-1].above, found.moves[-1].share) == (pytest.approx(-0.1), pytest.approx(in_a))
+    assert [band.share for band in found.moves] == pytest.approx([0, 1 - in_a, 0, 0, 0, 0, in_a])
     clearest = max(found.segments, key=lambda segment: segment.z)
     assert (clearest.feature, clearest.label, clearest.winner) == ("region", "A", "challenger")
     assert "champion" not in {segment.winner for segment in found.segments}
@@ -137,7 +137,8 @@ def test_nothing_is_shown_of_under_five_policies():
     frame.loc[:39, ["region", "right", "exposure"]] = "Mr Smith", 3.0, 1.0
     found = answer(frame, features=["region"], policy_id="policy")
     assert "Smith" not in json.dumps(found.to_dict())
-    assert len(found.moves) == len(found.double_lift) == 1
+    assert [band.share for band in found.moves if band.share] == pytest.approx([1])
+    assert len(found.double_lift) == 1
 
 
 def test_evidence_pools_over_periods_against_a_rising_bar():

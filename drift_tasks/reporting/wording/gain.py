@@ -64,9 +64,7 @@ def money(result: Result) -> str | None:
         "mean_claim_cost": "claims at the mean cost given",
         "premium": f"premium on the {terms.tested(result).noun}" if result.model.traits.is_binary else "premium",
     }[base.basis]
-    stake = (
-        f"The sums are those shares of about {fmt.money(base.amount, result.model.currency)} of {what} {_when(base)}."
-    )
+    stake = f"The sums rest on about {fmt.money(base.amount, result.model.currency)} {_when(base)} of {what}."
     if result.model.traits.is_binary:
         return f"{stake} They are errors of the forecast, and not profit."
     return f"{stake} What a refit corrects is overcharged to some customers and undercharged to others, not profit."
@@ -132,7 +130,7 @@ def _underpriced(result: Result) -> str | None:
         else "known to be underpriced"
     )
     named = [
-        f"{terms.segment(each.feature, each.label)} ({fmt.percent(each.indicated - 1)} short, and up from "
+        f"{terms.segment(each.feature, each.label)} (which needs {fmt.percent(each.indicated - 1)} more, and is up from "
         f"{fmt.percent(each.reference)} to {fmt.percent(each.monitor)} of the expected)"
         for each in outlook.growing
     ]
@@ -150,7 +148,7 @@ def _size(saving: ActionGain, result: Result) -> str:
     base = result.gain and result.gain.money
     if saving.money is None or not base:
         return f"{figure})"
-    return f"{figure}; about {fmt.money(float(f'{saving.money:.2g}'), result.model.currency)} {_when(base)})"
+    return f"{figure}; about {fmt.money(saving.money, result.model.currency)} {_when(base)})"
 
 
 def _when(base: Money) -> str:
