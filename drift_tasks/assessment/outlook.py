@@ -60,7 +60,7 @@ def outlook(
     grid, trial = known.grid, known.trial
     was, now = (_shares(spec, grid, window, complement)[: len(trial.relativities)] for window in (reference, monitor))
     moved = now - was
-    size, margin = moved @ (trial.relativities - 1), Z_95 * np.sqrt(max(moved @ trial.covariance @ moved, 0))
+    size, margin = moved @ (trial.relativities - 1), Z_95 * np.sqrt(max(float(moved @ trial.covariance @ moved), 0))
 
     bins = [(axis.feature, label) for axis in grid.axes for label in axis.labels]
     growing = []

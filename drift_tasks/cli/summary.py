@@ -19,7 +19,7 @@ def show_result(result: Result) -> None:
     prospects = (
         gain.in_brief(result),
         gain.outlook(result),
-        result.challenger and challenger.in_brief(result.challenger),
+        challenger.in_brief(result.challenger) if result.challenger else None,
     )
     for words in filter(None, (summary.evidence(result), basis.maturity(result), *prospects, summary.action(result))):
         say()

@@ -1,6 +1,7 @@
 """The tables of what each action would buy, and of a young window's outlook."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from drift_tasks.assessment.gains import Relativity
 from drift_tasks.assessment.result import Result
@@ -18,7 +19,8 @@ def relativities(listed: Sequence[Relativity]) -> Table:
 
 
 def _actions(result: Result) -> Table:
-    gain, rows = result.gain, []
+    gain = result.gain
+    rows: list[tuple[Any, ...]] = []
     if gain:
         actions = {"Removed by a recalibration": gain.recalibrate, "Removed by a refit, beyond that": gain.refit}
         rows = [(name, each.size, each.low, each.high, each.money) for name, each in actions.items() if each]

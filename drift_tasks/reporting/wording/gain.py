@@ -130,7 +130,7 @@ def _underpriced(result: Result) -> str | None:
         else "known to be underpriced"
     )
     named = [
-        f"{terms.segment(each.feature, each.label)} (which needs {fmt.percent(each.indicated - 1)} more, and is up from "
+        f"{terms.segment(each.feature, each.label)} (which needs {fmt.percent(each.indicated - 1)} more, up from "
         f"{fmt.percent(each.reference)} to {fmt.percent(each.monitor)} of the expected)"
         for each in outlook.growing
     ]
