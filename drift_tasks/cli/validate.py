@@ -14,11 +14,20 @@ from drift_tasks.errors import InputError
 if TYPE_CHECKING:
     from drift_tasks.simulation.validate import CheckRow, Rate, Validation
 
-Suite = StrEnum("Suite", ["verdicts", "intervals", "immature", "trend", "life", "shapes", "gain"])
+Suite = StrEnum("Suite", ["verdicts", "intervals", "immature", "trend", "life", "shapes", "gain", "loads"])
 _FREQUENCY = Family("poisson")
 Tail = StrEnum("Tail", ["lognormal", "pareto"])
 
-_DEFAULT_RUNS = {"verdicts": 100, "intervals": 200, "immature": 30, "trend": 20, "life": 10, "shapes": 30, "gain": 30}
+_DEFAULT_RUNS = {
+    "verdicts": 100,
+    "intervals": 200,
+    "immature": 30,
+    "trend": 20,
+    "life": 10,
+    "shapes": 30,
+    "gain": 30,
+    "loads": 20,
+}
 _VERDICTS = ("OK", "RECALIBRATE", "REFIT", "NO_VERDICT")
 
 

@@ -24,9 +24,7 @@ Spoil = Callable[[UnevenBook, Generator], pd.DataFrame]  # gives the claims tabl
 def load_checks(claims: float) -> dict[str, Check]:
     """`claims` is the size of the faulty windows."""
     whole = {f"whole, {size:,} claims:": Check(partial(_stopped, size), at_most=_MOST_STOPPED) for size in SIZES}
-    faulty = {f"caught: {name}": partial(_caught, spoil, claims) for name, spoil in SPOILS.items()}
-    faulty["caught: scored rows repeated"] = partial(_repeated_rows_caught, claims)
-    return whole | {name: Check(run, at_least=_LEAST_CAUGHT) for name, run in faulty.items()}
+    return whole | {"caught:": Check(partial(_caught, claims), at_least=_LEAST_CAUGHT)}
 
 
 def from_tables(book: UnevenBook, **settings: object) -> Windows:
@@ -52,16 +50,13 @@ def _stopped(claims: float, rng: Generator) -> dict[str, bool]:
     }
 
 
-def _caught(spoil: Spoil, claims: float, rng: Generator) -> bool:
+def _caught(claims: float, rng: Generator) -> dict[str, bool]:
     book = uneven_book(rng, claims)
-    return bool(from_tables(replace(book, claims=spoil(book, rng))).monitor.info.faults)
-
-
-def _repeated_rows_caught(claims: float, rng: Generator) -> bool:
-    book = uneven_book(rng, claims)
+    spoilt = {name: from_tables(replace(book, claims=spoil(book, rng))) for name, spoil in SPOILS.items()}
     reference, monitor = (scored_rows(book, period) for period in book.periods)
     copies = monitor[monitor.claims > 0].sample(frac=FAULT_SHARE, random_state=rng)
-    return bool(from_rows(book, reference, pd.concat([monitor, copies])).monitor.info.faults)
+    spoilt["scored rows repeated"] = from_rows(book, reference, pd.concat([monitor, copies]))
+    return {name: bool(windows.monitor.info.faults) for name, windows in spoilt.items()}
 
 
 def _run_of_days(book: UnevenBook, rng: Generator, column: str, channel: str | None = None) -> pd.Series:

@@ -20,20 +20,29 @@ from drift_tasks.simulation.books import Book
 from drift_tasks.simulation.checks import Answer, Check, interval_checks
 from drift_tasks.simulation.gains import gain_checks
 from drift_tasks.simulation.life_checks import life_checks, trend_checks
+from drift_tasks.simulation.loads import load_checks
 from drift_tasks.simulation.scenarios import Scenario, verdict_scenarios
 from drift_tasks.simulation.shape_checks import shape_checks
 from drift_tasks.stats import parallel
 
 log = logging.getLogger(__name__)
 
-Suite = Literal["verdicts", "intervals", "immature", "trend", "life", "shapes", "gain"]
-DEFAULT_CLAIMS: dict[Suite, int] = {"verdicts": 7000, "intervals": 7000, "trend": 3500, "shapes": 7000, "gain": 7000}
+Suite = Literal["verdicts", "intervals", "immature", "trend", "life", "shapes", "gain", "loads"]
+DEFAULT_CLAIMS: dict[Suite, int] = {
+    "verdicts": 7000,
+    "intervals": 7000,
+    "trend": 3500,
+    "shapes": 7000,
+    "gain": 7000,
+    "loads": 3000,
+}
 _CHECKS: dict[Suite, Callable[[Book, float], dict[str, Check]]] = {
     "intervals": interval_checks,
     "gain": gain_checks,
     "trend": trend_checks,
     "life": life_checks,
     "shapes": shape_checks,
+    "loads": lambda _, claims: load_checks(claims),
 }
 
 
