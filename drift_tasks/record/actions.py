@@ -61,8 +61,7 @@ def _recalibrates(judged: list[Entry], applied: list[date]) -> list[Action]:
 
 def _closed(action: Action, later: Entry) -> Action | None:
     """The action as a later period's run closes it, if it does."""
-    starts = [each.start for each in later.recalibrations if each.start not in later.unapplied]
-    if _is_answered(action, [start for start in starts if start < later.period.end]):
+    if _is_answered(action, later.allows_for):
         return replace(action, closed="applied")
     if later.in_force == "REFIT":
         return replace(action, closed="overtaken", closed_by=later)
@@ -80,5 +79,4 @@ def _closed(action: Action, later: Entry) -> Action | None:
 def _is_answered(action: Action, starts: list[date]) -> bool:
     """By a recalibration that starts after the first call, and that the latest call did not already allow for."""
     first, last = action.calls[0], action.calls[-1]
-    allowed_for = [each.start for each in last.recalibrations if each.start < last.period.end]
-    return any(start > first.period.start and start not in allowed_for for start in starts)
+    return any(start > first.period.start and start not in last.allows_for for start in starts)

@@ -15,6 +15,8 @@ def result_digest(result: Result) -> str:
         *([murphy.deviance] if murphy else []),
         *(drift.psi for _, drift in sorted(result.features.items())),
     ]
+    if result.method_version > 1 and result.verdict == "RECALIBRATE" and result.recalibration:
+        figures.append(result.recalibration.to_apply)  # it is pooled, so it can move while the period's figures do not
     identity = [
         result.model.version,
         result.windows["reference"].period,

@@ -36,6 +36,7 @@ class Entry(Frozen):
     level: Level | None = None
     raw_ae: float | None = None
     recalibrations: list[Recalibration]
+    restated_for: list[date] = []  # the starts of those that its figures include, even if they came after its period
     unapplied: list[date] = []  # the starts of those that the run found missing from the predictions
     features: list[str] = []
     thresholds: dict[str, float] = {}
@@ -47,6 +48,7 @@ class Entry(Frozen):
 
     @classmethod
     def of(cls, inputs: Inputs, result: Result, folder: str) -> Self:
+        window = result.windows["monitor"]
         return cls(
             run_id=inputs.run_id,
             model=inputs.info.model,
@@ -69,7 +71,8 @@ class Entry(Frozen):
             level=result.facts["monitor"].level,
             raw_ae=result.development.raw_ae,
             recalibrations=result.model.recalibrations,
-            unapplied=result.windows["monitor"].unapplied,
+            restated_for=[each.start for each in window.recalibrations if each.reach in ("at_renewal", "at_once")],
+            unapplied=window.unapplied,
             features=list(result.features),
             thresholds=result.thresholds.model_dump(),
         )
@@ -95,6 +98,12 @@ class Entry(Frozen):
     @property
     def refit_overridden(self) -> bool:
         return self.verdict == "REFIT" and self.in_force != "REFIT"
+
+    @property
+    def allows_for(self) -> list[date]:
+        """The starts of the recalibrations that its predictions included."""
+        begun = [each.start for each in self.recalibrations if each.start < self.period.end]
+        return [start for start in (*begun, *self.restated_for) if start not in self.unapplied]
 
     @property
     def only_charted(self) -> bool:

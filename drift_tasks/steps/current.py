@@ -36,7 +36,8 @@ def misleading(entry: Entry, entries: list[Entry]) -> SetAside | None:
 def since_sealed(entry: Entry, entries: list[Entry]) -> SinceSealed:
     hindsight = None
     if entry.counts and any(other.sign_off and other.period < entry.period for other in entries):
-        memory = series.memory(entries, entry.period, entry.version, entry.recalibrations)
+        applied = [change for change in entry.recalibrations if change.start not in entry.unapplied]
+        memory = series.memory(entries, entry.period, entry.version, applied)
         hindsight = Hindsight(last=memory.last, open_actions=memory.open_actions)
     return SinceSealed(sign_off=entry.sign_off, set_aside=misleading(entry, entries), hindsight=hindsight)
 

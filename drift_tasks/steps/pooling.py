@@ -13,9 +13,9 @@ from drift_tasks.decision.life import Life, WindowTotals
 from drift_tasks.decision.memory import Memory
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period, Span
+from drift_tasks.record.entry import Entry
 from drift_tasks.record.folder import MEMORY, RESULT, RunFolder
 from drift_tasks.record.inputs import stored_configuration
-from drift_tasks.record.series import Entry
 from drift_tasks.sources.window import Window
 from drift_tasks.stats.challenger import Duel
 from drift_tasks.stats.grid import NO_GRID

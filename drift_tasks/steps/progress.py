@@ -142,7 +142,9 @@ class RunInProgress:
     def verdict(self) -> Conclusion:
         def conclude() -> Conclusion:
             spec, entries = self.inputs.spec, self.record.entries(self.run.model)
-            memory = series.memory(entries, self.run.period, spec.version, spec.recalibrations)
+            unapplied = open_windows(self.folder.extracts).monitor.info.unapplied
+            applied = [change for change in spec.recalibrations if change.start not in unapplied]
+            memory = series.memory(entries, self.run.period, spec.version, applied)
             memory = memory.model_copy(update={"life": self.assessor.life(self.folder.load_work(_CARRIED, Life))})
             if spec.columns and spec.columns.challenger:
                 counting = series.counting(entries, self.run.period, spec.version)
