@@ -62,10 +62,13 @@ def sealed_runs(output: UPath, model: str) -> dict[str, list[str]]:
     """The folder of each of the model's sealed runs, under `output`, with the names of its events."""
     root = output / path_part(model)
     if is_local(root):  # a disk lists fastest by passing over the extracts, and a bucket all at once
-        paths = [path.relative_to(root).parts for glob in ("*/*/*", f"*/*/{EVENTS}/*") for path in root.glob(glob)]
+        paths = [
+            tuple(path.relative_to(root).parts) for glob in ("*/*/*", f"*/*/{EVENTS}/*") for path in root.glob(glob)
+        ]
     else:
         paths = [tuple(path.split("/")) for path in files_under(root)]
-    tops, events = defaultdict(set), defaultdict(list)
+    tops: dict[tuple[str, str], set[str]] = defaultdict(set)
+    events: dict[tuple[str, str], list[str]] = defaultdict(list)
     for path in sorted(paths):
         match path:
             case [period, run, top, *inner]:

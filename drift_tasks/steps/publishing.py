@@ -68,7 +68,8 @@ def _copy(
     stamp = hashlib.sha256(repr((since.model_dump_json(), notes)).encode()).hexdigest()
     if before and before.stamp == stamp:
         return before
-    folder, pack = record.folder(entry), {}
+    folder = record.folder(entry)
+    pack: dict[str, bytes] = {}
     try:
         folder.require_unchanged()
         folder.read(RESULT, Result)
@@ -92,7 +93,7 @@ def _notes(config: Config, entry: Entry, actions: list[Action]) -> list[str]:
     for action in actions:
         if entry.run_id in (call.run_id for call in action.calls):
             if action.closed:
-                why = words.closure(action.closed, action.closed_by and action.closed_by.as_earlier())
+                why = words.closure(action.closed, action.closed_by.as_earlier() if action.closed_by else None)
                 notes.append(f"Its {entry.in_force} is no longer open. {why}")
             elif entry.in_force == "RECALIBRATE" and entry.run_id != action.calls[-1].run_id:
                 notes.append("A later period has updated its factor: the model’s page has the one to apply.")

@@ -42,7 +42,7 @@ def in_force(result: Result, sign_off: SignOff | None, aside: SetAside | None) -
                 lines["Sign-off of the run that counts"] = history.signed(aside.instead.sign_off)
         return InForce(aside.instead.in_force if aside.instead else "NO_VERDICT", not_counted(aside.reason), lines)
     if sign_off and sign_off.verdict:
-        factor = sign_off.factor or (result.recalibration and result.recalibration.to_apply)
+        factor = sign_off.factor or (result.recalibration.to_apply if result.recalibration else None)
         action = act_on(sign_off.verdict, factor, on_odds)
         if sign_off.verdict == "OK":
             action = "This period calls for no change."
