@@ -79,8 +79,6 @@ def window_blockers(windows: dict[Role, WindowFacts], limits: Thresholds) -> Ite
         if not facts.level:
             yield Blocker(cause="unlabelled", window=role)
             continue
-        if facts.unknown_amounts:
-            yield Blocker(cause="unknown_amounts", window=role)
         if facts.reported_share < limits.min_reported:
             share, again = facts.reported_share, facts.look_again
             yield Blocker(cause="immature", window=role, value=share, limit=limits.min_reported, look_again=again)

@@ -89,7 +89,8 @@ def mend(blocker: Blocker) -> str:
         case "unknown_amounts":
             return (
                 "Do one of three things: give the history of the claim amounts (source.amounts); give a pattern "
-                "or triangle of amounts (development); or declare that they are settled (development.amounts)."
+                "or triangle of amounts (development); or declare that they are settled "
+                "(development.amounts, or development: mature)."
             )
         case "immature" | "short_history" | "uncertain_pattern":
             wait = f"run again on or after {fmt.day(blocker.look_again)}" if blocker.look_again else "run again later"

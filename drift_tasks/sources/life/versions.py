@@ -94,7 +94,9 @@ def of_version(spec: ModelSpec, window: Window) -> Window:
     ledger.leave_out("Scored by another version", ~own)
     # A new version's cover falls late in the period, so fewer of its claims are reported yet.
     maturity = window.info.maturity
-    reported = min(maturity.reported_share * _reported_share(outcomes) / _reported_share(everyone), 1)
+    reported = maturity.reported_share * _reported_share(outcomes) / _reported_share(everyone)
+    if maturity.reported_share <= 1:  # only reserves that will be released take it higher
+        reported = min(reported, 1)
     facts["maturity"] = maturity.model_copy(update={"reported_share": round(reported, 9)})
     facts["reconciliation"] = [*window.info.reconciliation, ledger.close()]
     return replace(
