@@ -69,6 +69,8 @@ def window_blockers(windows: dict[Role, WindowFacts], limits: Thresholds) -> Ite
     roles: list[Role] = ["monitor"] if monitor.is_own_reference else ["monitor", "reference"]
     if len(roles) > 1 and monitor.period and reference.period and monitor.period.start < reference.period.end:
         yield Blocker(cause="not_after_reference", window="monitor")
+    if monitor.unknown_amounts:  # the reference is older, and has the same mends
+        yield Blocker(cause="unknown_amounts", window="monitor")
     plausible_before = bool(reference.level and limits.min_ae <= reference.level.ratio <= limits.max_ae)
     for role in roles:
         facts = windows[role]
