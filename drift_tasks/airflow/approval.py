@@ -1,6 +1,7 @@
 """The wait for a person's answer in Airflow's interface, and its entry in the record as the sign-off."""
 
-from datetime import timedelta
+import hashlib
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,9 @@ from airflow.providers.standard.operators.hitl import HITLOperator
 from airflow.sdk import Param
 from airflow.sdk.exceptions import AirflowSkipException
 
-from drift_tasks.airflow.failure import noting_failure, run_page
-from drift_tasks.config.loading import load_config
+from drift_tasks.airflow import display
+from drift_tasks.airflow.addresses import config_with_links, report_url, run_url
+from drift_tasks.airflow.failure import noting_failure
 from drift_tasks.config.project import Config
 from drift_tasks.config.salvage import Outline
 from drift_tasks.decision.memory import SignOff
@@ -25,13 +27,22 @@ ANSWERS = {
     "Override: REFIT": ("override", "REFIT"),
     "Reject": ("reject", None),
 }
+_HOW_TO_ANSWER = (
+    "Approve or override to mail the signed pack to the committee. Reject to withhold it. "
+    "An override or a rejection needs a reason: without one, you are asked again."
+)
+_OUT_OF_DATE = (
+    "The answer was given to the evidence of an earlier report, which Airflow keeps on the page when a run is cleared. "
+    "It has not been recorded. Trigger the period as a new run, and answer there."
+)
 
 
 class Approval(HITLOperator):
+    operator_extra_links = (display.ReportLink(),)
+
     def __init__(self, *, config_path: Path, outline: Outline, **kwargs: Any) -> None:
         schedule = outline.schedule
-        # In place of the DAG's trigger form, which every task inherits.
-        kwargs["params"] = {"reason": Param("", type="string", title="Reason", description="Kept with the sign-off.")}
+        kwargs["params"] = _fields()  # in place of the DAG's trigger form, which every task inherits
         kwargs["execution_timeout"] = None  # or the operator would take it for the time allowed to answer
         super().__init__(
             subject="Approve the report",
@@ -43,43 +54,121 @@ class Approval(HITLOperator):
         self.config_path, self.outline = config_path, outline
 
     def execute(self, context: Any) -> None:
-        from drift_tasks.steps.mail import mail_owner
-
         ti = context["ti"]
-        run = Run.model_validate(ti.xcom_pull(task_ids="extract", key="run"))
-        if run.mode != "governance" or ti.xcom_pull(task_ids="extract", key="audience") != "committee":
+        if _run(ti).mode != "governance" or ti.xcom_pull(task_ids="extract", key="audience") != "committee":
             raise AirflowSkipException("Only a governance report on its way to the committee needs approval.")
-        finished = ti.xcom_pull(task_ids="report")
-        self.options = [option for option, (_, verdict) in ANSWERS.items() if verdict != finished["verdict"]]
-        self.subject = f"{run.model}, {run.period}: {finished['verdict']}"
-        self.body = (
-            f"{finished['headline']}\n\nThe report is `{finished['report']}`.\n\n"
-            "Approve or override to mail it to the committee with your sign-off. Reject to withhold it."
-        )
-        with noting_failure():
-            config = load_config(self.config_path, run.model)
-            if config.email and config.models[run.model].owner_email:
-                mail_owner(config, run, f"This report awaits approval before the committee is mailed: {run_page(ti)}")
-        super().execute(context)
+        self._ask(context, "This report awaits approval before the committee is mailed.")
 
     def execute_complete(self, context: Any, event: dict[str, Any]) -> dict[str, Any]:
+        given = event.get("params_input") or {}
         with noting_failure():
             try:
-                answer = super().execute_complete(context, event)
+                # The fields are checked below, where a mistake leads to another question and not to a failed run.
+                response = super().execute_complete(context, event | {"params_input": {}})
             except HITLTimeoutError:
                 days = self.outline.schedule.approval_days
                 raise InputError(f"Nobody answered within {days} days. Clear the task to ask again.") from None
-        decision, verdict = ANSWERS[answer["chosen_options"][0]]
-        return {
+            if given.get("evidence") not in (None, _digest(_evidence(context["ti"]))):
+                raise InputError(_OUT_OF_DATE)
+        (option,) = response["chosen_options"]
+        decision, verdict = ANSWERS[option]
+        answer = {
             "decision": decision,
             "verdict": verdict,
-            "by": answer["responded_by_user"]["name"],
-            "at": answer["responded_at"].isoformat(),
-            "reason": answer["params_input"].get("reason", "").strip() or "No reason was given.",
+            "factor": _factor(given) if verdict == "RECALIBRATE" else None,
+            "by": response["responded_by_user"]["name"],
+            "at": response["responded_at"].isoformat(),
+            "reason": str(given.get("reason") or "").strip(),
         }
+        if lack := _lack(answer, context["ti"]):
+            self._ask(context, f'{answer["by"]} answered "{option}" without {lack}, so nothing was recorded.')
+        return answer
+
+    def _ask(self, context: Any, opening: str) -> None:
+        """Does not return: Airflow suspends the task until the answer comes."""
+        from drift_tasks.steps.mail import mail_note
+
+        ti, schedule = context["ti"], self.outline.schedule
+        run, verdict = _run(ti), ti.xcom_pull(task_ids="report")["verdict"]
+        with noting_failure():
+            config, evidence = config_with_links(self.config_path, run.model), _evidence(ti)
+            link = report_url(config, run)
+            self.options = [option for option, (_, instead) in ANSWERS.items() if instead != verdict]
+            self.subject = f"{run.model}, {run.period}: {verdict}"
+            self.body = "\n\n".join([evidence, display.report_link(link), _HOW_TO_ANSWER])
+            # A hidden field, which comes back with the answer and so tells what the approver was shown.
+            self.params["evidence"] = Param(_digest(evidence), const=_digest(evidence))
+            display.announce(f"{run.period}: {verdict}. {opening}", link)
+            asked = [*schedule.approver_emails, *filter(None, [self.outline.contacts.owner_email])]
+            if config.email and asked:
+                deadline = datetime.now(UTC) + timedelta(days=schedule.approval_days)
+                where = f"{run_url(ti)}/tasks/{ti.task_id}/required_actions"
+                mail_note(config, run, f"{opening} Answer by {deadline:%Y-%m-%d %H:%M} UTC, at {where}", asked)
+        super().execute(context)
 
 
-def record_answer(config: Config, run: Run, answer: dict[str, Any]) -> None:
+def record_answer(config: Config, run: Run, answer: dict[str, Any]) -> SignOff:
     from drift_tasks.steps.audit import sign_off
 
-    sign_off(config, run.model, run.period, run_id=run.id, **SignOff.model_validate(answer).model_dump())
+    given: dict[str, Any] = answer | {"at": datetime.fromisoformat(answer["at"])}
+    signed = sign_off(config, run.model, run.period, run_id=run.id, **given).sign_off
+    assert signed
+    return signed
+
+
+def _fields() -> dict[str, Param]:
+    return {
+        "reason": Param(None, type=["null", "string"], title="Reason", description="The committee reads it in full."),
+        "factor": Param(
+            None,
+            type=["null", "number"],
+            title="Factor",
+            description="Only for an override to RECALIBRATE. Leave it empty for the factor in the report.",
+        ),
+    }
+
+
+def _run(ti: Any) -> Run:
+    return Run.model_validate(ti.xcom_pull(task_ids="extract", key="run"))
+
+
+def _factor(given: dict[str, Any]) -> Any:
+    """Airflow's form sends a field that was emptied as empty text."""
+    return None if given.get("factor") == "" else given.get("factor")
+
+
+def _lack(answer: dict[str, Any], ti: Any) -> str | None:
+    """What the answer needs before it can be recorded."""
+    if answer["decision"] != "accept" and not answer["reason"]:
+        return "a reason"
+    factor = answer["factor"]
+    if answer["verdict"] == "RECALIBRATE" and factor is None and not _result(ti).recalibration:
+        return "a factor, of which the report has none"
+    if factor is not None and not (isinstance(factor, int | float) and factor > 0):
+        return "a factor that is a number above zero"
+    return None
+
+
+def _result(ti: Any) -> Any:
+    from drift_tasks.steps.tasks import load_result
+
+    return load_result(ti.xcom_pull(task_ids="report")["folder"])
+
+
+def _evidence(ti: Any) -> str:
+    """The gist of page one, in Markdown."""
+    from drift_tasks.reporting.wording import page_one, summary
+
+    result, text = _result(ti), display.as_markdown
+    figures = [f"{figure.label}: {figure.value} ({figure.note})" for figure in page_one.key_figures(result)]
+    paragraphs = [
+        f"**{text(summary.headline(result))}** {text(summary.action(result))}",
+        text(summary.evidence(result)),
+    ]
+    for heading, lines in ({"Key figures": figures} | page_one.lists(result)).items():
+        paragraphs += [f"**{heading}**", "\n".join(f"- {text(line)}" for line in lines)]
+    return "\n\n".join(paragraphs)
+
+
+def _digest(evidence: str) -> str:
+    return hashlib.sha256(evidence.encode()).hexdigest()[:16]

@@ -3,19 +3,19 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import date
 from pathlib import Path
 from typing import Any, NoReturn
 
 from airflow.sdk import get_current_context
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
-from drift_tasks.airflow.names import CAUSE
-from drift_tasks.airflow.request import read_request
+from drift_tasks.airflow import display
+from drift_tasks.airflow.addresses import run_url
+from drift_tasks.airflow.names import CAUSE, MISTAKE
+from drift_tasks.airflow.request import FormMistake, Request, read_request
 from drift_tasks.config.loading import load_config
 from drift_tasks.config.salvage import Outline
 from drift_tasks.errors import DriftError, InputError, TransientError
-from drift_tasks.periods import Period
 
 log = logging.getLogger(__name__)
 
@@ -31,39 +31,56 @@ def noting_failure() -> Iterator[None]:
     except Exception as error:
         # XComs are not masked, and only our own messages are known to hold no secrets or rows.
         cause = str(error) if isinstance(error, DriftError) else f"An unexpected {type(error).__name__}; see its log."
-        get_current_context()["ti"].xcom_push(CAUSE, cause)
+        ti = get_current_context()["ti"]
+        ti.xcom_push(CAUSE, cause)
+        if isinstance(error, FormMistake):
+            ti.xcom_push(MISTAKE, cause)
         if isinstance(error, DriftError) and not isinstance(error, TransientError):
+            display.label(cause)
             raise AirflowFailException(cause) from None
         raise
 
 
 def alert_owner(path: Path, outline: Outline) -> NoReturn:
     """Ends by failing, because Airflow takes a run's state from its last tasks."""
-    from drift_tasks.steps.mail import send_failure
     from drift_tasks.steps.overview import note_failure
 
     context = get_current_context()
-    ti, dag_run, contacts = context["ti"], context["dag_run"], outline.contacts
+    ti = context["ti"]
+    try:
+        request = read_request(outline, context["dag_run"], context["params"])
+    except FormMistake as mistake:
+        _not_run(str(mistake))
+    if refused := ti.xcom_pull(task_ids="extract", key=MISTAKE):
+        _not_run(refused)
+
     states = ti.get_task_states(dag_id=ti.dag_id, run_ids=[ti.run_id])[ti.run_id]
     causes = _causes(ti, states)
-    cause = "\n".join([*causes, f"Airflow run: {run_page(ti)}"])
-    period = "an unknown period"
-    with suppress(InputError):
-        period = read_request(outline, dag_run, context["params"]).period
-        # The overview shows it until that period or a later one has a report, which a mistyped year would put off.
-        if states["report"] != "success" and Period.parse(period).end <= date.today():
-            note_failure(load_config(path, outline.model), outline.model, period, " ".join(causes))
+    display.announce(f"{request.period}: FAILED. {' '.join(causes)}")
+    if states["report"] != "success" and not request.trial:
+        with suppress(InputError):  # the configuration may be what failed
+            note_failure(load_config(path, outline.model), outline.model, request.period, " ".join(causes))
+    cause = "\n".join([*causes, f"Airflow run: {run_url(ti)}"])
     with noting_failure():
-        # Without an owner the committee is told, but not once for every period of a backfill.
-        if context["params"]["send"] and contacts.email and (contacts.owner_email or dag_run.run_type != "backfill"):
-            told = send_failure(contacts.email, contacts.owner_email, contacts.report, outline.model, period, cause)
-            log.info("Mailed the failure to %s.", ", ".join(told))
+        _mail_failure(outline, request, cause)
     ti.xcom_push("summary", cause)
     raise AirflowFailException(cause)
 
 
-def run_page(ti: Any) -> str:
-    return ti.log_url.partition("/tasks/")[0]
+def _not_run(mistake: str) -> NoReturn:
+    line = f"Not run, and nobody was mailed: {mistake}"
+    display.announce(line)
+    raise AirflowFailException(line)
+
+
+def _mail_failure(outline: Outline, request: Request, cause: str) -> None:
+    from drift_tasks.steps.mail import send_failure
+
+    contacts = outline.contacts
+    # Without an owner the committee is told, but not once for every period of a backfill.
+    if contacts.email and request.audience != "nobody" and (contacts.owner_email or not request.backfill):
+        told = send_failure(contacts.email, contacts.owner_email, contacts.report, outline.model, request.period, cause)
+        log.info("Mailed the failure to %s.", ", ".join(told))
 
 
 def _causes(ti: Any, states: dict[str, str]) -> list[str]:

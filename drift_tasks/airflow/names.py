@@ -6,6 +6,9 @@ import re
 CONFIG_VARIABLE = "DRIFT_CONFIG"
 SITE_PREFIX = "/drift"  # where the plugin serves the site, under Airflow's own address
 
+UNREADABLE_DAG = "drift.configuration"  # no model's id holds a dot
+ALERT_TASK = "alert_owner"
+
 # Keys of XComs
 CAUSE = "failure"  # why a task failed
 MISTAKE = "mistake"  # what was wrong with the trigger form
@@ -25,4 +28,4 @@ def dag_id(model: str) -> str:
 
 
 def is_ours(dag: str) -> bool:
-    return dag.startswith(_PREFIX)
+    return dag.startswith(_PREFIX) or dag == UNREADABLE_DAG

@@ -12,64 +12,71 @@ from typing import Any
 from airflow.sdk import DAG, Asset, CronTriggerTimetable, get_current_context, get_parsing_context, task
 from airflow.sdk.exceptions import AirflowSkipException
 
-from drift_tasks.airflow import failure
+from drift_tasks.airflow import display, failure
+from drift_tasks.airflow.addresses import config_with_links, report_url, run_url
 from drift_tasks.airflow.approval import Approval, record_answer
 from drift_tasks.airflow.form import trigger_form
-from drift_tasks.airflow.names import dag_id
-from drift_tasks.airflow.request import can_look_back, read_request
+from drift_tasks.airflow.names import ALERT_TASK, CONFIG_VARIABLE, UNREADABLE_DAG, dag_id
+from drift_tasks.airflow.request import can_look_back, plan_run, read_request
+from drift_tasks.airflow.unreadable import unreadable_dag
 from drift_tasks.assessment.statistics import STATISTICS
-from drift_tasks.config.loading import load_config
 from drift_tasks.config.project import Config
-from drift_tasks.config.salvage import Outline, outlines
+from drift_tasks.config.salvage import Outline, salvage
 from drift_tasks.errors import InputError
 from drift_tasks.steps.run import Run
 
 log = logging.getLogger(__name__)
 
-_LABEL_LENGTH = 250  # of Airflow's column
+_DESCRIPTION_LENGTH = 2000  # of Airflow's column
 _LATE_NOTE = (
     "This run began long after it was due, as it does when a DAG is unpaused, so the committee has not been mailed. "
     "To mail them, clear the run in Airflow: "
 )
+_BACKFILL_NOTE = "A backfill could give no verdict for this period. The committee has not been mailed."
 
 
 def monitoring_dags(config_path: str | Path | None) -> dict[str, DAG]:
     if not config_path:
-        raise InputError("Set the environment variable DRIFT_CONFIG to the path of the configuration file.")
+        raise InputError(f"Set the environment variable {CONFIG_VARIABLE} to the path of the configuration file.")
     path = Path(config_path).absolute()
+    found = salvage(path)
     wanted = get_parsing_context().dag_id  # a worker needs only the DAG of its task
-    return {
-        dag_id(outline.model): _dag(path, outline)
-        for outline in outlines(path)
-        if wanted in (None, dag_id(outline.model))
-    }
+    dags = {dag_id(each.model): _dag(path, each) for each in found.outlines if wanted in (None, dag_id(each.model))}
+    if found.problem:
+        dags[UNREADABLE_DAG] = unreadable_dag(found.problem, found.contacts)
+    return dags
 
 
 def _dag(path: Path, outline: Outline) -> DAG:
-    schedule = outline.schedule
+    schedule, contacts = outline.schedule, outline.contacts
     if outline.problem:
         log.error("The model %s cannot run. %s", outline.model, outline.problem)
+    description = f"BROKEN: {outline.problem}" if outline.problem else f"Monitors {outline.model}."
+    # Airflow reads a comma as the start of another owner.
+    owner = (contacts.report.team or contacts.owner_email or "drift-tasks").replace(",", "")
     with DAG(
         dag_id(outline.model),
-        description=(f"BROKEN: {outline.problem}" if outline.problem else f"Monitors {outline.model}.")[:2000],
+        description=description[:_DESCRIPTION_LENGTH],
         schedule=CronTriggerTimetable(schedule.cron, timezone="UTC", run_immediately=True),
         catchup=False,
-        params=trigger_form(schedule),
+        params=trigger_form(outline),
         tags={"drift", "broken configuration" if outline.problem else schedule.frequency},
         default_args={
+            "owner": owner,
             "retries": schedule.retries,
             "retry_delay": timedelta(seconds=schedule.retry_delay_seconds),
             "retry_exponential_backoff": 2,
             "execution_timeout": timedelta(hours=12),
-            "map_index_template": "{{ label | default('') }}",
+            "map_index_template": display.LABEL_TEMPLATE,
         },
     ) as dag:
 
-        @task(trigger_rule="one_failed")
+        @task(task_id=ALERT_TASK, trigger_rule="one_failed")
         def alert_owner() -> None:
             failure.alert_owner(path, outline)
 
         _delivery(path, outline, _assessment(path, outline)) >> alert_owner()
+        dag.get_task("report").operator_extra_links = (display.ReportLink(),)
     return dag
 
 
@@ -79,22 +86,21 @@ def _assessment(path: Path, outline: Outline) -> Any:
 
     @task(pool=schedule.pool or os.environ.get("DRIFT_POOL"), max_active_tis_per_dag=2)
     def extract(dag_run: Any = None, params: Any = None, ti: Any = None) -> list[str]:
-        from drift_tasks.steps import planning, tasks
+        from drift_tasks.steps import tasks
 
         with failure.noting_failure():
-            config = load_config(path, model)
+            config = config_with_links(path, model)
             request = read_request(outline, dag_run, params, look_back=can_look_back(config.models[model]))
-            _label(f"{request.period}, claims as at {request.as_at}")
+            display.label(f"{request.period}, claims as at {request.as_at}")
             # A retry keeps its folder. Clearing the task starts a new one, from the warehouse as it is now.
-            key = f"{dag_run.run_id} {dag_run.clear_number}"
-            run = planning.plan(config, model, **request.model_dump(exclude={"audience"}), key=key)
+            run = plan_run(config, model, request, key=f"{dag_run.run_id} {dag_run.clear_number}")
             ti.xcom_push("run", run.model_dump(mode="json"))
             ti.xcom_push("audience", request.audience)
             return tasks.extract(config, run)
 
     @task
     def psi(feature: str) -> None:
-        _label(feature)
+        display.label(feature)
         with _step(path, model) as (steps, config, run):
             steps.psi(config, run, feature)
 
@@ -110,12 +116,15 @@ def _assessment(path: Path, outline: Outline) -> Any:
             steps.verdict(config, run)
 
     @task(multiple_outputs=False)
-    def report() -> dict[str, Any]:
+    def report(ti: Any = None) -> dict[str, Any]:
         with _step(path, model) as (steps, config, run):
             finished = steps.report(config, run)
-        log.info("%s The report is %s", finished.headline, finished.report)
-        _label(f"{finished.verdict}: {finished.report}")
-        return {"model": model, "period": run.period, "mode": run.mode} | finished.model_dump(mode="json")
+        url = report_url(config, run)
+        log.info("%s The report is %s", finished.headline, url)
+        unsent = "The committee is not mailed." if _audience(ti) != "committee" else None
+        sentences = [f"{run.period}: {finished.verdict}.", finished.headline, finished.set_aside, unsent]
+        display.announce(" ".join(filter(None, sentences)), url)
+        return run.model_dump(mode="json", include={"model", "period", "mode"}) | finished.model_dump() | {"url": url}
 
     last = psi.expand(feature=extract())
     for name in STATISTICS:
@@ -130,33 +139,51 @@ def _delivery(path: Path, outline: Outline, report: Any) -> Any:
 
     @task(multiple_outputs=False)
     def sign_off(ti: Any = None) -> dict[str, Any]:
-        answer = ti.xcom_pull(task_ids="approval")
         with _step(path, model) as (_, config, run):
-            record_answer(config, run, answer)
-        _label(f"{answer['by']}: {answer['decision']} {answer['verdict'] or ''}")
-        return answer
+            signed = record_answer(config, run, ti.xcom_pull(task_ids="approval"))
+        found = ti.xcom_pull(task_ids="report")["verdict"]
+        decisions = {
+            "accept": f"{found}, approved by {signed.by}.",
+            "override": f"{signed.verdict}, by {signed.by}, who overrode the pipeline's {found}.",
+            "reject": f"Rejected by {signed.by}. The pipeline found {found}.",
+        }
+        display.announce(f"{run.period}: {decisions[signed.decision]} {signed.reason}", report_url(config, run))
+        return signed.model_dump(mode="json")
 
     @task(trigger_rule="none_failed")
     def mail(ti: Any = None) -> list[str]:
-        from drift_tasks.steps import mail
-
         with _step(path, model) as (_, config, run):
-            audience = _audience(ti)
-            if audience == "nobody" or not config.email:
+            told = _send(config, run, ti) if config.email else None
+            if told is None:
                 raise AirflowSkipException("This run sends no mail.")
-            if audience == "owner":
-                return mail.mail_owner(config, run, _LATE_NOTE + failure.run_page(ti))
-            return mail.mail(config, run)
+            return told
 
     @task(trigger_rule="none_failed", outlets=[asset])
     def publish(ti: Any = None, outlet_events: Any = None) -> None:
-        if _audience(ti) != "committee":
-            raise AirflowSkipException("Only a verdict that goes to the committee is published.")
-        outlet_events[asset].extra = ti.xcom_pull(task_ids="report") | {"sign_off": ti.xcom_pull(task_ids="sign_off")}
+        finished, signed = ti.xcom_pull(task_ids="report"), ti.xcom_pull(task_ids="sign_off")
+        if _audience(ti) != "committee" or finished.get("set_aside") or (signed and signed["decision"] == "reject"):
+            raise AirflowSkipException("Only a verdict that counts, and goes to the committee, is published.")
+        outlet_events[asset].extra = finished | {"sign_off": signed}
 
     if schedule.approval:
         report = report >> Approval(task_id="approval", config_path=path, outline=outline) >> sign_off()
     return report >> [mail(), publish()]
+
+
+def _send(config: Config, run: Run, ti: Any) -> list[str] | None:
+    """None if this run is not for mailing. A rejection is left to the step, which knows who heard of the period."""
+    from drift_tasks.steps.mail import mail, mail_owner
+
+    audience = _audience(ti)
+    if audience == "committee":
+        return mail(config, run)
+    if audience == "owner":
+        return mail_owner(config, run, _LATE_NOTE + run_url(ti))
+    lacks_verdict = ti.xcom_pull(task_ids="report")["verdict"] == "NO_VERDICT"
+    only_charted = run.period.end <= run.reference.start  # nobody expects a verdict before the reference
+    if audience == "owner_if_no_verdict" and lacks_verdict and not only_charted:
+        return mail_owner(config, run, _BACKFILL_NOTE)
+    return None
 
 
 @contextmanager
@@ -165,15 +192,8 @@ def _step(path: Path, model: str) -> Iterator[tuple[ModuleType, Config, Run]]:
 
     with failure.noting_failure():
         run = get_current_context()["ti"].xcom_pull(task_ids="extract", key="run")
-        yield tasks, load_config(path, model), Run.model_validate(run)
+        yield tasks, config_with_links(path, model), Run.model_validate(run)
 
 
 def _audience(ti: Any) -> str:
-    answer = ti.xcom_pull(task_ids="sign_off")
-    return "nobody" if answer and answer["decision"] == "reject" else ti.xcom_pull(task_ids="extract", key="audience")
-
-
-def _label(text: str) -> None:
-    """Shows `text` beside the task on the run's page, in the Map Index column."""
-    context: Any = get_current_context()
-    context["label"] = text[:_LABEL_LENGTH]
+    return ti.xcom_pull(task_ids="extract", key="audience")

@@ -1,18 +1,29 @@
 """What a DAG run is asked to do: from the trigger form for a manual run, else from the schedule."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, date, timedelta
 from typing import Any, Literal
 
+from drift_tasks.airflow.typed import typed_period, typed_reference
 from drift_tasks.config.loading import validate
-from drift_tasks.config.project import ModelConfig
+from drift_tasks.config.project import Config, ModelConfig
 from drift_tasks.config.salvage import Outline
 from drift_tasks.config.spec import Mode
+from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
+from drift_tasks.periods import MONTHS_IN, Period
+from drift_tasks.steps.run import Run
 
 # A scheduled run that starts later than this is the one Airflow makes up when a DAG is unpaused.
 LATE = timedelta(days=7)
 
-Audience = Literal["committee", "owner", "nobody"]
+# Who gets the report. With "owner_if_no_verdict", as in a backfill, verdicts go to nobody.
+Audience = Literal["committee", "owner", "owner_if_no_verdict", "nobody"]
+
+
+class FormMistake(InputError):
+    """It says nothing of the model, so only the person who filled in the form needs to hear of it."""
 
 
 class Form(Frozen):
@@ -21,35 +32,52 @@ class Form(Frozen):
     as_at: date | None = None
     mode: Mode
     send: bool
+    send_trial: bool = False
 
 
 class Request(Frozen):
-    period: str
+    period: Period
     reference: str | None
     as_at: date
     mode: Mode
     backfill: bool
     audience: Audience
+    from_form: bool  # someone chose the period, the reference or the date
+    trial: bool  # the period has another length than the model's
 
 
 def read_request(outline: Outline, dag_run: Any, params: dict[str, Any], *, look_back: bool = True) -> Request:
     schedule = outline.schedule
-    # With the run's own conf on top, a misspelt key is refused and not passed over.
-    form = validate(Form, {**params, **(dag_run.conf or {})}, origin="The trigger form")
     day = (dag_run.logical_date or dag_run.run_after).astimezone(UTC).date()
     due = schedule.latest_due(day)
-    if dag_run.run_type in ("scheduled", "backfill"):
-        period, as_at = str(due), schedule.as_at(due) if look_back else date.today()
-    else:
-        period, as_at = form.period or str(due), form.as_at or (day if look_back else date.today())
+    with _as_mistake():
+        # With the run's own conf on top, a misspelt key is refused and not passed over.
+        form = _read_form({**params, **(dag_run.conf or {})})
+        if dag_run.run_type in ("scheduled", "backfill"):
+            form = form.model_copy(update={"period": None, "as_at": None})
+            day = schedule.as_at(due)
+        period = typed_period(form.period) if form.period else due
+    trial = period.months != MONTHS_IN[schedule.frequency]
     return Request(
         period=period,
-        reference=form.reference,
-        as_at=as_at,
+        reference=form.reference and typed_reference(form.reference),
+        as_at=form.as_at or (day if look_back else date.today()),
         mode=form.mode,
         backfill=dag_run.run_type == "backfill",
-        audience=_audience(outline, dag_run, form),
+        audience="nobody" if trial and not form.send_trial else _audience(outline, dag_run, form),
+        from_form=bool(form.period or form.reference or form.as_at),
+        trial=trial,
     )
+
+
+def plan_run(config: Config, model: str, request: Request, key: str) -> Run:
+    from drift_tasks.steps.planning import plan
+
+    asked = request.model_dump(include={"period", "reference", "as_at", "mode", "backfill"})
+    if not request.from_form:
+        return plan(config, model, **asked, key=key)
+    with _as_mistake():
+        return plan(config, model, **asked, key=key)
 
 
 def can_look_back(model: ModelConfig) -> bool:
@@ -63,9 +91,26 @@ def can_look_back(model: ModelConfig) -> bool:
     return "as_at" in read_query(model.source.query, backend, model.source.parameters).parameters
 
 
+def _read_form(values: dict[str, Any]) -> Form:
+    for field in ("period", "reference", "as_at"):
+        if values.get(field) is not None:
+            values[field] = str(values[field]).strip() or None
+    return validate(Form, values, origin="The trigger form")
+
+
 def _audience(outline: Outline, dag_run: Any, form: Form) -> Audience:
-    if dag_run.run_type == "backfill" or not form.send:
+    if not form.send:
         return "nobody"
+    if dag_run.run_type == "backfill":
+        return "owner_if_no_verdict"
     unasked = dag_run.run_type == "scheduled" and not dag_run.clear_number
     late = unasked and dag_run.start_date - dag_run.run_after > LATE
     return "owner" if late and outline.contacts.owner_email else "committee"
+
+
+@contextmanager
+def _as_mistake() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise FormMistake(" ".join(str(error).split())) from None

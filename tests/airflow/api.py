@@ -96,6 +96,28 @@ class DagRun:
         self.api("POST", f"/dags/{self.dag_id}/clearTaskInstances", dry_run=False, only_failed=False, **chosen)
         return self
 
+    def answer(self, option, api=None, **fields):
+        """Answers the approval, and returns the status of the reply."""
+        body = {"chosen_options": [option], "params_input": fields}
+        return (
+            (api or self.api).client.patch(f"{self.path}/taskInstances/approval/-1/hitlDetails", json=body).status_code
+        )
+
+    def question(self):
+        """Waits until the approval awaits an answer."""
+
+        def unanswered():
+            assert not self._final_state(), self._failures()
+            if self.task("approval")["state"] in ("awaiting_input", "deferred"):  # the second until Airflow 3.3
+                asked = self.api("GET", f"{self.path}/taskInstances/approval/-1/hitlDetails")
+                return not asked["response_received"] and asked
+            return None
+
+        return wait_for(unanswered, f"the approval of {self.dag_id}")
+
+    def note(self):
+        return self.api("GET", self.path)["note"]
+
     def _final_state(self):
         state = self.api("GET", self.path)["state"]
         return state if state in ("success", "failed") else None

@@ -24,6 +24,7 @@ from tests.support.smtp import smtp_server
 
 PASSWORD = "Zq7@tk/93#vX"
 PASSWORD_FORMS = {PASSWORD, quote(PASSWORD), quote(PASSWORD, safe=""), quote_plus(PASSWORD)}
+USER_PASSWORD = "only-for-this-test"
 SECRETARY = "secretary@example.com"
 EVERYONE = [COMMITTEE, SECRETARY]
 THIS_MONTH = Period.containing(date.today(), 1)
@@ -65,10 +66,12 @@ class Insurer:
         return api
 
     def add_user(self, name, role):
-        """Their password is their name, backwards."""
-        user = f"--username {name} --password {name[::-1]} --role {role} --firstname {name} --lastname Test"
-        self.stack.run("prepare", ["airflow", "users", "create", *user.split(), "--email", f"{name}@example.com"])
-        return self.signed_in(name, name[::-1])
+        """Returns the API as they see it."""
+        person = {"username": name, "first_name": name, "last_name": "Test", "email": f"{name}@example.com"}
+        self.api(
+            "POST", f"{self.stack.url}/auth/fab/v1/users", **person, password=USER_PASSWORD, roles=[{"name": role}]
+        )
+        return self.signed_in(name, USER_PASSWORD)
 
     def add_connection(self, name, kind, port, **fields):
         fields = {"host": "127.0.0.1", "port": port, "password": PASSWORD} | fields
@@ -99,7 +102,7 @@ class Insurer:
 class Project:
     """A configuration with its own mail server, and a DAG file that names it. Its one model is called `name`."""
 
-    def __init__(self, insurer, name, *, models=None, query=QUERY, output=None, mail_is_up=True, **model):
+    def __init__(self, insurer, name, *, models=None, query=QUERY, output=None, mail_is_up=True, spoil=None, **model):
         self.insurer, self.name, self.dag_id = insurer, name, f"drift_{name}"
         self.folder = insurer.stack.folder / "project" / name
         self.folder.mkdir()
@@ -123,6 +126,8 @@ class Project:
             settings = json.loads(self.config.read_text())
             settings["models"] = {other: settings["models"][name] | changes for other, changes in models.items()}
             self.config.write_text(json.dumps(settings))
+        if spoil:
+            self.config.write_text(spoil(self.config.read_text()))
         insurer.stack.add_dag_file(
             name,
             "# An Airflow DAG file.\nfrom drift_tasks.airflow.pipeline import monitoring_dags\n"

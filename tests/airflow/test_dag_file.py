@@ -6,7 +6,7 @@ import pytest
 
 from tests.airflow.isolated import last_json, run_python
 from tests.support.needs import ROOT
-from tests.support.projects import write_config
+from tests.support.projects import CHIEF, COMMITTEE, write_config
 
 pytestmark = pytest.mark.slow
 
@@ -27,6 +27,9 @@ DESCRIBE = f"""
             "tags": sorted(dag.tags),
             "description": dag.description,
             "form": dag.params.dump(),
+            "hints": {{name: dag.params.get_param(name).description for name in dag.params}},
+            "owner": dag.owner,
+            "paused": dag.is_paused_upon_creation,
             "pools": {{task.task_id: task.pool for task in dag.tasks if task.pool != "default_pool"}},
             "retries": [[task.retries, task.retry_delay.seconds, task.retry_exponential_backoff] for task in dag.tasks],
             "serialised": bool(DagSerialization.to_dict(dag)),
@@ -50,7 +53,7 @@ ENDING = {"mail": ["alert_owner"], "publish": ["alert_owner"], "alert_owner": []
 @pytest.fixture(scope="module")
 def parsed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
-    path = write_config(folder)
+    path = write_config(folder, smtp={"host": "127.0.0.1"}, report={"team": "Motor pricing"})
     config = json.loads(path.read_text())
     motor = config["models"]["motor"]
     config["models"] |= {
@@ -85,7 +88,9 @@ def test_approval_stands_between_the_report_and_the_committee(parsed):
 def test_the_defaults(parsed):
     dag = parsed["dags"]["drift_motor"]
     assert (dag["cron"], dag["catchup"], dag["pools"]) == ("0 6 1 2,5,8,11 *", False, {"extract": "warehouse"})
-    assert dag["form"] == {"period": None, "reference": None, "as_at": None, "mode": "routine", "send": True}
+    empty = dict.fromkeys(("period", "reference", "as_at"))
+    assert dag["form"] == empty | {"mode": "routine", "send": True, "send_trial": False}
+    assert dag["owner"] == "Motor pricing"
     assert all(retries == [4, 300, 2] for retries in dag["retries"])
 
 
@@ -93,6 +98,21 @@ def test_a_models_own_settings(parsed):
     dag = parsed["dags"]["drift_governed"]
     assert (dag["cron"], dag["form"]["mode"]) == ("0 2 1 2,5,8,11 *", "governance")
     assert dag["pools"] == {"extract": "reserving"}
+
+
+def test_the_form_says_what_its_defaults_and_modes_mean_for_the_model(parsed):
+    usual, governed, monthly = (parsed["dags"][f"drift_{name}"]["hints"] for name in ("motor", "governed", "misspelt"))
+    assert "latest quarter" in usual["period"] and "latest month" in monthly["period"]
+    assert "2024Q1" in usual["reference"] and COMMITTEE in usual["send"] and CHIEF in usual["mode"]
+    assert ["approval" in hints["mode"] for hints in (usual, governed)] == [False, True]
+
+
+def test_a_file_that_is_not_yaml_keeps_its_dags_and_adds_one_that_starts_at_once(tmp_path):
+    path = write_config(tmp_path)
+    path.write_text(path.read_text().replace('"poisson"', '"poisson'))
+    dags = last_json(run_python(DESCRIBE, tmp_path, DRIFT_CONFIG=str(path)))["dags"]
+    assert {name: dag["paused"] for name, dag in dags.items()} == {"drift_motor": None, "drift.configuration": False}
+    assert all("not valid YAML at line" in dag["description"] for dag in dags.values())
 
 
 def test_a_broken_model_says_so_and_keeps_what_can_be_read_of_its_schedule(parsed):

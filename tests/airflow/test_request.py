@@ -5,10 +5,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from drift_tasks.airflow.request import can_look_back, read_request
+from drift_tasks.airflow.request import FormMistake, can_look_back, plan_run, read_request
 from drift_tasks.config.loading import load_config
 from drift_tasks.config.salvage import Contacts, Outline
 from drift_tasks.config.schedule import Schedule
+from drift_tasks.errors import InputError
 from tests.support.projects import MODEL, OWNER, QUERY, write_config
 
 DUE = datetime(2025, 11, 1, 6, tzinfo=UTC)
@@ -49,11 +50,72 @@ def test_a_manual_run_takes_the_latest_period_that_is_due(day, period, dated):
         ("scheduled", {"late_days": 8, "owner": None}, "committee"),
         ("manual", {"late_days": 8}, "committee"),
         ("manual", {"send": False}, "nobody"),
-        ("backfill", {"send": True}, "nobody"),
+        ("backfill", {"send": True}, "owner_if_no_verdict"),
+        ("backfill", {"send": False}, "nobody"),
+        ("manual", {"period": "2025-09"}, "nobody"),
+        ("manual", {"period": "2024", "send_trial": True}, "committee"),
+        ("manual", {"period": "2024", "send_trial": True, "send": False}, "nobody"),
     ],
 )
 def test_who_is_mailed(run_type, circumstances, audience):
     assert request(run_type, **circumstances).audience == audience
+
+
+TYPED = {
+    "2025Q3": [
+        "2025Q3 ",
+        " 2025 q3",
+        "Q3 2025",
+        "Q3/2025",
+        "2025-Q3",
+        "q32025",
+        "3Q2025",
+        "3Q 2025",
+        "Quarter 3, 2025",
+    ],
+    "2025-09": ["2025-9", "2025/09", "09/2025", "9.2025", "Sep 2025", "september 2025", "2025 Sept.", "202509"],
+    "2025": ["2025", 2025, "\N{NO-BREAK SPACE}2025\t"],
+}
+
+
+@pytest.mark.parametrize(("text", "period"), [(text, period) for period in TYPED for text in TYPED[period]])
+def test_a_period_is_taken_as_people_type_it(text, period):
+    assert request("manual", period=text).period == period
+
+
+def test_blank_fields_are_empty():
+    assert request("manual", period=" ", reference="", as_at="") == request("manual")
+
+
+@pytest.mark.parametrize(
+    "text", ["Q5 2025", "Q3", "Q3 25", "09/25", "20 25", "1/2/2025", "13/2025", "Ju 2025", "2024/2025", "Q1 Q2 2025"]
+)
+def test_what_is_not_clearly_one_period_is_a_mistake_that_quotes_it(text):
+    with pytest.raises(FormMistake, match=f"^'{text}' is not a period"):
+        request("manual", period=text)
+
+
+@pytest.mark.parametrize(
+    ("conf", "words"),
+    [
+        ({"period": "2127Q3"}, "has not finished"),
+        ({"period": "2023Q3"}, "does not come after its reference"),
+        ({"as_at": "2127-01-01"}, "in the future"),
+        ({"reference": "last year"}, "is not a period"),
+        ({"refrence": "2024Q1"}, "Did you mean reference?"),
+    ],
+)
+def test_a_mistake_is_one_line(tmp_path, conf, words):
+    with pytest.raises(FormMistake) as mistake:
+        plan_run(load_config(write_config(tmp_path)), MODEL, request("manual", **conf), "key")
+    assert words in str(mistake.value) and "\n" not in str(mistake.value)
+
+
+def test_what_the_configuration_gets_wrong_is_no_mistake_of_the_form(tmp_path):
+    config = load_config(write_config(tmp_path, model={"trained_until": "2024-06-30"}))
+    with pytest.raises(InputError, match="overlaps the training data") as failure:
+        plan_run(config, MODEL, request("scheduled"), "key")
+    assert not isinstance(failure.value, FormMistake)
 
 
 @pytest.mark.parametrize(

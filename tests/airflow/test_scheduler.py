@@ -88,12 +88,14 @@ def test_a_quarterly_run_monitors_the_quarter_that_is_due(quarterly):
     assert str(QUARTER) in project.mail_to(COMMITTEE)[0]
 
 
-def test_the_runs_page_shows_the_verdict_and_the_report(quarterly):
+def test_the_runs_page_shows_the_period_the_verdict_and_a_link_that_is_not_to_the_bucket(insurer, quarterly):
     _, run = quarterly
-    labels = [task["rendered_map_index"] for task in run.instances()]
+    labels = {task["rendered_map_index"] for task in run.instances()}
     finished = run.xcom("report")
-    assert finished["report"].startswith(f"{RUNS}/quarterly/{QUARTER}/")
-    assert {"driver_age", "region", f"{result_of(run)['verdict']}: {finished['report']}"} <= set(labels)
+    shown = f"{QUARTER}: {finished['verdict']}. {finished['headline']}"
+    assert finished["folder"].startswith(f"{RUNS}/quarterly/{QUARTER}/")
+    assert finished["url"].startswith(f"{insurer.stack.url}/drift/quarterly/{QUARTER}/")
+    assert {"driver_age", "region", shown} <= labels
 
 
 def test_an_undated_trigger_monitors_the_latest_period_as_at_today(insurer, quarterly):
@@ -161,23 +163,37 @@ def test_a_broken_model_is_marked_and_its_owner_is_told(insurer, estate):
     assert sum("famly: unknown key. Did you mean family?" in mail for mail in project.mail_to(OWNER)) == 1
 
 
-def test_a_backfill_monitors_each_period_as_it_stood_and_tells_nobody(insurer):
+def test_a_file_that_is_not_valid_yaml_is_mailed_to_the_owner_unasked(insurer):
+    project = Project(insurer, "garbled", spoil=lambda text: text.replace('"poisson"', '"poisson'))
+    assert not insurer.api.dag("drift.configuration")["is_paused"]
+    (run,) = wait_for(lambda: insurer.api.runs("drift.configuration", "scheduled"), "the alarm")
+    assert "not valid YAML" in run.ends("failed").note()
+    assert project.mail.recipients == [OWNER]
+    assert "No model is being monitored. drift.yaml is not valid YAML at line" in project.mail_to(OWNER)[0]
+    assert insurer.api.dag(project.dag_id)["description"].startswith("BROKEN")
+
+
+def test_a_backfill_monitors_each_period_as_it_stood_and_tells_the_owner_once_of_no_verdict(insurer):
     project = Project(insurer, "backfilled", schedule={"lag_days": 30})
     insurer.api.dag(project.dag_id)
     # The interface sends the form's defaults along with a backfill.
-    dates = {"from_date": "2024-04-15T00:00:00Z", "to_date": "2025-02-15T00:00:00Z", "dag_run_conf": {"send": True}}
+    dates = {"from_date": "2024-04-15T00:00:00Z", "to_date": "2025-05-15T00:00:00Z", "dag_run_conf": {"send": True}}
     insurer.api("POST", "/backfills", dag_id=project.dag_id, max_active_runs=1, **dates)
     insurer.api.unpause(project.dag_id)
     runs = insurer.api.runs(project.dag_id, "backfill")
     assert [(*monitored(run), result_of(run)["verdict"]) for run in runs] == [
-        ("2024Q1", "2024Q1", "2024-04-30", "NO_VERDICT"),
+        ("2024Q1", "2024Q1", "2024-04-30", "OK"),
         ("2024Q2", "2024Q1", "2024-07-31", "OK"),
         ("2024Q3", "2024Q1", "2024-10-31", "RECALIBRATE"),
         ("2024Q4", "2024Q1", "2025-01-31", "REFIT"),
+        ("2025Q1", "2024Q1", "2025-04-30", "NO_VERDICT"),
     ]
-    assert {run.task(task_id)["state"] for run in runs for task_id in ("mail", "publish")} == {"skipped"}
+    assert [run.task("mail")["state"] for run in runs] == ["skipped"] * 4 + ["success"]
+    assert {run.task("publish")["state"] for run in runs} == {"skipped"}
+    assert runs[-1].clear("mail").ends().xcom("mail") == []
     scheduled_run(insurer, project.dag_id).ends()
-    assert len(project.mail.received) == 1
+    (told,) = (mail for mail in project.mail_to(OWNER) if "A backfill" in mail)
+    assert "2025Q1" in told and len(project.mail.received) == 2
 
 
 RETRAINING_DAG = """
@@ -206,11 +222,6 @@ def governed(insurer):
     return project
 
 
-def answer(run, option, reason, api=None):
-    body = {"chosen_options": [option], "params_input": {"reason": reason}}
-    return (api or run.api).client.patch(f"{run.path}/taskInstances/approval/-1/hitlDetails", json=body).status_code
-
-
 def sign_offs(insurer, period):
     statement = (
         "select concat_ws(' | ', decision, s.verdict, signed_by, reason) from drift_sign_offs s "
@@ -222,14 +233,14 @@ def sign_offs(insurer, period):
 def test_the_committee_is_mailed_after_an_approvers_answer_and_retraining_follows(insurer, governed):
     governed.mail.received.clear()
     run = governed.trigger("2024Q4", mode="governance")
-    run.reach("approval", "awaiting_input")
+    run.question()
     assert governed.mail.recipients == [OWNER]
     assert "awaits approval" in governed.mail_to(OWNER)[0]
 
     operator = insurer.add_user("operator", "Op")
-    assert answer(run, "Approve", "Looks fine.", operator) == 403
+    assert run.answer("Approve", operator, reason="Looks fine.") == 403
 
-    assert answer(run, "Override: RECALIBRATE", "A one-off flood in the west.") == 200
+    assert run.answer("Override: RECALIBRATE", reason="A one-off flood in the west.") == 200
     assert result_of(run.ends())["verdict"] == "REFIT"
     assert sign_offs(insurer, "2024Q4") == ["override | RECALIBRATE | admin | A one-off flood in the west."]
     assert governed.mail.recipients == sorted([*EVERYONE, CHIEF, OWNER])
@@ -244,13 +255,13 @@ def test_a_rejected_report_is_withheld_until_the_question_is_asked_again(insurer
     governed.mail.received.clear()
     events = len(published(insurer, governed.dag_id))
     run = governed.trigger("2024Q3", mode="governance")
-    run.reach("approval", "awaiting_input")
-    assert answer(run, "Reject", "March is missing.") == 200
+    run.question()
+    assert run.answer("Reject", reason="March is missing.") == 200
     run.ends()
     assert (governed.mail.recipients, len(published(insurer, governed.dag_id))) == ([OWNER], events)
 
-    run.clear("approval").reach("approval", "awaiting_input")
-    assert answer(run, "Approve", "It was there after all.") == 200
+    run.clear("approval").question()
+    assert run.answer("Approve", reason="It was there after all.") == 200
     run.ends()
     assert sign_offs(insurer, "2024Q3") == [
         "reject | admin | March is missing.",
@@ -262,7 +273,7 @@ def test_a_rejected_report_is_withheld_until_the_question_is_asked_again(insurer
 def test_an_unanswered_approval_fails_the_run_and_tells_the_owner(insurer, governed):
     governed.mail.received.clear()
     run = governed.trigger("2024Q2", mode="governance")
-    run.reach("approval", "awaiting_input")
+    run.question()
     insurer.sql("update task_instance set trigger_timeout = trigger_timeout - interval '14 days'", database="airflow")
     run.ends("failed")
     assert governed.mail.recipients == [OWNER, OWNER]

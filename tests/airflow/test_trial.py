@@ -14,7 +14,7 @@ from drift_tasks.steps.tasks import load_result
 from tests.airflow.insurer import drift
 from tests.support.databases import postgres_server
 from tests.support.needs import real_book
-from tests.support.projects import COMMITTEE, MODEL, OWNER, write_config, write_project
+from tests.support.projects import COMMITTEE, MODEL, write_config, write_project
 from tests.support.smtp import smtp_server
 
 pytestmark = pytest.mark.slow
@@ -58,11 +58,12 @@ def test_the_dag_and_the_command_give_the_same_result(tmp_path, home, mail, monk
     assert not own_database.exists()
 
 
-def test_a_misspelt_form_fails_the_run_and_tells_the_owner(tmp_path, home, mail):
-    config = write_project(tmp_path, smtp=mail.settings)
-    with pytest.raises(DriftError, match="Did you mean reference"):
-        run_dag(config, MODEL, period="2024Q3", home=home, send=True, refrence="2024Q2")
-    assert (final_states(home)[0], mail.recipients) == ("failed", [OWNER])
+def test_a_mistake_in_the_form_fails_the_run_and_mails_nobody(tmp_path, home, mail):
+    config = write_project(tmp_path, smtp=mail.settings, model={"owner_email": None})
+    with pytest.raises(DriftError, match="2127Q3 has not finished"):
+        run_dag(config, MODEL, period="2127Q3", home=home, send=True)
+    assert (final_states(home)[0], mail.received) == ("failed", [])
+    assert not (tmp_path / "runs").exists()
 
 
 def test_a_failed_trial_sends_nothing_unasked(tmp_path, home, mail):
