@@ -9,17 +9,17 @@ from urllib.parse import urljoin
 
 import httpx
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.airflow.api import wait_for
 from tests.airflow.insurer import EVERYONE, MAIL_SERVER_WARNINGS, USER_PASSWORD, Project, running_insurer
-from tests.support.needs import need_program
 from tests.support.projects import CHIEF, COMMITTEE, OWNER
 
 pytestmark = MAIL_SERVER_WARNINGS
 
 APPROVER = "approver@example.com"
 PATIENCE = 120_000  # milliseconds
+expect.set_options(timeout=PATIENCE)
 
 
 @pytest.fixture(scope="module")
@@ -55,13 +55,6 @@ def reports(insurer, deployed):
     form = {"period": "2024Q2", "send": False}
     runs = {model: insurer.api.trigger(f"drift_{model}", **form) for model in ("motor", "home")}
     return {model: run.ends().xcom("report") for model, run in runs.items()}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    expect.set_options(timeout=PATIENCE)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=need_program("chromium"))
 
 
 @contextmanager
