@@ -2,22 +2,60 @@
 
 import os
 import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote, quote_plus
 
 from pydantic import SecretStr
-from sqlalchemy import URL, make_url
+from sqlalchemy import URL, Connection, make_url
 from sqlalchemy.exc import ArgumentError
 
 from drift_tasks.config.services import Database, Smtp
+from drift_tasks.config.source import Source
 from drift_tasks.errors import InputError
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _CREDENTIALS = re.compile(r"(?P<scheme>[^/]*://)(?P<login>.*)@(?P<rest>[^@]*)", re.DOTALL)
 _OPTIONS = re.compile(r"(?P<address>[^/]*://.*?[/@][^/@?]*)(?P<options>\?\w+=.*)", re.DOTALL)
-_SECRET_KEY = re.compile(r"pass|pwd|secret|token|key|credential|odbc_connect", re.IGNORECASE)
+_SECRET_KEY = re.compile(r"(pass|pwd|secret|token|key|credential|odbc_connect)(?!.*(file|path)$)", re.IGNORECASE)
+_CONNECT_SECONDS = 30
 
 EMBEDDED = ("sqlite", "duckdb")
+
+
+@dataclass(frozen=True, repr=False)
+class Access:
+    """All that it takes to open a database."""
+
+    url: URL
+    arguments: dict[str, Any] = field(default_factory=dict)  # the driver's own
+    secrets: tuple[str, ...] = ()  # beside those in the URL
+    provided: Callable[[], Connection] | None = None  # connects through an Airflow provider, in place of the URL
+    name: str = ""  # of the Airflow connection
+
+    @property
+    def backend(self) -> str:
+        return self.url.get_backend_name()
+
+    @property
+    def login(self) -> tuple[object, ...]:
+        """What tells this login from any other."""
+        return self.name, self.url.render_as_string(hide_password=False), self.arguments, self.secrets
+
+    def without_secrets(self, text: str) -> str:
+        return without_secrets(text, self.url, self.secrets)
+
+
+def database_access(source: Source) -> Access:
+    if source.connection:
+        from drift_tasks.airflow import connections
+
+        return connections.database_access(source.connection)
+    arguments = _filled(source.connect_args)
+    variables = (os.environ[name] for name in _VARIABLE.findall(str(source.connect_args)))
+    return Access(database_url(source), arguments, (*secrets_in(arguments), *variables))
 
 
 def database_url(database: Database) -> URL:
@@ -48,28 +86,58 @@ def with_driver(url: URL) -> URL:
     return url.set(drivername="postgresql+psycopg") if url.drivername == "postgresql" else url
 
 
-def without_secrets(text: str, url: URL) -> str:
+def postgres_arguments(url: URL) -> dict[str, Any]:
+    """No statement is prepared, since behind PgBouncer the next transaction may meet another server."""
+    unprepared = {"prepare_threshold": None} if url.get_driver_name() == "psycopg" else {}
+    return {"connect_timeout": _CONNECT_SECONDS, **unprepared}
+
+
+def secrets_in(value: object, key: str = "") -> Iterator[str]:
+    """The texts, at any depth, whose keys say that they are secret."""
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from secrets_in(item, str(name))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from secrets_in(item, key)
+    elif isinstance(value, str) and _SECRET_KEY.search(key):
+        yield value
+
+
+def without_secrets(text: str, url: URL, others: Iterable[str] = ()) -> str:
     """A driver's message may quote a secret, plain or escaped."""
-    options = (value for key, values in url.normalized_query.items() if _SECRET_KEY.search(key) for value in values)
-    for secret in filter(None, (url.password, *options)):
+    secrets = filter(None, (url.password, *secrets_in(dict(url.query)), *others))
+    for secret in sorted(secrets, key=len, reverse=True):  # one may hold another
         for form in (secret, quote(secret, safe=""), quote_plus(secret)):
             text = text.replace(form, "***")
     return text
 
 
 def smtp_settings(smtp: Smtp) -> Smtp:
-    """The same server with its host, login and password filled in."""
+    """The same server with its host and login filled in."""
+    filled = {key: _filled(getattr(smtp, key)) for key in ("host", "username", "password") if getattr(smtp, key)}
+    if smtp.oauth2:
+        filled["oauth2"] = smtp.oauth2.model_copy(update=_filled(dict(smtp.oauth2)))
+    smtp = smtp.model_copy(update=filled)
     if smtp.connection:
         from drift_tasks.airflow import connections
 
         return connections.smtp_settings(smtp)
-    return smtp.model_copy(
-        update={
-            "host": _expand(smtp.host or ""),
-            "username": smtp.username and _expand(smtp.username),
-            "password": smtp.password and SecretStr(_expand(smtp.password.get_secret_value())),
-        }
-    )
+    return smtp
+
+
+def _filled(value: Any) -> Any:
+    """With each ${VARIABLE} replaced, at any depth."""
+    match value:
+        case str():
+            return _expand(value)
+        case SecretStr():
+            return SecretStr(_expand(value.get_secret_value()))
+        case dict():
+            return {key: _filled(item) for key, item in value.items()}
+        case list():
+            return [_filled(item) for item in value]
+    return value
 
 
 def _parse(template: str) -> URL:

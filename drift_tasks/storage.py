@@ -10,12 +10,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import fsspec
 from upath import UPath
 
 from drift_tasks.errors import InputError, TransientError
 
 _PLAIN = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][a-z0-9_-]{0,59}")  # Windows reserves those names
 _LASTING = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST, errno.EISDIR, errno.ENAMETOOLONG)
+_DRIVERS = {
+    **dict.fromkeys(("s3", "s3a"), "this package's s3 extra"),
+    **dict.fromkeys(("gs", "gcs"), "gcsfs"),
+    **dict.fromkeys(("az", "abfs", "abfss"), "adlfs"),
+}
+_CLIENTS = ("botocore", "aiobotocore", "aiohttp", "fsspec", "gcsfs", "google", "azure")
 
 
 def path_part(name: str) -> str:
@@ -29,15 +36,15 @@ def path_part(name: str) -> str:
 def location(where: str | Path | UPath) -> UPath:
     if "://" not in str(where):
         return UPath(Path(str(where)).absolute())
+    scheme = str(where).partition("://")[0]
     try:
+        fsspec.get_filesystem_class(scheme)  # or its lack would show only at the first write
         # Other workers write here too, so a remembered listing would be stale.
         path = UPath(str(where), use_listings_cache=False)
-        return UPath(path.path) if is_local(path) and path.fs else path
     except (ImportError, ValueError):
-        raise InputError(
-            f"No driver is installed for {str(where).partition('://')[0]}:// storage. "
-            "For s3://, install this package's s3 extra."
-        ) from None
+        mend = f"Install {_DRIVERS[scheme]}." if scheme in _DRIVERS else "Give a folder, or s3://, gs:// or az://."
+        raise InputError(f"No driver is installed for {scheme}:// storage. {mend}") from None
+    return UPath(path.path) if is_local(path) else path
 
 
 def is_local(path: UPath) -> bool:
@@ -57,8 +64,8 @@ def storage_errors(root: UPath | str) -> Iterator[None]:
             raise TransientError(f"{cause} Free some space, or set keep_extracts_days, and run again.") from None
         raise TransientError(f"{cause} Check that the storage exists and is reachable, and run again.") from None
     except Exception as error:
-        # s3fs passes on its client's network and credential errors, which are no OSErrors.
-        if not type(error).__module__.startswith(("botocore", "aiobotocore", "aiohttp", "fsspec")):
+        # A driver passes on its client's network and credential errors, which are no OSErrors.
+        if not type(error).__module__.startswith(_CLIENTS):
             raise
         raise TransientError(
             f"Cannot use {root}: {type(error).__name__}. Check the storage's endpoint and credentials, and run again."

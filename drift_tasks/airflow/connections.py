@@ -9,45 +9,43 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, quote_plus
 
 from pydantic import SecretStr
-from sqlalchemy import URL, make_url
+from sqlalchemy import URL
+from sqlalchemy import Connection as SqlConnection
 
 from drift_tasks.airflow import require_airflow
-from drift_tasks.config.services import Smtp
+from drift_tasks.airflow.hooks import hook_engine, hook_url, sql_hook
+from drift_tasks.config.loading import validate
+from drift_tasks.config.services import OAuth2, Smtp
+from drift_tasks.connections import EMBEDDED, Access, secrets_in
 from drift_tasks.errors import InputError
 
 if TYPE_CHECKING:
     from airflow.sdk import Connection
 
 _IMPLICIT_TLS_PORT = 465
-_POSTGRES_OPTIONS = ("ssl", "gss", "krb", "channel_binding", "options", "target_session_attrs")
+_OPENED_HERE = ("postgresql", "mysql", "mariadb", *EMBEDDED)  # with arguments of our own, which no hook would pass on
+_HOOKS_SCOPE = "https://outlook.office.com/.default"  # what Airflow's own SMTP hook asks for
+
+
+def database_access(conn_id: str) -> Access:
+    """The provider for the connection's type says what its fields mean."""
+    with _airflow():
+        connection = _connection(conn_id)
+        hook = _hook(connection)
+        url = hook_url(connection, hook)
+        _mask(url.password)
+        secrets = (*filter(None, [connection.password]), *secrets_in(connection.extra_dejson))
+
+    def connect() -> SqlConnection:
+        with _airflow():
+            return hook_engine(connection, hook).connect()
+
+    provided = None if url.get_backend_name() in _OPENED_HERE else connect
+    return Access(url, secrets=secrets, provided=provided, name=conn_id)
 
 
 def database_url(conn_id: str) -> URL:
-    """The provider for the connection's type says how its fields make a URL."""
-    with _airflow():
-        from airflow.sdk.exceptions import AirflowException
-
-        connection = _connection(conn_id)
-        try:
-            hook = connection.get_hook()
-        except AirflowException:
-            hook = None
-        if not hasattr(hook, "get_sqlalchemy_engine"):
-            raise InputError(
-                f"The Airflow connection {conn_id!r} has the type {connection.conn_type!r}, which no installed "
-                "provider knows as a SQL database. Correct the type, or install its provider, "
-                "such as apache-airflow-providers-postgres."
-            )
-        try:
-            url = hook.sqlalchemy_url
-        except NotImplementedError:
-            url = make_url(hook.get_uri())
-        if url.get_backend_name() == "postgresql":
-            # The provider leaves these out of its URL, which would quietly turn off certificate checks.
-            extra = connection.extra_dejson
-            url = url.update_query_dict({key: str(extra[key]) for key in extra if key.startswith(_POSTGRES_OPTIONS)})
-        _mask(url.password)
-        return url
+    return database_access(conn_id).url
 
 
 def smtp_settings(smtp: Smtp) -> Smtp:
@@ -65,7 +63,38 @@ def smtp_settings(smtp: Smtp) -> Smtp:
         "security": _security(smtp.port or connection.port, extra),
     }
     stated = {key for key in smtp.model_fields_set if getattr(smtp, key) is not None}
-    return smtp.model_copy(update={key: found[key] for key in found.keys() - stated} | {"connection": None})
+    if str(extra.get("auth_type")).lower() == "oauth2" and not stated & {"password", "oauth2"}:
+        found |= {"oauth2": _oauth2(connection, extra), "username": connection.login or extra.get("from_email")}
+    smtp = smtp.model_copy(update={key: found[key] for key in found.keys() - stated} | {"connection": None})
+    if smtp.oauth2 and not smtp.username:
+        raise InputError(f"The Airflow connection {connection.conn_id!r} has no login. Give it the sending mailbox.")
+    return smtp
+
+
+def _oauth2(connection: "Connection", extra: dict[str, Any]) -> OAuth2:
+    """As in Airflow's own hook, a token that is given wins over the client's secret."""
+    keys = ["access_token"] if extra.get("access_token") else OAuth2.model_fields
+    given = {key: extra[key] for key in keys if extra.get(key)}
+    defaults = {"scope": _HOOKS_SCOPE} if "tenant_id" in given else {}
+    return validate(OAuth2, defaults | given, origin=f"The Extra of the Airflow connection {connection.conn_id!r}")
+
+
+def _hook(connection: "Connection") -> Any:
+    from airflow.sdk.exceptions import AirflowException
+
+    try:
+        hook, cause = sql_hook(connection), ""
+    except AirflowException:
+        hook, cause = None, ""
+    except ImportError as error:
+        hook, cause = None, f" ({error})"
+    if not hasattr(hook, "get_sqlalchemy_engine"):
+        raise InputError(
+            f"The Airflow connection {connection.conn_id!r} has the type {connection.conn_type!r}, which no installed "
+            f"provider knows as a SQL database{cause}. Correct the type, or install its provider, "
+            "such as apache-airflow-providers-postgres."
+        )
+    return hook
 
 
 @contextmanager

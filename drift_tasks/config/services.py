@@ -32,12 +32,36 @@ class Database(Frozen):
         return url and (f"{url.partition('://')[0]}://***" if "://" in url else "***")
 
 
+class OAuth2(Frozen):
+    """How the token is got that stands in for a mail password."""
+
+    tenant_id: Text | None = None  # of Microsoft 365, which then needs no token_url or scope
+    token_url: Text | None = None
+    client_id: Text | None = None
+    client_secret: SecretStr | None = None
+    scope: Text | None = None
+    refresh_token: SecretStr | None = None
+    access_token: SecretStr | None = None  # one that something else keeps fresh
+
+    @model_validator(mode="after")
+    def _gives_a_token(self) -> Self:
+        if self.access_token:
+            if self.client_secret or self.refresh_token:
+                raise ValueError("give either access_token, or the client's secret with which one is fetched")
+        elif not (self.client_id and self.client_secret):
+            raise ValueError("give client_id and client_secret")
+        elif not (self.tenant_id or self.token_url):
+            raise ValueError("give tenant_id for Microsoft 365, or token_url for another service")
+        return self
+
+
 class Smtp(Frozen):
     host: Text | None = None
     port: int | None = Field(None, ge=1, le=65535)
     security: Literal["starttls", "tls", "none"] = "starttls"
     username: Text | None = None
     password: SecretStr | None = None
+    oauth2: OAuth2 | None = None
     ca_file: FilePath | None = None
     timeout_seconds: int = Field(60, ge=1)
     connection: Text | None = None
@@ -46,6 +70,10 @@ class Smtp(Frozen):
     def _host_or_connection(self) -> Self:
         if (self.host is None) == (self.connection is None):
             raise ValueError("give either host, or connection (an Airflow connection id)")
+        if self.oauth2 and self.password:
+            raise ValueError("give either password or oauth2")
+        if self.oauth2 and self.host and not self.username:
+            raise ValueError("oauth2 needs a username: the address of the mailbox that sends")
         return self
 
 

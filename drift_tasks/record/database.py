@@ -12,15 +12,16 @@ from sqlalchemy import URL, Connection, NullPool, create_engine, func, inspect, 
 from sqlalchemy.exc import DBAPIError, InterfaceError, NoSuchModuleError, OperationalError
 
 from drift_tasks.config.project import Config
-from drift_tasks.connections import database_file, database_url, with_driver, without_secrets
+from drift_tasks.connections import database_file, database_url, postgres_arguments, with_driver, without_secrets
 from drift_tasks.errors import DriftError, InputError, TransientError
+from drift_tasks.logins import REFUSAL, LoginRefused, one_attempt
 from drift_tasks.record.tables import REVISION, VERSION_TABLE
 from drift_tasks.storage import is_local, location, storage_errors
 
 log = logging.getLogger(__name__)
 
 LOCK_WAIT_SECONDS = 2 * 3600  # another run may hold it through a whole extract
-_LASTING = ("authentication failed", "does not exist", "no password supplied", "readonly database")
+_LASTING = ("does not exist", "readonly database")
 
 
 class HistoryError(DriftError):
@@ -33,6 +34,10 @@ class HistoryUnavailableError(HistoryError, TransientError):
 
 class HistoryRefusedError(HistoryError, InputError):
     """Not with these settings."""
+
+
+class HistoryLoginRefused(HistoryRefusedError, LoginRefused):
+    """Not as this user."""
 
 
 def history_url(config: Config) -> URL:
@@ -56,7 +61,7 @@ class HistoryDatabase:
         if self._file:
             with storage_errors(location(self._file.parent)):
                 self._file.parent.mkdir(parents=True, exist_ok=True)
-        options = {"timeout": 120, "isolation_level": None} if self._file else {"connect_timeout": 30}
+        options = {"timeout": 120, "isolation_level": None} if self._file else postgres_arguments(url)
         try:
             self._engine = create_engine(url, poolclass=NullPool, connect_args=options, hide_parameters=True)
         except (ImportError, NoSuchModuleError):
@@ -65,14 +70,11 @@ class HistoryDatabase:
 
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[Connection]:
-        try:
-            with self._engine.begin() as connection:
-                if self._file:
-                    # The driver would leave DDL outside the transaction, and cannot wait to upgrade a read lock.
-                    connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
-                yield connection
-        except DBAPIError as error:
-            raise self._worded(error.orig, isinstance(error, OperationalError | InterfaceError)) from None
+        with self._wording_faults(), self._connect() as connection, connection.begin():
+            if self._file:
+                # The driver would leave DDL outside the transaction, and cannot wait to upgrade a read lock.
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+            yield connection
 
     def check_writable(self) -> None:
         with self.lock("check"), self.transaction(write=True) as connection:
@@ -129,9 +131,22 @@ class HistoryDatabase:
             except CommandError:
                 raise InputError("The history was written by a later release. Upgrade drift-tasks.") from None
 
+    def _connect(self) -> Connection:
+        with one_attempt(self._url.render_as_string(hide_password=False)), self._wording_faults():
+            return self._engine.connect()
+
+    @contextmanager
+    def _wording_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except DBAPIError as error:
+            raise self._worded(error.orig, isinstance(error, OperationalError | InterfaceError)) from None
+
     def _worded(self, error: BaseException | None, transient: bool) -> DriftError:
         cause = without_secrets(str(error), self._url).strip().partition("\n")[0]
         message = f"Cannot use the history in {self._file or 'PostgreSQL'}: {cause}."
+        if REFUSAL.search(cause):
+            return HistoryLoginRefused(f"{message} Check the login in the `history:` setting.")
         if transient and not any(sign in cause for sign in _LASTING):
             return HistoryUnavailableError(
                 f"{message} Check that it is reachable and its disk has room, and run again."

@@ -8,13 +8,20 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from email import policy
 from email.message import EmailMessage
+from typing import Any
+
+from pydantic import SecretStr
 
 from drift_tasks.config.services import Smtp
 from drift_tasks.connections import smtp_settings
 from drift_tasks.errors import DriftError, InputError, TransientError
+from drift_tasks.logins import LoginRefused, one_attempt
+from drift_tasks.record.oauth2 import access_token
 
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 _HOST = re.compile(r"[\w-]{1,63}(\.[\w-]{1,63})*\.?|([0-9a-f]*:){2,7}[0-9a-f]*", re.ASCII | re.IGNORECASE)
+_PASSWORDS_OFF = "5.7.139"  # Microsoft 365's status for a way of logging in that is turned off
+_USE_OAUTH2 = "Give email.smtp.oauth2, or set auth_type to oauth2 in the Airflow connection."
 _WIRE = policy.SMTP.clone(cte_type="7bit")  # every server takes this
 
 
@@ -62,6 +69,8 @@ def session(configured: Smtp) -> Iterator[Session]:
     if not _HOST.fullmatch(host):
         # Not quoted, since a URL pasted here may hold a password.
         raise InputError("email.smtp.host must be a host's name or address alone, such as smtp.example.com.")
+    with one_attempt(*_login(smtp)):
+        secret = _secret(smtp)
     try:
         client = (
             smtplib.SMTP_SSL(host, port, timeout=smtp.timeout_seconds, context=context)
@@ -73,7 +82,8 @@ def session(configured: Smtp) -> Iterator[Session]:
                 client.starttls(context=context)
             client.ehlo_or_helo_if_needed()
             if smtp.username:
-                _log_in(client, smtp.username, smtp.password.get_secret_value() if smtp.password else "", name)
+                with one_attempt(*_login(smtp)):
+                    _log_in(client, smtp, secret, name)
             yield Session(client, name)
             with suppress(OSError):  # the work is done, however the server takes its leave
                 client.quit()
@@ -88,22 +98,63 @@ def _verifying_context(smtp: Smtp) -> ssl.SSLContext:
         raise InputError(f"Cannot read certificates from email.smtp.ca_file, {smtp.ca_file}: {error}.") from None
 
 
-def _log_in(client: smtplib.SMTP, username: str, password: str, name: str) -> None:
-    if not (username + password).isascii():
+def _login(smtp: Smtp) -> list[object]:
+    """What tells this login from any other."""
+    parts = [smtp.host, smtp.port, smtp.username, smtp.password, *dict(smtp.oauth2 or {}).values()]
+    return [part.get_secret_value() if isinstance(part, SecretStr) else part for part in parts]
+
+
+def _secret(smtp: Smtp) -> str:
+    if smtp.oauth2:
+        return access_token(smtp.oauth2, smtp.timeout_seconds)
+    return smtp.password.get_secret_value() if smtp.password else ""
+
+
+def _log_in(client: smtplib.SMTP, smtp: Smtp, secret: str, name: str) -> None:
+    """By one mechanism: smtplib's own login would try a refused password again by each of the others."""
+    client.user, client.password = smtp.username or "", secret
+    if not (client.user + secret).isascii():
         raise InputError("The mail login has characters outside ASCII, which cannot be sent. Use another password.")
+    mechanism = _mechanism(client, smtp, name)
+    # A second challenge holds the reason for a refusal, and wants an empty answer.
+    answers = iter([f"user={client.user}\x01auth=Bearer {secret}\x01\x01"])
+    by_mechanism: dict[str, Any] = {
+        "XOAUTH2": lambda challenge: next(answers, ""),
+        "PLAIN": client.auth_plain,
+        "LOGIN": client.auth_login,
+        "CRAM-MD5": client.auth_cram_md5,
+    }
     try:
-        client.login(username, password)
+        # A token is too long for the command's own line.
+        client.auth(mechanism, by_mechanism[mechanism], initial_response_ok=not smtp.oauth2)
     except smtplib.SMTPAuthenticationError as error:
         # Only the code is quoted: a server's reply may repeat what it was sent.
         if error.smtp_code < 500:
             raise TransientError(f"{name} cannot check logins now ({error.smtp_code}). Run again later.") from None
-        raise InputError(f"{name} refused the login ({error.smtp_code}). Check the username and password.") from None
-    except smtplib.SMTPServerDisconnected:
-        raise
-    except smtplib.SMTPException:
-        raise InputError(
-            f"{name} offers no login by password on this connection. Check email.smtp.security, or remove the username."
-        ) from None
+        raise LoginRefused(f"{name} refused the login ({error.smtp_code}). {_login_mend(smtp, error)}") from None
+
+
+def _mechanism(client: smtplib.SMTP, smtp: Smtp, name: str) -> str:
+    offered = client.esmtp_features.get("auth", "").upper().split()
+    # CRAM-MD5 keeps a password off a bare wire, but many servers that offer it cannot check it.
+    by_password = ["CRAM-MD5", "PLAIN", "LOGIN"] if smtp.security == "none" else ["PLAIN", "LOGIN", "CRAM-MD5"]
+    for mechanism in ["XOAUTH2"] if smtp.oauth2 else by_password:
+        if mechanism in offered:
+            return mechanism
+    if not smtp.oauth2 and "XOAUTH2" in offered:
+        raise InputError(f"{name} takes no password. {_USE_OAUTH2}")
+    raise InputError(
+        f"{name} offers no login by {'OAuth2' if smtp.oauth2 else 'password'} on this connection. "
+        "Check email.smtp.security, or remove the username."
+    )
+
+
+def _login_mend(smtp: Smtp, error: smtplib.SMTPAuthenticationError) -> str:
+    if smtp.oauth2:
+        return "Check that the username is the mailbox, that it may use SMTP, and that the client may send from it."
+    if _PASSWORDS_OFF in str(error.smtp_error):
+        return f"It may no longer take passwords. {_USE_OAUTH2}"
+    return "Check the username and password."
 
 
 def _refusal(code: int, reply: bytes | str) -> Refusal:

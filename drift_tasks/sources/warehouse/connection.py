@@ -1,91 +1,75 @@
-"""Opens a database read-only, in a transaction that sees one state of the data."""
+"""Opens a database, in a transaction that is never committed."""
 
+import re
 from typing import Any
 
-from sqlalchemy import URL, Connection, NullPool, create_engine, text
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine
 from sqlalchemy.exc import NoSuchModuleError
 
 from drift_tasks.config.source import Source
-from drift_tasks.connections import database_file, with_driver
-from drift_tasks.errors import InputError
+from drift_tasks.connections import Access, database_file, postgres_arguments, with_driver
+from drift_tasks.errors import DriftError, InputError
 from drift_tasks.sources.warehouse.faults import connection_fault
+from drift_tasks.sources.warehouse.sessions import SESSIONS
 
 _CONNECT_SECONDS = 30
+_REDSHIFT_HOST = re.compile(r"\.redshift(-serverless)?\.([\w-]+\.)?amazonaws\.com")
+_EXTRAS = {
+    "postgresql": "postgres",
+    **{name: name for name in ("snowflake", "mssql", "oracle", "bigquery", "databricks", "redshift")},
+}
 
 
-def open_snapshot(url: URL, source: Source) -> Connection:
-    """The transaction is never committed, which is all that guards a database not named here."""
-    url = with_driver(url)
-    backend = url.get_backend_name()
-    address, arguments = _read_only(url, source)
+def open_snapshot(access: Access, source: Source) -> Connection:
     connection = None
     try:
-        connection = create_engine(address, poolclass=NullPool, connect_args=arguments).connect()
-        if backend in _SNAPSHOTS:
-            _SNAPSHOTS[backend](connection, source)
+        connection = access.provided() if access.provided else _engine(access, source).connect()
+        if prepare := SESSIONS.get(access.backend):
+            prepare(connection, source)
         return connection
-    except (ImportError, NoSuchModuleError):
-        mend = "drift-tasks' postgres extra" if backend == "postgresql" else "its SQLAlchemy dialect and driver"
-        fault: Exception = InputError(f"No driver for {url.drivername} is installed. Install {mend}.")
+    except DriftError:
+        raise
+    except (ImportError, NoSuchModuleError) as error:
+        fault: Exception = _no_driver(access.url, error)
     except Exception as error:  # drivers share no base class
-        fault = connection_fault(error, url)
+        fault = connection_fault(error, access)
     if connection is not None:
         connection.invalidate()
     # Raised out here, the fault keeps no link to the driver's exception, which may hold the password.
     raise fault
 
 
-def _read_only(url: URL, source: Source) -> tuple[URL, dict[str, Any]]:
-    backend, driver = url.get_backend_name(), url.drivername.partition("+")[2]
+def _engine(access: Access, source: Source) -> Engine:
+    url = with_driver(access.url)
+    if access.backend == "postgresql" and _REDSHIFT_HOST.search(url.host or ""):
+        raise InputError(
+            "This host is Redshift, which lacks what is used to read PostgreSQL. Install drift-tasks' redshift extra, "
+            "and start the url with redshift+redshift_connector://, or give the Airflow connection the type redshift."
+        )
     if file := database_file(url):
         path = file.absolute()
         if not path.is_file():
             raise InputError(f"The database file {path} does not exist. Check the source's url.")
-        if backend == "duckdb":
-            return url, {"read_only": True}
-        return url.set(database=path.as_uri()).update_query_dict({"mode": "ro", "uri": "true"}), {}
-    arguments: dict[str, Any] = {}
+        if access.backend == "duckdb":
+            return create_engine(url, poolclass=NullPool, connect_args=access.arguments | {"read_only": True})
+        url = url.set(database=path.as_uri()).update_query_dict({"mode": "ro", "uri": "true"})
+    defaults = {name: value for name, value in _defaults(url, source).items() if name not in url.query}
+    return create_engine(url, poolclass=NullPool, connect_args=defaults | access.arguments)
+
+
+def _defaults(url: URL, source: Source) -> dict[str, Any]:
+    backend, driver = url.get_backend_name(), url.drivername.partition("+")[2]
     if backend == "postgresql" and driver in ("psycopg", "psycopg2"):
-        arguments = {"connect_timeout": _CONNECT_SECONDS, "client_encoding": "utf8", "application_name": "drift-tasks"}
+        return postgres_arguments(url) | {"client_encoding": "utf8", "application_name": "drift-tasks"}
     if backend in ("mysql", "mariadb") and driver in ("", "pymysql", "mysqldb"):
-        arguments = {"connect_timeout": _CONNECT_SECONDS, "read_timeout": source.timeout_seconds + _CONNECT_SECONDS}
-    return url, {name: value for name, value in arguments.items() if name not in url.query}
+        return {"connect_timeout": _CONNECT_SECONDS, "read_timeout": source.timeout_seconds + _CONNECT_SECONDS}
+    if driver == "pymssql":
+        return {"timeout": source.timeout_seconds}
+    return {}
 
 
-def _postgresql(connection: Connection, source: Source) -> None:
-    connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-    settings = {
-        "statement_timeout": f"{source.timeout_seconds}s",
-        "DateStyle": "ISO",
-        "extra_float_digits": "3",
-        "TimeZone": source.timezone,
-    }
-    for name, value in settings.items():
-        if value:
-            connection.execute(text("SELECT set_config(:name, :value, true)"), {"name": name, "value": value})
-
-
-def _mysql(connection: Connection, source: Source) -> None:
-    seconds = source.timeout_seconds
-    is_mariadb = getattr(connection.dialect, "is_mariadb", False)
-    limit = f"max_statement_time = {seconds}" if is_mariadb else f"max_execution_time = {1000 * seconds}"
-    connection.exec_driver_sql(f"SET SESSION {limit}")
-    connection.exec_driver_sql("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-    connection.exec_driver_sql("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
-
-
-def _sqlite(connection: Connection, source: Source) -> None:
-    connection.exec_driver_sql("PRAGMA query_only = ON")
-    connection.exec_driver_sql("BEGIN")
-
-
-def _duckdb(connection: Connection, source: Source) -> None:
-    # Files that a query names are relative to the configuration, like every other path.
-    connection.execute(text("SET file_search_path = :folder"), {"folder": str(source.folder)})
-    if source.timezone:
-        connection.execute(text("SET TimeZone = :zone"), {"zone": source.timezone})
-    connection.exec_driver_sql("COMMIT")
-    connection.exec_driver_sql("BEGIN TRANSACTION READ ONLY")
-
-
-_SNAPSHOTS = {"postgresql": _postgresql, "mysql": _mysql, "mariadb": _mysql, "sqlite": _sqlite, "duckdb": _duckdb}
+def _no_driver(url: URL, error: Exception) -> InputError:
+    """A driver that is there may yet fail to load, for want of a system library or beside too new a SQLAlchemy."""
+    extra = _EXTRAS.get(url.get_backend_name())
+    mend = f"drift-tasks' {extra} extra" if extra else "its SQLAlchemy dialect and driver"
+    return InputError(f"No driver for {url.drivername} can be loaded ({error}). Install {mend}.")

@@ -7,8 +7,8 @@ from typing import cast
 import psycopg
 import pyarrow as pa
 from psycopg import sql
-from psycopg.errors import error_from_result
-from psycopg.pq import ExecStatus
+from psycopg.pq import DiagnosticField, ExecStatus
+from psycopg.pq.abc import PGresult
 from pyarrow import csv
 from sqlalchemy import Connection, TextClause
 
@@ -57,7 +57,7 @@ class Copy:
         return f"trim_scale(c{position}::numeric)" if is_decimal else f"c{position}"
 
     def _blocks(self, command: str) -> Iterator[pa.Buffer]:
-        """Whole rows. libpq is read directly, since the driver's own loop costs more than the server's work."""
+        """Whole rows. Through psycopg's low-level `pq` interface, since `cursor.copy` takes twice the CPU time."""
         link = self._driver.pgconn
         link.send_query(command.encode())
         with selectors.DefaultSelector() as selector:
@@ -76,7 +76,7 @@ class Copy:
                     receive()
                 result = link.get_result()
                 if result is not None and result.status != status:
-                    raise error_from_result(result)
+                    raise _error(result)
 
             expect(ExecStatus.COPY_OUT)
             block, next_row = bytearray(), link.get_copy_data
@@ -96,3 +96,12 @@ class Copy:
             expect(None)
         if block:
             yield pa.py_buffer(block)
+
+
+def _error(result: PGresult) -> psycopg.Error:
+    """A result with no SQLSTATE is libpq's own word that the connection has gone."""
+    state = (result.error_field(DiagnosticField.SQLSTATE) or b"08006").decode()
+    message = result.error_field(DiagnosticField.MESSAGE_PRIMARY) or result.error_message
+    error = psycopg.DatabaseError(message.decode(errors="replace"))
+    error.sqlstate = state
+    return error

@@ -13,7 +13,8 @@ from sqlalchemy import Connection, TextClause
 from sqlalchemy.exc import SQLAlchemyError
 
 from drift_tasks.config.source import Source
-from drift_tasks.connections import EMBEDDED, database_url
+from drift_tasks.connections import EMBEDDED, database_access
+from drift_tasks.logins import one_attempt
 from drift_tasks.sources.spool import Spool
 from drift_tasks.sources.table import Need, Table, find_columns
 from drift_tasks.sources.values import from_objects
@@ -35,18 +36,20 @@ class _Stream(Protocol):
 
 class Warehouse:
     def __init__(self, source: Source) -> None:
-        self._source, self._url = source, database_url(source)
-        self.backend = self._url.get_backend_name()
+        self._source, self._access = source, database_access(source)
+        self.backend = self._access.backend
 
     def __enter__(self) -> Self:
-        self._connection = open_snapshot(self._url, self._source)
+        with one_attempt(self._access.login):
+            self._connection = open_snapshot(self._access, self._source)
         self._driver: Any = self._connection.connection.driver_connection
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         # Hanging up rolls back, and does not wait for the rest of an unwanted result.
-        if unread := getattr(self._driver, "_result", None):
-            unread.unbuffered_active = False  # or PyMySQL's finalisers would try to drain it, and print tracebacks
+        if self._connection.dialect.driver == "pymysql" and self._driver._result:
+            # PyMySQL has no public way to give up a result. Its finalisers would read on, and print tracebacks.
+            self._driver._result.unbuffered_active = False
         with suppress(SQLAlchemyError):
             self._connection.invalidate()
             self._connection.close()
@@ -58,10 +61,11 @@ class Warehouse:
         """The rows wait in a file that has no name, so that a killed run leaves no policy behind."""
         log.info("Reading %s", name)
         with tempfile.TemporaryFile() as file:
-            with storage_errors(f"the temporary folder {tempfile.gettempdir()} (TMPDIR)"), self._running(query):
-                stream = self._stream(query.bound(dates))
+            with storage_errors(f"the temporary folder {tempfile.gettempdir()} (TMPDIR)"), self._timed():
+                with self._wording_faults(query):
+                    stream = self._stream(query.bound(dates))
                 spool = Spool(file, find_columns(stream.names, needs, name), name, self._source.timezone)
-                for batch in stream.batches(sorted(set(spool.found.values())), limit):
+                for batch in self._batches(query, stream, sorted(set(spool.found.values())), limit):
                     spool.append(batch)
                 file.flush()
             yield spool
@@ -73,24 +77,39 @@ class Warehouse:
             return Copy(self._connection, statement, self._source.timeout_seconds)
         return _Fetch(self._connection, statement)
 
+    def _batches(
+        self, query: Query, stream: _Stream, positions: list[int], limit: int | None
+    ) -> Iterator[dict[int, pa.Array]]:
+        """Only the reading is inside the block, so that a full disk is not taken for the database's fault."""
+        with self._wording_faults(query):
+            yield from stream.batches(positions, limit)
+
     @contextmanager
-    def _running(self, query: Query) -> Iterator[None]:
-        interrupted = threading.Event()
+    def _timed(self) -> Iterator[None]:
+        self._interrupted = threading.Event()
 
         def interrupt() -> None:
             if self.backend in EMBEDDED:  # no server keeps their time
-                interrupted.set()
+                self._interrupted.set()
                 self._driver.interrupt()
 
         timer = threading.Timer(self._source.timeout_seconds, interrupt)
         timer.start()
         try:
             yield
-        except (SQLAlchemyError, self._connection.dialect.loaded_dbapi.Error, TimeoutError) as error:
-            timeout = self._source.timeout_seconds
-            raise query_fault(error, self._url, query.name, timeout, interrupted.is_set()) from None
         finally:
             timer.cancel()
+
+    @contextmanager
+    def _wording_faults(self, query: Query) -> Iterator[None]:
+        with one_attempt(self._access.login):
+            try:
+                yield
+            except MemoryError:
+                raise
+            except Exception as error:  # drivers also pass on the faults of their HTTP and login libraries
+                timeout, interrupted = self._source.timeout_seconds, self._interrupted.is_set()
+                raise query_fault(error, self._access, query.name, timeout, interrupted) from None
 
 
 class _Fetch:

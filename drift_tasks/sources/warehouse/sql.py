@@ -15,10 +15,12 @@ from sqlglot.tokens import Token, TokenType
 
 from drift_tasks.config.source import DATE_PARAMETERS, PARAMETER_NAME
 from drift_tasks.errors import InputError
+from drift_tasks.sources.warehouse.sessions import READ_ONLY
 
 # Where SQLAlchemy and sqlglot name a database differently.
 _DIALECTS = {"postgresql": "postgres", "mssql": "tsql", "mariadb": "mysql", "awsathena": "athena"}
 _OPENS_A_QUERY = (TokenType.SELECT, TokenType.WITH, TokenType.FROM, TokenType.TABLE, TokenType.VALUES)
+_WRITES = {"INSERT", "UPDATE", "DELETE", "MERGE", "INTO", "CREATE", "DROP", "TRUNCATE", "EXEC", "COMMIT"}
 _NESTING = {TokenType.L_BRACKET: 1, TokenType.L_BRACE: 1, TokenType.R_BRACKET: -1, TokenType.R_BRACE: -1}
 _ENDS_A_VALUE = re.compile(r"""[\w)\]}'"`]""")
 
@@ -79,9 +81,20 @@ def _statement(written: str, backend: str, file: str) -> list[Token]:
     tokens = tokens[places[0] : places[-1] + 1] if places else []
     kinds = [token.token_type for token in tokens]
     opening = next(dropwhile(lambda kind: kind == TokenType.L_PAREN, kinds), None)
-    if TokenType.SEMICOLON in kinds or opening not in _OPENS_A_QUERY:
+    writes = backend not in READ_ONLY and _writes(written, tokens)
+    if TokenType.SEMICOLON in kinds or opening not in _OPENS_A_QUERY or writes:
         raise InputError(f"{file} must hold one SELECT statement and nothing else: the extract is read-only.")
     return tokens
+
+
+def _writes(written: str, tokens: list[Token]) -> bool:
+    """As WITH ... INSERT and SELECT ... INTO do. The same words may name a function, or a column after a dot or AS."""
+    for before, token in pairwise(tokens):
+        is_name = before.token_type in (TokenType.DOT, TokenType.COLON, TokenType.ALIAS)
+        is_function = written[token.end + 1 :].lstrip().startswith("(")
+        if written[token.start : token.end + 1].upper() in _WRITES and not (is_name or is_function):
+            return True
+    return False
 
 
 def _parameters(
