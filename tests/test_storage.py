@@ -1,6 +1,8 @@
 import errno
 import os
 import re
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given
@@ -48,6 +50,23 @@ def test_a_file_in_place_of_the_output_folder_is_bad_input(tmp_path):
 
 def test_a_file_url_is_a_local_folder(tmp_path):
     assert str(location(tmp_path.as_uri())) == str(tmp_path)
+
+
+@pytest.mark.slow
+def test_a_missing_driver_is_named_before_any_work():
+    code = """
+import sys
+sys.modules.update(s3fs=None, gcsfs=None, adlfs=None)  # as if they were not installed
+from drift_tasks.errors import InputError
+from drift_tasks.storage import location
+for scheme in ("s3", "gs", "az"):
+    try:
+        location(f"{scheme}://bucket/runs")
+    except InputError as error:
+        print(error)
+"""
+    told = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
+    assert [line.partition("Install ")[2] for line in told] == ["this package's s3 extra.", "gcsfs.", "adlfs."]
 
 
 def test_unknown_storage_is_refused():

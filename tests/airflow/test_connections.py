@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.airflow.isolated import last_json, run_python
+from tests.support.oauth2 import CLIENT, MAILBOX, mail_behind_oauth2
 
 pytestmark = pytest.mark.slow
 
@@ -107,6 +108,53 @@ def test_the_configuration_wins_over_the_connection(found):
 )
 def test_a_bad_connection_is_named_with_its_mend(found, name, mend):
     assert name in found[name] and mend in found[name]
+
+
+LOG_IN = """
+    import json, sys
+    from drift_tasks.config.services import Smtp
+    from drift_tasks.connections import smtp_settings
+    from drift_tasks.errors import InputError
+    from drift_tasks.record.smtp import session
+
+    def log_in(name):
+        try:
+            with session(Smtp(connection=name, ca_file=CA_FILE)):
+                return "in"
+        except InputError as error:
+            return str(error)
+
+    found = {name: log_in(name) for name in ("by_secret", "by_token", "no_secret", "no_mailbox")}
+    print(json.dumps(found | {"microsoft": smtp_settings(Smtp(connection="microsoft")).oauth2.model_dump(mode="json")}))
+"""
+
+
+def test_a_mail_connection_logs_in_by_oauth2(tmp_path):
+    with mail_behind_oauth2() as (mail, tokens):
+        mail.tokens.append("kept-fresh")
+        client = CLIENT | {"token_url": tokens.url}
+        given = {
+            "by_secret": (MAILBOX, client),
+            "by_token": (None, client | {"access_token": "kept-fresh", "from_email": "sender@example.com"}),
+            "no_secret": (MAILBOX, client | {"client_secret": ""}),
+            "no_mailbox": (None, client),
+            "microsoft": (MAILBOX, CLIENT | {"tenant_id": "insurer"}),  # only looked up
+        }
+        server = {"conn_type": "smtp", "host": "127.0.0.1", "port": mail.port}
+        connections = {
+            f"AIRFLOW_CONN_{name.upper()}": json.dumps(
+                server | {"login": login, "extra": extra | {"auth_type": "oauth2"}}
+            )
+            for name, (login, extra) in given.items()
+        }
+        done = run_python(LOG_IN.replace("CA_FILE", repr(mail.settings["ca_file"])), tmp_path, **connections)
+    found = last_json(done)
+    assert (found["by_secret"], found["by_token"]) == ("in", "in")
+    assert (mail.logins, len(tokens.asked)) == ([MAILBOX, "sender@example.com"], 1)
+    assert "'no_secret'" in found["no_secret"] and "client_secret" in found["no_secret"]
+    assert "has no login" in found["no_mailbox"]
+    assert found["microsoft"]["scope"] == "https://outlook.office.com/.default"
+    assert CLIENT["client_secret"] not in done.stdout + done.stderr
 
 
 def test_airflow_leaves_the_callers_output_and_logging_alone(looked_up):

@@ -50,6 +50,26 @@ def test_a_parameter_is_found_wherever_a_value_may_stand(tmp_path, written, text
     assert sent(tmp_path, written, "duckdb") == (text, [DATES["as_at"]])
 
 
+@pytest.mark.parametrize(
+    ("backend", "sql"),
+    [
+        ("databricks", "WITH t AS (SELECT 1) INSERT OVERWRITE book SELECT * FROM t"),
+        ("databricks", "FROM t INSERT INTO book SELECT *"),
+        ("mssql", "SELECT * INTO copy FROM book"),
+        ("mssql", "SELECT 1 delete FROM book COMMIT"),
+        ("redshift", "WITH t AS (SELECT 1) UPDATE book SET n = 0"),
+    ],
+)
+def test_a_write_is_refused_where_the_database_has_no_read_only_mode(tmp_path, backend, sql):
+    with pytest.raises(InputError, match="read-only"):
+        sent(tmp_path, sql, backend)
+
+
+def test_a_name_is_no_write(tmp_path):
+    query = """SELECT INSERT(a, 1, 2, 'delete'), t.update, v:merge, "DROP", 1 AS exec FROM t -- into\nWHERE 1"""
+    assert sent(tmp_path, query, "snowflake")[0] == query
+
+
 def test_a_models_own_values_are_bound_and_never_pasted(tmp_path):
     query = "SELECT :year FROM t WHERE a = :peril AND b IN :perils AND c IN (:perils)"
     text, values = sent(tmp_path, query, year=2025, peril="x' OR '1'='1", perils=["fire", "theft"])

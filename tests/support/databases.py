@@ -6,6 +6,8 @@ import signal
 import subprocess
 from contextlib import contextmanager
 
+from sqlalchemy import make_url
+
 from deploy.local import servers
 from tests.support.needs import free_port, need_program, needing_programs
 
@@ -14,6 +16,29 @@ from tests.support.needs import free_port, need_program, needing_programs
 def postgres_server():
     with needing_programs(), servers.postgres_server() as url:
         yield url
+
+
+@contextmanager
+def pgbouncer_server(postgres, *settings):
+    """Yields the URL of the same database, through a pool that lends a server for one transaction at a time."""
+    program, behind, port = need_program("pgbouncer", "/usr/sbin"), make_url(postgres), free_port()
+    with servers.server_home("postgres") as (home, account):
+        (home / "users").write_text(f'"{behind.username}" ""\n')
+        lines = [
+            "[databases]",
+            f"* = host=127.0.0.1 port={behind.port}",
+            "[pgbouncer]",
+            "listen_addr = 127.0.0.1",
+            f"listen_port = {port}",
+            "unix_socket_dir =",
+            "auth_type = trust",
+            f"auth_file = {home / 'users'}",
+            "pool_mode = transaction",
+        ]
+        (home / "pgbouncer.ini").write_text("\n".join([*lines, *settings, ""]))
+        url = str(behind.set(port=port))
+        with servers.serving([program, str(home / "pgbouncer.ini")], url, home, account, stop=signal.SIGKILL):
+            yield url
 
 
 @contextmanager

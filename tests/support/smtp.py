@@ -38,6 +38,7 @@ class MailServer:
     settings: dict
     received: list[Received] = field(default_factory=list)
     logins: list[str] = field(default_factory=list)
+    tokens: list[str] = field(default_factory=list)  # those that it takes
     refuse: dict[str, str] = field(default_factory=dict)
     replies: list[str] = field(default_factory=list)
     hooks: dict = field(default_factory=dict)
@@ -50,6 +51,16 @@ class MailServer:
     def recipients(self):
         """One entry for each delivery, sorted."""
         return sorted(address for mail in self.received for address in mail.recipients)
+
+    async def auth_XOAUTH2(self, server, arguments):
+        """As Google's does, it gives the reason for a refusal as a second challenge."""
+        user, bearer, *rest = (await server.challenge_auth("")).decode().split("\x01")
+        self.logins.append(user.removeprefix("user="))
+        if rest == ["", ""] and bearer in [f"auth=Bearer {token}" for token in self.tokens]:
+            return AuthResult(success=True)
+        if await server.challenge_auth('{"status": "401"}'):
+            self.logins.append("a second try")
+        return AuthResult(success=False, handled=False)
 
     async def handle_RCPT(self, server, session, envelope, address, options):
         await self._hung_up("rcpt", server)
@@ -78,15 +89,18 @@ class MailServer:
 
 
 @contextmanager
-def smtp_server(*, security="none", login=None, port=None):
-    """`security` is none, starttls or tls; `login` is a (username, password) that the server then demands."""
+def smtp_server(*, security="none", login=None, port=None, without=(), refusal=None):
+    """`security` is none, starttls or tls; `login` is a (username, password) that the server then demands.
+
+    It offers no mechanism that is in `without`, and answers a wrong password with `refusal`.
+    """
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Requiring AUTH while not requiring TLS")
         warnings.filterwarnings("ignore", "Session.login_data is deprecated")
         server = MailServer({"host": "127.0.0.1", "port": port or free_port(), "security": security})
         options = {}
         if security != "none":
-            context = _certified(Path(folder) / "ca.pem")
+            context = certified(Path(folder) / "ca.pem")
             server.settings["ca_file"] = str(Path(folder) / "ca.pem")
             options = {"ssl_context": context} if security == "tls" else {"tls_context": context}
         if login:
@@ -94,7 +108,8 @@ def smtp_server(*, security="none", login=None, port=None):
 
             def authenticate(_server, _session, _envelope, _mechanism, given):
                 server.logins.append(given.login.decode())
-                return AuthResult(success=(given.login.decode(), given.password.decode()) == login, handled=False)
+                is_right = (given.login.decode(), given.password.decode()) == login
+                return AuthResult(success=is_right, handled=False, message=None if is_right else refusal)
 
             options |= {"authenticator": authenticate, "auth_required": True, "auth_require_tls": False}
         controller = Controller(
@@ -104,6 +119,7 @@ def smtp_server(*, security="none", login=None, port=None):
             server_hostname="localhost",
             ready_timeout=30,
             require_starttls=security == "starttls",
+            auth_exclude_mechanism=without,
             **options,
         )
         controller.start()
@@ -113,7 +129,7 @@ def smtp_server(*, security="none", login=None, port=None):
             controller.stop()
 
 
-def _certified(ca_file):
+def certified(ca_file):
     authority = trustme.CA()
     authority.cert_pem.write_to_path(ca_file)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
