@@ -18,6 +18,7 @@ PARAMETER_NAME = re.compile(r"[A-Za-z_]\w*")
 class Source(Database):
     """Either one `query` that returns scored rows, or `policies` and `claims`."""
 
+    connect_args: dict[str, Any] = Field({}, repr=False, exclude=True)  # the driver's own, and never stored
     query: FilePath | None = None
     policies: FilePath | None = None
     claims: FilePath | None = None
@@ -45,6 +46,12 @@ class Source(Database):
             if not all(item is None or isinstance(item, str | int | float | date) for item in items):
                 raise ValueError(f"give {name} as text, a number, a date, or a list of one or more of those")
         return parameters
+
+    @model_validator(mode="after")
+    def _arguments_go_with_a_url(self) -> Self:
+        if self.connect_args and self.connection:
+            raise ValueError("connect_args goes with a url. Put an Airflow connection's arguments in its Extra")
+        return self
 
     @model_validator(mode="after")
     def _one_shape(self) -> Self:
