@@ -22,11 +22,12 @@ class Cause:
 
 
 def find_causes(moves: list[Move], alpha: float) -> list[Cause]:
-    """`moves` come strongest first. All are judged on the stretch of the first.
+    """The best account of the data comes first, and the others are judged on its stretch.
 
     Totals by pairs of bins cannot say what one pocket or interaction does to another, so those can only come first.
     """
     shaped = [move for move in moves if move.shape and (move.finding.significant or (move.finding.p or 0) < alpha)]
+    shaped.sort(key=lambda move: (move.finding.escalates, move.explains), reverse=True)
     if not shaped:
         return []
     compared = shaped[0].stretch.comparison

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from math import pi, sqrt
+from math import log, pi, sqrt
 
 import numpy as np
 from scipy.special import ndtr
@@ -41,9 +41,10 @@ KIND_OF: dict[Shape, Kind] = {
 }
 _STRETCH_LENGTHS = (1, 2, 3, 4, 6, 8, 12, 18, 24, 36)  # any other length is within a quarter of one of these
 _FACE_VALUE = 1.0  # an old misfit so wide that the earlier periods get full credibility
-_LEANS = 1.0  # standard errors, at face value
+_LEANS = 1.5  # standard errors, at face value
 _GINI_OF_A_TILT = 1 / sqrt(pi)  # what a tilt of 1 for each standard deviation of the log prediction does to the Gini
-_MOST_SEGMENTS = 12  # of one stretch: more would only be the knock-on effects of these
+_COMPLEX = 0.9  # a shape with several parts is named only if it explains clearly more than a simple one
+_MOST_OF_A_SHAPE = 12  # in one stretch: more would only be the knock-on effects of these
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ class Move(Tested):
     stretch: Stretch
     shape: Shape | None  # None for the Gini
     position: int  # among the tests of that shape
+    explains: float = 0.0  # how good an account of the data it is, beside the other shapes
 
 
 def stretches(life: Life, past: Past, limits: Thresholds) -> list[Stretch]:
@@ -160,12 +162,18 @@ def shape_moves(found: list[Stretch], past: Past, limits: Thresholds) -> Iterato
             candidates = np.flatnonzero(is_off & (p * tests * len(found) < watched))
             is_large = np.abs(moves.error) >= least_error
             candidates = candidates[np.lexsort((-np.abs(moves.z[candidates]), ~is_large[candidates]))]
-            for position in candidates[: _MOST_SEGMENTS if shape in ("segment", "slope") else 3]:
-                whole, *latest = (
-                    Reading(each.moves[shape].error[position], each.moves[shape].se[position]) for each in found[at:]
-                )
-                if not has_ended(whole, latest, least_error):
-                    yield _move(stretch, shape, int(position), len(found), least_error, past, limits)
+            tried = [
+                _move(stretch, shape, int(position), len(found), least_error, past, limits)
+                for position in candidates[:_MOST_OF_A_SHAPE]
+                if not _has_ended([each.moves[shape] for each in found[at:]], position, least_error)
+            ]
+            tried.sort(key=lambda move: (move.finding.escalates, move.finding.material, move.explains))
+            yield from {move.finding.subject: move for move in tried}.values()  # the best account of each subject
+
+
+def _has_ended(ever_shorter: list[Moves], position: int, least_error: float) -> bool:
+    whole, *latest = (Reading(moves.error[position], moves.se[position]) for moves in ever_shorter)
+    return has_ended(whole, latest, least_error)
 
 
 def _move(
@@ -193,7 +201,13 @@ def _move(
         **place.fields,
         **_when(stretch, past),
     )
-    return Move(finding, z, p, bar, len(stretch.windows) >= SLIDE_PERIODS, stretch, shape, at)
+    # Shapes differ in their credibility and in their tails, so they are compared on one footing: the square of the plain
+    # score, less a charge for the number of tests.
+    footing = moves if place.is_new else plain
+    is_simple = shape in ("segment", "slope") or place.form is not None
+    score = footing.change[at] / footing.change_se[at] if footing.change_se[at] else 0
+    explains = score**2 * (1 if is_simple else _COMPLEX) - 2 * log(tests)
+    return Move(finding, z, p, bar, len(stretch.windows) >= SLIDE_PERIODS, stretch, shape, at, explains)
 
 
 def _when(stretch: Stretch, past: Past) -> dict:

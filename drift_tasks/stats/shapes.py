@@ -31,6 +31,8 @@ Shape = Literal["bands", "segment", "slope", "pocket", "interaction", "spread"]
 
 FEWEST_CLAIMS = 5  # effective ones, actual or expected, in a cell that may be named
 _NEW_SHARE = 0.05  # a bin is new if its earlier share is below this fraction of its present one
+_WELL_KNOWN, _LEAST_KNOWN = 0.1, 0.001  # shares of the book: at the second, τ is ten times as large
+_OLD_POCKETS = 0.2  # the least τ of a pocket: a tariff leaves out most interactions, so real ones have large old errors
 _DAMPING = 5  # effective claims added to each variance of a χ², so that a tiny bin or a duplicate feature adds nothing
 
 
@@ -142,7 +144,7 @@ class Comparison:
         noise = np.maximum(divide(since.squares, usual, 1), 1)[bins]
         earlier = was[bins] / noise, was_due[bins] * self._mix_effect[search.axis_of_bin[bins]] / noise
         later = since.actual[bins] / noise, since.expected[bins] / noise
-        return self._cells(earlier, later, since.expected[bins], self.old_misfit[search.axis_of_bin[bins]])
+        return self._cells(earlier, later, since.expected[bins], self._old_misfit_by_bin[bins])
 
     def along(self, chosen: Integers) -> Moves:
         weights = self.search.weights[:, chosen]
@@ -153,6 +155,13 @@ class Comparison:
 
         old_misfit = self.old_misfit[self.search.axis_of_contrast[chosen]]
         return contrast_moves(scores(self.before), scores(self.since), old_misfit)
+
+    @cached_property
+    def _old_misfit_by_bin(self) -> Floats:
+        """A tariff knows a small segment less well, so below a tenth of the book τ² grows as the share falls."""
+        share = (self.before.expected / self.before.claims + self.since.expected / self.since.claims) / 2
+        share = np.where(self.is_new, 2 * share, share)
+        return self.old_misfit[self.search.axis_of_bin] * np.sqrt(_WELL_KNOWN / share.clip(_LEAST_KNOWN, _WELL_KNOWN))
 
     @cached_property
     def is_new(self) -> Flags:
@@ -179,7 +188,7 @@ class Comparison:
         Rebalancing takes that off every cell, which would otherwise read as a move.
         """
         was, was_due = self._earlier_by_bin
-        prior = self.old_misfit[self.search.axis_of_bin] ** -2.0
+        prior = self._old_misfit_by_bin**-2.0
         old = (was + prior) / (was_due + prior)
         now, then = (self.search.by_axis(old * pool.expected) / pool.claims for pool in (self.since, self.before))
         return now / then
@@ -201,7 +210,10 @@ class Comparison:
         )
         mix = self._mix_effect[one] * self._mix_effect[other]
         return self._cells(
-            (was, was_due * mix), (actual, due), due, np.maximum(self.old_misfit[one], self.old_misfit[other])
+            (was, was_due * mix),
+            (actual, due),
+            due,
+            np.maximum(self.old_misfit[one], self.old_misfit[other]).clip(min=_OLD_POCKETS),
         )
 
     def _interactions(self) -> Moves:
@@ -262,8 +274,9 @@ class Comparison:
             return (pool.actual - pool.expected)[crossed] @ terms, information
 
         (was, known), (score, information) = scores(self.before), scores(self.since)
-        axis = self.search.axis_of_bin[np.abs(terms).argmax(axis=0)]
-        doubt = np.linalg.inv(known + np.diag(self.old_misfit[axis] ** -2.0))
+        # A term takes the τ of the best-known bin that it touches.
+        precision = ((terms != 0) * self._old_misfit_by_bin[: len(terms), None] ** -2.0).max(axis=0)
+        doubt = np.linalg.inv(known + np.diag(precision))
         surprise = score - information @ doubt @ was
         variance = information + information @ doubt @ information
         damping = _DAMPING * np.eye(len(score))

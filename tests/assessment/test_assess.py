@@ -100,13 +100,13 @@ def test_a_retention_model_gets_the_verdict_of_its_mirror_lapse_model():
     assert retention.gini.monitor_normalised == pytest.approx(lapse.gini.monitor_normalised)
 
 
-@pytest.mark.parametrize("share", [0.05, 0.2, 0.45])
+@pytest.mark.parametrize("share", [0.01, 0.06, 0.2, 0.45])
 def test_one_huge_claim_on_a_cheap_risk_makes_no_verdict_and_is_pointed_out(share):
     monitor = severity(2)
     monitor.loc[monitor.predicted.idxmin(), "claims"] = monitor.claims.sum() * share / (1 - share)
     result = judge(severity(1), monitor, family="gamma")
     assert result.verdict == "OK"
-    assert ("few_claims" in [finding.kind for finding in result.watch]) == (share > 0.1)
+    assert ("few_claims" in [finding.kind for finding in result.watch]) == (share > 0.05)
 
 
 def test_one_huge_claim_in_a_category_of_its_own_makes_no_verdict():

@@ -39,9 +39,11 @@ def test_old_misfit_is_a_standing_weakness():
     assert (result.standing[0].kind, result.textbook_verdict) == ("local_misfit", "REFIT")
 
 
-def test_the_panel_is_ok_until_its_level_falls():
-    results = [judged("france_panel", "year", 2002, year) for year in (2003, 2004, 2005, 2007)]
-    assert [result.verdict for result in results] == ["OK", "OK", "OK", "RECALIBRATE"]
+def test_the_panel_is_ok_until_a_refit_would_pay_and_its_level_falls_last():
+    results = [judged("france_panel", "year", 2002, year) for year in (2003, 2005, 2007)]
+    yes = [{finding.kind for asked in result.questions for finding in asked.findings} for result in results]
+    assert [result.verdict for result in results] == ["OK", "REFIT", "REFIT"]
+    assert (yes[1], {"refit_pays", "level"} <= yes[2]) == ({"refit_pays"}, True)
     assert round(results[-1].recalibration.factor, 3) == 0.865
 
 

@@ -22,11 +22,6 @@ def actions(entries, **options):
     return [action.period for action in memory(entries, **options).open_actions]
 
 
-def anchor(entries, version="1"):
-    found = series.anchor(settled(entries), Period.parse("2025Q1"), version)
-    return found and str(found)
-
-
 def test_memory_holds_only_earlier_periods_of_the_same_length():
     entries = [run("2025Q2", "REFIT"), run("2025Q1", "REFIT"), run("2024Q2"), run("2024-11", "REFIT"), run("2024")]
     assert past(entries) == [("2023Q1", None), ("2024Q2", "OK")]
@@ -100,16 +95,8 @@ def test_only_a_later_recalibration_closes_a_recalibrate(applied_from, still_ope
     assert actions([run("2024Q2", "RECALIBRATE")], recalibrations=applied) == still_open
 
 
-def test_the_anchor_is_the_first_reference_that_gave_a_verdict():
-    entries = [rolling("2024Q3"), rolling("2024Q1", "NO_VERDICT"), rolling("2024Q2", "REFIT")]
-    assert anchor(entries) == "2024Q1"
-    assert anchor([run("2023Q4", reference="2020Q1", tried=True), *entries]) == "2024Q1"
-    assert anchor(entries, version="2") is None
-
-
-def test_an_overridden_refit_becomes_the_anchor():
+def test_an_overridden_refit_is_remembered_by_later_periods():
     entries = [rolling("2024Q1"), rolling("2024Q2", "REFIT", override="OK"), rolling("2024Q3")]
-    assert anchor([*entries, rolling("2025Q1", "REFIT", override="OK")]) == "2024Q2"
     assert (memory(entries).accepted, memory(entries, period="2024Q2").accepted) == ("2024Q2", None)
 
 

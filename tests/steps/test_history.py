@@ -51,8 +51,10 @@ def test_nine_years_of_the_french_panel(tmp_path):
 
     rows = {row.period: row for row in audit.history(config)}
     assert list(rows) == [str(year) for year in range(1999, 2008)]
-    assert [row.verdict for row in rows.values()][:7] == [*["NO_VERDICT"] * 3, *["OK"] * 4]
-    assert (rows["2007"].verdict, round(rows["2007"].factor, 3)) == ("RECALIBRATE", 0.865)
+    assert [row.verdict for row in rows.values()][:5] == [*["NO_VERDICT"] * 3, "OK", "OK"]
+    assert (rows["2006"].verdict, rows["2007"].verdict) == ("REFIT", "REFIT")
+    interim = tasks.load_result(last.finished.folder).recalibration
+    assert interim.low < 0.865 < interim.high < 0.95
     by_year = real_book("france_panel").eval("expected = predicted_freq * exposure").groupby("year")
     ae = by_year["claims"].sum() / by_year["expected"].sum()
     assert [row.figures.ae for row in rows.values()] == pytest.approx(list(ae))
@@ -92,17 +94,16 @@ def test_under_a_rolling_reference_a_broken_model_stays_refit_until_it_is_overri
     path = write_project(tmp_path, BROKEN_FROM_Q3, model={"reference": "previous_period"})
     first, broken, after = (result_of(path, period) for period in ("2024Q2", "2024Q3", "2024Q4"))
     assert [result.verdict for result in (first, broken, after)] == ["OK", "REFIT", "REFIT"]
-    assert "anchor" not in first.windows
-    assert after.windows["anchor"].period == "2024Q1"
+    assert (after.windows["reference"].period, after.reasons[0].since) == ("2024Q3", "2024Q3")
     assert [action.period for action in after.open_actions] == ["2024Q3"]
 
     audit.sign_off(load_config(path), MODEL, "2024Q3", by="Chair", decision="override", verdict="OK", reason="Known")
     rerun = result_of(path, "2024Q4")
-    assert (list(rerun.windows), rerun.open_actions) == (["reference", "monitor"], [])
+    assert (rerun.verdict, rerun.pooled.reference, rerun.open_actions) == ("OK", "2024Q3", [])
 
 
 def test_a_refit_survives_another_reference_and_a_rerun_without_verdict_but_not_a_new_version(tmp_path):
-    path = write_project(tmp_path, BROKEN_FROM_Q3, model={"thresholds": {"gross_error": 0.9}})
+    path = write_project(tmp_path, BROKEN_FROM_Q3, model={"thresholds": {"gross_error": 0.9, "refit_gain": 0.9}})
     refit = run_period(path, "2024Q4")
     assert run_period(path, "2024Q4", reference="2024Q3").verdict != "REFIT"
     write_book(tmp_path, BROKEN_FROM_Q3 | {"2024Q4": "thin"})

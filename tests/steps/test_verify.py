@@ -114,7 +114,7 @@ def test_what_cannot_be_verified_is_refused(folder):
     for path in (folder.parent, folder / "absent", folder / "result.json"):
         with pytest.raises(InputError, match="not the folder of a finished run"):
             verify(path)
-    edit(folder / "seal.json", lambda seal: seal.update(format_version=2))
+    edit(folder / "seal.json", lambda seal: seal.update(format_version=99))
     with pytest.raises(InputError, match="later release"):
         verify(folder)
 
