@@ -38,10 +38,10 @@ class Kind(StrEnum):
     GINI_DROP = "gini_drop", "1"  # size: the mix-adjusted change, below 0
     BANDS_MOVED = "bands_moved", "2a"  # size: the bands' typical move
     SEGMENT = "segment", "2b"  # size: rebalanced A/E − 1
-    SLOPE = "slope", "2b"  # size: the change in A/E for one standard deviation along the feature's line or bend
+    SLOPE = "slope", "2b"  # size: the move in A/E for one standard deviation along the feature's line or bend
     POCKET = "pocket", "2b"  # as a segment, with a side of each of two features
-    INTERACTION = "interaction", "2b"  # size: the typical mispricing, either way
-    SPREAD = "spread", "2b"  # size: the typical mispricing over all the features
+    INTERACTION = "interaction", "2b"  # size: the typical move in A/E
+    SPREAD = "spread", "2b"  # size: the typical move in A/E, over all the features
     REFIT_PAYS = "refit_pays", "2c"  # size: the gain of a plain refit
     GROSS_MISFIT = "gross_misfit", "2c"  # size: the typical mispricing across the bands, after rebalancing
     LEVEL = "level", "3"  # size: A/E − 1; excess is actual − expected

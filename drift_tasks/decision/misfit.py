@@ -11,7 +11,7 @@ from drift_tasks.decision.life import Life, Past, WindowTotals
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.cells import poisson_deviance
-from drift_tasks.stats.gain import Trial, refit_gain
+from drift_tasks.stats.gain import Saving, Trial, refit_gain
 from drift_tasks.stats.tails import chi_squared_tail
 from drift_tasks.stats.trial_correction import Factor
 
@@ -47,11 +47,8 @@ def paying_refit(trial: Trial | None, life: Life, past: Past, limits: Thresholds
     if not trial or trial.gain.low < limits.refit_gain:
         return
     gain = trial.gain
-    if past.accepted:
-        then = [window for window in life.after_reference if window.span and window.span <= past.accepted]
-        accepted = trial_refit(life, past, then) if then else None
-        if accepted and not (gain.low > accepted.gain.high and gain.size >= accepted.gain.size + limits.local_error):
-            return
+    if not all(_has_grown(gain, accepted, limits) for accepted in _accepted_gains(life, past)):
+        return
     scored = life.after_reference[-trial.periods_scored].span
     yield Finding(
         kind=Kind.REFIT_PAYS,
@@ -63,6 +60,19 @@ def paying_refit(trial: Trial | None, life: Life, past: Past, limits: Thresholds
         since=scored.first if scored and past.repeated else None,
         periods=trial.periods_scored,
     )
+
+
+def _accepted_gains(life: Life, past: Past) -> list[Saving]:
+    """As pooled then, and in that period alone: fresh drift is diluted in a pool, and would seem to grow for years."""
+    then = [each for each in life.after_reference if past.accepted and each.span and each.span <= past.accepted]
+    if not then:
+        return []
+    alone = life.model_copy(update={"reference": None})
+    return [trial.gain for trial in (trial_refit(life, past, then), trial_refit(alone, past, then[-1:])) if trial]
+
+
+def _has_grown(gain: Saving, accepted: Saving, limits: Thresholds) -> bool:
+    return gain.low > accepted.high and gain.size >= accepted.size + limits.local_error
 
 
 def gross_misfit(life: Life, past: Past, limits: Thresholds) -> Iterator[Finding]:

@@ -41,7 +41,7 @@ KIND_OF: dict[Shape, Kind] = {
 }
 _STRETCH_LENGTHS = (1, 2, 3, 4, 6, 8, 12, 18, 24, 36)  # any other length is within a quarter of one of these
 _FACE_VALUE = 1.0  # an old misfit so wide that the earlier periods get full credibility
-_LEANS = 1.5  # standard errors, at face value
+_LEANS = 1.8  # standard errors at face value, which a large old misfit passes in under one look in 25
 _GINI_OF_A_TILT = 1 / sqrt(pi)  # what a tilt of 1 for each standard deviation of the log prediction does to the Gini
 _COMPLEX = 0.9  # a shape with several parts is named only if it explains clearly more than a simple one
 _MOST_OF_A_SHAPE = 12  # in one stretch: more would only be the knock-on effects of these
@@ -188,21 +188,22 @@ def _move(
     moved = place.is_new or abs(moves.change[at]) >= limits.moved
     matters = place.share is None or abs(error) * place.share >= limits.segment_excess
     actual = sum(level.actual for window in stretch.windows for level in window.levels)
+    size = moves.change[at] if place.share is None else error
     finding = Finding(
         kind=KIND_OF[shape],
-        size=abs(moves.change[at]) if shape == "bands" else error,
+        size=abs(size) if shape == "bands" else size,
         low=None if place.share is None else max(error - Z_95 * se * sqrt(1 + error), -1),
         high=None if place.share is None else error + Z_95 * se * sqrt(max(1 + error, 0) or 1),
         change=None if place.is_new else moves.change[at],
         p=min(p * tests * onsets, 1),
         significant=bool(p < bar and leans),
         material=bool(abs(error) >= least_error and moved and matters),
-        excess=place.excess(error) * actual,
+        excess=place.excess(size) * actual,
         **place.fields,
         **_when(stretch, past),
     )
-    # Shapes differ in their credibility and in their tails, so they are compared on one footing: the square of the plain
-    # score, less a charge for the number of tests.
+    # Shapes differ in their credibility and in their tails, so they are compared on one footing: the square of the
+    # plain score, less a charge for the number of tests.
     footing = moves if place.is_new else plain
     is_simple = shape in ("segment", "slope") or place.form is not None
     score = footing.change[at] / footing.change_se[at] if footing.change_se[at] else 0

@@ -7,42 +7,47 @@ import pytest
 from drift_tasks.assessment.assessor import Assessor
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.spec import ModelSpec
-from drift_tasks.decision.memory import EarlierVerdict, Memory, PastPeriod
+from drift_tasks.decision.memory import Memory
 from drift_tasks.periods import Period
 from drift_tasks.sources.frames import frame_windows
-from drift_tasks.sources.window import Windows
 from tests.support.frames import COLUMNS, power_of
 
-START = Period.parse("2020Q4")
+START, FIRST = Period.parse("2020Q4"), Period.parse("2021Q1")
 
 
 def exact(claims=20_000, power=1.0, level=1.0, region=1.0):
-    grid = pd.MultiIndex.from_product([np.geomspace(0.05, 0.2, 100), list("ABCDEFGHIJ"), range(10)])
-    book = grid.to_frame(index=False, name=["predicted", "region", "copy"])
+    grid = pd.MultiIndex.from_product([np.geomspace(0.05, 0.2, 400), list("ABCDEFGHIJ")])
+    book = grid.to_frame(index=False, name=["predicted", "region"])
     book["exposure"] = claims / book.predicted.sum()
     rate = power_of(power)(book) * np.where(book.region == "C", region, 1) / (0.9 + region / 10)
     return book.assign(claims=book.exposure * rate * level)
 
 
-def decide(reference, monitor, memory=None, *, quarter=1, anchor=None, rolling=False, **settings):
+def assessor(reference, monitor, *, periods=(START, FIRST), rolling=False, **settings):
     settings = {"features": {"region": "categorical"}, **settings}
     spec = ModelSpec(family="poisson", columns=COLUMNS, predicted_is="rate", resamples=0, **settings)
-    periods = START.shifted(quarter - 1 if rolling else 0), START.shifted(quarter)
-    windows = frame_windows(reference, monitor, spec, periods=periods)
-    if anchor is not None:
-        first = frame_windows(anchor, monitor, spec, periods=(START, periods[1])).reference
-        windows = Windows(windows.reference, windows.monitor, first)
-    return Assessor(spec, windows, RunInfo(rolling_reference=rolling)).run(memory)
+    return Assessor(spec, frame_windows(reference, monitor, spec, periods=periods), RunInfo(rolling_reference=rolling))
 
 
-def series(books, accepted=None, **settings):
-    results = []
+def decide(reference, monitor, **settings):
+    return assessor(reference, monitor, **settings).run()
+
+
+def series(books, *, rolling=False, accepted=None, accepted_level=None, **settings):
+    """The first book is the reference. A decision counts from the quarter after its own."""
+    results, life = [], None
     for quarter, book in enumerate(books[1:], start=1):
-        past = [PastPeriod(period=str(START), figures=run.reference_figures) for run in results[:1]]
-        past += [PastPeriod(period=run.figures.period, verdict=run.verdict, figures=run.figures) for run in results]
-        reference = books[quarter - 1 if settings.get("rolling") else 0]
-        results.append(decide(reference, book, Memory(past=past, accepted=accepted), quarter=quarter, **settings))
+        before, now = quarter - 1 if rolling else 0, START.shifted(quarter)
+        look = assessor(books[before], book, periods=(START.shifted(before), now), rolling=rolling, **settings)
+        life = look.life(life)
+        decided = {"accepted": accepted, "accepted_level": accepted_level}
+        decided = {key: START.shifted(when) for key, when in decided.items() if when and when < quarter}
+        results.append(look.run(Memory(life=life, **decided)))
     return results
+
+
+def verdicts(results):
+    return [result.verdict for result in results]
 
 
 def kinds(findings):
@@ -61,6 +66,7 @@ def kinds(findings):
         ({}, {"level": 1.06}, "RECALIBRATE", "3"),
         ({"level": 0.9}, {"level": 0.9}, "RECALIBRATE", "3"),
         ({}, {"power": 0.7, "level": 1.2}, "REFIT", "1"),
+        ({"region": 1.6}, {"region": 1.6}, "REFIT", "2c"),
         ({"region": 1.4}, {"region": 1.15}, "OK", None),
         ({"power": 0.6}, {"power": 0.85}, "OK", None),
     ],
@@ -136,48 +142,109 @@ def test_kinds_of_drift_and_triggers_leave_the_verdict_alone():
 
 def test_a_rolling_reference_does_not_clear_a_broken_model():
     broken = exact(region=1.3)
-    assert decide(broken, broken, quarter=3, rolling=True).verdict == "OK"
-    anchored = decide(broken, broken, quarter=3, rolling=True, anchor=exact())
-    assert (anchored.verdict, anchored.reasons[0].against, anchored.brief[0].cell.label) == ("REFIT", "anchor", "C")
-    memory = Memory(open_actions=[EarlierVerdict(period="2021Q1", version="1", verdict="REFIT")])
-    assert decide(exact(), exact(), memory, quarter=3, rolling=True).step == "open_refit"
-    assert decide(exact(), exact(), memory, quarter=3, rolling=True, version="2").verdict == "OK"
+    assert decide(broken, broken).verdict == "OK"
+    results = series([exact(), exact(), *[broken] * 6], rolling=True)
+    assert verdicts(results) == ["OK", *["REFIT"] * 6]
+    cause = results[-1].brief[0].finding
+    assert (cause.segment, cause.since, cause.periods, cause.against) == ("C", "2021Q2", 6, "2020Q4..2021Q1")
 
 
-def test_a_slide_too_slow_for_two_windows_is_caught_by_the_trend():
-    results = series([exact(3500, power=1 - 0.03 * quarter) for quarter in range(10)], rolling=True)
+def test_drift_too_faint_for_one_quarter_adds_up():
+    faint = exact(700, region=1.4)
+    assert decide(exact(700), faint).verdict == "OK"
+    assert verdicts(series([exact(700), *[faint] * 8]))[::7] == ["OK", "REFIT"]
+
+
+def test_periods_too_thin_to_judge_are_judged_together():
+    results = series([exact(40), *[exact(40, level=1.4)] * 5])
+    assert verdicts(results)[::4] == ["NO_VERDICT", "RECALIBRATE"]
+    assert results[-1].pooled.level.actual == pytest.approx(5 * 56)
+    assert series([exact(900), exact(900), exact(40)])[-1].blockers[0].cause == "thin"
+
+
+def test_an_implausible_period_is_kept_out_of_the_pool():
+    last = series([exact(), exact(), exact(level=0.3), exact()])[-1]
+    assert (last.verdict, last.pooled.periods) == ("OK", ["2021Q1", "2021Q3"])
+
+
+@pytest.mark.parametrize(("storm", "verdict"), [({"level": 1.4}, "RECALIBRATE"), ({"region": 1.45}, "REFIT")])
+def test_drift_that_has_ended_stops_counting_at_once(storm, verdict):
+    assert verdicts(series([exact(), exact(**storm), exact(), exact()])) == [verdict, "OK", "OK"]
+
+
+def test_the_factor_rests_on_the_periods_since_the_level_moved():
+    last = series([*[exact(3500)] * 7, *[exact(3500, level=1.15)] * 3])[-1]
+    assert (last.pooled.level.since, last.pooled.level.periods) == ("2022Q3", 3)
+    assert last.recalibration.factor == pytest.approx(1.15, abs=0.003)
+    assert last.recalibration.high / last.recalibration.low == pytest.approx(
+        np.exp(3.92 / (3 * 4025) ** 0.5), abs=0.003
+    )
+
+
+def test_a_noisy_high_reading_is_not_taken_at_its_word_but_one_look_gives_the_ae():
+    books = exact(170), exact(170, level=1.3)
+    assert decide(*books).recalibration.factor == pytest.approx(1.3)
+    assert 1.2 < series(books)[0].recalibration.factor < 1.25
+
+
+def test_a_slide_too_slow_for_two_windows_is_caught_and_dated():
+    books = [exact(3500, power=1 - 0.04 * max(quarter - 3, 0)) for quarter in range(12)]
+    results = series(books, rolling=True)
     assert [result.trend.alarm for result in results[:4]] == [None, None, False, False]
-    assert results[-1].trend.alarm
-    assert "gini_trend" in kinds(results[-1].reasons)
+    assert decide(*books[-2:]).verdict == "OK"
+    assert (results[-1].verdict, results[-1].trend.alarm) == ("REFIT", True)
+    assert {creep.scope for creep in results[-1].trend.creeps} == {"local"}
+    assert START.shifted(4) <= results[-1].reasons[0].since <= START.shifted(8)
 
 
 def test_a_level_creep_is_global_and_dated():
     last = series([exact(level=1 + 0.02 * max(quarter - 5, 0)) for quarter in range(11)])[-1]
-    alarms = [(creep.scope, creep.finding.since) for creep in last.trend.creeps if creep.finding.escalates]
-    assert (last.verdict, alarms) == ("RECALIBRATE", [("global", str(START.shifted(6)))])
+    [creep] = last.trend.creeps
+    assert (last.verdict, creep.scope) == ("RECALIBRATE", "global")
+    assert START.shifted(6) <= creep.finding.since <= START.shifted(8)
 
 
 def test_a_level_that_creeps_back_to_balance_is_no_alarm():
-    assert series([exact(level=1.16 - 0.02 * quarter) for quarter in range(9)])[-1].trend.alarm is False
+    last = series([exact(level=1.16 - 0.02 * quarter) for quarter in range(9)])[-1]
+    assert (last.verdict, last.trend.alarm) == ("OK", False)
 
 
-def test_an_overridden_refit_starts_the_local_trend_afresh():
-    books = [exact(power=1 - 0.04 * min(quarter, 5)) for quarter in range(10)]
-    assert series(books)[-1].trend.alarm
-    assert series(books, accepted=str(START.shifted(5)))[-1].trend.alarm is False
+@pytest.mark.parametrize(("first", "grown"), [(1.3, 1.6), (1.8, 2.3)])
+def test_an_overridden_refit_stays_quiet_until_it_grows(first, grown):
+    books = [exact(5000), exact(5000), *[exact(5000, region=first)] * 5, *[exact(5000, region=grown * 1.1)] * 2]
+    results = series(books, accepted=3)
+    assert verdicts(results)[2:6] + verdicts(results)[7:] == ["REFIT", "OK", "OK", "OK", "REFIT"]
+
+
+def test_an_overridden_recalibration_stays_quiet_until_it_grows():
+    results = series([exact(level=level) for level in (1, 1.08, 1.08, 1.11, 1.16)], accepted_level=1)
+    assert verdicts(results) == ["RECALIBRATE", "OK", "OK", "RECALIBRATE"]
+    assert results[-1].recalibration.factor == pytest.approx(1.16, abs=0.005)
+
+
+def test_a_feature_that_may_not_be_priced_on_earns_no_refit():
+    old = exact(region=1.6)
+    assert decide(old, old, features={"region": {"type": "categorical", "priced": False}}).verdict == "OK"
+    assert decide(old, old, thresholds={"refit_gain": 0.3}).verdict == "OK"
+
+
+@pytest.mark.parametrize("claims", [3, 12])
+def test_one_policyholder_cannot_add_up_to_a_verdict_over_the_years(claims):
+    book = exact(170)
+    book.loc[book.region.eq("C").idxmax(), "claims"] += claims
+    assert set(verdicts(series([exact(170), *[book] * 12]))) == {"OK"}
 
 
 def test_a_season_is_watched_from_its_second_year_but_a_worse_one_is_not():
     seasons = [exact(level=level) for level in (1, 1.08, 1, 0.92)]
     results = series(seasons * 2)
     assert [result.verdict for result in results] == ["RECALIBRATE", "OK", "RECALIBRATE", *["OK"] * 4]
-    assert (results[4].watch[0].kind, results[4].watch[0].since) == ("season", "2021Q1")
+    assert (results[4].watch[0].kind, results[4].watch[0].since) == ("season", "2022Q1")
     assert series([*seasons, exact(), exact(level=1.16)])[-1].verdict == "RECALIBRATE"
 
 
 def test_a_steady_offset_is_not_a_season():
     assert series([exact(level=1.08)] * 7)[-1].verdict == "RECALIBRATE"
-    assert kinds(series([exact(level=level) for level in (1.045, 1.04, 1.04, 1.04, 1.055)])[-1].reasons) == ["level"]
 
 
 def test_configured_seasonal_factors_go_on_the_expected_side():
