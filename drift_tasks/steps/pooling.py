@@ -71,7 +71,7 @@ class Carrier:
             json.dumps([METHOD_VERSION, settings, sql], sort_keys=True).encode()
         ).hexdigest()
         self._stored = self._latest_life(folder_of)
-        self._grid = self._stored.grid if self._stored and self._stored.grid.axes else None
+        self._grid = self._stored.grid if self._stored else None
         self._windows: dict[Span, WindowTotals] = {}
         if self._stored:
             self._windows = {
@@ -126,4 +126,5 @@ class Carrier:
         except InputError as error:
             log.warning("The earlier periods will be read again from the warehouse. %s", error)
             return None
-        return life if life and life.settings == self._settings else None
+        # Bins that were cut on a period unfit to count must not stay for life.
+        return life if life and life.periods and life.settings == self._settings else None
