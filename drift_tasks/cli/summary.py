@@ -2,7 +2,7 @@
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.cli.terminal import paragraph, say, styled, verdict_text
-from drift_tasks.reporting.wording import basis, challenger, gain, life, summary
+from drift_tasks.reporting.wording import challenger, gain, grounds, life, summary
 
 
 def show_verdict(result: Result) -> None:
@@ -21,7 +21,7 @@ def show_result(result: Result) -> None:
         gain.outlook(result),
         challenger.in_brief(result.challenger) if result.challenger else None,
     )
-    for words in filter(None, (summary.evidence(result), basis.maturity(result), *prospects, summary.action(result))):
+    for words in filter(None, (summary.evidence(result), grounds.maturity(result), *prospects, summary.action(result))):
         say()
         paragraph(words)
     if watch := summary.watch_list(result):

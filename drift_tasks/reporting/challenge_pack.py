@@ -3,7 +3,7 @@
 from drift_tasks.assessment.challenge import Challenge
 from drift_tasks.config.branding import Branding
 from drift_tasks.reporting import challenger_tables
-from drift_tasks.reporting.tables import AMOUNT, COUNT, TEXT, Table
+from drift_tasks.reporting.tables import AMOUNT, COUNT, TEXT, Exhibit
 from drift_tasks.reporting.templating import logo_address, render
 from drift_tasks.reporting.wording import challenger as words
 from drift_tasks.reporting.workbook import write_workbook
@@ -24,13 +24,13 @@ def challenge_page(answer: Challenge, branding: Branding | None = None) -> str:
 
 
 def challenge_workbook(answer: Challenge) -> bytes:
-    summary = Table("Summary", {words.headline(answer): TEXT}, [(text,) for text in words.paragraphs(answer)])
+    summary = Exhibit("Summary", {words.headline(answer): TEXT}, [(text,) for text in words.paragraphs(answer)])
     return write_workbook(answer.name, [summary, *challenger_tables.sheets(answer), _reconciliation(answer)])
 
 
-def _reconciliation(answer: Challenge) -> Table:
+def _reconciliation(answer: Challenge) -> Exhibit:
     columns = {"Line": TEXT, "Rows": COUNT, answer.traits.exposure: AMOUNT, "Actual": COUNT}
     table = answer.window.reconciliation[0]
     lines = [("", table.received), *(("Left out: ", line) for line in table.left_out), ("", table.used)]
     rows = [(prefix + line.label, line.rows, line.exposure, line.actual) for prefix, line in lines]
-    return Table("Reconciliation", columns, rows)
+    return Exhibit("Reconciliation", columns, rows)

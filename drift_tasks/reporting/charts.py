@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 from drift_tasks.assessment.result import Result
 from drift_tasks.reporting.palette import BEFORE, NOW, RULE
 from drift_tasks.reporting.templating import data_address
-from drift_tasks.reporting.wording import basis, captions, challenger, terms
+from drift_tasks.reporting.wording import captions, challenger, grounds, terms
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.contest import Contest
@@ -141,7 +141,7 @@ def development(result: Result) -> Chart | None:
             chart.legend.append((pen, fmt.name(name, 30)))
             unsettled = np.flatnonzero(abs(shares - 1) > 0.005)
             settled = max(settled, ages[min(unsettled.max(initial=0) + 2, len(ages) - 1)])
-        share = "Share reported" if basis.only_reports_developed(result) else "Share of ultimate"
+        share = "Share reported" if grounds.only_reports_developed(result) else "Share of ultimate"
         axes.set(xlabel="Months from the start of the accident period", ylabel=share)
         axes.set(xlim=(0, settled * 1.03), ylim=(0, None))
         axes.yaxis.set_major_formatter("{x:.0%}")

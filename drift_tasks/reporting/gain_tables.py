@@ -5,20 +5,20 @@ from typing import Any
 
 from drift_tasks.assessment.gains import Relativity
 from drift_tasks.assessment.result import Result
-from drift_tasks.reporting.tables import COUNT, RATIO, SHARE, TEXT, Table
+from drift_tasks.reporting.tables import COUNT, RATIO, SHARE, TEXT, Exhibit
 
 
-def sheets(result: Result) -> list[Table]:
+def sheets(result: Result) -> list[Exhibit]:
     return [_actions(result), relativities(result.gain.relativities if result.gain else []), _outlook(result)]
 
 
-def relativities(listed: Sequence[Relativity]) -> Table:
+def relativities(listed: Sequence[Relativity]) -> Exhibit:
     columns = {"Feature": TEXT, "Segment": TEXT, "Share of expected": SHARE}
     rows = [(each.feature, each.label, each.share, each.indicated, each.low, each.high) for each in listed]
-    return Table("Relativities", columns | {"Indicated factor": RATIO, "95% from": RATIO, "95% to": RATIO}, rows)
+    return Exhibit("Relativities", columns | {"Indicated factor": RATIO, "95% from": RATIO, "95% to": RATIO}, rows)
 
 
-def _actions(result: Result) -> Table:
+def _actions(result: Result) -> Exhibit:
     gain = result.gain
     rows: list[tuple[Any, ...]] = []
     if gain:
@@ -30,11 +30,11 @@ def _actions(result: Result) -> Table:
         rows.append(("Loss ratio that the model expects", gain.loss_ratio.expected, None, None, None))
         rows.append(("Loss ratio at ultimate", gain.loss_ratio.actual, None, None, None))
     money = "Money a year" if gain and gain.money and gain.money.per_year else "Money in the window"
-    return Table("Gain", {"Figure": TEXT, "Size": SHARE, "95% from": SHARE, "95% to": SHARE, money: COUNT}, rows)
+    return Exhibit("Gain", {"Figure": TEXT, "Size": SHARE, "95% from": SHARE, "95% to": SHARE, money: COUNT}, rows)
 
 
-def _outlook(result: Result) -> Table:
+def _outlook(result: Result) -> Exhibit:
     growing = result.outlook.growing if result.outlook else []
     rows = [(each.feature, each.label, each.indicated, each.reference, each.monitor) for each in growing]
     columns = {"Feature": TEXT, "Segment": TEXT, "Indicated factor": RATIO, "Share before": SHARE, "Share now": SHARE}
-    return Table("Growing and underpriced", columns, rows)
+    return Exhibit("Growing and underpriced", columns, rows)

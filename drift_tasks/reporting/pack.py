@@ -10,7 +10,7 @@ from drift_tasks.decision.memory import SignOff
 from drift_tasks.decision.set_aside import SetAside
 from drift_tasks.reporting import tables
 from drift_tasks.reporting.challenge_pack import challenge_page, challenge_workbook
-from drift_tasks.reporting.layout import Layout
+from drift_tasks.reporting.extent import Extent
 from drift_tasks.reporting.pdf import NoPdfError, typeset
 from drift_tasks.reporting.templating import check_override, logo_address, render
 from drift_tasks.reporting.workbook import render_workbook
@@ -60,7 +60,7 @@ def render_html(
         "report.html",
         branding.template,
         result=result,
-        layout=Layout(result, full or _is_full(result, branding)),
+        extent=Extent(result, full or _is_full(result, branding)),
         team=branding.team,
         logo=logo_address(branding),
         provenance=provenance or {},

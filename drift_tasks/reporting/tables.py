@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.evidence import Role
 from drift_tasks.decision.thresholds import Thresholds
-from drift_tasks.reporting.wording import basis, history, terms
 from drift_tasks.reporting.wording import formats as fmt
+from drift_tasks.reporting.wording import grounds, history, terms
 
 
 class Style(NamedTuple):
@@ -30,7 +30,7 @@ _BOTH: tuple[Role, Role] = ("reference", "monitor")
 
 
 @dataclass(frozen=True)
-class Table:
+class Exhibit:
     title: str
     columns: dict[str, Style]
     rows: Sequence[Sequence[Any]]  # None where a figure does not apply
@@ -47,7 +47,7 @@ class Table:
         ]
 
 
-def psi(result: Result) -> Table:
+def psi(result: Result) -> Exhibit:
     columns = {"Feature": TEXT, "PSI": RATIO, "Shift": TEXT, "Test": TEXT, "Statistic": DEVIANCE, "p": P_VALUE}
     rows = [
         (
@@ -62,10 +62,10 @@ def psi(result: Result) -> Table:
         )
         for name, d in ((terms.PREDICTION, result.prediction), *result.features.items())
     ]
-    return Table("PSI", columns | {"Missing before": SHARE, "Missing now": SHARE}, rows)
+    return Exhibit("PSI", columns | {"Missing before": SHARE, "Missing now": SHARE}, rows)
 
 
-def gini(result: Result) -> Table:
+def gini(result: Result) -> Exhibit:
     rows: list[tuple[Any, ...]] = []
     if test := result.gini:
         change, se = test.monitor - test.reference, test.closed_form_se if test.se is None else test.se
@@ -76,31 +76,33 @@ def gini(result: Result) -> Table:
         if each := test.adjusted:
             rows.append((name, each.benchmark, test.monitor_ranking.gini, each.change, each.se, each.z, each.p))
     columns = {"Gini": TEXT, "Before": RATIO, "Now": RATIO, "Change": RATIO, "SE": RATIO, "z": SCORE, "p": P_VALUE}
-    return Table("Gini", columns, rows)
+    return Exhibit("Gini", columns, rows)
 
 
-def murphy(result: Result) -> Table:
+def murphy(result: Result) -> Exhibit:
     rows = [
         (terms.label(result, role), m.deviance, m.unc, m.dsc, m.mcb, m.gmcb, m.gmcb_p, m.lmcb, m.lmcb_floor, m.lmcb_p)
         for role, m in zip(_BOTH, (result.reference_murphy, result.murphy), strict=True)
         if m
     ]
     columns = {"Window": TEXT} | dict.fromkeys(("Deviance", "UNC", "DSC", "MCB", "GMCB"), DEVIANCE)
-    return Table("Murphy", columns | {"GMCB p": P_VALUE, "LMCB": DEVIANCE, "Floor": DEVIANCE, "LMCB p": P_VALUE}, rows)
+    return Exhibit(
+        "Murphy", columns | {"GMCB p": P_VALUE, "LMCB": DEVIANCE, "Floor": DEVIANCE, "LMCB p": P_VALUE}, rows
+    )
 
 
-def level(result: Result) -> Table:
+def level(result: Result) -> Exhibit:
     rows = [
         (terms.label(result, role), ae.actual, ae.expected, f.reported_share, f.raw_ae, ae.ratio, ae.low, ae.high)
         for role, f in result.facts.items()
         if (ae := f.ae)
     ]
-    known = "Reported" if basis.only_reports_developed(result) else "Developed"
+    known = "Reported" if grounds.only_reports_developed(result) else "Developed"
     columns = {"Window": TEXT, "Actual": COUNT, "Expected": AMOUNT, known: SHARE, "Raw A/E": RATIO}
-    return Table("Level", columns | {"Adjusted A/E": RATIO, "95% from": RATIO, "95% to": RATIO}, rows)
+    return Exhibit("Level", columns | {"Adjusted A/E": RATIO, "95% from": RATIO, "95% to": RATIO}, rows)
 
 
-def large_losses(result: Result) -> Table:
+def large_losses(result: Result) -> Exhibit:
     rows = [
         (
             terms.label(result, role),
@@ -112,10 +114,10 @@ def large_losses(result: Result) -> Table:
     ]
     excess = terms.given(result).heading("Excess")
     columns = {"Window": TEXT, "Rows over the cap": COUNT, excess: COUNT, "Share of total": SHARE}
-    return Table("Large losses", columns | {"Share in the largest few": SHARE, "A/E without them": RATIO}, rows)
+    return Exhibit("Large losses", columns | {"Share in the largest few": SHARE, "A/E without them": RATIO}, rows)
 
 
-def periods(result: Result) -> Table:
+def periods(result: Result) -> Exhibit:
     rows = [
         (
             past.period,
@@ -126,10 +128,10 @@ def periods(result: Result) -> Table:
         for past in result.trend.periods
     ]
     columns = {"Period": TEXT, "Verdict": TEXT, terms.tested_ae(result): RATIO, terms.tested_gini(result): RATIO}
-    return Table("History", columns | {"GMCB": DEVIANCE, "LMCB": DEVIANCE, "Highest PSI": RATIO}, rows)
+    return Exhibit("History", columns | {"GMCB": DEVIANCE, "LMCB": DEVIANCE, "Highest PSI": RATIO}, rows)
 
 
-def trend_tests(result: Result) -> Table:
+def trend_tests(result: Result) -> Exhibit:
     rows = [
         (
             fmt.capital(c.finding.kind.replace("_", " ")),
@@ -143,10 +145,10 @@ def trend_tests(result: Result) -> Table:
         for c in result.trend.creeps
     ]
     columns = {"Finding": TEXT, "Scope": TEXT, "Size": RATIO, "z": SCORE, "p": P_VALUE}
-    return Table("Trend tests", columns | {"Clear if p is under": DEVIANCE, "Alarm": TEXT}, rows)
+    return Exhibit("Trend tests", columns | {"Clear if p is under": DEVIANCE, "Alarm": TEXT}, rows)
 
 
-def reconciliation(result: Result) -> Table:
+def reconciliation(result: Result) -> Exhibit:
     rows = [
         (terms.label(result, role), table.table, prefix + line.label, line.rows, line.exposure, line.actual)
         for role, window in result.windows.items()
@@ -161,15 +163,15 @@ def reconciliation(result: Result) -> Table:
     ]
     columns = {"Window": TEXT, "Table": TEXT, "Line": TEXT, "Rows": COUNT}
     outcome = terms.given(result)
-    return Table("Reconciliation", columns | {outcome.exposure: AMOUNT, outcome.heading("Actual"): COUNT}, rows)
+    return Exhibit("Reconciliation", columns | {outcome.exposure: AMOUNT, outcome.heading("Actual"): COUNT}, rows)
 
 
-def thresholds(result: Result) -> Table:
+def thresholds(result: Result) -> Exhibit:
     rows = [
         (field.description, key, getattr(result.thresholds, key), field.default)
         for key, field in Thresholds.model_fields.items()
     ]
-    return Table("Thresholds", {"Meaning": TEXT, "Setting": TEXT, "Value": SETTING, "Default": SETTING}, rows)
+    return Exhibit("Thresholds", {"Meaning": TEXT, "Setting": TEXT, "Value": SETTING, "Default": SETTING}, rows)
 
 
 def _figures(holder: object, *names: str) -> list[float | None]:

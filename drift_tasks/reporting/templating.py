@@ -14,12 +14,12 @@ from drift_tasks.errors import InputError
 from drift_tasks.reporting import challenger_tables, gain_tables, triangles
 from drift_tasks.reporting.palette import VERDICT_STYLES
 from drift_tasks.reporting.wording import (
-    basis,
     captions,
     challenger,
     decision,
     formats,
     gain,
+    grounds,
     history,
     page_one,
     remedy,
@@ -77,7 +77,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    wording = (decision, site, basis, captions, challenger, gain, history, page_one, remedy, summary, terms, tree)
+    wording = (decision, site, grounds, captions, challenger, gain, history, page_one, remedy, summary, terms, tree)
     environment.globals |= {module.__name__.rpartition(".")[2]: module for module in wording}
     environment.globals |= {
         "fmt": formats,

@@ -7,7 +7,7 @@ import numpy as np
 from drift_tasks.assessment.result import Result
 from drift_tasks.development.patterns import ALL
 from drift_tasks.development.triangle import Triangle
-from drift_tasks.reporting.tables import AMOUNT, SETTING, TEXT, Table
+from drift_tasks.reporting.tables import AMOUNT, SETTING, TEXT, Exhibit
 from drift_tasks.reporting.wording import formats as fmt
 
 # The page shows the young corner, which develops a monitored window. The workbook has the rest.
@@ -40,7 +40,7 @@ def shown(result: Result) -> list[Shown]:
     ]
 
 
-def every_cell(result: Result) -> Table:
+def every_cell(result: Result) -> Exhibit:
     rows = [
         (name, period, age, value)
         for name, triangle in result.windows["monitor"].maturity.triangles.items()
@@ -49,7 +49,7 @@ def every_cell(result: Result) -> Table:
         if value is not None
     ]
     columns = {"Pattern": TEXT, "Accident period": TEXT, "Age in months": SETTING, "Cumulative": AMOUNT}
-    return Table("Triangle", columns, rows)
+    return Exhibit("Triangle", columns, rows)
 
 
 def _reading(triangle: Triangle, triangles: int) -> str:

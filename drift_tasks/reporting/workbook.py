@@ -11,7 +11,7 @@ from drift_tasks.assessment.result import Result
 from drift_tasks.decision.memory import SignOff
 from drift_tasks.decision.set_aside import SetAside
 from drift_tasks.reporting import challenger_tables, gain_tables, tables, triangles
-from drift_tasks.reporting.tables import AMOUNT, P_VALUE, RATIO, SCORE, SETTING, SHARE, TEXT, Table
+from drift_tasks.reporting.tables import AMOUNT, P_VALUE, RATIO, SCORE, SETTING, SHARE, TEXT, Exhibit
 from drift_tasks.reporting.wording import decision, page_one, remedy, summary, terms, tree
 from drift_tasks.stats.cells import Cell
 
@@ -48,7 +48,7 @@ def render_workbook(
     )
 
 
-def write_workbook(title: str, sheets: Sequence[Table]) -> bytes:
+def write_workbook(title: str, sheets: Sequence[Exhibit]) -> bytes:
     content = BytesIO()
     with Workbook(content, {"in_memory": True}) as book:
         book.set_properties({"title": title, "created": _UNDATED})
@@ -58,7 +58,7 @@ def write_workbook(title: str, sheets: Sequence[Table]) -> bytes:
     return content.getvalue()
 
 
-def _sheets(result: Result) -> list[Table]:
+def _sheets(result: Result) -> list[Exhibit]:
     segments = [((name, cell.label), cell) for name, cells in result.segments.items() for cell in cells]
     bands = [((cell.label,), cell) for cell in (result.autocalibration.bands if result.autocalibration else [])]
     brief = [((remedy.role(item), remedy.subject(item)), item) for item in result.brief if result.verdict == "REFIT"]
@@ -87,7 +87,7 @@ def _sheets(result: Result) -> list[Table]:
 
 def _summary(
     result: Result, provenance: Mapping[str, str], sign_off: SignOff | None, set_aside: SetAside | None
-) -> Table:
+) -> Exhibit:
     rows = [
         *[("Data", terms.SYNTHETIC)] * result.run.synthetic,
         *(page_one.identity(result) | {"Model": result.run.model}).items(),
@@ -101,10 +101,10 @@ def _summary(
         *page_one.context(result).items(),
         *provenance.items(),
     ]
-    return Table("Summary", {"Item": TEXT, "This run": TEXT}, rows)
+    return Exhibit("Summary", {"Item": TEXT, "This run": TEXT}, rows)
 
 
-def _remedy(result: Result) -> Table:
+def _remedy(result: Result) -> Exhibit:
     rows: list[tuple[Any, ...]] = []
     if (fix := result.recalibration) and result.verdict == "RECALIBRATE":
         if fix.odds_factor:
@@ -118,39 +118,39 @@ def _remedy(result: Result) -> Table:
     if power := result.power:
         sizes = {"rise in level": power.level_rise, "fall in level": power.level_fall, "fall in Gini": power.gini_drop}
         rows += [(f"Caught four times in five: {name}", size, None, None) for name, size in sizes.items()]
-    return Table("Remedy and power", {"Figure": TEXT, "Value": RATIO, "95% from": RATIO, "95% to": RATIO}, rows)
+    return Exhibit("Remedy and power", {"Figure": TEXT, "Value": RATIO, "95% from": RATIO, "95% to": RATIO}, rows)
 
 
-def _cells(title: str, headings: Sequence[str], rows: Sequence[tuple[Sequence[str], Cell | None, float]]) -> Table:
-    return Table(
+def _cells(title: str, headings: Sequence[str], rows: Sequence[tuple[Sequence[str], Cell | None, float]]) -> Exhibit:
+    return Exhibit(
         title,
         dict.fromkeys(headings, TEXT) | dict(_CELL_COLUMNS.values()) | {"Excess after rebalancing": AMOUNT},
         [(*names, *(cell and getattr(cell, key) for key in _CELL_COLUMNS), excess) for names, cell, excess in rows],
     )
 
 
-def _distributions(result: Result) -> Table:
+def _distributions(result: Result) -> Exhibit:
     rows = [
         (name, share.label, share.reference, share.monitor, share.psi)
         for name, drift in ((terms.PREDICTION, result.prediction), *result.features.items())
         for share in drift.shares
     ]
-    return Table("Distributions", {"Feature": TEXT, "Bin": TEXT, "Before": SHARE, "Now": SHARE, "PSI": RATIO}, rows)
+    return Exhibit("Distributions", {"Feature": TEXT, "Bin": TEXT, "Before": SHARE, "Now": SHARE, "PSI": RATIO}, rows)
 
 
-def _lorenz(result: Result) -> Table:
+def _lorenz(result: Result) -> Exhibit:
     curves = list(zip(result.gini.reference_lorenz, result.gini.monitor_lorenz, strict=True)) if result.gini else []
     rows = [(at / (len(curves) - 1), *shares) for at, shares in enumerate(curves)]
-    return Table("Lorenz", dict.fromkeys(("Share of exposure", "Share of actual before", "Now"), SHARE), rows)
+    return Exhibit("Lorenz", dict.fromkeys(("Share of exposure", "Share of actual before", "Now"), SHARE), rows)
 
 
-def _patterns(result: Result) -> Table:
+def _patterns(result: Result) -> Exhibit:
     patterns = result.windows["monitor"].maturity.patterns
     rows = [(name, point.age_months, point.share, point.se) for name, points in patterns.items() for point in points]
-    return Table("Development", {"Pattern": TEXT, "Age in months": SETTING, "Share": SHARE, "SE": SHARE}, rows)
+    return Exhibit("Development", {"Pattern": TEXT, "Age in months": SETTING, "Share": SHARE, "SE": SHARE}, rows)
 
 
-def _write(book: Workbook, table: Table) -> None:
+def _write(book: Workbook, table: Exhibit) -> None:
     sheet = book.add_worksheet(table.title)
     heading = {"bold": True, "bottom": 1, "text_wrap": True, "valign": "top", "bg_color": "#E8EDF3"}
     for column, (name, style) in enumerate(table.columns.items()):

@@ -14,7 +14,7 @@ from drift_tasks.config.loading import load_config
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period
-from drift_tasks.reporting.wording import basis, blockers
+from drift_tasks.reporting.wording import blockers, grounds
 from drift_tasks.simulation.amounts import Handling, movements
 from drift_tasks.simulation.immature import (
     AMOUNTS,
@@ -252,8 +252,8 @@ def test_a_young_window_with_nothing_to_go_on_names_the_three_mends(family):
     assert all(
         mend in blockers.action(result.blockers) for mend in ("source.amounts", "triangle of amounts", "settled")
     )
-    assert "How far the amounts have developed is not known." in basis.maturity(result)
-    assert "% developed" not in basis.maturity(result)
+    assert "How far the amounts have developed is not known." in grounds.maturity(result)
+    assert "% developed" not in grounds.maturity(result)
 
 
 @pytest.mark.parametrize(

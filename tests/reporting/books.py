@@ -66,15 +66,15 @@ def book(seed, rows=60_000, family="poisson", truth=lambda frame: 1.0, base=None
     return frame
 
 
-def judge(
-    reference, monitor, *, periods=("2024Q3", "2025Q3"), memory=None, run=None, edit=lambda windows: windows, **settings
-):
+def assessor(reference, monitor, *, periods=("2024Q3", "2025Q3"), run=None, edit=lambda windows: windows, **settings):
     spec = ModelSpec.model_validate(_SETTINGS | settings)
     info = RunInfo(**{"model": "motor", "as_at": date(2025, 10, 31), "synthetic": True} | (run or {}))
     dated = periods and tuple(map(Period.parse, periods))
-    return Assessor(spec, edit(frame_windows(reference, monitor, spec, periods=dated, as_at=info.as_at)), info).run(
-        memory
-    )
+    return Assessor(spec, edit(frame_windows(reference, monitor, spec, periods=dated, as_at=info.as_at)), info)
+
+
+def judge(reference, monitor, *, memory=None, **settings):
+    return assessor(reference, monitor, **settings).run(memory)
 
 
 def drifted(truth=lambda frame: 1.0, rows=60_000, family="poisson", base=None, **settings):
@@ -85,18 +85,22 @@ def in_london(factor):
     return lambda frame: np.where(frame.region == "London", factor, 1.0)
 
 
-def series(truth_at, quarters=8):
-    """Runs the quarters in order against a fixed reference, each remembering those before it."""
-    reference, past, result = book(1), [], None
-    for step in range(1, quarters + 1):
-        period = str(Period.parse("2023Q3").shifted(step))
-        last = result and EarlierVerdict(
-            period=past[-1].period, version="4.2", verdict=result.verdict, sign_off=ACCEPTED
-        )
-        monitor = book(1 + step, truth=truth_at(step))
-        result = judge(reference, monitor, periods=("2023Q3", period), memory=Memory(past=past, last=last), resamples=0)
-        past = [*past, PastPeriod(period=period, verdict=result.verdict, figures=result.figures)]
-    return result
+def life(reference, monitors, **settings):
+    """Each quarter's result, from 2023Q4 on. A run carries the totals of those before it, and leaves no call open."""
+    past, totals, last, results = [], None, None, []
+    for step, monitor in enumerate(monitors, 1):
+        period = Period.parse("2023Q3").shifted(step)
+        run = assessor(reference, monitor, periods=("2023Q3", period), resamples=0, **settings)
+        totals = run.life(totals)
+        results.append(run.run(Memory(past=past, last=last, life=totals)))
+        past = [*past, PastPeriod(period=period, verdict=results[-1].verdict, figures=results[-1].figures)]
+        last = EarlierVerdict(period=period, version="4.2", verdict=results[-1].verdict, sign_off=ACCEPTED)
+    return results
+
+
+def series(truth_at, quarters=8, rows=60_000, **settings):
+    monitors = (book(1 + step, rows, truth=truth_at(step)) for step in range(1, quarters + 1))
+    return life(book(1, rows), monitors, **settings)[-1]
 
 
 def _crowded():
@@ -148,15 +152,30 @@ def _with_maturity(**facts):
     return drifted(edit=edit)
 
 
-def _broken_before_the_reference():
-    """Only the anchor, which is healthy, shows the fault."""
-
+def _own_reference():
     def edit(windows):
-        spec = ModelSpec.model_validate(_SETTINGS)
-        periods = Period.parse("2023Q3"), Period.parse("2025Q3")
-        return replace(windows, anchor=frame_windows(book(1), book(1), spec, periods=periods).reference)
+        info = windows.monitor.info.model_copy(update={"is_own_reference": True})
+        return replace(windows, **dict.fromkeys(("reference", "monitor"), replace(windows.monitor, info=info)))
 
-    return judge(*(book(seed, truth=in_london(1.6)) for seed in (2, 3)), edit=edit, run={"rolling_reference": True})
+    return drifted(lambda frame: 1.12, edit=edit, memory=Memory())
+
+
+def _scattered(seed, drift):
+    """Eight more factors, each of whose levels has moved by about `drift`."""
+    frames, rng = [], np.random.default_rng(seed)
+    moves = rng.normal(0, drift, (8, 4))
+    for number, size in ((1, 0), (2, 1)):
+        levels = rng.integers(0, 4, (100_000, 8))
+        effect = np.exp(size * (moves - moves.mean(axis=1, keepdims=True))[np.arange(8), levels].sum(axis=1))
+        extra = pd.DataFrame(np.array(list("ABCD"))[levels]).add_prefix("factor_")
+        frames.append(book(number, 100_000, truth=lambda frame, effect=effect: effect).join(extra))
+    return judge(*frames, features=dict.fromkeys(extra.columns, "categorical"), resamples=0)
+
+
+def _with_challenger():
+    frames = [book(seed, truth=in_london(1.25)) for seed in (1, 2)]
+    frames = [frame.assign(new=frame.predicted * in_london(1.25)(frame)) for frame in frames]
+    return judge(*frames, columns=_SETTINGS["columns"] | {"challenger": "new"})
 
 
 def _new_segment():
@@ -171,15 +190,9 @@ def _lost_feed():
 
 def _steady(factors):
     """A level without noise of its own: each quarter's predictions are scaled to give exactly this A/E."""
-    reference, past = book(1, 150_000), []
-    for step, factor in enumerate(factors, 1):
-        period, monitor = str(Period.parse("2023Q3").shifted(step)), reference.copy()
-        monitor["predicted"] *= reference.actual.sum() / (reference.predicted * reference.exposure).sum() / factor
-        result = judge(
-            reference, monitor, periods=("2023Q3", period), memory=Memory(past=past), resamples=0, features={}
-        )
-        past = [*past, PastPeriod(period=period, verdict=result.verdict, figures=result.figures)]
-    return result
+    reference = book(1, 100_000)
+    balanced = reference.predicted * reference.actual.sum() / (reference.predicted * reference.exposure).sum()
+    return life(reference, (reference.assign(predicted=balanced / factor) for factor in factors), features={})[-1]
 
 
 @cache
@@ -200,14 +213,31 @@ def renamed(text):
     return judge(*frames, features={text: "categorical"}, run={"model": text}, **names)
 
 
-_OPEN_REFIT = Memory(open_actions=[EarlierVerdict(period="2025Q1", version="4.2", verdict="REFIT")])
+def left_open(verdict, **more):
+    return Memory(open_actions=[EarlierVerdict(period="2025Q1", version="4.2", verdict=verdict, **more)])
+
+
+def _young_in_town(frame):
+    return np.where((frame.driver_age < 33) & (frame.area == "Urban"), 2.0, 1.0)
+
+
 _CASES = {
-    "gross": lambda: judge(*(book(seed, truth=lambda frame: frame.risk**-0.9) for seed in (1, 2))),
+    "gross": lambda: judge(*(book(seed, truth=lambda frame: frame.risk**-0.9) for seed in (1, 2)), features={}),
+    "old_misfit": lambda: judge(*(book(seed, truth=in_london(1.8)) for seed in (1, 2)), mean_claim_cost=2400),
     "new_segment": _new_segment,
-    "anchor": _broken_before_the_reference,
-    "open_refit": lambda: drifted(memory=_OPEN_REFIT, run={"rolling_reference": True}),
-    "ok_but_open": lambda: drifted(memory=_OPEN_REFIT),
-    "creeping": lambda: _steady([0.955, 0.965, 0.98, 0.995, 1.01, 1.025, 1.035, 1.048]),
+    "pocket": lambda: drifted(_young_in_town),
+    "slope": lambda: drifted(lambda frame: np.exp((frame.driver_age - 45) / -90)),
+    "spread": lambda: _scattered(3, 0.04),
+    "refit_and_level": lambda: drifted(lambda frame: 1.1 * in_london(1.6)(frame), memory=Memory()),
+    "refit_again": lambda: drifted(in_london(1.6), memory=left_open("REFIT")),
+    "ok_but_open": lambda: drifted(memory=left_open("REFIT")),
+    "withdrawn": lambda: drifted(memory=left_open("RECALIBRATE", factor=1.07)),
+    "level_again": lambda: drifted(lambda frame: 1.12, memory=left_open("RECALIBRATE", factor=1.08)),
+    "first_period": _own_reference,
+    "challenged": _with_challenger,
+    "pooled_level": lambda: series(lambda step: lambda frame: 1.1, quarters=4, rows=8_000),
+    "pooled_segment": lambda: series(lambda step: in_london(1.5), quarters=3, rows=20_000),
+    "creeping": lambda: _steady([1.0, 1.01, 1.025, 1.04, 1.055, 1.065, 1.075, 1.085]),
     "season": lambda: _steady([1.08, 1.0, 0.92, 1.0, 1.08]),
     "lost_feed": _lost_feed,
     "defaulted": lambda: judge(book(1), book(2).assign(predicted=lambda f: f.predicted.where(f.index % 4 == 0, 0.1))),
@@ -238,7 +268,7 @@ _CASES = {
     "lapse": lambda: drifted(lambda frame: 1.25, 30_000, "bernoulli", outcome="lapses"),
     "renewal": lambda: drifted(lambda frame: 0.8, 30_000, "bernoulli", base=7, outcome="renewals"),
     "bare": lambda: judge(book(1).assign(predicted=0.1), book(2).assign(predicted=0.1), features={}, periods=None),
-    "decaying": lambda: series(lambda step: lambda frame: frame.risk ** (-0.05 * step)),
+    "decaying": lambda: series(lambda step: lambda frame: frame.risk ** (-0.07 * step), rows=30_000),
     "crowded": _crowded,
 }
 CASES = list(_CASES)

@@ -7,7 +7,7 @@ import pytest
 from drift_tasks.decision.blockers import Blocker
 from drift_tasks.decision.findings import Finding, Kind, Question, Step
 from drift_tasks.decision.memory import EarlierVerdict, PastPeriod, SignOff
-from drift_tasks.reporting.wording import basis, captions, findings, history, page_one, remedy, summary, tree
+from drift_tasks.reporting.wording import captions, findings, grounds, history, page_one, remedy, summary, tree
 from drift_tasks.reporting.wording import formats as fmt
 from tests.reporting.books import ACCEPTED, CASES, book, case
 
@@ -200,11 +200,11 @@ def test_the_path_ends_at_the_verdict(name):
 
 def test_an_ok_on_a_small_book_is_no_proof_of_health():
     small, large = case("small"), case("ok")
-    assert "weak evidence" in basis.power(small)
-    assert "weak evidence" not in basis.power(large)
-    assert f"running {large.power.level_rise:.1%} above or " in basis.power(large)
-    assert f"{small.power.level_rise:.0%} above or {small.power.level_fall:.0%} below" in basis.power(small)
-    assert f"a fall of {large.power.gini_drop:.3f} in the Gini" in basis.power(large)
+    assert "weak evidence" in grounds.power(small)
+    assert "weak evidence" not in grounds.power(large)
+    assert f"running {large.power.level_rise:.1%} above or " in grounds.power(large)
+    assert f"{small.power.level_rise:.0%} above or {small.power.level_fall:.0%} below" in grounds.power(small)
+    assert f"a fall of {large.power.gini_drop:.3f} in the Gini" in grounds.power(large)
 
 
 def test_no_verdict_never_reads_as_health():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.memory import SignOff
 from drift_tasks.decision.set_aside import SetAside
-from drift_tasks.reporting.wording import basis, decision, history, remedy, summary, terms
+from drift_tasks.reporting.wording import decision, grounds, history, remedy, summary, terms
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.stats.cells import Cell
 
@@ -127,10 +127,10 @@ def context(result: Result) -> dict[str, str]:
     nothing = "Nothing to watch." if result.verdict == "OK" else "Nothing else to watch."
     lines = {
         "Watch list": None if result.watch or result.blockers else nothing,
-        "Maturity": basis.maturity(result),
-        "Basis": fmt.sentences(*basis.adjustments(result)),
-        "Data": fmt.sentences(*basis.data_notes(result)),
-        "Sensitivity": basis.power(result),
+        "Maturity": grounds.maturity(result),
+        "Basis": fmt.sentences(*grounds.adjustments(result)),
+        "Data": fmt.sentences(*grounds.data_notes(result)),
+        "Sensitivity": grounds.power(result),
         "Known misfit": _known_misfit(result),
         "Kinds of drift": drift_kinds(result),
         "Retraining": triggers(result),

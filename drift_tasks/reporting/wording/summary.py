@@ -2,7 +2,7 @@
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.findings import Finding
-from drift_tasks.reporting.wording import basis, blockers, findings, remedy, terms
+from drift_tasks.reporting.wording import blockers, findings, grounds, remedy, terms
 from drift_tasks.reporting.wording import formats as fmt
 
 FAILURE_ACTION = "Mend the cause and run it again. Until its report arrives, do not take the model to be healthy."
@@ -17,7 +17,7 @@ def headline(result: Result) -> str:
             return f"The {terms.tested(result).rate} is far above expected: a data fault, or a real disaster."
         return blockers.headline(result.blockers)
     if not result.reasons:
-        if basis.is_weak(result):
+        if grounds.is_weak(result):
             return "No drift was found, but these data are too few to rule out a large one."
         return "No material drift was found in the model’s performance."
     return findings.headline(_reasons(result)[0], result)

@@ -18,7 +18,7 @@ _REACHES = (0.1, 0.2, 0.3, 0.5, 1.0)
 
 
 @dataclass(frozen=True)
-class Layout:
+class Extent:
     """The workbook holds whatever is left out."""
 
     result: Result
