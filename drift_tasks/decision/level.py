@@ -11,7 +11,15 @@ from drift_tasks.decision.stretches import SLIDE_PERIODS, Tested, has_ended
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
-from drift_tasks.stats.pooled_level import LevelTotals, Reading, doubts, pooled, present_level, season_of
+from drift_tasks.stats.pooled_level import (
+    LevelTotals,
+    Reading,
+    one_policy,
+    pooled,
+    present_level,
+    season_of,
+    unseen_losses,
+)
 from drift_tasks.stats.tails import Z_95, two_sided
 
 
@@ -53,10 +61,14 @@ def level_tests(life: Life, past: Past, limits: Thresholds) -> Iterator[Tested]:
 def _test(
     life: Life, past: Past, stretch: list[LevelTotals], is_later: bool, accepted: float, bar: float, limits: Thresholds
 ) -> Tested:
-    whole, before = pooled(stretch), pooled(_known_before(life, past, stretch[0].period, since=past.recalibrated))
+    earlier = _known_before(life, past, stretch[0].period, since=past.recalibrated)
+    if not earlier and life.reference and not past.applied:  # it has no dates, or none of this length
+        earlier = life.reference.levels
+    whole, before = pooled(stretch), pooled(earlier)
     direction = copysign(1, whole.value)
-    # What one policy explains does not count, nor does an error that the committee has accepted.
-    over, under = doubts(stretch)
+    # What one policy or the tail explains does not count, nor does an error that the committee has accepted.
+    over, under = one_policy(stretch)
+    under += unseen_losses(earlier, stretch)
     error = max(abs(whole.value) - (over if direction > 0 else under) - max(direction * accepted, 0), 0)
     # A later onset is picked for its high reading, so it must also stand out from any small offset before it.
     offset = 0.0

@@ -10,7 +10,7 @@ from drift_tasks.decision.life import Life, Past
 from drift_tasks.decision.moves import Stretch, gini_moves
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.frozen import Frozen
-from drift_tasks.stats.pooled_level import doubts, pooled
+from drift_tasks.stats.pooled_level import one_policy, pooled
 from drift_tasks.stats.tails import critical_z
 
 POWER = 0.8
@@ -30,7 +30,7 @@ class Power(Frozen):
 def power(life: Life, judged: Judgement, past: Past, limits: Thresholds, *, has_amounts: bool) -> Power:
     """The larger of the material and the significant distance, plus 0.84 standard errors."""
     levels = counted_levels(life, past)
-    reading, (over, under) = pooled(levels), doubts(levels)
+    reading, (over, under) = pooled(levels), one_policy(levels)
     bar = critical_z(Budget.of("RECALIBRATE", levels[-1].period, len(levels), past, limits).whole_life / 2)
 
     def level_shift(direction: int, doubt: float) -> float:

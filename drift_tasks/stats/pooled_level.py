@@ -12,8 +12,12 @@ from drift_tasks.periods import Period
 from drift_tasks.stats.large_losses import unseen_tail
 from drift_tasks.stats.level import level
 from drift_tasks.stats.sample import Sample
+from drift_tasks.stats.tails import Z_95
 
 _USUAL_SHIFT = 0.08  # the mean size of a change of level, on the log scale: a year or two of unpriced claims inflation
+_TRIMMED_SHARE = 0.02  # of the losses: what is left is nearly normal, even where they have no variance
+# Hill's estimate is lowest in just those windows that look cheap for want of a large loss, so it is taken thrice.
+_UNSEEN_ALLOWANCE = 3
 _SHIFTS = np.linspace(-1.2, 1.2, 2401)  # wider than any plausible log A/E, in steps finer than a factor is quoted
 
 
@@ -28,6 +32,8 @@ class LevelTotals(Frozen):
     one_policy_over: float = 0.0  # how far the policy most above expected stands out from the next
     one_policy_under: float = 0.0
     unseen: float = 0.0  # what losses too rare to have been seen would add, on average
+    trimmed: float = 0.0  # for amounts, the total without the largest losses
+    trimmed_variance: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -46,8 +52,11 @@ def level_totals(sample: Sample, period: Period | None, expected_se: float = 0.0
         lowest, second, *_ = np.partition(errors, 1)[:2]
         next_highest, highest = np.partition(errors, -2)[-2:]
         over, under = highest - next_highest, second - lowest
+    trimmed, trimmed_variance = _trimmed(sample) if sample.family.has_amounts else (0.0, 0.0)
     return LevelTotals(
         period=period,
+        trimmed=trimmed,
+        trimmed_variance=trimmed_variance,
         actual=own.actual,
         expected=own.expected,
         variance=((own.se or 0) * own.actual) ** 2,
@@ -56,6 +65,18 @@ def level_totals(sample: Sample, period: Period | None, expected_se: float = 0.0
         one_policy_under=under,
         unseen=unseen_tail(sample) if sample.family.has_amounts else 0.0,
     )
+
+
+def _trimmed(sample: Sample) -> tuple[float, float]:
+    """A trimmed total has the variance of the winsorised one."""
+    amounts = sample.by_unit(sample.actual)
+    losses = np.sort(amounts[amounts > 0])
+    if not len(losses):
+        return 0.0, 0.0
+    dropped = _TRIMMED_SHARE * len(losses)
+    cap = losses[-1 - int(dropped)]
+    capped, expected = np.minimum(amounts, cap), sample.by_unit(sample.expected)
+    return capped.sum() - dropped * cap, np.square(capped - expected * capped.sum() / expected.sum()).sum()
 
 
 def pooled(periods: Sequence[LevelTotals]) -> Reading:
@@ -73,12 +94,32 @@ def pooled(periods: Sequence[LevelTotals]) -> Reading:
     return Reading(log(actual / expected), max(hypot(own, shared), 1e-9))
 
 
-def doubts(periods: Sequence[LevelTotals]) -> tuple[float, float]:
-    """How much of a high log A/E one policy a period explains, and of a low one, that and the lack of a rare loss."""
+def one_policy(periods: Sequence[LevelTotals]) -> tuple[float, float]:
+    """How much of a high log A/E, and of a low one, is explained by one policy in each period."""
     actual = sum(each.actual for each in periods) or 1
-    over = sum(each.one_policy_over for each in periods)
-    under = sum(each.one_policy_under for each in periods) + hypot(*(each.unseen for each in periods))
+    over, under = sum(each.one_policy_over for each in periods), sum(each.one_policy_under for each in periods)
     return -log(max(1 - over / actual, 1e-9)), log(1 + under / actual)
+
+
+def unseen_losses(before: Sequence[LevelTotals], periods: Sequence[LevelTotals]) -> float:
+    """How much of a low log A/E may be only the lack of a rare, huge loss.
+
+    With a heavy tail most windows run below their mean. None is allowed where the ordinary losses have clearly grown
+    cheaper than `before` as well, since no want of luck at the top explains that.
+    """
+
+    def ordinary(some: Sequence[LevelTotals]) -> Reading:
+        return pooled(
+            [each.model_copy(update={"actual": each.trimmed, "variance": each.trimmed_variance}) for each in some]
+        )
+
+    unseen = hypot(*(each.unseen for each in periods))
+    if not unseen:
+        return 0.0
+    then, now = ordinary(before), ordinary(periods)
+    if then.value - now.value > Z_95 * hypot(then.se, now.se):
+        return 0.0
+    return log(1 + _UNSEEN_ALLOWANCE * unseen / sum(each.actual for each in periods))
 
 
 def season_of(wanted: Sequence[Period], known: Sequence[LevelTotals]) -> Reading | None:
