@@ -91,14 +91,15 @@ def window_blockers(windows: dict[Role, WindowFacts], limits: Thresholds) -> Ite
         thin = facts.claims < limits.min_claims
         if thin:
             yield Blocker(cause="thin", window=role, value=facts.claims, limit=limits.min_claims)
+        # An A/E that is far off but not clearly so rests on one huge loss. That is worth a look, but is no disaster.
         ratio, clear = facts.level.ratio, (facts.level.p or 0) < limits.alpha
-        if not limits.min_ae <= ratio <= limits.max_ae and (clear or not thin):
+        if not limits.min_ae <= ratio <= limits.max_ae and (clear or (role == "monitor" and not thin)):
             yield Blocker(
                 cause="implausible",
                 window=role,
                 value=ratio,
                 limit=limits.max_ae if ratio > 1 else limits.min_ae,
-                possible_disaster=role == "monitor" and ratio > 1 and plausible_before,
+                possible_disaster=role == "monitor" and ratio > 1 and clear and plausible_before,
             )
 
 

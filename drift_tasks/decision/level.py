@@ -103,13 +103,16 @@ def _test(
     return Tested(finding, direction * z, two_sided(z), bar, is_slide=len(stretch) >= SLIDE_PERIODS and has_grown)
 
 
-def pooled_level(life: Life, past: Past) -> PooledLevel | None:
+def pooled_level(life: Life, past: Past, found: Finding | None) -> PooledLevel | None:
+    """Where the rule has `found` the level off, the factor rests on no period from before that finding."""
     levels = counted_levels(life, past)
     if not sum(level.actual for level in levels):
         return None
     onset, factors = 0, None
     if past.repeated:
-        *logs, onset = present_level(levels)
+        earliest = len(levels) - found.periods if found else 0
+        *logs, likeliest = present_level(levels, earliest)
+        onset = earliest if found else likeliest
         season = _season(life, past, levels[onset:])
         factors = [exp(value - (season.value if season else 0)) for value in logs]
     reading, stretch = pooled(levels[onset:]), levels[onset:]

@@ -1,5 +1,6 @@
 """What a verdict was pooled from, and what was searched, for the report."""
 
+from drift_tasks.decision.findings import Kind
 from drift_tasks.decision.judgement import Judgement
 from drift_tasks.decision.level import PooledLevel, pooled_level
 from drift_tasks.decision.life import Life, Past
@@ -20,12 +21,13 @@ class Pooling(Frozen):
 
 def pooling(life: Life, judged: Judgement, past: Past) -> Pooling:
     longest = judged.stretches[0] if judged.stretches else None
+    off = (finding for finding in judged.findings if finding.kind == Kind.LEVEL and finding.escalates)
     return Pooling(
         reference=longest.against if longest else None,
         periods=[window.span.last for window in life.periods if window.span],
         left_out=life.left_out,
         claims=sum(window.claims for window in life.periods),
-        level=pooled_level(life, past),
+        level=pooled_level(life, past, next(off, None)),
         searched={shape: len(moves.z) for shape, moves in longest.moves.items()} if longest else {},
         onsets=len(judged.stretches),
         crossed=[axis.feature for axis in life.grid.axes[: life.grid.crossed] if axis.feature],

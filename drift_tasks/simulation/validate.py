@@ -147,7 +147,7 @@ def validate(
             log.info("Simulating %s (%d of %d)", name, done, len(study.trials))
             answers = run_all(name, runs)
             if isinstance(trial, Check):
-                checks += _check_rows(name, trial, cast(list[dict[str, Answer]], answers))
+                checks += check_rows(name, trial, cast(list[dict[str, Answer]], answers))
             else:
                 scenarios.append(_scenario_row(name, trial, cast(list[_Outcome], answers)))
     harmless = [row for row in scenarios if row.truth != "REFIT"]
@@ -188,7 +188,7 @@ def _scenario_row(name: str, scenario: Scenario, outcomes: list[_Outcome]) -> Sc
     )
 
 
-def _check_rows(name: str, check: Check, runs: list[dict[str, Answer]]) -> Iterator[CheckRow]:
+def check_rows(name: str, check: Check, runs: list[dict[str, Answer]]) -> Iterator[CheckRow]:
     """A question that a run leaves out counts as a no. Only a None says that it did not arise."""
     for question in dict.fromkeys([*check.aims, *(question for run in runs for question in run)]):
         answers = [answer for run in runs if (answer := run.get(question, False)) is not None]

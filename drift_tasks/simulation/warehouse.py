@@ -21,9 +21,9 @@ QUARTERS = 8
 REPAIR_INFLATION = 1.16  # over the last three quarters
 OPENING_RESERVE = 0.8  # of the final cost, on average
 COURIER_EXCESS = 1.8  # in the last two quarters
-LAPSE_CREEP = np.linspace(0.97, 1.04, QUARTERS)  # actual over expected, quarter by quarter
+LAPSE_CREEP = np.linspace(1, 1.07, QUARTERS)  # actual over expected, quarter by quarter
 
-_CARS_A_YEAR, _VANS, _NEW_VANS_A_QUARTER, _RENEWALS_A_QUARTER = 80_000, 30_000, 4_000, 20_000
+_CARS_A_YEAR, _VANS, _NEW_VANS_A_QUARTER, _RENEWALS_A_QUARTER = 80_000, 30_000, 4_000, 9_000
 _EPOCH = np.datetime64("1970-01-01")
 _YEAR = 365.25
 
@@ -147,7 +147,7 @@ def _vans(random: Generator, quarters: list[Period]) -> dict[str, pd.DataFrame]:
 
 
 def _renewals(random: Generator, quarters: list[Period]) -> pd.DataFrame:
-    """Lapses creep up, though no one quarter is far enough from its prediction to call for action."""
+    """Lapses creep up, though no one quarter is clear enough on its own to call for action."""
     quarter = np.repeat(np.arange(QUARTERS), _RENEWALS_A_QUARTER)
     count = len(quarter)
     age, years_held = _ages(random, count, young=0.06), random.geometric(0.3, count).clip(max=15)

@@ -12,12 +12,12 @@ from drift_tasks.periods import Period
 from drift_tasks.stats.large_losses import unseen_tail
 from drift_tasks.stats.level import level
 from drift_tasks.stats.sample import Sample
-from drift_tasks.stats.tails import Z_95
 
 _USUAL_SHIFT = 0.08  # the mean size of a change of level, on the log scale: a year or two of unpriced claims inflation
 _TRIMMED_SHARE = 0.02  # of the losses: what is left is nearly normal, even where they have no variance
 # Hill's estimate is lowest in just those windows that look cheap for want of a large loss, so it is taken thrice.
 _UNSEEN_ALLOWANCE = 3
+_CLEARLY_CHEAPER = 2.6  # standard errors, which chance gives once in 200 looks
 _SHIFTS = np.linspace(-1.2, 1.2, 2401)  # wider than any plausible log A/E, in steps finer than a factor is quoted
 
 
@@ -117,7 +117,7 @@ def unseen_losses(before: Sequence[LevelTotals], periods: Sequence[LevelTotals])
     if not unseen:
         return 0.0
     then, now = ordinary(before), ordinary(periods)
-    if then.value - now.value > Z_95 * hypot(then.se, now.se):
+    if then.value - now.value > _CLEARLY_CHEAPER * hypot(then.se, now.se):
         return 0.0
     return log(1 + _UNSEEN_ALLOWANCE * unseen / sum(each.actual for each in periods))
 
@@ -147,13 +147,13 @@ def season_of(wanted: Sequence[Period], known: Sequence[LevelTotals]) -> Reading
     return Reading(float(credibility * (values[chosen].mean() - values.mean())), float(np.sqrt(credibility * variance)))
 
 
-def present_level(periods: Sequence[LevelTotals]) -> tuple[float, float, float, int]:
+def present_level(periods: Sequence[LevelTotals], earliest: int = 0) -> tuple[float, float, float, int]:
     """The log A/E that holds now: its posterior mean and 95% interval, and the position of its likeliest onset.
 
     The level is taken to have been constant since an onset, which is as likely to be the first period as any later one.
     Before that it was in balance or, as likely, at another level. A level has a Laplace prior, which takes back the
     luck of a reading that only just raised an alarm, and leaves a large or well-measured shift nearly whole. A
-    posterior is not biased by when one chose to stop and look at it.
+    posterior is not biased by when one chose to stop and look at it. No onset before `earliest` is considered.
     """
     actual, expected, variance, expected_se = (
         np.array([getattr(each, name) for each in periods])
@@ -167,6 +167,7 @@ def present_level(periods: Sequence[LevelTotals]) -> tuple[float, float, float, 
 
     before = np.logaddexp(0, logsumexp(up_to[:-1] + prior, axis=1)) - log(2)
     before[1:] -= log(max(len(periods) - 1, 1))
+    before[:earliest] = -np.inf
     joint = before[:, None] + (up_to[-1] - up_to[:-1]) + prior
     posterior = np.exp(joint - logsumexp(joint))
     by_shift = posterior.sum(axis=0)

@@ -2,13 +2,16 @@
 
 import json
 
+import numpy as np
 import pytest
 from scipy.stats import binomtest
 
 from drift_tasks.cli import main
 from drift_tasks.simulation import worlds
 from drift_tasks.simulation.books import synthetic_book
-from drift_tasks.simulation.validate import Rate, validate
+from drift_tasks.simulation.checks import Aim, Check
+from drift_tasks.simulation.life_checks import life_checks
+from drift_tasks.simulation.validate import Rate, check_rows, validate
 from drift_tasks.stats.gini import gini
 from drift_tasks.stats.sample import Sample
 from tests.support.frames import motor_book
@@ -17,7 +20,14 @@ BOOK = synthetic_book()
 
 
 def meets_its_aim(row):
-    return row.rate.high >= row.at_least and row.rate.low <= row.at_most
+    """A row with no answer meets nothing."""
+    if row.rate is None:
+        return row.mean is not None and (row.at_most is None or row.mean <= row.at_most)
+    return row.rate.high >= (row.at_least or 0) and row.rate.low <= (row.at_most or 1)
+
+
+def measure(name, check, runs):
+    return list(check_rows(name, check, [check.run(np.random.default_rng(run)) for run in range(runs)]))
 
 
 def test_the_synthetic_book_is_the_one_the_docs_describe():
@@ -51,11 +61,35 @@ def test_other_families(family, claims):
 
 
 def test_intervals_and_power():
-    assert all(map(meets_its_aim, validate("intervals", BOOK, claims=1500, runs=60).checks))
+    checks = validate("intervals", BOOK, claims=1500, runs=60).checks
+    assert [row.rate.runs for row in checks] == [60] * 7
+    assert [row for row in checks if not meets_its_aim(row)] == []
 
 
 def test_trends():
-    assert all(map(meets_its_aim, validate("trend", BOOK, runs=3).checks))
+    # Twenty runs tell 90% from 75%, and 5% from 20%.
+    assert [row for row in validate("trend", BOOK, runs=20).checks if not meets_its_aim(row)] == []
+
+
+def test_shapes():
+    checks = validate("shapes", BOOK, runs=12).checks
+    assert [row for row in checks if not meets_its_aim(row)] == []
+
+
+@pytest.mark.parametrize(
+    "name", ["healthy, 170 claims", "level +12%, 170 claims", "level +15%, obeyed at renewal, 3,500 claims"]
+)
+def test_lives(name):
+    rows = measure(name, life_checks(BOOK, 0)[name], 20)
+    assert len(rows) > 1
+    assert [row for row in rows if not meets_its_aim(row)] == []
+
+
+def test_a_check_cannot_pass_by_giving_no_answer():
+    [row] = measure("silent", Check(lambda rng: {}, aims={"covers": Aim(at_least=0.9)}), 20)
+    assert (row.rate.count, row.rate.runs, meets_its_aim(row)) == (0, 20, False)
+    with pytest.raises(ValueError, match="could not be missed"):
+        Aim(0, 1)
 
 
 def test_figures_do_not_depend_on_the_number_of_processes():
@@ -72,7 +106,7 @@ def run(capsys, *arguments):
 
 def test_the_command_tabulates_every_suite(capsys):
     printed = run(capsys, "--claims", "500")
-    for heading in ("Verdicts", "Intervals", "Immature", "Trend", "Textbook right", "False REFITs"):
+    for heading in ("Verdicts", "Intervals", "Immature", "Trend", "Life", "Shapes", "Textbook right", "False REFITs"):
         assert heading in printed
 
 
