@@ -32,7 +32,7 @@ REFUSED_LOGIN = Signs(
         "bigquery": "RefreshError|Unauthorized|DefaultCredentialsError",
     },
     states=("28",),
-    words=f"(?i){REFUSAL.pattern}",
+    words=f"(?i){REFUSAL.pattern}|^Failed to connect to DB: ",
 )
 
 TIMEOUT = Signs(
@@ -49,7 +49,7 @@ PASSING = Signs(
         "mssql": "701|1105|1205|1222|4221|8645|1092[89]|2000[23469]|20017|20047|40197|40501|40613|499(18|19|20)",
         "oracle": "ORA-(00018|00020|00054|00060|0103[34]|01089|01466|01555|01652|0311[34]|03135|08176|12170"
         "|125(14|16|19|20|21|28|37|41|43))|DPY-(4011|600[015])|DPI-10(10|80)",
-        "snowflake": "250003|251011|254007|290(408|429|50[0234])|390114",
+        "snowflake": "250003|25101[12]|290(408|429|50[0234])|390114",
         "databricks": "408|429|50[0234]|TEMPORARILY_UNAVAILABLE",
         "bigquery": "backendError|internalError|jobBackendError|jobInternalError|(job)?[rR]ateLimitExceeded"
         "|RetryError|TransportError",
@@ -60,7 +60,7 @@ PASSING = Signs(
     r"|connection.{0,30}(closed|lost|reset|refused)|(closed|lost) (the )?connection|SSL SYSCALL|communication error"
     r"|connection time ?out|unreachable|no route to host|name resolution|not known|resolve host|translate host"
     r"|system is (starting|shutting|in recovery|not yet)|too many (clients|connections)|connection slots"
-    r"|no more connections|could not connect to snowflake|error during request to server",
+    r"|no more connections|could not connect to snowflake|service is unavailable|error during request to server",
 )
 
 # Faults of the statement itself, which quote the query and no row.

@@ -91,7 +91,8 @@ def _databricks(error: Any) -> Complaint:
     text = str(error)
     kind = _found(r"(?<=^\[)[A-Z_.]+(?=\])", text)
     status = (getattr(error, "context", None) or {}).get("http-code") or ""
-    state = _found(r"(?<=SQLSTATE: )\w{5}", text)
+    states = re.findall(r"SQLSTATE: (\w{5})", text)
+    state = states[-1] if states else ""  # a quoted value comes before it
     return Complaint(_first_line(text.removeprefix(f"[{kind}]")), "databricks", kind or str(status), state)
 
 

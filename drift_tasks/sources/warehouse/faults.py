@@ -20,7 +20,7 @@ def connection_fault(error: Exception, access: Access) -> DriftError:
     """Only a fault that is known to pass is tried again: any other may be a refusal, in words that are new here."""
     complaint, database = _complaint(error, access), f"{access.backend} database"
     cause = _shortened(complaint.text) + _code(complaint)
-    if complaint.product == "snowflake" and complaint.code == "250001":
+    if complaint.product == "snowflake" and complaint.state.startswith("08"):
         complaint = replace(complaint, state="")  # it gives most refusals the state of a failed connection
     if REFUSED_LOGIN.fit(complaint):
         return _refusal(cause, access)
