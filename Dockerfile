@@ -12,12 +12,12 @@ ENV UV_PROJECT_ENVIRONMENT=/opt/venv UV_PYTHON_DOWNLOADS=never UV_NO_CACHE=1
 ARG EXTRAS="--extra airflow --extra celery --extra pdf --extra postgres --extra s3"
 WORKDIR /src
 COPY pyproject.toml uv.lock README.md ./
-RUN uv sync --frozen --no-dev $EXTRAS --no-install-project
+RUN uv sync --frozen --no-dev --group newest $EXTRAS --no-install-project
 COPY dags dags
 COPY drift_tasks drift_tasks
 COPY sql sql
 COPY templates templates
-RUN uv sync --frozen --no-dev $EXTRAS --no-editable
+RUN uv sync --frozen --no-dev --group newest $EXTRAS --no-editable
 
 # A team's own drivers and providers. Locked versions change only where these demand it, and within our bounds.
 ARG EXTRA_PACKAGES=""
