@@ -20,7 +20,7 @@ from drift_tasks.sources.frames import feature_types, frame_windows
 from tests.support.real_models import MODELS, resplit_verdicts
 
 
-def on_real_factors(model: str, claims: int, runs: int, processes: int) -> dict:
+def on_real_factors(model: str, suite: str, **options) -> dict:
     book, settings = MODELS[model]()
     book = book[book.split != "train"]
     spec = ModelSpec(
@@ -30,19 +30,22 @@ def on_real_factors(model: str, claims: int, runs: int, processes: int) -> dict:
         features=feature_types(book, book, settings["features"]),
     )
     factors, _ = own_book(spec, frame_windows(book, book, spec).reference)
-    return validate("verdicts", factors, claims=claims, runs=runs, processes=processes).model_dump(mode="json")
+    return validate(suite, factors, **options).model_dump(mode="json")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("study", choices=["factors", "resplits"])
     parser.add_argument("model", choices=[name for name in MODELS if name != "france_panel"])
+    parser.add_argument("--suite", default="verdicts")
+    parser.add_argument("--only", action="append", default=[])
     parser.add_argument("--claims", type=int, default=7000)
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--processes", type=int, default=os.cpu_count())
     options = parser.parse_args()
     if options.study == "factors":
-        print(json.dumps(on_real_factors(options.model, options.claims, options.runs, options.processes)))
+        given = {name: getattr(options, name) for name in ("claims", "runs", "processes", "only")}
+        print(json.dumps(on_real_factors(options.model, options.suite, **given)))
     else:
         print(json.dumps(Counter(resplit_verdicts(options.model, np.random.default_rng(0), options.runs))))
 

@@ -39,6 +39,9 @@ def validate(
     period: Annotated[str | None, period_option(help="The window to extract. By default the fixed reference.")] = None,
     as_at: AsAt = None,
     suite: Annotated[list[Suite] | None, typer.Option(help="Only this suite. Repeat it for several.")] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="Only scenarios whose names hold this.")
+    ] = None,
     family: Annotated[Family, typer.Option(help="The family of the synthetic book.")] = _FREQUENCY,
     tail: Annotated[Tail, typer.Option(help="The claim sizes of the synthetic book.")] = Tail.lognormal,
     claims: Annotated[int | None, typer.Option(min=100, max=1_000_000, help="Expected claims in a window.")] = None,
@@ -66,6 +69,7 @@ def validate(
             claims=claims,
             runs=runs or _DEFAULT_RUNS[name],
             seed=seed,
+            only=only or (),
             processes=processes or os.cpu_count() or 1,
         )
         if as_json:

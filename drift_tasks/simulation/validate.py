@@ -4,7 +4,7 @@ import logging
 import multiprocessing
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -136,15 +136,26 @@ class _Study:
 
 
 def validate(
-    suite: Suite, book: Book, *, claims: float | None = None, runs: int = 200, seed: int = 0, processes: int = 1
+    suite: Suite,
+    book: Book,
+    *,
+    claims: float | None = None,
+    runs: int = 200,
+    seed: int = 0,
+    processes: int = 1,
+    only: Sequence[str] = (),
 ) -> Validation:
-    """`claims` is the expected number in a window. The immature suite has its own policy and claim tables."""
+    """`claims` is the expected number in a window. The immature suite has its own policy and claim tables.
+
+    With `only`, just the scenarios whose names hold one of those texts.
+    """
     study = _Study(suite, book, claims or DEFAULT_CLAIMS.get(suite, 0), seed)
+    trials = {name: trial for name, trial in study.trials.items() if not only or any(text in name for text in only)}
     scenarios: list[ScenarioRow] = []
     checks: list[CheckRow] = []
     with _runner(study, processes) as run_all:
-        for done, (name, trial) in enumerate(study.trials.items(), start=1):
-            log.info("Simulating %s (%d of %d)", name, done, len(study.trials))
+        for done, (name, trial) in enumerate(trials.items(), start=1):
+            log.info("Simulating %s (%d of %d)", name, done, len(trials))
             answers = run_all(name, runs)
             if isinstance(trial, Check):
                 checks += check_rows(name, trial, cast(list[dict[str, Answer]], answers))
