@@ -157,15 +157,16 @@ def _result(ti: Any) -> Any:
 
 def _evidence(ti: Any) -> str:
     """The gist of page one, in Markdown."""
-    from drift_tasks.reporting.wording import page_one, summary
+    from drift_tasks.reporting.wording import asks, diagnosis, gain, minutes, page_one, summary
 
     result, text = _result(ti), display.as_markdown
     figures = [f"{figure.label}: {figure.value} ({figure.note})" for figure in page_one.key_figures(result)]
     paragraphs = [
-        f"**{text(summary.headline(result))}** {text(summary.action(result))}",
-        text(summary.evidence(result)),
+        f"**{text(summary.headline(result))}** {text(asks.action(result))}",
+        *(f"**{heading}.** {text(words)}" for heading, words in diagnosis.paragraphs(result).items()),
+        *map(text, filter(None, (gain.in_brief(result), minutes.two_sentences(result)))),
     ]
-    for heading, lines in ({"Key figures": figures} | page_one.lists(result)).items():
+    for heading, lines in (({"Key figures": figures} if figures else {}) | page_one.notes(result)).items():
         paragraphs += [f"**{heading}**", "\n".join(f"- {text(line)}" for line in lines)]
     return "\n\n".join(paragraphs)
 

@@ -113,6 +113,11 @@ class Result(Decision, Evidence):
         """The findings of the step that gave the verdict."""
         return [finding for question in self.questions if question.step == self.step for finding in question.findings]
 
+    @property
+    def factor_to_apply(self) -> float | None:
+        """With RECALIBRATE, or as an interim one with REFIT. For a 0/1 outcome it multiplies the odds."""
+        return self.recalibration.to_apply if self.recalibration and self.verdict in ("RECALIBRATE", "REFIT") else None
+
     def to_dict(self) -> dict[str, Any]:
         document = self.model_dump(mode="json")
         for (*parents, key), kind in _ALWAYS_NESTED.items():

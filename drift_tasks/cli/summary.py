@@ -2,30 +2,33 @@
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.cli.terminal import paragraph, say, styled, verdict_text
-from drift_tasks.reporting.wording import challenger, gain, grounds, life, summary
+from drift_tasks.reporting.wording import asks, diagnosis, gain, grounds, life, minutes, page_one, summary, terms
 
 
 def show_verdict(result: Result) -> None:
-    monitor = result.windows["monitor"]
-    against = "with no reference" if monitor.is_own_reference else f"against {result.windows['reference'].label}"
-    windows = f"  {monitor.label} {against}  "
-    say(styled(result.run.model, "bold"), windows, verdict_text(result.verdict))
-    for words in (summary.headline(result), *life.lines(result)):
+    _show_headline(result)
+    for words in life.lines(result):
         paragraph(words)
 
 
 def show_result(result: Result) -> None:
-    show_verdict(result)
-    prospects = (
-        gain.in_brief(result),
-        gain.outlook(result),
-        challenger.in_brief(result.challenger) if result.challenger else None,
-    )
-    for words in filter(None, (summary.evidence(result), grounds.maturity(result), *prospects, summary.action(result))):
+    _show_headline(result)
+    figures = "; ".join(f"{figure.label}: {figure.value}" for figure in page_one.key_figures(result))
+    account = *diagnosis.paragraphs(result).values(), gain.in_brief(result), figures
+    for words in filter(None, (*account, minutes.two_sentences(result), grounds.maturity(result))):
         say()
         paragraph(words)
-    if watch := summary.watch_list(result):
-        say("\n  Watch list:")
-        for item in watch:
-            paragraph(item, bullet="- ")
+    for label, lines in page_one.notes(result).items():
+        say(f"\n  {label}:")
+        for line in lines:
+            paragraph(line, bullet="- ")
     say()
+    paragraph(asks.action(result))
+    say()
+
+
+def _show_headline(result: Result) -> None:
+    against = f"against {result.windows['reference'].label}" if terms.has_reference(result) else "with no reference"
+    windows = f"  {result.windows['monitor'].label} {against}  "
+    say(styled(result.run.model, "bold"), windows, verdict_text(result.verdict))
+    paragraph(summary.headline(result))

@@ -74,7 +74,8 @@ def lorenz(result: Result) -> Chart | None:
     chart = Chart("Lorenz curves", captions.lorenz(result), _windows(result, _SOLID, _DASHED))
     with _axes(chart, height=2.6) as axes:
         axes.plot([0, 1], [0, 1], color=RULE, linewidth=0.8)
-        for curve, pen in ((gini.reference_lorenz, _DASHED), (gini.monitor_lorenz, _SOLID)):
+        curves = {"reference": (gini.reference_lorenz, _DASHED), "monitor": (gini.monitor_lorenz, _SOLID)}
+        for curve, pen in (curves[role] for role in terms.roles(result)):
             _draw(axes, np.linspace(0, 1, len(curve)), curve, pen)
         across = f"Share of {outcome.exposure.lower()}, lowest prediction first"
         axes.set(xlim=(0, 1), ylim=(0, 1), xlabel=across, ylabel="Share of actual")
@@ -95,16 +96,17 @@ def bands(result: Result) -> list[Chart]:
     low, high = np.nanmin(both), np.nanmax(both)
     legend = _windows(result, _PENS[0], _HOLLOW, ", with 95% interval")
     charts = [
-        Chart("As predicted", captions.bands_as_priced(result), legend),
-        Chart("After rebalancing", captions.bands_rebalanced(result), legend),
+        Chart("A/E as predicted", captions.bands_as_priced(result), legend),
+        Chart("Rebalanced A/E", captions.bands_rebalanced(result), legend),
     ]
     for chart, (now, lows, highs, before) in zip(charts, (priced, level), strict=True):
         with _axes(chart) as axes:
             axes.axhline(1, color="black", linewidth=0.7)
-            _draw(axes, numbers - 0.22, before, _HOLLOW, markerfacecolor="white")
+            if terms.has_reference(result):
+                _draw(axes, numbers - 0.22, before, _HOLLOW, markerfacecolor="white")
             axes.vlines(numbers, lows, highs, color=NOW)
             _draw(axes, numbers, now, _PENS[0]._replace(line=""))
-            axes.set(xticks=numbers, xlabel="Band, lowest prediction first", ylabel="A/E", xlim=(0.4, len(cells) + 0.6))
+            axes.set(xticks=numbers, xlabel="Band, lowest prediction first", xlim=(0.4, len(cells) + 0.6))
             axes.set_ylim(low - (high - low) / 20, high + (high - low) / 20)
     return charts
 
@@ -138,7 +140,7 @@ def development(result: Result) -> Chart | None:
             ages, shares, errors = np.array([(p.age_months, p.share, p.se or 0) for p in patterns[name]]).T
             axes.fill_between(ages, shares - Z_95 * errors, shares + Z_95 * errors, color=pen.colour, alpha=0.18, lw=0)
             _draw(axes, ages, shares, pen, markersize=2.8)
-            chart.legend.append((pen, fmt.name(name, 30)))
+            chart.legend.append((pen, fmt.name(name, 30, among=patterns)))
             unsettled = np.flatnonzero(abs(shares - 1) > 0.005)
             settled = max(settled, ages[min(unsettled.max(initial=0) + 2, len(ages) - 1)])
         share = "Share reported" if grounds.only_reports_developed(result) else "Share of ultimate"
@@ -221,4 +223,5 @@ def _draw(axes: Axes, across: ArrayLike, up: ArrayLike, pen: Pen, **more: Any) -
 
 
 def _windows(result: Result, now: Pen, before: Pen, note: str = "") -> list[tuple[Pen, str]]:
-    return [(now, terms.label(result, "monitor") + note), (before, terms.label(result, "reference"))]
+    both = [(now, terms.label(result, "monitor") + note), (before, terms.label(result, "reference"))]
+    return both[: len(terms.roles(result))]

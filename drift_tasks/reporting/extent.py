@@ -4,13 +4,15 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from drift_tasks.assessment.result import Result
+from drift_tasks.assessment.result import METHOD_VERSION, Result
+from drift_tasks.reporting.wording import reasons
 from drift_tasks.stats.cells import Cell
 from drift_tasks.stats.psi import BinShare, FeatureDrift
 
 Row = TypeVar("Row", Cell, BinShare)
+Item = TypeVar("Item")
 
 _SHARES_A_PANEL, _SEGMENTS_A_PANEL = 14, 22
 _TREND_POINTS = 3
@@ -27,6 +29,10 @@ class Extent:
     @property
     def psi_rows(self) -> int:
         return 40 if self.full else 10
+
+    @property
+    def is_of_this_method(self) -> bool:
+        return self.result.method_version == METHOD_VERSION
 
     @property
     def is_too_thin(self) -> bool:
@@ -55,16 +61,16 @@ class Extent:
     def factors(self) -> list[str]:
         """Those behind a likely cause, then those with the clearest errors."""
         segments = self.result.segments
-        causes = {item.feature for item in self.result.brief if item.role == "cause"}
+        causes = {name for item in reasons.causes(self.result) for name in (item.feature, item.other_feature)}
         ranked = sorted(segments, key=lambda name: (name not in causes, -max(abs(c.z) for c in segments[name])))
         return ranked[: 12 if self.full else 2]
 
     def shares(self, drift: FeatureDrift) -> list[BinShare]:
-        return _most(_in_order(drift.shares, drift), lambda share: share.psi, _SHARES_A_PANEL)
+        return weightiest(in_order(drift.shares, drift), lambda share: share.psi, _SHARES_A_PANEL)
 
     def cells(self, feature: str) -> list[Cell]:
-        cells = _in_order(self.result.segments[feature], self.result.features[feature])
-        return _most(cells, lambda cell: abs(cell.z), _SEGMENTS_A_PANEL)
+        cells = in_order(self.result.segments[feature], self.result.features[feature])
+        return weightiest(cells, lambda cell: abs(cell.z), _SEGMENTS_A_PANEL)
 
     def scale(self, cells: Iterable[Cell]) -> "Scale":
         """Wide enough for all but the slightest segments, whose noise would flatten the rest."""
@@ -89,7 +95,7 @@ class Scale:
         return abs(ratio - 1) <= self.reach
 
 
-def _in_order(rows: Sequence[Row], drift: FeatureDrift) -> Sequence[Row]:
+def in_order(rows: Sequence[Row], drift: FeatureDrift) -> Sequence[Row]:
     """Puts group 2 before group 10, and leaves pooled and missing levels last."""
     own = set(drift.bins.levels)
 
@@ -99,7 +105,7 @@ def _in_order(rows: Sequence[Row], drift: FeatureDrift) -> Sequence[Row]:
     return sorted(rows, key=place)
 
 
-def _most(rows: Sequence[Row], weight: Callable[[Row], float], limit: int) -> list[Row]:
+def weightiest(rows: Sequence[Item], weight: Callable[[Item], Any], limit: int) -> list[Item]:
     """The weightiest rows, in their own order."""
-    kept = sorted(range(len(rows)), key=lambda at: -weight(rows[at]))[:limit]
+    kept = sorted(range(len(rows)), key=lambda at: weight(rows[at]), reverse=True)[:limit]
     return [rows[at] for at in sorted(kept)]

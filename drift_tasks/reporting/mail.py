@@ -12,8 +12,8 @@ from drift_tasks.decision.memory import SignOff
 from drift_tasks.decision.set_aside import SetAside
 from drift_tasks.reporting.pack import HTML, PDF, WORKBOOK
 from drift_tasks.reporting.templating import render
+from drift_tasks.reporting.wording import decision, page_one
 from drift_tasks.reporting.wording import formats as fmt
-from drift_tasks.reporting.wording import page_one
 
 _ATTACHMENTS = {
     PDF: ("application", "pdf"),
@@ -39,6 +39,7 @@ def compose_report(
     files = {name: f"{stem}-{name}" for name in _ATTACHMENTS if name in pack}
     values = {"result": result, "team": branding.team, "sign_off": sign_off, "note": note, "files": [*files.values()]}
     values |= {"set_aside": set_aside, "links": links, "caution": caution}
+    values["stands"] = not decision.in_force(result, sign_off, set_aside)
     message = _message(page_one.subject_line(result, sign_off, set_aside), "report", branding.mail_template, values)
     for name, filename in files.items():
         kind, subtype = _ATTACHMENTS[name]

@@ -13,7 +13,7 @@ from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
 from drift_tasks.reporting.prices import Experience, PriceError, price_error
 from drift_tasks.reporting.templating import logo_address, render
-from drift_tasks.reporting.wording import decision, history, summary, terms
+from drift_tasks.reporting.wording import asks, decision, history, summary, terms
 from drift_tasks.reporting.wording import formats as fmt
 
 _URGENCY = ("REFIT", "NO_VERDICT", "RECALIBRATE", None, "OK")
@@ -97,7 +97,7 @@ def described(model: ModelSummary, result: Result) -> ModelSummary:
     level, recent = result.facts["monitor"].level, result.trend.periods[-_RECENT_PERIODS:]
     words = {
         "headline": summary.headline(result),
-        "mend": summary.action(result) if result.blockers else None,
+        "mend": asks.action(result) if result.blockers else None,
         "ae": level.ratio if level and not result.blockers else None,
         "trend": history.trend_status(result),
         "trend_alarm": bool(result.trend.alarm),

@@ -13,6 +13,7 @@ from drift_tasks.reporting.challenge_pack import challenge_page, challenge_workb
 from drift_tasks.reporting.extent import Extent
 from drift_tasks.reporting.pdf import NoPdfError, typeset
 from drift_tasks.reporting.templating import check_override, logo_address, render
+from drift_tasks.reporting.wording import decision
 from drift_tasks.reporting.workbook import render_workbook
 
 log = logging.getLogger(__name__)
@@ -66,6 +67,7 @@ def render_html(
         provenance=provenance or {},
         sign_off=sign_off,
         set_aside=set_aside,
+        stands=not decision.in_force(result, sign_off, set_aside),
         charts=charts,
         tables=tables,
     )

@@ -8,7 +8,7 @@ from typing import Any
 
 from drift_tasks.errors import DriftError
 
-_PAGE_ONE_SIZES = (9, 8.6, 8.2, 7.8, 7.4, 7)  # points: the largest at which page one fits is used
+_PAGE_ONE_SIZES = (10, 9.3, 8.6, 8, 7.5, 7)  # points: the largest at which page one fits is used
 _PAGE_ONE_END = "<!-- end of page one -->"
 _typesetting = Lock()  # Pango's font maps are not safe to share between threads
 

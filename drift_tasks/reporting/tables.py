@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from drift_tasks.assessment.result import Result
+from drift_tasks.assessment.result import METHOD_VERSION, Result
 from drift_tasks.decision.evidence import Role
 from drift_tasks.decision.thresholds import Thresholds
+from drift_tasks.reporting.constants import named_numbers
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording import grounds, history, terms
 
@@ -16,7 +17,8 @@ class Style(NamedTuple):
     excel: str
 
 
-TEXT = Style(lambda text: fmt.name(text, 120), "General")
+_LONGEST_TEXT = 120
+TEXT = Style(str, "General")
 COUNT = Style(fmt.count, "#,##0")
 AMOUNT = Style(fmt.count, "#,##0.0")
 RATIO = Style(fmt.fixed, "0.000")
@@ -40,11 +42,20 @@ class Exhibit:
         return [style is TEXT for style in self.columns.values()]
 
     def shown(self) -> list[list[str]]:
-        styles = self.columns.values()
-        return [
-            [fmt.NOTHING if value is None else style.show(value) for value, style in zip(row, styles, strict=True)]
-            for row in self.rows
-        ]
+        def show(value: Any, column: int, style: Style) -> str:
+            if value is None:
+                return fmt.NOTHING
+            if style is TEXT:
+                return fmt.name(value, _LONGEST_TEXT, among=(row[column] for row in self.rows if row[column]))
+            return style.show(value)
+
+        styles = list(enumerate(self.columns.values()))
+        return [[show(value, *style) for value, style in zip(row, styles, strict=True)] for row in self.rows]
+
+    def without(self, *names: str) -> "Exhibit":
+        kept = {at: name for at, name in enumerate(self.columns) if name not in names}
+        columns = {name: self.columns[name] for name in kept.values()}
+        return Exhibit(self.title, columns, [[row[at] for at in kept] for row in self.rows])
 
 
 def psi(result: Result) -> Exhibit:
@@ -62,7 +73,8 @@ def psi(result: Result) -> Exhibit:
         )
         for name, d in ((terms.PREDICTION, result.prediction), *result.features.items())
     ]
-    return Exhibit("PSI", columns | {"Missing before": SHARE, "Missing now": SHARE}, rows)
+    columns |= {"Missing before": SHARE, "Missing now": SHARE}
+    return Exhibit("PSI", columns, rows if terms.has_reference(result) else [])
 
 
 def gini(result: Result) -> Exhibit:
@@ -76,6 +88,8 @@ def gini(result: Result) -> Exhibit:
         if each := test.adjusted:
             rows.append((name, each.benchmark, test.monitor_ranking.gini, each.change, each.se, each.z, each.p))
     columns = {"Gini": TEXT, "Before": RATIO, "Now": RATIO, "Change": RATIO, "SE": RATIO, "z": SCORE, "p": P_VALUE}
+    if not terms.has_reference(result):
+        return Exhibit("Gini", columns, rows[:2]).without("Before", "Change", "SE", "z", "p")
     return Exhibit("Gini", columns, rows)
 
 
@@ -83,7 +97,7 @@ def murphy(result: Result) -> Exhibit:
     rows = [
         (terms.label(result, role), m.deviance, m.unc, m.dsc, m.mcb, m.gmcb, m.gmcb_p, m.lmcb, m.lmcb_floor, m.lmcb_p)
         for role, m in zip(_BOTH, (result.reference_murphy, result.murphy), strict=True)
-        if m
+        if m and role in terms.roles(result)
     ]
     columns = {"Window": TEXT} | dict.fromkeys(("Deviance", "UNC", "DSC", "MCB", "GMCB"), DEVIANCE)
     return Exhibit(
@@ -95,11 +109,12 @@ def level(result: Result) -> Exhibit:
     rows = [
         (terms.label(result, role), ae.actual, ae.expected, f.reported_share, f.raw_ae, ae.ratio, ae.low, ae.high)
         for role, f in result.facts.items()
-        if (ae := f.ae)
+        if (ae := f.ae) and role in terms.roles(result)
     ]
     known = "Reported" if grounds.only_reports_developed(result) else "Developed"
-    columns = {"Window": TEXT, "Actual": COUNT, "Expected": AMOUNT, known: SHARE, "Raw A/E": RATIO}
-    return Exhibit("Level", columns | {"Adjusted A/E": RATIO, "95% from": RATIO, "95% to": RATIO}, rows)
+    ae_name = f"A/E of {terms.given(result).noun}" if result.complement else "A/E"
+    columns = {"Window": TEXT, "Actual": COUNT, "Expected": AMOUNT, known: SHARE, f"Raw {ae_name}": RATIO}
+    return Exhibit("Level", columns | {f"Adjusted {ae_name}": RATIO, "95% from": RATIO, "95% to": RATIO}, rows)
 
 
 def large_losses(result: Result) -> Exhibit:
@@ -110,7 +125,7 @@ def large_losses(result: Result) -> Exhibit:
             *_figures(facts.concentration, "share", "ae_without"),
         )
         for role, facts in result.facts.items()
-        if facts.excess or facts.concentration
+        if (facts.excess or facts.concentration) and role in terms.roles(result)
     ]
     excess = terms.given(result).heading("Excess")
     columns = {"Window": TEXT, "Rows over the cap": COUNT, excess: COUNT, "Share of total": SHARE}
@@ -151,8 +166,8 @@ def trend_tests(result: Result) -> Exhibit:
 def reconciliation(result: Result) -> Exhibit:
     rows = [
         (terms.label(result, role), table.table, prefix + line.label, line.rows, line.exposure, line.actual)
-        for role, window in result.windows.items()
-        for table in window.reconciliation
+        for role in terms.roles(result)
+        for table in result.windows[role].reconciliation
         for prefix, lines in (
             ("", [table.received]),
             ("Left out: ", table.left_out),
@@ -172,6 +187,12 @@ def thresholds(result: Result) -> Exhibit:
         for key, field in Thresholds.model_fields.items()
     ]
     return Exhibit("Thresholds", {"Meaning": TEXT, "Setting": TEXT, "Value": SETTING, "Default": SETTING}, rows)
+
+
+def constants(result: Result) -> Exhibit:
+    """None for a run of an earlier method, which had others."""
+    rows = named_numbers() if result.method_version == METHOD_VERSION else []
+    return Exhibit("Constants", dict.fromkeys(("Part", "File", "Name", "Value", "Reason"), TEXT), rows)
 
 
 def _figures(holder: object, *names: str) -> list[float | None]:

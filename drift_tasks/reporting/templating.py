@@ -11,22 +11,31 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, TemplateError, m
 
 from drift_tasks.config.branding import LOGO_TYPES, Branding
 from drift_tasks.errors import InputError
-from drift_tasks.reporting import challenger_tables, gain_tables, triangles
+from drift_tasks.reporting import challenger_tables, gain_tables, picture, triangles
 from drift_tasks.reporting.palette import VERDICT_STYLES
 from drift_tasks.reporting.wording import (
+    asks,
     captions,
     challenger,
+    context,
     decision,
+    diagnosis,
+    findings,
     formats,
     gain,
     grounds,
     history,
+    minutes,
+    names,
+    options,
     page_one,
+    reasons,
     remedy,
     site,
     summary,
     terms,
     tree,
+    watch,
 )
 
 
@@ -77,10 +86,33 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    wording = (decision, site, grounds, captions, challenger, gain, history, page_one, remedy, summary, terms, tree)
+    wording = (
+        asks,
+        captions,
+        challenger,
+        context,
+        decision,
+        diagnosis,
+        findings,
+        gain,
+        grounds,
+        history,
+        minutes,
+        names,
+        options,
+        page_one,
+        reasons,
+        remedy,
+        site,
+        summary,
+        terms,
+        tree,
+        watch,
+    )
     environment.globals |= {module.__name__.rpartition(".")[2]: module for module in wording}
     environment.globals |= {
         "fmt": formats,
+        "picture": picture,
         "triangles": triangles,
         "challenger_tables": challenger_tables,
         "gain_tables": gain_tables,

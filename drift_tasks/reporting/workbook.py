@@ -10,9 +10,22 @@ from xlsxwriter import Workbook
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.memory import SignOff
 from drift_tasks.decision.set_aside import SetAside
-from drift_tasks.reporting import challenger_tables, gain_tables, tables, triangles
-from drift_tasks.reporting.tables import AMOUNT, P_VALUE, RATIO, SCORE, SETTING, SHARE, TEXT, Exhibit
-from drift_tasks.reporting.wording import decision, page_one, remedy, summary, terms, tree
+from drift_tasks.reporting import challenger_tables, gain_tables, picture, tables, triangles
+from drift_tasks.reporting.tables import AMOUNT, COUNT, P_VALUE, RATIO, SCORE, SETTING, SHARE, TEXT, Exhibit
+from drift_tasks.reporting.wording import (
+    context,
+    decision,
+    diagnosis,
+    findings,
+    life,
+    minutes,
+    page_one,
+    remedy,
+    shapes,
+    terms,
+    tree,
+    watch,
+)
 from drift_tasks.stats.cells import Cell
 
 _CELL_COLUMNS = {
@@ -33,6 +46,10 @@ _CELL_COLUMNS = {
     "change": ("Move beyond the book’s", SHARE),
     "change_p": ("p of the move", P_VALUE),
 }
+_OF_THE_REFERENCE = (
+    *(name for key, (name, _) in _CELL_COLUMNS.items() if key.startswith(("reference", "change"))),
+    *("Before", "PSI", "Share of actual before"),
+)
 _WIDEST = 100
 _UNDATED = datetime(2000, 1, 1)  # in place of the clock, so that one result always gives the same bytes
 
@@ -43,9 +60,11 @@ def render_workbook(
     sign_off: SignOff | None = None,
     set_aside: SetAside | None = None,
 ) -> bytes:
-    return write_workbook(
-        terms.title(result), [_summary(result, provenance or {}, sign_off, set_aside), *_sheets(result)]
-    )
+    stands = not decision.in_force(result, sign_off, set_aside)
+    sheets = [_summary(result, provenance or {}, sign_off, set_aside), *_sheets(result, with_factor=stands)]
+    if not terms.has_reference(result):
+        sheets = [sheet.without(*_OF_THE_REFERENCE) for sheet in sheets]
+    return write_workbook(terms.title(result), sheets)
 
 
 def write_workbook(title: str, sheets: Sequence[Exhibit]) -> bytes:
@@ -58,14 +77,20 @@ def write_workbook(title: str, sheets: Sequence[Exhibit]) -> bytes:
     return content.getvalue()
 
 
-def _sheets(result: Result) -> list[Exhibit]:
+def _sheets(result: Result, *, with_factor: bool) -> list[Exhibit]:
     segments = [((name, cell.label), cell) for name, cells in result.segments.items() for cell in cells]
     bands = [((cell.label,), cell) for cell in (result.autocalibration.bands if result.autocalibration else [])]
-    brief = [((remedy.role(item), remedy.subject(item)), item) for item in result.brief if result.verdict == "REFIT"]
+    brief = [
+        ((remedy.role(item), remedy.subject(item, result)), item.cell, item.cell.excess if item.cell else None)
+        for item in result.brief
+        if result.verdict == "REFIT"
+    ]
     return [
         tables.level(result),
-        _remedy(result),
-        _cells("Brief", ("Role", "Where"), [(names, item.cell, item.excess) for names, item in brief]),
+        _remedy(result, with_factor=with_factor),
+        _findings(result),
+        _pictures(result),
+        _cells("Brief", ("Role", "Where"), brief),
         *gain_tables.sheets(result),
         *(challenger_tables.sheets(result.challenger) if result.challenger else []),
         tables.psi(result),
@@ -82,6 +107,7 @@ def _sheets(result: Result) -> list[Exhibit]:
         tables.trend_tests(result),
         tables.reconciliation(result),
         tables.thresholds(result),
+        tables.constants(result),
     ]
 
 
@@ -92,25 +118,66 @@ def _summary(
         *[("Data", terms.SYNTHETIC)] * result.run.synthetic,
         *(page_one.identity(result) | {"Model": result.run.model}).items(),
         *decision.summary_lines(result, sign_off, set_aside).items(),
-        ("Evidence", summary.evidence(result)),
+        *diagnosis.paragraphs(result).items(),
+        ("For the minutes", minutes.two_sentences(result)),
+        ("Evidence", minutes.evidence(result)),
+        *(("This version", line) for line in life.lines(result)),
         *[("Outcome tested", terms.complement_note(result))] * result.complement,
         *((node.question, node.answer) for node in tree.path(result) if node.answer),
         ("Textbook tree", tree.textbook(result)),
-        *(("Watch list", line) for line in summary.watch_list(result)),
-        *(("Standing weakness", line) for line in summary.weaknesses(result)),
-        *page_one.context(result).items(),
+        *(("Watch list", line) for line in watch.lines(result)),
+        *(("Standing weakness", findings.weakness(found, result)) for found in result.standing),
+        *context.lines(result).items(),
         *provenance.items(),
     ]
     return Exhibit("Summary", {"Item": TEXT, "This run": TEXT}, rows)
 
 
-def _remedy(result: Result) -> Exhibit:
+def _findings(result: Result) -> Exhibit:
+    """On their pooled periods. The sheets of cells, the brief among them, are of this period alone."""
+    found = [each for question in result.questions for each in question.findings]
+    rows = [
+        (
+            each.kind.step,
+            each.kind,
+            shapes.subject(each, result),
+            each.since,
+            each.periods,
+            each.size,
+            each.low,
+            each.high,
+            each.excess,
+            each.p,
+        )
+        for each in found
+    ]
+    columns = dict.fromkeys(("Step", "Kind", "Where", "From"), TEXT) | {"Periods": COUNT}
+    columns |= dict.fromkeys(("Size", "95% from", "95% to"), RATIO) | {"Excess": AMOUNT, "p": P_VALUE}
+    return Exhibit("Findings", columns, rows)
+
+
+def _pictures(result: Result) -> Exhibit:
+    causes = [picture.of_cause(item, result) for item in result.brief if item.finding and result.verdict == "REFIT"]
+    drawn = {each.title: each for each in (picture.for_page_one(result), *causes) if each}
+    rows = [
+        (title, bar.group, bar.label, bar.error, bar.low, bar.high, bar.before)
+        for title, each in drawn.items()
+        for bar in each.bars
+    ]
+    columns = dict.fromkeys(("Chart", "Group", "Bar"), TEXT)
+    return Exhibit("Charts", columns | dict.fromkeys(("Error", "95% from", "95% to", "Before"), SHARE), rows)
+
+
+def _remedy(result: Result, *, with_factor: bool) -> Exhibit:
     rows: list[tuple[Any, ...]] = []
-    if (fix := result.recalibration) and result.verdict == "RECALIBRATE":
+    if (level := result.pooled and result.pooled.level) and level.periods > 1:
+        rows.append((f"Pooled {terms.tested_ae(result)} from {level.since}", level.ratio, level.low, level.high))
+    if with_factor and result.factor_to_apply and (fix := result.recalibration):
+        factor = "Interim factor" if result.verdict == "REFIT" else "Factor"
         if fix.odds_factor:
-            rows.append(("Factor on the odds", fix.odds_factor, fix.odds_low, fix.odds_high))
+            rows.append((f"{factor} on the odds", fix.odds_factor, fix.odds_low, fix.odds_high))
         else:
-            rows.append(("Factor on the predictions", fix.factor, fix.low, fix.high))
+            rows.append((f"{factor} on the predictions", fix.factor, fix.low, fix.high))
         rows.append(("Change of intercept", fix.intercept_change, None, None))
     if change := result.rate_change:
         parts = {"in all": change.total, "mix": change.mix, "level": change.level, "the rest": change.rest}
@@ -121,7 +188,9 @@ def _remedy(result: Result) -> Exhibit:
     return Exhibit("Remedy and power", {"Figure": TEXT, "Value": RATIO, "95% from": RATIO, "95% to": RATIO}, rows)
 
 
-def _cells(title: str, headings: Sequence[str], rows: Sequence[tuple[Sequence[str], Cell | None, float]]) -> Exhibit:
+def _cells(
+    title: str, headings: Sequence[str], rows: Sequence[tuple[Sequence[str], Cell | None, float | None]]
+) -> Exhibit:
     return Exhibit(
         title,
         dict.fromkeys(headings, TEXT) | dict(_CELL_COLUMNS.values()) | {"Excess after rebalancing": AMOUNT},

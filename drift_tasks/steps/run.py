@@ -22,7 +22,7 @@ class Run(Frozen):
 
 class Finished(Frozen):
     verdict: Verdict
-    factor: float | None  # only with RECALIBRATE
+    factor: float | None  # with RECALIBRATE, or an interim one with REFIT
     escalate: bool
     headline: str
     folder: str

@@ -117,7 +117,7 @@ def _finished(progress: RunInProgress, publish: bool = True) -> Finished:
         refresh_site(config, progress.record, [run.model])
     return Finished(
         verdict=result.verdict,
-        factor=result.recalibration.to_apply if result.recalibration and result.verdict == "RECALIBRATE" else None,
+        factor=result.factor_to_apply,
         escalate=result.escalate,
         headline=headline(result),
         folder=str(folder.path),

@@ -252,7 +252,7 @@ _CASES = {
     "segment": lambda: drifted(in_london(1.6)),
     "flatter": lambda: drifted(lambda frame: frame.risk**-0.5),
     "steeper": lambda: drifted(lambda frame: frame.risk**0.5),
-    "standing": lambda: judge(*(book(seed, truth=lambda frame: 0.95 * in_london(1.5)(frame)) for seed in (1, 2))),
+    "standing": lambda: judge(*(book(seed, truth=in_london(1.25)) for seed in (1, 2))),
     "younger": lambda: judge(book(1, youngest=30), book(2)),
     "thin": lambda: drifted(rows=500),
     "disaster": lambda: drifted(lambda frame: 2.6),

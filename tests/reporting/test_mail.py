@@ -5,7 +5,7 @@ import pytest
 
 from drift_tasks.config.branding import Branding
 from drift_tasks.reporting.mail import compose_failure, compose_report
-from drift_tasks.reporting.wording import summary
+from drift_tasks.reporting.wording import asks, diagnosis, minutes, watch
 from tests.reporting.books import ACCEPTED, AWKWARD, case, renamed
 
 PACK = {"report.html": "<p>£</p>".encode(), "report.pdf": b"%PDF\x00\xff", "tables.xlsx": b"PK\x03\x04"}
@@ -37,9 +37,10 @@ def test_the_subject_has_the_verdict_and_both_bodies_the_essentials(name, subjec
     result = case(name)
     message = received(compose_report(result, PACK, Branding()))
     assert re.fullmatch(rf"{subject} motor, 2025Q3 \(synthetic data\)", message["Subject"])
+    account = *diagnosis.paragraphs(result).values(), *watch.lines(result, with_p=False)
     for body in bodies(message):
         body = " ".join(body.replace("&lt;", "<").replace("&gt;", ">").split())
-        for part in (summary.action(result), summary.evidence(result), *summary.watch_list(result), "31 October 2025"):
+        for part in (asks.action(result), minutes.two_sentences(result), *account, "31 October 2025"):
             assert part in body
 
 

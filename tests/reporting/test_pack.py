@@ -15,11 +15,11 @@ from drift_tasks.config.loading import validate
 from drift_tasks.reporting.mail import compose_report
 from drift_tasks.reporting.overview import FailedRun, ModelSummary
 from drift_tasks.reporting.pack import check_templates, render_html, render_pack
-from drift_tasks.reporting.wording import summary
+from drift_tasks.reporting.wording import minutes, summary, watch
 from drift_tasks.reporting.workbook import render_workbook
 from tests.reporting.books import ACCEPTED, AWKWARD, CASES, LOGO, book, case, judge, renamed, wide
 from tests.reporting.summaries import overview, summary_of
-from tests.support.needs import ROOT, real_book
+from tests.support.needs import ROOT, real_book, slow
 
 
 def words(html):
@@ -34,12 +34,15 @@ def sheets(result):
     return load_workbook(BytesIO(render_workbook(result)))
 
 
-@pytest.mark.parametrize("name", CASES)
+QUICK = ["ok", "renewal", "pocket", "first_period", "immature"]
+
+
+@pytest.mark.parametrize("name", [*QUICK, *slow(*(name for name in CASES if name not in QUICK))])
 def test_every_kind_of_run_has_a_whole_pack(name):
     result = case(name)
     html = render_html(result, full=True)
     text = words(html)
-    for sentence in (summary.headline(result), summary.evidence(result), *summary.watch_list(result)):
+    for sentence in (summary.headline(result), minutes.evidence(result), *watch.lines(result)):
         assert sentence in text
     assert not re.search(r"\b(None(?! o[fn])|nan|inf)\b|\.\.|\ba [aeio]", text)
     assert html.count("<figure") == html.count("<figcaption")
@@ -52,7 +55,7 @@ def test_a_real_book_with_old_misfit_shows_its_factor_and_its_weaknesses():
     columns = {"actual": "claims", "predicted": "predicted_freq", "exposure": "exposure"}
     result = assess(panel[panel.year == 2002], panel[panel.year == 2007], features=["power"], resamples=0, **columns)
     text = words(render_html(result))
-    assert "Multiply every prediction by 0.865" in text
+    assert "ultiply every prediction by 0.865" in text
     assert "Standing weaknesses" in text
     assert "assumed to be mature" in text
     assert "Synthetic" not in text
@@ -63,7 +66,7 @@ def test_routine_mode_is_brief_but_a_refit_carries_its_brief():
     governance = result.model_copy(update={"run": result.run.model_copy(update={"mode": "governance"})})
     brief, full = render_html(result), render_html(governance)
     assert "Brief for the refit" in brief
-    assert sections(full) - sections(brief) == {"methods"}
+    assert sections(full) - sections(brief) == {"methods", "constants"}
     assert len(words(brief)) < 0.8 * len(words(full))
     assert "methods" in sections(render_html(result, Branding(always_full=True)))
     assert set(render_pack(result)) == {"report.html", "tables.xlsx"}
@@ -75,10 +78,13 @@ def test_tests_on_unfit_data_are_hidden_or_marked():
     assert "factors" in sections(render_html(case("disaster")))
 
 
-def test_a_factor_is_recommended_only_with_recalibrate():
-    for name in ("ok", "segment", "disaster"):
-        assert "Multiply" not in render_html(case(name), full=True)
-        assert not any("Factor on" in str(row) for sheet in sheets(case(name)) for row in sheet.values)
+def test_a_factor_is_recommended_only_with_recalibrate_or_as_an_interim_one():
+    for name in ("ok", "disaster"):
+        assert "ultiply every" not in render_html(case(name), full=True)
+        assert not any("actor on the" in str(row) for sheet in sheets(case(name)) for row in sheet.values)
+    refit = case("refit_and_level")
+    figures = {row[0]: row[1] for row in sheets(refit)["Remedy and power"].values}
+    assert figures["Interim factor on the predictions"] == pytest.approx(refit.factor_to_apply)
 
 
 def test_a_changed_threshold_is_printed_beside_its_default():
@@ -93,6 +99,7 @@ def test_a_known_sign_off_replaces_the_blanks():
     assert "Signature" not in signed
 
 
+@pytest.mark.slow
 def test_rendering_is_the_same_in_any_thread_and_under_any_plotting_style():
     results = [case("decaying"), case("developed")] * 2
     alone = [render_pack(result) for result in results[:2]]
@@ -109,7 +116,7 @@ def test_a_missing_pdf_library_costs_only_the_pdf(monkeypatch, caplog):
     assert "pdf extra" in caplog.text
 
 
-@pytest.mark.parametrize("features", [20, 200])
+@pytest.mark.parametrize("features", [20, *slow(200)])
 def test_the_size_is_bounded(features):
     result = wide(features)
     html = render_html(result, full=True)

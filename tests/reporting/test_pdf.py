@@ -30,7 +30,7 @@ def test_the_fullest_page_one_fits_one_sheet_of_a4(tmp_path):
         render_pack(case("crowded"), Branding(team="Pricing", logo=tmp_path / "logo.svg"), full=True)
     )
     assert (round(first.mediabox.width), round(first.mediabox.height)) == (595, 842)
-    for part in ("REFIT", "Watch list", "Open actions", "Signature", "Reason", "Page 1 of"):
+    for part in ("REFIT", "Watch list", "first called for in 2025Q1", "Signature", "Reason", "Page 1 of"):
         assert part in first.extract_text()
     assert second.extract_text().startswith("Brief for the refit")
 

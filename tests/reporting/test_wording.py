@@ -5,38 +5,62 @@ from typing import get_args
 import pytest
 
 from drift_tasks.decision.blockers import Blocker
-from drift_tasks.decision.findings import Finding, Kind, Question, Step
+from drift_tasks.decision.findings import STEPS, Finding, Kind, Question
 from drift_tasks.decision.memory import EarlierVerdict, PastPeriod, SignOff
-from drift_tasks.reporting.wording import captions, findings, grounds, history, page_one, remedy, summary, tree
+from drift_tasks.reporting.wording import (
+    asks,
+    captions,
+    context,
+    diagnosis,
+    findings,
+    grounds,
+    history,
+    minutes,
+    page_one,
+    remedy,
+    summary,
+    tree,
+    watch,
+)
 from drift_tasks.reporting.wording import formats as fmt
-from tests.reporting.books import ACCEPTED, CASES, book, case
+from tests.reporting.books import ACCEPTED, CASES, book, case, drifted, series
 
-# The case, its step, and what its headline, action and evidence must say.
+OVERRIDE = SignOff(decision="override", verdict="RECALIBRATE", factor=1.06, by="Chair", at=ACCEPTED.at, reason="Why")
+
+# The case, its step, and what its headline, its action, and its account and evidence must say.
 BRANCHES = [
-    ("ok", None, "No material drift", "Leave the model as it is", "could be chance|no fall"),
-    ("small", None, "too few to rule out", "Leave the model", "noise alone could give"),
-    ("season", None, "No material drift", "review the watch list", "looks seasonal: 2023Q4"),
+    ("ok", None, "No material drift", "^Leave the model as it is.$", "within what chance explains"),
+    ("small", None, "too few to rule out", "Leave the model", "weak evidence of health"),
+    ("season", None, "No material drift", "review the watch list", "8.0% more. That looks seasonal"),
     ("younger", None, "No material drift", "retraining trigger calls for a review", "mix of business"),
-    ("ok_but_open", None, "No material drift", "REFIT of 2025Q1 is still open", "A/E of 0.99"),
+    ("ok_but_open", None, "earlier refit is still due", "^Refit the model, as first called for in 2025Q1", "0.99"),
+    ("withdrawn", None, "No material drift", r"^Leave .* withdraws the recalibration \(× 1.070\) .* 2025Q1", "0.99"),
     ("level", "3", r"claim frequency is \S+% above", "Multiply every prediction by 1.", "p < 0.001"),
-    ("creeping", "3", "creeping above", "The trend calls for this", "crept up by .* global creep"),
-    ("severity", "3", "average claim cost is", "log scale", r"£\S+m of claims against £"),
-    ("lapse", "3", "rate of lapses", "odds of lapses by 1.2.*logit scale", r"\d lapses against"),
-    ("renewal", "3", r"non-renewals is \S+ above", "odds of renewals by 0.[78]", "the rarer outcome"),
-    ("flatter", "1", "ranks risks less well", "Model Committee", "significant and material.*too steep"),
-    ("decaying", "1", "ranks risks less well", "Model Committee", "has slid by .* local creep"),
-    ("steeper", "2a", "relativities no longer fit", "Model Committee", "too flat.*there is no fall"),
-    ("segment", "2b", "region “London” is too low", "Model Committee", "likely cause is the region segment “London”"),
-    ("burning_cost", "2b", "“London” is too low", "Model Committee", r"\(EUR \S+ more\)"),
-    ("new_segment", "2b", "“London”, a new segment", "Model Committee", "is new since 2024Q3"),
-    ("anchor", "2b", "“London” is too low", "Model Committee", "moved that way since 2023Q3"),
-    ("gross", "2c", "grossly wrong", "Model Committee", "25% or more is gross"),
-    ("open_refit", "open_refit", "2025Q1 is still outstanding", "since 2025Q1", "rolling reference cannot clear"),
+    ("level_again", "3", "above", r"replaces the recalibration \(× 1.080\) first called for in 2025Q1", "In 2025Q3"),
+    ("pooled_level", "3", "above expected over 4 quarters", r"by 1.0\d\d.$", "Over the 4 quarters from 2023Q4"),
+    ("creeping", "3", r"over \d quarters", "Multiply", r"built up from about 2024Q\d, .* all risks \(GMCB\)"),
+    ("severity", "3", "average claim cost is", "capped losses only", r"about £\S+m a year too little"),
+    ("lapse", "3", "rate of lapses", "odds of lapses by 1.2", r"\d lapses against"),
+    ("renewal", "3", r"non-renewals is \S+ above", "odds of renewals by 0.[78]", "rarer outcome"),
+    ("flatter", "1", "ranks risks less well", "Approve a refit", "too steep.*significant and material"),
+    ("decaying", "1", "ranks risks less well", "Approve a refit", r"built up from about 202.*local \(LMCB\)"),
+    ("steeper", "2a", "too little of the difference", "is optional", "under-predicted the claim frequency of high"),
+    ("slope", "2a", "under-predicts .* at low values of driver_age", "Approve a refit", "fell at high ones"),
+    ("segment", "2b", "under-predicts .* region “London”", "Approve a refit", "likely cause is region “London”"),
+    ("refit_and_level", "2b", "“London”", r"Until the refit is live, multiply every prediction by 1.1", "whole book"),
+    ("refit_again", "2b", "“London”", "^Refit the model, as first called for in 2025Q1", "worse than in 2024Q3"),
+    ("pooled_segment", "2b", "“London”", "Approve a refit", "^Over the 3 quarters from 2023Q4"),
+    ("burning_cost", "2b", "“London”", "Approve a refit", r"\(EUR \S+ more\).* about EUR \S+ a year"),
+    ("new_segment", "2b", "“London”, a new segment", "Approve a refit", "is new since 2024Q3"),
+    ("pocket", "2b", r"driver_age (up to|under) 3\d with area Urban", "Approve a refit", r"\d% of the expected"),
+    ("spread", "2b", "each drifted a little", "Approve a refit", "small errors in many factors"),
+    ("old_misfit", "2c", "A refit would remove", "Approve a refit", r"“London” needs \d+% more.*already there"),
+    ("gross", "2c", "grossly wrong", "Approve a refit", "25% or more is gross"),
     ("thin", "0", "too few outcomes", "^Use longer periods[^.]*.$", r"2024Q3 \(the reference\) had \d+ claims"),
     ("no_claims", "0", "data look wrong", "^Check that the outcomes are complete", "had 0 claims"),
     ("disaster", "0", "real disaster", "tell the Model Committee", "plausible range of 0.5 to 2"),
     ("unlabelled", "0", "no outcomes", "Load the outcomes", "no known outcome for 2025Q3"),
-    ("defaulted", "0", "collapsed to one value", "scoring ran", "75% of the book .* against <0.1% in 2024Q3"),
+    ("defaulted", "0", "collapsed to one value", "scoring ran", "75% of the book .* against (0|<0.1)% in 2024Q3"),
     ("immature", "0", "Too little of the claims is known", "on or after .* December 2025", "20% .* need 40%"),
     ("short_history", "0", "history is too short", "on or after 31 March 2026", "late claims"),
     ("uncertain", "0", "too uncertain", "Wait for the claims", "error of 20%; the tests need 10% or less"),
@@ -50,25 +74,26 @@ def test_each_branch_of_the_rule_has_its_own_words(name, step, headline, action,
     result = case(name)
     assert result.step == step
     assert re.search(headline, summary.headline(result))
-    assert re.search(action, summary.action(result))
-    assert re.search(evidence, summary.evidence(result))
+    assert re.search(action, asks.action(result))
+    assert re.search(evidence, " ".join([*diagnosis.paragraphs(result).values(), minutes.evidence(result)]))
 
 
 def test_the_branches_cover_every_step_and_every_blocker():
-    assert {step for _, step, *_ in BRANCHES} == {None, *get_args(Step)}
+    assert {step for _, step, *_ in BRANCHES} == {None, *STEPS}
     causes = {blocker.cause for name, *_ in BRANCHES for blocker in case(name).blockers}
-    assert causes == set(get_args(Blocker.model_fields["cause"].annotation))
+    worded_with_the_checks_of_a_load = {"hole", "repeats", "scores"}
+    assert causes | worded_with_the_checks_of_a_load == set(get_args(Blocker.model_fields["cause"].annotation))
 
 
 def test_the_paragraph_quotes_the_figures_of_its_run():
     result, frame = case("level"), book(2, truth=lambda frame: 1.12)
     actual, expected = frame.actual.sum(), (frame.predicted * frame.exposure).sum()
-    text = summary.evidence(result).replace("−", "-")
+    text = minutes.evidence(result).replace("−", "-")
     assert f"{actual:,} claims against {expected:,.0f} expected, an A/E of {actual / expected:.3f}" in text
     assert f"(z = {result.gini.z:.2f}, p = {result.gini.p:.2f})" in text
     quoted = [float(figure) for figure in re.findall(r"MCB\) is ([\d.]+)", text)]
     assert quoted == pytest.approx([result.murphy.gmcb, result.murphy.lmcb], rel=0.005)
-    assert f"by {actual / expected:.3f} (95%" in summary.action(result)
+    assert f"by {actual / expected:.3f}." in asks.action(result)
 
 
 def test_the_quoted_odds_factor_balances_the_book():
@@ -77,11 +102,35 @@ def test_the_quoted_odds_factor_balances_the_book():
     assert (odds / (1 + odds)).sum() == pytest.approx(frame.actual.sum(), rel=2e-4)
 
 
-def test_an_unapplied_factor_is_replaced_and_not_compounded():
-    earlier = EarlierVerdict(period="2025Q2", version="4.2", verdict="RECALIBRATE", factor=1.08)
-    result = case("level").model_copy(update={"open_actions": [earlier]})
-    assert summary.action(result).endswith("This replaces the factor of 2025Q2: do not apply both.")
-    assert "2025Q2 is not yet recorded as applied" in page_one.context(result)["Open actions"]
+@pytest.mark.parametrize(
+    ("name", "call", "words"),
+    [
+        ("segment", {"verdict": "RECALIBRATE"}, "This factor replaces the recalibration (× 1.080) first called for in"),
+        ("level", {"verdict": "REFIT"}, "The refit first called for in 2025Q1 is still due."),
+        ("thin", {"verdict": "RECALIBRATE"}, "first called for in 2025Q1 is still to be applied."),
+        ("ok", {"verdict": "OK", "sign_off": OVERRIDE}, "Apply the recalibration (× 1.060) first called for in 2025Q1"),
+    ],
+)
+def test_an_open_action_is_settled_in_the_action(name, call, words):
+    earlier = EarlierVerdict(period="2025Q1", updated="2025Q2", version="4.2", factor=1.08, **call)
+    action = asks.action(case(name).model_copy(update={"open_actions": [earlier]}))
+    assert words in action
+    assert "Leave the model" not in action
+
+
+def test_a_short_recalibrate_may_be_a_season_until_a_year_is_seen_or_configured():
+    def shifted(**settings):
+        result = drifted(lambda frame: 1.2, 20_000, resamples=0, **settings)
+        assert result.verdict == "RECALIBRATE"
+        return asks.action(result)
+
+    assert "may be a season" in shifted()
+    assert "season" not in shifted(seasonal_factors=[1, 1, 1, 1])
+    assert "season" not in shifted(periods=("2023", "2024"))
+    assert "season" not in asks.action(case("pooled_level"))
+    after_a_year = series(lambda step: lambda frame: 1.3 if step > 4 else 1, 5, 20_000, features={})
+    assert (after_a_year.verdict, after_a_year.reasons[0].periods) == ("RECALIBRATE", 1)
+    assert "season" not in asks.action(after_a_year)
 
 
 def fired(result, step, finding, **changes):
@@ -89,21 +138,27 @@ def fired(result, step, finding, **changes):
     return result.model_copy(update={"verdict": "REFIT", "step": step, "questions": questions} | changes)
 
 
-def test_a_segment_with_too_many_non_renewals_has_too_high_a_relativity():
+def test_a_segment_is_told_in_the_outcome_that_was_tested():
     finding = Finding(kind="segment", size=0.3, p=0.0, feature="region", segment="Wales", excess=90)
     result = fired(case("renewal"), "2b", finding)
-    assert summary.headline(result) == "The relativity for region “Wales” is too high."
-    assert "30% above expected after rebalancing (90 more non-renewals)" in summary.evidence(result)
+    assert summary.headline(result) == "The model under-predicts the rate of non-renewals of region “Wales”."
+    assert "30% above expected (90 more non-renewals)" in minutes.evidence(result)
 
 
 FINDINGS = {
-    "gini_drop": (-0.031, "the Gini is 0.031 lower than in 2024Q3 (p = 0.020)"),
-    "bands_moved": (0.08, "moved by about 8.0% since 2024Q3"),
-    "segment": (-0.2, "region segment “Wales” is 20% below expected after rebalancing (40 fewer claims)"),
-    "local_misfit": (0.07, "typical mispricing of 7.0%"),
-    "gross_misfit": (0.3, "typical mispricing of 30%"),
-    "level": (-0.06, "claim frequency is 6.0% below expected"),
-    "season": (0.08, "8.0% above expected. That looks seasonal: 2024Q1"),
+    "gini_drop": (-0.031, "0.031 lower than in 2024Q3, allowing for the mix of business (p = 0.020)"),
+    "bands_moved": (0.08, "typically 8.0% from where they were in 2024Q3"),
+    "segment": (-0.2, "region “Wales” ran 20% below expected (40 fewer claims), apart from the overall level"),
+    "slope": (0.1, "rose against the model at the highest and lowest values of region, and fell at middling ones"),
+    "pocket": (0.4, "region Wales with area Urban ran 40% above expected"),
+    "interaction": (-0.1, "the effect of region depended on area in a way that the model misses"),
+    "spread": (0.1, "many factors added up to a move of typically 10%"),
+    "refit_pays": (0.14, "would have removed a typical mispricing of 14%"),
+    "not_applied": (0.07, "factor of 1.070 is on record, but has not reached the predictions"),
+    "local_misfit": (0.07, "price bands were typically 7.0% off"),
+    "gross_misfit": (0.3, "price bands were typically 30% off"),
+    "level": (-0.06, "claim frequency ran 6.0% below expected"),
+    "season": (0.08, "8.0% above expected. That looks seasonal"),
     "gini_trend": (-0.05, "has slid by 0.050 over recent periods, from about 2024Q1"),
     "shape_trend": (-0.09, "crept apart by about 9.0%"),
     "level_trend": (-0.07, "crept down by 7.0%"),
@@ -118,7 +173,8 @@ FINDINGS = {
 @pytest.mark.parametrize("kind", list(Kind))
 def test_each_kind_of_finding_has_a_sentence(kind):
     size, words = FINDINGS[kind]
-    finding = Finding(kind=kind, size=size, p=0.02, feature="region", segment="Wales", excess=-40, since="2024Q1")
+    place = {"feature": "region", "segment": "Wales", "other_feature": "area", "other_segment": "Urban"}
+    finding = Finding(kind=kind, size=size, p=0.02, excess=-40, since="2024Q1", **place)
     assert words in findings.describe(finding, case("ok"))
 
 
@@ -126,19 +182,19 @@ def test_each_kind_of_finding_has_a_sentence(kind):
 def test_a_trend_alone_is_named_as_the_reason(step, kind, words):
     result = fired(case("ok"), step, Finding(kind=kind, size=-0.06, p=0.001, since="2024Q1"))
     assert words in summary.headline(result)
-    assert "from about 2024Q1" in summary.evidence(result)
-    assert "significant and material" not in summary.evidence(result)
+    assert "from about 2024Q1" in minutes.evidence(result)
+    assert "significant and material" not in minutes.evidence(result)
 
 
 def test_the_watch_list_says_why_a_finding_did_not_escalate():
     unclear = Finding(kind="level", size=0.08, p=0.1, material=True)
     slight = Finding(kind="level", size=0.03, p=0.001, significant=True)
     near = Finding(kind="gini_drop", size=-0.03, p=0.03, material=True)
-    lines = summary.watch_list(case("ok").model_copy(update={"watch": [unclear, slight, near]}))
+    lines = watch.lines(case("ok").model_copy(update={"watch": [unclear, slight, near]}))
     assert [line.rpartition("). ")[2] for line in lines] == [
-        "Not conclusive.",
-        "Too small to act on.",
-        "Not strong enough to escalate.",
+        "The error may still be chance.",
+        "The error is too small to act on.",
+        "The move may still be chance.",
     ]
 
 
@@ -146,14 +202,14 @@ def test_the_watch_list_says_why_a_finding_did_not_escalate():
     ("name", "words"),
     [
         ("huge_claim", r"A few claims carry this result. The 5 largest losses are 2\d%"),
-        ("lost_feed", "Missing values of area have gone from 0.0% to 50%"),
+        ("lost_feed", "Missing values of area have gone from 0% to 50%"),
         ("slower", "more slowly than before, so the adjusted A/E may be too low"),
         ("crowded", "raised the predictions, by 13% in all"),
         ("crowded", "spread of the predictions has shifted"),
     ],
 )
 def test_cautions_reach_the_watch_list(name, words):
-    assert re.search(words, " ".join(summary.watch_list(case(name))))
+    assert re.search(words, " ".join(watch.lines(case(name))))
 
 
 @pytest.mark.parametrize(
@@ -170,8 +226,8 @@ def test_cautions_reach_the_watch_list(name, words):
         ("season", "RECALIBRATE", "gmcb", "looks seasonal"),
         ("flatter", "OK", None, "misses a fall"),
         ("steeper", "RECALIBRATE", "gmcb", "whenever GMCB is the larger"),
-        ("segment", "RECALIBRATE", "gmcb", "never looks at segments"),
-        ("anchor", "OK", None, "only two windows"),
+        ("segment", "RECALIBRATE", "gmcb", "never looks at the rating factors"),
+        ("pooled_segment", "OK", None, "only two windows"),
         ("creeping", "OK", None, "only two windows"),
     ],
 )
@@ -203,15 +259,16 @@ def test_an_ok_on_a_small_book_is_no_proof_of_health():
     assert "weak evidence" in grounds.power(small)
     assert "weak evidence" not in grounds.power(large)
     assert f"running {large.power.level_rise:.1%} above or " in grounds.power(large)
-    assert f"{small.power.level_rise:.0%} above or {small.power.level_fall:.0%} below" in grounds.power(small)
+    lopsided = case("huge_claim")
+    assert f"{lopsided.power.level_rise:.0%} above or {lopsided.power.level_fall:.0%} below" in grounds.power(lopsided)
     assert f"a fall of {large.power.gini_drop:.3f} in the Gini" in grounds.power(large)
 
 
 def test_no_verdict_never_reads_as_health():
     for name in ("thin", "immature", "disaster"):
-        assert "not a clean bill of health" in summary.governance(case(name))
-        assert "Not judged: label and concept" in page_one.drift_kinds(case(name))
-    assert summary.governance(case("disaster")).startswith("Escalated")
+        assert "not a clean bill of health" in asks.governance(case(name))
+        assert "Not judged: label and concept" in context.drift_kinds(case(name))
+    assert asks.governance(case("disaster")).startswith("Escalated")
 
 
 def test_the_last_date_to_look_again_is_the_one_given():
@@ -221,8 +278,8 @@ def test_the_last_date_to_look_again_is_the_one_given():
         Blocker(cause="thin", window="monitor", value=60, limit=100),
     ]
     result = case("immature").model_copy(update={"blockers": waits})
-    assert summary.action(result) == "Wait for the claims to develop, and run again on or after 1 June 2026."
-    assert "39% of claims" in summary.evidence(result)
+    assert asks.action(result) == "Wait for the claims to develop, and run again on or after 1 June 2026."
+    assert "39% of claims" in minutes.evidence(result)
 
 
 @pytest.mark.parametrize(
@@ -233,54 +290,54 @@ def test_the_last_date_to_look_again_is_the_one_given():
         ("slower", "Maturity", "estimated from the claims.*standard error 1.2%"),
         ("severity", "Basis", r"capped at £15,000, which leaves £.* untested. Expected amounts are cut by"),
         ("crowded", "Basis", "133,333 of 150,000 rows in 2025Q3.*PSI uses every row.*indexed at 1%.*seasonal"),
-        ("standing", "Known misfit", r"2024Q3 had too: region “London” \(\+"),
+        ("pooled_level", "Periods", "pools 4 quarters, 2023Q4 to 2024Q3"),
+        ("segment", "Search", r"\d+ segments, \d+ slopes, \d+ pockets, \d+ interactions.* Every pair"),
         ("younger", "Kinds of drift", r"^Seen: covariate"),
         ("level", "Kinds of drift", r"Seen: label .* and concept .* Not seen: covariate"),
         ("level", "Retraining", "21 months against a limit of 36\\. .*degradation: yes"),
         ("crowded", "Retraining", "limit of 36, so a review is due.*PSI above 0.25 on driver_age"),
         ("decaying", "Last verdict", "for 2025Q2. Accepted by Head of Pricing on 4 August 2025"),
-        ("ok_but_open", "Open actions", "The REFIT of 2025Q1 is open"),
     ],
 )
-def test_page_one_gives_the_context(name, label, words):
-    assert re.search(words, page_one.context(case(name))[label])
+def test_the_context_behind_page_one(name, label, words):
+    assert re.search(words, context.lines(case(name))[label])
 
 
 def test_a_note_on_the_data_is_given_once():
     result = case("ok")
     notes = {"reference": ["Both."], "monitor": ["Both.", "One."]}
     windows = {role: window.model_copy(update={"notes": notes[role]}) for role, window in result.windows.items()}
-    assert page_one.context(result.model_copy(update={"windows": windows}))["Data"] == "Both. 2025Q3: One."
+    assert context.lines(result.model_copy(update={"windows": windows}))["Data"] == "Both. 2025Q3: One."
 
 
 def test_the_cause_is_told_apart_from_its_knock_on():
-    first, second, _ = page_one.worst_segments(case("segment"))
-    assert (first.name, first.reading) == ("region “London”", "Likely cause")
-    assert (second.name, second.reading) == ("area “Urban”", "Knock-on")
-    assert {segment.reading for segment in page_one.worst_segments(case("ok"))} == {"May be chance"}
+    first, *others = watch.worst_segments(case("segment"))
+    assert (first.cell.label, first.reading) == ("London", "Likely cause")
+    assert {each.cell.label: each.reading for each in others}["Urban"] == "Knock-on"
+    assert {segment.reading for segment in watch.worst_segments(case("ok"))} == {"May be chance"}
 
 
 def test_the_other_of_two_segments_is_not_a_second_finding():
     urban, rural = (Finding(kind="segment", size=0.2, feature="area", segment=name) for name in ("Urban", "Rural"))
     result = fired(case("ok"), "2b", urban, questions=[Question(step="2b", answer=True, findings=[urban, rural])])
-    assert "Rural" not in " ".join([summary.evidence(result), *summary.all_findings(result)])
+    assert "Rural" not in " ".join([minutes.evidence(result), *minutes.all_findings(result)])
 
 
 def test_a_standing_weakness_is_not_passed_off_as_a_knock_on():
-    readings = {segment.cell.label: segment.reading for segment in page_one.worst_segments(case("crowded"))}
+    readings = {segment.cell.label: segment.reading for segment in watch.worst_segments(case("crowded"))}
     assert readings.get("Wales", "Standing") == "Standing"
-    assert "Wales" in page_one.context(case("crowded"))["Known misfit"]
+    assert "Wales" in page_one.notes(case("crowded"))["Known misfit"][0]
 
 
 def test_a_factor_s_caption_agrees_with_the_brief():
     result = case("segment")
-    assert captions.factor(result.segments["region"], result).endswith("as a likely cause.")
-    assert captions.factor(result.segments["area"], result).endswith("as a knock-on.")
+    assert captions.factor("region", result).endswith("as a likely cause.")
+    assert captions.factor("area", result).endswith("a knock-on of a likely cause.")
 
 
 def test_figures_say_what_they_are_measured_on():
-    assert "balances capped losses only" in summary.action(case("severity"))
-    assert "capped" not in summary.action(case("level"))
+    assert "balances capped losses only" in asks.action(case("severity"))
+    assert "capped" not in asks.action(case("level"))
     assert remedy.rate_change(case("crowded")).startswith(
         "The capped burning cost, allowing for development and season,"
     )
@@ -325,6 +382,7 @@ def test_trends_and_sign_offs():
         (fmt.fixed(-1234.5, 1), "−1,234.5"),
         (fmt.count(0.4), "0.4"),
         (fmt.significant(0.00099996), "0.00100"),
+        (fmt.significant(0.0000000563), "5.6×10⁻⁸"),
         (fmt.percent(0.9994), "99.9%"),
         (fmt.percent(0.0001), "<0.1%"),
         (fmt.money(999_700, "£"), "£1.00m"),

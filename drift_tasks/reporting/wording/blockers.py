@@ -26,7 +26,7 @@ _HEADLINES = {
 
 
 def headline(blockers: list[Blocker]) -> str:
-    return _HEADLINES[_root_causes(blockers)[0].cause]
+    return _HEADLINES[root_causes(blockers)[0].cause]
 
 
 def action(blockers: list[Blocker]) -> str:
@@ -108,7 +108,7 @@ def _fault(blocker: Blocker) -> LoadFault:
     return blocker.fault or LoadFault(kind="flat_predictions", size=blocker.value or 0.0, usual=blocker.limit)
 
 
-def _root_causes(blockers: list[Blocker]) -> list[Blocker]:
+def root_causes(blockers: list[Blocker]) -> list[Blocker]:
     """Immature claims or a faulty load explain an A/E that looks wrong, and any of these too few claims."""
     found = {(blocker.window, blocker.cause) for blocker in blockers}
     explained_by = {
@@ -125,5 +125,5 @@ def _root_causes(blockers: list[Blocker]) -> list[Blocker]:
 def _to_mend(blockers: list[Blocker]) -> list[Blocker]:
     """Waiting is given once, with its last date."""
     waits = [blocker for blocker in blockers if blocker.cause in ("immature", "short_history", "uncertain_pattern")]
-    others = [blocker for blocker in _root_causes(blockers) if blocker not in waits]
+    others = [blocker for blocker in root_causes(blockers) if blocker not in waits]
     return others + sorted(waits, key=lambda blocker: str(blocker.look_again or ""))[-1:]

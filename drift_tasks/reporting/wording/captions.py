@@ -4,13 +4,21 @@ from collections.abc import Callable
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.reporting.wording import formats as fmt
-from drift_tasks.reporting.wording import page_one, terms
-from drift_tasks.stats.cells import Cell
+from drift_tasks.reporting.wording import names, terms, watch
 from drift_tasks.stats.policies import FEWEST_POLICIES
 from drift_tasks.stats.psi import FeatureDrift, LevelChange
 from drift_tasks.stats.tails import Z_95
 
-_IN_THE_BRIEF = {"cause": "The brief names it as a likely cause.", "knock_on": "The brief lists it as a knock-on."}
+_READINGS = {
+    "Likely cause": "The brief names it as a likely cause.",
+    "Possible cause": "The brief names it as a possible cause.",
+    "Knock-on": "It is a knock-on of a likely cause.",
+    "Gone wrong": "It has clearly moved.",
+    "On watch": "It is on the watch list.",
+    "Standing": "It is a standing weakness.",
+    watch.WORSENING: "That is large, and worse than before.",
+    watch.CLEARLY_OFF: "That is too much to be chance.",
+}
 
 
 def inputs(result: Result) -> str:
@@ -18,9 +26,11 @@ def inputs(result: Result) -> str:
     if not result.features:
         return f"No features are monitored. {prediction}"
     shifts = [
-        f"The shift is {band} for {fmt.listed(names)}."
+        f"The shift is {band} for {fmt.listed(shifted)}."
         for band in ("substantial", "moderate")
-        if (names := [fmt.name(name, 40) for name, drift in result.features.items() if drift.band == band])
+        if (
+            shifted := [names.of(result).feature(name) for name, drift in result.features.items() if drift.band == band]
+        )
     ]
     steady = f"No feature has a PSI of {result.thresholds.psi_moderate:g} or more."
     return fmt.sentences(*(shifts or [steady]), prediction)
@@ -29,7 +39,7 @@ def inputs(result: Result) -> str:
 def distribution(drift: FeatureDrift) -> str:
     most = max(drift.shares, key=lambda share: abs(share.monitor - share.reference))
     before, after = (fmt.fixed(100 * share, 1) + "%" for share in (most.reference, most.monitor))
-    move = f"The largest move is in “{fmt.name(most.label, 40)}”, from {before} to {after}."
+    move = f"The largest move is in “{fmt.name(most.label, 40, among=drift.bins.labels)}”, from {before} to {after}."
     return fmt.sentences(
         "No share has changed visibly." if before == after else move,
         "Most of the shift is in missing values." if drift.missingness else None,
@@ -47,9 +57,10 @@ def lorenz(result: Result) -> str | None:
         fmt.percent(1 - curve[len(curve) * 4 // 5]) for curve in (gini.monitor_lorenz, gini.reference_lorenz)
     )
     what = outcome.noun if outcome.currency is None else "claim cost"
+    against = f", against {before} in {terms.window(result, 'reference')}" if terms.has_reference(result) else ""
     return (
-        f"The fifth of {outcome.exposure.lower()} with the highest predictions had {now} of the {what}, against "
-        f"{before} in {terms.window(result, 'reference')}. The deeper a curve sags, the better the ranking."
+        f"The fifth of {outcome.exposure.lower()} with the highest predictions had {now} of the {what}{against}. "
+        "The deeper a curve sags, the better the ranking."
     ) + (f" Most cases are {what}, so even a good model’s curve is shallow." if result.complement else "")
 
 
@@ -91,22 +102,23 @@ def bands_rebalanced(result: Result) -> str | None:
     return f"With the level corrected, {clearest}. Test that all are then right: {fmt.p_is(test.rebalanced_p)}."
 
 
-def factor(cells: list[Cell], result: Result) -> str:
+def factor(feature: str, result: Result) -> str:
+    cells = result.segments[feature]
     if len(cells) == 1:
         return "The whole book is in one segment."
-    worst = max(page_one.telling(cells), key=lambda cell: abs(cell.z))
     if all(abs(cell.rebalanced - 1) < 0.01 for cell in cells):
         return "After rebalancing, every segment is within 1% of expected."
-    reading = "That may be chance."
-    if page_one.is_clearly_off(worst, result):
-        reading = "That is too much to be chance."
-    elif not worst.rebalanced_low <= 1 <= worst.rebalanced_high:
+    worst = max(watch.telling(cells), key=lambda cell: abs(cell.z))
+    reading = None if result.blockers else "That may be chance."
+    if mark := watch.marks(result).get((feature, worst.label)):
+        reading = _READINGS[mark]
+    elif reading and not worst.rebalanced_low <= 1 <= worst.rebalanced_high:
         reading = f"Among {sum(map(len, result.segments.values())):,} segments, one so far off may be chance."
-    if result.verdict == "REFIT" and (item := next((item for item in result.brief if item.cell == worst), None)):
-        reading = _IN_THE_BRIEF.get(item.role, reading)
-    return (
-        f"The clearest error is in “{fmt.name(worst.label, 40)}”: {terms.against_expected(worst.rebalanced)} after "
-        f"rebalancing ({terms.tested(result).gap(worst.excess)}). {reading}"
+    error = f"{terms.against_expected(worst.rebalanced)} after rebalancing ({terms.tested(result).gap(worst.excess)})"
+    return fmt.sentences(
+        names.pools(cell.label for cell in cells),
+        f"The clearest error is in “{names.of(result).level(feature, worst.label)}”: {error}.",
+        reading,
     )
 
 
@@ -142,7 +154,7 @@ def over_time(what: str, by_period: dict[str, float], show: Callable[[float], st
 def _pooling(drift: FeatureDrift) -> str:
     bins = drift.bins
     pools = set(bins.labels[len(bins.levels) : -1]) if drift.type == "categorical" else set()
-    hosts = [f"“{fmt.name(label, 40)}”" for label in drift.hosts]
+    hosts = [f"“{fmt.name(label, 40, among=bins.labels)}”" for label in drift.hosts]
     return fmt.sentences(
         "Levels too rare to show alone are pooled, in order of name."
         if any(share.label in pools for share in drift.shares)
@@ -157,6 +169,6 @@ def _levels(heading: str, change: LevelChange) -> str | None:
     if not change.largest:
         share = f" ({fmt.percent(change.share)} of the book)" if change.share else ""
         return f"{heading}: {fmt.plural(change.count, 'level')} too rare to name{share}."
-    names = [f"“{fmt.name(name, 24)}”" for name in change.largest[:3]]
-    names += [f"{change.count - len(names):,} more"] * (change.count > len(names))
-    return f"{heading}: {fmt.listed(names, 4)} ({fmt.percent(change.share)} of the book)."
+    named = [f"“{fmt.name(name, 24, among=change.largest)}”" for name in change.largest[:3]]
+    named += [f"{change.count - len(named):,} more"] * (change.count > len(named))
+    return f"{heading}: {fmt.listed(named, 4)} ({fmt.percent(change.share)} of the book)."

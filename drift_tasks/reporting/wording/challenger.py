@@ -3,7 +3,7 @@
 from math import log
 
 from drift_tasks.reporting.wording import formats as fmt
-from drift_tasks.reporting.wording import terms
+from drift_tasks.reporting.wording.names import Names
 from drift_tasks.stats.challenger import Winner
 from drift_tasks.stats.contest import Contest
 from drift_tasks.stats.double_lift import MoveBand, Segment
@@ -84,8 +84,10 @@ def wins(contest: Contest, winner: Winner) -> list[Segment]:
 
 
 def where(contest: Contest) -> str:
+    named = Names.among((each.feature, each.label) for each in contest.segments)
+
     def of(winner: Winner) -> str:
-        names = [terms.segment(each.feature, each.label) for each in wins(contest, winner)]
+        names = [named.segment(each.feature, each.label) for each in wins(contest, winner)]
         return f"The {winner} is clearly better in {fmt.listed(names, _SEGMENTS_NAMED) or 'no segment'}."
 
     if not any(each.winner for each in contest.segments):

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.memory import EarlierVerdict, SignOff, Verdict
 from drift_tasks.decision.set_aside import Reason, SetAside
+from drift_tasks.reporting.wording import asks, history, summary, terms
 from drift_tasks.reporting.wording import formats as fmt
-from drift_tasks.reporting.wording import history, summary, terms
 
 # Each finishes "This run does not count: ...".
 WHY_SET_ASIDE: dict[Reason, str] = {
@@ -64,8 +64,8 @@ def summary_lines(result: Result, sign_off: SignOff | None, aside: SetAside | No
     lines = {
         "Verdict": terms.VERDICT_NAMES[result.verdict],
         "Finding": summary.headline(result),
-        "Action": summary.action(result),
-        "Governance": summary.governance(result),
+        "Action": asks.action(result),
+        "Governance": asks.governance(result),
     }
     return lines | ({"Sign-off": rejection(sign_off) or history.signed(sign_off)} if sign_off else {})
 

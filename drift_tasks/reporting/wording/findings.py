@@ -3,51 +3,59 @@
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.findings import Finding, Kind
 from drift_tasks.reporting.wording import formats as fmt
-from drift_tasks.reporting.wording import grounds, shapes, terms
+from drift_tasks.reporting.wording import grounds, names, shapes, terms
+
+_APART = "apart from the overall level"
 
 
-def describe(finding: Finding, result: Result) -> str:
-    """States what was measured, so it serves both a reason for the verdict and a line of the watch list."""
-    size, since = finding.size or 0.0, finding.since
-    notes = [f"pooled from {since}"] * (finding.periods > 1) + ([] if finding.p is None else [fmt.p_is(finding.p)])
-    p = f" ({', '.join(notes)})" if notes else ""
+def describe(finding: Finding, result: Result, *, with_p: bool = True) -> str:
+    """States what was measured and over which periods, so it serves both a reason and a line of the watch list."""
+    size, since, rate = finding.size or 0.0, finding.since, terms.tested(result).rate
+    p = f" ({fmt.p_is(finding.p)})" if with_p and finding.p is not None else ""
     baseline, ae, gini = terms.against(result, finding.against), terms.tested_ae(result), terms.tested_gini(result)
+    when, typically = terms.when(result, since, finding.periods), f"typically {fmt.percent(abs(size))}"
     match finding.kind:
         case Kind.GINI_DROP:
-            return f"Allowing for the mix of business, the {gini} is {fmt.fixed(-size)} lower than in {baseline}{p}."
+            fall = f"{fmt.fixed(-size)} lower than in {baseline}, allowing for the mix of business"
+            return f"{when}, the {gini}, which measures how well risks are ranked, was {fall}{p}."
+        case Kind.BANDS_MOVED if finding.form == "line":
+            above, below = shapes.ends(finding)
+            tilt = f"the model under-predicted the {rate} of {above} risks, and over-predicted that of {below} ones"
+            return f"{when}, {tilt}: a move of {typically} since {baseline}{p}."
         case Kind.BANDS_MOVED:
-            moved = f"the {terms.band(result)}s’ A/Es have moved by about {fmt.percent(size)} since {baseline}"
-            return f"Apart from any change of level, {moved}{p}."
-        case Kind.SEGMENT:
-            history = "is new" if finding.is_new else "has moved that way"
-            return f"{_segment_error(finding, result)}, and {history} since {baseline}{p}."
-        case Kind.POCKET:
-            error, gap = terms.against_expected(1 + size), terms.tested(result).gap(finding.excess or 0)
-            off = f"Business that has {shapes.subject(finding)} is {error} after rebalancing ({gap})"
-            return f"{off}, and has moved that way since {baseline}{p}."
+            moved = f"the {terms.band(result)}s stood {typically} from where they were in {baseline}"
+            return f"{when}, {moved}, {_APART}{p}."
+        case Kind.SEGMENT | Kind.POCKET:
+            history = f"It is new since {baseline}" if finding.is_new else f"That is worse than in {baseline}"
+            return f"{when}, {_local_error(finding, result)}. {history}{p}."
         case Kind.SLOPE:
-            moved = f"Since {baseline}, {shapes.direction(finding)} have come to run above expected"
-            return f"{moved}: a typical mispricing of {fmt.percent(abs(size))}{p}."
-        case Kind.INTERACTION | Kind.SPREAD:
-            moved = f"Since {baseline}, {shapes.subject(finding)} has come to give"
-            return f"{moved} a typical mispricing of {fmt.percent(abs(size))}{p}."
+            (above, below), feature = shapes.ends(finding), names.of(result).feature(finding.feature)
+            tilt = f"the {rate} rose against the model at {above} values of {feature}, and fell at {below} ones"
+            return f"{when}, {tilt}: a move of {typically} since {baseline}{p}."
+        case Kind.INTERACTION:
+            one, other = map(names.of(result).feature, (finding.feature, finding.other_feature))
+            crossed = f"the effect of {one} depended on {other} in a way that the model misses"
+            return f"{when}, {crossed}: a move of {typically} since {baseline}{p}."
+        case Kind.SPREAD:
+            moves = f"small errors in many factors added up to a move of {typically}"
+            return f"{when}, {moves} since {baseline}{p}."
         case Kind.REFIT_PAYS:
             interval = f"95% interval {fmt.percent(finding.low or 0)} to {fmt.percent(finding.high or 0)}"
             gain = f"a typical mispricing of {fmt.percent(size)} ({interval})"
-            return f"A plain refit of the monitored factors would remove {gain}."
+            return f"{when}, a plain refit of the monitored factors would have removed {gain}."
         case Kind.NOT_APPLIED:
             factor = f"The factor of {fmt.fixed(1 + size)} is on record"
             return f"{factor}, but has not reached the predictions. Check that it was deployed."
         case Kind.LOCAL_MISFIT:
-            return f"Rebalancing would still leave a typical mispricing of {fmt.percent(size)}{p}."
+            return f"{when}, the {terms.band(result)}s were {typically} off, {_APART}{p}."
         case Kind.GROSS_MISFIT:
             limit = f"{fmt.setting(result.thresholds.gross_error)} or more is gross, however old"
-            return f"Rebalancing would still leave a typical mispricing of {fmt.percent(size)}{p}; {limit}."
+            return f"{when}, the {terms.band(result)}s were {typically} off, {_APART}{p}; {limit}."
         case Kind.LEVEL:
-            return f"The {terms.tested(result).rate} is {terms.against_expected(1 + size)}{p}."
+            return f"{when}, the {rate} ran {terms.against_expected(1 + size)}{p}."
         case Kind.SEASON:
             return (
-                f"The {terms.tested(result).rate} is {terms.against_expected(1 + size)}. That looks seasonal: "
+                f"{when}, the {rate} ran {terms.against_expected(1 + size)}. That looks seasonal: "
                 "earlier years were off the same way at this time of year."
             )
         case Kind.GINI_TREND:
@@ -80,18 +88,20 @@ def headline(finding: Finding, result: Result) -> str:
     size, rate = finding.size or 0.0, terms.tested(result).rate
     match finding.kind:
         case Kind.LEVEL:
-            return f"The {rate} is {terms.against_expected(1 + size)}."
+            error = terms.against_expected(1 + size)
+            if finding.periods > 1:
+                return f"The {rate} has run {error} over {terms.periods(result, finding.periods)}."
+            return f"The {rate} is {error}."
         case Kind.LEVEL_TREND:
             return f"The {rate} has been creeping {'above' if size > 0 else 'below'} expected."
-        case Kind.SEGMENT:
-            where = terms.segment(finding.feature, finding.segment) + (", a new segment," if finding.is_new else "")
-            # The size is that of the tested outcome, and the relativity that of the predicted one.
-            return f"The relativity for {where} is too {'low' if (size > 0) != result.complement else 'high'}."
-        case Kind.POCKET:
-            where = shapes.subject(finding)
-            return f"The relativity for {where} is too {'low' if (size > 0) != result.complement else 'high'}."
-        case Kind.SLOPE | Kind.INTERACTION:
-            return f"{fmt.capital(shapes.subject(finding))} no longer fits."
+        case Kind.SEGMENT | Kind.POCKET:
+            where = shapes.subject(finding, result) + (", a new segment" if finding.is_new else "")
+            return f"The model {'under' if size > 0 else 'over'}-predicts the {rate} of {where}."
+        case Kind.SLOPE:
+            feature = names.of(result).feature(finding.feature)
+            return f"The model now under-predicts the {rate} at {shapes.ends(finding)[0]} values of {feature}."
+        case Kind.INTERACTION:
+            return f"The model misses {shapes.subject(finding, result)}."
         case Kind.SPREAD:
             return "Many of the model’s relativities have each drifted a little."
         case Kind.REFIT_PAYS:
@@ -102,6 +112,9 @@ def headline(finding: Finding, result: Result) -> str:
             return "The model ranks risks less well than it did."
         case Kind.GINI_TREND:
             return "The model’s ranking of risks has been slowly decaying."
+        case Kind.BANDS_MOVED if finding.form == "line":
+            too = "much" if (finding.change or 0) < 0 else "little"
+            return f"The model makes too {too} of the difference between high and low risks."
         case Kind.BANDS_MOVED:
             return "The model’s relativities no longer fit."
         case Kind.SHAPE_TREND:
@@ -112,34 +125,26 @@ def headline(finding: Finding, result: Result) -> str:
             return describe(finding, result)
 
 
-def watched(finding: Finding, result: Result) -> str:
-    """Adds why a tested finding did not escalate."""
-    reason = None
-    if finding.p is not None and not finding.escalates:
-        doubt = "Not strong enough to escalate." if finding.p < result.thresholds.alpha else "Not conclusive."
-        reason = doubt if finding.material else "Too small to act on."
-    return fmt.sentences(describe(finding, result), reason)
-
-
 def weakness(finding: Finding, result: Result) -> str:
-    reference = terms.window(result, "reference")
-    if finding.kind == "segment":
-        return f"{_segment_error(finding, result)}, and was off the same way in {reference}."
-    return f"{describe(finding, result)} There was local misfit in {reference} too."
+    text = describe(finding, result)
+    if finding.kind == Kind.SEGMENT:
+        text = f"{terms.when(result)}, {_local_error(finding, result)}."
+    if not terms.has_reference(result):
+        return text
+    return f"{text} It was off in {terms.window(result, 'reference')} too."
 
 
-def _segment_error(finding: Finding, result: Result) -> str:
-    error = terms.against_expected(1 + (finding.size or 0))
-    gap = terms.tested(result).gap(finding.excess or 0)
-    segment = terms.segment(finding.feature, finding.segment, in_prose=True)
-    return f"{fmt.capital(segment)} is {error} after rebalancing ({gap})"
+def _local_error(finding: Finding, result: Result) -> str:
+    outcome, where = terms.tested(result), shapes.subject(finding, result)
+    error = f"{terms.against_expected(1 + (finding.size or 0))} ({outcome.gap(finding.excess or 0)})"
+    return f"the {outcome.rate} of {where} ran {error}, {_APART}"
 
 
 def _feature_shift(finding: Finding, result: Result) -> str:
     psi = f"PSI {fmt.fixed(finding.size or 0, 2)}"
     if finding.feature is None:
         return f"The spread of the predictions has shifted substantially ({psi})."
-    drift, feature = result.features[finding.feature], fmt.name(finding.feature, 40)
+    drift, feature = result.features[finding.feature], names.of(result).feature(finding.feature)
     if drift.missingness:
         change = f"{fmt.percent(drift.missing_reference)} to {fmt.percent(drift.missing_monitor)}"
         return f"Missing values of {feature} have gone from {change} ({psi}). Check its data feed."

@@ -1,22 +1,41 @@
 """Figures, dates and users' names as a reader should see them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date
 from math import floor, log10
 
 NOTHING = "–"
 NAME_LENGTH = 60
-_SMALLEST_PLAIN = 1e-5  # below it, an exponent is easier to read than a row of zeros
+_SMALLEST_PLAIN = 1e-4  # below it, a power of ten is easier to read than a row of zeros
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 # Control characters, and the marks that would reverse the direction of the text after a name.
 _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 
 
-def name(text: str, limit: int = NAME_LENGTH) -> str:
-    """A user's text on one line, shortened in the middle, since long names tend to differ at their ends."""
+def name(text: str, limit: int = NAME_LENGTH, among: Iterable[str] = ()) -> str:
+    """A user's text on one line, shortened in the middle, since long names tend to differ at their ends.
+
+    Where that would make it read like another of those it is `among`, it keeps the part in which they differ.
+    """
     line = _UNPRINTABLE.sub(" ", text).strip() or "(blank)"
-    return line if len(line) <= limit else f"{line[: limit - limit // 3 - 1]}…{line[-(limit // 3) :]}"
+    if len(line) <= limit:
+        return line
+    short = f"{line[: limit - limit // 3 - 1]}…{line[-(limit // 3) :]}"
+    twins = [name(other, len(other)) for other in among if other != text and name(other, limit) == short]
+    if not twins:
+        return short
+    alike_from_start = _shared_start([line, *twins])
+    alike_from_end = _shared_start([each[::-1] for each in (line, *twins)])
+    start = max(alike_from_start - limit // 4, limit // 3)
+    end = max(len(line) - alike_from_end, alike_from_start) + limit // 4
+    return f"{line[: limit // 3]}{'…' * (start > limit // 3)}{line[start:end]}{'…' * (end < len(line))}"
+
+
+def _shared_start(texts: Sequence[str]) -> int:
+    differing = (at for at, letters in enumerate(zip(*texts, strict=False)) if len(set(letters)) > 1)
+    return next(differing, min(map(len, texts)))
 
 
 def fixed(value: float, places: int = 3, *, signed: bool = False) -> str:
@@ -35,7 +54,8 @@ def significant(value: float, digits: int = 3) -> str:
     if abs(value) < 1e-12:
         return "0"
     if abs(value) < _SMALLEST_PLAIN:
-        return f"{value:.{digits - 1}e}".replace("e-0", "e-").replace("-", "−")
+        figure, power = f"{value:.1e}".split("e")
+        return f"{figure.replace('-', '−')}×10{str(int(power)).translate(_RAISED)}"
     return fixed(value, max(digits - 1 - floor(log10(abs(float(f"{value:.{digits}g}")))), 0))
 
 
@@ -43,6 +63,8 @@ def percent(share: float, *, signed: bool = False) -> str:
     """A decimal is kept near 0 and near 100%, where it matters."""
     if 0 < share < 0.0005 and not signed:
         return "<0.1%"
+    if not share:
+        return "0%"
     fine = abs(share) < 0.0995 or 0.99 < share < 0.9995
     return fixed(100 * share, 1 if fine else 0, signed=signed) + "%"
 

@@ -3,7 +3,7 @@
 from drift_tasks.assessment.gains import ActionGain, Money, Relativity
 from drift_tasks.assessment.result import Result
 from drift_tasks.reporting.wording import formats as fmt
-from drift_tasks.reporting.wording import terms
+from drift_tasks.reporting.wording import names, terms
 
 _NEXT_TO_NOTHING = 0.005  # a gain that would be shown as a fraction of one per cent
 _MOST, _LITTLE = 0.75, 0.25  # of the gain, which the reference had
@@ -45,7 +45,7 @@ def refit(result: Result) -> str | None:
 
 def how_old(result: Result) -> str | None:
     saving = result.gain and result.gain.refit
-    if not saving or saving.in_reference is None or saving.low == 0:
+    if not saving or saving.in_reference is None or saving.low == 0 or not terms.has_reference(result):
         return None
     share, reference = saving.in_reference / saving.size, terms.window(result, "reference")
     if share >= _MOST:
@@ -64,7 +64,7 @@ def money(result: Result) -> str | None:
         "mean_claim_cost": "claims at the mean cost given",
         "premium": f"premium on the {terms.tested(result).noun}" if result.model.traits.is_binary else "premium",
     }[base.basis]
-    stake = f"The sums rest on about {fmt.money(base.amount, result.model.currency)} {_when(base)} of {what}."
+    stake = f"The sums rest on about {fmt.money(base.amount, result.model.currency)} {period_of(base)} of {what}."
     if result.model.traits.is_binary:
         return f"{stake} They are errors of the forecast, and not profit."
     return f"{stake} What a refit corrects is overcharged to some customers and undercharged to others, not profit."
@@ -85,7 +85,7 @@ def loss_ratio(result: Result) -> str | None:
 def method(result: Result) -> str | None:
     if not result.gain or not result.gain.refit:
         return None
-    periods, left_out = result.gain.refit.periods, [fmt.name(name, 40) for name in result.gain.not_priced]
+    periods, left_out = result.gain.refit.periods, [*map(names.of(result).feature, result.gain.not_priced)]
     scored = f"the latest {periods} periods" if periods > 1 else terms.window(result, "monitor")
     return fmt.sentences(
         f"The refit’s gain is that of a trial correction, on policies of {scored} that it was not fitted on.",
@@ -130,7 +130,8 @@ def _underpriced(result: Result) -> str | None:
         else "known to be underpriced"
     )
     named = [
-        f"{terms.segment(each.feature, each.label)} (which needs {fmt.percent(each.indicated - 1)} more, up from "
+        f"{names.of(result).segment(each.feature, each.label)} "
+        f"(which needs {fmt.percent(each.indicated - 1)} more, up from "
         f"{fmt.percent(each.reference)} to {fmt.percent(each.monitor)} of the expected)"
         for each in outlook.growing
     ]
@@ -148,8 +149,8 @@ def _size(saving: ActionGain, result: Result) -> str:
     base = result.gain and result.gain.money
     if saving.money is None or not base:
         return f"{figure})"
-    return f"{figure}; about {fmt.money(saving.money, result.model.currency)} {_when(base)})"
+    return f"{figure}; about {fmt.money(saving.money, result.model.currency)} {period_of(base)})"
 
 
-def _when(base: Money) -> str:
+def period_of(base: Money) -> str:
     return "a year" if base.per_year else "in the window"

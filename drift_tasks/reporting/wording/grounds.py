@@ -7,6 +7,7 @@ from drift_tasks.stats.policies import FEWEST_POLICIES
 
 _LARGE_LEVEL_SHIFT = 0.10
 _LARGE_SHARE_OF_GINI = 0.5
+_NEARLY_ALL = 0.995
 _PATTERNS = {
     "estimated": "a chain-ladder pattern estimated from the claims",
     "pattern": "the pattern supplied",
@@ -98,7 +99,7 @@ def adjustments(result: Result) -> list[str]:
 def labelled_sample(result: Result) -> str | None:
     parts = [
         f"{facts.labelled_rows:,} of {facts.rows:,} rows in {terms.window(result, role)}"
-        for role in ("monitor", "reference")
+        for role in reversed(terms.roles(result))
         if 0 < (facts := result.facts[role]).labelled_rows < facts.rows
     ]
     if not parts:
@@ -132,13 +133,32 @@ def largest_losses(result: Result) -> str | None:
     )
 
 
+def in_brief(result: Result) -> str:
+    """For page one: what the figures leave out, or take on trust."""
+    found, cap = result.windows["monitor"].maturity, result.model.large_losses
+    share = f"About {fmt.percent(found.reported_share)} of the {terms.given(result).total} of"
+    developed = f"{share} {terms.window(result, 'monitor')} can be seen so far, which the figures allow for."
+    if result.blockers:
+        return ""
+    return fmt.sentences(
+        developed if is_developed(result) and found.reported_share < _NEARLY_ALL else None,
+        maturity(result) if found.basis == "assumed_mature" else None,
+        f"Losses are capped at {terms.given(result).figure(cap.cap)}." if cap else None,
+        "Only a sample has outcomes." if labelled_sample(result) else None,
+    )
+
+
 def data_notes(result: Result) -> list[str]:
+    return load_faults.declared_real(result) + source_notes(result)
+
+
+def source_notes(result: Result) -> list[str]:
     """What the sources had to say. A note that is not true of every window names those of which it is."""
     windows: dict[str, list[str]] = {}
     for role, window in result.windows.items():
         for note in window.notes:
             windows.setdefault(note, []).append(terms.label(result, role))
-    return load_faults.declared_real(result) + [
+    return [
         note if len(labels) == len(result.windows) else f"{fmt.listed(labels)}: {note}"
         for note, labels in windows.items()
     ]
@@ -149,8 +169,8 @@ def left_out(result: Result) -> str:
     parts = [
         f"{fmt.plural(sum(line.rows for line in table.left_out), 'row')} of {table.received.rows:,} "
         f"({table.table.lower()}, {terms.window(result, role)})"
-        for role, window in result.windows.items()
-        for table in window.reconciliation
+        for role in terms.roles(result)
+        for table in result.windows[role].reconciliation
         if any(line.rows for line in table.left_out)
     ]
     text = f"Left out, for the reasons shown: {fmt.listed(parts, 6)}." if parts else "Every row received was used."

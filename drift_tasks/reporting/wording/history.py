@@ -1,9 +1,12 @@
 """Earlier verdicts, sign-offs, open actions and trends."""
 
 from drift_tasks.assessment.result import Result
-from drift_tasks.decision.memory import EarlierVerdict, PastPeriod, SignOff
-from drift_tasks.reporting.wording import findings, terms
+from drift_tasks.decision.findings import Finding
+from drift_tasks.decision.memory import PastPeriod, SignOff
+from drift_tasks.reporting.wording import findings, reasons, terms
 from drift_tasks.reporting.wording import formats as fmt
+
+_PARTS = {"global": "shared by all risks (GMCB)", "local": "local (LMCB), so one factor cannot mend it"}
 
 
 def who_signed(sign_off: SignOff) -> str:
@@ -32,10 +35,25 @@ def last_verdict(result: Result) -> str:
     return f"{terms.VERDICT_NAMES[last.verdict]} for {last.period}{version}. {sign_off}"
 
 
-def open_action(earlier: EarlierVerdict) -> str:
-    if earlier.in_force == "REFIT":
-        return f"The REFIT of {earlier.period} is open, with no new version or override."
-    return f"The RECALIBRATE of {earlier.period} is not yet recorded as applied."
+def pooled(result: Result) -> str | None:
+    """Which periods the verdict was drawn from."""
+    found = result.pooled
+    if not found or not found.periods:
+        return None
+    counted, first, last = f"{fmt.count(found.claims)} {terms.counted(result)}", found.periods[0], found.periods[-1]
+    used = f"The verdict rests on {terms.window(result, 'monitor')} alone, with {counted}."
+    if len(found.periods) > 1:
+        used = f"The verdict pools {terms.periods(result, len(found.periods))}, {first} to {last}, with {counted}."
+    left_out = f"Left out, as unfit or no longer held: {fmt.listed(found.left_out, 4)}." if found.left_out else None
+    return fmt.sentences(used, left_out)
+
+
+def slide(result: Result, lead: Finding) -> str | None:
+    """The onset and the Murphy part of the verdict's finding, if it has built up."""
+    creep = next((each for each in result.trend.creeps if each.finding.kind == lead.kind), None)
+    if not creep or not creep.finding.escalates or lead.periods == 1:
+        return None
+    return f"It has built up from about {lead.since}, and is {_PARTS[creep.scope]}."
 
 
 def unjudged(past: PastPeriod, result: Result) -> str | None:
@@ -52,7 +70,10 @@ def trend(result: Result) -> str:
         return "Trends were not tested in this run."
     if result.trend.alarm is None:
         return "There is not yet enough history to test for a trend."
-    alarms = [findings.describe(creep.finding, result) for creep in result.trend.creeps if creep.finding.escalates]
+    creeps = [creep.finding for creep in result.trend.creeps if creep.finding.escalates]
+    alarms = [
+        fmt.sentences(findings.describe(found, result), slide(result, found)) for found in reasons.told(creeps, result)
+    ]
     if alarms:
         return fmt.sentences("Trend alarm.", *alarms)
     own = "This period’s verdict rests on other evidence." if result.verdict != "OK" else None

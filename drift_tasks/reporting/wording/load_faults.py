@@ -3,7 +3,7 @@
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.load_faults import FaultKind, LoadFault
 from drift_tasks.reporting.wording import formats as fmt
-from drift_tasks.reporting.wording import terms
+from drift_tasks.reporting.wording import names, terms
 
 _RELOAD = "Load what is missing, and run again."
 _RESCORE = "Check that the scoring ran with one model for both windows, and did not fall back on a default."
@@ -39,7 +39,7 @@ def describe(fault: LoadFault, window: str, result: Result) -> str:
     if result.model.traits.is_binary and result.complement:
         outcomes = "outcomes of one kind"
     size, usual, days = fmt.percent(fault.size), fmt.percent(fault.usual or 0), _days(fault)
-    segment = f" in {terms.segment(fault.feature, fault.segment, in_prose=True)}" if fault.feature else ""
+    segment = f" in {names.of(result).segment(fault.feature, fault.segment, in_prose=True)}" if fault.feature else ""
     lost = f"about {size} of the {outcomes} of {window} seem to be missing"
     match fault.kind:
         case "outcomes_missing":

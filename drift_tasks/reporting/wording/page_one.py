@@ -5,11 +5,23 @@ from dataclasses import dataclass
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.memory import SignOff
 from drift_tasks.decision.set_aside import SetAside
-from drift_tasks.reporting.wording import decision, grounds, history, remedy, summary, terms
+from drift_tasks.reporting.wording import (
+    challenger,
+    context,
+    decision,
+    grounds,
+    history,
+    life,
+    load_faults,
+    names,
+    reasons,
+    remedy,
+    terms,
+    watch,
+)
 from drift_tasks.reporting.wording import formats as fmt
-from drift_tasks.stats.cells import Cell
 
-_WORST_SEGMENTS = 3
+_MOST_LINES = 3  # under one label, so that the page fits one sheet; the pages behind it have them all
 
 
 @dataclass(frozen=True)
@@ -19,15 +31,9 @@ class KeyFigure:
     note: str
 
 
-@dataclass(frozen=True)
-class Segment:
-    name: str
-    cell: Cell
-    reading: str
-
-
 def identity(result: Result) -> dict[str, str]:
     reference = terms.label(result, "reference") + (" (rolling)" if result.run.rolling_reference else "")
+    reference = reference if terms.has_reference(result) else "No earlier period"
     as_at = "Outcomes as at" if result.model.traits.is_binary else "Claims as at"
     return {
         "Model": fmt.name(result.run.model),
@@ -39,137 +45,56 @@ def identity(result: Result) -> dict[str, str]:
     }
 
 
-def key_figures(result: Result) -> list[KeyFigure]:
-    figures, ae, outcome = [], result.facts["monitor"].level, terms.tested(result)
-    if ae:
-        label = terms.tested_ae(result) if result.complement else "Actual / expected (A/E)"
-        interval = f"95% interval {fmt.span(ae.low, ae.high)}" if ae.low and ae.high else "No interval"
-        figures.append(KeyFigure(label, fmt.fixed(ae.ratio), "For information only" if result.blockers else interval))
-        gap, totals = ae.actual - ae.expected, f"{outcome.figure(ae.actual)} against {outcome.figure(ae.expected)}"
-        figures.append(
-            KeyFigure(f"{fmt.capital(outcome.noun)}: actual − expected", outcome.figure(gap, signed=True), totals)
-        )
-    if result.gini and not result.blockers:
-        before = f"{fmt.fixed(result.gini.reference_ranking.gini)} in {terms.window(result, 'reference')}"
-        label = terms.tested_gini(result) if result.complement else "Ranking (Gini)"
-        figures.append(KeyFigure(label, fmt.fixed(result.gini.monitor_ranking.gini), before))
-    feature, drift = next(iter(result.features.items()), ("the prediction", result.prediction))
-    label = "Largest input shift (PSI)" if result.features else "Shift (PSI)"
-    return [*figures, KeyFigure(label, fmt.fixed(drift.psi), f"{fmt.capital(drift.band)}: {fmt.name(feature, 24)}")]
-
-
-def worst_segments(result: Result) -> list[Segment]:
-    """Those that the rule named come first; the rest go by the strength of their evidence."""
-    if result.blockers and not result.escalate:
+def key_figures(result: Result, *, with_factor: bool = True) -> list[KeyFigure]:
+    """Each label names its periods, so that no two figures share one. Unfit data get none, unless they escalate."""
+    own, pooled, ae = result.monitor.level, result.pooled and result.pooled.level, terms.tested_ae(result)
+    if not own or (result.blockers and not result.escalate):
         return []
-    named: dict[tuple[str | None, str | None], str] = {}
-    brief = [item for item in result.brief if item.cell and result.verdict == "REFIT"]
-    roles = {(item.feature, item.cell.label): item for item in brief if item.cell}
-    fired = [found for question in result.questions for found in question.findings]
-    standing = [(found.feature, found.segment) for found in result.standing]
-    for reading, keys in (
-        ("Likely cause", [key for key, item in roles.items() if item.role == "cause"]),
-        ("Knock-on", [key for key, item in roles.items() if item.role == "knock_on" and key not in standing]),
-        ("Gone wrong", [(found.feature, found.segment) for found in fired]),
-        ("On watch", [(found.feature, found.segment) for found in result.watch]),
-        ("Standing", standing),
-    ):
-        named |= {key: reading for key in keys if key not in named}
-    rank = {key: at for at, key in enumerate(named)}
-    cells = {(name, cell.label): cell for name, table in result.segments.items() for cell in telling(table)}
-    worst = sorted(cells, key=lambda key: (rank.get(key, len(rank)), -abs(cells[key].z)))[:_WORST_SEGMENTS]
-    return [
-        Segment(
-            terms.segment(*key),
-            cells[key],
-            named.get(key) or ("Clearly off" if is_clearly_off(cells[key], result) else "May be chance"),
-        )
-        for key in worst
-    ]
-
-
-def lists(result: Result) -> dict[str, list[str]]:
-    """The worst segments and the watch list as plain lines, for the mail."""
-    worst = [
-        f"{each.name}: A/E {fmt.fixed(each.cell.rebalanced, 2)} ({terms.tested(result).gap(each.cell.excess)}). "
-        f"{each.reading}."
-        for each in worst_segments(result)
-    ]
-    both = {"Worst segments, after rebalancing": worst, "Watch list": summary.watch_list(result)}
-    return {heading: lines for heading, lines in both.items() if lines}
-
-
-def provenance(result: Result) -> dict[str, str]:
-    model = result.model
-    applied = [f"× {fmt.fixed(each.factor)} from {each.period or fmt.day(each.start)}" for each in model.recalibrations]
-    fitted = model.trained_until and fmt.day(model.trained_until)
-    lines = {
-        "Model of": terms.model_kind(result),
-        "Fitted on data to": fitted and fitted + (", with out-of-fold predictions" if model.out_of_fold else ""),
-        "Recalibrations recorded": ", ".join(applied),
-        "Random seed": str(model.seed),
-    }
-    return {label: text for label, text in lines.items() if text}
-
-
-def telling(cells: list[Cell]) -> list[Cell]:
-    """After rebalancing, a lone segment is always right, and the larger of two only mirrors the smaller."""
-    return cells if len(cells) > 2 else sorted(cells, key=lambda cell: cell.exposure)[:-1]
-
-
-def is_clearly_off(cell: Cell, result: Result) -> bool:
-    """Allows for the number of segments looked at, of which one in twenty is off by chance."""
-    return cell.p * sum(map(len, result.segments.values())) < result.thresholds.alpha
-
-
-def context(result: Result) -> dict[str, str]:
-    """Labelled lines, in the order in which a committee asks."""
-    nothing = "Nothing to watch." if result.verdict == "OK" else "Nothing else to watch."
-    lines = {
-        "Watch list": None if result.watch or result.blockers else nothing,
-        "Maturity": grounds.maturity(result),
-        "Basis": fmt.sentences(*grounds.adjustments(result)),
-        "Data": fmt.sentences(*grounds.data_notes(result)),
-        "Sensitivity": grounds.power(result),
-        "Known misfit": _known_misfit(result),
-        "Kinds of drift": drift_kinds(result),
-        "Retraining": triggers(result),
-        "Last verdict": history.last_verdict(result),
-        "Open actions": fmt.sentences(*map(history.open_action, result.open_actions)),
-    }
-    return {label: text for label, text in lines.items() if text}
-
-
-def drift_kinds(result: Result) -> str:
-    kinds = result.drift_kinds
-    meanings = {
-        "covariate": (kinds.covariate, "the inputs moved"),
-        "label": (kinds.label, f"the overall {terms.tested(result).rate} moved"),
-        "concept": (kinds.concept, "the same risk behaves differently"),
-    }
-    seen = [f"{kind} ({meaning})" for kind, (found, meaning) in meanings.items() if found]
-    unseen = [kind for kind, (found, _) in meanings.items() if found is False]
-    if len(unseen) == len(meanings):
-        return "Not seen in the inputs (covariate), the overall rate (label) or how a given risk behaves (concept)."
-    unknown = [kind for kind, (found, _) in meanings.items() if found is None]
-    groups = {"Seen": seen, "Not seen": unseen, "Not judged": unknown}
-    return fmt.sentences(*(f"{group}: {fmt.listed(names)}." for group, names in groups.items() if names))
-
-
-def triggers(result: Result) -> str:
-    found, limits = result.triggers, result.thresholds
-    if found.age_months is None:
-        age = "Age: not known."
+    period, outcome = terms.label(result, "monitor"), terms.tested(result)
+    interval = _interval(own.low, own.high) if own.low and own.high else "No interval"
+    label = ae if result.complement else "Actual / expected (A/E)"
+    figures = [KeyFigure(f"{label}, {period}", fmt.fixed(own.ratio), "Unchecked" if result.blockers else interval)]
+    if pooled and (pooled.periods > 1 or remedy.is_pending(result)):
+        label = f"Pooled {ae} from {pooled.since}" if pooled.periods > 1 else ae
+        label += ", after the recorded factor" if remedy.is_pending(result) else ""
+        figures.append(KeyFigure(label, fmt.fixed(pooled.ratio), _interval(pooled.low, pooled.high)))
     else:
-        age = f"Age: {fmt.plural(found.age_months, 'month')} against a limit of {limits.max_age_months}"
-        age += ", so a review is due." if found.too_old else "."
-    if found.shifted_important_features:
-        names = fmt.listed([fmt.name(name, 30) for name in found.shifted_important_features], 2)
-        inputs = f"PSI above {limits.psi_substantial:g} on {names}, so a review is due"
-    else:
-        inputs = "no substantial shift" if result.model.important_features else "none marked"
-    degraded = {True: "yes", False: "no", None: "not judged"}[found.degraded]
-    return f"{age} Important features: {inputs}. Measured degradation: {degraded}."
+        gap = outcome.figure(own.actual - own.expected, signed=True)
+        figures.append(KeyFigure(f"{fmt.capital(outcome.noun)}: actual − expected", gap, f"In {period}"))
+    if with_factor and (fix := result.factor_to_apply and result.recalibration):
+        label = "Interim factor" if result.verdict == "REFIT" else "Factor to apply"
+        interval = _interval(fix.odds_low or fix.low, fix.odds_high or fix.high)
+        figures.append(KeyFigure(label + " (odds)" * bool(fix.odds_factor), f"× {remedy.factor(result)}", interval))
+    if result.gini and not result.blockers:
+        before = f"{fmt.fixed(result.gini.reference)} in {terms.window(result, 'reference')}"
+        note = before if terms.has_reference(result) else "Nothing to compare it with"
+        figures.append(KeyFigure(f"Ranking ({terms.given_gini(result)})", fmt.fixed(result.gini.monitor), note))
+    return figures
+
+
+def as_lines(figures: list[KeyFigure]) -> dict[str, str]:
+    return {figure.label: f"{figure.value} ({figure.note})" for figure in figures}
+
+
+def notes(result: Result, *, with_factor: bool = True) -> dict[str, list[str]]:
+    """What else a committee should know before it signs, by label. A label with nothing to say is left out."""
+    is_asked = with_factor and result.factor_to_apply and reasons.level_is_off(result)
+    is_pooled = result.pooled and (len(result.pooled.periods) > 1 or result.pooled.left_out)
+    labelled = {
+        "The factor": [remedy.rests_on(result) if is_asked else None],
+        "This version": life.lines(result),
+        "Accepted gap": load_faults.declared_real(result),
+        "Watch list": watch.lines(result, with_p=False),
+        "Known misfit": [_known_misfit(result)],
+        "Challenger": [result.challenger and challenger.in_brief(result.challenger)],
+        "Review due": [context.review(result)],
+        "Evidence": [fmt.sentences(history.pooled(result) if is_pooled else None, grounds.in_brief(result))],
+        "Data": grounds.source_notes(result),
+    }
+    said = {label: [line for line in lines if line] for label, lines in labelled.items()}
+    if pools := names.pools(_segments_named(result)):
+        said["Rare levels"] = [pools]
+    return {label: _first_few(lines) for label, lines in said.items() if lines}
 
 
 def subject_line(result: Result, sign_off: SignOff | None = None, set_aside: SetAside | None = None) -> str:
@@ -183,13 +108,33 @@ def subject_line(result: Result, sign_off: SignOff | None = None, set_aside: Set
     return f"[{decision.label(verdict, sign_off, set_aside)}] {about}" + (f" ({', '.join(notes)})" if notes else "")
 
 
+def _interval(low: float, high: float) -> str:
+    return f"95% interval {fmt.span(low, high)}"
+
+
+def _first_few(lines: list[str]) -> list[str]:
+    if len(lines) <= _MOST_LINES:
+        return lines
+    return [*lines[: _MOST_LINES - 1], f"{lines[_MOST_LINES - 1]} The report lists {len(lines) - _MOST_LINES} more."]
+
+
+def _segments_named(result: Result) -> list[str | None]:
+    found = [*filter(None, [reasons.lead(result)]), *watch.watched(result), *result.standing]
+    large = [each.cell.label for each in watch.large_errors(result)]
+    return [*large, *(label for each in found for label in (each.segment, each.other_segment))]
+
+
 def _known_misfit(result: Result) -> str | None:
+    """A REFIT for old misfit has told this already."""
+    told = {each.subject for each in watch.watched(result)}
     named = [
-        f"{terms.segment(found.feature, found.segment)} ({fmt.percent(found.size or 0, signed=True)})"
+        f"{names.of(result).segment(found.feature, found.segment)} ({fmt.percent(found.size or 0, signed=True)})"
         if found.kind == "segment"
-        else f"a typical mispricing of {fmt.percent(found.size or 0)}"
+        else f"the {terms.band(result)}s (typically {fmt.percent(found.size or 0)})"
         for found in result.standing
+        if found.subject not in told
     ]
-    if not named:
+    if not named or result.step == "2c":
         return None
-    return f"Standing weaknesses, which {terms.window(result, 'reference')} had too: {fmt.listed(named, 2)}."
+    old = f", as in {terms.window(result, 'reference')}" if terms.has_reference(result) else ""
+    return f"Off in {terms.window(result, 'monitor')}{old}: {fmt.listed(named, 3)}."

@@ -1,9 +1,10 @@
 """The factor that mends a level, and the brief for a refit."""
 
 from drift_tasks.assessment.result import Result
+from drift_tasks.decision.findings import Finding
 from drift_tasks.decision.remedy import BriefItem
 from drift_tasks.reporting.wording import formats as fmt
-from drift_tasks.reporting.wording import grounds, shapes, terms
+from drift_tasks.reporting.wording import grounds, names, reasons, shapes, terms
 
 _ROLES = {"cause": "Likely cause", "knock_on": "Knock-on", "band": "Band", "other": "Also off"}
 
@@ -14,26 +15,55 @@ def factor(result: Result) -> str | None:
     return fmt.fixed(fix.odds_factor or fix.factor) if fix else None
 
 
+def multiplied(result: Result) -> str:
+    on_odds = result.recalibration and result.recalibration.odds_factor
+    return f"the predicted odds of {terms.given(result).noun}" if on_odds else "every prediction"
+
+
 def correction(result: Result) -> str | None:
+    return f"Multiply {multiplied(result)} by {factor(result)}." if result.recalibration else None
+
+
+def in_detail(result: Result) -> str | None:
+    """For whoever applies it."""
     fix = result.recalibration
     if not fix:
         return None
-    what, scale = (f"the predicted odds of {terms.given(result).noun}", "logit")
-    if not fix.odds_factor:
-        what, scale = "every prediction", "log"
-    interval = fmt.span(fix.odds_low or fix.low, fix.odds_high or fix.high)
+    interval, scale = (
+        fmt.span(fix.odds_low or fix.low, fix.odds_high or fix.high),
+        "logit" if fix.odds_factor else "log",
+    )
     return (
-        f"Multiply {what} by {factor(result)} (95% interval {interval}). "
+        f"The factor on {multiplied(result)} is {factor(result)} (95% interval {interval}). "
         f"That is a change of {fmt.fixed(fix.intercept_change, 4, signed=True)} in the intercept, on the {scale} scale."
     )
 
 
-def doubt(result: Result) -> str | None:
-    """Says what the factor rests on, where that is not simply this period's A/E."""
-    level = result.pooled and result.pooled.level
-    if not level or level.periods == 1:
+def rests_on(result: Result) -> str | None:
+    """Why the factor is not simply this period's A/E."""
+    level, fix = result.pooled and result.pooled.level, result.recalibration
+    if not (level and fix):
         return None
-    return f"It rests on the {level.periods} periods from {level.since}, whose pooled A/E is {fmt.fixed(level.ratio)}."
+    said = []
+    if level.periods > 1:
+        said.append(f"It rests on the {terms.periods(result, level.periods)} from {level.since}.")
+    if fmt.fixed(level.factor) != fmt.fixed(level.ratio):
+        ae = f"{'pooled ' * (level.periods > 1)}{terms.tested_ae(result)}"
+        if abs(level.factor - 1) < abs(level.ratio - 1):
+            said.append(f"It corrects less than the {ae} shows, since part of a striking reading seldom lasts.")
+        else:
+            said.append(f"It corrects more than the {ae} shows, since it gives the latest periods more weight.")
+    if is_pending(result):
+        said.append("It comes on top of the recorded factor.")
+    if fix.odds_factor:
+        move = f"{'raises' if fix.factor > 1 else 'lowers'} the predicted {terms.given(result).noun}"
+        said.append(f"On the odds, it {move} by {fmt.percent(abs(fix.factor - 1))} in all.")
+    return fmt.sentences(*said) or None
+
+
+def is_pending(result: Result) -> bool:
+    """Whether a factor is recorded for a day that has not come."""
+    return any(change.reach == "not_yet" for change in result.windows["monitor"].recalibrations)
 
 
 def what_remains(result: Result) -> str | None:
@@ -44,7 +74,7 @@ def what_remains(result: Result) -> str | None:
         return "The predictions form one band, which the factor balances."
     left, off = [band.rebalanced for band in bands], sum(not b.rebalanced_low <= 1 <= b.rebalanced_high for b in bands)
     return (
-        f"After the change, the {terms.tested_ae(result)} by {terms.band(result)} would run from "
+        f"With {terms.window(result, 'monitor')} rebalanced, the A/Es of its {terms.band(result)}s would run from "
         f"{fmt.span(min(left), max(left), 2)}. Of the {len(bands)} bands, {off or 'none'} would be clearly off, "
         "with a 95% interval that excludes 1."
     )
@@ -58,34 +88,33 @@ def beyond_the_cap(result: Result) -> str | None:
     return "The factor balances capped losses only: review the large-loss loading too."
 
 
-def subject(item: BriefItem) -> str:
-    if item.finding and not item.cell and item.tilt is None:
-        return fmt.capital(shapes.subject(item.finding))
+def subject(item: BriefItem, result: Result) -> str:
+    if item.finding:
+        return shapes.subject(item.finding, result)
     if not item.cell:
-        return f"Relativities too {_slope(item)}"
+        return f"relativities that are too {_slope(item)}"
     if item.feature is None:
-        return f"Predictions {item.cell.label}"
-    return terms.segment(item.feature, item.cell.label)
+        return f"predictions {item.cell.label}"
+    return names.of(result).segment(item.feature, item.cell.label)
 
 
 def role(item: BriefItem) -> str:
     text = _ROLES[item.role] + ("" if item.explained_by is None else f" of {item.explained_by + 1}")
+    if item.finding and not item.finding.escalates:
+        text = "Possible cause"
     return f"{text} (new)" if item.cell and item.cell.is_new and item.feature is not None else text
 
 
 def likely_cause(result: Result) -> str | None:
-    causes = [item for item in result.brief if item.role == "cause"]
-    if result.verdict != "REFIT" or not causes:
+    named = [subject(item, result) for item in reasons.causes(result)]
+    return f"The likely {'cause is' if len(named) == 1 else 'causes are'} {fmt.listed(named, 2)}." if named else None
+
+
+def interval(finding: Finding) -> str | None:
+    if finding.low is None or finding.high is None:
         return None
-    named = [
-        terms.segment(item.feature, item.cell.label, in_prose=True)
-        if item.cell
-        else shapes.subject(item.finding)
-        if item.finding and item.tilt is None
-        else f"a spread of relativities that is now too {_slope(item)}"
-        for item in causes
-    ]
-    return f"The likely {'cause is' if len(causes) == 1 else 'causes are'} {fmt.listed(named, 2)}."
+    low, high = (fmt.percent(end, signed=True) for end in (finding.low, finding.high))
+    return f"The error’s 95% interval is {low} to {high}."
 
 
 def steepness(item: BriefItem, result: Result) -> str:
@@ -98,16 +127,22 @@ def steepness(item: BriefItem, result: Result) -> str:
 
 
 def brief(result: Result) -> str:
+    if cause := likely_cause(result):
+        return cause
+    if result.step == "2c":
+        return "The call rests on how far off the model is, however long it has been so, and not on a recent move."
     if not result.brief:
-        return (
-            "No band or segment stands out in this period. The fault may be spread thinly, "
-            "or lie in a factor that is not monitored."
-        )
+        return "No band or segment stands out in this period. The fault may lie in a factor that is not monitored."
+    return "These are off, but none has moved clearly enough to be named as the likely cause."
+
+
+def rows(result: Result) -> str:
+    """Introduces the brief's table."""
     knock_ons = any(item.role == "knock_on" for item in result.brief)
     return fmt.sentences(
-        likely_cause(result) or "These are off, but none has moved clearly enough to be named as the cause.",
         "A knock-on is off, or has moved, because of its cause, so correct the cause first." if knock_ons else None,
-        "Rows overlap, so their excesses do not add up." if len(result.brief) > 1 else None,
+        "Rows overlap, so their excesses do not add up.",
+        names.pools(item.cell.label for item in result.brief if item.cell),
     )
 
 

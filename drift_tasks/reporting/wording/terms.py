@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.evidence import Role
 from drift_tasks.decision.memory import Verdict
-from drift_tasks.periods import Span
+from drift_tasks.periods import Period, Span
 from drift_tasks.reporting.wording import formats as fmt
 
 VERDICT_NAMES: dict[Verdict, str] = {
@@ -16,6 +16,7 @@ VERDICT_NAMES: dict[Verdict, str] = {
 }
 SYNTHETIC = "Synthetic data: this describes no real portfolio."
 PREDICTION = "(the prediction)"
+_PERIOD_NOUNS = {1: "month", 3: "quarter", 6: "half-year", 12: "year"}
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,10 @@ class Outcome:
     rate: str
     exposure: str
     currency: str | None = None  # None for counts
+
+    @property
+    def total(self) -> str:
+        return self.noun if self.currency is None else "claims cost"
 
     def figure(self, value: float, *, signed: bool = False) -> str:
         if self.currency is None:
@@ -74,6 +79,10 @@ def tested_gini(result: Result) -> str:
     return f"Gini of {tested(result).noun}" if result.complement else "Gini"
 
 
+def given_gini(result: Result) -> str:
+    return f"Gini of {given(result).noun}" if result.complement else "Gini"
+
+
 def band(result: Result) -> str:
     """In a lapse or conversion model, a price band would be taken for a band of the premium."""
     return "probability band" if result.model.traits.is_binary else "price band"
@@ -107,13 +116,29 @@ def window(result: Result, role: Role) -> str:
 
 def against(result: Result, span: Span | None) -> str:
     """What a finding has moved from."""
-    return span.replace("..", " to ") if span else window(result, "reference")
+    return span.replace("..", "–") if span else window(result, "reference")
 
 
-def segment(feature: str | None, level: str | None, *, in_prose: bool = False) -> str:
-    """region “North”, or in prose, the region segment “North”."""
-    name = fmt.name(feature or "", 40)
-    return f"{f'the {name} segment' if in_prose else name} “{fmt.name(level or '', 40)}”"
+def has_reference(result: Result) -> bool:
+    """A version's first period may stand as its own reference, and is never compared with itself."""
+    return not result.windows["monitor"].is_own_reference
+
+
+def roles(result: Result) -> tuple[Role, ...]:
+    return ("reference", "monitor") if has_reference(result) else ("monitor",)
+
+
+def periods(result: Result, count: int) -> str:
+    """Such as: 3 quarters."""
+    span = result.windows["monitor"].period
+    return fmt.plural(count, _PERIOD_NOUNS.get(span.last.months if span else 0, "period"))
+
+
+def when(result: Result, since: Period | None = None, count: int = 1) -> str:
+    """Opens a sentence, so that pooled figures never pass for this period's."""
+    if count == 1:
+        return f"In {window(result, 'monitor')}"
+    return f"Over the {periods(result, count)} from {since}" if since else f"Over {periods(result, count)}"
 
 
 def against_expected(ratio: float) -> str:

@@ -49,7 +49,7 @@ def path(result: Result) -> list[Node]:
 
 
 def textbook(result: Result) -> str:
-    if result.textbook_verdict is None:
+    if result.textbook_verdict is None or not terms.has_reference(result):
         return "The textbook tree has no answer on these data."
     if result.textbook_verdict == result.verdict:
         return f"The textbook tree also says {result.verdict}."

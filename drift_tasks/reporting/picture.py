@@ -1,0 +1,181 @@
+"""The one chart that shows a finding: a bar for each part of the book, by how far it ran from expected.
+
+It is plain data, which the page, the mail and the workbook each draw in their own way, so users' names stay text.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import expm1
+
+from drift_tasks.assessment.result import Result
+from drift_tasks.decision.findings import Finding, Kind, Point
+from drift_tasks.decision.remedy import BriefItem
+from drift_tasks.reporting.extent import in_order, weightiest
+from drift_tasks.reporting.wording import gain, names, reasons, terms
+from drift_tasks.stats.cells import Cell
+from drift_tasks.stats.tails import Z_95
+
+_MOST_BARS = 12
+_MOST_PERIODS, _FEWEST_PERIODS = 9, 3
+_LEAST_REACH = 0.15  # of the axis either side of zero, so that a sound model's small errors look small
+_WHISKER_REACH = 1.5  # times the largest error, so that one noisy bar does not flatten the rest
+_KEY = "Lines are 95% intervals"
+
+
+@dataclass(frozen=True)
+class Bar:
+    """Errors are relative: 0.1 is 10% above expected."""
+
+    label: str
+    error: float
+    low: float
+    high: float
+    before: float | None = None
+    marked: bool = False  # it is what the finding is about
+    group: str | None = None
+
+    @property
+    def is_clear(self) -> bool:
+        return not self.low <= 0 <= self.high
+
+
+@dataclass(frozen=True)
+class Picture:
+    title: str
+    reading: str  # what a bar measures
+    bars: list[Bar]
+    before: str | None = None  # the periods that the rings stand for
+    pools: str | None = None
+
+    @property
+    def key(self) -> str:
+        has_rings = self.before and any(bar.before is not None for bar in self.bars)
+        return f"{_KEY}; rings are {self.before}." if has_rings else f"{_KEY}."
+
+    @cached_property
+    def _ends(self) -> tuple[float, float]:
+        errors = [value for bar in self.bars for value in (bar.error, bar.before or 0)]
+        furthest = max(_WHISKER_REACH * max(map(abs, errors)), _LEAST_REACH)
+        low, high = min(bar.low for bar in self.bars), max(bar.high for bar in self.bars)
+        return min(max(low, -furthest), *errors, -_LEAST_REACH), max(min(high, furthest), *errors, _LEAST_REACH)
+
+    def at(self, error: float) -> float:
+        """A percentage of the chart's width."""
+        low, high = self._ends
+        return round(100 * min(max((error - low) / (high - low), 0), 1), 1)
+
+
+def for_page_one(result: Result) -> Picture | None:
+    """Unfit data get none, unless they escalate."""
+    if result.blockers:
+        return _two_windows(result) if result.escalate else None
+    if result.verdict != "REFIT":
+        return _by_period(result) or _by_band(result, rebalanced=False)
+    if result.step == "2c" and (indicated := _indicated(result)):
+        return indicated
+    drawn = (of_cause(item, result) for item in (*reasons.causes(result), *result.brief) if item.role == "cause")
+    return next(filter(None, drawn), None) or _by_band(result, rebalanced=True)
+
+
+def of_cause(item: BriefItem, result: Result) -> Picture | None:
+    finding, named = item.finding, names.of(result)
+    if item.feature and item.cell and (not finding or finding.periods == 1):
+        # The finding quotes this period's table, so its picture must too.
+        cells = in_order(result.segments[item.feature], result.features[item.feature])
+        bars = [_cell(named.level(item.feature, cell.label), cell, marked=cell == item.cell) for cell in cells]
+        title = f"By {named.feature(item.feature)}, in {terms.window(result, 'monitor')}"
+        before, pools = terms.window(result, "reference"), names.pools(cell.label for cell in cells)
+        return Picture(title, _reading(result, rebalanced=True), _few(bars), before, pools)
+    if not (finding and item.picture):
+        return None
+    by = named.feature(finding.feature) if finding.feature else f"{terms.band(result)}, lowest prediction first"
+    if finding.other_feature:
+        by += f" and {named.feature(finding.other_feature)}"
+    when = terms.when(result, finding.since, finding.periods)
+    title = f"{'The clearest segments' if finding.kind == Kind.SPREAD else f'By {by}'}, {when[0].lower()}{when[1:]}"
+    bars = [_point(point, finding, named) for point in item.picture]
+    before, pools = terms.against(result, finding.against), names.pools(point.label for point in item.picture)
+    return Picture(title, _reading(result, rebalanced=True), _few(bars), before, pools)
+
+
+def _point(point: Point, finding: Finding, named: names.Names) -> Bar:
+    before = None if point.before is None else point.before - 1
+    bar = Bar(named.level(finding.feature, point.label), point.ratio - 1, point.low - 1, point.high - 1, before)
+    if finding.kind == Kind.SPREAD:
+        return replace(bar, label=named.segment(point.series, point.label), marked=bar.is_clear)
+    if point.series:
+        side = named.level(finding.other_feature, point.series)
+        label = f"{named.feature(finding.feature)}: {bar.label}"
+        bar = replace(bar, label=label, group=f"{named.feature(finding.other_feature)}: {side}")
+    if finding.segment is None:
+        return replace(bar, marked=bar.is_clear)
+    return replace(bar, marked=(point.label, point.series) == (finding.segment, finding.other_segment))
+
+
+def _cell(label: str, cell: Cell, *, marked: bool) -> Bar:
+    before = None if cell.reference_rebalanced is None else cell.reference_rebalanced - 1
+    return Bar(label, cell.rebalanced - 1, cell.rebalanced_low - 1, cell.rebalanced_high - 1, before, marked)
+
+
+def _by_band(result: Result, *, rebalanced: bool) -> Picture | None:
+    cells, level = result.autocalibration.bands if result.autocalibration else [], result.monitor.level
+    if not (cells and level and level.low and level.high):
+        return None
+    labels = [f"Band {number}" for number in range(1, len(cells) + 1)]
+    labels[0], labels[-1] = "Lowest predictions", "Highest predictions"
+    title, before = f"By {terms.band(result)}, in {terms.window(result, 'monitor')}", None
+    if rebalanced:
+        bars = [_cell(label, cell, marked=False) for label, cell in zip(labels, cells, strict=True)]
+        bars = [replace(bar, marked=bar.is_clear) for bar in bars]
+        before = terms.window(result, "reference") if terms.has_reference(result) else None
+        bars = bars if before else [replace(bar, before=None) for bar in bars]
+    else:
+        bars = [Bar(label, c.ae - 1, c.low - 1, c.high - 1) for label, c in zip(labels, cells, strict=True)]
+        whole = Bar("Whole book", level.ratio - 1, level.low - 1, level.high - 1, marked=True)
+        bars = [*bars, whole] if len(cells) > 1 else [whole]
+    return Picture(title, _reading(result, rebalanced=rebalanced), bars, before)
+
+
+def _by_period(result: Result) -> Picture | None:
+    bars = []
+    for past in result.trend.periods[-_MOST_PERIODS:]:
+        if past.figures and (log_ae := past.figures.log_ae):
+            bars.append(Bar(past.period, *(expm1(log_ae.value + z * log_ae.se) for z in (0, -Z_95, Z_95))))
+    level, lead = result.pooled and result.pooled.level, reasons.lead(result)
+    if len(bars) < _FEWEST_PERIODS:
+        return None
+    if lead and lead.periods > 1 and lead.size is not None and lead.low is not None and lead.high is not None:
+        bars.append(Bar(f"Pooled from {lead.since}", lead.size, lead.low, lead.high))
+    elif not lead and level and level.periods > 1:
+        bars.append(Bar(f"Pooled from {level.since}", level.ratio - 1, level.low - 1, level.high - 1))
+    reading = f"{_reading(result, rebalanced=False)} Earlier periods are as their own runs saw them."
+    return Picture("The whole book, period by period", reading, [*bars[:-1], replace(bars[-1], marked=True)])
+
+
+def _two_windows(result: Result) -> Picture | None:
+    bars = [
+        Bar(terms.label(result, role), each.ratio - 1, each.low - 1, each.high - 1, marked=role == "monitor")
+        for role in terms.roles(result)
+        if (each := result.facts[role].level) and each.low and each.high
+    ]
+    return Picture("The whole book", _reading(result, rebalanced=False), bars) if bars else None
+
+
+def _indicated(result: Result) -> Picture | None:
+    named, changes = names.of(result), gain.clear_changes(result)[:_MOST_PERIODS]
+    bars = [
+        Bar(named.segment(each.feature, each.label), each.indicated - 1, each.low - 1, each.high - 1, marked=True)
+        for each in sorted(changes, key=lambda each: -each.indicated)
+    ]
+    reading = f"The change that a plain refit would make to the predicted {terms.tested(result).rate}."
+    pools = names.pools(each.label for each in changes)
+    return Picture("The relativities that are furthest off", reading, bars, pools=pools) if bars else None
+
+
+def _reading(result: Result, *, rebalanced: bool) -> str:
+    apart = ", apart from the overall level" if rebalanced else ""
+    return f"How far the {terms.tested(result).rate} ran above (+) or below (−) expected{apart}."
+
+
+def _few(bars: list[Bar]) -> list[Bar]:
+    return weightiest(bars, lambda bar: (bar.marked, abs(bar.error) / (bar.high - bar.low or 1)), _MOST_BARS)

@@ -1,0 +1,171 @@
+"""Page one's plain account: what is wrong, and how much it matters."""
+
+from drift_tasks.assessment.result import Result
+from drift_tasks.decision.findings import Finding, Kind
+from drift_tasks.reporting.wording import (
+    blockers,
+    captions,
+    findings,
+    gain,
+    grounds,
+    history,
+    names,
+    reasons,
+    remedy,
+    shapes,
+    terms,
+)
+from drift_tasks.reporting.wording import formats as fmt
+
+_BLOCKERS_TOLD = 3
+_CHANGES_NAMED = 2
+
+
+def paragraphs(result: Result) -> dict[str, str]:
+    """By heading. One with nothing to say is left out."""
+    if result.blockers:
+        told = {"Why there is no verdict": _blocked(result), "How much it matters": _unknown(result)}
+    elif result.verdict == "OK":
+        told = {"What was found": _nothing_wrong(result), "How sure that is": grounds.power(result) or ""}
+    else:
+        told = {"What is wrong": _wrong(result), "How much it matters": _stake(result)}
+    return {heading: text for heading, text in told.items() if text}
+
+
+def _blocked(result: Result) -> str:
+    causes, more = blockers.root_causes(result.blockers), None
+    if len(causes) > _BLOCKERS_TOLD:
+        more = f"The next page gives {len(causes) - _BLOCKERS_TOLD} more."
+    return fmt.sentences(*(blockers.describe(each, result) for each in causes[:_BLOCKERS_TOLD]), more)
+
+
+def _unknown(result: Result) -> str:
+    if result.escalate:
+        return fmt.sentences(_totals(result), "If the data are right, the whole book is mispriced by that much.")
+    shifts = captions.inputs(result) if terms.has_reference(result) and result.drift_kinds.covariate else None
+    return fmt.sentences(
+        "Whether the model is right, and what any error costs, is not known for this period.",
+        gain.outlook(result) or shifts,
+    )
+
+
+def _nothing_wrong(result: Result) -> str:
+    parts = {"1": "the ranking of risks", "2a": f"the {terms.band(result)}s", "2b": "the rating factors"}
+    steady = [parts[each.step] for each in result.questions if each.step in parts and each.answer is False]
+    where = " or ".join(filter(None, [", ".join(steady[:-1]), *steady[-1:]]))
+    shapes_hold = f"No drift that calls for a refit was found in {where}." if steady else None
+    return fmt.sentences(_totals(result), _why_the_level_stands(result), shapes_hold)
+
+
+def _why_the_level_stands(result: Result) -> str | None:
+    level, limit = result.monitor.level, result.thresholds.level_error
+    if not (level and level.low and level.high):
+        return None
+    if remedy.is_pending(result):
+        return "The recorded factor is not yet in these figures, and no other is needed."
+    if any(found.kind == Kind.SEASON for found in result.watch):
+        return "That looks seasonal."
+    if level.low <= 1 <= level.high:
+        return "That is within what chance explains."
+    if abs(level.ratio - 1) < limit:
+        return f"That is under the {fmt.setting(limit)} that calls for a recalibration."
+    return "That is not firm enough evidence of a new and lasting change."
+
+
+def _wrong(result: Result) -> str:
+    lead = reasons.lead(result)
+    if not lead:
+        return ""
+    if lead.kind == Kind.REFIT_PAYS:
+        return _old_misfit(result)
+    told = fmt.sentences(findings.describe(lead, result, with_p=False), history.slide(result, lead))
+    if result.verdict == "RECALIBRATE":
+        level_only = "No drift was found beyond that, so one factor for the whole book will mend it."
+        return fmt.sentences(told, level_only if terms.has_reference(result) else None)
+    others = [item.finding for item in reasons.causes(result) if item.finding and item.finding.subject != lead.subject]
+    named = fmt.listed([shapes.subject(each, result) for each in others], 2)
+    if lead.kind.step == "1":
+        return fmt.sentences(told, remedy.likely_cause(result))
+    ranking = "The model also ranks risks less well than it did." if result.step == "1" else None
+    return fmt.sentences(told, f"Also at fault: {named}." if others else None, ranking)
+
+
+def _old_misfit(result: Result) -> str:
+    named = names.of(result)
+    changes = [
+        f"{named.segment(each.feature, each.label)} needs {fmt.percent(abs(each.indicated - 1))} "
+        + ("more" if (each.indicated > 1) != result.complement else "less")
+        for each in gain.clear_changes(result)[:_CHANGES_NAMED]
+    ]
+    return fmt.sentences(
+        "The model’s relativities are far enough off for a refit to pay.",
+        f"Against what the model predicts, {fmt.listed(changes)}." if changes else None,
+        gain.how_old(result),
+    )
+
+
+def _stake(result: Result) -> str:
+    lead = reasons.lead(result)
+    if result.verdict == "RECALIBRATE":
+        return fmt.sentences(_pooled_gap(lead, result), _totals(result), _money(result), gain.loss_ratio(result))
+    whole_book = _totals(result, "The whole book") if reasons.level_is_off(result) else None
+    return fmt.sentences(_reach(lead, result), _misallocated(result), whole_book, gain.loss_ratio(result))
+
+
+def _totals(result: Result, subject: str = "The book") -> str | None:
+    level, outcome = result.monitor.level, terms.tested(result)
+    if not level:
+        return None
+    had = f"{subject} had {outcome.quantity(level.actual)} in {terms.window(result, 'monitor')}"
+    due = f"{outcome.figure(level.expected)} expected{' by now' if grounds.is_developed(result) else ''}"
+    way = "more" if level.ratio > 1 else "fewer" if outcome.currency is None else "less"
+    return f"{had} against {due}: {fmt.percent(abs(level.ratio - 1))} {way}."
+
+
+def _pooled_gap(lead: Finding | None, result: Result) -> str | None:
+    if not lead or lead.periods == 1 or not lead.excess:
+        return None
+    gap = terms.tested(result).gap(lead.excess)
+    return f"Over those {terms.periods(result, lead.periods)}, that is {gap} than expected."
+
+
+def _reach(lead: Finding | None, result: Result) -> str | None:
+    """How much of the book the fault touches."""
+    if not lead or lead.kind == Kind.OPEN_REFIT:
+        return None
+    outcome = terms.tested(result)
+    if lead.share is not None:
+        return f"That business is {fmt.percent(lead.share)} of the expected {outcome.total}."
+    excess = next((item.excess for item in reasons.causes(result) if item.finding and not item.cell), None)
+    if not excess or excess < 0:
+        return None
+    return f"The part of the book that is under-predicted had {outcome.gap(excess)} than expected."
+
+
+def _misallocated(result: Result) -> str | None:
+    saving, money = result.gain and result.gain.refit, result.gain and result.gain.money
+    if not saving or not saving.low:
+        return None
+    if not (saving.money and money):
+        return f"A typical prediction is about {fmt.percent(saving.size)} off in ways that a refit can mend."
+    amount = f"{fmt.money(saving.money, result.model.currency)} {gain.period_of(money)}"
+    if result.model.traits.is_binary:
+        return f"In premium, the error comes to about {amount}: too high for some customers and too low for others."
+    return f"The mispricing comes to about {amount}: some customers are charged too much, and others too little."
+
+
+def _money(result: Result) -> str | None:
+    saving, money, fix = (
+        result.gain and result.gain.recalibrate,
+        result.gain and result.gain.money,
+        result.recalibration,
+    )
+    if not (saving and saving.money and money and fix):
+        return None
+    amount = f"about {fmt.money(saving.money, result.model.currency)} {gain.period_of(money)}"
+    too = "too little" if fix.factor > 1 else "too much"
+    if result.model.traits.is_binary:
+        return f"Left as it is, the forecast of premium on {terms.given(result).noun} is {amount} {too}."
+    if money.basis == "premium":
+        return f"Left as it is, and if prices follow the model, the book is charged {amount} {too}."
+    return f"Left as it is, the model allows {amount} {too} for claims."

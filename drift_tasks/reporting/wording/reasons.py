@@ -1,0 +1,53 @@
+"""Which of the rule's findings to tell, and in what order. One fault usually trips several tests."""
+
+from drift_tasks.assessment.result import Result
+from drift_tasks.decision.findings import Finding, Kind
+from drift_tasks.decision.remedy import BriefItem
+
+_ECHOES = (Kind.SLOPE, Kind.POCKET, Kind.INTERACTION, Kind.SPREAD)  # any large fault shows in these too
+
+
+def causes(result: Result) -> list[BriefItem]:
+    """Those of a REFIT that would call for it on their own. The brief's other causes are only possible ones."""
+    named = [item for item in result.brief if item.role == "cause" and result.verdict == "REFIT"]
+    return [item for item in named if item.finding is None or item.finding.escalates]
+
+
+def lead(result: Result) -> Finding | None:
+    """The one finding that speaks for the verdict."""
+    found = [item.finding for item in causes(result) if item.finding]
+    if found and (result.step != "1" or found[0].feature):
+        return found[0]
+    first = next(iter(told(result.reasons, result)), None)
+    return _at_the_pooled_level(first, result) if first and first.kind == Kind.LEVEL else first
+
+
+def told(found: list[Finding], result: Result) -> list[Finding]:
+    """Causes come first, and their echoes are left out. Of two segments, one only mirrors the other."""
+    named = [
+        item.finding.subject if item.finding else (Kind.SEGMENT, item.feature, item.cell and item.cell.label)
+        for item in causes(result)
+    ]
+    kept: list[Finding] = []
+    for each in sorted(found, key=lambda each: each.subject not in named):
+        is_echo = bool(named) and each.kind in _ECHOES and each.subject not in named
+        is_one_of_two = each.kind == Kind.SEGMENT and len(result.segments.get(each.feature or "", ())) == 2
+        if not (is_echo or (is_one_of_two and any(other.feature == each.feature for other in kept))):
+            kept.append(each)
+    return kept or found[:1]
+
+
+def level_is_off(result: Result) -> bool:
+    return any(question.step == "3" and question.answer for question in result.questions)
+
+
+def _at_the_pooled_level(finding: Finding, result: Result) -> Finding:
+    """The test and the factor may pick different onsets. The factor's is told, unless that would hide the fault."""
+    level = result.pooled and result.pooled.level
+    if not level or level.periods == finding.periods:
+        return finding
+    size = level.ratio - 1
+    if size * (finding.size or 0) < 0 or abs(size) < result.thresholds.level_error:
+        return finding
+    stretch = {"since": level.since, "periods": level.periods, "excess": level.actual - level.expected, "p": None}
+    return finding.model_copy(update=stretch | {"size": size, "low": level.low - 1, "high": level.high - 1})
