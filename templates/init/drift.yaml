@@ -65,4 +65,4 @@ models:
 #   smtp:
 #     host: smtp.example.com
 #     username: monitoring
-#     password: ${SMTP_PASSWORD}
+#     password: ${SMTP_PASSWORD}                # or, for Microsoft 365, oauth2 with tenant_id, client_id and client_secret
