@@ -69,7 +69,7 @@ class Assessor:
 
     def __init__(self, spec: ModelSpec, windows: Windows, info: RunInfo, keep: Keep | None = None) -> None:
         self._spec, self._info, self._keep = spec, info, keep or _computed
-        self._conventions = choose_conventions(spec, windows.reference)
+        self._conventions = choose_conventions(spec, windows.reference, info.complement)
         self._reference, self._monitor = (
             Measured(spec, each, self._conventions) for each in (windows.reference, windows.monitor)
         )
@@ -112,7 +112,8 @@ class Assessor:
         reference = life.reference
         if not (reference and self._info.rolling_reference):
             reference = self._reference.totals(life.grid) if self._reference_is_fit else None
-        return life.model_copy(update={"reference": reference, "periods": periods})
+        complement = self._conventions.complement if self._spec.traits.is_binary else None
+        return life.model_copy(update={"reference": reference, "periods": periods, "complement": complement})
 
     def grid(self) -> Grid | None:
         """Bins for a new life: those of this run's PSI."""

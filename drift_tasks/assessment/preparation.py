@@ -42,8 +42,11 @@ class Prepared:
         return self.tested if self.tested and self.tested.is_measurable else None
 
 
-def choose_conventions(spec: ModelSpec, reference: Window) -> Conventions:
+def choose_conventions(spec: ModelSpec, reference: Window, complement: bool | None = None) -> Conventions:
+    """A life keeps the `complement` that it began with, so that its totals add up when the rate is near a half."""
     cap = spec.large_losses
+    if complement is not None:
+        return Conventions(complement=complement)
     if spec.traits.is_binary:
         rows = reference.outcomes()
         return Conventions(complement=bool(np.average(rows.predicted, weights=rows.exposure) > 0.5))

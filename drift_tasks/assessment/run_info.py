@@ -14,3 +14,4 @@ class RunInfo(Frozen):
     as_at: date | None = None
     rolling_reference: bool = False
     synthetic: bool = False
+    complement: bool | None = None  # which side of a 0/1 outcome the earlier periods were tested on, if there are any

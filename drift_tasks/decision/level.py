@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 from math import copysign, exp, hypot, log
 
 from drift_tasks.decision.budget import Budget
 from drift_tasks.decision.findings import Finding, Kind
 from drift_tasks.decision.life import Life, Past
-from drift_tasks.decision.stretches import SLIDE_PERIODS, Tested, has_ended
+from drift_tasks.decision.stretches import SLIDE_PERIODS, Tested, has_come_back, has_ended
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
@@ -52,7 +53,7 @@ def level_tests(life: Life, past: Past, limits: Thresholds) -> Iterator[Tested]:
     levels = counted_levels(life, past)
     budget = Budget.of("RECALIBRATE", levels[-1].period, len(levels), past, limits)
     readings = [pooled(levels[onset:]) for onset in range(len(levels))]
-    accepted = _accepted_level(life, past)
+    accepted = _accepted_level(life, past, limits)
     for onset, whole in enumerate(readings):
         if whole.value and not has_ended(whole, readings[onset + 1 :], log(1 + limits.level_error)):
             yield _test(life, past, levels[onset:], onset > 0, accepted, budget.for_onset(onset), limits)
@@ -132,13 +133,20 @@ def pooled_level(life: Life, past: Past, found: Finding | None) -> PooledLevel |
     )
 
 
-def _accepted_level(life: Life, past: Past) -> float:
-    """The log A/E that held when the committee overrode a RECALIBRATE, unless a factor has been applied since."""
+def _accepted_level(life: Life, past: Past, limits: Thresholds) -> float:
+    """The log A/E that held when the committee overrode a RECALIBRATE.
+
+    It lapses once a factor is applied, or the level has clearly come back: an accepted storm excuses no later drift.
+    """
     if not past.accepted_level or (past.recalibrated and past.recalibrated > past.accepted_level):
         return 0.0
     levels = counted_levels(life, replace(past, accepted_level=None))
     then = [level for level in levels if level.period and level.period <= past.accepted_level]
-    return present_level(then)[0] if sum(level.actual for level in then) else 0.0
+    if not sum(level.actual for level in then):
+        return 0.0
+    value, low, high, _ = present_level(then)
+    accepted, material = Reading(value, (high - low) / (2 * Z_95)), log(1 + limits.level_error)
+    return 0.0 if any(has_come_back(accepted, pooled([level]), material) for level in levels[len(then) :]) else value
 
 
 def _known_before(life: Life, past: Past, period: Period | None, since: Period | None = None) -> list[LevelTotals]:
@@ -155,5 +163,30 @@ def _season(life: Life, past: Past, stretch: list[LevelTotals]) -> Reading | Non
     periods = [level.period for level in stretch if level.period]
     if past.seasons_configured or not past.repeated or not periods or len(periods) >= periods[0].per_year:
         return None
-    season = season_of(periods, _known_before(life, past, periods[0]))
-    return season if season and season.value * pooled(stretch).value > 0 else None
+    error = pooled(stretch).value
+    direction = copysign(1, error)
+    season = _season_since_recalibration(life, past, periods, direction) or _season_before(life, past, periods)
+    if not season or season.value * error <= 0:
+        return None
+    return Reading(direction * min(abs(season.value), abs(error)), season.se)
+
+
+def _season_since_recalibration(life: Life, past: Past, periods: list[Period], direction: float) -> Reading | None:
+    """It excuses no more than those seasons were off themselves: a rise in the rest of the year is no season."""
+    known = _known_before(life, past, periods[0], since=past.recalibrated)
+    season = season_of(periods, known)
+    if not season:
+        return None
+    seasons = {period.number % period.per_year for period in periods}
+    own = pooled([each for each in known if each.period and each.period.number % each.period.per_year in seasons])
+    most = max(direction * own.value + Z_95 * own.se, 0)
+    return Reading(copysign(min(abs(season.value), most), season.value), season.se)
+
+
+def _season_before(life: Life, past: Past, periods: list[Period]) -> Reading | None:
+    """From before a recalibration, without the year that led up to it: the level moved then, which is no season."""
+    starts = [None, *(applied.period for applied in past.applied)]
+    for start, end in reversed(list(pairwise(starts))):
+        if end and (season := season_of(periods, _known_before(life, past, end.shifted(-end.per_year), since=start))):
+            return season
+    return None

@@ -30,6 +30,7 @@ class Life(Frozen):
     reference: WindowTotals | None  # the version's first, also where later runs have a rolling one
     periods: list[WindowTotals]  # oldest first, and only those whose data were fit to count
     left_out: list[Period] = []  # on record, but unfit or no longer in the warehouse
+    complement: bool | None = None  # for a 0/1 outcome, whether the totals count its other side
     settings: str = ""  # a digest of all that the totals depend on
     factors: list[tuple[date, float]] = []  # the recalibrations that were on record then
     read_at: datetime | None = None

@@ -4,7 +4,8 @@ For each onset the periods since it are added up, and compared with the referenc
 counts if all of these hold:
 
 - it is significant, after Bonferroni's correction for the tests of its shape, at that shape's share of the budget;
-- the model is now off, the same way: a move towards being right is no fault;
+- the model is now off, the same way: a move towards being right is no fault. Where an old error has gone, all the
+  tests that touch it have moved, so an error the other way must itself stand out among the tests of its shape;
 - the earlier periods, taken at face value, lean that way too, so a large old misfit never passes for a new one;
 - the error and the move are both material;
 - it has not ended.
@@ -185,6 +186,8 @@ def _move(
     tests, p = len(moves.z), float(2 * ndtr(-abs(z)))
     bar = stretch.alpha * REFIT_SHARES[KIND_OF[shape]] / tests
     leans = place.is_new or np.sign(z) * plain.z[at] >= _LEANS
+    has_turned = abs(moves.change[at]) > abs(error)
+    stands_out = not has_turned or 2 * ndtr(-abs(error) / se) < stretch.alpha / tests
     moved = place.is_new or abs(moves.change[at]) >= limits.moved
     matters = place.share is None or abs(error) * place.share >= limits.segment_excess
     actual = sum(level.actual for window in stretch.windows for level in window.levels)
@@ -196,7 +199,7 @@ def _move(
         high=None if place.share is None else error + Z_95 * se * sqrt(max(1 + error, 0) or 1),
         change=None if place.is_new else moves.change[at],
         p=min(p * tests * onsets, 1),
-        significant=bool(p < bar and leans),
+        significant=bool(p < bar and leans and stands_out),
         material=bool(abs(error) >= least_error and moved and matters),
         excess=place.excess(size) * actual,
         **place.fields,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from math import copysign, sqrt
+from math import copysign, hypot, sqrt
 from typing import TypeVar
 
 from drift_tasks.decision.findings import Finding
@@ -48,3 +48,10 @@ def has_ended(whole: Reading, latest: Sequence[Reading], material: float) -> boo
         if direction * part.value < material and direction * (whole.value - part.value) > _CLEARLY_ENDED * se > 0:
             return True
     return False
+
+
+def has_come_back(earlier: Reading, later: Reading, material: float) -> bool:
+    """The same for a later reading that is no part of the earlier one."""
+    direction = copysign(1, earlier.value)
+    is_better = direction * (earlier.value - later.value) > _CLEARLY_ENDED * hypot(earlier.se, later.se)
+    return is_better and direction * later.value < material

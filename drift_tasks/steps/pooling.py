@@ -23,11 +23,12 @@ from drift_tasks.steps.run import Run
 
 log = logging.getLogger(__name__)
 
-# Totals do not depend on these, so changing one reads nothing again. Recalibrations are followed period by period.
+# Totals do not depend on these, so changing one reads nothing again. Recalibrations are followed apart.
 _IMMATERIAL = {
     *("title", "owner", "owner_email", "currency", "outcome", "schedule", "reference"),
     *("thresholds", "resamples", "seed", "recalibrations"),
 }
+_EARNING_DAYS = 366  # of annual terms
 
 
 def earlier_duels(counting: list[Entry], folder_of: Callable[[Entry], RunFolder]) -> list[Duel]:
@@ -66,9 +67,16 @@ class Carrier:
             self._first = judged[0].reference if judged else reference
         self._entries = {entry.period: entry for entry in counting if entry.period.end > self._first.start}
         self._factors = [(change.start, change.factor) for change in model.recalibrations]
+        # While a factor earns through, a run may find that it never arrived, and must then undo its restatement.
+        written = [change.written_from for change in model.recalibrations if change.written_from]
+        self._earning_since = min(
+            (day for day in written if (period.start - day).days <= _EARNING_DAYS), default=date.max
+        )
         settings = {key: value for key, value in stored_configuration(model).items() if key not in _IMMATERIAL}
+        # The reference gives the share of the predictions that lies above a cap.
+        basis = self._first if model.large_losses else None
         self._settings = hashlib.sha256(
-            json.dumps([METHOD_VERSION, settings, sql], sort_keys=True).encode()
+            json.dumps([METHOD_VERSION, settings, sql, basis], sort_keys=True).encode()
         ).hexdigest()
         self._stored = self._latest_life(folder_of)
         self._grid = self._stored.grid if self._stored else None
@@ -78,24 +86,31 @@ class Carrier:
                 each.span: each for each in (self._stored.reference, *self._stored.periods) if each and each.span
             }
 
-    def stale(self, *, rows_are_shared: bool) -> list[Period]:
-        """Those with no totals, with claims that were still developing, or that have been run or recalibrated since.
+    @property
+    def complement(self) -> bool | None:
+        return self._stored.complement if self._stored else None
 
-        The runs of a backfill share their rows, so there the claims have not developed since the run before.
+    def stale(self, *, rows_are_shared: bool) -> list[Period]:
+        """Those with no totals, or whose claims or restated predictions may have changed since they were read.
+
+        Settled claims are read again only after a call for action, which is when people look into them and mend them.
+        The runs of a backfill share their rows, so there the claims have not changed since the run before.
         """
         wanted = list(self._entries)
         if self._first != self._reference and self._first not in wanted:
             wanted.insert(0, self._first.last)
         life = self._stored
-        if not (life and life.read_at):
+        if not (life and life.read_at) or set(self._factors) != set(life.factors):
             return wanted
-        changed = min((start for start, _ in set(self._factors) ^ set(life.factors)), default=date.max)
+        was_called = self._entries[max(self._entries)].verdict in ("RECALIBRATE", "REFIT")
 
         def is_current(period: Period) -> bool:
             window, entry = self._windows.get(period), self._entries.get(period)
-            if not window or period.end > changed or (entry and life.read_at and entry.extracted_at > life.read_at):
+            if not window or (entry and life.read_at and entry.extracted_at > life.read_at):
                 return False
-            return window.settled or (rows_are_shared and life.as_at == self._as_at)
+            if period.end > self._earning_since:
+                return False
+            return (window.settled and not was_called) or (rows_are_shared and life.as_at == self._as_at)
 
         return [period for period in wanted if not is_current(period)]
 

@@ -90,13 +90,6 @@ class RunInProgress:
             wanted = None if run.first_period else run.reference
             settled = settle(supply, run.period, wanted, runs, insist=run.reference_overridden)
             model, periods = settled.model, {"reference": settled.reference, "monitor": run.period}
-            info = RunInfo(
-                model=run.model,
-                mode=run.mode,
-                as_at=run.as_at,
-                rolling_reference=run.rolling_reference,
-                synthetic=self.config.synthetic,
-            )
             carrier = Carrier(
                 model,
                 series.counting(entries, run.period, model.version),
@@ -104,6 +97,14 @@ class RunInProgress:
                 run=run.model_copy(update={"reference": settled.reference}),
                 sql=[query.written for query in supply.queries.values()],
                 assessor=cache(lambda: Assessor(model, open_windows(self.folder.extracts), info)),
+            )
+            info = RunInfo(
+                model=run.model,
+                mode=run.mode,
+                as_at=run.as_at,
+                rolling_reference=run.rolling_reference,
+                synthetic=self.config.synthetic,
+                complement=carrier.complement,
             )
             sql = extract_windows(
                 model,

@@ -261,3 +261,27 @@ def test_repeated_recalibrations_in_one_direction_are_called_out():
         pytest.approx(0.21),
     )
     assert not decide(exact(), exact(), recalibrations=applied[:2]).watch
+
+
+def test_an_accepted_storm_excuses_no_later_drift():
+    results = series([exact(level=level) for level in (1, 1.5, 1, 1.2)], accepted_level=1)
+    assert verdicts(results) == ["RECALIBRATE", "OK", "RECALIBRATE"]
+    assert results[-1].recalibration.factor == pytest.approx(1.2, abs=0.005)
+
+
+def test_a_chance_error_the_other_way_is_no_refit_where_an_old_error_has_gone():
+    assert decide(exact(3000, region=1.8), exact(3000, region=0.86)).verdict == "OK"
+    assert decide(exact(3000, region=1.8), exact(3000, region=0.6)).verdict == "REFIT"
+
+
+@pytest.mark.parametrize(("now", "verdict"), [(0.99, "OK"), (0.8, "RECALIBRATE")])
+def test_a_rise_in_the_rest_of_last_year_is_no_season(now, verdict):
+    last = series([exact(level=level) for level in (1, 1.3, 1.3, 1.3, now)])[-1]
+    assert (last.verdict, last.recalibration.factor) == (verdict, pytest.approx(now, abs=0.015))
+
+
+def test_a_shift_that_was_recalibrated_is_no_season():
+    books = [exact(level=level) for level in (1, 1.25, 1.25, 1.25, 1.25, 1.5)]
+    books[2:] = [book.assign(predicted=book.predicted * 1.25) for book in books[2:]]
+    last = series(books, recalibrations=[{"period": "2021Q2", "factor": 1.25}])[-1]
+    assert (last.verdict, last.recalibration.factor) == ("RECALIBRATE", pytest.approx(1.2, abs=0.005))
