@@ -36,7 +36,9 @@ def scaled(book: Book, log_error: Floats, size: float) -> Floats:
     def excess(scale: float) -> float:
         return float(np.sqrt(np.average((ratios(scale) - 1) ** 2, weights=weights))) - size
 
-    return ratios(brentq(excess, 0, 20 * size, xtol=1e-4))
+    # A small pocket cannot misprice a book by much through having fewer claims, so then it has more.
+    limit = 20 * size if excess(20 * size) > 0 else -20 * size
+    return ratios(brentq(excess, 0, limit, xtol=1e-4))
 
 
 def old_misfit(book: Book, rng: Generator, size: float = 0.05) -> Floats:
