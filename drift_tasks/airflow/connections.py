@@ -55,7 +55,7 @@ def smtp_settings(smtp: Smtp) -> Smtp:
         extra = connection.extra_dejson
     if not connection.host:
         raise InputError(f"The Airflow connection {smtp.connection!r} has no host. Give it the mail server's name.")
-    found = {
+    found: dict[str, Any] = {
         "host": connection.host,
         "port": connection.port,
         "username": connection.login or None,

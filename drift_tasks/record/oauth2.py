@@ -1,6 +1,7 @@
 """Fetches the token with which a mail server is logged in to, in place of a password."""
 
 import re
+from typing import Any
 from urllib.parse import quote, urlsplit
 
 from drift_tasks.config.services import OAuth2
@@ -34,7 +35,8 @@ def access_token(oauth2: OAuth2, timeout: int) -> str:
     )
     statuses: list[int] = []
     client.hooks["response"].append(lambda response, **_: statuses.append(response.status_code))
-    sending = {"timeout": timeout, "allow_redirects": False}  # a redirect would carry the secret elsewhere
+    # A redirect would carry the secret elsewhere.
+    sending: dict[str, Any] = {"timeout": timeout, "allow_redirects": False}
     try:
         with client:
             if oauth2.refresh_token:

@@ -30,10 +30,8 @@ def send(server, **oauth2):
 
 def test_a_client_logs_in_with_a_token_that_nobody_else_sees(servers, monkeypatch, caplog):
     mail, tokens = servers
-    caplog.set_level(logging.INFO)
     caplog.set_level(logging.CRITICAL, "mail.log")  # the test's own server
-    caplog.handler.setLevel(logging.DEBUG)
-    logging.getLogger().setLevel(logging.DEBUG)
+    caplog.set_level(logging.DEBUG)
     monkeypatch.setenv("MAIL_SECRET", CLIENT["client_secret"])
     send(mail, client_secret="${MAIL_SECRET}", scope="mail.send")
     assert (mail.logins, mail.recipients) == ([MAILBOX], ["committee@example.com"])

@@ -103,7 +103,10 @@ def test_every_database_gives_the_same_result(tmp_path, request, place):
 
     assert "first 1,000 rows are readable" in check_source(model, PERIODS[1], AS_AT)[2]
     extract_windows(model, ROLES, AS_AT, UPath(tmp_path / "extract"))
-    in_memory = book_windows(*book(), model, periods=PERIODS, as_at=AS_AT, end_date="exclusive")
+    terms, claimed = book()
+    if place in (in_sqlite, in_mariadb):  # they hold a boolean as 1 or 0, and its levels are named so
+        terms = terms.astype({"garaged": int})
+    in_memory = book_windows(terms, claimed, model, periods=PERIODS, as_at=AS_AT, end_date="exclusive")
     stored, expected = (
         Assessor(model, w, RunInfo()).run() for w in (open_windows(UPath(tmp_path / "extract")), in_memory)
     )
