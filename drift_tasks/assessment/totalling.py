@@ -56,13 +56,14 @@ def window_totals(
     sample, info = prepared.tested, window.info
     if not sample:
         return None
-    rows, totals = window.outcomes(), None
+    rows, totals, response = window.outcomes(), None, 1.0
     part, fold = (None if column is None else column.take(prepared.positions) for column in (rows.part, rows.fold))
     del rows
     if sample.is_measurable:
         bands = grid.axes[0].codes(sample.predicted * (grid.factor_in_force / info.factor_in_force))
         crossed = [bands, *map(codes, grid.axes[1 : grid.crossed])]
         claims = effective_claims(sample)
+        response = claims.response
         totals = add_up(
             grid,
             lambda axis: crossed[axis] if axis < grid.crossed else codes(grid.axes[axis]),
@@ -77,6 +78,7 @@ def window_totals(
         levels=_levels(window, sample, part, expected_se),
         totals=totals,
         ranking=ranking,
+        response=response,
         settled=info.maturity.is_settled,
     )
 

@@ -20,6 +20,7 @@ class WindowTotals(Frozen):
     levels: list[LevelTotals]  # one for each of its periods, where they can be told apart
     totals: Totals | None = None  # None, like the ranking, with no outcomes at all
     ranking: Ranking | None = None
+    response: float = 1.0  # the share of a true error that shows in `totals`, whose largest claims are capped
     settled: bool = True  # otherwise a later run reads the window again
 
 

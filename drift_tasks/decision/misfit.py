@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.cells import poisson_deviance
 from drift_tasks.stats.gain import Saving, Trial, refit_gain
 from drift_tasks.stats.tails import chi_squared_tail
+from drift_tasks.stats.totals import Totals
 from drift_tasks.stats.trial_correction import Factor
 
 
@@ -21,6 +23,12 @@ class _Crossed:
     pairs: Floats
     actual: Floats
     expected: Floats
+
+    @classmethod
+    def of(cls, totals: Totals, bins: slice, response: float) -> Self:
+        """Restores the size of errors that the cap has damped. They rest on fewer claims, so each z is as it was."""
+        errors, expected = (totals.actual - totals.expected)[:, bins], response**2 * totals.expected[:, bins]
+        return cls(response**2 * totals.pair_expected, expected + response * errors, expected)
 
 
 def trial_refit(life: Life, past: Past, periods: list[WindowTotals] | None = None) -> Trial | None:
@@ -36,8 +44,7 @@ def trial_refit(life: Life, past: Past, periods: list[WindowTotals] | None = Non
     ]
 
     def of(*windows: WindowTotals | None) -> list[_Crossed]:
-        totals = [window.totals for window in windows if window and window.totals]
-        return [_Crossed(each.pair_expected, each.actual[:, crossed], each.expected[:, crossed]) for each in totals]
+        return [_Crossed.of(each.totals, crossed, each.response) for each in windows if each and each.totals]
 
     return refit_gain(of(*(periods or life.after_reference)), next(iter(of(life.reference)), None), factors)
 

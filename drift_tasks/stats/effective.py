@@ -27,6 +27,7 @@ class EffectiveClaims:
 
     actual: Floats
     expected: Floats
+    response: float  # the share of a true error that shows in them, after the cap
 
 
 def effective_claims(sample: Sample) -> EffectiveClaims:
@@ -38,7 +39,10 @@ def effective_claims(sample: Sample) -> EffectiveClaims:
     """
     family, rate = sample.family, sample.balanced / sample.exposure
     weight = 1 / (1 - np.minimum(rate, _MOST_LIKELY)) if family.is_binary else rate ** (1 - family.power)
-    actual, expected = _capped(sample, sample.actual * weight, sample.balanced * weight)
+    uncapped = sample.actual * weight
+    actual, expected = _capped(sample, uncapped, sample.balanced * weight)
+    # A capped claim does not grow when claims get dearer, and the power − 1 is the part of an error that lies in size.
+    response = 1 - (family.power - 1) * actual[actual < uncapped].sum() / actual.sum()
     expected *= actual.sum() / expected.sum()
 
     errors = sample.by_unit(actual - expected)
@@ -46,7 +50,7 @@ def effective_claims(sample: Sample) -> EffectiveClaims:
     if not family.has_amounts:
         # As in Sample.dispersion: counts vary at least as the model says, and a few large cells cannot show more.
         dispersion = max(dispersion, 1.0) if len(errors) >= FEWEST_UNITS else 1.0
-    return EffectiveClaims(actual / dispersion, expected / dispersion)
+    return EffectiveClaims(actual / dispersion, expected / dispersion, float(response))
 
 
 def _capped(sample: Sample, actual: Floats, expected: Floats) -> tuple[Floats, Floats]:

@@ -86,6 +86,16 @@ def test_old_misfit_pays_for_a_refit_unless_its_feature_may_not_be_priced_on():
     assert {each.feature for each in barred.gain.relativities} == {"age"}
 
 
+def test_capping_the_large_claims_does_not_shrink_the_indicated_relativity():
+    rng, dear, ratios = np.random.default_rng(0), np.arange(4000) % 2 == 0, []
+    for _ in range(15):
+        sizes = [np.where(dear, 2, 1) * rng.lognormal(6, 1.5, len(dear)) for _ in range(2)]
+        frames = [pd.DataFrame({"claims": each, "predicted": 1800.0, "exposure": 1, "dear": dear}) for each in sizes]
+        low, high = sorted(each.indicated for each in judged(*frames, ["dear"], family="gamma").gain.relativities)
+        ratios.append(high / low)
+    assert np.mean(ratios) == pytest.approx(2, abs=0.1)
+
+
 def test_a_script_can_always_read_the_gain():
     with_no_features, with_no_verdict = judged(window(0), window(1), ()), judged(window(0), window(1, rows=50))
     assert with_no_features.to_dict()["gain"]["refit"]["size"] is None
