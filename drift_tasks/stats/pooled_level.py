@@ -9,6 +9,7 @@ from scipy.special import logsumexp
 
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
+from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.large_losses import unseen_tail
 from drift_tasks.stats.level import level
 from drift_tasks.stats.sample import Sample
@@ -151,8 +152,8 @@ def present_level(periods: Sequence[LevelTotals], earliest: int = 0) -> tuple[fl
     """The log A/E that holds now: its posterior mean and 95% interval, and the position of its likeliest onset.
 
     The level is taken to have been constant since an onset, which is as likely to be the first period as any later one.
-    Before that it was in balance or, as likely, at another level. A level has a Laplace prior, which takes back the
-    luck of a reading that only just raised an alarm, and leaves a large or well-measured shift nearly whole. A
+    What came before it may have had onsets of its own, such as a storm's. A level has a Laplace prior, which takes back
+    the luck of a reading that only just raised an alarm, and leaves a large or well-measured shift nearly whole. A
     posterior is not biased by when one chose to stop and look at it. No onset before `earliest` is considered.
     """
     actual, expected, variance, expected_se = (
@@ -165,11 +166,25 @@ def present_level(periods: Sequence[LevelTotals], earliest: int = 0) -> tuple[fl
     prior = -np.abs(_SHIFTS) / _USUAL_SHIFT
     prior -= logsumexp(prior)
 
-    before = np.logaddexp(0, logsumexp(up_to[:-1] + prior, axis=1)) - log(2)
-    before[1:] -= log(max(len(periods) - 1, 1))
+    before = _histories(up_to[:-1], prior)
     before[:earliest] = -np.inf
     joint = before[:, None] + (up_to[-1] - up_to[:-1]) + prior
     posterior = np.exp(joint - logsumexp(joint))
     by_shift = posterior.sum(axis=0)
     low, high = np.interp([0.025, 0.975], np.cumsum(by_shift) - by_shift / 2, _SHIFTS)
     return float(by_shift @ _SHIFTS), float(low), float(high), int(posterior.sum(axis=1).argmax())
+
+
+def _histories(up_to: Floats, prior: Floats) -> Floats:
+    """For each onset, the log of its prior weight times the likelihood of the periods before it.
+
+    Those are cut into stretches in every possible way, and each stretch was in balance or, as likely, at another level.
+    """
+    chance = 1 / max(len(up_to) - 1, 1)  # the odds of an onset in any later period
+    weights = np.zeros(len(up_to))
+    for onset in range(1, len(up_to)):
+        stretches = np.logaddexp(0, logsumexp(up_to[onset] - up_to[:onset] + prior, axis=1)) - log(2)
+        weights[onset] = logsumexp(weights[:onset] + stretches) + log(chance)
+    # A later onset has more ways to cut its past, which must not make it likelier.
+    weights[1:] -= np.arange(len(up_to) - 1) * log(1 + chance)
+    return weights

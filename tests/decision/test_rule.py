@@ -285,3 +285,9 @@ def test_a_shift_that_was_recalibrated_is_no_season():
     books[2:] = [book.assign(predicted=book.predicted * 1.25) for book in books[2:]]
     last = series(books, recalibrations=[{"period": "2021Q2", "factor": 1.25}])[-1]
     assert (last.verdict, last.recalibration.factor) == ("RECALIBRATE", pytest.approx(1.2, abs=0.005))
+
+
+@pytest.mark.parametrize("levels", [(1, 1.4, 1, 1.2), (1, 1.3, 1.1, 1.1, 1.25)])
+def test_the_factor_is_that_of_the_latest_of_several_moves(levels):
+    last = series([exact(3500, level=level) for level in levels], seasonal_factors=[1] * 4)[-1]
+    assert (last.verdict, last.recalibration.factor) == ("RECALIBRATE", pytest.approx(levels[-1], abs=0.01))
