@@ -5,10 +5,11 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, Connection, NullPool, create_engine, func, inspect, select, text
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, func, inspect, select, text
 from sqlalchemy.exc import DBAPIError, InterfaceError, NoSuchModuleError, OperationalError
 
 from drift_tasks.config.project import Config
@@ -61,9 +62,8 @@ class HistoryDatabase:
         if self._file:
             with storage_errors(location(self._file.parent)):
                 self._file.parent.mkdir(parents=True, exist_ok=True)
-        options = {"timeout": 120, "isolation_level": None} if self._file else postgres_arguments(url)
         try:
-            self._engine = create_engine(url, poolclass=NullPool, connect_args=options, hide_parameters=True)
+            self._engine = _engine(url)
         except (ImportError, NoSuchModuleError):
             raise InputError("The history's driver is missing. Install this package's postgres extra.") from None
         self._migrate()
@@ -154,6 +154,13 @@ class HistoryDatabase:
         return HistoryRefusedError(
             f"{message} Check the `history:` setting, and that this user may create and write tables."
         )
+
+
+@cache
+def _engine(url: URL) -> Engine:
+    """One for each URL, since it keeps the statements that it has compiled. It keeps no connection."""
+    options = {"timeout": 120, "isolation_level": None} if database_file(url) else postgres_arguments(url)
+    return create_engine(url, poolclass=NullPool, connect_args=options, hide_parameters=True)
 
 
 def _wait_for(acquire: Callable[[], bool], name: tuple[str, ...]) -> None:

@@ -60,9 +60,11 @@ class Record:
             run_folders = {entry.run_id: entry.folder for entry in known}
             for name in _lacking_runs(known, stored):
                 self._enter_run(connection, model, name, run_folders)
-            for entry, name in _lacking_events(_read(connection, model), stored, _entered_events(connection, model)):
-                self._enter_event(connection, entry, name)
             entries = _read(connection, model)
+            if lacking := _lacking_events(entries, stored, _entered_events(connection, model)):
+                for entry, name in lacking:
+                    self._enter_event(connection, entry, name)
+                entries = _read(connection, model)
             _note_which_count(connection, model, entries)
         return entries
 
