@@ -44,7 +44,7 @@ _STRETCH_LENGTHS = (1, 2, 3, 4, 6, 8, 12, 18, 24, 36)  # any other length is wit
 _FACE_VALUE = 1.0  # an old misfit so wide that the earlier periods get full credibility
 _LEANS = 1.8  # standard errors at face value, which a large old misfit passes in under one look in 25
 _GINI_OF_A_TILT = 1 / sqrt(pi)  # what a tilt of 1 for each standard deviation of the log prediction does to the Gini
-_COMPLEX = 0.9  # a shape with several parts is named only if it explains clearly more than a simple one
+_COMPLEX = 0.9  # a shape that covers everything is named only if it explains clearly more than a simple one
 _MOST_OF_A_SHAPE = 12  # in one stretch: more would only be the knock-on effects of these
 
 
@@ -128,7 +128,7 @@ def gini_moves(stretch: Stretch, *, at_face_value: bool = False) -> Moves | None
 
 
 def gini_drops(found: list[Stretch], past: Past, limits: Thresholds) -> Iterator[Move]:
-    """Step 1. A rise never counts."""
+    """Step 1. A rise never counts, nor does a fall to no less than the model itself expects."""
     tests = [(stretch, moves) for stretch in found if (moves := gini_moves(stretch))]
     readings = [Reading(moves.change[0], moves.se[0]) for _, moves in tests]
     for at, (stretch, moves) in enumerate(tests):
@@ -145,7 +145,7 @@ def gini_drops(found: list[Stretch], past: Past, limits: Thresholds) -> Iterator
             size=plain.change[0],
             p=min(p * len(found), 1),
             significant=p < bar and plain.z[0] <= -_LEANS,
-            material=-plain.change[0] >= limits.gini_drop,
+            material=-plain.change[0] >= limits.gini_drop and moves.error[0] < -_LEANS * moves.se[0],
             **_when(stretch, past),
         )
         yield Move(finding, moves.z[0], p, bar, len(stretch.windows) >= SLIDE_PERIODS, stretch, None, 0)
@@ -205,13 +205,20 @@ def _move(
         **place.fields,
         **_when(stretch, past),
     )
-    # Shapes differ in their credibility and in their tails, so they are compared on one footing: the square of the
-    # plain score, less a charge for the number of tests.
-    footing = moves if place.is_new else plain
-    is_simple = shape in ("segment", "slope") or place.form is not None
-    score = footing.change[at] / footing.change_se[at] if footing.change_se[at] else 0
-    explains = score**2 * (1 if is_simple else _COMPLEX) - 2 * log(tests)
+    explains = _explains(
+        [moves] if place.is_new else [moves, plain], at, shape in ("segment", "slope", "pocket") or bool(place.form)
+    )
     return Move(finding, z, p, bar, len(stretch.windows) >= SLIDE_PERIODS, stretch, shape, at, explains)
+
+
+def _explains(readings: list[Moves], at: int, is_simple: bool) -> float:
+    """Puts the shapes on one footing: the square of the score, less a charge for the number of tests.
+
+    The score with credibility favours shapes that are given less old misfit, and the one at face value is noisy, so it
+    takes their mean.
+    """
+    score = np.mean([moves.change[at] / moves.change_se[at] if moves.change_se[at] else 0 for moves in readings])
+    return float(score**2 * (1 if is_simple else _COMPLEX) - 2 * log(len(readings[0].z)))
 
 
 def _when(stretch: Stretch, past: Past) -> dict:

@@ -11,6 +11,8 @@ _HAD_IT_TOO = 0.5  # the least part of the present error that the reference must
 
 def standing_weaknesses(evidence: Evidence, limits: Thresholds) -> Iterator[Finding]:
     """The misfit across the bands first, and then the segments by their excess."""
+    if evidence.monitor.is_own_reference:
+        return
     bands, murphy, before = evidence.autocalibration, evidence.murphy, evidence.reference_murphy
     if bands and murphy and before and before.lmcb_p < limits.alpha:
         # The isotonic fit sees finer detail, and the bands have less noise. Trying both doubles the p.

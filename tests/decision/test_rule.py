@@ -69,6 +69,7 @@ def kinds(findings):
         ({"region": 1.6}, {"region": 1.6}, "REFIT", "2c"),
         ({"region": 1.4}, {"region": 1.15}, "OK", None),
         ({"power": 0.6}, {"power": 0.85}, "OK", None),
+        ({"power": 1.25}, {}, "OK", None),
     ],
 )
 def test_the_step_that_fires(before, after, verdict, step):
