@@ -16,7 +16,7 @@ from drift_tasks.decision.pooling import Pooling, pooling
 from drift_tasks.decision.power import power
 from drift_tasks.decision.remedy import brief, rate_change
 from drift_tasks.decision.rule import decide, without_verdict
-from drift_tasks.decision.stretches import strongest
+from drift_tasks.decision.tested import strongest
 from drift_tasks.decision.textbook import textbook
 from drift_tasks.decision.trend import trend
 from drift_tasks.periods import Period

@@ -8,11 +8,13 @@ from drift_tasks.decision.moves import Move
 from drift_tasks.decision.places import locate
 from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.cells import divide
-from drift_tasks.stats.shapes import Comparison, Shape
+from drift_tasks.stats.search import Shape
+from drift_tasks.stats.shapes import Comparison
 from drift_tasks.stats.tails import Z_95, critical_z
 
-_MOST_CAUSES = 5
+_MOST_CAUSES = 5  # as many as the brief has room for
 _LOWEST_FACTOR = 0.1  # a line is not to be trusted far out, in a bin with almost no claims
+_NEARLY_ZERO = 1e-9  # keeps a divisor above zero
 
 
 @dataclass(frozen=True)
@@ -49,23 +51,26 @@ def find_causes(moves: list[Move], alpha: float) -> list[Cause]:
 
 
 def _suspects(compared: Comparison) -> set[int]:
+    """The segments that have moved, or are off, each taken by itself."""
     segments = compared.segments()
-    return set(
-        np.flatnonzero(
-            np.maximum(np.abs(segments.z), np.abs(segments.error / np.maximum(segments.se, 1e-9))) > Z_95
-        ).tolist()
-    )
+    has_moved = np.abs(segments.z) > Z_95
+    is_off = np.abs(segments.error) > Z_95 * np.maximum(segments.se, _NEARLY_ZERO)
+    return set(np.flatnonzero(has_moved | is_off).tolist())
 
 
 def _still_stands(compared: Comparison, move: Move, alpha: float) -> bool:
+    """Whether it is still significant, the same way, once the earlier causes are corrected."""
     search = compared.search
     if move.shape == "segment":
         z = compared.segments().z
-    elif move.shape == "slope" or (move.shape == "bands" and move.position < len(search.tilts)):
-        z = compared.along(search.slopes if move.shape == "slope" else search.tilts).z
+    elif move.shape == "slope":
+        z = compared.along(search.slopes).z
+    elif move.shape == "bands" and move.position < len(search.tilts):
+        z = compared.along(search.tilts).z
     else:
         return False
-    return bool(np.sign(move.z) * z[move.position] > critical_z(alpha / 2 / (len(search.segments) + 1)))
+    tests = len(search.segments) + 1
+    return bool(np.sign(move.z) * z[move.position] > critical_z(alpha / 2 / tests))
 
 
 def _corrected(compared: Comparison, move: Move) -> Comparison:
@@ -96,7 +101,7 @@ def _on_one_axis(compared: Comparison, shape: Shape, at: int) -> tuple[int, Floa
     if shape == "segment":
         code = search.segments[at]
         axis, factors = search.axis_of_bin[code], np.ones(len(since.expected))
-        factors[code] = _against_the_rest(compared.segments().change[at], since.expected[code] / since.claims)
+        factors[code] = _against_the_rest(compared.segments().change[at], since.shares[code])
         return axis, factors[search.grid.bins_of(axis)]
     chosen = search.slopes if shape == "slope" else search.tilts
     if shape in ("slope", "bands") and at < len(chosen):
@@ -121,4 +126,4 @@ def _in_pocket(compared: Comparison, at: int) -> Floats:
 
 def _against_the_rest(change: float, share: float) -> float:
     """The factor on a cell alone which, after rebalancing, moves it by `change`."""
-    return max(1 + change, _LOWEST_FACTOR) / max(1 - change * share / max(1 - share, 1e-9), _LOWEST_FACTOR)
+    return max(1 + change, _LOWEST_FACTOR) / max(1 - change * share / max(1 - share, _NEARLY_ZERO), _LOWEST_FACTOR)

@@ -7,8 +7,10 @@ from drift_tasks.decision.level import level_tests
 from drift_tasks.decision.life import Life, Past
 from drift_tasks.decision.memory import Verdict
 from drift_tasks.decision.misfit import gross_misfit, paying_refit, trial_refit
-from drift_tasks.decision.moves import Move, Stretch, gini_drops, shape_moves, stretches
-from drift_tasks.decision.stretches import Tested, strongest
+from drift_tasks.decision.moves import Move, shape_moves
+from drift_tasks.decision.ranking import gini_drops
+from drift_tasks.decision.stretches import Stretch, stretches
+from drift_tasks.decision.tested import Tested, strongest
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.stats.gain import Trial
 

@@ -8,7 +8,8 @@ from math import copysign, exp, hypot, log
 from drift_tasks.decision.budget import Budget
 from drift_tasks.decision.findings import Finding, Kind
 from drift_tasks.decision.life import Life, Past
-from drift_tasks.decision.stretches import SLIDE_PERIODS, Tested, has_come_back, has_ended
+from drift_tasks.decision.stretches import has_come_back, has_ended
+from drift_tasks.decision.tested import SLIDE_PERIODS, Tested
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period

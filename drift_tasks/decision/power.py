@@ -7,7 +7,8 @@ from drift_tasks.decision.findings import Kind
 from drift_tasks.decision.judgement import Judgement
 from drift_tasks.decision.level import counted_levels
 from drift_tasks.decision.life import Life, Past
-from drift_tasks.decision.moves import Stretch, gini_moves
+from drift_tasks.decision.ranking import gini_moves
+from drift_tasks.decision.stretches import Stretch
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.pooled_level import one_policy, pooled

@@ -5,7 +5,7 @@ from typing import Literal
 from drift_tasks.decision.causes import Cause
 from drift_tasks.decision.evidence import Evidence
 from drift_tasks.decision.findings import Finding, Kind, Point
-from drift_tasks.decision.places import picture
+from drift_tasks.decision.points import picture
 from drift_tasks.decision.rule import in_this_periods_figures
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.frozen import Frozen

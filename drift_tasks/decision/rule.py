@@ -1,6 +1,7 @@
 """The decision rule. Each step needs evidence that is both significant and material, and the first yes decides.
 
-Step 0 is in blockers.py, steps 1, 2a and 2b in moves.py, step 2c in misfit.py and step 3 in level.py.
+Step 0 is in blockers.py, 1 in ranking.py, 2a and 2b in moves.py, 2c in misfit.py and 3 in level.py.
+judgement.py takes steps 1 to 3 in order, and this file adds what is watched.
 """
 
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from drift_tasks.decision.findings import STEPS, Finding, Kind, Question, Step
 from drift_tasks.decision.judgement import Judgement
 from drift_tasks.decision.life import Past
 from drift_tasks.decision.memory import Verdict
-from drift_tasks.decision.moves import gini_moves
+from drift_tasks.decision.ranking import gini_moves
 from drift_tasks.decision.standing import standing_weaknesses
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.frozen import Frozen

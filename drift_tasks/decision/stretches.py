@@ -1,40 +1,82 @@
-"""What the tests of the level and of the shapes share: a finding for each stretch, and the choice among them."""
+"""The stretches that a look tests: the periods from each possible onset up to now, and whether a move has ended."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
 from math import copysign, hypot, sqrt
-from typing import TypeVar
 
-from drift_tasks.decision.findings import Finding
+import numpy as np
+
+from drift_tasks.decision.budget import Budget
+from drift_tasks.decision.life import Life, Past, WindowTotals
+from drift_tasks.decision.thresholds import Thresholds
+from drift_tasks.periods import Period, Span
+from drift_tasks.stats.credibility import Moves
+from drift_tasks.stats.pool import Pool
 from drift_tasks.stats.pooled_level import Reading
+from drift_tasks.stats.search import Search, Shape
+from drift_tasks.stats.shapes import Comparison
 
-SLIDE_PERIODS = 3  # from which a stretch is reported as a trend
+_STRETCH_LENGTHS = (1, 2, 3, 4, 6, 8, 12, 18, 24, 36)  # any other length is within a quarter of one of these
+_FACE_VALUE = 1.0  # an old misfit so wide that the earlier periods get full credibility
 _CLEARLY_ENDED = 2.5  # standard errors: under one in a hundred lasting drifts seems to have ended at a given look
 
 
 @dataclass(frozen=True)
-class Tested:
-    finding: Finding
-    z: float
-    p: float  # of this test alone
-    bar: float  # which `p` must be under
-    is_slide: bool  # it has built up over several periods, and was not there before
+class Stretch:
+    """The `windows` from an onset up to now, against the reference and the other `earlier` ones."""
+
+    earlier: list[WindowTotals]
+    windows: list[WindowTotals]
+    comparison: Comparison
+    alpha: float  # what all its tests together may spend
+
+    @cached_property
+    def moves(self) -> dict[Shape, Moves]:
+        return self.comparison.moves()
+
+    @cached_property
+    def at_face_value(self) -> dict[Shape, Moves]:
+        compared = self.comparison
+        wide = np.full(len(compared.old_misfit), _FACE_VALUE)
+        return Comparison(compared.search, compared.before, compared.since, wide).moves()
 
     @property
-    def strength(self) -> tuple[bool, bool, float, float]:
-        """Between shapes and between onsets, the one furthest past its own bar is the best account of the data."""
-        return self.finding.escalates, self.finding.material, -self.p / self.bar, abs(self.z)
+    def against(self) -> Span | None:
+        first, last = self.earlier[0].span, self.earlier[-1].span
+        if first and last and first.first.months == last.last.months:
+            return Span.between(first.first, last.last)
+        return first
+
+    def onset(self, past: Past) -> Period | None:
+        """None with one look."""
+        first = self.windows[0].span
+        return first.first if first and past.repeated else None
 
 
-Test = TypeVar("Test", bound=Tested)
-
-
-def strongest(tests: Iterable[Test]) -> list[Test]:
-    """One for each subject, the strongest first."""
-    best: dict[object, Test] = {}
-    for test in sorted(tests, key=lambda test: test.strength, reverse=True):
-        best.setdefault(test.finding.subject, test)
-    return list(best.values())
+def stretches(life: Life, past: Past, limits: Thresholds) -> list[Stretch]:
+    """The longest first. After an override the reference is the overridden period, taken at face value."""
+    windows = [window for window in (life.reference, *life.after_reference) if window and window.totals]
+    accepted = [at for at, each in enumerate(windows) if past.accepted and each.span and each.span <= past.accepted]
+    windows = windows[accepted[-1] :] if accepted else windows
+    if len(windows) < 2 or windows[-1] is not life.periods[-1]:
+        return []
+    pools = [Pool.of(window.totals, life.grid) for window in windows if window.totals]
+    up_to, from_on = list(accumulate(pools)), list(accumulate(reversed(pools)))[::-1]
+    search, periods = Search(life.grid, up_to[-1].expected), len(windows) - 1
+    budget = Budget.of("REFIT", windows[-1].span, periods, past, limits)
+    old_misfit = np.full(len(life.grid.axes), _FACE_VALUE) if accepted else None
+    onsets = sorted({1} | {len(windows) - length for length in _STRETCH_LENGTHS if length < periods})
+    return [
+        Stretch(
+            windows[:at],
+            windows[at:],
+            Comparison(search, up_to[at - 1], from_on[at], old_misfit),
+            budget.for_onset(at - 1),
+        )
+        for at in onsets
+    ]
 
 
 def has_ended(whole: Reading, latest: Sequence[Reading], material: float) -> bool:

@@ -5,7 +5,7 @@ from typing import Literal
 from drift_tasks.decision.findings import Finding, Kind
 from drift_tasks.decision.judgement import Judgement
 from drift_tasks.decision.memory import PastPeriod
-from drift_tasks.decision.stretches import SLIDE_PERIODS, strongest
+from drift_tasks.decision.tested import SLIDE_PERIODS, strongest
 from drift_tasks.frozen import Frozen
 
 

@@ -9,6 +9,8 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.integer]
 Flags = NDArray[np.bool_]
 
+TINY = 1e-300  # stands in for zero, so that a quotient or a logarithm is finite
+
 
 @dataclass(frozen=True)
 class Categories:

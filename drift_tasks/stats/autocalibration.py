@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from drift_tasks.frozen import Frozen
-from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.arrays import TINY, Floats, Integers
 from drift_tasks.stats.cells import Cell, Cells, Shift, compare, describe, divide, poisson_deviance, tabulate
 from drift_tasks.stats.level import Level, level
 from drift_tasks.stats.policies import Policies
@@ -109,7 +109,7 @@ def movement(monitor: Cells, shift: Shift, level_change: float = 1.0) -> BandMov
     """
     statistic, degrees = float(np.square(shift.residual).sum()), int(shift.compared.sum()) - 1
     line = standardise(log_rates(monitor), shift.weight)
-    information = max(shift.weight.sum(), 1e-300)
+    information = max(shift.weight.sum(), TINY)
     z = float((line * np.sqrt(shift.weight) * shift.residual).sum() / np.sqrt(information))
     return BandMovement(
         size=_net_size(statistic, degrees, shift.weight),

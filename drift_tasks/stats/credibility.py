@@ -1,8 +1,9 @@
 """Whether an error has moved, when what came before is itself noisy.
 
 Every real model has some misfit from the day it is fitted. Take that old misfit to be N(0, τ²). An earlier reading r of
-it, with variance v, then earns the credibility Z = τ² / (τ² + v) (Bühlmann), and the old misfit is Z r with variance
-Z v. So a noisy reference excuses little, and adds little noise. A large one is taken at face value.
+it, with variance v, then earns the credibility Z = τ² / (τ² + v) (Bühlmann 1967, ASTIN Bulletin 4), and the old
+misfit is Z r with variance Z v. So a noisy reference excuses little, and adds little noise. A large one is taken at
+face value.
 """
 
 from dataclasses import dataclass
@@ -14,7 +15,8 @@ from drift_tasks.stats.arrays import Floats, Integers
 from drift_tasks.stats.cells import divide, poisson_deviance
 
 LEAST_OLD_MISFIT = 0.05  # τ is never taken as less: a small reference cannot show that a model had none
-_NO_EVIDENCE = 1e-9  # effective claims
+FEWEST_CLAIMS = 5  # effective ones, actual or expected, in a cell that may be named
+_NO_EVIDENCE = 1e-9  # effective claims, which stand in for none
 
 
 @dataclass(frozen=True)
@@ -62,9 +64,18 @@ def cell_moves(before: tuple[Floats, Floats], since: tuple[Floats, Floats], rest
 
     Credibility here is 1 / τ² more claims in the earlier reading, at an A/E of 1. `rest` is the share of the book
     outside the cell: rebalancing has taken up the other part of its error, and of its noise.
+
+    change = (a₁ / e₁) / ((a₀ + 1 / τ²) / (e₀ + 1 / τ²)) − 1,   z = ±sqrt(deviance from one common A/E / rest)
+
+    An A/E of 1.2 on 400 claims earns half, so a later 1.32 is a move of 20% from 1.1:
+
+    >>> before, since = ((np.array([actual]), np.array([400.0])) for actual in (480.0, 528.0))
+    >>> cell_moves(before, since, np.array([0.9]), np.array([0.05])).change.round(3).tolist()
+    [0.2]
     """
     prior = 1 / np.square(old_misfit)
-    (was, was_due), (actual, due) = (values + prior for values in before), since
+    was, was_due = (values + prior for values in before)
+    actual, due = since
     pooled = (was + actual) / (was_due + due)
     deviance = poisson_deviance(actual, pooled * due) + poisson_deviance(was, pooled * was_due)
     ratio = divide(actual, due, 1)
@@ -78,13 +89,17 @@ def old_misfit_sizes(actual: Floats, expected: Floats, axis_of_bin: Integers) ->
     """τ for each axis, by the method of moments: χ² exceeds its degrees of freedom by τ² Σ expected × (1 − Σ shares²).
 
     An axis has too few bins to measure its own τ well. It takes the whole book's, unless its own is larger even
-    after one standard error is taken off χ².
+    after one standard error is taken off χ². This is Bühlmann and Straub's estimator.
+
+    >>> old_misfit_sizes(np.array([1100.0, 900]), np.full(2, 1000.0), np.zeros(2, int)).round(3).tolist()  # χ² is 20
+    [0.138]
     """
 
     def by_axis(values: Floats) -> Floats:
         return np.bincount(axis_of_bin, values).astype(float)
 
-    chi_squared, degrees = by_axis(divide(np.square(actual - expected), expected)), by_axis(np.sign(expected)) - 1
+    chi_squared = by_axis(divide(np.square(actual - expected), expected))
+    degrees = by_axis(np.where(expected > 0, 1.0, 0.0)) - 1
     weight = by_axis(expected) - divide(by_axis(np.square(expected)), by_axis(expected))
     book = (chi_squared - degrees).sum() / max(weight.sum(), _NO_EVIDENCE)
     own = divide(chi_squared - degrees - np.sqrt(2 * np.maximum(degrees, 0)), weight)

@@ -1,4 +1,4 @@
-"""A family's variance, deviance and change of intercept."""
+"""A family's variance, deviance and change of intercept (Jørgensen 1997, The Theory of Dispersion Models)."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import expit, logit
 
 from drift_tasks.families import Family
-from drift_tasks.stats.arrays import Floats
+from drift_tasks.stats.arrays import TINY, Floats
 
-_TINY = 1e-300  # keeps a logarithm or a quotient finite
 _NEWTON_STEPS = 60  # each moves the logit by at most 1, so this reaches any probability
+_CONVERGED = 1e-10  # a step on the logit scale that no figure would show
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Distribution(Family):
         return cls(**vars(family))
 
     def variance(self, rate: Floats) -> Floats:
-        """The variance of one unit of exposure, up to the dispersion."""
+        """The variance of one unit of exposure, up to the dispersion: p (1 − p), or else rate ** power."""
         return rate * (1 - rate) if self.is_binary else rate**self.power
 
     def loss(self, actual: Floats, exposure: Floats, rate: Floats) -> Floats:
@@ -29,9 +29,9 @@ class Distribution(Family):
         It is linear in `actual` and `exposure`, so rows with one rate may be added up first.
         A rate of 0 (or a probability of 1) is fine where the outcomes agree with it.
         """
-        rate = np.maximum(rate, _TINY)
+        rate = np.maximum(rate, TINY)
         if self.is_binary:
-            terms = -actual * np.log(rate) - (exposure - actual) * np.log(np.maximum(1 - rate, _TINY))
+            terms = -actual * np.log(rate) - (exposure - actual) * np.log(np.maximum(1 - rate, TINY))
         elif self.power == 1:
             terms = exposure * rate - actual * np.log(rate)
         elif self.power == 2:
@@ -51,14 +51,23 @@ class Distribution(Family):
             return shift
         for _ in range(_NEWTON_STEPS):
             fitted = self.shifted(rate, shift[..., None])
-            slope = np.maximum((exposure * self.variance(fitted)).sum(axis=-1), _TINY)
+            slope = np.maximum((exposure * self.variance(fitted)).sum(axis=-1), TINY)
             step = (total - (exposure * fitted).sum(axis=-1)) / slope
             shift = shift + np.clip(step, -1, 1)
-            if np.abs(step).max() < 1e-10:
+            if np.abs(step).max() < _CONVERGED:
                 break
         return shift
 
     def best_shift(self, actual: Floats, exposure: Floats, rate: Floats) -> Floats:
-        """The change of intercept that minimises the deviance. For counts it also balances the book."""
+        """The change of intercept that minimises the deviance. For counts it also balances the book.
+
+        It solves the GLM's score equation, Σ (actual − exposure × rate) rate ** (1 − power) = 0. For gamma outcomes
+        that is the mean of actual / expected:
+
+        >>> from drift_tasks.families import FAMILIES
+        >>> shift = Distribution.of(FAMILIES["gamma"]).best_shift(np.array([1.0, 8]), np.ones(2), np.array([1.0, 4]))
+        >>> round(float(np.exp(shift)), 3)
+        1.5
+        """
         weight = rate ** (1 - self.power)
         return self.balancing_shift((actual * weight).sum(axis=-1), exposure * weight, rate)

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drift_tasks.stats.arrays import Floats
+from drift_tasks.stats.arrays import TINY, Floats
 from drift_tasks.stats.sample import FEWEST_UNITS, Sample
 
 _CAPPED_POLICIES = 5  # a handful: fewer cannot make a pattern
@@ -70,7 +70,7 @@ def _capped(sample: Sample, actual: Floats, expected: Floats) -> tuple[Floats, F
     beyond = errors - np.clip(errors, -cap, cap)
 
     def scaled_down(values: Floats, cut: Floats) -> Floats:
-        kept = 1 - cut / np.maximum(sample.by_unit(values), 1e-300)
+        kept = 1 - cut / np.maximum(sample.by_unit(values), TINY)
         return values * (kept if sample.unit is None else kept[sample.unit])
 
     return scaled_down(actual, np.maximum(beyond, 0)), scaled_down(expected, np.maximum(-beyond, 0))

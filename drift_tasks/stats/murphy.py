@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from drift_tasks.frozen import Frozen
-from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.arrays import TINY, Floats, Integers
 from drift_tasks.stats.distribution import Distribution
 from drift_tasks.stats.fast.isotonic import isotonic_rows
 from drift_tasks.stats.sample import Sample
@@ -15,7 +15,6 @@ _CLAIMS_A_CELL = 20  # effective claims, from which a gamma draw stands in well 
 _MIN_CELLS = 10  # as fine as the bands, however few the claims
 _MAX_CELLS = 150  # bounds the cost; an isotonic fit of noisy claims has far fewer steps
 _DISPERSION_GROUPS = 10  # few enough that each has the claims to measure its own dispersion
-_TINY = 1e-300  # keeps a divisor above zero
 _JUST_INSIDE = 1e-9  # keeps a draw off the bounds at which the deviance is infinite
 
 
@@ -133,7 +132,7 @@ def _against_noise(sample: Sample, seed: int) -> tuple[float, float]:
 
 def _cells(sample: Sample, variance: Floats) -> Integers:
     """The first row of each run of predictions. The runs hold equal numbers of effective claims, mean² / variance."""
-    claims = np.cumsum(sample.by_tie(np.square(sample.balanced) / np.maximum(variance, _TINY)))
+    claims = np.cumsum(sample.by_tie(np.square(sample.balanced) / np.maximum(variance, TINY)))
     cells = int(np.clip(claims[-1] / _CLAIMS_A_CELL, _MIN_CELLS, _MAX_CELLS))
     is_coarse_tariff = sample.tie_starts is not None and len(claims) <= cells
     if is_coarse_tariff:
@@ -147,7 +146,7 @@ def _relative_dispersion(sample: Sample, first_rows: Integers, modelled: Floats)
     squares = np.add.reduceat(np.square(sample.actual - sample.balanced), first_rows)
     tenth = np.arange(len(first_rows)) * min(_DISPERSION_GROUPS, len(first_rows)) // len(first_rows)
     local = np.bincount(tenth, squares) / np.bincount(tenth, modelled)
-    return local[tenth] * modelled.sum() / max(squares.sum(), _TINY)
+    return local[tenth] * modelled.sum() / max(squares.sum(), TINY)
 
 
 def _local(family: Distribution, actual: Floats, exposure: Floats, rate: Floats) -> Floats:

@@ -3,8 +3,6 @@
 import base64
 import io
 from collections.abc import Callable
-from itertools import combinations
-from math import prod
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -13,11 +11,10 @@ from pydantic_core import core_schema
 
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.fast.pairs import pair_totals
 from drift_tasks.stats.folds import FOLDS
 from drift_tasks.stats.grid import Grid
 from drift_tasks.stats.parallel import parallel_map
-
-_PACKED_CELLS = 256  # two packs make a table of 65,536 cells, which stays in the processor's cache
 
 
 def _to_text(values: Floats) -> str:
@@ -84,48 +81,8 @@ def add_up(
         "actual": rows[:FOLDS],
         "expected": rows[FOLDS:-1],
         "squares": rows[-1],
-        "pair_actual": _pairs(grid, [bins[claims] for bins in crossed], actual[claims]),
-        "pair_expected": _pairs(grid, crossed, expected),
+        "pair_actual": pair_totals(grid, [bins[claims] for bins in crossed], actual[claims]),
+        "pair_expected": pair_totals(grid, crossed, expected),
     }
     # Rounded as they are stored, so that a later run pools the very figures that this one did.
     return Totals(**{name: values.astype(np.float32).astype(float) for name, values in totals.items()})
-
-
-def _pairs(grid: Grid, codes: list[Integers], weights: Floats) -> Floats:
-    """Xᵀ diag(weights) X. Axes are packed into bytes, so that one pass over the rows serves several pairs."""
-    sizes = [len(axis.labels) for axis in grid.axes[: grid.crossed]]
-    packs: list[list[int]] = []
-    for axis in sorted(range(len(sizes)), key=lambda axis: -sizes[axis]):
-        roomy = [pack for pack in packs if prod(sizes[each] for each in pack) * sizes[axis] <= _PACKED_CELLS]
-        if roomy:
-            roomy[0].append(axis)
-        else:
-            packs.append([axis])
-
-    cells, members = [], []  # each row's cell in a pack, and each cell's 0/1 membership of the bins
-    for pack in packs:
-        shape = [sizes[axis] for axis in pack]
-        cell = np.zeros(len(weights), np.uint16)
-        for axis in pack:
-            cell = cell * np.uint16(sizes[axis]) + codes[axis]
-        member = np.zeros((prod(shape), grid.crossed_bins))
-        for axis, bins in zip(pack, np.unravel_index(np.arange(prod(shape)), shape), strict=True):
-            member[np.arange(prod(shape)), grid.starts[axis] + bins] = 1
-        cells.append(cell)
-        members.append(member)
-
-    def between(pair: tuple[int, int]) -> Floats:
-        (one, other), (height, width) = pair, (len(members[at]) for at in pair)
-        cell = cells[one].astype(np.intp)
-        cell *= width
-        cell += cells[other]
-        return members[one].T @ np.bincount(cell, weights, height * width).reshape(height, width) @ members[other]
-
-    across = np.zeros((grid.crossed_bins,) * 2)
-    for table in parallel_map(between, combinations(range(len(packs)), 2), rows=len(weights)):
-        across += table
-    within = sum(
-        (member.T * np.bincount(cell, weights, len(member))) @ member
-        for cell, member in zip(cells, members, strict=True)
-    )
-    return across + across.T + within

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from drift_tasks.stats.arrays import Flags, Floats
+from drift_tasks.stats.arrays import TINY, Flags, Floats
 
 LARGEST = float(np.finfo(float).max / 2)  # so that the difference of any two values is finite
 _BUCKETS = 1024  # so that about one row in a hundred is sorted
@@ -24,7 +24,7 @@ def weighted_quantiles(values: Floats, weights: Floats, ordered: Floats, parts: 
     low, high = np.clip(ordered[[outer, -1 - outer]], -LARGEST, LARGEST).tolist()
     position = np.clip(values, low, high)
     position -= low
-    position *= _BUCKETS / max(high - low, 1e-300)
+    position *= _BUCKETS / max(high - low, TINY)
     bucket = position.astype(np.intp)
     in_bucket = np.bincount(bucket, weights, _BUCKETS + 1)
 

@@ -1,0 +1,70 @@
+"""Step 1: whether the model ranks worse than it did, from any onset."""
+
+from collections.abc import Iterator
+from math import pi, sqrt
+
+import numpy as np
+
+from drift_tasks.decision.budget import REFIT_SHARES
+from drift_tasks.decision.findings import Finding, Kind
+from drift_tasks.decision.life import Past, WindowTotals
+from drift_tasks.decision.moves import LEANS, Move
+from drift_tasks.decision.stretches import Stretch, has_ended
+from drift_tasks.decision.tested import SLIDE_PERIODS
+from drift_tasks.decision.thresholds import Thresholds
+from drift_tasks.stats.credibility import Moves, Scores, contrast_moves
+from drift_tasks.stats.pooled_level import Reading
+from drift_tasks.stats.tails import lower_tail
+
+_GINI_OF_A_TILT = 1 / sqrt(pi)  # what a tilt of 1 for each standard deviation of the log prediction does to the Gini
+
+
+def gini_moves(stretch: Stretch, *, at_face_value: bool = False) -> Moves | None:
+    """Pools each period's Gini over the Gini that its own mix should give, so that a narrower book is no decay.
+
+    error = the latest expected Gini × (the mean of those ratios, weighted by claims, − 1)
+    """
+    now = stretch.windows[-1].ranking
+    if not (now and now.ratio is not None):
+        return None
+
+    def scores(windows: list[WindowTotals]) -> Scores | None:
+        ranked = [
+            (each.claims, rank.ratio, rank.ratio_se) for each in windows if (rank := each.ranking) and rank.ratio_se
+        ]
+        if not ranked:
+            return None
+        claims, ratio, se = np.array(ranked).T
+        weight = claims / claims.sum()
+        information = 1 / np.square(weight * se * now.expected).sum(keepdims=True)
+        return Scores(information * now.expected * (weight @ ratio - 1), information)
+
+    before, since = scores(stretch.earlier), scores(stretch.windows)
+    old_misfit = np.inf if at_face_value else _GINI_OF_A_TILT * stretch.comparison.old_misfit[0]
+    return contrast_moves(before, since, old_misfit) if before and since else None
+
+
+def gini_drops(found: list[Stretch], past: Past, limits: Thresholds) -> Iterator[Move]:
+    """A rise never counts, nor does a fall to no less than the model itself expects."""
+    tests = [(stretch, moves) for stretch in found if (moves := gini_moves(stretch))]
+    readings = [Reading(moves.change[0], moves.se[0]) for _, moves in tests]
+    for at, (stretch, moves) in enumerate(tests):
+        plain = gini_moves(stretch, at_face_value=True)
+        if not plain or max(moves.z[0], plain.z[0]) >= 0:
+            continue
+        if has_ended(readings[at], readings[at + 1 :], limits.gini_drop):
+            continue
+        p, bar = lower_tail(moves.z[0]), stretch.alpha * REFIT_SHARES[Kind.GINI_DROP]
+        leans = plain.z[0] <= -LEANS
+        is_below_expected = moves.error[0] < -LEANS * moves.se[0]
+        finding = Finding(
+            kind=Kind.GINI_DROP,
+            size=plain.change[0],
+            p=min(p * len(found), 1),
+            significant=p < bar and leans,
+            material=-plain.change[0] >= limits.gini_drop and is_below_expected,
+            since=stretch.onset(past),
+            periods=len(stretch.windows),
+            against=stretch.against,
+        )
+        yield Move(finding, moves.z[0], p, bar, is_slide=len(stretch.windows) >= SLIDE_PERIODS, stretch=stretch)

@@ -1,0 +1,34 @@
+"""What the tests of the level and of the shapes share: a finding for each stretch, and the choice among them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from drift_tasks.decision.findings import Finding
+
+SLIDE_PERIODS = 3  # from which a stretch is reported as a trend
+
+
+@dataclass(frozen=True)
+class Tested:
+    finding: Finding
+    z: float
+    p: float  # of this test alone
+    bar: float  # which `p` must be under
+    is_slide: bool  # it has built up over several periods, and was not there before
+
+    @property
+    def strength(self) -> tuple[bool, bool, float, float]:
+        """Between shapes and between onsets, the one furthest past its own bar is the best account of the data."""
+        return self.finding.escalates, self.finding.material, -self.p / self.bar, abs(self.z)
+
+
+Test = TypeVar("Test", bound=Tested)
+
+
+def strongest(tests: Iterable[Test]) -> list[Test]:
+    """One for each subject, the strongest first."""
+    best: dict[object, Test] = {}
+    for test in sorted(tests, key=lambda test: test.strength, reverse=True):
+        best.setdefault(test.finding.subject, test)
+    return list(best.values())

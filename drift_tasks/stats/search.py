@@ -1,0 +1,112 @@
+"""The tests that a grid allows, shape by shape. They depend on no outcome. shapes.py carries them out."""
+
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from drift_tasks.stats.arrays import Flags, Floats, Integers
+from drift_tasks.stats.contrasts import contrasts, sides
+from drift_tasks.stats.grid import Grid
+
+Shape = Literal["bands", "segment", "slope", "pocket", "interaction", "spread"]
+Pairs = tuple[Integers, Integers]  # the first of each pair, and the second
+
+
+class Search:
+    """`expected` is the book's spread over the grid's bins. Axis 0 holds the bands, and the others the features."""
+
+    def __init__(self, grid: Grid, expected: Floats) -> None:
+        self.grid, self.contrasts, self.sides = grid, contrasts(grid, expected), sides(grid, expected)
+        self.axis_of_bin = np.repeat(np.arange(len(grid.axes)), np.diff(grid.starts))
+        self.axis_of_contrast = np.array([each.axis for each in self.contrasts], int)
+        self.axis_of_side = np.array([each.axis for each in self.sides], int)
+        self._expected = expected
+
+    @cached_property
+    def weights(self) -> Floats:
+        """A row for each bin, and a column for each contrast."""
+        weights = np.zeros((len(self.axis_of_bin), len(self.contrasts)))
+        for column, contrast in enumerate(self.contrasts):
+            weights[self.grid.bins_of(contrast.axis), column] = contrast.weights
+        return weights
+
+    @cached_property
+    def members(self) -> Floats:
+        """A row for each crossed bin, and a column for each side: 1 where the bin is on that side."""
+        members = np.zeros((self.grid.crossed_bins, len(self.sides)))
+        for column, side in enumerate(self.sides):
+            members[self.grid.starts[side.axis] + np.arange(side.first, side.last + 1), column] = 1
+        return members
+
+    @cached_property
+    def tilts(self) -> Integers:
+        """The line and the bend across the bands, as positions in `contrasts`."""
+        return np.flatnonzero(self._has_form("line", "bend") & (self.axis_of_contrast == 0))
+
+    @cached_property
+    def slopes(self) -> Integers:
+        """The same along each numeric feature."""
+        return np.flatnonzero(self._has_form("line", "bend") & (self.axis_of_contrast > 0))
+
+    @cached_property
+    def segments(self) -> Integers:
+        """The bins of the features that have any business."""
+        return np.flatnonzero((self.axis_of_bin > 0) & (self._expected > 0))
+
+    @cached_property
+    def pockets(self) -> Pairs:
+        """Sides of two different features."""
+        one, other = np.nonzero(self.axis_of_side[:, None] < self.axis_of_side)
+        return one, other
+
+    @cached_property
+    def products(self) -> Pairs:
+        """Contrasts of two different features."""
+        axes = self.axis_of_contrast
+        one, other = np.nonzero((axes[:, None] < axes) & self._can_interact[:, None] & self._can_interact)
+        return one, other
+
+    @cached_property
+    def fans(self) -> Pairs:
+        """An axis with too many categories for contrasts of its own, and a contrast whose slope may differ by them."""
+        axes = np.setdiff1d(np.arange(1, self.grid.crossed), self.axis_of_contrast)
+        across = np.flatnonzero(self._can_interact)
+        return np.repeat(axes, len(across)), np.tile(across, len(axes))
+
+    @cached_property
+    def band_terms(self) -> Floats:
+        """For one joint test: a row for each crossed bin, and a column for each band."""
+        return np.eye(self.grid.crossed_bins)[:, self._axis_of_crossed_bin == 0]
+
+    @cached_property
+    def spread_terms(self) -> list[Floats]:
+        """Thin drift is tried twice: bin by bin, and with each number as a line and a bend, which takes fewer terms."""
+        grid, axes = self.grid, self._axis_of_crossed_bin
+        crossed_features = grid.crossed - 1
+        if crossed_features < 2:
+            return []
+        bins = np.eye(grid.crossed_bins)
+        categories = bins[:, np.array([not grid.axes[axis].ordered for axis in axes])]
+        lines_and_bends = self.weights[: grid.crossed_bins, self._has_form("line", "bend") & self._of_crossed_feature]
+        return [bins[:, axes > 0], np.hstack([categories, lines_and_bends])]
+
+    def by_axis(self, values: Floats) -> Floats:
+        """Adds up each axis's rows. `values` has a row for every bin, or for every crossed bin."""
+        axes = len(self.grid.axes) if len(values) > self.grid.crossed_bins else self.grid.crossed
+        return np.add.reduceat(values, self.grid.starts[:axes])
+
+    @property
+    def _axis_of_crossed_bin(self) -> Integers:
+        return self.axis_of_bin[: self.grid.crossed_bins]
+
+    @property
+    def _of_crossed_feature(self) -> Flags:
+        return (self.axis_of_contrast > 0) & (self.axis_of_contrast < self.grid.crossed)
+
+    @cached_property
+    def _can_interact(self) -> Flags:
+        return self._of_crossed_feature & ~self._has_form("bend")
+
+    def _has_form(self, *forms: str) -> Flags:
+        return np.array([each.form in forms for each in self.contrasts], bool)
