@@ -8,6 +8,9 @@ from drift_tasks.decision.memory import PastPeriod
 from drift_tasks.decision.tested import SLIDE_PERIODS, strongest
 from drift_tasks.frozen import Frozen
 
+# A sudden step also shows over a longer stretch, but with at most two thirds of the z² that it has over its own.
+_AS_CLEAR = 0.8
+
 
 class Creep(Frozen):
     measure: str  # the kind of its finding
@@ -27,7 +30,13 @@ def trend(judged: Judgement | None, pooled: int, periods: list[PastPeriod]) -> T
     """`pooled` counts the periods that the rule had."""
     if not judged or pooled < SLIDE_PERIODS:
         return Trend(periods=periods)
-    slides = [test for test in (*judged.moves, *judged.levels) if test.is_slide and test.finding.escalates]
+    tests = [*judged.moves, *judged.levels]
+    clearest = {test.finding.subject: test.z**2 for test in sorted(tests, key=lambda test: abs(test.z))}
+    slides = [
+        test
+        for test in tests
+        if test.is_slide and test.finding.escalates and test.z**2 >= _AS_CLEAR * clearest[test.finding.subject]
+    ]
     creeps: dict[Kind, Creep] = {}
     for test in strongest(slides):
         kind = test.finding.kind

@@ -205,6 +205,13 @@ def test_a_level_creep_is_global_and_dated():
     assert START.shifted(6) <= creep.finding.since <= START.shifted(8)
 
 
+@pytest.mark.parametrize("step", [{"level": 1.3}, {"region": 1.8}])
+def test_a_sudden_step_is_no_slide_until_it_has_lasted(step):
+    results = series([exact()] * 5 + [exact(**step)] * 3)[-3:]
+    assert [result.trend.alarm for result in results] == [False, False, True]
+    assert {creep.finding.since for creep in results[-1].trend.creeps} == {"2022Q1"}
+
+
 def test_a_level_that_creeps_back_to_balance_is_no_alarm():
     last = series([exact(level=1.16 - 0.02 * quarter) for quarter in range(9)])[-1]
     assert (last.verdict, last.trend.alarm) == ("OK", False)
