@@ -44,8 +44,11 @@ def current(entries: list[Entry]) -> Entry | None:
 
 
 def reference_only(entries: list[Entry]) -> dict[Period, Entry]:
-    """One version's periods that served as a reference and were never judged, each with a run that measured it."""
-    counted = sorted((entry for entry in entries if entry.counts), key=lambda entry: entry.period)
+    """One version's periods that served as a reference and were never judged, each with the first run to measure it.
+
+    A later run may have restated it for a recalibration, which would show a healthy period as overpriced.
+    """
+    counted = sorted((entry for entry in entries if entry.counts), key=lambda entry: entry.period, reverse=True)
     judged = {entry.period for entry in counted if not entry.only_charted}
     return {
         entry.reference: entry

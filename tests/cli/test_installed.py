@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from tests.support.needs import ROOT, need, need_program
+from tests.support.walk_through import walk_through
 
 
 def succeed(*command, cwd):
@@ -35,7 +36,7 @@ def repository(tmp_path_factory):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_and_init_work(repository, tmp_path, source):
+def test_the_walk_through_and_init_work(repository, tmp_path, source):
     uv = need_program("uv")
     package = f"git+{repository.as_uri()}"
     if source == "wheel":
@@ -45,10 +46,12 @@ def test_the_demo_and_init_work(repository, tmp_path, source):
     (tmp_path / "locked.txt").write_text(locked)
     succeed(uv, "venv", "--python", sys.executable, "env", cwd=tmp_path)
     succeed(uv, "pip", "install", "--python", "env", "--constraint", "locked.txt", package, cwd=tmp_path)
-    drift = shutil.which("drift", path=tmp_path / "env" / ("Scripts" if os.name == "nt" else "bin"))
+    programs = tmp_path / "env" / "bin"
 
-    shown = succeed(drift, "demo", cwd=tmp_path)
-    assert {"OK", "RECALIBRATE", "REFIT"} <= set(shown.split())
-    assert len(list((tmp_path / "drift-demo" / "mail").glob("*.eml"))) == 4
-    succeed(drift, "init", "mine", cwd=tmp_path)
+    (tmp_path / "year").mkdir()
+    walk_through(programs, tmp_path / "year")
+    succeed(programs / "drift", "init", "mine", cwd=tmp_path)
     assert (tmp_path / "mine" / "dags" / "drift_monitoring.py").is_file()
+    # The demo's code must import without Airflow, and its configuration must have been packaged.
+    succeed(programs / "python", "-c", "import drift_tasks.simulation.demo", cwd=tmp_path)
+    assert list((tmp_path / "env").glob("lib/*/site-packages/drift_tasks/simulation/demo.yaml"))

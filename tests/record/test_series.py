@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from drift_tasks.config.spec import Recalibration
 from drift_tasks.periods import Period
 from drift_tasks.record import series
-from tests.record.entries import rolling, run, settled
+from tests.record.entries import figures, rolling, run, settled
 
 
 def memory(entries, period="2025Q1", version="1", recalibrations=()):
@@ -32,6 +32,13 @@ def test_memory_holds_only_earlier_periods_of_the_same_length():
 @given(st.permutations([("2024Q1", "OK"), ("2024Q2", "REFIT"), ("2024Q3", "RECALIBRATE"), ("2025Q2", "OK")]))
 def test_the_order_in_which_periods_were_run_does_not_matter(shuffled):
     assert memory([rolling(*pair) for pair in shuffled]) == memory([rolling(*pair) for pair in sorted(shuffled)])
+
+
+def test_a_reference_keeps_its_figures_when_a_later_run_restates_it():
+    restated = figures("2023Q1").model_copy(update={"ae": 1 / 1.2})
+    entries = settled([run("2023Q2"), run("2023Q3", reference_figures=restated)])
+    [entry] = series.reference_only(entries).values()
+    assert entry.reference_figures.ae == 1
 
 
 def test_a_rerun_is_not_a_new_point():
