@@ -205,7 +205,7 @@ def check_rows(name: str, check: Check, runs: list[dict[str, Answer]]) -> Iterat
         answers = [answer for run in runs if (answer := run.get(question, False)) is not None]
         is_a_share, aim = all(isinstance(answer, bool | np.bool_) for answer in answers), check.aim(question)
         yield CheckRow(
-            check=f"{name}: {question}" if question else name,
+            check=f"{name.removesuffix(':')}: {question}" if question else name,
             rate=Rate.of(int(sum(answers)), len(answers)) if answers and is_a_share else None,
             mean=None if is_a_share else float(np.mean(answers)),
             at_least=aim.at_least if aim else None,
