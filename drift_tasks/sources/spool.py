@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from threading import Lock
 from typing import IO, Any
 
 import numpy as np
@@ -22,6 +23,7 @@ class Spool(Table):
     def __init__(self, file: IO[bytes], found: dict[Need, int], name: str, timezone: str | None) -> None:
         self.name, self.rows, self.found = name, 0, found
         self._file, self._timezone = file, timezone
+        self._position = Lock()  # the file has one, and columns are read from several threads
         self._pieces: dict[Need, list[tuple[int, int]]] = {need: [] for need in found}
         self._levels = {need: Levels() for need in found if need.kind == "categorical"}
 
@@ -45,7 +47,8 @@ class Spool(Table):
         column = np.empty(self.rows, _STORED_AS[need.kind])
         filled = 0
         for offset, rows in self._pieces[need]:
-            self._file.seek(offset)
-            self._file.readinto(column[filled : filled + rows].data)  # type: ignore[attr-defined]
+            with self._position:
+                self._file.seek(offset)
+                self._file.readinto(column[filled : filled + rows].data)  # type: ignore[attr-defined]
             filled += rows
         return self._levels[need].categories(column) if need in self._levels else column
