@@ -37,7 +37,13 @@ def compose_report(
     about = "-".join(filter(None, [fmt.name(result.run.model), result.windows["monitor"].period]))
     stem = re.sub(r"[^\w-]+", "_", about).strip("_-") or "model"
     files = {name: f"{stem}-{name}" for name in _ATTACHMENTS if name in pack}
-    values = {"result": result, "team": branding.team, "sign_off": sign_off, "note": note, "files": [*files.values()]}
+    values: dict[str, Any] = {
+        "result": result,
+        "team": branding.team,
+        "sign_off": sign_off,
+        "note": note,
+        "files": [*files.values()],
+    }
     values |= {"set_aside": set_aside, "links": links, "caution": caution}
     values["stands"] = not decision.in_force(result, sign_off, set_aside)
     message = _message(page_one.subject_line(result, sign_off, set_aside), "report", branding.mail_template, values)

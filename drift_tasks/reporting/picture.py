@@ -15,7 +15,7 @@ from drift_tasks.reporting.wording import gain, names, reasons, terms
 from drift_tasks.stats.cells import Cell
 from drift_tasks.stats.tails import Z_95
 
-_MOST_BARS = 12
+_MOST_BARS, _MOST_CHANGES = 12, 8
 _MOST_PERIODS, _FEWEST_PERIODS = 9, 3
 _LEAST_REACH = 0.15  # of the axis either side of zero, so that a sound model's small errors look small
 _WHISKER_REACH = 1.5  # times the largest error, so that one noisy bar does not flatten the rest
@@ -140,7 +140,8 @@ def _by_period(result: Result) -> Picture | None:
     bars = []
     for past in result.trend.periods[-_MOST_PERIODS:]:
         if past.figures and (log_ae := past.figures.log_ae):
-            bars.append(Bar(past.period, *(expm1(log_ae.value + z * log_ae.se) for z in (0, -Z_95, Z_95))))
+            error, low, high = (expm1(log_ae.value + z * log_ae.se) for z in (0, -Z_95, Z_95))
+            bars.append(Bar(past.period, error, low, high))
     level, lead = result.pooled and result.pooled.level, reasons.lead(result)
     if len(bars) < _FEWEST_PERIODS:
         return None
@@ -162,14 +163,15 @@ def _two_windows(result: Result) -> Picture | None:
 
 
 def _indicated(result: Result) -> Picture | None:
-    named, changes = names.of(result), gain.clear_changes(result)[:_MOST_PERIODS]
+    named, least = names.of(result), result.thresholds.local_error
+    changes = [each for each in gain.clear_changes(result) if abs(each.indicated - 1) >= least][:_MOST_CHANGES]
     bars = [
         Bar(named.segment(each.feature, each.label), each.indicated - 1, each.low - 1, each.high - 1, marked=True)
         for each in sorted(changes, key=lambda each: -each.indicated)
     ]
-    reading = f"The change that a plain refit would make to the predicted {terms.tested(result).rate}."
+    reading = f"How far a refit would move the predicted {terms.tested(result).rate}. Small segments get less credit."
     pools = names.pools(each.label for each in changes)
-    return Picture("The relativities that are furthest off", reading, bars, pools=pools) if bars else None
+    return Picture("What a refit would change most", reading, bars, pools=pools) if bars else None
 
 
 def _reading(result: Result, *, rebalanced: bool) -> str:

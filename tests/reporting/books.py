@@ -13,6 +13,7 @@ from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.memory import EarlierVerdict, Memory, PastPeriod, SignOff
 from drift_tasks.periods import Period
 from drift_tasks.sources.frames import frame_windows
+from drift_tasks.sources.window import WindowInfo
 
 REGIONS = ["East", "London", "Midlands", "North", "Scotland", "South", "South West", "Wales"]
 FEATURES = {"driver_age": {"type": "numeric", "important": True}, "region": "categorical", "area": "categorical"}
@@ -105,10 +106,9 @@ def series(truth_at, quarters=8, rows=60_000, **settings):
 
 def _crowded():
     """As much on page one as a run can put there."""
-    overridden = SignOff(decision="override", verdict="REFIT", by="Chair " * 20, at=ACCEPTED.at, reason="Why. " * 99)
     earlier = [
         EarlierVerdict(period="2025Q1", version="4.2", verdict="REFIT"),
-        EarlierVerdict(period="2025Q2", version="4.2", verdict="RECALIBRATE", sign_off=overridden),
+        EarlierVerdict(period="2025Q2", version="4.2", verdict="RECALIBRATE", factor=1.1),
     ]
     names = {name: f"{name} as declared at the latest renewal of the policy" for name in FEATURES}
 
@@ -150,6 +150,16 @@ def _with_maturity(**facts):
         return replace(windows, monitor=replace(windows.monitor, info=info))
 
     return drifted(edit=edit)
+
+
+def with_monitor(**facts):
+    """An edit of the windows, for what only a scheduled run's sources know."""
+
+    def edit(windows):
+        info = WindowInfo.model_validate(dict(windows.monitor.info) | facts)
+        return replace(windows, monitor=replace(windows.monitor, info=info))
+
+    return edit
 
 
 def _own_reference():
@@ -241,6 +251,9 @@ _CASES = {
     "season": lambda: _steady([1.08, 1.0, 0.92, 1.0, 1.08]),
     "lost_feed": _lost_feed,
     "defaulted": lambda: judge(book(1), book(2).assign(predicted=lambda f: f.predicted.where(f.index % 4 == 0, 0.1))),
+    "hole": lambda: judge(book(1), book(2).assign(actual=lambda f: f.actual.where(f.region != "London", 0))),
+    "repeats": lambda: judge(book(1), book(2).pipe(lambda f: f.loc[f.index.repeat(2)])),
+    "scores": lambda: judge(book(1), book(2).assign(predicted=lambda f: f.predicted.to_numpy()[::-1])),
     "backwards": lambda: drifted(periods=("2025Q3", "2024Q3")),
     "short_history": lambda: _with_maturity(short_history=True, look_again=date(2026, 3, 31)),
     "uncertain": lambda: _with_maturity(basis="estimated", relative_se=0.2),

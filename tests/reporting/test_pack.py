@@ -1,13 +1,10 @@
 import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from html import unescape
-from io import BytesIO
 
 import matplotlib
 import numpy as np
 import pytest
-from openpyxl import load_workbook
 
 from drift_tasks import InputError, assess
 from drift_tasks.config.branding import Branding
@@ -16,22 +13,14 @@ from drift_tasks.reporting.mail import compose_report
 from drift_tasks.reporting.overview import FailedRun, ModelSummary
 from drift_tasks.reporting.pack import check_templates, render_html, render_pack
 from drift_tasks.reporting.wording import minutes, summary, watch
-from drift_tasks.reporting.workbook import render_workbook
 from tests.reporting.books import ACCEPTED, AWKWARD, CASES, LOGO, book, case, judge, renamed, wide
+from tests.reporting.reading import sheets, words
 from tests.reporting.summaries import overview, summary_of
 from tests.support.needs import ROOT, real_book, slow
 
 
-def words(html):
-    return " ".join(unescape(re.sub(r"<style>.*?</style>|<[^>]+>", " ", html, flags=re.DOTALL)).split())
-
-
 def sections(html):
     return set(re.findall(r'<section id="([\w-]+)"', html))
-
-
-def sheets(result):
-    return load_workbook(BytesIO(render_workbook(result)))
 
 
 QUICK = ["ok", "renewal", "pocket", "first_period", "immature"]

@@ -61,6 +61,9 @@ BRANCHES = [
     ("disaster", "0", "real disaster", "tell the Model Committee", "plausible range of 0.5 to 2"),
     ("unlabelled", "0", "no outcomes", "Load the outcomes", "no known outcome for 2025Q3"),
     ("defaulted", "0", "collapsed to one value", "scoring ran", "75% of the book .* against (0|<0.1)% in 2024Q3"),
+    ("hole", "0", "data is missing", "Load what is missing.* known_gaps", "no claims in the region segment “London”"),
+    ("repeats", "0", "more than once", "Check the joins", "about 50% are copies"),
+    ("scores", "0", "scores have changed", "one model for both windows", "scored differently in 2025Q3 than in 2024Q3"),
     ("immature", "0", "Too little of the claims is known", "on or after .* December 2025", "20% .* need 40%"),
     ("short_history", "0", "history is too short", "on or after 31 March 2026", "late claims"),
     ("uncertain", "0", "too uncertain", "Wait for the claims", "error of 20%; the tests need 10% or less"),
@@ -81,8 +84,7 @@ def test_each_branch_of_the_rule_has_its_own_words(name, step, headline, action,
 def test_the_branches_cover_every_step_and_every_blocker():
     assert {step for _, step, *_ in BRANCHES} == {None, *STEPS}
     causes = {blocker.cause for name, *_ in BRANCHES for blocker in case(name).blockers}
-    worded_with_the_checks_of_a_load = {"hole", "repeats", "scores"}
-    assert causes | worded_with_the_checks_of_a_load == set(get_args(Blocker.model_fields["cause"].annotation))
+    assert causes == set(get_args(Blocker.model_fields["cause"].annotation))
 
 
 def test_the_paragraph_quotes_the_figures_of_its_run():

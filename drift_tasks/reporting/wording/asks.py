@@ -8,11 +8,11 @@ from drift_tasks.reporting.wording import formats as fmt
 
 def action(result: Result) -> str:
     refit, recalibration = _open(result, "REFIT"), _open(result, "RECALIBRATE")
-    refit_due = refit and f"The refit first called for in {refit.period} is still due."
+    refit_due = f"The refit first called for in {refit.period} is still due." if refit else None
     if result.blockers:
-        still_open = recalibration and f"{fmt.capital(_factor_of(recalibration))} is still to be applied."
+        still_open = f"{fmt.capital(_factor_of(recalibration))} is still to be applied." if recalibration else None
         return fmt.sentences(blockers.action(result.blockers), refit_due, still_open)
-    replaces = recalibration and f"This factor replaces {_factor_of(recalibration)}: do not apply both."
+    replaces = f"This factor replaces {_factor_of(recalibration)}: do not apply both." if recalibration else None
     if result.verdict == "REFIT":
         ask = "Approve a refit: a change of level alone would not mend the model."
         if refit:

@@ -2,12 +2,13 @@
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.reporting.wording import formats as fmt
-from drift_tasks.reporting.wording import grounds, history, names, shapes, terms
+from drift_tasks.reporting.wording import grounds, history, life, names, shapes, terms
 
 
 def lines(result: Result) -> dict[str, str]:
     labelled = {
         "Periods": history.pooled(result),
+        "This version": fmt.sentences(*life.lines(result)),
         "Search": shapes.searched(result),
         "Maturity": grounds.maturity(result),
         "Basis": fmt.sentences(*grounds.adjustments(result)),

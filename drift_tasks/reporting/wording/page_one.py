@@ -1,5 +1,6 @@
 """What page one and the mail set around the verdict."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from drift_tasks.assessment.result import Result
@@ -21,7 +22,8 @@ from drift_tasks.reporting.wording import (
 )
 from drift_tasks.reporting.wording import formats as fmt
 
-_MOST_LINES = 3  # under one label, so that the page fits one sheet; the pages behind it have them all
+# So that the page fits one sheet. The pages behind it have every line.
+_MOST_LINES, _MOST_LETTERS = 3, 1_800  # under one label, and in all the notes
 
 
 @dataclass(frozen=True)
@@ -50,17 +52,18 @@ def key_figures(result: Result, *, with_factor: bool = True) -> list[KeyFigure]:
     own, pooled, ae = result.monitor.level, result.pooled and result.pooled.level, terms.tested_ae(result)
     if not own or (result.blockers and not result.escalate):
         return []
-    period, outcome = terms.label(result, "monitor"), terms.tested(result)
+    period, outcome = result.windows["monitor"].period, terms.tested(result)
     interval = _interval(own.low, own.high) if own.low and own.high else "No interval"
     label = ae if result.complement else "Actual / expected (A/E)"
-    figures = [KeyFigure(f"{label}, {period}", fmt.fixed(own.ratio), "Unchecked" if result.blockers else interval)]
+    label += f", {period}" if period else ""
+    figures = [KeyFigure(label, fmt.fixed(own.ratio), "Unchecked" if result.blockers else interval)]
     if pooled and (pooled.periods > 1 or remedy.is_pending(result)):
         label = f"Pooled {ae} from {pooled.since}" if pooled.periods > 1 else ae
         label += ", after the recorded factor" if remedy.is_pending(result) else ""
         figures.append(KeyFigure(label, fmt.fixed(pooled.ratio), _interval(pooled.low, pooled.high)))
     else:
         gap = outcome.figure(own.actual - own.expected, signed=True)
-        figures.append(KeyFigure(f"{fmt.capital(outcome.noun)}: actual − expected", gap, f"In {period}"))
+        figures.append(KeyFigure(f"{fmt.capital(outcome.noun)}: actual − expected", gap, terms.when(result)))
     if with_factor and (fix := result.factor_to_apply and result.recalibration):
         label = "Interim factor" if result.verdict == "REFIT" else "Factor to apply"
         interval = _interval(fix.odds_low or fix.low, fix.odds_high or fix.high)
@@ -80,13 +83,13 @@ def notes(result: Result, *, with_factor: bool = True) -> dict[str, list[str]]:
     """What else a committee should know before it signs, by label. A label with nothing to say is left out."""
     is_asked = with_factor and result.factor_to_apply and reasons.level_is_off(result)
     is_pooled = result.pooled and (len(result.pooled.periods) > 1 or result.pooled.left_out)
-    labelled = {
+    labelled: dict[str, Sequence[str | None]] = {
         "The factor": [remedy.rests_on(result) if is_asked else None],
         "This version": life.lines(result),
         "Accepted gap": load_faults.declared_real(result),
         "Watch list": watch.lines(result, with_p=False),
         "Known misfit": [_known_misfit(result)],
-        "Challenger": [result.challenger and challenger.in_brief(result.challenger)],
+        "Challenger": [challenger.in_brief(result.challenger)] if result.challenger else [],
         "Review due": [context.review(result)],
         "Evidence": [fmt.sentences(history.pooled(result) if is_pooled else None, grounds.in_brief(result))],
         "Data": grounds.source_notes(result),
@@ -94,7 +97,11 @@ def notes(result: Result, *, with_factor: bool = True) -> dict[str, list[str]]:
     said = {label: [line for line in lines if line] for label, lines in labelled.items()}
     if pools := names.pools(_segments_named(result)):
         said["Rare levels"] = [pools]
-    return {label: _first_few(lines) for label, lines in said.items() if lines}
+    for most in range(_MOST_LINES, 0, -1):
+        shown = {label: _first_few(lines, most) for label, lines in said.items() if lines}
+        if sum(len(line) for lines in shown.values() for line in lines) <= _MOST_LETTERS:
+            break
+    return shown
 
 
 def subject_line(result: Result, sign_off: SignOff | None = None, set_aside: SetAside | None = None) -> str:
@@ -112,10 +119,10 @@ def _interval(low: float, high: float) -> str:
     return f"95% interval {fmt.span(low, high)}"
 
 
-def _first_few(lines: list[str]) -> list[str]:
-    if len(lines) <= _MOST_LINES:
+def _first_few(lines: list[str], most: int) -> list[str]:
+    if len(lines) <= most:
         return lines
-    return [*lines[: _MOST_LINES - 1], f"{lines[_MOST_LINES - 1]} The report lists {len(lines) - _MOST_LINES} more."]
+    return [*lines[: most - 1], f"{lines[most - 1]} The report lists {len(lines) - most} more."]
 
 
 def _segments_named(result: Result) -> list[str | None]:

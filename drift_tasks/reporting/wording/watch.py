@@ -144,7 +144,7 @@ def _large_errors(result: Result) -> str | None:
         return f"{named.segment(each.feature, each.cell.label)} ({sizes})"
 
     listed = fmt.listed([told(each) for each in large], _ERRORS_NAMED)
-    return f"{terms.when(result)}, far from expected but not shown to have drifted: {listed}."
+    return f"{terms.when(result)}, these were far from expected, though no drift is proven: {listed}."
 
 
 def _line(finding: Finding, result: Result, with_p: bool) -> str:

@@ -1,0 +1,82 @@
+import subprocess
+from importlib import import_module
+from xml.etree import ElementTree
+from zipfile import ZipFile
+
+import pytest
+
+from drift_tasks.decision import budget
+from drift_tasks.reporting.constants import named_numbers
+from drift_tasks.reporting.pack import render_html
+from drift_tasks.reporting.workbook import render_workbook
+from tests.reporting.books import AWKWARD, book, case, in_london, renamed
+from tests.reporting.reading import sheets, words
+from tests.support.needs import need_program
+
+TEXT = -12345.0  # stands for any text, among figures
+_TABLE, _OFFICE = (f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}" for name in ("table", "office"))
+
+
+def as_libreoffice_holds_it(file):
+    """Each sheet's filled cells, by row and column: a number, or TEXT."""
+    found = {}
+    for sheet in ElementTree.fromstring(ZipFile(file).read("content.xml")).iter(f"{_TABLE}table"):
+        cells, at = found.setdefault(sheet.get(f"{_TABLE}name"), {}), 0
+        for row in sheet.iter(f"{_TABLE}table-row"):
+            rows, column = int(row.get(f"{_TABLE}number-rows-repeated", 1)), 0
+            for cell in row:
+                assert cell.get(f"{_TABLE}formula") is None
+                columns, value = int(cell.get(f"{_TABLE}number-columns-repeated", 1)), cell.get(f"{_OFFICE}value")
+                if cell.get(f"{_OFFICE}value-type"):
+                    places = ((at + down, column + across) for down in range(rows) for across in range(columns))
+                    cells |= dict.fromkeys(places, float(value) if value else TEXT)
+                column += columns
+            at += rows
+    return found
+
+
+@pytest.mark.slow
+def test_the_workbook_opens_in_libreoffice_with_the_same_figures(tmp_path):
+    results = {name: case(name) for name in ("segment", "crowded", "pooled_level", "challenged")}
+    results["formula"] = renamed(AWKWARD[1])
+    for name, result in results.items():
+        (tmp_path / f"{name}.xlsx").write_bytes(render_workbook(result))
+    profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
+    convert = [need_program("soffice"), profile, "--headless", "--convert-to", "ods", *tmp_path.glob("*.xlsx")]
+    subprocess.run(convert, cwd=tmp_path, check=True, capture_output=True, timeout=300)
+
+    for name, result in results.items():
+        opened, written = as_libreoffice_holds_it(tmp_path / f"{name}.ods"), sheets(result)
+        assert list(opened) == written.sheetnames
+        for sheet in written:
+            cells = [cell for row in sheet.iter_rows() for cell in row if cell.value not in (None, "")]
+            same = {(c.row - 1, c.column - 1): TEXT if c.data_type == "s" else c.value for c in cells}
+            assert opened[sheet.title] == pytest.approx(same, rel=1e-12), (name, sheet.title)
+
+    frame, level = book(2, truth=in_london(1.6)), as_libreoffice_holds_it(tmp_path / "segment.ods")["Level"]
+    assert [level[2, 1], level[2, 2]] == pytest.approx([frame.actual.sum(), frame.predicted @ frame.exposure])
+
+
+def test_every_named_number_of_the_rule_is_listed_with_the_value_that_runs():
+    listed = {(each.module, each.name): each for each in named_numbers()}
+    modules = "decision/budget", "decision/moves", "stats/credibility", "stats/effective", "stats/pooled_level"
+    for path in (*modules, "sources/loads/gaps", "sources/loads/repeated_rows"):
+        module = import_module(f"drift_tasks.{path.replace('/', '.')}")
+        numbers = {
+            name: value for name, value in vars(module).items() if name.isupper() and type(value) in (int, float)
+        }
+        assert numbers
+        for name, value in numbers.items():
+            own = listed.get((f"{path}.py", name.lstrip("_")))
+            if own is None:  # imported, and listed where it is defined
+                assert any(other == name for _, other in listed), name
+            elif own.value.replace(".", "").isdigit():
+                assert float(own.value) == value
+    assert listed["decision/budget.py", "LIFE_MONTHS"].reason.startswith("over which the budget is spent")
+    assert f"SEGMENT: {budget.REFIT_SHARES['segment']}" in listed["decision/budget.py", "REFIT_SHARES"].value
+
+
+def test_the_constants_are_in_the_full_pack_and_every_workbook():
+    result = case("bare")
+    assert f"life months {budget.LIFE_MONTHS};" in words(render_html(result, full=True))
+    assert sheets(result)["Constants"].max_row == len(named_numbers()) + 1
