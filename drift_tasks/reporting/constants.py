@@ -54,6 +54,8 @@ def _in_source(source: str) -> Iterator[tuple[str, str, str | None]]:
 
 
 def _has_a_number(value: ast.expr) -> bool:
+    if isinstance(value, ast.Call) and value.keywords:  # a blank record, and no tuned number
+        return False
     return any(isinstance(node, ast.Constant) and type(node.value) in (int, float) for node in ast.walk(value))
 
 

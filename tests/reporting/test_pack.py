@@ -61,6 +61,10 @@ def test_routine_mode_is_brief_but_a_refit_carries_its_brief():
     assert set(render_pack(result)) == {"report.html", "tables.xlsx"}
 
 
+def test_the_brief_for_old_misfit_leads_with_what_would_gain_most():
+    assert "would gain most are to region “London”" in words(render_html(case("old_misfit")))
+
+
 def test_tests_on_unfit_data_are_hidden_or_marked():
     assert not sections(render_html(case("immature"))) & {"ranking", "bands", "remedy"}
     assert "for information only, and say nothing" in render_html(case("immature"), full=True)

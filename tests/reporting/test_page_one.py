@@ -156,6 +156,13 @@ def test_an_ok_gives_the_gain_the_old_misfit_and_the_challenger_s_answer():
     assert "The challenger is the better model." in page
 
 
+def test_a_gain_that_does_not_cover_the_cause_says_so():
+    assert "This estimate has no interactions" in first_page(case("pocket"))
+    result = case("segment")
+    narrow = result.model_copy(update={"pooled": result.pooled.model_copy(update={"crossed": ["area"]})})
+    assert "and not the one at fault" in first_page(narrow)
+
+
 def test_a_young_window_gives_its_outlook():
     young = judge(book(1, youngest=30), book(2, truth=lambda frame: 0.2), development=[0.05, 0.1, 0.2, 0.5, 1.0])
     assert re.search(r"NO VERDICT.*mix of business has raised the predicted claim frequency by 1\d%", first_page(young))

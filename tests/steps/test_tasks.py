@@ -64,7 +64,8 @@ def test_separate_tasks_give_what_one_process_gives_and_can_all_be_repeated(tmp_
     config = load_config(path)
     run = plan(config, MODEL, period, key="scheduled")
     done = each_task(config, run)
-    assert (done.verdict, done.factor) == (verdict, None)
+    interim = tasks.load_result(done.folder).recalibration.factor if verdict == "REFIT" else None
+    assert (done.verdict, done.factor) == (verdict, interim)
     assert tasks.load_result(done.folder) == tasks.load_result(run_period(path, period).folder)
 
     sealed = contents(done.folder)

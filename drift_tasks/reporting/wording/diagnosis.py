@@ -80,7 +80,7 @@ def _wrong(result: Result) -> str:
         return _old_misfit(result)
     told = fmt.sentences(findings.describe(lead, result, with_p=False), history.slide(result, lead))
     if result.verdict == "RECALIBRATE":
-        level_only = "No drift was found beyond that, so one factor for the whole book will mend it."
+        level_only = "Nothing calls for a refit, so one factor for the whole book will mend it."
         return fmt.sentences(told, level_only if terms.has_reference(result) else None)
     others = [item.finding for item in reasons.causes(result) if item.finding and item.finding.subject != lead.subject]
     named = fmt.listed([shapes.subject(each, result) for each in others], 2)
@@ -147,11 +147,11 @@ def _misallocated(result: Result) -> str | None:
     if not saving or not saving.low:
         return None
     if not (saving.money and money):
-        return f"A typical prediction is about {fmt.percent(saving.size)} off in ways that a refit can mend."
-    amount = f"{fmt.money(saving.money, result.model.currency)} {gain.period_of(money)}"
+        return f"Across the book, a refit can mend a typical error of about {fmt.percent(saving.size)}."
+    amount = f"about {fmt.money(saving.money, result.model.currency)} {gain.period_of(money)}"
     if result.model.traits.is_binary:
-        return f"In premium, the error comes to about {amount}: too high for some customers and too low for others."
-    return f"The mispricing comes to about {amount}: some customers are charged too much, and others too little."
+        return f"Across the book, the error is {amount} of premium: too high for some customers and too low for others."
+    return f"Across the book, the mispricing is {amount}: some customers pay too much, and others too little."
 
 
 def _money(result: Result) -> str | None:

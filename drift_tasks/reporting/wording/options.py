@@ -76,12 +76,14 @@ def _of_a_refit(saving: RefitGain, result: Result) -> str:
         if saving.low >= limit:
             return "The committee has accepted this misfit, and is asked again only if it grows."
         if not saving.low:
-            return "No gain is shown."
+            return "No clear gain."
         return f"Called for once the low end reaches {fmt.setting(limit)}."
     if lead and lead.kind in _BEYOND_A_PLAIN_REFIT:
-        return "A plain refit only. One with this interaction would gain more."
+        return "This estimate has no interactions, so it understates what mending this one would gain."
     if lead and result.gain and lead.feature in result.gain.not_priced:
         return "It leaves out the feature at fault, which may not be priced on."
+    if lead and lead.feature and result.pooled and lead.feature not in result.pooled.crossed:
+        return "This estimate covers only some features, and not the one at fault."
     if not saving.low:
         return "From the monitored factors alone. The fault needs more than a plain refit of those."
     return "From the monitored factors alone. A full refit may gain more."

@@ -4,7 +4,7 @@ from drift_tasks.assessment.result import Result
 from drift_tasks.decision.findings import Finding
 from drift_tasks.decision.remedy import BriefItem
 from drift_tasks.reporting.wording import formats as fmt
-from drift_tasks.reporting.wording import grounds, names, reasons, shapes, terms
+from drift_tasks.reporting.wording import gain, grounds, names, reasons, shapes, terms
 
 _ROLES = {"cause": "Likely cause", "knock_on": "Knock-on", "band": "Band", "other": "Also off"}
 
@@ -130,7 +130,11 @@ def brief(result: Result) -> str:
     if cause := likely_cause(result):
         return cause
     if result.step == "2c":
-        return "The call rests on how far off the model is, however long it has been so, and not on a recent move."
+        named = [names.of(result).segment(each.feature, each.label) for each in gain.clear_changes(result)]
+        return fmt.sentences(
+            "The call rests on how far off the model is, however long it has been so, and not on a recent move.",
+            f"The changes that would gain most are to {fmt.listed(named[:3])}." if named else None,
+        )
     if not result.brief:
         return "No band or segment stands out in this period. The fault may lie in a factor that is not monitored."
     return "These are off, but none has moved clearly enough to be named as the likely cause."
