@@ -18,7 +18,7 @@ class SlowToSeek(io.BytesIO):
 
 def test_columns_that_are_read_at_once_keep_their_own_values():
     columns = {"age": [18.0, 40.0, 65.0], "mileage": [5_000.0, 9_000.0, 12_000.0]}
-    spool = Spool(SlowToSeek(), {Need(name, "numeric", name): at for at, name in enumerate(columns)}, "the query", None)
+    spool = Spool(SlowToSeek(), {Need(name, "numeric"): at for at, name in enumerate(columns)}, "the query", None)
     spool.append(dict(enumerate(map(pa.array, columns.values()))))
     with ThreadPoolExecutor(2) as pool:
         read = pool.map(lambda name: spool.read(name, "numeric").tolist(), columns)
