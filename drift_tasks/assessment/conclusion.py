@@ -130,15 +130,16 @@ def _pooled_correction(evidence: Evidence, pooled: Pooling) -> Correction | None
     own, tested, given, level = evidence.recalibration, evidence.monitor.level, evidence.monitor.ae, pooled.level
     if not (own and tested and given and level):
         return own
-    factors = [level.factor, level.factor_low, level.factor_high]
     if own.odds_factor is None:
-        return Correction(factor=factors[0], low=factors[1], high=factors[2], intercept_change=log(factors[0]))
-    odds = [odds_for(factor, tested, own.intercept_change * (-1 if evidence.complement else 1)) for factor in factors]
+        low, high = level.factor_low, level.factor_high
+        return Correction(factor=level.factor, low=low, high=high, intercept_change=log(level.factor))
+    factors = [level.factor, level.factor_low, level.factor_high]
     if evidence.complement:
-        odds, factors = (
-            [1 / each for each in odds],
-            [1 - (each - 1) * tested.expected / given.expected for each in factors],
-        )
+        # The level is of the other outcome, whose odds are the inverse, and whose excess is this one's shortfall.
+        odds = [1 / odds_for(factor, tested, -own.intercept_change) for factor in factors]
+        factors = [1 - (factor - 1) * tested.expected / given.expected for factor in factors]
+    else:
+        odds = [odds_for(factor, tested, own.intercept_change) for factor in factors]
     return Correction(
         factor=factors[0],
         low=min(factors),

@@ -9,7 +9,7 @@ from drift_tasks.decision.life import Life
 from drift_tasks.frozen import Frozen
 from drift_tasks.sources.window import Outcomes, Window
 from drift_tasks.stats.arrays import Floats
-from drift_tasks.stats.gain import Saving, Trial, level_gain
+from drift_tasks.stats.gain import Saving, TrialRefit, level_gain
 from drift_tasks.stats.grid import Grid
 from drift_tasks.stats.level import Correction
 from drift_tasks.stats.tails import Z_95
@@ -64,7 +64,7 @@ def gains(
     *,
     ae: float,
     correction: Correction | None,
-    trial: Trial | None,
+    trial: TrialRefit | None,
     relativities: list[Relativity],
     complement: bool,
 ) -> Gain:
@@ -110,7 +110,7 @@ def gains(
     )
 
 
-def indicated_relativities(spec: ModelSpec, life: Life, trial: Trial) -> list[Relativity]:
+def indicated_relativities(spec: ModelSpec, life: Life, trial: TrialRefit) -> list[Relativity]:
     """A bin is listed if it has a policy in each of the five folds, so none is about fewer than five."""
     grid, scored = life.grid, life.after_reference[-trial.periods_scored :]
     expected = np.sum([window.totals.expected for window in scored if window.totals], axis=0)

@@ -9,7 +9,7 @@ from drift_tasks.config.spec import ModelSpec
 from drift_tasks.frozen import Frozen
 from drift_tasks.sources.window import Window
 from drift_tasks.stats.arrays import Floats
-from drift_tasks.stats.gain import Trial
+from drift_tasks.stats.gain import TrialRefit
 from drift_tasks.stats.grid import Grid
 from drift_tasks.stats.tails import Z_95
 
@@ -46,7 +46,7 @@ class KnownErrors:
     """The trial correction of the windows whose claims are in."""
 
     grid: Grid
-    trial: Trial
+    trial: TrialRefit
     relativities: list[Relativity]
 
 

@@ -12,13 +12,15 @@ from drift_tasks.decision.misfit import trial_refit
 from drift_tasks.sources.window import Window
 from drift_tasks.stats.challenger import Duel
 from drift_tasks.stats.contest import Contest
-from drift_tasks.stats.gain import Trial
+from drift_tasks.stats.gain import TrialRefit
 
 # Reasons for no verdict that concern the claims alone, and so leave the mix of business to be trusted.
 _CLAIMS_NOT_IN = {"unlabelled", "unknown_amounts", "immature", "short_history", "uncertain_pattern", "thin"}
 
 
-def gain_of(result: Result, spec: ModelSpec, monitor: Window, life: Life | None, trial: Trial | None) -> Gain | None:
+def gain_of(
+    result: Result, spec: ModelSpec, monitor: Window, life: Life | None, trial: TrialRefit | None
+) -> Gain | None:
     if result.blockers or not (life and result.ae):
         return None
     return gains(

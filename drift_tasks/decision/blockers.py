@@ -46,12 +46,9 @@ def blockers(evidence: Evidence, life: Life | None, limits: Thresholds) -> list[
     """A thin window is enough once the pool is, unless it is far smaller than the periods before it."""
     found = list(window_blockers(evidence.facts, limits))
     claims = [window.claims for window in life.periods] if life else []
-    if (
-        evidence.monitor.level
-        and evidence.monitor.level.actual
-        and len(claims) > 1
-        and sum(claims) >= limits.min_claims
-    ):
+    has_outcomes = evidence.monitor.level is not None and evidence.monitor.level.actual > 0
+    pool_is_enough = len(claims) > 1 and sum(claims) >= limits.min_claims
+    if has_outcomes and pool_is_enough:
         is_usual = evidence.monitor.claims >= _LEAST_OF_USUAL * sum(claims) / len(claims)
         found = [each for each in found if each.cause != "thin" or (each.window == "monitor" and not is_usual)]
     return found

@@ -1,4 +1,4 @@
-"""How the chance of a false alarm is shared out: between the routes to REFIT, and between the looks of a life.
+"""How the chance of a false alarm is shared out between the looks of a life. findings.py shares it between kinds.
 
 A stretch is the periods from a possible onset up to now. Each look tests the stretch that starts with the life and
 those that start later, so three years of quarters make 78 tests of everything.
@@ -7,23 +7,11 @@ those that start later, so three years of quarters make 78 tests of everything.
 from dataclasses import dataclass
 from math import sqrt
 
-from drift_tasks.decision.findings import Kind
 from drift_tasks.decision.life import Past
 from drift_tasks.decision.memory import Verdict
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.periods import Span
 
-# They add up to 1. Segments get most, since they are the commonest drift and the hardest to see in a small book.
-REFIT_SHARES = {
-    Kind.GINI_DROP: 0.15,
-    Kind.BANDS_MOVED: 0.15,
-    Kind.SEGMENT: 0.25,
-    Kind.SLOPE: 0.1,
-    Kind.POCKET: 0.1,
-    Kind.INTERACTION: 0.1,
-    Kind.SPREAD: 0.1,
-    Kind.GROSS_MISFIT: 0.05,
-}
 LIFE_MONTHS = 36  # over which the budget is spent: a usual time between refits
 # Stretches overlap, so they raise fewer false alarms than as many independent tests.
 # `drift validate` checks both figures.

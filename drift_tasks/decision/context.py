@@ -10,7 +10,7 @@ from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.tails import two_sided
 
-_DAYS_A_MONTH = 365.25 / 12
+_DAYS_A_MONTH = 365.25 / 12  # on average
 
 
 class DriftKinds(Frozen):

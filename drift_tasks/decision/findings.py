@@ -26,6 +26,7 @@ class Kind(StrEnum):
     """Each kind of finding, with the step that it answers, or None if it is only watched.
 
     A kind cannot be declared without its step, and mypy refuses one that wording/findings.py does not word.
+    So a new one takes three files: this, its step's (see rule.py), and that one.
     """
 
     step: Step | None
@@ -58,6 +59,21 @@ class Kind(StrEnum):
     SHAPE_TREND = "shape_trend", "2a"
     LEVEL_TREND = "level_trend", "3"
     OPEN_REFIT = "open_refit", "open_refit"
+
+
+# Of the chance of a false REFIT. They add up to 1. Segments get most, since they are the commonest drift and the
+# hardest to see in a small book.
+REFIT_SHARES = {
+    Kind.GINI_DROP: 0.15,
+    Kind.BANDS_MOVED: 0.15,
+    Kind.SEGMENT: 0.25,
+    Kind.SLOPE: 0.1,
+    Kind.POCKET: 0.1,
+    Kind.INTERACTION: 0.1,
+    Kind.SPREAD: 0.1,
+    Kind.GROSS_MISFIT: 0.05,
+}
+ECHOES = (Kind.SLOPE, Kind.POCKET, Kind.INTERACTION, Kind.SPREAD)  # nearly any real drift shows faintly in these too
 
 
 class Point(Frozen):

@@ -6,13 +6,13 @@ from drift_tasks.decision.findings import VERDICT_OF, Finding, Step
 from drift_tasks.decision.level import level_tests
 from drift_tasks.decision.life import Life, Past
 from drift_tasks.decision.memory import Verdict
-from drift_tasks.decision.misfit import gross_misfit, paying_refit, trial_refit
+from drift_tasks.decision.misfit import misfit_findings, trial_refit
 from drift_tasks.decision.moves import Move, shape_moves
 from drift_tasks.decision.ranking import gini_drops
 from drift_tasks.decision.stretches import Stretch, stretches
 from drift_tasks.decision.tested import Tested, strongest
 from drift_tasks.decision.thresholds import Thresholds
-from drift_tasks.stats.gain import Trial
+from drift_tasks.stats.gain import TrialRefit
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Judgement:
     moves: list[Move]  # steps 1, 2a and 2b, for every onset
     misfit: list[Finding]  # step 2c
     levels: list[Tested]  # step 3, for every onset
-    trial: Trial | None
+    trial: TrialRefit | None
 
     @property
     def findings(self) -> list[Finding]:
@@ -46,7 +46,7 @@ def judge(life: Life, past: Past, limits: Thresholds) -> Judgement:
     return Judgement(
         stretches=found,
         moves=[*gini_drops(found, past, limits), *shape_moves(found, past, limits)],
-        misfit=[*paying_refit(trial, life, past, limits), *gross_misfit(life, past, limits)],
+        misfit=misfit_findings(trial, life, past, limits),
         levels=list(level_tests(life, past, limits)),
         trial=trial,
     )

@@ -13,15 +13,16 @@ from drift_tasks.decision.tested import SLIDE_PERIODS, Tested
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
+from drift_tasks.stats.level import LARGEST_SE
 from drift_tasks.stats.pooled_level import (
     LevelTotals,
     Reading,
     one_policy,
     pooled,
-    present_level,
     season_of,
     unseen_losses,
 )
+from drift_tasks.stats.present_level import present_level
 from drift_tasks.stats.tails import Z_95, two_sided
 
 
@@ -45,8 +46,11 @@ def counted_levels(life: Life, past: Past) -> list[LevelTotals]:
     levels = [level for window in life.periods for level in window.levels]
     if past.pending_factor != 1:  # it is already on its way, so only what it will leave may be asked for
         levels = [level.model_copy(update={"expected": level.expected * past.pending_factor}) for level in levels]
-    starts = [start for start in (past.recalibrated, past.accepted_level and past.accepted_level.shifted(1)) if start]
-    return [level for level in levels if not starts or (level.period and level.period >= max(starts))] or levels[-1:]
+    after_acceptance = past.accepted_level.shifted(1) if past.accepted_level else None
+    start = max(filter(None, (past.recalibrated, after_acceptance)), default=None)
+    if start is None:
+        return levels
+    return [level for level in levels if level.period and level.period >= start] or levels[-1:]
 
 
 def level_tests(life: Life, past: Past, limits: Thresholds) -> Iterator[Tested]:
@@ -63,6 +67,7 @@ def level_tests(life: Life, past: Past, limits: Thresholds) -> Iterator[Tested]:
 def _test(
     life: Life, past: Past, stretch: list[LevelTotals], is_later: bool, accepted: float, bar: float, limits: Thresholds
 ) -> Tested:
+    """z = (|log A/E| − what one policy, the tail or the committee explains − any earlier offset) / se."""
     earlier = _known_before(life, past, stretch[0].period, since=past.recalibrated)
     if not earlier and life.reference and not past.applied:  # it has no dates, or none of this length
         earlier = life.reference.levels
@@ -118,7 +123,7 @@ def pooled_level(life: Life, past: Past, found: Finding | None) -> PooledLevel |
         season = _season(life, past, levels[onset:])
         factors = [exp(value - (season.value if season else 0)) for value in logs]
     reading, stretch = pooled(levels[onset:]), levels[onset:]
-    ratio, low, high = (exp(reading.value + z * min(reading.se, 100)) for z in (0, -Z_95, Z_95))
+    ratio, low, high = (exp(reading.value + z * min(reading.se, LARGEST_SE)) for z in (0, -Z_95, Z_95))
     factor, factor_low, factor_high = factors or (ratio, low, high)
     return PooledLevel(
         since=stretch[0].period,

@@ -6,16 +6,16 @@ from typing import Self
 
 import numpy as np
 
-from drift_tasks.decision.budget import REFIT_SHARES, Budget
-from drift_tasks.decision.findings import Finding, Kind
+from drift_tasks.decision.budget import Budget
+from drift_tasks.decision.findings import REFIT_SHARES, Finding, Kind
 from drift_tasks.decision.life import Life, Past, WindowTotals
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.cells import poisson_deviance
-from drift_tasks.stats.gain import Saving, Trial, refit_gain
+from drift_tasks.stats.gain import Saving, TrialRefit, refit_gain
 from drift_tasks.stats.tails import chi_squared_tail
 from drift_tasks.stats.totals import Totals
-from drift_tasks.stats.trial_correction import Factor
+from drift_tasks.stats.trial_correction import RatingFactor
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,11 @@ class _Crossed:
         return cls(response**2 * totals.pair_expected, expected + response * errors, expected)
 
 
-def trial_refit(life: Life, past: Past, periods: list[WindowTotals] | None = None) -> Trial | None:
+def trial_refit(life: Life, past: Past, periods: list[WindowTotals] | None = None) -> TrialRefit | None:
     """On the crossed axes of the grid. The bands of the prediction are no rating factor, so they earn nothing."""
     grid, crossed = life.grid, slice(life.grid.crossed_bins)
     factors = [
-        Factor(
+        RatingFactor(
             bins=len(axis.labels),
             ordered=len(axis.labels) - 1 if axis.ordered else 0,
             priced=axis.feature is not None and axis.feature not in past.unpriced,
@@ -49,7 +49,11 @@ def trial_refit(life: Life, past: Past, periods: list[WindowTotals] | None = Non
     return refit_gain(of(*(periods or life.after_reference)), next(iter(of(life.reference)), None), factors)
 
 
-def paying_refit(trial: Trial | None, life: Life, past: Past, limits: Thresholds) -> Iterator[Finding]:
+def misfit_findings(trial: TrialRefit | None, life: Life, past: Past, limits: Thresholds) -> list[Finding]:
+    return [*_paying_refit(trial, life, past, limits), *_gross_misfit(life, past, limits)]
+
+
+def _paying_refit(trial: TrialRefit | None, life: Life, past: Past, limits: Thresholds) -> Iterator[Finding]:
     """Yes when even the low end of the gain is material. A gain that the committee accepted must clearly have grown."""
     if not trial or trial.gain.low < limits.refit_gain:
         return
@@ -82,16 +86,18 @@ def _has_grown(gain: Saving, accepted: Saving, limits: Thresholds) -> bool:
     return gain.low > accepted.high and gain.size >= accepted.size + limits.local_error
 
 
-def gross_misfit(life: Life, past: Past, limits: Thresholds) -> Iterator[Finding]:
-    """Across the bands of the prediction, so it needs no feature. Once accepted, any growth is for step 2a to find."""
+def _gross_misfit(life: Life, past: Past, limits: Thresholds) -> Iterator[Finding]:
+    """Across the bands of the prediction, so it needs no feature. Once accepted, any growth is for step 2a to find.
+
+    size = sqrt((Poisson deviance of the bands − its degrees of freedom) / Σ expected), in effective claims
+    """
     windows = life.after_reference
     if past.accepted or not windows:
         return
     bands = life.grid.bins_of(0)
     totals = [window.totals for window in windows if window.totals]
-    actual, expected = (
-        np.sum([getattr(each, name)[:, bands] for each in totals], axis=(0, 1)) for name in ("actual", "expected")
-    )
+    actual = np.sum([each.actual[:, bands] for each in totals], axis=(0, 1))  # over the periods and the folds
+    expected = np.sum([each.expected[:, bands] for each in totals], axis=(0, 1))
     deviance, degrees = float(poisson_deviance(actual, expected).sum()), int(np.count_nonzero(expected)) - 1
     size, p = float(np.sqrt(max(deviance - degrees, 0) / expected.sum())), chi_squared_tail(deviance, degrees)
     bar = Budget.of("REFIT", windows[-1].span, len(windows), past, limits).whole_life * REFIT_SHARES[Kind.GROSS_MISFIT]

@@ -18,8 +18,7 @@ from math import log, sqrt
 import numpy as np
 from scipy.special import ndtr
 
-from drift_tasks.decision.budget import REFIT_SHARES
-from drift_tasks.decision.findings import Finding, Kind
+from drift_tasks.decision.findings import REFIT_SHARES, Finding, Kind
 from drift_tasks.decision.life import Past
 from drift_tasks.decision.places import locate
 from drift_tasks.decision.stretches import Stretch, has_ended

@@ -2,8 +2,8 @@
 
 from math import expm1, log1p, sqrt
 
-from drift_tasks.decision.budget import REFIT_SHARES, Budget
-from drift_tasks.decision.findings import Kind
+from drift_tasks.decision.budget import Budget
+from drift_tasks.decision.findings import REFIT_SHARES, Kind
 from drift_tasks.decision.judgement import Judgement
 from drift_tasks.decision.level import counted_levels
 from drift_tasks.decision.life import Life, Past
@@ -14,8 +14,8 @@ from drift_tasks.frozen import Frozen
 from drift_tasks.stats.pooled_level import one_policy, pooled
 from drift_tasks.stats.tails import critical_z
 
-POWER = 0.8
-_MARGIN = critical_z(1 - POWER)
+POWER = 0.8  # the usual standard of a test's design
+_MARGIN = critical_z(1 - POWER)  # standard errors past its bar, at which a drift is caught that often
 _ROUNDS = 10  # the error depends a little on the shift, and this many rounds settle both
 _LARGEST_FALL, _LARGEST_LOG_SHIFT = 0.9, 5  # keep the figures finite for a book that could show nothing
 

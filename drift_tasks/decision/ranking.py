@@ -5,8 +5,7 @@ from math import pi, sqrt
 
 import numpy as np
 
-from drift_tasks.decision.budget import REFIT_SHARES
-from drift_tasks.decision.findings import Finding, Kind
+from drift_tasks.decision.findings import REFIT_SHARES, Finding, Kind
 from drift_tasks.decision.life import Past, WindowTotals
 from drift_tasks.decision.moves import LEANS, Move
 from drift_tasks.decision.stretches import Stretch, has_ended

@@ -11,7 +11,7 @@ from math import prod
 from drift_tasks.decision.blockers import Blocker
 from drift_tasks.decision.causes import Cause
 from drift_tasks.decision.evidence import Evidence
-from drift_tasks.decision.findings import STEPS, Finding, Kind, Question, Step
+from drift_tasks.decision.findings import ECHOES, STEPS, Finding, Kind, Question, Step
 from drift_tasks.decision.judgement import Judgement
 from drift_tasks.decision.life import Past
 from drift_tasks.decision.memory import Verdict
@@ -23,7 +23,6 @@ from drift_tasks.frozen import Frozen
 _MOST_LISTED = 6  # of a list that must fit on one page
 _MOST_OF_A_KIND = 2  # on the watch list, so that a crowd of segments or features cannot push out the rest
 _ACROSS_THE_BANDS = (Kind.BANDS_MOVED, Kind.GROSS_MISFIT)
-_ECHOES = (Kind.SLOPE, Kind.POCKET, Kind.INTERACTION, Kind.SPREAD)  # nearly any real drift shows faintly in these too
 
 
 class Decision(Frozen):
@@ -68,7 +67,7 @@ def decide(judged: Judgement, causes: list[Cause], evidence: Evidence, past: Pas
         # The brief already names the causes, and what merely follows from them.
         told |= {cause.move.finding.subject for cause in causes}
         told |= {(Kind.SEGMENT, *knock_on) for cause in causes for knock_on in cause.knock_ons}
-        watch = [finding for finding in watch if finding.kind not in _ECHOES]
+        watch = [finding for finding in watch if finding.kind not in ECHOES]
     watch = [finding for finding in (*watch, *_cautions(evidence, past, limits)) if finding.subject not in told]
     return Decision(
         verdict=judged.verdict,

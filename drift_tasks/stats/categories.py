@@ -23,7 +23,7 @@ _ONE_POOL = "(rare levels, pooled)"
 
 
 @dataclass(frozen=True)
-class LevelTotals:
+class CategoryTotals:
     """One window's values of a categorical feature."""
 
     values: Categories
@@ -55,13 +55,15 @@ class LevelTotals:
         return {level: share for level, share in shares if share > 0}, {levels[at] for at in enough}
 
 
-def category_bins(reference: LevelTotals, monitor: LevelTotals, groups: Mapping[str, list[str]] | None = None) -> Bins:
+def category_bins(
+    reference: CategoryTotals, monitor: CategoryTotals, groups: Mapping[str, list[str]] | None = None
+) -> Bins:
     """A bin for each of the team's `groups`, one for each other common level, and pools for the rest.
 
     Rare levels are pooled with their neighbours by name, so a drift between areas of postcodes still shows.
 
     >>> codes = np.repeat([0, 1, 2, 3], [40, 30, 20, 1])
-    >>> fuel = LevelTotals(Categories(codes, ["diesel", "electric", "hybrid", "steam"]), np.ones(91), Policies())
+    >>> fuel = CategoryTotals(Categories(codes, ["diesel", "electric", "hybrid", "steam"]), np.ones(91), Policies())
     >>> category_bins(fuel, fuel, {"battery": ["electric", "hybrid"]}).labels
     ['battery', 'diesel', '(rare levels, pooled)', '(missing)']
     """

@@ -57,11 +57,19 @@ class Ruling(Frozen):
 
 
 def duel(rivals: Rivals, challenger: str) -> Duel:
-    """The paired test of Diebold and Mariano on rebalanced `rivals`, with each policy as one observation.
+    """The paired test of Diebold and Mariano (1995) on rebalanced `rivals`, with each policy as one observation.
 
     With d a policy's deviance under the champion less that under the challenger, and w its exposure, Σ d has the
     variance Σ (d − w Σd / Σw)². It is held to at least what the family implies, since two models that differ on a few
     policies with no claims would otherwise seem to differ for certain.
+
+    Eighty policies are priced alike, though half claim at 0.75 and half at 1.25, as the challenger says:
+
+    >>> from drift_tasks.stats.distribution import Distribution
+    >>> actual, challenger = np.repeat([0.0, 1, 1, 2], [10, 30, 30, 10]), np.repeat([0.75, 1.25], 40)
+    >>> rivals = Rivals(Distribution.named("poisson"), actual, np.ones(80), np.ones(80), challenger)
+    >>> round(duel(rivals, "new").saved, 1)  # 2 (30 ln 0.75 + 50 ln 1.25)
+    5.1
     """
     saved, exposure = rivals.by_policy(rivals.saved), rivals.by_policy(rivals.exposure)
     observed = np.square(saved - exposure * saved.sum() / exposure.sum()).sum()
@@ -87,6 +95,12 @@ def ruling(duels: Sequence[Duel], alpha: float = 0.05) -> Ruling:
 
     The n-th look may spend alpha / (n (n + 1)). These add up to alpha, so two equally good models are told apart with
     at most that chance, however long they are watched.
+
+    >>> from drift_tasks.stats.distribution import Distribution
+    >>> actual, challenger = np.repeat([0.0, 1, 1, 2], [10, 30, 30, 10]), np.repeat([0.75, 1.25], 40)
+    >>> quarter = duel(Rivals(Distribution.named("poisson"), actual, np.ones(80), np.ones(80), challenger), "new")
+    >>> ruling([quarter]).undecided, ruling([quarter] * 12).winner
+    ('too_close', 'challenger')
     """
 
     def total(figure: str) -> float:

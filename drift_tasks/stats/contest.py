@@ -15,7 +15,7 @@ from drift_tasks.stats.rivals import Rivals
 from drift_tasks.stats.sample import FEWEST_UNITS
 
 
-class Side(Frozen):
+class Contestant(Frozen):
     """One model in this window. Deviances are per unit of exposure."""
 
     column: str
@@ -28,8 +28,8 @@ class Side(Frozen):
 class Contest(Ruling):
     """The ruling rests on all the periods so far, and the rest on this window alone."""
 
-    champion: Side
-    challenger: Side
+    champion: Contestant
+    challenger: Contestant
     scored_share: float  # of the exposure with known outcomes
     capped: bool  # a freak policy was capped for the tests
     level_move: float  # of the mean prediction, had the challenger been used as it stands
@@ -60,8 +60,8 @@ def contest(
     is_enough = evidence.claimants >= FEWEST_UNITS
     return Contest(
         **dict(ruling([evidence], alpha)),
-        champion=_side(given, columns[0], given.champion, uncapped.champion),
-        challenger=_side(given, columns[1], given.challenger, uncapped.challenger),
+        champion=_contestant(given, columns[0], given.champion, uncapped.champion),
+        challenger=_contestant(given, columns[1], given.challenger, uncapped.challenger),
         scored_share=scored_share,
         capped=rivals.capped,
         level_move=(exposure @ given.challenger) / (exposure @ given.champion) - 1,
@@ -73,9 +73,9 @@ def contest(
     )
 
 
-def _side(given: Rivals, column: str, rate: Floats, rebalanced: Floats) -> Side:
+def _contestant(given: Rivals, column: str, rate: Floats, rebalanced: Floats) -> Contestant:
     exposure = given.exposure
-    return Side(
+    return Contestant(
         column=column,
         ae=given.actual.sum() / (exposure @ rate),
         gini=gini(given.sample(rate)),

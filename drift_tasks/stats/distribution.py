@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, logit
 
-from drift_tasks.families import Family
+from drift_tasks.families import Family, family_named
 from drift_tasks.stats.arrays import TINY, Floats
 
 _NEWTON_STEPS = 60  # each moves the logit by at most 1, so this reaches any probability
@@ -18,6 +18,10 @@ class Distribution(Family):
     @classmethod
     def of(cls, family: Family) -> Self:
         return cls(**vars(family))
+
+    @classmethod
+    def named(cls, name: str) -> Self:
+        return cls.of(family_named(name))
 
     def variance(self, rate: Floats) -> Floats:
         """The variance of one unit of exposure, up to the dispersion: p (1 − p), or else rate ** power."""
@@ -64,8 +68,7 @@ class Distribution(Family):
         It solves the GLM's score equation, Σ (actual − exposure × rate) rate ** (1 − power) = 0. For gamma outcomes
         that is the mean of actual / expected:
 
-        >>> from drift_tasks.families import FAMILIES
-        >>> shift = Distribution.of(FAMILIES["gamma"]).best_shift(np.array([1.0, 8]), np.ones(2), np.array([1.0, 4]))
+        >>> shift = Distribution.named("gamma").best_shift(np.array([1.0, 8]), np.ones(2), np.array([1.0, 4]))
         >>> round(float(np.exp(shift)), 3)
         1.5
         """

@@ -12,7 +12,7 @@ from drift_tasks.stats.challenger import Winner
 from drift_tasks.stats.rivals import Rivals
 from drift_tasks.stats.tails import critical_z
 
-_MOVE_EDGES = (-0.2, -0.1, -0.05, 0.05, 0.1, 0.2)
+_MOVE_EDGES = (-0.2, -0.1, -0.05, 0.05, 0.1, 0.2)  # the bands of a usual dislocation table
 
 
 class Patch(Frozen):
@@ -41,7 +41,16 @@ class MoveBand(Frozen):
 
 
 def double_lift(rivals: Rivals, tested: Rivals) -> list[Patch]:
-    """Tenths of the exposure, from where the challenger is cheapest against the champion to where it is dearest."""
+    """Tenths of the exposure, from where the challenger is cheapest against the champion to where it is dearest.
+
+    It is the double lift chart of Goldburd et al., Generalized Linear Models for Insurance Rating (CAS Monograph 5).
+
+    >>> from drift_tasks.stats.distribution import Distribution
+    >>> challenger, ones = np.repeat([0.75, 1.25], 40), np.ones(80)
+    >>> rivals = Rivals(Distribution.named("poisson"), challenger, ones, ones, challenger)
+    >>> [(tenth.actual, tenth.champion, tenth.challenger) for tenth in double_lift(rivals, rivals)]
+    [(30.0, 40.0, 30.0), (50.0, 40.0, 50.0)]
+    """
     ratio = (1 + rivals.move).round(9)  # so that rounding does not split a tariff's cell
     tenths = np.arange(1, BIN_COUNT) / BIN_COUNT
     codes = np.searchsorted(np.quantile(ratio, tenths, weights=rivals.exposure, method="inverted_cdf"), ratio)
@@ -49,6 +58,14 @@ def double_lift(rivals: Rivals, tested: Rivals) -> list[Patch]:
 
 
 def price_moves(rivals: Rivals) -> list[MoveBand]:
+    """The share of the exposure in each band of challenger / champion − 1.
+
+    >>> from drift_tasks.stats.distribution import Distribution
+    >>> challenger, ones = np.repeat([0.75, 1.25], 40), np.ones(80)
+    >>> rivals = Rivals(Distribution.named("poisson"), challenger, ones, ones, challenger)
+    >>> [(band.above, band.up_to, band.share) for band in price_moves(rivals) if band.share]
+    [(None, -0.2, 0.5), (0.2, None, 0.5)]
+    """
     codes = np.searchsorted(_MOVE_EDGES, rivals.move)
     band_of = _joined(rivals, codes, bins=len(_MOVE_EDGES) + 1)
     shares = np.bincount(band_of[codes], rivals.exposure, band_of[-1] + 1) / rivals.exposure.sum()
@@ -59,7 +76,10 @@ def price_moves(rivals: Rivals) -> list[MoveBand]:
 def segments(
     rivals: Rivals, tested: Rivals, features: Iterable[tuple[str, Bins, Integers]], alpha: float
 ) -> list[Segment]:
-    """`features` gives each one's name and bins, and each row's bin."""
+    """In each bin, z = Σ deviance saved / its standard error, against Bonferroni's bar for all the bins.
+
+    `features` gives each one's name and bins, and each row's bin.
+    """
     found = [
         (name, bins.labels[code], patch)
         for name, bins, codes in features

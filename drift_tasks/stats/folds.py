@@ -3,10 +3,10 @@
 import numpy as np
 
 from drift_tasks.stats.arrays import Integers
+from drift_tasks.stats.hashing import GOLDEN
 from drift_tasks.stats.sample import Sample
 
-FOLDS = 5
-_MIX = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio, which scatters neighbouring numbers
+FOLDS = 5  # the usual number: each fit then lacks only a fifth of the policies
 
 
 def folds_of_policies(keys: Integers) -> Integers:
@@ -27,16 +27,15 @@ def folds_of_rows(sample: Sample, codes: list[Integers]) -> Integers:
         return dealt
     content = _scattered(_scattered(sample.actual.view(np.uint64)) + sample.exposure.view(np.uint64))
     for bins in codes:
-        content *= _MIX
+        content *= GOLDEN
         content += bins.astype(np.uint8, copy=False)
+    content += _scattered(sample.predicted.astype(np.float32).view(np.uint32).astype(np.uint64))
     folds = np.empty_like(dealt)
-    folds[np.argsort(content + _scattered(sample.predicted.astype(np.float32).view(np.uint32).astype(np.uint64)))] = (
-        dealt
-    )
+    folds[np.argsort(content)] = dealt
     return folds
 
 
 def _scattered(values: np.ndarray) -> np.ndarray:
-    mixed = values * _MIX
+    mixed = values * GOLDEN
     mixed ^= mixed >> np.uint64(29)
-    return mixed * _MIX
+    return mixed * GOLDEN

@@ -12,7 +12,7 @@ import numpy as np
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.tails import Z_95
-from drift_tasks.stats.trial_correction import BinTotals, Design, Factor, Pool, TrialCorrection
+from drift_tasks.stats.trial_correction import BinTotals, Design, FoldTotals, RatingFactor, TrialCorrection
 
 _ENOUGH_TO_SCORE = 10_000  # effective claims, which measure a gain to about ±2%; more periods would only be staler
 
@@ -26,7 +26,7 @@ class Saving(Frozen):
 
 
 @dataclass(frozen=True)
-class Trial:
+class TrialRefit:
     gain: Saving
     in_reference: float | None  # the part of `gain.size` that the reference had already
     periods_scored: int  # the latest ones
@@ -43,7 +43,9 @@ def level_gain(factor: float, low: float, high: float) -> Saving:
     return Saving(size=abs(factor - 1), low=max(low - 1, 1 - high, 0), high=max(high - 1, 1 - low))
 
 
-def refit_gain(periods: Sequence[BinTotals], reference: BinTotals | None, factors: Sequence[Factor]) -> Trial | None:
+def refit_gain(
+    periods: Sequence[BinTotals], reference: BinTotals | None, factors: Sequence[RatingFactor]
+) -> TrialRefit | None:
     """Fits on the reference and all `periods` (oldest first), and scores on the latest. None with nothing to fit.
 
     Each fold of policies is scored by a correction whose relativities and credibility come from the other folds.
@@ -52,16 +54,25 @@ def refit_gain(periods: Sequence[BinTotals], reference: BinTotals | None, factor
     - A correction that lacks a fold falls short of the whole one by (δ_fold − δ)' H (δ_fold − δ), which is added back.
     - The deviance saved has the variance 4 φ δ'Hδ + 8 φ² trace(MHMH). The second term is there because each fold both
       trains and scores, which the usual error of a cross-validation leaves out.
+
+    One rating factor's two bins are 10% off, each way:
+
+    >>> from types import SimpleNamespace
+    >>> due = np.full((5, 2), 10_000.0)
+    >>> period = SimpleNamespace(pairs=np.diag(due.sum(axis=0)), actual=due * [1.1, 0.9], expected=due)
+    >>> trial = refit_gain([period], None, [RatingFactor(bins=2)])
+    >>> round(trial.gain.size, 2), trial.relativities.round(2).tolist()
+    (0.1, [1.1, 0.9])
     """
     if not periods or not any(factor.priced for factor in factors):
         return None
     design = Design(factors)
-    latest = [Pool.of(period, design) for period in reversed(periods)]
+    latest = [FoldTotals.of(period, design) for period in reversed(periods)]
     scored = min(int(np.searchsorted(np.cumsum([each.claims for each in latest]), _ENOUGH_TO_SCORE)) + 1, len(latest))
     recent = sum(latest[1:scored], latest[0])
     if recent.claims <= 0:
         return None
-    first = Pool.of(reference, design) if reference else recent.emptied()
+    first = FoldTotals.of(reference, design) if reference else recent.emptied()
     earlier = sum(latest[scored:], first)
 
     fit = TrialCorrection(design, recent, earlier)
@@ -79,4 +90,4 @@ def refit_gain(periods: Sequence[BinTotals], reference: BinTotals | None, factor
     relativities, covariance = np.ones(design.all_bins), np.zeros((design.all_bins,) * 2)
     relativities[design.kept] = np.exp(design.log_relativities(errors, recent.shares))
     covariance[np.ix_(design.kept, design.kept)] = fit.covariance(recent.shares)
-    return Trial(Saving(size=size, low=low, high=high), in_reference, scored, relativities, covariance)
+    return TrialRefit(Saving(size=size, low=low, high=high), in_reference, scored, relativities, covariance)

@@ -7,7 +7,8 @@ from drift_tasks.stats.large_losses import unseen_tail
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.tails import Z_95, two_sided
 
-_NEAR_BALANCE = 1e-6
+LEAST_SE, LARGEST_SE = 1e-9, 100  # on the log scale: they keep a z and an interval finite
+_NEAR_BALANCE = 1e-6  # a smaller change of intercept is rounding
 
 
 class Level(Frozen):
@@ -42,6 +43,9 @@ class Correction(Frozen):
 def level(sample: Sample, *, expected_se: float = 0.0) -> Level:
     """A/E = Σ actual / Σ expected. `expected_se` is the relative error of the expected side, as from a pattern.
 
+    se of ln A/E = sqrt(Var(Σ actual) / (Σ actual)² + expected_se²). For counts that variance is the model's times the
+    dispersion (McCullagh and Nelder 1989). For amounts it is the policies' own, plus the square of the `unseen_tail`.
+
     >>> level(Sample.of([3, 0, 1], [0.5, 0.5, 1.0], exposure=[2, 2, 3])).ratio
     0.8
     """
@@ -54,18 +58,25 @@ def level(sample: Sample, *, expected_se: float = 0.0) -> Level:
         variance = sample.variance_of(sample.actual - sample.balanced) + unseen_tail(sample) ** 2
     else:
         variance = sample.dispersion * sample.model_variance().sum()
-    se = min(max(float(np.hypot(np.sqrt(variance) / sample.total, expected_se)), 1e-9), 100)
+    se = min(max(float(np.hypot(np.sqrt(variance) / sample.total, expected_se)), LEAST_SE), LARGEST_SE)
     z, margin = float(np.log(ratio)) / se, float(np.exp(Z_95 * se))
     test = {"se": se, "z": z, "p": two_sided(z), "dispersion": sample.dispersion}
     return totals.model_copy(update={"low": ratio / margin, "high": ratio * margin, **test})
 
 
 def correction(sample: Sample, ae: Level) -> Correction | None:
+    """The factor is the A/E. For a 0/1 outcome, the odds factor is exp of the change of intercept that balances.
+
+    >>> sample = Sample.of([40], [0.25], exposure=[100], family="bernoulli")
+    >>> found = correction(sample, level(sample))
+    >>> round(found.factor, 3), round(found.odds_factor, 3)
+    (1.6, 2.0)
+    """
     if ae.low is None or ae.high is None or ae.se is None:
         return None
     odds = {}
     if sample.family.is_binary:
-        margin = min(Z_95 * ae.se * sample.total / sample.model_variance().sum(), 100)
+        margin = min(Z_95 * ae.se * sample.total / sample.model_variance().sum(), LARGEST_SE)
         bounds = np.exp(sample.shift + np.array([0, -margin, margin]))
         odds = dict(zip(("odds_factor", "odds_low", "odds_high"), bounds, strict=True))
     return Correction(factor=ae.ratio, low=ae.low, high=ae.high, intercept_change=sample.shift, **odds)

@@ -7,6 +7,7 @@ from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import TINY, Floats, Integers
 from drift_tasks.stats.distribution import Distribution
 from drift_tasks.stats.fast.isotonic import isotonic_rows
+from drift_tasks.stats.level import LEAST_SE
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.tails import chi_squared_tail, two_sided
 
@@ -82,7 +83,7 @@ def murphy(sample: Sample, *, seed: int = 0, expected_se: float = 0.0) -> Murphy
         mcb=model - levelled + lmcb,
         gmcb=model - levelled,
         lmcb=lmcb,
-        gmcb_p=two_sided(shift / max(np.hypot(_shift_se(sample, shift), expected_se), 1e-9)),
+        gmcb_p=two_sided(shift / max(np.hypot(_shift_se(sample, shift), expected_se), LEAST_SE)),
         lmcb_p=lmcb_p,
         lmcb_floor=max(lmcb - beyond_noise, 0),
         mispricing=np.sqrt(np.clip(beyond_noise, 0, lmcb) * family.variance(mean)[0]) / mean[0],

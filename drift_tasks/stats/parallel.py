@@ -10,7 +10,7 @@ Answer = TypeVar("Answer")
 
 # Each thread holds a few columns, so their number bounds the memory.
 THREADS = min(os.cpu_count() or 1, 4)
-_ROWS_WORTH_A_THREAD = 20_000
+_ROWS_WORTH_A_THREAD = 20_000  # fewer are done before a thread has started
 
 
 def parallel_map(work: Callable[[Item], Answer], items: Iterable[Item], *, rows: int) -> list[Answer]:

@@ -1,25 +1,21 @@
-"""The level over several periods: its test, its seasons, and the factor that a team should apply."""
+"""The level over several periods: its test, what one policy or the tail explains of it, and its seasons."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import hypot, log, sqrt
 
 import numpy as np
-from scipy.special import logsumexp
 
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
-from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.large_losses import unseen_tail
-from drift_tasks.stats.level import level
+from drift_tasks.stats.level import LEAST_SE, level
 from drift_tasks.stats.sample import Sample
 
-_USUAL_SHIFT = 0.08  # the mean size of a change of level, on the log scale: a year or two of unpriced claims inflation
 _TRIMMED_SHARE = 0.02  # of the losses: what is left is nearly normal, even where they have no variance
 # Hill's estimate is lowest in just those windows that look cheap for want of a large loss, so it is taken thrice.
 _UNSEEN_ALLOWANCE = 3
 _CLEARLY_CHEAPER = 2.6  # standard errors, which chance gives once in 200 looks
-_SHIFTS = np.linspace(-1.2, 1.2, 2401)  # wider than any plausible log A/E, in steps finer than a factor is quoted
 
 
 class LevelTotals(Frozen):
@@ -46,11 +42,17 @@ class Reading:
 
 
 def level_totals(sample: Sample, period: Period | None, expected_se: float = 0.0) -> LevelTotals:
+    """What `level` finds, as totals that add across periods.
+
+    >>> totals = level_totals(Sample.of([0, 1, 1, 6], [2, 2, 2, 2]), period=None)
+    >>> totals.actual, totals.expected, totals.one_policy_over
+    (8.0, 8.0, 5.0)
+    """
     own = level(sample)
     errors = sample.by_unit(sample.actual - sample.expected * own.ratio)
     over = under = 0.0
     if len(errors) > 2:
-        lowest, second, *_ = np.partition(errors, 1)[:2]
+        lowest, second = np.partition(errors, 1)[:2]
         next_highest, highest = np.partition(errors, -2)[-2:]
         over, under = highest - next_highest, second - lowest
     trimmed, trimmed_variance = _trimmed(sample) if sample.family.has_amounts else (0.0, 0.0)
@@ -92,11 +94,18 @@ def pooled(periods: Sequence[LevelTotals]) -> Reading:
         return Reading(0.0, np.inf)
     shared = sum(each.expected * each.expected_se for each in periods) / expected
     own = sqrt(sum(each.variance for each in periods)) / actual
-    return Reading(log(actual / expected), max(hypot(own, shared), 1e-9))
+    return Reading(log(actual / expected), max(hypot(own, shared), LEAST_SE))
 
 
 def one_policy(periods: Sequence[LevelTotals]) -> tuple[float, float]:
-    """How much of a high log A/E, and of a low one, is explained by one policy in each period."""
+    """How much of a high log A/E, and of a low one, is explained by one policy in each period.
+
+    They are −ln(1 − Σ over / Σ actual) and ln(1 + Σ under / Σ actual).
+
+    >>> quarter = LevelTotals(period=None, actual=100, expected=90, variance=100, one_policy_over=10)
+    >>> [round(part, 3) for part in one_policy([quarter])]
+    [0.105, 0.0]
+    """
     actual = sum(each.actual for each in periods) or 1
     over, under = sum(each.one_policy_over for each in periods), sum(each.one_policy_under for each in periods)
     return -log(max(1 - over / actual, 1e-9)), log(1 + under / actual)
@@ -106,7 +115,13 @@ def unseen_losses(before: Sequence[LevelTotals], periods: Sequence[LevelTotals])
     """How much of a low log A/E may be only the lack of a rare, huge loss.
 
     With a heavy tail most windows run below their mean. None is allowed where the ordinary losses have clearly grown
-    cheaper than `before` as well, since no want of luck at the top explains that.
+    cheaper than `before` as well, since no want of luck at the top explains that. Otherwise it is
+
+    ln(1 + 3 sqrt(Σ unseen²) / Σ actual), with each period's `unseen_tail`
+
+    >>> quarter = LevelTotals(period=None, actual=900, expected=1000, variance=2500, unseen=30)
+    >>> round(unseen_losses([], [quarter]), 3)
+    0.095
     """
 
     def ordinary(some: Sequence[LevelTotals]) -> Reading:
@@ -127,7 +142,14 @@ def season_of(wanted: Sequence[Period], known: Sequence[LevelTotals]) -> Reading
     """How far the seasons of the `wanted` periods stood from their year, in the latest whole years that are `known`.
 
     It is shrunk by its credibility, from how much more the seasons differ than noise would make them. None without a
-    whole year.
+    whole year. With v the mean variance of a season's log A/E, and b the variance between them less v (Bühlmann):
+
+    value = b / (b + v) × (the wanted seasons' mean log A/E − that of all)
+
+    >>> year = zip(Period.parse("2024Q1").through(Period.parse("2024Q4")), (1200, 1000, 1000, 1000))
+    >>> known = [LevelTotals(period=quarter, actual=a, expected=1000, variance=a) for quarter, a in year]
+    >>> round(season_of([Period.parse("2025Q1")], known).value, 2)  # 0.137 before its credibility of 0.88
+    0.12
     """
     per_year = wanted[0].per_year
     seasons = [
@@ -146,45 +168,3 @@ def season_of(wanted: Sequence[Period], known: Sequence[LevelTotals]) -> Reading
     credibility = between / (between + variances.mean())
     variance = variances[chosen].mean() / len(chosen) * (1 - len(chosen) / per_year)
     return Reading(float(credibility * (values[chosen].mean() - values.mean())), float(np.sqrt(credibility * variance)))
-
-
-def present_level(periods: Sequence[LevelTotals], earliest: int = 0) -> tuple[float, float, float, int]:
-    """The log A/E that holds now: its posterior mean and 95% interval, and the position of its likeliest onset.
-
-    The level is taken to have been constant since an onset, which is as likely to be the first period as any later one.
-    What came before it may have had onsets of its own, such as a storm's. A level has a Laplace prior, which takes back
-    the luck of a reading that only just raised an alarm, and leaves a large or well-measured shift nearly whole. A
-    posterior is not biased by when one chose to stop and look at it. No onset before `earliest` is considered.
-    """
-    actual, expected, variance, expected_se = (
-        np.array([getattr(each, name) for each in periods])
-        for name in ("actual", "expected", "variance", "expected_se")
-    )
-    one_claim = variance.sum() / actual.sum() + np.square(expected_se) * expected  # turns outcomes into Poisson counts
-    claims, due = np.cumsum(actual / one_claim), np.cumsum(expected / one_claim)
-    up_to = np.vstack([np.zeros(len(_SHIFTS)), np.outer(claims, _SHIFTS) - np.outer(due, np.expm1(_SHIFTS))])
-    prior = -np.abs(_SHIFTS) / _USUAL_SHIFT
-    prior -= logsumexp(prior)
-
-    before = _histories(up_to[:-1], prior)
-    before[:earliest] = -np.inf
-    joint = before[:, None] + (up_to[-1] - up_to[:-1]) + prior
-    posterior = np.exp(joint - logsumexp(joint))
-    by_shift = posterior.sum(axis=0)
-    low, high = np.interp([0.025, 0.975], np.cumsum(by_shift) - by_shift / 2, _SHIFTS)
-    return float(by_shift @ _SHIFTS), float(low), float(high), int(posterior.sum(axis=1).argmax())
-
-
-def _histories(up_to: Floats, prior: Floats) -> Floats:
-    """For each onset, the log of its prior weight times the likelihood of the periods before it.
-
-    Those are cut into stretches in every possible way, and each stretch was in balance or, as likely, at another level.
-    """
-    chance = 1 / max(len(up_to) - 1, 1)  # the odds of an onset in any later period
-    weights = np.zeros(len(up_to))
-    for onset in range(1, len(up_to)):
-        stretches = np.logaddexp(0, logsumexp(up_to[onset] - up_to[:onset] + prior, axis=1)) - log(2)
-        weights[onset] = logsumexp(weights[:onset] + stretches) + log(chance)
-    # A later onset has more ways to cut its past, which must not make it likelier.
-    weights[1:] -= np.arange(len(up_to) - 1) * log(1 + chance)
-    return weights

@@ -13,7 +13,7 @@ from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import Categories, FeatureValues, Floats, Integers
 from drift_tasks.stats.binning import Bins, TariffBands
-from drift_tasks.stats.categories import LevelTotals, category_bins
+from drift_tasks.stats.categories import CategoryTotals, category_bins
 from drift_tasks.stats.fast.ks import ks_distance
 from drift_tasks.stats.policies import FEWEST_POLICIES, Policies, is_thin
 from drift_tasks.stats.ranges import Numbers, numeric_bins
@@ -31,7 +31,7 @@ class BinShare(Frozen):
     psi: float
 
 
-class LevelChange(Frozen):
+class CategoryChange(Frozen):
     """Levels that only one window has: how many, their share of its exposure, and the largest by name.
 
     The names and the share leave out what belongs to only a few policies.
@@ -53,8 +53,8 @@ class FeatureDrift(Frozen):
     missing_reference: float
     missing_monitor: float
     missingness: bool  # the shift is mostly values going missing, or coming back
-    new: LevelChange = LevelChange()
-    vanished: LevelChange = LevelChange()
+    new: CategoryChange = CategoryChange()
+    vanished: CategoryChange = CategoryChange()
     bins: Bins
     hosts: list[str] = []  # the bins that also count another's few policies, in either window
 
@@ -98,7 +98,7 @@ def feature_drift(
     """`psi` on checked columns, with nothing shown of only a few policies. It also gives each row's bin."""
     levels = numbers = None
     if isinstance(reference, Categories) and isinstance(monitor, Categories):
-        levels = [LevelTotals(*window) for window in zip((reference, monitor), weights, policies, strict=True)]
+        levels = [CategoryTotals(*window) for window in zip((reference, monitor), weights, policies, strict=True)]
         bins = category_bins(levels[0], levels[1], bands if isinstance(bands, dict) else None)
     else:
         columns = np.asarray(reference), np.asarray(monitor)
@@ -125,8 +125,8 @@ def feature_drift(
         missing_reference=before.shares[-1],
         missing_monitor=after.shares[-1],
         missingness=index >= moderate and mostly_missingness,
-        new=_only_in(levels[1], levels[0], after) if levels else LevelChange(),
-        vanished=_only_in(levels[0], levels[1], before) if levels else LevelChange(),
+        new=_only_in(levels[1], levels[0], after) if levels else CategoryChange(),
+        vanished=_only_in(levels[0], levels[1], before) if levels else CategoryChange(),
         bins=bins,
         hosts=[bins.labels[at] for at in sorted({*before.hosts.values(), *after.hosts.values()})],
     )
@@ -182,10 +182,10 @@ def _chi_squared(before: _Binned, after: _Binned) -> tuple[float | None, float |
     return statistic, chi_squared_tail(statistic, counts.shape[1] - 1)
 
 
-def _only_in(window: LevelTotals, other: LevelTotals, binned: _Binned) -> LevelChange:
+def _only_in(window: CategoryTotals, other: CategoryTotals, binned: _Binned) -> CategoryChange:
     only = window.shares.keys() - other.shares.keys()
     if not only:
-        return LevelChange()
+        return CategoryChange()
     largest = sorted(only & window.nameable, key=lambda level: (-window.shares[level], level))[:_NAMED_LEVELS]
     # Each bin's share is published, so neither these levels' part of it nor the rest may be thin.
     in_only = np.array([*(level in only for level in window.values.levels), False]).take(window.values.codes)
@@ -193,4 +193,4 @@ def _only_in(window: LevelTotals, other: LevelTotals, binned: _Binned) -> LevelC
     rest, theirs = window.policies.count(halves, count).reshape(-1, 2).T
     part = np.bincount(halves, window.weights, count)[1::2] / window.weights.sum()
     share = np.where(is_thin(rest), binned.shares, part)[theirs >= FEWEST_POLICIES].sum()
-    return LevelChange(count=len(only), share=share, largest=largest)
+    return CategoryChange(count=len(only), share=share, largest=largest)

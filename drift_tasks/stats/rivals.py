@@ -1,6 +1,6 @@
 """Two models' predictions for the same rows, each rebalanced, so that only their relativities are compared."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -24,7 +24,7 @@ class Rivals:
     exposure: Floats
     champion: Floats
     challenger: Floats
-    policies: Policies
+    policies: Policies = field(default_factory=Policies)
     capped: bool = False
 
     @property

@@ -8,15 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from drift_tasks.errors import InputError
-from drift_tasks.families import Family, family_named
+from drift_tasks.families import Family
 from drift_tasks.stats.arrays import Floats, Integers
 from drift_tasks.stats.distribution import Distribution
+from drift_tasks.stats.hashing import Hashes, mixed
 
 FEWEST_UNITS = 30  # from which a variance can be estimated
+_LEAST_REST = 0.01  # of the total, left without one policy: keeps its influence finite where it has nearly all
 # A total divided by its exposure differs from the tariff's rate by rounding alone, and must still tie with it.
 _TIE_TOLERANCE = 1e-12
-_FINGERPRINT_BITS = 38
-_MIX = np.uint64(0x9E3779B97F4A7C15)
+_FINGERPRINT_BITS = 38  # of 64, which leaves enough to number the ties of the largest window
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Sample:
         unit: Integers | None = None,
     ) -> Self:
         """Rows with the same `unit` (a number from 0) are one policy, and count once in every variance."""
-        family = Distribution.of(family_named(family) if isinstance(family, str) else family)
+        family = Distribution.named(family) if isinstance(family, str) else Distribution.of(family)
         totals, rates = np.asarray(actual, float), np.asarray(predicted, float)
         weights = np.ones_like(rates) if exposure is None else np.asarray(exposure, float)
         _check(family, totals, weights, rates)
@@ -108,7 +109,10 @@ class Sample:
 
     @cached_property
     def dispersion(self) -> float:
-        """A ratio of sums, because Pearson's mean of ratios is blown up by tiny exposures. At least 1 for counts."""
+        """Σ (a policy's actual − balanced)² / Σ model variance, and at least 1 for counts.
+
+        It is a ratio of sums, because Pearson's mean of ratios is blown up by tiny exposures.
+        """
         residuals = self.by_unit(self.actual - self.balanced)
         observed = float(np.square(residuals).sum() / self.model_variance().sum())
         if self.family.has_amounts:
@@ -121,7 +125,7 @@ class Sample:
         by_unit = self.by_unit(influence)
         if self.family.has_amounts:
             # A huge claim drags the estimate towards itself and so hides its own influence; this is the jackknife's.
-            by_unit = by_unit / np.maximum(1 - self.by_unit(self.actual) / self.total, 0.01)
+            by_unit = by_unit / np.maximum(1 - self.by_unit(self.actual) / self.total, _LEAST_REST)
         return float(np.square(by_unit).sum())
 
     def by_unit(self, values: Floats) -> Floats:
@@ -150,15 +154,11 @@ def _check(family: Family, actual: Floats, exposure: Floats, predicted: Floats) 
         if not 0 < values.min() <= values.max() < np.inf:
             raise InputError(f"{name} must be finite and above zero.")
     if not 0 <= actual.min() <= actual.max() < np.inf or (family.per_claim and actual.min() == 0):
-        raise InputError("actual must be finite and not negative, and above zero for the gamma family.")
+        raise InputError("actual must be finite and not negative, and above zero for a severity.")
     if family.is_binary and (predicted.max() >= 1 or (actual > exposure).any()):
         raise InputError("For a 0/1 outcome, predicted must be below 1 and actual must not exceed exposure.")
 
 
-def _fingerprint(actual: Floats, exposure: Floats, unit: Integers | None) -> np.ndarray:
-    mixed = np.zeros(len(actual), np.uint64)
-    for column in (actual, exposure) if unit is None else (actual, exposure, np.asarray(unit, np.int64)):
-        mixed ^= column.view(np.uint64)
-        mixed ^= mixed >> np.uint64(32)
-        mixed *= _MIX
-    return mixed >> np.uint64(64 - _FINGERPRINT_BITS)
+def _fingerprint(actual: Floats, exposure: Floats, unit: Integers | None) -> Hashes:
+    columns = (actual, exposure) if unit is None else (actual, exposure, np.asarray(unit))
+    return mixed(*columns, seed=0) >> np.uint64(64 - _FINGERPRINT_BITS)

@@ -2,7 +2,7 @@
 
 from scipy.special import chdtrc, ndtr, ndtri
 
-Z_95 = float(ndtri(0.975))
+Z_95 = float(ndtri(0.975))  # standard errors either side, in a 95% interval
 
 
 def two_sided(z: float) -> float:

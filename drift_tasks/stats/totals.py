@@ -63,7 +63,16 @@ class Totals(Frozen):
 def add_up(
     grid: Grid, codes: Callable[[int], Integers], actual: Floats, expected: Floats, fold: Integers, *, has_amounts: bool
 ) -> Totals:
-    """`codes` gives each row's bin on an axis, by its number."""
+    """`codes` gives each row's bin on an axis, by its number.
+
+    >>> from drift_tasks.stats.binning import Bins
+    >>> from drift_tasks.stats.grid import Axis
+    >>> band, age = (Axis(feature=name, bins=Bins(labels=["low", "high"]), ordered=True) for name in (None, "age"))
+    >>> bins, actual, fold = np.array([[0, 0, 1], [0, 1, 1]], np.uint8), np.array([1.0, 2, 4]), np.zeros(3)
+    >>> totals = add_up(Grid.of(band, [age], [0, 1]), bins.__getitem__, actual, actual, fold, has_amounts=False)
+    >>> totals.actual[0].tolist(), totals.pair_actual[:2, 2:].tolist()
+    ([3.0, 4.0, 1.0, 6.0], [[1.0, 2.0], [0.0, 4.0]])
+    """
     sizes, claims = [len(axis.labels) for axis in grid.axes], np.flatnonzero(actual)
     crossed = [codes(axis) for axis in range(grid.crossed)]
     squares = np.square(actual - expected) if has_amounts else None

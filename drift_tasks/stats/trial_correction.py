@@ -1,7 +1,8 @@
 """A trial correction of a model: one relativity for each bin of each factor, with the model as offset.
 
-It is a ridge regression whose penalties are Bühlmann's credibility. It needs only totals by bin, which add across
-periods. They are in effective claims, whose variance equals their mean, so one Poisson likelihood serves every family.
+It is a ridge regression whose penalties are Bühlmann's credibility (Bühlmann and Gisler 2005, A Course in Credibility
+Theory). It needs only totals by bin, which add across periods. They are in effective claims, whose variance equals
+their mean, so one Poisson likelihood serves every family.
 """
 
 from collections.abc import Sequence
@@ -18,7 +19,7 @@ _LEAST_SPREAD = 0.03  # of a factor's true errors: no tariff is exact, so every 
 _NEIGHBOUR_CORRELATION = 0.7  # between the errors of adjacent bins of a numeric factor
 _LOWEST_RELATIVITY = 0.1  # a linear fit can overshoot zero in a bin with no claims
 _STEADY_BIN = 10  # effective claims from which a bin's spread between folds says something about the noise
-_TINY = 1e-12
+_NO_CLAIMS = 1e-12  # stands in for none, so that a quotient is finite
 
 
 class BinTotals(Protocol):
@@ -35,7 +36,7 @@ class BinTotals(Protocol):
 
 
 @dataclass(frozen=True)
-class Factor:
+class RatingFactor:
     bins: int
     ordered: int = 0  # how many of the first bins lie in order along a scale, and so lend each other credibility
     priced: bool = True
@@ -44,7 +45,7 @@ class Factor:
 class Design:
     """The bins of the factors that may be priced on."""
 
-    def __init__(self, factors: Sequence[Factor]) -> None:
+    def __init__(self, factors: Sequence[RatingFactor]) -> None:
         priced = [factor for factor in factors if factor.priced]
         self.all_bins = sum(factor.bins for factor in factors)
         self.kept: Integers = np.flatnonzero(np.repeat([f.priced for f in factors], [f.bins for f in factors]))
@@ -59,15 +60,15 @@ class Design:
         return np.log(np.maximum(1 + centred, _LOWEST_RELATIVITY))
 
 
-def _correlation(factor: Factor) -> Floats:
+def _correlation(factor: RatingFactor) -> Floats:
     steps, correlation = np.arange(factor.ordered), np.eye(factor.bins)
     correlation[: factor.ordered, : factor.ordered] = _NEIGHBOUR_CORRELATION ** np.abs(steps[:, None] - steps)
     return correlation
 
 
 @dataclass(frozen=True)
-class Pool:
-    """The totals of one or more periods."""
+class FoldTotals:
+    """The totals of one or more periods, fold by fold."""
 
     design: Design
     pairs: Floats
@@ -79,11 +80,13 @@ class Pool:
         kept = design.kept
         return cls(design, totals.pairs[kept][:, kept], totals.actual[:, kept], totals.expected[:, kept])
 
-    def __add__(self, other: "Pool") -> "Pool":
-        return Pool(self.design, self.pairs + other.pairs, self.actual + other.actual, self.expected + other.expected)
+    def __add__(self, other: "FoldTotals") -> "FoldTotals":
+        return FoldTotals(
+            self.design, self.pairs + other.pairs, self.actual + other.actual, self.expected + other.expected
+        )
 
-    def emptied(self) -> "Pool":
-        return Pool(self.design, 0 * self.pairs, 0 * self.actual, 0 * self.expected)
+    def emptied(self) -> "FoldTotals":
+        return FoldTotals(self.design, 0 * self.pairs, 0 * self.actual, 0 * self.expected)
 
     @cached_property
     def fold_claims(self) -> Floats:
@@ -95,13 +98,13 @@ class Pool:
 
     @cached_property
     def shares(self) -> Floats:
-        return np.diag(self.pairs) / max(self.claims, _TINY)
+        return np.diag(self.pairs) / max(self.claims, _NO_CLAIMS)
 
     @cached_property
     def balanced(self) -> Floats:
         """The expected claims after rebalancing each fold, so that no fold's luck leaks into another's."""
         due = self.expected @ self.design.members[:, 0]
-        return self.expected * (self.fold_claims / np.maximum(due, _TINY))[:, None]
+        return self.expected * (self.fold_claims / np.maximum(due, _NO_CLAIMS))[:, None]
 
     @cached_property
     def residuals(self) -> Floats:
@@ -115,10 +118,10 @@ class Pool:
     @cached_property
     def noise(self) -> float:
         """Pearson's dispersion between folds. It is above 1 where a policy's claims recur from period to period."""
-        ratio = self.actual.sum(axis=0) / np.maximum(self.balanced.sum(axis=0), _TINY)
+        ratio = self.actual.sum(axis=0) / np.maximum(self.balanced.sum(axis=0), _NO_CLAIMS)
         fitted = self.balanced * ratio
         steady = fitted.sum(axis=0) >= _STEADY_BIN
-        statistic = np.sum(np.square(self.actual - fitted)[:, steady] / np.maximum(fitted[:, steady], _TINY))
+        statistic = np.sum(np.square(self.actual - fitted)[:, steady] / np.maximum(fitted[:, steady], _NO_CLAIMS))
         free_folds = np.count_nonzero(fitted[:, steady], axis=0) - 1
         degrees = free_folds @ (1 - self.shares[steady])
         return max(float(statistic / degrees), 1.0) if degrees >= 1 else 1.0
@@ -146,14 +149,16 @@ class Pool:
 class TrialCorrection:
     """The correction without each fold in turn, and last with all of them: one row each."""
 
-    def __init__(self, design: Design, recent: Pool, earlier: Pool) -> None:
+    def __init__(self, design: Design, recent: FoldTotals, earlier: FoldTotals) -> None:
         self._design, self._noise = design, (recent + earlier).noise
         folds = len(recent.actual)
         trains_on = np.vstack([1 - np.eye(folds), np.ones(folds)])
         now, then = ((trains_on @ pool.residuals, trains_on @ pool.balanced) for pool in (recent, earlier))
         weight = self._weight_of_the_past(*now, *then)
         residuals, expected = (new + weight[:, None] * old for new, old in zip(now, then, strict=True))
-        part_now, part_then = (trains_on @ pool.fold_claims / max(pool.claims, _TINY) for pool in (recent, earlier))
+        part_now, part_then = (
+            trains_on @ pool.fold_claims / max(pool.claims, _NO_CLAIMS) for pool in (recent, earlier)
+        )
         information = np.multiply.outer(part_now, recent.information)
         information += np.multiply.outer(part_then * weight, earlier.information)
 
@@ -170,19 +175,19 @@ class TrialCorrection:
 
     def _weight_of_the_past(self, residuals: Floats, due: Floats, old_residuals: Floats, was_due: Floats) -> Floats:
         """The credibility of earlier periods: 1 if their errors differ from the recent ones by no more than noise."""
-        both = np.maximum(due + was_due, _TINY)
+        both = np.maximum(due + was_due, _NO_CLAIMS)
         variance = due * was_due / both
         moved = (residuals * was_due - old_residuals * due) / both
-        statistic = np.sum(np.square(moved) / np.maximum(variance, _TINY), axis=1) / self._noise
+        statistic = np.sum(np.square(moved) / np.maximum(variance, _NO_CLAIMS), axis=1) / self._noise
         degrees = np.maximum(np.count_nonzero(variance, axis=1) - self._design.members.shape[1], 1)
         beyond_noise = np.maximum(statistic / degrees - 1, 0)
-        return 1 / (1 + beyond_noise * both.sum(axis=1) / np.maximum(due.sum(axis=1), _TINY))
+        return 1 / (1 + beyond_noise * both.sum(axis=1) / np.maximum(due.sum(axis=1), _NO_CLAIMS))
 
     def _spread(self, residuals: Floats, expected: Floats) -> Floats:
         """The variance of each factor's true errors, by Bühlmann and Straub: its chi-squared beyond the noise."""
         design = self._design
-        statistic = (np.square(residuals) / np.maximum(expected, _TINY)) @ design.members
+        statistic = (np.square(residuals) / np.maximum(expected, _NO_CLAIMS)) @ design.members
         degrees = (expected > 0) @ design.members - 1
-        claims = np.maximum(expected @ design.members, _TINY)
+        claims = np.maximum(expected @ design.members, _NO_CLAIMS)
         per_variance = claims - (expected * (expected @ design.correlation)) @ design.members / claims
         return np.maximum((statistic - self._noise * degrees) / np.maximum(per_variance, 1), _LEAST_SPREAD**2)

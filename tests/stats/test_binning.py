@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from drift_tasks.stats.arrays import Categories
 from drift_tasks.stats.binning import Bins
-from drift_tasks.stats.categories import LevelTotals, category_bins
+from drift_tasks.stats.categories import CategoryTotals, category_bins
 from drift_tasks.stats.policies import Policies
 from drift_tasks.stats.ranges import Numbers, numeric_bins, round_between
 
@@ -24,7 +24,7 @@ def categories(values):
 
 
 def levels(values):
-    return LevelTotals(categories(values), np.ones(len(values)), Policies())
+    return CategoryTotals(categories(values), np.ones(len(values)), Policies())
 
 
 def labels_of(bins, values):

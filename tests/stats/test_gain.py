@@ -5,10 +5,10 @@ import pytest
 from sklearn.metrics import mean_poisson_deviance
 
 from drift_tasks.stats.gain import refit_gain
-from drift_tasks.stats.trial_correction import Factor
+from drift_tasks.stats.trial_correction import RatingFactor
 
 ROWS, FOLDS = 3000, 5
-FACTORS = [Factor(8, ordered=8), Factor(6, ordered=6), Factor(4)]
+FACTORS = [RatingFactor(8, ordered=8), RatingFactor(6, ordered=6), RatingFactor(4)]
 
 
 @pytest.fixture(scope="module")
@@ -84,16 +84,18 @@ def test_misfit_that_has_gone_earns_nothing(design):
 
 def test_a_factor_that_may_not_be_priced_on_earns_nothing_itself(design):
     period = totals(design, truth(design, 50_000, {15: 1.4}))
-    trial = refit_gain([period], None, [*FACTORS[:2], Factor(4, priced=False)])
+    trial = refit_gain([period], None, [*FACTORS[:2], RatingFactor(4, priced=False)])
     assert trial.gain.size < 0.03 < 0.12 < refit_gain([period], None, FACTORS).gain.size
     assert list(trial.relativities[14:]) == [1] * 4
-    assert refit_gain([period], None, [Factor(f.bins, priced=False) for f in FACTORS]) is None
+    assert refit_gain([period], None, [RatingFactor(f.bins, priced=False) for f in FACTORS]) is None
 
 
 def test_empty_bins_and_a_handful_of_claims_give_finite_figures(design):
     claims = (np.arange(ROWS) == 7).astype(float)
     padded = np.hstack([design, np.zeros((ROWS, 1)), np.ones((ROWS, 1))])
-    trial = refit_gain([totals(padded, claims)], totals(padded, 0 * claims), [*FACTORS[:2], Factor(5), Factor(1)])
+    trial = refit_gain(
+        [totals(padded, claims)], totals(padded, 0 * claims), [*FACTORS[:2], RatingFactor(5), RatingFactor(1)]
+    )
     assert trial.gain.low == 0
     assert np.isfinite([*trial.relativities, *trial.covariance.ravel()]).all()
     assert refit_gain([totals(design, 0 * claims)], None, FACTORS) is None

@@ -12,7 +12,8 @@ from drift_tasks.stats.effective import effective_claims
 from drift_tasks.stats.folds import FOLDS
 from drift_tasks.stats.grid import Axis, Grid
 from drift_tasks.stats.pool import Pool
-from drift_tasks.stats.pooled_level import LevelTotals, pooled, present_level
+from drift_tasks.stats.pooled_level import LevelTotals, pooled
+from drift_tasks.stats.present_level import present_level
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.search import Search
 from drift_tasks.stats.shapes import Comparison

@@ -6,7 +6,7 @@ from drift_tasks.assessment.result import Result
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording import names, terms, watch
 from drift_tasks.stats.policies import FEWEST_POLICIES
-from drift_tasks.stats.psi import FeatureDrift, LevelChange
+from drift_tasks.stats.psi import CategoryChange, FeatureDrift
 from drift_tasks.stats.tails import Z_95
 
 _READINGS = {
@@ -163,7 +163,7 @@ def _pooling(drift: FeatureDrift) -> str:
     )
 
 
-def _levels(heading: str, change: LevelChange) -> str | None:
+def _levels(heading: str, change: CategoryChange) -> str | None:
     if not change.count:
         return None
     if not change.largest:

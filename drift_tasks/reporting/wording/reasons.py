@@ -1,10 +1,8 @@
 """Which of the rule's findings to tell, and in what order. One fault usually trips several tests."""
 
 from drift_tasks.assessment.result import Result
-from drift_tasks.decision.findings import Finding, Kind
+from drift_tasks.decision.findings import ECHOES, Finding, Kind
 from drift_tasks.decision.remedy import BriefItem
-
-_ECHOES = (Kind.SLOPE, Kind.POCKET, Kind.INTERACTION, Kind.SPREAD)  # any large fault shows in these too
 
 
 def causes(result: Result) -> list[BriefItem]:
@@ -30,7 +28,7 @@ def told(found: list[Finding], result: Result) -> list[Finding]:
     ]
     kept: list[Finding] = []
     for each in sorted(found, key=lambda each: each.subject not in named):
-        is_echo = bool(named) and each.kind in _ECHOES and each.subject not in named
+        is_echo = bool(named) and each.kind in ECHOES and each.subject not in named
         is_one_of_two = each.kind == Kind.SEGMENT and len(result.segments.get(each.feature or "", ())) == 2
         if not (is_echo or (is_one_of_two and any(other.feature == each.feature for other in kept))):
             kept.append(each)

@@ -1,0 +1,23 @@
+"""Numbers that depend only on what a row holds, so that nothing depends on the order of the rows."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Hashes = NDArray[np.uint64]
+
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio, whose multiples scatter evenly
+
+
+def mixed(*columns: np.ndarray, seed: int = 1) -> Hashes:
+    """A number for each row, which two rows share only if they agree in every column.
+
+    >>> first, second, third = mixed(np.array([7, 7, 7]), np.array([0.5, 0.5, 0.25])).tolist()
+    >>> first == second, first == third
+    (True, False)
+    """
+    hashes = np.full(len(columns[0]), seed, np.uint64)
+    for column in columns:
+        hashes ^= column.view(np.uint64) if column.dtype.itemsize == 8 else column.astype(np.int64).view(np.uint64)
+        hashes ^= hashes >> np.uint64(32)
+        hashes *= GOLDEN
+    return hashes
