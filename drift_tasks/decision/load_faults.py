@@ -12,6 +12,11 @@ FaultKind = Literal[
     "history_missing",  # size: how far the hole moves the window's estimated reported share
     "rows_missing",  # size: the share of the period that has no rows
     "renewals_missing",  # size: the share of the window's exposure lost
+    "nil_rows_missing",  # size: the share of the window's claims that lack their exposure; on days, or in a segment
+    "amounts_missing",  # size: the share of the window's claims with a token amount, or of its movements lost
+    "outcomes_multiplied",  # size: the share of the window's claims that are copies; on days, or in a segment
+    "amounts_repeated",  # size: the share of the window's movements, by amount, that are copies
+    "terms_repeated",  # size: the share of the window's expected claims that is on copies
     "rows_repeated",  # size: the share of the window's outcome, or of its rows, that is a copy
     "claims_repeated",  # size: the share of the window's claims that are copies, beyond the `usual` share
     "flat_predictions",  # size: the share of exposure at one prediction; usual: the reference's
@@ -27,6 +32,11 @@ GROUP_OF: dict[FaultKind, FaultGroup] = {
     "history_missing": "hole",
     "rows_missing": "hole",
     "renewals_missing": "hole",
+    "nil_rows_missing": "hole",
+    "amounts_missing": "hole",
+    "outcomes_multiplied": "repeats",
+    "amounts_repeated": "repeats",
+    "terms_repeated": "repeats",
     "rows_repeated": "repeats",
     "claims_repeated": "repeats",
     "flat_predictions": "scores",

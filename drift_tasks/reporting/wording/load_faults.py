@@ -6,6 +6,8 @@ from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording import names, terms
 
 _RELOAD = "Load what is missing, and run again."
+_REJOIN = "Check the joins of the query, and run again."
+_REMOVE = "Remove the copies, and run again."
 _RESCORE = "Check that the scoring ran with one model for both windows, and did not fall back on a default."
 MENDS: dict[FaultKind, str] = {
     "outcomes_missing": _RELOAD,
@@ -14,8 +16,13 @@ MENDS: dict[FaultKind, str] = {
     "history_missing": _RELOAD,
     "rows_missing": _RELOAD,
     "renewals_missing": _RELOAD,
-    "rows_repeated": "Check the joins of the query, and run again.",
-    "claims_repeated": "Remove the copies, and run again.",
+    "nil_rows_missing": _REJOIN,
+    "amounts_missing": _RELOAD,
+    "outcomes_multiplied": _REJOIN,
+    "amounts_repeated": _REMOVE,
+    "terms_repeated": _REMOVE,
+    "rows_repeated": _REJOIN,
+    "claims_repeated": _REMOVE,
     "flat_predictions": _RESCORE,
     "spread_changed": _RESCORE,
     "relativities_changed": _RESCORE,
@@ -41,9 +48,10 @@ def describe(fault: LoadFault, window: str, result: Result) -> str:
     size, usual, days = fmt.percent(fault.size), fmt.percent(fault.usual or 0), _days(fault)
     segment = f" in {names.of(result).segment(fault.feature, fault.segment, in_prose=True)}" if fault.feature else ""
     lost = f"about {size} of the {outcomes} of {window} seem to be missing"
+    dated = f" dated {days}" if days else ""
     match fault.kind:
         case "outcomes_missing":
-            return f"There are next to no {outcomes}{segment}{f' dated {days}' if days else ''}: {lost}."
+            return f"There are next to no {outcomes}{segment}{dated}: {lost}."
         case "reports_missing":
             return f"Next to no {outcomes}{segment} were reported {days}, and no backlog followed: {lost}."
         case "load_stopped":
@@ -56,8 +64,24 @@ def describe(fault: LoadFault, window: str, result: Result) -> str:
             return f"There are next to no rows dated {days}, which is {size} of {window}."
         case "renewals_missing":
             return f"Terms ran out {days}, but next to none began: about {size} of the exposure of {window} is missing."
+        case "nil_rows_missing":
+            return (
+                f"Next to no rows{segment}{dated} are free of {outcomes}: "
+                f"about {size} of the {outcomes} of {window} have no exposure to match."
+            )
+        case "amounts_missing":
+            return f"Next to no real amounts were booked {days}: about {size} of those of {window} seem to be missing."
+        case "outcomes_multiplied":
+            return (
+                f"Rows{segment}{dated} have several {outcomes} or none, but hardly ever one: "
+                f"about {size} of the {outcomes} of {window} are copies."
+            )
+        case "amounts_repeated":
+            return f"Nearly every movement booked {days} has a double: about {size} of those of {window} are copies."
+        case "terms_repeated":
+            return f"The terms that began {days} all come in pairs: about {size} of the exposure of {window} is copied."
         case "rows_repeated":
-            return f"In {window}, like rows share their outcome too often for chance: about {size} are copies."
+            return f"In {window}, rows repeat one another too often for chance: about {size} are copies."
         case "claims_repeated":
             beyond = f", beyond the book’s usual {usual}" if fault.usual else ""
             return (

@@ -78,7 +78,7 @@ def valued_claims(claims: Claims, table: Table, known_to: date, spec: ModelSpec)
     }
     if spec.development == "mature":  # then nothing allows for these
         faults[f"Reported after the last amounts were booked, on {to_date(valued)}"] = claims.report > valued
-    history = AmountHistory(valuations, booked, faults)
+    history = AmountHistory(valuations, booked, faults, are_movements)
     return replace(claims, amount=valuations.at(valued, len(claims.row)), history=history), to_date(valued)
 
 

@@ -23,6 +23,7 @@ class AmountHistory:
     valuations: Valuations  # of the claims, by their positions
     booked: Integers  # the days on which amounts were booked, up to the day that the claims are valued at
     faults: dict[str, Flags]  # of the claims, which are kept but count against the tolerance
+    of_movements: bool = False
 
 
 @dataclass(frozen=True)

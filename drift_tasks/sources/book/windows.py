@@ -117,7 +117,7 @@ class PoliciesAndClaims:
         covered = {name: Covered(self._policies[name], earned.cover) for name, earned in self._earned.items()}
         own = covered[role]
         others = (each for each in covered.values() if each.cover.period != own.cover.period)
-        return self._checks.faults(own, next(others, None))
+        return self._checks.faults(own, next(others, None), self._claims)
 
     def _earn(self, table: Table, period: Span) -> Earned:
         layout = self._layout

@@ -55,7 +55,7 @@ Other = Callable[[], Load | None]
 
 
 @dataclass(frozen=True)
-class _Segment:
+class Segment:
     feature: str
     value: str | float | None  # None where it is missing
 
@@ -99,33 +99,37 @@ def _others_were_reported(hole: Hole, reports: Floats | None) -> bool:
     return bool(reports[hole.gap.days].sum() > hole.lost)
 
 
-def _suspects(load: Load, name: str, rows: Integers) -> Iterator[_Segment]:
+def _suspects(load: Load, name: str, rows: Integers) -> Iterator[Segment]:
     """Segments with under half of their share of the claims, or with a hole if they follow the book's calendar."""
-    values = load.feature(name)
-    levels: list[str | float | None]
-    if isinstance(values, Categories):
-        levels = [None, *values.levels]
-        of_rows, of_events = (values.codes.take(chosen) + 1 for chosen in (rows, load.event_row))
-    else:
-        seen = values.take(rows)
-        codes = np.unique(seen[~np.isnan(seen)])
-        if len(codes) > _MOST_CODES:
-            return
-        levels = [None, *codes.tolist()]
-        of_rows, of_events = (_numbered(values.take(chosen), codes) for chosen in (rows, load.event_row))
+    levels, of_rows, of_events = numbered_levels(load.feature(name), rows, load.event_row)
+    if not levels:
+        return
     due = np.bincount(of_rows, load.expected[rows], len(levels)) / (load.expected[rows].sum() or 1)
     share = np.bincount(of_events, load.events.count, len(levels)) / load.events.count.sum()
     for code in np.flatnonzero(np.maximum(due, share)[: len(levels)] > MATERIAL_SHARE / 2):
         is_short = share[code] < due[code] / 2
         if is_short or (load.spans and find_holes(load.events.only(np.flatnonzero(of_events == code)), load.shape)):
-            yield _Segment(name, levels[code])
+            yield Segment(name, levels[code])
+
+
+def numbered_levels(
+    values: FeatureValues, glanced: Integers, rows: Integers
+) -> tuple[list[str | float | None], Integers, Integers]:
+    """A feature's segments, if it has any, and the number of each of the `glanced` rows and of the other `rows`."""
+    if isinstance(values, Categories):
+        return [None, *values.levels], values.codes.take(glanced) + 1, values.codes.take(rows) + 1
+    seen = values.take(glanced)
+    codes = np.unique(seen[~np.isnan(seen)])
+    if len(codes) > _MOST_CODES:
+        return [], glanced[:0], rows[:0]
+    return [None, *codes.tolist()], _numbered(seen, codes), _numbered(values.take(rows), codes)
 
 
 def _numbered(values: Floats, codes: Floats) -> Integers:
     return np.where(np.isnan(values), 0, np.searchsorted(codes, values).clip(max=len(codes) - 1) + 1)
 
 
-def _segment_faults(load: Load, other: Other, segment: _Segment, predicts_counts: bool) -> list[LoadFault]:
+def _segment_faults(load: Load, other: Other, segment: Segment, predicts_counts: bool) -> list[LoadFault]:
     rows = segment.members(load.feature(segment.feature))
     mine, rest = load.events.only(rows[load.event_row]), load.events.only(~rows[load.event_row])
     claims, seen = load.events.count.sum(), mine.count.sum()

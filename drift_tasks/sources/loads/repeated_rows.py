@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import gammaln, xlogy
 
 from drift_tasks.decision.load_faults import MATERIAL_SHARE, LoadFault
-from drift_tasks.sources.loads.gaps import is_nearly_empty
+from drift_tasks.sources.loads.gaps import CONVINCING, is_nearly_empty
 from drift_tasks.sources.loads.hashing import Hashes, groups, mixed, plain, scattered
 from drift_tasks.stats.arrays import FeatureValues, Floats, Integers
 
@@ -58,6 +58,8 @@ def repeated_rows(
     if not share and rows.policy is not None and not is_binary:
         # A policy's claims may have been joined to each of its rows. A lapse rightly ends all of them.
         share = _never_differ(mixed(rows.policy[chosen]), actual, nil)
+        if not share and rows.day is not None:  # without dates, a policy's like rows may be its months
+            share = _idle_copies(alike, actual, mean)
     return [LoadFault(kind="rows_repeated", size=round(share, 3))] if share > MATERIAL_SHARE else []
 
 
@@ -93,6 +95,21 @@ def _never_differ(alike: Hashes, actual: Floats, nil: Floats) -> float:
         return 0.0
     copy = 1 - 1 / sizes[group]
     return float(max(copy.mean(), copy @ actual / actual.sum()))
+
+
+def _idle_copies(alike: Hashes, actual: Floats, mean: Floats) -> float:
+    """The share of copies, if a policy's like rows never both have a claim, and together have only one row's worth."""
+    group, sizes = groups(alike)
+    is_single, has_claim = sizes[group] == 1, actual > 0
+    if not has_claim[is_single].any():
+        return 0.0
+    nil = np.exp(-mean * has_claim[is_single].sum() / mean[is_single].sum())
+    as_loaded, copy = (1 - nil)[~is_single], 1 - 1 / sizes[group]
+    as_copies = as_loaded / sizes[group][~is_single]
+    # The Poisson log-likelihood ratio of the rows with a claim, if the others are copies against if they are not.
+    ratio = has_claim[~is_single] @ np.log(as_copies / as_loaded) + np.sum(as_loaded - as_copies)
+    both = np.count_nonzero(np.bincount(group, has_claim) > 1)
+    return float(copy @ mean / mean.sum()) if ratio >= CONVINCING and not both else 0.0
 
 
 def _too_many_matches(alike: Hashes, actual: Floats, own: Floats) -> float:

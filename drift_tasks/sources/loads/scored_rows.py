@@ -10,10 +10,12 @@ import numpy as np
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.load_faults import LoadFault
 from drift_tasks.development.days import DayRanges, day_number
+from drift_tasks.sources.loads.amounts import unvalued_claims
 from drift_tasks.sources.loads.coverage import missing_rows
 from drift_tasks.sources.loads.feeds import Load, missing_claims
 from drift_tasks.sources.loads.holes import Events
 from drift_tasks.sources.loads.known import with_faults
+from drift_tasks.sources.loads.outcome_mix import odd_outcomes
 from drift_tasks.sources.loads.repeated_rows import ScoredRows, repeated_rows
 from drift_tasks.sources.loads.rhythm import by_day
 from drift_tasks.sources.window import Outcomes, Window
@@ -36,6 +38,10 @@ def inspected(window: Window, spec: ModelSpec, other: Other, *, is_earliest: boo
         has_amounts=family.has_amounts,
         is_binary=family.is_binary,
     )
+    faults = faults or odd_outcomes(window, spec, other)
+    if family.has_amounts and spec.development == "mature" and (days := window.day()) is not None:
+        claimed = rows.actual > 0
+        faults += unvalued_claims(rows.actual[claimed], days[claimed], nil_counts=False)
     return replace(window, info=with_faults(window.info, faults, spec.known_gaps))
 
 

@@ -15,11 +15,13 @@ from scipy.special import logit
 from drift_tasks.decision.load_faults import LoadFault
 from drift_tasks.sources.loads.hashing import glance
 from drift_tasks.stats.arrays import Categories, FeatureValues, Flags, Floats, Integers
+from drift_tasks.stats.policies import Policies
 
 _FEWEST_ROWS = 500
 _GLANCE_ROWS = 3000
 _GLANCE_MARGIN = 0.5  # of each limit
 _DEFAULTED_SHARE, _DEFAULTED_MULTIPLE = 0.2, 4  # of the exposure at one prediction, and of the reference's share
+_PATCH_SHARE = 0.03  # is enough, where the model used to tell those risks apart
 _ALL_BUT = 0.99
 _FEWEST_TIED = 30  # rows: one large policy is no tie
 _LEAST_VARIANCE = 0.12**2  # of log predictions: a smaller change than 12% could not hide a drift
@@ -40,13 +42,15 @@ class Scores:
     predicted: Floats
     exposure: Floats
     feature: Callable[[str], FeatureValues]
+    policy: Integers | None = None
 
     def only(self, rows: Integers) -> Self:
         def feature(name: str) -> FeatureValues:
             values = self.feature(name)
             return Categories(values.codes[rows], values.levels) if isinstance(values, Categories) else values[rows]
 
-        return type(self)(self.predicted[rows], self.exposure[rows], feature)
+        policy = None if self.policy is None else self.policy[rows]
+        return type(self)(self.predicted[rows], self.exposure[rows], feature, policy)
 
 
 def changed_scores(before: Scores, after: Scores, features: Sequence[str], *, is_binary: bool) -> list[LoadFault]:
@@ -62,7 +66,7 @@ def _changes(
     before: Scores, after: Scores, features: Sequence[str], is_binary: bool, margin: float
 ) -> Iterator[LoadFault]:
     rows = min(len(before.predicted), len(after.predicted))
-    then, now = _largest_tie(before), _largest_tie(after)
+    (then, _), (now, is_tied) = _largest_tie(before), _largest_tie(after)
     has_jumped = now >= margin * max(_DEFAULTED_SHARE, _DEFAULTED_MULTIPLE * then)
     is_all_one = now > _ALL_BUT and then < 1 / 2
     if (has_jumped or is_all_one) and rows >= _FEWEST_TIED:
@@ -77,7 +81,13 @@ def _changes(
     shared_before, shared = _in_shared_bins(bins, 0), _in_shared_bins(bins, 1)
     if min(shared_before.sum(), shared.sum()) < _FEWEST_ROWS / 2:
         return
-    change = (new.fitted - old.at([codes[1] for codes in bins]))[shared]
+    as_before = old.at([codes[1] for codes in bins])
+    patch = is_tied & shared
+    is_patch = now >= margin * max(_PATCH_SHARE, _DEFAULTED_MULTIPLE * then) and patch.sum() >= _FEWEST_TIED
+    # A minimum premium, or a large cell of the tariff, holds risks that were scored alike before.
+    if is_patch and as_before[patch].var() > margin * max(_LEAST_VARIANCE, as_before[shared].var() / 2):
+        yield LoadFault(kind="flat_predictions", size=round(now, 6), usual=round(then, 6))
+    change = (new.fitted - as_before)[shared]
     # A factor F on a share w of the book moves the mean by m = w ln F and adds a variance of m (ln F − m).
     shift = abs(change.mean())
     least = margin * (_LEAST_VARIANCE + max(shift * (np.log(_LARGEST_FACTOR) - shift), 0))
@@ -130,11 +140,16 @@ class _Fit:
         return self.variance(slice(None)) * self.parameters / len(self.residual)
 
 
-def _largest_tie(side: Scores) -> float:
-    """The most exposure at one prediction, as a share. Rounding keeps the ties of rates worked out from totals."""
+def _largest_tie(side: Scores) -> tuple[float, Flags]:
+    """The most exposure at one prediction, as a share, and its rows."""
+    # Rounding keeps the ties of rates worked out from totals.
     tie = np.unique(side.predicted.astype(np.float32), return_inverse=True)[1]
     shares = np.bincount(tie, side.exposure) / side.exposure.sum()
-    return float(shares[np.bincount(tie) >= _FEWEST_TIED].max(initial=1 / len(tie)))
+    shares[np.bincount(tie) < _FEWEST_TIED] = 0
+    is_tied = (tie == shares.argmax()) & shares.any()
+    if side.policy is not None and not Policies(side.policy).enough(np.flatnonzero(is_tied)):
+        shares[:] = 0  # a fleet has one rate
+    return max(float(shares.max()), 1 / len(tie)), is_tied
 
 
 def _telling_bins(before: Scores, after: Scores, scores: list[Floats], features: Sequence[str]) -> list[Bins]:

@@ -9,6 +9,9 @@ from drift_tasks.sources.window import Window
 
 
 def with_changed_scores(window: Window, reference: Window, spec: ModelSpec) -> Window:
-    before, after = (Scores(each.outcomes().predicted, each.exposure(), each.feature) for each in (reference, window))
+    before, after = (
+        Scores(each.outcomes().predicted, each.exposure(), each.feature, each.outcomes().unit)
+        for each in (reference, window)
+    )
     faults = changed_scores(before, after, list(spec.features), is_binary=spec.traits.is_binary)
     return replace(window, info=with_faults(window.info, faults, spec.known_gaps))

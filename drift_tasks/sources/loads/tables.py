@@ -16,12 +16,14 @@ from drift_tasks.families import FAMILIES
 from drift_tasks.sources.book.claims import Claims
 from drift_tasks.sources.book.needs import TableNeeds
 from drift_tasks.sources.book.terms import Cover, written_dates
+from drift_tasks.sources.loads.amounts import missing_movements, repeated_movements, unvalued_claims
 from drift_tasks.sources.loads.coverage import missing_renewals
 from drift_tasks.sources.loads.feeds import Load, missing_claims
 from drift_tasks.sources.loads.gaps import Gap
 from drift_tasks.sources.loads.history import distorted_pattern, holes_in_history
 from drift_tasks.sources.loads.holes import Events
 from drift_tasks.sources.loads.repeated_claims import ClaimList, repeated_claims
+from drift_tasks.sources.loads.repeated_terms import repeated_terms
 from drift_tasks.sources.loads.rhythm import by_day
 from drift_tasks.sources.loads.stops import LONGEST_CLOSURE, last_day_loaded, stopped_load
 from drift_tasks.sources.table import Table, read_feature
@@ -55,17 +57,34 @@ class TableChecks:
         """The last day whose reports are known: the as-at date, unless the load is overdue."""
         return to_date(self._loaded)
 
-    def faults(self, window: Covered, other: Covered | None) -> list[LoadFault]:
+    def faults(self, window: Covered, other: Covered | None, valued: Claims) -> list[LoadFault]:
+        """`valued` are the claims with their amounts, and any history of those."""
         spec, period, load = self._needs.spec, window.cover.period, self._load(window)
         first, end = day_number(period.start), day_number(period.end)
         compared = cache(lambda: self._load(other) if other else None)
-        faults = self._stop(load) + self._renewals(window)
+        faults = self._stop(load) + self._terms(window, load)
         faults += missing_claims(load, compared, list(spec.features), predicts_counts=not spec.traits.has_amounts)
         settings = self._needs.development
         if settings and settings.is_estimated and not faults:
             share = partial(self._reported_share, settings, load)
             faults += distorted_pattern(self._history, self._holes_in_history, share)
-        return faults + repeated_claims(self._listed, first, end)
+        faults += repeated_claims(self._listed, first, end)
+        return faults or self._amounts(valued, load)
+
+    def _amounts(self, claims: Claims, load: Load) -> list[LoadFault]:
+        spec, first, settings = self._needs.spec, load.events.first, self._needs.development
+        if claims.amount is None or not spec.traits.has_amounts:
+            return []
+        in_window = self._is_listed & (claims.accident >= first) & (claims.accident < first + load.days)
+        if history := claims.history:
+            rows = history.valuations
+            if not history.of_movements:
+                return []  # a valuation that is lost or repeated changes nothing for long
+            lost = missing_movements(rows, history.booked, claims.accident[rows.claim], first, load.shape)
+            return lost + repeated_movements(rows, in_window[rows.claim])
+        if settings and not settings.is_estimated:
+            return []  # a given pattern allows for claims that are still to be valued
+        return unvalued_claims(claims.amount[in_window], claims.report[in_window], nil_counts=not spec.traits.per_claim)
 
     def _stop(self, load: Load) -> list[LoadFault]:
         """After a short silence, which may be a holiday, claims are simply developed from its start."""
@@ -77,10 +96,11 @@ class TableChecks:
             claims.accident, claims.report, load.shape, first=first, loaded=self._loaded, as_at=self._as_at
         )
 
-    def _renewals(self, window: Covered) -> list[LoadFault]:
+    def _terms(self, window: Covered, load: Load) -> list[LoadFault]:
         cover = window.cover
         start, end = written_dates(window.table, self._needs.end_date, cover.row)
-        return missing_renewals(start, end, cover.period, float(np.sum(cover.end - cover.start)), self._as_at)
+        missing = missing_renewals(start, end, cover.period, float(np.sum(cover.end - cover.start)), self._as_at)
+        return missing + repeated_terms(start, end, load.expected)
 
     def _load(self, window: Covered) -> Load:
         spec, table, cover = self._needs.spec, window.table, window.cover

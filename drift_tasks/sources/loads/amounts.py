@@ -1,0 +1,76 @@
+"""Faults in the amounts of claims that are themselves all there."""
+
+import numpy as np
+
+from drift_tasks.decision.load_faults import MATERIAL_SHARE, LoadFault
+from drift_tasks.development.valuations import Valuations
+from drift_tasks.sources.loads.hashing import groups, mixed
+from drift_tasks.sources.loads.holes import Events, as_faults, find_holes
+from drift_tasks.sources.loads.rhythm import WEEK
+from drift_tasks.sources.loads.runs import runs_without
+from drift_tasks.stats.arrays import Flags, Floats, Integers
+
+_VARIED = 0.5  # the least share of distinct values among amounts that are not from a scale of fixed benefits
+_PLACEHOLDER = 0.25  # of the mean of the other amounts. A standard reserve or an agreed sum is nearer to it.
+
+
+def unvalued_claims(amount: Floats, day: Integers, *, nil_counts: bool) -> list[LoadFault]:
+    """Days whose claims nearly all stand at one token amount, or at nothing if that `nil_counts` against the model."""
+    amount = np.nan_to_num(amount)
+    if not nil_counts:
+        amount, day = amount[amount > 0], day[amount > 0]
+    values, counts = np.unique(amount, return_counts=True)
+    if len(values) < 2:
+        return []
+    token = values[counts.argmax()]
+    is_valued = amount != token
+    if len(values) < _VARIED * is_valued.sum() or token > _PLACEHOLDER * amount[is_valued].mean():
+        return []
+    runs = runs_without(day, is_valued)
+    sizes = [float(np.mean(run.rows & ~is_valued)) for run in runs]
+    if sum(sizes) <= MATERIAL_SHARE:
+        return []
+    return [
+        LoadFault(kind="amounts_missing", size=round(size, 3), first=run.first, last=run.last)
+        for run, size in zip(runs, sizes, strict=True)
+    ]
+
+
+def missing_movements(
+    history: Valuations, booked: Integers, accident: Integers, first: int, shape: Floats
+) -> list[LoadFault]:
+    """Days with no bookings and no backlog. `accident` is each row's; the window starts on `first`."""
+    # The claims' own checks are no guide to books that are written up less often.
+    if len(booked) < 2 or np.median(np.diff(booked)) > WEEK:
+        return []
+    mine = (accident >= first) & (accident < first + len(shape))
+    day, booking = accident[mine] - first, history.day[mine] - first
+    events = Events(first, np.ones(len(day)), day, booking, history.claim[mine], int(booked[-1]) - first)
+    every_booking = history.day - first
+    holes = [
+        hole
+        for hole in find_holes(events, shape)
+        if hole.kind == "reports_missing"
+        and np.count_nonzero((every_booking >= hole.gap.start) & (every_booking < hole.gap.end)) <= hole.lost
+    ]
+    return [fault.model_copy(update={"kind": "amounts_missing"}) for fault in as_faults(holes, first, len(day))]
+
+
+def repeated_movements(history: Valuations, in_window: Flags) -> list[LoadFault]:
+    """Days on which nearly every movement equals another of its claim. Instalments do that on all days alike."""
+    moved = history.changes(history.amount).round(2)
+    mine = in_window & (moved != 0)
+    moved, day = moved[mine], history.day[mine]
+    if not len(day):
+        return []
+    twin, sizes = groups(mixed(history.claim[mine], moved))
+    # Instalments come on a payment day, or are all that is left once a window is old. They seldom number just two.
+    is_paired = sizes[twin] == 2
+    faults = []
+    for run in runs_without(day, ~is_paired):
+        rows = np.flatnonzero(run.rows & is_paired)
+        once = rows[np.unique(twin[rows], return_index=True)[1]]
+        size = np.abs(moved[once]).sum() / np.abs(moved).sum()
+        if size > MATERIAL_SHARE:
+            faults.append(LoadFault(kind="amounts_repeated", size=round(size, 3), first=run.first, last=run.last))
+    return faults
