@@ -14,6 +14,8 @@ Reason = Literal[
     "other_reference",
     "fewer_features",
     "looser_thresholds",
+    "other_allowances",
+    "smaller_book",
 ]
 
 

@@ -1,7 +1,7 @@
 """What the history keeps of a run: all that later runs and the site need, without opening its folder."""
 
 from datetime import date, datetime
-from typing import Self
+from typing import Any, Self
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.config.spec import Mode, Recalibration
@@ -40,6 +40,9 @@ class Entry(Frozen):
     unapplied: list[date] = []  # the starts of those that the run found missing from the predictions
     features: list[str] = []
     thresholds: dict[str, float] = {}
+    allowances: dict[str, Any] | None = None  # the settings that can explain an error away; None if not recorded
+    known_to: date | None = None  # where its claims stop before the as-at date
+    rows: int = 0
 
     # These change after the seal, and `precedence.settle` works them out.
     sign_offs: list[SignOff] = []  # oldest first, with those carried over from other runs
@@ -75,6 +78,9 @@ class Entry(Frozen):
             unapplied=window.unapplied,
             features=list(result.features),
             thresholds=result.thresholds.model_dump(),
+            allowances=_allowances(inputs.configuration),
+            known_to=window.known_to,
+            rows=result.facts["monitor"].rows,
         )
 
     @property
@@ -123,3 +129,11 @@ class Entry(Frozen):
             factor=factor if "RECALIBRATE" in (self.verdict, self.in_force) else None,
             sign_off=self.sign_off,
         )
+
+
+def _allowances(configuration: dict[str, Any]) -> dict[str, Any]:
+    found = {key: configuration.get(key) for key in ("large_losses", "indexation", "seasonal_factors")}
+    for name, feature in configuration.get("features", {}).items():
+        found[f"features.{name}.bands"] = feature.get("bands")
+        found[f"features.{name}.unpriced"] = not feature.get("priced", True)
+    return {key: value for key, value in found.items() if value}

@@ -9,6 +9,7 @@ from drift_tasks.record.entry import Entry
 
 _GRAVITY = {"OK": 0, "RECALIBRATE": 1, "REFIT": 2}
 _NO_SAY_IN_A_VERDICT = ("watch_alpha", "psi_moderate", "psi_substantial", "max_age_months")
+_SAME_BOOK = 0.95  # of the rows: late cancellations take fewer away
 
 SignOffs = Mapping[str, list[SignOff]]  # by the id of the run that was signed
 
@@ -30,6 +31,8 @@ def weakness(run: Entry, other: Entry) -> Reason | None:
     shared = run.thresholds.keys() & other.thresholds.keys()
     if any(_is_looser(name, run.thresholds[name], other.thresholds[name]) for name in shared):
         return "looser_thresholds"
+    if other.allowances is not None and not (run.allowances or {}).items() <= other.allowances.items():
+        return "other_allowances"
     return None
 
 
@@ -87,7 +90,7 @@ def _reason_to_set_aside(run: Entry, held: Entry | None) -> Reason | None:
         return "trial_reference"
     if held is None:
         return None
-    if run.as_at < held.as_at:
+    if (run.known_to or run.as_at, run.as_at) < (held.known_to or held.as_at, held.as_at):
         return "older_claims"
     calls_for_action = held.in_force in ("RECALIBRATE", "REFIT")
     if not (held.is_signed or calls_for_action):
@@ -96,7 +99,9 @@ def _reason_to_set_aside(run: Entry, held: Entry | None) -> Reason | None:
         return None if held.in_force == "NO_VERDICT" else "no_verdict"
     if not held.is_signed and _GRAVITY[run.verdict] > _GRAVITY[held.in_force]:
         return None
-    return "other_reference" if run.reference != held.reference else weakness(run, held)
+    if run.reference != held.reference:
+        return "other_reference"
+    return weakness(run, held) or ("smaller_book" if run.rows < _SAME_BOOK * held.rows else None)
 
 
 def _override_still_applies(held: Entry, rerun: Entry) -> bool:

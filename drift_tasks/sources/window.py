@@ -88,6 +88,7 @@ class WindowInfo(Frozen):
     period: Span | None = None
     reconciliation: list[Reconciliation]
     maturity: Maturity
+    known_to: date | None = None  # where the claims or their amounts stop before the as-at date
     notes: list[str] = []  # whole sentences for the report
     faults: list[LoadFault] = []  # with any, the window is no evidence about the model
     known_gaps: list[LoadFault] = []  # what would be faults, had the owner not declared them real

@@ -36,6 +36,8 @@ def run(period, verdict="OK", *, reference="2023Q1", override=None, decision=Non
         "reference_figures": figures(reference),
         "recalibrations": [],
         "features": ["age", "region"],
+        "allowances": {},
+        "rows": 1000,
         "thresholds": Thresholds(**limits or {}).model_dump(),
         "sign_offs": [SignOff(decision=decision, by="Chair", at=at, verdict=override)] if decision else [],
     }

@@ -13,6 +13,8 @@ WEAKER = {
     "older_claims": {"as_at": EARLIER},
     "fewer_features": {"features": ["age", "colour"], "as_at": LATER},
     "looser_thresholds": {"limits": {"alpha": 0.001, "gini_drop": 0}, "as_at": LATER},
+    "other_allowances": {"allowances": {"features.region.bands": {"all": ["A", "B"]}}, "as_at": LATER},
+    "smaller_book": {"rows": 900, "as_at": LATER},
     "other_reference": {"reference": "2023Q4"},
     "trial_reference": {"reference": "2023Q4", "tried": True},
     "no_verdict": {"verdict": "NO_VERDICT", "as_at": LATER},
@@ -48,6 +50,12 @@ def test_only_older_claims_or_a_trial_give_way_to_a_plain_ok(reason):
 )
 def test_better_data_or_a_stricter_look_displace_even_a_signed_refit(better):
     assert counting(quarter("REFIT", decision="accept"), quarter(**better)) == 1
+
+
+def test_claims_are_as_old_as_their_load_whatever_the_as_at_date():
+    restored = quarter(as_at=LATER, known_to=EARLIER)
+    assert counting(quarter("REFIT"), restored) == 0
+    assert counting(quarter("REFIT", as_at=LATER, known_to=EARLIER), quarter()) == 1
 
 
 def test_a_weaker_run_may_still_raise_the_alarm():

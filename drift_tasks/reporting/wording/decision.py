@@ -18,6 +18,8 @@ WHY_SET_ASIDE: dict[Reason, str] = {
     "other_reference": "it has another reference than an earlier run of its period",
     "fewer_features": "it watched fewer features than an earlier run of its period",
     "looser_thresholds": "it had looser thresholds than an earlier run of its period",
+    "other_allowances": "it had other bands, or allowed for more, than an earlier run of its period",
+    "smaller_book": "it covered less of the book than an earlier run of its period",
 }
 
 

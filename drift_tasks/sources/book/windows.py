@@ -57,6 +57,7 @@ class PoliciesAndClaims:
             self._claims, valued = valued_claims(self._claims, amounts, reported_to, spec)
             if (reported_to - valued).days > _USUAL_LOAD_DELAY_DAYS:
                 self._notes.append(f"Amounts were last booked on {valued}, so claims are valued as at that day.")
+        self._known_to = valued if (as_at - valued).days > _USUAL_LOAD_DELAY_DAYS else None
         self._earned = {role: self._earn(policies[role], period) for role, period in periods.items()}
         self._attached = {role: self._attach(earned) for role, earned in self._earned.items()}
         self._development = None
@@ -99,6 +100,7 @@ class PoliciesAndClaims:
             period=period,
             reconciliation=[earned.reconciliation, self._attached[role].reconciliation],
             maturity=with_amounts(maturity, spec, period.end, self._as_at),
+            known_to=self._known_to,
             notes=notes,
         )
         info = with_faults(info, self._faults(role), spec.known_gaps)

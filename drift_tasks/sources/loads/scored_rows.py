@@ -9,7 +9,7 @@ import numpy as np
 
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.load_faults import LoadFault
-from drift_tasks.development.days import DayRanges, day_number
+from drift_tasks.development.days import DayRanges, day_number, first_day, month_of
 from drift_tasks.sources.loads.amounts import unvalued_claims
 from drift_tasks.sources.loads.coverage import missing_rows
 from drift_tasks.sources.loads.feeds import Load, missing_claims
@@ -17,7 +17,7 @@ from drift_tasks.sources.loads.holes import Events
 from drift_tasks.sources.loads.known import with_faults
 from drift_tasks.sources.loads.outcome_mix import odd_outcomes
 from drift_tasks.sources.loads.repeated_rows import ScoredRows, repeated_rows
-from drift_tasks.sources.loads.rhythm import by_day
+from drift_tasks.sources.loads.rhythm import by_day, is_dated_by_month
 from drift_tasks.sources.window import Outcomes, Window
 from drift_tasks.stats.arrays import Floats, Integers
 
@@ -26,7 +26,23 @@ Other = Callable[[], Window | None]  # another window of the book, built only if
 
 def inspected(window: Window, spec: ModelSpec, other: Other, *, is_earliest: bool, as_at: date | None) -> Window:
     """The window, with the holes and repeats in its rows."""
-    rows, family, other = window.outcomes(), spec.traits, cache(other)
+    faults = _faults(
+        _dated_alike(window), spec, cache(lambda: _dated_alike(each) if (each := other()) else None), is_earliest, as_at
+    )
+    return replace(window, info=with_faults(window.info, faults, spec.known_gaps))
+
+
+def _dated_alike(window: Window) -> Window:
+    """Where only the rows with a claim have a true day, as from COALESCE(accident_date, month), all name a month."""
+    days, is_nil = window.day(), window.outcomes().actual == 0
+    if days is None or not is_dated_by_month(days[is_nil]) or is_dated_by_month(days[~is_nil]):
+        return window
+    months = first_day(month_of(days))
+    return replace(window, day=lambda: months)
+
+
+def _faults(window: Window, spec: ModelSpec, other: Other, is_earliest: bool, as_at: date | None) -> list[LoadFault]:
+    rows, family = window.outcomes(), spec.traits
     faults = _uncovered(window, other, is_earliest, as_at)
     # A severity model's rows are its claims, so they can only be missing together.
     for of_failures in () if family.per_claim else _outcomes_to_count(rows, spec):
@@ -42,7 +58,7 @@ def inspected(window: Window, spec: ModelSpec, other: Other, *, is_earliest: boo
     if family.has_amounts and spec.development == "mature" and (days := window.day()) is not None:
         claimed = rows.actual > 0
         faults += unvalued_claims(rows.actual[claimed], days[claimed], nil_counts=False)
-    return replace(window, info=with_faults(window.info, faults, spec.known_gaps))
+    return faults
 
 
 def _holes(window: Window, spec: ModelSpec, other: Other, of_failures: bool) -> list[LoadFault]:

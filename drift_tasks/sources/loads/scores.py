@@ -83,8 +83,9 @@ def _changes(
         return
     as_before = old.at([codes[1] for codes in bins])
     patch = is_tied & shared
-    is_patch = now >= margin * max(_PATCH_SHARE, _DEFAULTED_MULTIPLE * then) and patch.sum() >= _FEWEST_TIED
-    # A minimum premium, or a large cell of the tariff, holds risks that were scored alike before.
+    is_large = now >= margin * max(_PATCH_SHARE, _DEFAULTED_MULTIPLE * then) and patch.sum() >= _FEWEST_TIED
+    is_patch = is_large and _stands_alone(after, is_tied, margin)
+    # A large cell of the tariff holds risks that were scored alike before.
     if is_patch and as_before[patch].var() > margin * max(_LEAST_VARIANCE, as_before[shared].var() / 2):
         yield LoadFault(kind="flat_predictions", size=round(now, 6), usual=round(then, 6))
     change = (new.fitted - as_before)[shared]
@@ -150,6 +151,15 @@ def _largest_tie(side: Scores) -> tuple[float, Flags]:
     if side.policy is not None and not Policies(side.policy).enough(np.flatnonzero(is_tied)):
         shares[:] = 0  # a fleet has one rate
     return max(float(shares.max()), 1 / len(tie)), is_tied
+
+
+def _stands_alone(side: Scores, is_tied: Flags, margin: float) -> bool:
+    """Whether the tie is neither a floor, nor a ceiling, nor one of the many that rounding makes."""
+    rest = side.only(np.flatnonzero(~is_tied))
+    if not rest.predicted.min(initial=np.inf) < side.predicted[is_tied][0] < rest.predicted.max(initial=0):
+        return False
+    next_largest = _largest_tie(rest)[0] * rest.exposure.sum()
+    return bool(side.exposure[is_tied].sum() > margin * _DEFAULTED_MULTIPLE * next_largest)
 
 
 def _telling_bins(before: Scores, after: Scores, scores: list[Floats], features: Sequence[str]) -> list[Bins]:
