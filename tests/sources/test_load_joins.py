@@ -116,6 +116,7 @@ def later(moves, days):
 MOVEMENTS = {
     "whole": (lambda m: m, []),
     "lost": (lambda m: m[~in_august(m)], ["amounts_missing"]),
+    "a holiday": (lambda m: m[~m.movement_date.between("2025-08-14", "2025-08-18")], []),
     "held up": (lambda m: m.assign(movement_date=m.movement_date.mask(in_august(m), pd.Timestamp("2025-08-19"))), []),
     "loaded again": (lambda m: pd.concat([m, later(m[in_august(m)], 1)]), ["amounts_repeated"]),
     "two instalments": (lambda m: pd.concat([m, later(m[m.claim_id % 3 == 0], 30)]), []),

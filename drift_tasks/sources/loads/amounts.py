@@ -4,10 +4,12 @@ import numpy as np
 
 from drift_tasks.decision.load_faults import MATERIAL_SHARE, LoadFault
 from drift_tasks.development.valuations import Valuations
+from drift_tasks.sources.loads.gaps import Gap
 from drift_tasks.sources.loads.hashing import groups, mixed
 from drift_tasks.sources.loads.holes import Events, as_faults, find_holes
-from drift_tasks.sources.loads.rhythm import WEEK
+from drift_tasks.sources.loads.rhythm import WEEK, at_year_end
 from drift_tasks.sources.loads.runs import runs_without
+from drift_tasks.sources.loads.stops import LONGEST_CLOSURE
 from drift_tasks.stats.arrays import Flags, Floats, Integers
 
 _VARIED = 0.5  # the least share of distinct values among amounts that are not from a scale of fixed benefits
@@ -51,9 +53,16 @@ def missing_movements(
         hole
         for hole in find_holes(events, shape)
         if hole.kind == "reports_missing"
+        and not _may_be_a_holiday(hole.gap, first)
         and np.count_nonzero((every_booking >= hole.gap.start) & (every_booking < hole.gap.end)) <= hole.lost
     ]
     return [fault.model_copy(update={"kind": "amounts_missing"}) for fault in as_faults(holes, first, len(day))]
+
+
+def _may_be_a_holiday(gap: Gap, first: int) -> bool:
+    """Reserves are reviewed when someone has time, so a holiday need leave no backlog."""
+    days = gap.end - gap.start
+    return days < WEEK or (days <= LONGEST_CLOSURE and bool(at_year_end(first + gap.start, days).any()))
 
 
 def repeated_movements(history: Valuations, in_window: Flags) -> list[LoadFault]:
