@@ -214,7 +214,8 @@ def test_a_change_in_the_books_is_no_reason_to_recalibrate(fault):
     else:
         moved = moved[~moved.movement_date.between("2025-08-01", "2025-08-31")]
     result = assess_amounts(policies, claims, moved, family="tweedie")
-    assert [(blocker.cause, blocker.window) for blocker in result.blockers] == [("uncertain_pattern", "monitor")]
+    causes = ["hole", "uncertain_pattern"] if fault == "a month of the feed is lost" else ["uncertain_pattern"]
+    assert [(blocker.cause, blocker.window) for blocker in result.blockers] == [(cause, "monitor") for cause in causes]
     assert "less certain" in result.windows["monitor"].notes[0]
 
 
