@@ -47,7 +47,8 @@ class Measured:
     def facts(self) -> WindowFacts:
         window, info = self.prepared(), self.window.info
         given, tested, measurable = window.given, window.tested, window.measurable
-        ae = given and level(given, expected_se=self.expected_se)
+        ae = level(given, expected_se=self.expected_se) if given else None
+        tested_ae = level(tested, expected_se=self.expected_se) if tested and tested is not given else ae
         capped = window.excess.rows if window.excess and window.excess.amount is None else 0
         return WindowFacts(
             period=info.period,
@@ -57,7 +58,7 @@ class Measured:
             by_policy=bool(given and given.unit is not None),
             claims=window.claims,
             ae=ae,
-            level=ae if tested is given else tested and level(tested, expected_se=self.expected_se),
+            level=tested_ae,
             raw_ae=window.raw_ae,
             reported_share=info.maturity.reported_share,
             reported_se=info.maturity.relative_se,

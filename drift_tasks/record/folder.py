@@ -18,6 +18,7 @@ from drift_tasks.assessment.result import FORMAT_VERSION
 from drift_tasks.decision.memory import SignOff
 from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
+from drift_tasks.periods import Period
 from drift_tasks.storage import files_under, is_local, path_part, remove_tree, sha256, write_whole
 
 RESULT, REPORT, INPUTS, MEMORY, SEAL = "result.json", "report.html", "inputs.json", "memory.json", "seal.json"
@@ -54,7 +55,7 @@ def to_json(value: Any) -> bytes:
     return (json.dumps(plain, indent=2, ensure_ascii=False, allow_nan=False) + "\n").encode()
 
 
-def relative_folder(model: str, period: str, run_id: str) -> str:
+def relative_folder(model: str, period: Period, run_id: str) -> str:
     return f"{path_part(model)}/{period}/{path_part(run_id)}"
 
 

@@ -22,7 +22,7 @@ _LEAST_REACH = 0.15  # so that noise on a healthy book looks flat
 
 
 class FailedRun(Frozen):
-    period: str
+    period: Period
     at: datetime  # UTC
     cause: str
 

@@ -10,6 +10,12 @@ from drift_tasks.stats.arrays import Flags, Floats
 # Predictions are taken to follow exposure, or not to, when their elasticity to it is this close to 1, or to 0.
 _ELASTICITY_BAND = 0.3
 _LEAST_SPREAD = 0.05  # of log exposure; below it, rates and totals cannot be told apart
+_FEWEST_ROWS = 10  # from which an elasticity is estimated
+_CLEAR_ELASTICITY = 5  # standard errors: a run is refused on it, so chance must never give it
+_NEARLY_WHOLE = 0.01  # a count that was stored to two decimals
+_FEWEST_FRACTIONS = 5  # fewer may be shared claims, or slips
+_SLIGHT_SLOPE = 0.15  # of the slope of 1 that a wrong declaration gives
+_CLEAR_SLOPE = 3  # standard errors from either slope
 
 
 def refuse(
@@ -59,15 +65,15 @@ def check_prediction_units(outcomes: Outcomes, cover: Floats, declared: str, col
     size = np.log(cover)
     size -= size.mean()
     spread = np.dot(size, size)
-    if len(size) < 10 or spread < len(size) * _LEAST_SPREAD**2:
+    if len(size) < _FEWEST_ROWS or spread < len(size) * _LEAST_SPREAD**2:
         return
-    level = np.log(outcomes.predicted)
-    level -= level.mean()
-    elasticity = np.dot(size, level) / spread
-    error = np.sqrt(max(np.dot(level, level) / spread - elasticity**2, 0) / (len(size) - 2))
+    log_rate = np.log(outcomes.predicted)
+    log_rate -= log_rate.mean()
+    elasticity = np.dot(size, log_rate) / spread
+    error = np.sqrt(max(np.dot(log_rate, log_rate) / spread - elasticity**2, 0) / (len(size) - 2))
     # A wrong declaration multiplies, or divides, each rate by its exposure once too often.
     direction = 1 if declared == "rate" else -1
-    if abs(direction * elasticity - 1) > _ELASTICITY_BAND or direction * elasticity < 5 * error:
+    if abs(direction * elasticity - 1) > _ELASTICITY_BAND or direction * elasticity < _CLEAR_ELASTICITY * error:
         return
     if declared == "rate":
         if _outcomes_acquit(outcomes.actual, outcomes.predicted * outcomes.exposure, -size):
@@ -90,8 +96,8 @@ def check_actual_is_total(actual: Floats, exposure: Floats, column: str, table: 
     """Counts that are whole only once they are multiplied by exposure are frequencies."""
     rows = np.flatnonzero(actual > 0)
     given, counts = actual[rows], actual[rows] * exposure[rows]
-    fractions = np.count_nonzero(np.abs(given - given.round()) > 0.01)
-    if fractions >= 5 and np.allclose(counts, counts.round().clip(1), rtol=0, atol=0.01):
+    fractions = np.count_nonzero(np.abs(given - given.round()) > _NEARLY_WHOLE)
+    if fractions >= _FEWEST_FRACTIONS and np.allclose(counts, counts.round().clip(1), rtol=0, atol=_NEARLY_WHOLE):
         raise InputError(
             f"Column {column!r} of {table} holds outcomes per unit of exposure. "
             "`actual` must be each row's count: multiply it by exposure."
@@ -108,4 +114,7 @@ def _outcomes_acquit(actual: Floats, expected: Floats, size: Floats) -> bool:
     size = size - np.average(size, weights=expected)
     information = np.dot(expected, size**2)
     score, error = np.dot(actual, size), np.linalg.norm((actual - expected) * size)
-    return bool(score <= 0.15 * information or score < min(3 * error, information - 3 * error))
+    margin = _CLEAR_SLOPE * error
+    is_slight = score <= _SLIGHT_SLOPE * information
+    fits_0_and_not_1 = score < min(margin, information - margin)
+    return bool(is_slight or fits_0_and_not_1)

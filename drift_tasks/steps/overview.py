@@ -35,12 +35,12 @@ def rebuild_site(config: Config) -> str:
     return overview_path(config)
 
 
-def note_failure(config: Config, model: str, period: str, cause: str) -> None:
+def note_failure(config: Config, model: str, period: Period, cause: str) -> None:
     """Shows on the site until a run of that period, or a later one, finishes."""
     output = location(config.output)
     try:
         with storage_errors(output):
-            failures.note(output, model, Period.parse(period), cause)
+            failures.note(output, model, period, cause)
             refresh_site(config, Record(config), [model])
     except DriftError as error:  # the run's own failure is the one to report
         log.warning("The site may not show this failure: %s", error)

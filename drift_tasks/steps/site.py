@@ -10,6 +10,7 @@ from upath import UPath
 
 from drift_tasks.config.project import Config
 from drift_tasks.frozen import Frozen
+from drift_tasks.periods import Period
 from drift_tasks.record import failures
 from drift_tasks.record.folder import PACK, REPORT, relative_folder
 from drift_tasks.reporting.overview import FailedRun, ModelSummary, render_overview
@@ -49,11 +50,11 @@ def model_path(model: str) -> str:
     return quote(f"{path_part(model)}/{INDEX}")
 
 
-def report_path(model: str, period: str, run_id: str) -> str:
+def report_path(model: str, period: Period, run_id: str) -> str:
     return quote(f"{relative_folder(model, period, run_id)}/{REPORT}")
 
 
-def links(config: Config, model: str, period: str, run_id: str) -> dict[str, str]:
+def links(config: Config, model: str, period: Period, run_id: str) -> dict[str, str]:
     """For a mail, by label. There are none unless the site has an address."""
     paths = {
         "This report, kept current": report_path(model, period, run_id),

@@ -24,9 +24,11 @@ class TableNeeds:
 
     def __post_init__(self) -> None:
         if self.spec.traits.is_binary:
-            raise InputError("A bernoulli model has no claims table. Give its source one query of scored rows.")
+            raise InputError("A model of a 0/1 outcome has no claims table. Give its source one query of scored rows.")
         if self.spec.traits.per_claim and self.spec.predicted_is == "total":
-            raise InputError("With policy and claim tables, a gamma model predicts the mean cost of a claim: a rate.")
+            raise InputError(
+                "With policy and claim tables, a severity model predicts the mean cost of a claim: a rate."
+            )
 
     @property
     def policy_id(self) -> str:
