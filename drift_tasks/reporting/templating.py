@@ -4,39 +4,18 @@ from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, TemplateError, meta, select_autoescape
 
 from drift_tasks.config.branding import LOGO_TYPES, Branding
 from drift_tasks.errors import InputError
-from drift_tasks.reporting import challenger_tables, gain_tables, picture, triangles
+from drift_tasks.reporting import challenger_tables, gain_tables, picture, triangles, wording
 from drift_tasks.reporting.palette import VERDICT_STYLES
-from drift_tasks.reporting.wording import (
-    asks,
-    captions,
-    challenger,
-    context,
-    decision,
-    diagnosis,
-    findings,
-    formats,
-    gain,
-    grounds,
-    history,
-    minutes,
-    names,
-    options,
-    page_one,
-    reasons,
-    remedy,
-    site,
-    summary,
-    terms,
-    tree,
-    watch,
-)
+from drift_tasks.reporting.wording import formats
 
 
 def render(name: str, override: Path | None = None, /, **values: Any) -> str:
@@ -86,30 +65,8 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    wording = (
-        asks,
-        captions,
-        challenger,
-        context,
-        decision,
-        diagnosis,
-        findings,
-        gain,
-        grounds,
-        history,
-        minutes,
-        names,
-        options,
-        page_one,
-        reasons,
-        remedy,
-        site,
-        summary,
-        terms,
-        tree,
-        watch,
-    )
-    environment.globals |= {module.__name__.rpartition(".")[2]: module for module in wording}
+    for module in iter_modules(wording.__path__):
+        environment.globals[module.name] = import_module(f"{wording.__name__}.{module.name}")
     environment.globals |= {
         "fmt": formats,
         "picture": picture,
