@@ -258,7 +258,8 @@ def test_a_rejected_report_is_withheld_until_the_question_is_asked_again(insurer
     run.question()
     assert run.answer("Reject", reason="March is missing.") == 200
     run.ends()
-    assert (governed.mail.recipients, len(published(insurer, governed.dag_id))) == ([OWNER], events)
+    assert (governed.mail.recipients, len(published(insurer, governed.dag_id))) == ([OWNER, OWNER], events)
+    assert "March is missing." in governed.mail_to(OWNER)[1]
 
     run.clear("approval").question()
     assert run.answer("Approve", reason="It was there after all.") == 200
