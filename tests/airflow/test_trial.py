@@ -14,7 +14,7 @@ from drift_tasks.steps.tasks import load_result
 from tests.airflow.insurer import drift
 from tests.support.databases import postgres_server
 from tests.support.needs import real_book
-from tests.support.projects import COMMITTEE, MODEL, write_config, write_project
+from tests.support.projects import CHIEF, COMMITTEE, MODEL, write_config, write_project
 from tests.support.smtp import smtp_server
 
 pytestmark = pytest.mark.slow
@@ -89,12 +89,12 @@ def test_a_real_portfolio_from_postgresql_to_the_committee(tmp_path, home, mail)
             "resamples": 200,
         }
         config = write_config(tmp_path, model=model, smtp=mail.settings)
-        steady, fallen = (run_dag(config, MODEL, period=year, home=home, send=True) for year in ("2004", "2007"))
+        steady, fallen = (run_dag(config, MODEL, period=year, home=home, send=True) for year in ("2003", "2007"))
 
-    assert (steady["verdict"], fallen["verdict"]) == ("OK", "RECALIBRATE")
-    assert fallen["factor"] == pytest.approx(0.865, abs=0.0005)
+    assert (steady["verdict"], fallen["verdict"]) == ("OK", "REFIT")
+    assert load_result(fallen["folder"]).ae.ratio == pytest.approx(0.865, abs=0.0005)
     first, second = (received.message for received in mail.received)
-    assert mail.recipients == [COMMITTEE, COMMITTEE]
-    assert all(word in first["Subject"] for word in ("OK", "2004"))
-    assert all(word in second["Subject"] for word in ("RECALIBRATE", "2007"))
+    assert mail.recipients == [CHIEF, COMMITTEE, COMMITTEE]
+    assert all(word in first["Subject"] for word in ("OK", "2003"))
+    assert all(word in second["Subject"] for word in ("REFIT", "2007"))
     assert "0.865" in second.get_body(["plain"]).get_content()
