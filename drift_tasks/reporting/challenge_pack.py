@@ -2,7 +2,7 @@
 
 from drift_tasks.assessment.challenge import Challenge
 from drift_tasks.config.branding import Branding
-from drift_tasks.reporting import challenger_tables
+from drift_tasks.reporting import challenger_tables, charts
 from drift_tasks.reporting.tables import AMOUNT, COUNT, TEXT, Exhibit
 from drift_tasks.reporting.templating import logo_address, render
 from drift_tasks.reporting.wording import challenger as words
@@ -10,8 +10,6 @@ from drift_tasks.reporting.workbook import write_workbook
 
 
 def challenge_page(answer: Challenge, branding: Branding | None = None) -> str:
-    from drift_tasks.reporting import charts  # matplotlib is slow to import
-
     branding = branding or Branding()
     return render(
         "challenge.html",

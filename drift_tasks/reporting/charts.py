@@ -1,22 +1,15 @@
-"""The pack's line charts, as SVG. Legends are left to the page, so no user's text enters a picture."""
+"""What the pack's line charts show. Legends are left to the page, which can wrap users' names."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from io import BytesIO
-from math import ceil, nan
-from threading import Lock
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from math import nan
 
-import matplotlib.style
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import ArrayLike
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.reporting.palette import BEFORE, NOW, RULE
+from drift_tasks.reporting.plotting import CIRCLE, DASH_DOT, DASHED, DOTTED, DOWN, SOLID, SQUARE, UP, Axis, Pen, Plot
 from drift_tasks.reporting.templating import data_address
 from drift_tasks.reporting.wording import captions, challenger, grounds, terms
 from drift_tasks.reporting.wording import formats as fmt
@@ -24,64 +17,42 @@ from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.contest import Contest
 from drift_tasks.stats.tails import Z_95
 
-
-class Pen(NamedTuple):
-    colour: str
-    marker: str
-    line: str
-    key: str  # stands for it in the legend
-
-
 _PENS = (
-    Pen(NOW, "o", "-", "●"),
-    Pen("#b5620a", "s", "--", "■"),
-    Pen("#2a7f72", "^", "-.", "▲"),
-    Pen("#7b4397", "v", ":", "▼"),
+    Pen(NOW, SOLID, CIRCLE, "●"),
+    Pen("#b5620a", DASHED, SQUARE, "■"),
+    Pen("#2a7f72", DASH_DOT, UP, "▲"),
+    Pen("#7b4397", DOTTED, DOWN, "▼"),
 )
-_SOLID, _DASHED, _HOLLOW = Pen(NOW, "", "-", "───"), Pen(BEFORE, "", "--", "– – –"), Pen(BEFORE, "o", "", "○")
-_PERIOD_TICKS = 5
-_STYLE = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "drift-tasks",
-    "font.sans-serif": ["Arial", "Liberation Sans", "DejaVu Sans"],
-    "font.size": 8,
-    "lines.linewidth": 1.3,
-    "lines.markersize": 3.8,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": BEFORE,
-    "axes.grid": True,
-    "axes.grid.axis": "y",
-    "axes.axisbelow": True,
-    "grid.color": RULE,
-    "grid.linewidth": 0.5,
-}
-_drawing = Lock()  # matplotlib's style is global
+_SOLID, _DASHED = Pen(NOW, key="───"), Pen(BEFORE, DASHED, key="– – –")
+_DOT, _HOLLOW = Pen(NOW, None, CIRCLE, "●"), Pen(BEFORE, None, CIRCLE, "○", hollow=True)
+_AS_EXPECTED = Pen("black", width=0.7)
+_TALL, _MEDIUM, _SHORT = 187, 144, 115  # points
+_PERIOD_TICKS, _BAND_TICKS = 5, 12
 
 
-@dataclass
+@dataclass(frozen=True)
 class Chart:
     title: str
     caption: str | None
-    legend: list[tuple[Pen, str]] = field(default_factory=list)
-    image: str = ""
+    legend: list[tuple[Pen, str]]
+    plot: Plot
+
+    @property
+    def image(self) -> str:
+        return data_address(self.plot.svg(), "image/svg+xml")
 
 
 def lorenz(result: Result) -> Chart | None:
     gini, outcome = result.gini, terms.given(result)
     if not gini:
         return None
-    chart = Chart("Lorenz curves", captions.lorenz(result), _windows(result, _SOLID, _DASHED))
-    with _axes(chart, height=2.6) as axes:
-        axes.plot([0, 1], [0, 1], color=RULE, linewidth=0.8)
-        curves = {"reference": (gini.reference_lorenz, _DASHED), "monitor": (gini.monitor_lorenz, _SOLID)}
-        for curve, pen in (curves[role] for role in terms.roles(result)):
-            _draw(axes, np.linspace(0, 1, len(curve)), curve, pen)
-        across = f"Share of {outcome.exposure.lower()}, lowest prediction first"
-        axes.set(xlim=(0, 1), ylim=(0, 1), xlabel=across, ylabel="Share of actual")
-        axes.xaxis.set_major_formatter("{x:.0%}")
-        axes.yaxis.set_major_formatter("{x:.0%}")
-    return chart
+    across = Axis.between(0, 1, f"Share of {outcome.exposure.lower()}, lowest prediction first", percent=True)
+    plot = Plot(across, replace(across, title="Share of actual"), _TALL)
+    plot.line([0, 1], [0, 1], Pen(RULE, width=0.8))
+    curves = {"reference": (gini.reference_lorenz, _DASHED), "monitor": (gini.monitor_lorenz, _SOLID)}
+    for curve, pen in (curves[role] for role in terms.roles(result)):
+        plot.line(np.linspace(0, 1, len(curve)), curve, pen)
+    return Chart("Lorenz curves", captions.lorenz(result), _windows(result, _SOLID, _DASHED), plot)
 
 
 def bands(result: Result) -> list[Chart]:
@@ -92,39 +63,39 @@ def bands(result: Result) -> list[Chart]:
     level = np.array(
         [(c.rebalanced, c.rebalanced_low, c.rebalanced_high, c.reference_rebalanced) for c in cells], float
     ).T
-    both, numbers = np.append([priced, level], [0.9, 1.1]), np.arange(1, len(cells) + 1)
-    low, high = np.nanmin(both), np.nanmax(both)
-    legend = _windows(result, _PENS[0], _HOLLOW, ", with 95% interval")
-    charts = [
-        Chart("A/E as predicted", captions.bands_as_priced(result), legend),
-        Chart("Rebalanced A/E", captions.bands_rebalanced(result), legend),
+    at, across = np.arange(len(cells)), _band_axis(len(cells), "Band, lowest prediction first")
+
+    def panel(now: Floats, lows: Floats, highs: Floats, before: Floats) -> Plot:
+        plot = Plot(across, Axis.around(priced, level, 0.9, 1.1), _MEDIUM)
+        plot.level(1, _AS_EXPECTED)
+        if terms.has_reference(result):
+            plot.line(at - 0.22, before, _HOLLOW)
+        plot.intervals(at, lows, highs, _SOLID)
+        plot.line(at, now, _DOT)
+        return plot
+
+    legend = _windows(result, _DOT, _HOLLOW, ", with 95% interval")
+    return [
+        Chart("A/E as predicted", captions.bands_as_priced(result), legend, panel(*priced)),
+        Chart("Rebalanced A/E", captions.bands_rebalanced(result), legend, panel(*level)),
     ]
-    for chart, (now, lows, highs, before) in zip(charts, (priced, level), strict=True):
-        with _axes(chart) as axes:
-            axes.axhline(1, color="black", linewidth=0.7)
-            if terms.has_reference(result):
-                _draw(axes, numbers - 0.22, before, _HOLLOW, markerfacecolor="white")
-            axes.vlines(numbers, lows, highs, color=NOW)
-            _draw(axes, numbers, now, _PENS[0]._replace(line=""))
-            axes.set(xticks=numbers, xlabel="Band, lowest prediction first", xlim=(0.4, len(cells) + 0.6))
-            axes.set_ylim(low - (high - low) / 20, high + (high - low) / 20)
-    return charts
 
 
 def double_lift(contest: Contest) -> Chart:
     """Against the champion, so that the two models' quarrel is not lost in the differences of risk between bands."""
-    bands, numbers = contest.double_lift, np.arange(1, len(contest.double_lift) + 1)
+    bands = contest.double_lift
     lines = {
         "Actual": (_PENS[0], [band.actual / band.champion for band in bands]),
         "Challenger": (_PENS[1], [band.challenger / band.champion for band in bands]),
         "Champion": (_DASHED, [1.0] * len(bands)),
     }
-    chart = Chart("Double lift", challenger.double_lift(contest), [(pen, name) for name, (pen, _) in lines.items()])
-    with _axes(chart) as axes:
-        for pen, ratios in reversed(lines.values()):
-            _draw(axes, numbers, ratios, pen)
-        axes.set(xticks=numbers, xlabel="Band, where the challenger is lowest first", ylabel="Ratio to the champion")
-    return chart
+    up = Axis.around(*(ratios for _, ratios in lines.values()), title="Ratio to the champion")
+    plot = Plot(_band_axis(len(bands), "Band, where the challenger is lowest first"), up, _MEDIUM)
+    for pen, ratios in reversed(lines.values()):
+        plot.line(np.arange(len(bands)), ratios, pen)
+    return Chart(
+        "Double lift", challenger.double_lift(contest), [(pen, name) for name, (pen, _) in lines.items()], plot
+    )
 
 
 def development(result: Result) -> Chart | None:
@@ -132,22 +103,18 @@ def development(result: Result) -> Chart | None:
     patterns = {name: points for name, points in result.windows["monitor"].maturity.patterns.items() if points}
     if not patterns:
         return None
-    slowest = sorted(patterns, key=lambda name: patterns[name][0].share)
-    chart = Chart("Development pattern", captions.development(result))
-    with _axes(chart) as axes:
-        settled = 3.0
-        for name, pen in zip(slowest, _PENS, strict=False):
-            ages, shares, errors = np.array([(p.age_months, p.share, p.se or 0) for p in patterns[name]]).T
-            axes.fill_between(ages, shares - Z_95 * errors, shares + Z_95 * errors, color=pen.colour, alpha=0.18, lw=0)
-            _draw(axes, ages, shares, pen, markersize=2.8)
-            chart.legend.append((pen, fmt.name(name, 30, among=patterns)))
-            unsettled = np.flatnonzero(abs(shares - 1) > 0.005)
-            settled = max(settled, ages[min(unsettled.max(initial=0) + 2, len(ages) - 1)])
-        share = "Share reported" if grounds.only_reports_developed(result) else "Share of ultimate"
-        axes.set(xlabel="Months from the start of the accident period", ylabel=share)
-        axes.set(xlim=(0, settled * 1.03), ylim=(0, None))
-        axes.yaxis.set_major_formatter("{x:.0%}")
-    return chart
+    slowest = sorted(patterns, key=lambda name: patterns[name][0].share)[: len(_PENS)]
+    curves = [np.array([(p.age_months, p.share, Z_95 * (p.se or 0)) for p in patterns[name]]).T for name in slowest]
+    settled = max(3.0, *(_settled_age(ages, shares) for ages, shares, _ in curves))
+    highest = Axis.around(0, *(shares + margins for _, shares, margins in curves)).high
+    share = "Share reported" if grounds.only_reports_developed(result) else "Share of ultimate"
+    across = Axis.between(0, settled * 1.03, "Months from the start of the accident period")
+    plot = Plot(across, Axis.between(0, highest, share, percent=True), _MEDIUM)
+    for (ages, shares, margins), pen in zip(curves, _PENS, strict=False):
+        plot.band(ages, shares - margins, shares + margins, pen.colour)
+        plot.line(ages, shares, pen)
+    legend = [(pen, fmt.name(name, 30, among=patterns)) for name, pen in zip(slowest, _PENS, strict=False)]
+    return Chart("Development pattern", captions.development(result), legend, plot)
 
 
 def trends(result: Result) -> list[Chart]:
@@ -162,64 +129,45 @@ def trends(result: Result) -> list[Chart]:
     def caption(what: str, values: Floats, show: Callable[[float], str] = fmt.fixed) -> str:
         return captions.over_time(what, {p: v for p, v in zip(periods, values, strict=True) if np.isfinite(v)}, show)
 
-    @contextmanager
-    def panel(chart: Chart, values: Floats) -> Iterator[Axes]:
-        with _axes(chart, height=1.6) as axes:
-            _draw(axes, at, values, _PENS[0])
-            ticks = at[:: -ceil(len(at) / _PERIOD_TICKS)]
-            axes.set_xticks(ticks, [periods[tick] for tick in ticks])
-            axes.set_xlim(-0.5, len(at) - 0.5)
-            yield axes
+    def panel(values: Floats, *also_in_view: ArrayLike) -> Plot:
+        plot = Plot(Axis.of_labels(periods, _PERIOD_TICKS), Axis.around(values, *also_in_view), _SHORT)
+        plot.line(at, values, _PENS[0])
+        return plot
 
     ae, name = series("actual") / series("expected"), terms.tested_ae(result)
     errors = np.array([f.log_ae.se if (f := known.get(period)) and f.log_ae else nan for period in periods])
-    level = Chart(name, caption(f"The {name}", ae), [(_PENS[0], "With 95% interval")])
-    with panel(level, ae) as axes:
-        axes.vlines(at, ae * np.exp(-Z_95 * errors), ae * np.exp(Z_95 * errors), color=NOW, linewidth=0.8)
-        axes.axhline(1, color="black", linewidth=0.7)
-        axes.update_datalim([(0, 0.95), (0, 1.05)])
+    lows, highs = ae * np.exp(-Z_95 * errors), ae * np.exp(Z_95 * errors)
+    plot = panel(ae, lows, highs, 0.95, 1.05)
+    plot.intervals(at, lows, highs, Pen(NOW, width=0.8))
+    plot.level(1, _AS_EXPECTED)
+    level = Chart(name, caption(f"The {name}", ae), [(_PENS[0], "With 95% interval")], plot)
 
-    ranking = Chart(terms.tested_gini(result), caption("The Gini", series("gini")))
-    ranking.legend = [(_PENS[0], "Actual"), (_DASHED, "If the model were right")]
-    with panel(ranking, series("gini")) as axes:
-        _draw(axes, at, series("expected_gini"), _DASHED)
-        axes.update_datalim([(0, 0)])
+    plot = panel(series("gini"), series("expected_gini"), 0)
+    plot.line(at, series("expected_gini"), _DASHED)
+    legend = [(_PENS[0], "Actual"), (_DASHED, "If the model were right")]
+    ranking = Chart(terms.tested_gini(result), caption("The Gini", series("gini")), legend, plot)
 
+    plot = panel(series("gmcb"), series("lmcb"))
+    plot.line(at, series("lmcb"), _PENS[1])
     parts = (caption(part.upper(), series(part), fmt.significant) for part in ("gmcb", "lmcb"))
-    split = Chart("Miscalibration", fmt.sentences(*parts), [(_PENS[0], "GMCB (level)"), (_PENS[1], "LMCB (local)")])
-    with panel(split, series("gmcb")) as axes:
-        _draw(axes, at, series("lmcb"), _PENS[1])
+    legend = [(_PENS[0], "GMCB (level)"), (_PENS[1], "LMCB (local)")]
+    split = Chart("Miscalibration", fmt.sentences(*parts), legend, plot)
 
-    shift = Chart("Input shift", caption("The highest PSI", series("psi")))
-    shift.legend = [(_PENS[0], "Highest PSI of any feature"), (_DASHED, "Moderate")]
-    with panel(shift, series("psi")) as axes:
-        axes.axhline(result.thresholds.psi_moderate, color=BEFORE, linestyle="--")
-        axes.update_datalim([(0, 0)])
+    plot = panel(series("psi"), result.thresholds.psi_moderate, 0)
+    plot.level(result.thresholds.psi_moderate, _DASHED)
+    legend = [(_PENS[0], "Highest PSI of any feature"), (_DASHED, "Moderate")]
+    shift = Chart("Input shift", caption("The highest PSI", series("psi")), legend, plot)
     return [level, ranking, split, shift]
 
 
-@contextmanager
-def _axes(chart: Chart, height: float = 2.0) -> Iterator[Axes]:
-    with _drawing, matplotlib.style.context(["default", _STYLE]):
-        figure = Figure(figsize=(3.6, height))
-        bottom = (0.42 if height >= 2 else 0.24) / height
-        axes = figure.add_axes((0.165, bottom, 0.785, 1 - bottom - 0.08 / height))
-        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: _tick(value, axes)))
-        yield axes
-        picture = BytesIO()
-        figure.savefig(picture, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
-    chart.image = data_address(picture.getvalue(), "image/svg+xml")
+def _band_axis(count: int, title: str) -> Axis:
+    return Axis.of_labels(range(1, count + 1), _BAND_TICKS, title)
 
 
-def _tick(value: float, axes: Axes) -> str:
-    """Plain decimals, where matplotlib would put a power of ten in the corner."""
-    first, second = axes.yaxis.get_majorticklocs()[:2]
-    return fmt.fixed(value, max(ceil(-np.log10(second - first) - 1e-6), 0))
-
-
-def _draw(axes: Axes, across: ArrayLike, up: ArrayLike, pen: Pen, **more: Any) -> None:
-    axes.plot(across, up, color=pen.colour, marker=pen.marker, linestyle=pen.line, **more)
+def _settled_age(ages: Floats, shares: Floats) -> float:
+    """Two points past the last that is more than half a percent from its ultimate."""
+    unsettled = np.flatnonzero(abs(shares - 1) > 0.005)
+    return float(ages[min(unsettled.max(initial=0) + 2, len(ages) - 1)])
 
 
 def _windows(result: Result, now: Pen, before: Pen, note: str = "") -> list[tuple[Pen, str]]:

@@ -8,7 +8,7 @@ from drift_tasks.assessment.result import Result
 from drift_tasks.config.branding import Branding
 from drift_tasks.decision.memory import SignOff
 from drift_tasks.decision.set_aside import SetAside
-from drift_tasks.reporting import tables
+from drift_tasks.reporting import charts, tables
 from drift_tasks.reporting.challenge_pack import challenge_page, challenge_workbook
 from drift_tasks.reporting.extent import Extent
 from drift_tasks.reporting.pdf import NoPdfError, typeset
@@ -52,8 +52,6 @@ def render_html(
     set_aside: SetAside | None = None,
 ) -> str:
     """One self-contained page. `full` gives a routine run the whole pack, as governance mode has."""
-    from drift_tasks.reporting import charts  # matplotlib is slow to import, and only this step needs it
-
     if isinstance(result, Challenge):
         return challenge_page(result, branding)
     branding = branding or Branding()

@@ -18,7 +18,7 @@ DESCRIBE = f"""
     from airflow.serialization.serialized_objects import DagSerialization
 
     bag = DagBag({str(ROOT / "dags")!r})
-    heavy = sorted({{"numpy", "pandas", "scipy", "pyarrow", "matplotlib"}} & set(sys.modules))
+    heavy = sorted({{"numpy", "pandas", "scipy", "pyarrow"}} & set(sys.modules))
     dags = {{
         dag.dag_id: {{
             "edges": {{task.task_id: sorted(task.downstream_task_ids) for task in dag.tasks}},

@@ -32,7 +32,7 @@ from drift_tasks.cli import main
 for command in [[], *([name] for name in {list(COMMANDS)})]:
     with suppress(SystemExit):
         main([*command, "--help"])
-heavy = {{"numpy", "pandas", "scipy", "pyarrow", "matplotlib", "sqlalchemy", "airflow"}}
+heavy = {{"numpy", "pandas", "scipy", "pyarrow", "sqlalchemy", "airflow"}}
 sys.exit(", ".join(heavy & set(sys.modules)) or 0)
 """)
     assert (ran.returncode, ran.stderr) == (0, b"")

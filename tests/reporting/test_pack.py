@@ -2,7 +2,6 @@ import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import matplotlib
 import numpy as np
 import pytest
 
@@ -93,12 +92,11 @@ def test_a_known_sign_off_replaces_the_blanks():
 
 
 @pytest.mark.slow
-def test_rendering_is_the_same_in_any_thread_and_under_any_plotting_style():
+def test_rendering_is_the_same_in_any_thread():
     results = [case("decaying"), case("developed")] * 2
     alone = [render_pack(result) for result in results[:2]]
-    with matplotlib.rc_context({"font.size": 30}), ThreadPoolExecutor(4) as pool:
+    with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(render_pack, results)) == alone * 2
-        assert matplotlib.rcParams["font.size"] == 30
 
 
 def test_a_missing_pdf_library_costs_only_the_pdf(monkeypatch, caplog):
