@@ -228,7 +228,7 @@ class Assessor:
     @cached_property
     def _policies(self) -> list[Policies]:
         windows = (each.window.outcomes() for each in (self._reference, self._monitor))
-        return [Policies.of(w.actual, w.exposure, w.unit, has_ids=self._spec.has_policy_ids) for w in windows]
+        return [Policies.of(w.actual, w.exposure, w.policy, has_ids=self._spec.has_policy_ids) for w in windows]
 
     def _drift(
         self, before: FeatureValues, after: FeatureValues, bands: TariffBands | None = None

@@ -11,7 +11,7 @@ import pandas as pd
 
 from drift_tasks.assessment.challenger import window_contest
 from drift_tasks.assessment.preparation import choose_conventions
-from drift_tasks.assessment.privacy import excess_above_cap, published
+from drift_tasks.assessment.privacy import published, total_above_cap
 from drift_tasks.assessment.result import FORMAT_VERSION
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.loading import validate
@@ -95,13 +95,15 @@ def challenge(
     found = window_contest(spec, window, choose_conventions(spec, window), bins)
     if found is None:
         raise InputError(f"Column {actual!r} of {table_name} has no outcomes that could tell the two models apart.")
-    excess = None if rows.excess is None else excess_above_cap(rows.excess, np.nan_to_num(rows.actual), rows.unit)
+    above_cap = (
+        None if rows.above_cap is None else total_above_cap(rows.above_cap, np.nan_to_num(rows.actual), rows.policy)
+    )
     return Challenge(
         **dict(found),
         name=spec.title or info.model,
         family=spec.family,
         tweedie_power=spec.tweedie_power if spec.traits.is_compound else None,
-        window=published(window.info, excess),
+        window=published(window.info, above_cap),
     )
 
 
@@ -109,7 +111,7 @@ def _bins(spec: ModelSpec, window: Window, feature: str) -> Bins:
     """As a comparison of the window with itself would cut them."""
     rows, values = window.outcomes(), window.feature(feature)
     weights = exactly_summable(rows.exposure)
-    policies = Policies.of(rows.actual, rows.exposure, rows.unit, has_ids=spec.has_policy_ids)
+    policies = Policies.of(rows.actual, rows.exposure, rows.policy, has_ids=spec.has_policy_ids)
     drift, _ = feature_drift(
         values, values, weights=(weights, weights), policies=(policies, policies), bands=spec.features[feature].bands
     )

@@ -26,13 +26,13 @@ def window_contest(
         return None
     labelled = ~np.isnan(rows.actual)
     kept = np.flatnonzero(labelled & ~np.isnan(rows.challenger))
-    actual = (rows.actual if rows.excess is None else rows.actual - rows.excess)[kept]
+    actual = (rows.actual if rows.above_cap is None else rows.actual - rows.above_cap)[kept]
     exposure, champion = (values[kept] for values in expected_side(spec, rows, conventions))
     challenger = expected_side(spec, replace(rows, predicted=rows.challenger), conventions)[1][kept]
     if not actual.any() or (spec.traits.is_binary and (actual == exposure).all()):
         return None
-    unit = None if rows.unit is None else rows.unit[kept]
-    policies = Policies.of(actual, rows.exposure[kept], unit, has_ids=spec.has_policy_ids)
+    policy = None if rows.policy is None else rows.policy[kept]
+    policies = Policies.of(actual, rows.exposure[kept], policy, has_ids=spec.has_policy_ids)
     return contest(
         Rivals(Distribution.of(spec.traits), actual, exposure, champion, challenger, policies),
         (spec.columns.predicted, spec.columns.challenger),

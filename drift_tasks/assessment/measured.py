@@ -42,20 +42,20 @@ class Measured:
 
     @cached_property
     def expected_se(self) -> float:
-        return hypot(self.window.info.maturity.relative_se, self._conventions.excess_se)
+        return hypot(self.window.info.maturity.relative_se, self._conventions.above_cap_se)
 
     def facts(self) -> WindowFacts:
         window, info = self.prepared(), self.window.info
         given, tested, measurable = window.given, window.tested, window.measurable
         ae = level(given, expected_se=self.expected_se) if given else None
         tested_ae = level(tested, expected_se=self.expected_se) if tested and tested is not given else ae
-        capped = window.excess.rows if window.excess and window.excess.amount is None else 0
+        capped = window.above_cap.rows if window.above_cap and window.above_cap.amount is None else 0
         return WindowFacts(
             period=info.period,
             is_own_reference=info.is_own_reference,
             rows=window.rows,
             labelled_rows=len(given.actual) if given else 0,
-            by_policy=bool(given and given.unit is not None),
+            by_policy=bool(given and given.policy is not None),
             claims=window.claims,
             ae=ae,
             level=tested_ae,
@@ -68,7 +68,7 @@ class Measured:
             speed_change=info.maturity.speed_change,
             largest_tie=largest_tie(given) if given else 0,
             faults=info.faults,
-            excess=window.excess,
+            excess=window.above_cap,
             concentration=concentration(measurable, capped=capped)
             if measurable and self._spec.traits.has_amounts
             else None,

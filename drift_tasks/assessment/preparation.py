@@ -4,14 +4,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from drift_tasks.assessment.privacy import excess_above_cap
+from drift_tasks.assessment.privacy import total_above_cap
 from drift_tasks.assessment.testable import check_testable
 from drift_tasks.config.spec import ModelSpec
-from drift_tasks.decision.evidence import Excess
+from drift_tasks.decision.evidence import AboveCap
 from drift_tasks.sources.window import Maturity, Outcomes, Window
 from drift_tasks.stats.arrays import Floats, Integers
-from drift_tasks.stats.large_losses import ExcessCurve, excess_share
-from drift_tasks.stats.policies import Policies
+from drift_tasks.stats.distribution import is_the_commoner
+from drift_tasks.stats.large_losses import AboveCapCurve, excess_share
+from drift_tasks.stats.policies import Policies, counted_claims
 from drift_tasks.stats.sample import Sample
 
 
@@ -21,8 +22,8 @@ class Conventions:
 
     complement: bool = False
     excess_share: float | None = None
-    excess_se: float = 0.0
-    excess_curve: ExcessCurve | None = None  # shares the excess out by predicted claim size
+    above_cap_se: float = 0.0
+    above_cap_curve: AboveCapCurve | None = None  # shares the part above the cap out by predicted claim size
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Prepared:
     positions: Integers = field(default_factory=lambda: np.empty(0, int))  # of the tested sample's rows in the window
     claims: float = 0.0
     raw_ae: float | None = None
-    excess: Excess | None = None
+    above_cap: AboveCap | None = None
 
     @property
     def measurable(self) -> Sample | None:
@@ -49,28 +50,28 @@ def choose_conventions(spec: ModelSpec, reference: Window, complement: bool | No
         return Conventions(complement=complement)
     if spec.traits.is_binary:
         rows = reference.outcomes()
-        return Conventions(complement=bool(np.average(rows.predicted, weights=rows.exposure) > 0.5))
+        return Conventions(complement=is_the_commoner(rows.predicted, rows.exposure))
     if not cap or cap.predictions == "capped":
         return Conventions()
     if cap.excess_share is not None:
         return Conventions(excess_share=cap.excess_share)
     rows = reference.outcomes()
-    if rows.excess is None:
+    if rows.above_cap is None:
         return Conventions(excess_share=0.0)
-    excess = rows.excess * _excess_to_come(rows.actual, rows.excess, reference.info.maturity)
-    actual = rows.actual - rows.excess + excess
-    share, se = excess_share(actual, excess)
+    above_cap = rows.above_cap * _above_cap_to_come(rows.actual, rows.above_cap, reference.info.maturity)
+    actual = rows.actual - rows.above_cap + above_cap
+    share, se = excess_share(actual, above_cap)
     curve = None
     if share and spec.traits.per_claim:
         known = rows.actual > 0
         claims, predicted = (values[known] for values in expected_side(spec, rows, Conventions()))
-        curve = ExcessCurve(actual[known], claims, predicted, cap.cap)
-    return Conventions(excess_share=share, excess_se=se, excess_curve=curve)
+        curve = AboveCapCurve(actual[known], claims, predicted, cap.cap)
+    return Conventions(excess_share=share, above_cap_se=se, above_cap_curve=curve)
 
 
-def _excess_to_come(actual: Floats, excess: Floats, maturity: Maturity) -> float:
-    """The factor that brings the excess as far on as the capped amounts are, since large claims develop later."""
-    whole, over = np.nansum(actual), np.nansum(excess)
+def _above_cap_to_come(actual: Floats, above_cap: Floats, maturity: Maturity) -> float:
+    """The factor that brings the part above the cap as far on as the rest, since large claims develop later."""
+    whole, over = np.nansum(actual), np.nansum(above_cap)
     if maturity.uncapped_share is None or not over:
         return 1.0
     whole_as_far_on = whole * maturity.reported_share / maturity.uncapped_share
@@ -83,16 +84,17 @@ def prepare(spec: ModelSpec, window: Window, conventions: Conventions) -> Prepar
     if not labelled.any():
         return Prepared(len(labelled))
     keep = slice(None) if labelled.all() else np.flatnonzero(labelled)
-    actual, excess = rows.actual[keep], None
-    unit = None if rows.unit is None else rows.unit[keep]
-    if rows.excess is not None:
-        over = rows.excess[keep]
-        excess = excess_above_cap(over, actual, unit)
+    actual, above_cap = rows.actual[keep], None
+    policy = None if rows.policy is None else rows.policy[keep]
+    if rows.above_cap is not None:
+        over = rows.above_cap[keep]
+        above_cap = total_above_cap(over, actual, policy)
         actual = actual - over
     exposure, predicted = (values[keep] for values in expected_side(spec, rows, conventions))
-    sample = Sample.of(actual, predicted, exposure=exposure, family=spec.traits, unit=unit)
+    sample = Sample.of(actual, predicted, exposure=exposure, family=spec.traits, policy=policy)
     sample = replace(sample, has_ids=spec.has_policy_ids)
-    claims = _claims(sample, None if rows.claim_count is None else rows.claim_count[keep])
+    claim_count = None if rows.claim_count is None else rows.claim_count[keep]
+    claims = counted_claims(sample.family, sample.actual, sample.exposure, sample.policy, claim_count)
     if spec.traits.has_amounts and not Policies.of_sample(sample).enough(np.arange(len(actual))):
         return Prepared(len(labelled), claims=claims)
     if claims >= spec.thresholds.min_claims:
@@ -106,7 +108,7 @@ def prepare(spec: ModelSpec, window: Window, conventions: Conventions) -> Prepar
         positions=tested.order if isinstance(keep, slice) else keep[tested.order],
         claims=claims,
         raw_ae=sample.total / in_full.sum(),
-        excess=excess,
+        above_cap=above_cap,
     )
 
 
@@ -120,18 +122,10 @@ def expected_side(spec: ModelSpec, rows: Outcomes, conventions: Conventions) -> 
             predicted = predicted * factor
     if rows.index is not None:
         predicted = predicted * rows.index
-    if conventions.excess_curve:
-        # The pattern is of capped amounts, so the excess is that of the final cost.
+    if conventions.above_cap_curve:
+        # The pattern is of capped amounts, so the part above the cap is that of the final cost.
         final = predicted if rows.reported_share is None else predicted / rows.reported_share
-        predicted = predicted * (1 - conventions.excess_curve.share(final))
+        predicted = predicted * (1 - conventions.above_cap_curve.share(final))
     elif conventions.excess_share:
         predicted = predicted * (1 - conventions.excess_share)
     return exposure, np.minimum(predicted, 1 - 1e-12) if spec.traits.is_binary else predicted
-
-
-def _claims(sample: Sample, counts: Floats | None) -> float:
-    if sample.family.is_binary:
-        return min(sample.total, sample.total_exposure - sample.total)
-    if sample.family.is_compound:
-        return float(np.count_nonzero(sample.by_unit(sample.actual)) if counts is None else np.nansum(counts))
-    return sample.total_exposure if sample.family.per_claim else sample.total

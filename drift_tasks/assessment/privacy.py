@@ -5,7 +5,7 @@ from math import isclose
 import numpy as np
 
 from drift_tasks.config.spec import ModelSpec
-from drift_tasks.decision.evidence import Excess
+from drift_tasks.decision.evidence import AboveCap
 from drift_tasks.sources.window import Reconciliation, Tally, WindowInfo
 from drift_tasks.stats.arrays import Floats, Integers
 from drift_tasks.stats.policies import Policies, is_thin
@@ -14,16 +14,16 @@ from drift_tasks.stats.sample import Sample
 _TOTALS = ("exposure", "actual")
 
 
-def excess_above_cap(over: Floats, uncapped: Floats, unit: Integers | None) -> Excess:
+def total_above_cap(over: Floats, uncapped: Floats, policy: Integers | None) -> AboveCap:
     rows = np.flatnonzero(over)
     # However many policies a row stands for, what lies above the cap may be one claim.
-    if is_thin(Policies(unit).among(rows)):
-        return Excess(amount=None, rows=len(rows), share=None)
-    return Excess(amount=over.sum(), rows=len(rows), share=over.sum() / (uncapped.sum() or 1))
+    if is_thin(Policies(policy).among(rows)):
+        return AboveCap(amount=None, rows=len(rows), share=None)
+    return AboveCap(amount=over.sum(), rows=len(rows), share=over.sum() / (uncapped.sum() or 1))
 
 
-def shown_excess_share(share: float | None, spec: ModelSpec, reference: Excess | None) -> float | None:
-    """Unless it is configured it is the reference's, whose excess it would give away."""
+def shown_excess_share(share: float | None, spec: ModelSpec, reference: AboveCap | None) -> float | None:
+    """Unless it is configured it is the reference's, whose part above the cap it would give away."""
     is_configured = spec.large_losses is not None and spec.large_losses.excess_share is not None
     return share if is_configured or (reference and reference.amount is not None) else None
 
@@ -36,15 +36,15 @@ def largest_tie(sample: Sample) -> float:
     return exposure[tie] / sample.total_exposure if Policies.of_sample(sample).enough(rows) else 1 / len(sample.actual)
 
 
-def published(info: WindowInfo, excess: Excess | None) -> WindowInfo:
-    hides_excess = excess is not None and excess.amount is None
+def published(info: WindowInfo, above_cap: AboveCap | None) -> WindowInfo:
+    hides_above_cap = above_cap is not None and above_cap.amount is None
     tables: list[Reconciliation] = []
     hidden: list[tuple[str, float]] = []
     # What one table uses, a later one may receive, and a total that is hidden there must not show here.
     for table in reversed(info.reconciliation):
         given_away = {total for total, value in hidden if isclose(value, getattr(table.used, total) or 0)}
-        # Used, less the capped total that is tested, is the excess.
-        shown = _published(table, given_away | ({"actual"} if hides_excess else set()))
+        # Used, less the capped total that is tested, is the part above the cap.
+        shown = _published(table, given_away | ({"actual"} if hides_above_cap else set()))
         for total in _TOTALS:
             if getattr(shown.received, total) != (value := getattr(table.received, total)):
                 hidden.append((total, value))

@@ -3,30 +3,30 @@
 import numpy as np
 
 from drift_tasks.errors import InputError, Private, Setting
-from drift_tasks.stats.sample import FEWEST_UNITS, Sample
+from drift_tasks.stats.sample import FEWEST_FOR_A_VARIANCE, Sample
 
-_MANY_UNITS = 200
-_WILD_RATIO, _WILD_CLAIMS = 10, 30
+_MANY_POLICIES = 200  # fewer rows are totals by group
+_WILD_RATIO, _WILD_CLAIMS = 10, 30  # times its expected, and claims from it: no real fleet is that far off
 
 
 def check_testable(sample: Sample, window: str) -> None:
-    actual = sample.by_unit(sample.actual)
+    actual = sample.by_policy(sample.actual)
     claimants = np.count_nonzero(actual)
-    if claimants < min(FEWEST_UNITS, len(sample.claim_rows)):
+    if claimants < min(FEWEST_FOR_A_VARIANCE, len(sample.claim_rows)):
         raise InputError(
             f"In {window}, ",
             Setting("columns.policy_id"),
-            f" puts all the claims on under {FEWEST_UNITS} policies. "
+            f" puts all the claims on under {FEWEST_FOR_A_VARIANCE} policies. "
             "Check that it is not a placeholder, or a long number that a spreadsheet has rounded.",
         )
     if sample.family.has_amounts:
-        if claimants < FEWEST_UNITS:
+        if claimants < FEWEST_FOR_A_VARIANCE:
             raise InputError(
                 f"In {window}, the amounts stand in only {claimants} rows, too few to show how much they vary. "
                 "Give a row for each policy or claim, not totals by group."
             )
-    elif len(actual) >= _MANY_UNITS:
-        expected = sample.by_unit(sample.expected)
+    elif len(actual) >= _MANY_POLICIES:
+        expected = sample.by_policy(sample.expected)
         worst = np.abs(actual - expected).argmax()
         low, high = sorted((actual[worst], expected[worst]))
         # Its square alone would triple the dispersion.

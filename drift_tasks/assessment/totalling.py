@@ -90,9 +90,13 @@ def _levels(window: Window, sample: Sample, part: Integers | None, expected_se: 
     levels = []
     for at in np.unique(part):
         own = part == at
-        unit = None if sample.unit is None else sample.unit[own]
+        policy = None if sample.policy is None else sample.policy[own]
         one = Sample.of(
-            sample.actual[own], sample.predicted[own], exposure=sample.exposure[own], family=sample.family, unit=unit
+            sample.actual[own],
+            sample.predicted[own],
+            exposure=sample.exposure[own],
+            family=sample.family,
+            policy=policy,
         )
         levels.append(level_totals(one, periods[at], expected_se))
     return levels

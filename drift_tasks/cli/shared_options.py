@@ -51,7 +51,7 @@ class SharedOptions:
     features: Annotated[list[str] | None, option(COLUMNS, "A,B", "Rating factors, typed by their values.")] = None
     categorical: Annotated[list[str] | None, option(COLUMNS, "A,B", "Features that are codes, like postcodes.")] = None
     numeric: Annotated[list[str] | None, option(COLUMNS, "A,B", "Features that must be quantities.")] = None
-    policy_id: Annotated[str | None, option(COLUMNS, "COLUMN", "Rows of one policy count as one unit.")] = None
+    policy_id: Annotated[str | None, option(COLUMNS, "COLUMN", "Rows of one policy count as one.")] = None
     claim_count: Annotated[str | None, option(COLUMNS, "COLUMN", "The number of claims, for burning cost.")] = None
     premium: Annotated[str | None, option(COLUMNS, "COLUMN", "Each row's earned premium.")] = None
     family: Annotated[Family | None, option(_MODEL, "FAMILY", f"{FAMILY_CHOICES}.", show_default="poisson")] = None

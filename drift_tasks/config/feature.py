@@ -13,15 +13,17 @@ from drift_tasks.stats.binning import spelling
 MAX_BANDS = 100  # more than any tariff has, and few enough for a row's band to fit in a byte
 
 FeatureType = Literal["numeric", "categorical"]
-# Written as the levels of the data are, once they are read.
-_Level = Annotated[Text, AfterValidator(lambda text: unicodedata.normalize("NFKC", text).strip())]
+# Written as the categories of the data are, once they are read.
+_Category = Annotated[Text, AfterValidator(lambda text: unicodedata.normalize("NFKC", text).strip())]
 
 
 class Feature(Frozen):
     type: FeatureType
     important: bool = False
     priced: bool = True  # False for one that is monitored but may not be priced on
-    bands: list[float] | dict[_Level, list[_Level]] | None = None  # where each band starts, or each group's levels
+    bands: list[float] | dict[_Category, list[_Category]] | None = (
+        None  # where each band starts, or each group's categories
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -32,11 +34,11 @@ class Feature(Frozen):
         if given.get("type") == "numeric" and not _holds_only(bands, (int, float)):
             raise ValueError("bands of a numeric feature lists the numbers at which they start, such as [25, 30, 60]")
         is_grouping = isinstance(bands, dict) and _holds_only(list(bands), (str, int))
-        is_grouping = is_grouping and all(_holds_only(levels, (str, int)) for levels in bands.values())
+        is_grouping = is_grouping and all(_holds_only(categories, (str, int)) for categories in bands.values())
         if given.get("type") == "categorical" and not is_grouping:
             raise ValueError(
-                "bands of a categorical feature gives each group's levels, such as {north: [A, B]}. "
-                "Put quotes round a level that YAML would not read as text, such as 'NO' or '1.10'"
+                "bands of a categorical feature gives each group's categories, such as {north: [A, B]}. "
+                "Put quotes round a category that YAML would not read as text, such as 'NO' or '1.10'"
             )
         return given
 
@@ -48,10 +50,10 @@ class Feature(Frozen):
             raise ValueError("bands must rise: each starts above the one before")
         if isinstance(self.bands, dict):
             group_of: dict[str, str] = {}
-            for group, levels in self.bands.items():
-                for level in levels:
-                    if (other := group_of.setdefault(spelling(level), group)) != group:
-                        raise ValueError(f"{level!r} is in two bands, {other!r} and {group!r}")
+            for group, categories in self.bands.items():
+                for category in categories:
+                    if (other := group_of.setdefault(spelling(category), group)) != group:
+                        raise ValueError(f"{category!r} is in two bands, {other!r} and {group!r}")
         return self
 
 

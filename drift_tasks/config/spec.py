@@ -24,7 +24,7 @@ class Columns(Frozen):
     actual: Text = "actual"
     predicted: Text = "predicted"
     exposure: Text | None = None  # without it each row counts once
-    policy_id: Text | None = None  # rows of one policy count as one unit
+    policy_id: Text | None = None  # rows of one policy count as one
     claim_count: Text | None = None  # for burning cost, where `actual` is an amount
     date: Text | None = None  # a day in the row's accident month
     challenger: Text | None = None  # a second model's prediction, in the units of `predicted`

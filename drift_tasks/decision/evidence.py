@@ -26,7 +26,7 @@ class GiniResult(GiniTest):
     monitor_ranking: Ranking
 
 
-class Excess(Frozen):
+class AboveCap(Frozen):
     """The amounts above the large-loss cap, which no test sees."""
 
     amount: float | None  # None, like `share`, where it belongs to only a few policies
@@ -41,7 +41,7 @@ class WindowFacts(Frozen):
     is_own_reference: bool = False  # there is no other window to compare it with
     rows: int
     labelled_rows: int
-    by_policy: bool  # rows of one policy count as one unit
+    by_policy: bool  # rows of one policy count as one
     claims: float  # claims, or outcomes of the rarer kind; for burning cost without counts, policies with a claim
     ae: Level | None  # on the outcome as given, with the expected side developed, seasonal and indexed
     level: Level | None  # the same on the tested outcome
@@ -54,7 +54,7 @@ class WindowFacts(Frozen):
     speed_change: Literal["faster", "slower"] | None
     largest_tie: float  # the share of exposure at the commonest prediction
     faults: list[LoadFault] = []
-    excess: Excess | None
+    excess: AboveCap | None
     concentration: Concentration | None
 
 

@@ -44,7 +44,7 @@ def adjust(
 
     calendar = _Calendar(spans, len(outcomes.actual))
     weight, applied = np.ones(len(calendar.months)), np.ones(1)
-    if (season := _season(spec, calendar.months)) is not None:
+    if (season := seasonal_factors(spec, calendar.months)) is not None:
         weight, applied = season, calendar.average(season[None])
         outcomes = replace(outcomes, season=applied)
     if (index := _index(spec, calendar.months)) is not None:
@@ -103,7 +103,7 @@ class _Calendar:
             yield rows, segments[rows]
 
 
-def _season(spec: ModelSpec, months: Integers) -> Floats | None:
+def seasonal_factors(spec: ModelSpec, months: Integers) -> Floats | None:
     factors = spec.seasonal_factors
     return None if factors is None else np.repeat(factors, 12 // len(factors))[months % 12]
 
@@ -118,8 +118,8 @@ def _index(spec: ModelSpec, months: Integers) -> Floats | None:
 def _segments(segments: Categories | None) -> tuple[list[str], Integers | int]:
     if segments is None:
         return [ALL], 0
-    present = np.bincount(segments.codes + 1, minlength=len(segments.levels) + 1) > 0
+    present = np.bincount(segments.codes + 1, minlength=len(segments.names) + 1) > 0
     if present.sum() > MAX_GROUPS:
         raise InputError(f"development.by has more than {MAX_GROUPS} segments. Name a column that groups them.")
-    names = [name for name, used in zip([MISSING, *segments.levels], present, strict=True) if used]
+    names = [name for name, used in zip([MISSING, *segments.names], present, strict=True) if used]
     return names, (np.cumsum(present, dtype=np.int32) - 1).take(segments.codes + 1)

@@ -17,9 +17,9 @@ from drift_tasks.development.patterns import ALL, Patterns
 from drift_tasks.development.slow_segments import SlowSegments, find_slow_segments
 from drift_tasks.development.valuations import Valuations
 from drift_tasks.sources.book.claims import Claims
+from drift_tasks.sources.policy_keys import number_policies
 from drift_tasks.sources.stacked import joined
 from drift_tasks.sources.table import Table
-from drift_tasks.sources.units import number_policies
 from drift_tasks.stats.arrays import Categories, FeatureValues, Integers
 from drift_tasks.stats.policies import Policies
 
@@ -108,7 +108,7 @@ class BookDevelopment:
             if self._spec.features[name].type == "numeric":
                 return np.concatenate(parts)[first]
             together = joined(parts)
-            return Categories(together.codes[first], together.levels)
+            return Categories(together.codes[first], together.names)
 
         lags = Triangles(history).lags("amounts")[(np.cumsum(self._in_history) - 1)[linked]]
         features = ((name, of_claims(name)) for name in self._spec.features)
@@ -125,7 +125,7 @@ class BookDevelopment:
         together = joined(parts)
         codes = np.full(len(claims.row), UNKNOWN, np.int32)
         codes[np.concatenate([link.claim for link in self._links])] = together.codes
-        return Categories(codes[self._in_history], together.levels)
+        return Categories(codes[self._in_history], together.names)
 
     def _feature(self, table: Table, name: str, rows: Integers) -> Any:
         return table.read(name, self._spec.features[name].type, rows)

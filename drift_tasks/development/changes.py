@@ -10,12 +10,12 @@ from math import ceil
 from typing import Literal
 
 import numpy as np
-from scipy.special import ndtr
 
 from drift_tasks.development.chain_ladder import chain_ladder
 from drift_tasks.development.curves import Curve
 from drift_tasks.development.history import ClaimHistory, Triangles
 from drift_tasks.stats.arrays import Floats
+from drift_tasks.stats.tails import two_sided
 
 _LATEST_MONTHS = (4, 7, 13)  # a quarter, a half-year and a year, each with the month that has followed it
 _ALPHA = 0.01  # of a false change in one triangle, shared by the three tests
@@ -135,7 +135,7 @@ def growth_change(triangle: Floats, *, latest: int, earlier: int, counts: bool) 
     # A few rows estimate their own spread badly, so they take the larger of the two.
     borrowed = old.variances[shared] * old.before[shared] / new.before[shared]
     variance = np.sum(old.variances[shared] + np.maximum(new.variances[shared], borrowed))
-    return Change(latest, now, before, _two_sided(now - before, variance))
+    return Change(latest, now, before, _p_value(now - before, variance))
 
 
 def share_change(part: Floats, whole: Floats, *, latest: int, earlier: int) -> Change:
@@ -163,8 +163,8 @@ def share_change(part: Floats, whole: Floats, *, latest: int, earlier: int) -> C
     # One claim is added, so that a share of 1 is not taken for a certainty.
     variance = 1 + np.sum(claims * share * (1 - share) * (1 + claims / behind[seen]))
     now, before = (float(np.log(max(count, 1) / claims.sum())) for count in (actual, expected))
-    return Change(latest, now, before, _two_sided(actual - expected, variance))
+    return Change(latest, now, before, _p_value(actual - expected, variance))
 
 
-def _two_sided(difference: float, variance: float) -> float:
-    return float(2 * ndtr(-abs(difference) / np.sqrt(variance))) if variance else 1.0
+def _p_value(difference: float, variance: float) -> float:
+    return two_sided(difference / np.sqrt(variance)) if variance else 1.0

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from drift_tasks.periods import Span
 from drift_tasks.stats.arrays import Floats, Integers
 
-DAYS_A_YEAR = 365.25
-DAYS_A_MONTH = DAYS_A_YEAR / 12
+DAYS_A_YEAR = 365.25  # on average
+DAYS_A_MONTH = DAYS_A_YEAR / 12  # the same
 
-_EPOCH = date(1970, 1, 1)
+_EPOCH = date(1970, 1, 1)  # day 0, as in NumPy and Arrow
 
 
 @dataclass(frozen=True)

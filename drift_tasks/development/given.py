@@ -18,9 +18,9 @@ from drift_tasks.errors import InputError, Setting
 from drift_tasks.sources.values import label
 from drift_tasks.stats.arrays import Floats
 
-_MOST_LATE_MOVEMENT = 0.05
-_LAST_SHARE = (0.9, 1.1)
-_LARGEST_SHARE = {"counts": 1.25, "amounts": 2.0}
+_MOST_LATE_MOVEMENT = 0.05  # in a triangle's last year; beyond it, the unseen tail could be a material error
+_LAST_SHARE = (0.9, 1.1)  # a pattern that ends further from 1 holds something other than shares
+_LARGEST_SHARE = {"counts": 1.25, "amounts": 2.0}  # claims close at nil and reserves are released, but no more
 _INCREMENTAL = Setting("development.incremental")
 
 

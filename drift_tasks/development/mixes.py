@@ -21,7 +21,7 @@ def groups(column: Categories, setting: str) -> dict[str, Flags]:
     codes = np.unique(column.codes[column.codes != UNKNOWN])
     if len(codes) > MAX_GROUPS:
         raise InputError(f"{setting} has more than {MAX_GROUPS} values. Name a column that groups them.")
-    return {column.levels[code] if code >= 0 else MISSING: column.codes == code for code in codes}
+    return {column.names[code] if code >= 0 else MISSING: column.codes == code for code in codes}
 
 
 def with_mixes(patterns: Patterns, history: ClaimHistory, weights: Floats | None) -> Patterns:

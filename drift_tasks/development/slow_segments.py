@@ -52,13 +52,13 @@ def find_slow_segments(
     for name, values in features:
         segment = _bands(values, policies) if isinstance(values, np.ndarray) else lambda feature: feature
         segments = segment(values)
-        claims, sums = (np.bincount(segments.codes + 1, w, len(segments.levels) + 1)[1:] for w in (None, ranks))
+        claims, sums = (np.bincount(segments.codes + 1, w, len(segments.names) + 1)[1:] for w in (None, ranks))
         tested = np.flatnonzero((claims >= LEAST_CLAIMS) & (len(lags) - claims >= LEAST_CLAIMS))
         weight = claims[tested] * (1 - claims[tested] / len(lags))
         is_material = np.abs(sums[tested]) / weight >= _MATERIAL_RANK
         z = np.where(is_material, np.abs(sums[tested]) / (spread * np.sqrt(weight)), 0)
         tests += len(tested)
-        apart = [segments.levels[tested[place]] for place in np.argsort(-z)[:_MOST_SEGMENTS] if z[place] > _APART_Z]
+        apart = [segments.names[tested[place]] for place in np.argsort(-z)[:_MOST_SEGMENTS] if z[place] > _APART_Z]
         if apart:
             candidates.append((z.max(), name, segment, apart))
     if not candidates:
@@ -79,13 +79,13 @@ def _bands(values: Floats, policies: Policies) -> Callable[..., Categories]:
     tops = np.quantile(numbers.ordered, _NUMERIC_CUTS, method="lower").tolist() if len(numbers.ordered) else []
     edges = np.array(edges_above(tops, [numbers]) or [0.0])
     cuts = [f"{edge:.10g}" for edge in edges]
-    levels = [f"up to {cuts[0]}", *map("over {} to {}".format, cuts, cuts[1:]), f"over {cuts[-1]}"]
-    return lambda feature: Categories(np.where(np.isnan(feature), -1, np.searchsorted(edges, feature)), levels)
+    categories = [f"up to {cuts[0]}", *map("over {} to {}".format, cuts, cuts[1:]), f"over {cuts[-1]}"]
+    return lambda feature: Categories(np.where(np.isnan(feature), -1, np.searchsorted(edges, feature)), categories)
 
 
 def _only(segments: Categories, apart: list[str], feature: str) -> Categories:
-    code = {level: place for place, level in enumerate(apart)}
-    codes = np.array([*(code.get(level, len(apart)) for level in segments.levels), len(apart)], np.int32)
+    code = {category: place for place, category in enumerate(apart)}
+    codes = np.array([*(code.get(category, len(apart)) for category in segments.names), len(apart)], np.int32)
     return Categories(
-        codes.take(segments.codes), [*(f"{feature}: {level}" for level in apart), f"{feature}, {_OTHERS}"]
+        codes.take(segments.codes), [*(f"{feature}: {category}" for category in apart), f"{feature}, {_OTHERS}"]
     )

@@ -1,4 +1,4 @@
-"""How much of a result the pack shows, so that it stays readable at any number of features or levels."""
+"""How much of a result the pack shows, so that it stays readable at any number of features or categories."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -96,7 +96,7 @@ class Scale:
 
 
 def in_order(rows: Sequence[Row], drift: FeatureDrift) -> Sequence[Row]:
-    """Puts group 2 before group 10, and leaves pooled and missing levels last."""
+    """Puts group 2 before group 10, and leaves pooled and missing categories last."""
     own = set(drift.bins.levels)
 
     def place(row: Row) -> tuple[bool, str]:

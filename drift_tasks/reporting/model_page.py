@@ -21,7 +21,7 @@ _TOP_OF_BODY = re.compile(rb"<body[^>]*>|\Z")  # a team's own template may have 
 
 
 @dataclass(frozen=True)
-class Reading:
+class ChartPoint:
     period: Period
     version: str
     verdict: Verdict | None
@@ -32,14 +32,14 @@ class Reading:
 
 
 class LifeChart:
-    """Places readings in per cent of the width and height, so that the chart fits any screen and its text does not."""
+    """Places points in per cent of the width and height, so that the chart fits any screen and its text does not."""
 
-    def __init__(self, readings: Iterable[Reading]) -> None:
-        self.readings = list(readings)
-        values = [v for r in self.readings for v in (r.value, r.benchmark, r.low, r.high) if v is not None] or [0.0]
+    def __init__(self, points: Iterable[ChartPoint]) -> None:
+        self.points = list(points)
+        values = [v for r in self.points for v in (r.value, r.benchmark, r.low, r.high) if v is not None] or [0.0]
         middle, reach = (max(values) + min(values)) / 2, max((max(values) - min(values)) / 2, _LEAST_RANGE)
         self._bottom, self._top = middle - reach, middle + reach
-        self._periods = sorted({reading.period for reading in self.readings})
+        self._periods = sorted({point.period for point in self.points})
 
     def across(self, period: Period) -> float:
         first, last = self._periods[0].start, self._periods[-1].start
@@ -75,13 +75,13 @@ def render_model_page(
     charted = [row for row in periods if row.figures and row.period.months == periods[-1].period.months]
     levels = {entry.run_id: entry.level for entry in entries}
 
-    def level(row: Any) -> Reading:
+    def level(row: Any) -> ChartPoint:
         known = levels.get(row.run_id)
         ratio = row.figures.actual / row.figures.expected
-        return Reading(row.period, row.version, row.in_force, ratio, 1, known and known.low, known and known.high)
+        return ChartPoint(row.period, row.version, row.in_force, ratio, 1, known and known.low, known and known.high)
 
-    def ranking(row: Any) -> Reading:
-        return Reading(row.period, row.version, row.in_force, row.figures.gini, row.figures.expected_gini)
+    def ranking(row: Any) -> ChartPoint:
+        return ChartPoint(row.period, row.version, row.in_force, row.figures.gini, row.figures.expected_gini)
 
     signed = {(each.at, entry.period, each.by): (each, entry) for entry in entries[::-1] for each in entry.sign_offs}
     return render(

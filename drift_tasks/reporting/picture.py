@@ -82,7 +82,7 @@ def of_cause(item: BriefItem, result: Result) -> Picture | None:
     if item.feature and item.cell and (not finding or finding.periods == 1):
         # The finding quotes this period's table, so its picture must too.
         cells = in_order(result.segments[item.feature], result.features[item.feature])
-        bars = [_cell(named.level(item.feature, cell.label), cell, marked=cell == item.cell) for cell in cells]
+        bars = [_cell(named.bin(item.feature, cell.label), cell, marked=cell == item.cell) for cell in cells]
         title = f"By {named.feature(item.feature)}, in {terms.window(result, 'monitor')}"
         before, pools = terms.window(result, "reference"), names.pools(cell.label for cell in cells)
         return Picture(title, _reading(result, rebalanced=True), _few(bars), before, pools)
@@ -100,11 +100,11 @@ def of_cause(item: BriefItem, result: Result) -> Picture | None:
 
 def _point(point: Point, finding: Finding, named: names.Names) -> Bar:
     before = None if point.before is None else point.before - 1
-    bar = Bar(named.level(finding.feature, point.label), point.ratio - 1, point.low - 1, point.high - 1, before)
+    bar = Bar(named.bin(finding.feature, point.label), point.ratio - 1, point.low - 1, point.high - 1, before)
     if finding.kind == Kind.SPREAD:
         return replace(bar, label=named.segment(point.series, point.label), marked=bar.is_clear)
     if point.series:
-        side = named.level(finding.other_feature, point.series)
+        side = named.bin(finding.other_feature, point.series)
         label = f"{named.feature(finding.feature)}: {bar.label}"
         bar = replace(bar, label=label, group=f"{named.feature(finding.other_feature)}: {side}")
     if finding.segment is None:

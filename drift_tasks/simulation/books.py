@@ -116,7 +116,3 @@ def synthetic_book(family: FamilyName = "poisson", claim_sizes: Tail = "lognorma
     frequency = {"claims": 1.0, "trials": mean, "time": _FREQUENCY[0]}[traits.exposed_to]
     spec = ModelSpec(family=family, features=types)
     return Book(spec, exposure, predicted, features, frequency * exposure.mean(), claim_sizes=claim_sizes)
-
-
-def take(values: FeatureValues, rows: Integers) -> FeatureValues:
-    return Categories(values.codes[rows], values.levels) if isinstance(values, Categories) else values[rows]

@@ -66,7 +66,7 @@ def run_demo(folder: Path, *, airflow: bool = False) -> Demo:
                 log.info("%s: backfilling %s", name, period)
                 tasks.run_all(config, plan(config, name, str(period), as_at=model.schedule.as_at(period)))
         if name == demo_life.MODEL:
-            life = [_as_then(config, name, period) for period in demo_life.Life(LAST).quarters[:-1]]
+            life = [_as_then(config, name, period) for period in demo_life.Timeline(LAST).quarters[:-1]]
         log.info("%s: monitoring %s%s", name, LAST, " through Airflow" if airflow else "")
         models.append(_monitor(path, config, name, airflow))
     return Demo(path, overview_path(config), models, life)
@@ -79,7 +79,7 @@ def write_project(folder: Path, last: Period = LAST, seed: int = 0) -> Path:
         first=last.shifted(1 - warehouse.QUARTERS),
         reference=reference,
         trained_until=reference.shifted(-1).start - timedelta(days=1),
-        repriced_from=demo_life.Life(last).repriced_from,
+        repriced_from=demo_life.Timeline(last).repriced_from,
         rise=demo_life.RISE,
     )
     queries = files("drift_tasks").joinpath("sql").iterdir()

@@ -10,9 +10,9 @@ from drift_tasks.assessment.result import Result
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.spec import ModelSpec, Resamples
 from drift_tasks.periods import Span
-from drift_tasks.simulation.books import Book, take
+from drift_tasks.simulation.books import Book
 from drift_tasks.sources.window import Maturity, Outcomes, Window, WindowInfo, Windows
-from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.arrays import Floats, Integers, take
 
 _LOGNORMAL_SIGMA = 1.3
 _PARETO_SHAPES = {"pareto": 2.5, "wild": 1.5}  # the second has no variance

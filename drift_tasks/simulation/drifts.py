@@ -61,7 +61,7 @@ def everywhere(book: Book, rng: Generator) -> Drift:
     total = np.zeros(len(book.exposure))
     for name, values in book.features.items():
         if isinstance(values, Categories):
-            total += rng.normal(size=len(values.levels) + 1)[values.codes]
+            total += rng.normal(size=len(values.names) + 1)[values.codes]
         else:
             line = _standard(_ranks(book, name))
             total += (rng.normal() * line + rng.normal() * _standard(line**2)) / np.sqrt(2)

@@ -70,7 +70,7 @@ def _errors_in_some_factors(book: Book, rng: Generator) -> Floats:
     for name in rng.choice(list(book.features), rng.integers(1, len(book.features) + 1), replace=False):
         values = book.features[name]
         if isinstance(values, Categories):
-            errors += rng.normal(size=len(values.levels) + 1)[values.codes]
+            errors += rng.normal(size=len(values.names) + 1)[values.codes]
         else:
             errors += rng.normal() * np.sqrt(12) * np.searchsorted(np.sort(values), values) / len(values)
     weights = book.exposure * book.predicted

@@ -141,7 +141,7 @@ def _spec() -> ModelSpec:
 def _risks() -> pd.DataFrame:
     book = synthetic_book()
     features = {
-        name: pd.Categorical.from_codes(values.codes, pd.Index(values.levels))
+        name: pd.Categorical.from_codes(values.codes, pd.Index(values.names))
         if isinstance(values, Categories)
         else values
         for name, values in book.features.items()

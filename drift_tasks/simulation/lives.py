@@ -90,7 +90,7 @@ def _joined(windows: list[Window]) -> Window:
         values = [window.feature(name) for window in windows]
         if isinstance(values[0], Categories):
             return Categories(
-                np.concatenate([each.codes for each in values if isinstance(each, Categories)]), values[0].levels
+                np.concatenate([each.codes for each in values if isinstance(each, Categories)]), values[0].names
             )
         return np.concatenate([np.asarray(each) for each in values])
 

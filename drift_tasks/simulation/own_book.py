@@ -13,10 +13,11 @@ from drift_tasks.config.project import REFERENCE_WORDS
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Span
-from drift_tasks.simulation.books import POPULATION, Book, take
+from drift_tasks.simulation.books import POPULATION, Book
 from drift_tasks.sources.extract import extract_windows
 from drift_tasks.sources.stored import open_windows
 from drift_tasks.sources.window import Window
+from drift_tasks.stats.arrays import take
 
 
 def configured_book(config: Path, model: str | None, period: str | None, as_at: date | None) -> tuple[Book, float]:

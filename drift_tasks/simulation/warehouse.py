@@ -14,7 +14,7 @@ from scipy.special import expit
 from drift_tasks.periods import Period
 from drift_tasks.simulation import demo_life
 from drift_tasks.simulation.amounts import Handling, movements
-from drift_tasks.simulation.demo_life import Life
+from drift_tasks.simulation.demo_life import Timeline
 from drift_tasks.stats.arrays import Floats, Integers
 
 QUARTERS = 8
@@ -27,7 +27,7 @@ _CARS_A_YEAR, _VANS, _NEW_VANS_A_QUARTER, _RENEWALS_A_QUARTER = 80_000, 30_000, 
 _EPOCH = np.datetime64("1970-01-01")
 _YEAR = 365.25
 
-# Each level's share of the book, and its relativity.
+# Each category's share of the book, and its relativity.
 _REGIONS = {
     "London": (0.12, 1.35),
     "South East": (0.20, 1.05),
@@ -45,7 +45,7 @@ def tables(last: Period, seed: int = 0) -> dict[str, pd.DataFrame]:
     """`last` is the latest quarter. Claims reported after it are there too, so any later as-at date can be tried."""
     quarters = last.shifted(1 - QUARTERS).through(last)
     cars, vans, renewals = np.random.default_rng(seed).spawn(3)
-    scored = {"renewals": _renewals(renewals, quarters), "breakdown_exposure": demo_life.table(Life(last), seed)}
+    scored = {"renewals": _renewals(renewals, quarters), "breakdown_exposure": demo_life.table(Timeline(last), seed)}
     return _cars(cars, quarters) | _vans(vans, quarters) | scored
 
 

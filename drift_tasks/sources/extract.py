@@ -74,7 +74,7 @@ def extract_windows(
             if not windows:
                 facts = {"is_own_reference": alone, "stands_in_for": passed_over}
                 return replace(window, info=window.info.model_copy(update=facts))
-            window = spelt_like(window, lambda name: stored.levels(folder, windows["reference"], name))
+            window = spelt_like(window, lambda name: stored.category_names(folder, windows["reference"], name))
             return with_changed_scores(window, stored.open_window(folder, windows["reference"]), model)
 
         for role, span in spans.items():

@@ -71,12 +71,12 @@ def book_windows(
     amounts: pd.DataFrame | None = None,
 ) -> Windows:
     """The same from policy and claim tables."""
-    layout = TableNeeds(spec, end_date, tolerance, has_history=amounts is not None)
+    table_needs = TableNeeds(spec, end_date, tolerance, has_history=amounts is not None)
     history = None if amounts is None else FrameTable(amounts, AMOUNT_NEEDS, "the amounts")
-    terms = FrameTable(policies, layout.policy_needs, "the policies")
-    claim_table = FrameTable(claims, layout.claim_needs, "the claims")
+    terms = FrameTable(policies, table_needs.policy_needs, "the policies")
+    claim_table = FrameTable(claims, table_needs.claim_needs, "the claims")
     book = PoliciesAndClaims(
-        layout, dict.fromkeys(_ROLES, terms), claim_table, dict(zip(_ROLES, periods, strict=True)), as_at, history
+        table_needs, dict.fromkeys(_ROLES, terms), claim_table, dict(zip(_ROLES, periods, strict=True)), as_at, history
     )
     return _paired(spec, book.window("reference"), book.window("monitor"), as_at)
 
@@ -120,5 +120,5 @@ def _paired(spec: ModelSpec, reference: Window, monitor: Window, as_at: date | N
         return Windows(alone, alone)
     reference = restatement.apply(own)
     before = replace(reference, feature=cache(reference.feature))
-    after = spelt_like(monitor, lambda name: cast(Categories, before.feature(name)).levels)
+    after = spelt_like(monitor, lambda name: cast(Categories, before.feature(name)).names)
     return Windows(before, with_changed_scores(replace(after, feature=cache(after.feature)), before, spec))

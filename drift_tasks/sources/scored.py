@@ -18,10 +18,10 @@ from drift_tasks.sources import checks
 from drift_tasks.sources.extras import extra_needs, with_extras
 from drift_tasks.sources.life.columns import life_needs, with_life
 from drift_tasks.sources.loads.dates import checked_days
+from drift_tasks.sources.policy_keys import number_policies
 from drift_tasks.sources.stacked import StackedTable, part_of
 from drift_tasks.sources.table import Need, NoRows, Rows, Table, feature_needs, read_feature
 from drift_tasks.sources.tallies import Ledger, tally
-from drift_tasks.sources.units import number_policies
 from drift_tasks.sources.values import NO_DAY, NO_KEY
 from drift_tasks.sources.window import Outcomes, Window, WindowInfo
 from drift_tasks.stats.arrays import Flags, Floats, Integers
@@ -90,7 +90,7 @@ class _ScoredRows:
     predicted: Floats
     key: Integers | None
     claim_count: Floats | None
-    excess: Floats | None
+    above_cap: Floats | None
     was_missing: Flags
 
 
@@ -128,15 +128,15 @@ def _read_rows(table: Table, spec: ModelSpec) -> _ScoredRows:
         uncounted = np.isnan(claim_count) & (actual > 0)
         checks.refuse(uncounted, claim_count, column=columns.claim_count, table=table, fault="missing", mend=mend)
         claim_count = np.nan_to_num(claim_count)
-    excess = None
+    above_cap = None
     if spec.large_losses:
         claims = exposure if spec.traits.per_claim else 1 if claim_count is None else np.maximum(claim_count, 1)
-        excess = np.fmax(actual - spec.large_losses.cap * claims, 0)
+        above_cap = np.fmax(actual - spec.large_losses.cap * claims, 0)
     key = table.read(columns.policy_id, "key") if columns.policy_id else None
     if key is not None and (unnamed := np.count_nonzero(key == NO_KEY)):
         raise InputError(f"Column {columns.policy_id!r} of {table.name} is missing in {unnamed:,} rows. Fill it in.")
     predicted = table.read(columns.predicted, "numeric")
-    return _ScoredRows(actual, exposure, predicted, key, claim_count, excess, was_missing)
+    return _ScoredRows(actual, exposure, predicted, key, claim_count, above_cap, was_missing)
 
 
 def _without_idle_rows(rows: _ScoredRows, ledger: Ledger, spec: ModelSpec, table: str) -> tuple[_ScoredRows, Rows]:
@@ -161,7 +161,7 @@ def _without_idle_rows(rows: _ScoredRows, ledger: Ledger, spec: ModelSpec, table
         ledger.noted.append(tally(label, len(np.unique(hosts)), actual=rows.actual[donors]))
     kept = np.flatnonzero(~idle)
     used = replace(rows, **{name: column[kept] for name, column in vars(rows).items() if column is not None})
-    for name in ("actual", "claim_count", "excess"):
+    for name in ("actual", "claim_count", "above_cap"):
         if getattr(rows, name) is not None:
             np.add.at(getattr(used, name), np.searchsorted(kept, hosts), getattr(rows, name)[donors])
     return used, kept
@@ -179,9 +179,9 @@ def _hosts(rows: _ScoredRows, donors: Integers) -> tuple[Integers, Integers]:
 
 def _notes(ledger: Ledger, spec: ModelSpec) -> list[str]:
     lost = [line for line in ledger.left_out if line.actual]
-    unit = "in claim amounts" if spec.traits.has_amounts else (spec.outcome or "claims")
+    noun = "in claim amounts" if spec.traits.has_amounts else (spec.outcome or "claims")
     held = [
-        f"the {unit.removeprefix('in ')} of a few policies" if line.few_policies else f"{line.actual:,.0f} {unit}"
+        f"the {noun.removeprefix('in ')} of a few policies" if line.few_policies else f"{line.actual:,.0f} {noun}"
         for line in lost
     ]
     return [f"Rows with no exposure hold {what}, which the tests leave out." for what in held]
@@ -208,9 +208,9 @@ def _checked_outcomes(rows: _ScoredRows, spec: ModelSpec, table: Table, kept: Ro
         checks.check_probabilities(rate, columns.predicted, table, kept)
     if not spec.traits.has_amounts:
         checks.check_actual_is_total(actual, exposure, columns.actual, table.name)
-    unit = None if rows.key is None else number_policies(rows.key)
+    policy = None if rows.key is None else number_policies(rows.key)
     fold = None if rows.key is None else folds_of_policies(rows.key)
-    return Outcomes(actual, exposure, rate, unit, rows.claim_count, rows.excess, fold=fold)
+    return Outcomes(actual, exposure, rate, policy, rows.claim_count, rows.above_cap, fold=fold)
 
 
 def _end(table: Table, columns: Columns, period: Span | None) -> date | None:

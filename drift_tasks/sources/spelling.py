@@ -10,10 +10,10 @@ from drift_tasks.stats.arrays import Categories, FeatureValues
 from drift_tasks.stats.binning import spelling
 
 
-def spelt_like(window: Window, reference_levels: Callable[[str], list[str]]) -> Window:
+def spelt_like(window: Window, reference_categories: Callable[[str], list[str]]) -> Window:
     def feature(name: str) -> FeatureValues:
         values = window.feature(name)
-        return _respelt(values, reference_levels(name)) if isinstance(values, Categories) else values
+        return _respelt(values, reference_categories(name)) if isinstance(values, Categories) else values
 
     return replace(window, feature=feature)
 
@@ -21,10 +21,12 @@ def spelt_like(window: Window, reference_levels: Callable[[str], list[str]]) -> 
 def _respelt(values: Categories, known: list[str]) -> Categories:
     """Where the reference tells two spellings apart, so does this window."""
     spellings: dict[str, list[str]] = {}
-    for level in known:
-        spellings.setdefault(spelling(level), []).append(level)
-    names = [same[0] if len(same := spellings.get(spelling(level), [])) == 1 else level for level in values.levels]
-    if names == values.levels:
+    for category in known:
+        spellings.setdefault(spelling(category), []).append(category)
+    names = [
+        same[0] if len(same := spellings.get(spelling(category), [])) == 1 else category for category in values.names
+    ]
+    if names == values.names:
         return values
-    code = {level: place for place, level in enumerate(sorted(set(names)))}
+    code = {category: place for place, category in enumerate(sorted(set(names)))}
     return Categories(np.array([*map(code.get, names), -1], np.int32).take(values.codes), list(code))

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from drift_tasks.sources.table import Need, Table, check_size, convert
-from drift_tasks.sources.values import Levels
+from drift_tasks.sources.values import CategoryCoder
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ class Spool(Table):
         self._file, self._timezone = file, timezone
         self._position = Lock()  # the file has one, and columns are read from several threads
         self._pieces: dict[Need, list[tuple[int, int]]] = {need: [] for need in found}
-        self._levels = {need: Levels() for need in found if need.kind == "categorical"}
+        self._coders = {need: CategoryCoder() for need in found if need.kind == "categorical"}
 
     def append(self, batch: Mapping[int, pa.Array]) -> None:
         """`batch` holds the needed columns by their position in the query."""
@@ -34,8 +34,8 @@ class Spool(Table):
         check_size(self.rows, self.name)
         for need, position in self.found.items():
             with self.naming(need):
-                if need in self._levels:
-                    piece = np.take(*self._levels[need].encode(batch[position]))
+                if need in self._coders:
+                    piece = np.take(*self._coders[need].encode(batch[position]))
                 else:
                     piece = convert(batch[position], need.kind, self._timezone)
             self._pieces[need].append((self._file.tell(), len(piece)))
@@ -51,4 +51,4 @@ class Spool(Table):
                 self._file.seek(offset)
                 self._file.readinto(column[filled : filled + rows].data)  # type: ignore[attr-defined]
             filled += rows
-        return self._levels[need].categories(column) if need in self._levels else column
+        return self._coders[need].categories(column) if need in self._coders else column

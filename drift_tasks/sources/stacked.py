@@ -34,7 +34,7 @@ def part_of(days: Integers, span: Span) -> Integers | None:
 
 
 def joined(parts: list[Categories]) -> Categories:
-    levels = sorted({level for part in parts for level in part.levels})
-    code = {level: place for place, level in enumerate(levels)}
-    recoded = [np.array([*map(code.get, part.levels), -1], np.int32).take(part.codes) for part in parts]
-    return Categories(np.concatenate(recoded), levels)
+    categories = sorted({category for part in parts for category in part.names})
+    code = {category: place for place, category in enumerate(categories)}
+    recoded = [np.array([*map(code.get, part.names), -1], np.int32).take(part.codes) for part in parts]
+    return Categories(np.concatenate(recoded), categories)

@@ -19,6 +19,8 @@ from drift_tasks.stats.arrays import Categories, FeatureValues, Integers
 from drift_tasks.storage import is_local, storage_errors, write_whole
 
 MANIFEST = "windows.json"
+_STORED_AS = {"policy": "unit", "above_cap": "excess"}  # any other field of Outcomes is stored under its own name
+_FIELD_OF = {stored: field for field, stored in _STORED_AS.items()}
 
 
 class StoredColumn(Frozen):
@@ -54,7 +56,8 @@ def store_window(folder: UPath, role: str, window: Window, features: Iterable[st
         _write(folder / file, content)
         return StoredColumn(file=file, crc32=zlib.crc32(content))
 
-    outcomes = {name: column for name, column in vars(window.outcomes()).items() if column is not None}
+    fields = vars(window.outcomes())
+    outcomes = {_STORED_AS.get(name, name): column for name, column in fields.items() if column is not None}
     return StoredWindow(
         info=window.info,
         outcomes={name: store(f"{role}-{name}.parquet", name, column) for name, column in outcomes.items()},
@@ -65,8 +68,8 @@ def store_window(folder: UPath, role: str, window: Window, features: Iterable[st
     )
 
 
-def levels(folder: UPath, window: StoredWindow, feature: str) -> list[str]:
-    return cast(Categories, open_window(folder, window).feature(feature)).levels
+def category_names(folder: UPath, window: StoredWindow, feature: str) -> list[str]:
+    return cast(Categories, open_window(folder, window).feature(feature)).names
 
 
 def finish(folder: UPath, windows: dict[str, StoredWindow]) -> None:
@@ -91,7 +94,7 @@ def open_window(folder: UPath, stored: StoredWindow) -> Window:
     return Window(
         stored.info,
         exposure=lambda: load(stored.outcomes["exposure"]),
-        outcomes=lambda: Outcomes(**{name: load(column) for name, column in stored.outcomes.items()}),
+        outcomes=lambda: Outcomes(**{_FIELD_OF.get(name, name): load(each) for name, each in stored.outcomes.items()}),
         feature=lambda name: load(stored.features[name]),
     )
 
@@ -99,7 +102,7 @@ def open_window(folder: UPath, stored: StoredWindow) -> Window:
 def _encode(name: str, column: FeatureValues | Integers) -> memoryview:
     if isinstance(column, Categories):
         codes = pa.array(column.codes, mask=column.codes < 0)
-        column = pa.DictionaryArray.from_arrays(codes, pa.array(column.levels, pa.string()))
+        column = pa.DictionaryArray.from_arrays(codes, pa.array(column.names, pa.string()))
     content = pa.BufferOutputStream()
     pq.write_table(pa.table({name: column}), content, compression="lz4", write_statistics=False)
     return memoryview(content.getvalue())

@@ -63,7 +63,7 @@ class Supply:
         return read_queries(self.model.source, self.warehouse.backend)
 
     @cached_property
-    def layout(self) -> TableNeeds:
+    def table_needs(self) -> TableNeeds:
         source = self.model.source
         has_history = bool(source.amounts) and self.model.traits.has_amounts
         return TableNeeds(self.model, source.end_date or "exclusive", source.tolerance, has_history)
@@ -77,7 +77,7 @@ class Supply:
     def rows(self, span: Span) -> Table:
         """Scored rows or policy terms. Scored rows are asked for a period at a time, which gives each its period."""
         if not self.model.source.query:
-            return self._table("policies", self.dates(span), self.layout.policy_needs, f" for {span}")
+            return self._table("policies", self.dates(span), self.table_needs.policy_needs, f" for {span}")
         query = self.queries["query"]
         check_cut_off(self.model, query, self.as_at)
         needs = scored_needs(self.model)
@@ -91,7 +91,7 @@ class Supply:
         table = self.rows(span)
         if self.model.source.query:
             return table, np.arange(table.rows)
-        start, end = written_dates(table, self.layout.end_date)
+        start, end = written_dates(table, self.table_needs.end_date)
         return table, np.flatnonzero((start < day_number(span.end)) & (end > day_number(span.start)))
 
     def history(self, key: str, needs: Iterable[Need], since: date) -> Table:
@@ -110,12 +110,12 @@ class Supply:
             if last:
                 self.hang_up()
             return partial(self._scored, spans)
-        since = min([self.layout.history_start(spans, as_at), *(span.start for span in earlier)])
-        claims = self.history("claims", self.layout.claim_needs, since)
-        amounts = self.history("amounts", AMOUNT_NEEDS, since) if self.layout.has_history else None
+        since = min([self.table_needs.history_start(spans, as_at), *(span.start for span in earlier)])
+        claims = self.history("claims", self.table_needs.claim_needs, since)
+        amounts = self.history("amounts", AMOUNT_NEEDS, since) if self.table_needs.has_history else None
         if last:
             self.hang_up()
-        book = PoliciesAndClaims(self.layout, tables, claims, spans, as_at, amounts)
+        book = PoliciesAndClaims(self.table_needs, tables, claims, spans, as_at, amounts)
         return lambda role, span: book.window(role) if role in spans else book.earlier(self.rows(span), span)
 
     def window(self, role: str, span: Span) -> Window:

@@ -54,7 +54,7 @@ class Table(ABC):
         if rows is None:
             return whole
         if kind == "categorical":
-            return levels_in_use(Categories(whole.codes.take(rows), whole.levels))
+            return categories_in_use(Categories(whole.codes.take(rows), whole.names))
         return whole.take(rows)
 
     def place(self, row: int) -> str | None:
@@ -96,7 +96,7 @@ class FrameTable(Table):
         if need.kind != "categorical":
             return convert(column, need.kind)
         categories = values.categories(column)
-        return levels_in_use(categories) if pa.types.is_dictionary(column.type) else categories
+        return categories_in_use(categories) if pa.types.is_dictionary(column.type) else categories
 
 
 def convert(column: pa.Array, kind: Kind, timezone: str | None = None) -> Any:
@@ -146,14 +146,14 @@ def read_feature(table: Table, spec: ModelSpec, name: str, rows: Rows) -> Featur
     return values.without_float32_noise(feature)
 
 
-def levels_in_use(feature: Categories) -> Categories:
-    used = np.zeros(len(feature.levels) + 1, bool)
+def categories_in_use(feature: Categories) -> Categories:
+    used = np.zeros(len(feature.names) + 1, bool)
     for first in range(0, len(feature.codes), _BLOCK_ROWS):
         used[feature.codes[first : first + _BLOCK_ROWS]] = True
         if used[:-1].all():
             return feature
     position = np.append(np.cumsum(used[:-1]) - 1, -1).astype(np.int32)
-    return Categories(position.take(feature.codes), [feature.levels[code] for code in np.flatnonzero(used[:-1])])
+    return Categories(position.take(feature.codes), [feature.names[code] for code in np.flatnonzero(used[:-1])])
 
 
 def _alternatives(column: str, names: Sequence[str]) -> str:

@@ -15,15 +15,15 @@ from pyarrow import types
 
 from drift_tasks.errors import Part, Private
 from drift_tasks.stats.arrays import Categories, Floats, Integers
+from drift_tasks.stats.binning import TRUTH_DIGITS
 
-MAX_LEVELS = 100_000
+MAX_CATEGORIES = 100_000
 NO_DAY = np.iinfo(np.int32).min
 NO_KEY = np.iinfo(np.int64).min
 
 _WHOLE = r"^(0|-?[1-9][0-9]{0,17})(\.0*)?$"
 _POINT_ZERO = re.compile(r"(0|-?[1-9][0-9]*)\.0+")
 _ZONED = r"[T ][0-9:.]+ ?(Z|[+-][0-9:]{2,5})$"
-_TRUTH = {"true": "1", "false": "0"}  # some databases have no booleans but 1 and 0
 # #DIV/0! and #N/A in any language, LibreOffice's Err:502, and the ##### of a column that is too narrow.
 _ERROR_CELL = r"^(#[¡¿]?\p{Lu}[\p{Lu}/_.0 ]*[!?]|#N/[ABD]|#NV|#GETTING_DATA|#{3,}|Err:\d{3})$"
 
@@ -40,9 +40,9 @@ def from_objects(values: Sequence[Any] | pd.Series) -> pa.Array:
     """Values of mixed types, which SQLite and pandas allow, are read as text."""
     if isinstance(values, pd.Series) and isinstance(values.dtype, pd.CategoricalDtype):
         # As text, the bands of pd.cut keep their names.
-        levels = [_as_text(level) for level in values.dtype.categories]
+        names = [_as_text(each) for each in values.dtype.categories]
         codes = values.cat.codes.to_numpy()
-        return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), pa.array(levels, pa.string()))
+        return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), pa.array(names, pa.string()))
     try:
         array = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError):
@@ -62,7 +62,7 @@ def numbers(column: pa.Array) -> Floats:
             return column.cast(pa.float64()).to_numpy(zero_copy_only=False)
         column = _trimmed(column)
         check_no_error_cells(column)
-        for word, digit in _TRUTH.items():
+        for word, digit in TRUTH_DIGITS.items():
             column = pc.if_else(pc.equal(pc.utf8_lower(column), word), digit, column)
         column = _cast(column, pa.float64(), "a number")
     elif not any(test(column.type) for test in (types.is_floating, types.is_integer, types.is_boolean)):
@@ -148,7 +148,7 @@ def keys(column: pa.Array) -> Integers:
     return found
 
 
-class Levels:
+class CategoryCoder:
     """The categories of one column, gathered over its batches. 42, 42.0 and "42" are one category."""
 
     def __init__(self) -> None:
@@ -171,15 +171,15 @@ class Levels:
         return codes, column.indices.cast(pa.int32()).fill_null(-1).to_numpy()
 
     def categories(self, codes: Integers) -> Categories:
-        """Levels are sorted, so that they do not depend on the order of the rows."""
+        """They are sorted, so that they do not depend on the order of the rows."""
         names = list(self._code_of_label)  # in the order of their codes
         # Beside true or false, 1 and 0 are other ways of writing them.
-        words = {digit: word for word, digit in _TRUTH.items() if word in self._code_of_label}
+        words = {digit: word for word, digit in TRUTH_DIGITS.items() if word in self._code_of_label}
         names = [words.get(name, name) for name in names]
-        levels = sorted(set(names))
-        place = {level: at for at, level in enumerate(levels)}
+        ordered = sorted(set(names))
+        place = {name: at for at, name in enumerate(ordered)}
         position = np.array([*(place[name] for name in names), -1], np.int32)
-        return Categories(position.take(codes), levels)
+        return Categories(position.take(codes), ordered)
 
     def _code(self, value: Any) -> int:
         if value not in self._code_of_value:
@@ -190,15 +190,15 @@ class Levels:
 
     @staticmethod
     def _check(count: int) -> None:
-        if count > MAX_LEVELS:
-            raise Unreadable(f"has more than {MAX_LEVELS:,} categories. Group them, or declare the column numeric.")
+        if count > MAX_CATEGORIES:
+            raise Unreadable(f"has more than {MAX_CATEGORIES:,} categories. Group them, or declare the column numeric.")
 
 
 def categories(column: pa.Array) -> Categories:
-    levels = Levels()
-    codes, places = levels.encode(column)
-    distinct = levels.categories(codes)
-    return Categories(distinct.codes.take(places), distinct.levels)
+    coder = CategoryCoder()
+    codes, places = coder.encode(column)
+    distinct = coder.categories(codes)
+    return Categories(distinct.codes.take(places), distinct.names)
 
 
 def label(value: Any) -> str:
@@ -207,7 +207,7 @@ def label(value: Any) -> str:
     whole = _POINT_ZERO.fullmatch(text)
     if whole:
         return whole[1]
-    return text.lower() if text.lower() in _TRUTH else text
+    return text.lower() if text.lower() in TRUTH_DIGITS else text
 
 
 def _as_text(value: Any) -> str | None:

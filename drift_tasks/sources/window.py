@@ -55,7 +55,9 @@ class Maturity(Frozen):
     reported_share: float = 1.0  # of the window's ultimate outcome, or cost; above 1 where reserves are released
     relative_se: float = 0.0  # of that share
     still_to_move: float = 0.0  # the furthest that the share will yet get from where it is
-    uncapped_share: float | None = None  # the same share without the large-loss cap, where the excess is estimated
+    uncapped_share: float | None = (
+        None  # the same share without the large-loss cap, where the part above the cap is estimated
+    )
     patterns: dict[str, list[PatternPoint]] = {}  # by claim type or segment
     triangles: dict[str, Triangle] = {}  # behind given patterns; kept with the monitored window only
     short_history: bool = False  # too short to see the tail
@@ -112,9 +114,9 @@ class Outcomes:
     actual: Floats  # a total, uncapped; NaN where the row is unlabelled
     exposure: Floats
     predicted: Floats  # a rate per unit of exposure
-    unit: Integers | None = None  # numbers the policies from 0; None if each row is its own
+    policy: Integers | None = None  # numbers the policies from 0; None if each row is its own
     claim_count: Floats | None = None  # burning cost only, where known
-    excess: Floats | None = None  # the part of `actual` above the large-loss cap
+    above_cap: Floats | None = None  # the part of `actual` above the large-loss cap
     reported_share: Floats | None = None  # of the row's expected outcome
     season: Floats | None = None  # the configured seasonal factor over the row's months
     index: Floats | None = None  # the assumed inflation factor over the row's months

@@ -11,9 +11,9 @@ from drift_tasks.stats.policies import FEWEST_POLICIES, Policies, is_thin
 BIN_COUNT = 10  # tenths, for which the conventional limits of PSI are meant
 MISSING = "(missing)"
 
-TariffBands = list[float] | dict[str, list[str]]  # where each band of a number starts, or the levels of each group
+TariffBands = list[float] | dict[str, list[str]]  # where each band of a number starts, or the categories of each group
 
-_TRUTH_DIGITS = {"true": "1", "false": "0"}  # some databases have no booleans but 1 and 0
+TRUTH_DIGITS = {"true": "1", "false": "0"}  # some databases have no booleans but 1 and 0
 _EXACT_BITS = 52  # of a float's fraction
 
 
@@ -22,9 +22,9 @@ class Bins(Frozen):
 
     labels: list[str]
     cuts: list[float] = []  # numeric: a value's bin is the number of cuts at or below it
-    levels: list[str] = []  # categorical: the levels and groups with a bin of their own
-    pool_starts: list[str] = []  # categorical: where in the order of names each pool of rare levels starts
-    groups: dict[str, str] = {}  # categorical: the team's group for a level's `spelling`
+    levels: list[str] = []  # categorical: the categories and groups with a bin of their own
+    pool_starts: list[str] = []  # categorical: where in the order of names each pool of rare categories starts
+    groups: dict[str, str] = {}  # categorical: the team's group for a category's `spelling`
 
     def codes(self, values: FeatureValues) -> Integers:
         """Each row's bin.
@@ -34,31 +34,33 @@ class Bins(Frozen):
         """
         missing = len(self.labels) - 1
         if isinstance(values, Categories):
-            return np.array([*self.level_codes(values.levels), missing], np.min_scalar_type(missing)).take(values.codes)
+            return np.array([*self.category_codes(values.names), missing], np.min_scalar_type(missing)).take(
+                values.codes
+            )
         # With so few cuts, comparing against each is several times faster than a binary search.
         codes = np.isnan(values).view(np.uint8) * np.uint8(missing)
         for cut in self.cuts:
             codes += (values >= cut).view(np.uint8)
         return codes
 
-    def level_codes(self, levels: list[str]) -> list[int]:
-        exact = {level: code for code, level in enumerate(self.levels)}
-        respelt = {spelling(level): code for level, code in exact.items()}
+    def category_codes(self, categories: list[str]) -> list[int]:
+        exact = {category: code for code, category in enumerate(self.levels)}
+        respelt = {spelling(category): code for category, code in exact.items()}
 
-        def code(level: str) -> int:
-            spelt = spelling(level)
+        def code(category: str) -> int:
+            spelt = spelling(category)
             if spelt in self.groups:
                 return exact[self.groups[spelt]]
             if spelt in respelt:
-                return exact.get(level, respelt[spelt])
-            return len(self.levels) + max(bisect_right(self.pool_starts, level) - 1, 0)
+                return exact.get(category, respelt[spelt])
+            return len(self.levels) + max(bisect_right(self.pool_starts, category) - 1, 0)
 
-        return [code(level) for level in levels]
+        return [code(category) for category in categories]
 
     def hosts(self, codes: Integers, policies: Policies) -> dict[int, int]:
         """For each bin in which one window has too few policies to show, the bin that they are counted with.
 
-        That is the nearest range of a number, or a pool of rare levels, or else the largest bin. Leaving them out
+        That is the nearest range of a number, or a pool of rare categories, or else the largest bin. Leaving them out
         would hide nothing, since the window's totals less those of the other bins would give them away.
         """
         counts = policies.count(codes, len(self.labels))
@@ -93,14 +95,14 @@ class Bins(Frozen):
         return np.array([hosts.get(code, code) for code in range(len(self.labels))], codes.dtype).take(codes)
 
 
-def spelling(level: str) -> str:
-    """What two ways of writing one level have in common.
+def spelling(category: str) -> str:
+    """What two ways of writing one category have in common.
 
     >>> spelling("North") == spelling("NORTH"), spelling("true") == spelling("1")
     (True, True)
     """
-    folded = level.casefold()
-    return _TRUTH_DIGITS.get(folded, folded)
+    folded = category.casefold()
+    return TRUTH_DIGITS.get(folded, folded)
 
 
 def exactly_summable(weights: Floats) -> Floats:

@@ -27,5 +27,5 @@ def bootstrap_variance(sample: Sample, resamples: int, seed: tuple[int, ...]) ->
             for actual, exposure in zip(*totals, strict=True)
         ]
 
-    batches = parallel_map(ginis, range(0, resamples, resampler.batch), rows=resampler.units)
+    batches = parallel_map(ginis, range(0, resamples, resampler.batch), rows=resampler.policies)
     return float(np.var(np.concatenate(batches), ddof=1))

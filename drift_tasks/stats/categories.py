@@ -1,4 +1,4 @@
-"""Gives common levels a bin each, and pools the rare ones. No level of only a few policies is named."""
+"""Gives common categories a bin each, and pools the rare ones. No category of only a few policies is named."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping, Sequence
@@ -13,7 +13,7 @@ from drift_tasks.stats.arrays import Categories, Floats, Integers
 from drift_tasks.stats.binning import BIN_COUNT, MISSING, Bins, spelling
 from drift_tasks.stats.policies import FEWEST_POLICIES, Policies
 
-_FEW_LEVELS = 20  # as many as one chart shows, so none need be pooled for being small
+_FEW_CATEGORIES = 20  # as many as one chart shows, so none need be pooled for being small
 _COMMON_SHARE = 0.005  # keeps a feature to a few hundred bins
 _COMMON_ROWS = 50  # keeps PSI's sampling noise under about 0.04
 _POOL_SHARE = 0.05  # half a tenth: a smaller pool would mostly add noise
@@ -32,7 +32,7 @@ class CategoryTotals:
 
     @cached_property
     def shares(self) -> dict[str, float]:
-        """Of the weight, for each level that the window has."""
+        """Of the weight, for each category that the window has."""
         return self._totals[0]
 
     @cached_property
@@ -40,27 +40,29 @@ class CategoryTotals:
         return self._totals[1]
 
     def renamed(self, name: Callable[[str], str]) -> Self:
-        """Levels that get one name become one level."""
+        """Categories that get one name become one category."""
         code: dict[str, int] = {}
-        codes: Integers = np.array([*(code.setdefault(name(level), len(code)) for level in self.values.levels), -1])
+        codes: Integers = np.array(
+            [*(code.setdefault(name(category), len(code)) for category in self.values.names), -1]
+        )
         return replace(self, values=Categories(codes.take(self.values.codes), list(code)))
 
     @cached_property
     def _totals(self) -> tuple[dict[str, float], set[str]]:
-        levels = self.values.levels
+        categories = self.values.names
         codes = np.add(self.values.codes, 1, dtype=np.intp)  # missing comes first
-        totals = np.bincount(codes, self.weights, len(levels) + 1)
-        shares = zip(levels, (totals[1:] / totals.sum()).tolist(), strict=True)
-        enough = np.flatnonzero(self.policies.count(codes, len(levels) + 1)[1:] >= FEWEST_POLICIES)
-        return {level: share for level, share in shares if share > 0}, {levels[at] for at in enough}
+        totals = np.bincount(codes, self.weights, len(categories) + 1)
+        shares = zip(categories, (totals[1:] / totals.sum()).tolist(), strict=True)
+        enough = np.flatnonzero(self.policies.count(codes, len(categories) + 1)[1:] >= FEWEST_POLICIES)
+        return {category: share for category, share in shares if share > 0}, {categories[at] for at in enough}
 
 
 def category_bins(
     reference: CategoryTotals, monitor: CategoryTotals, groups: Mapping[str, list[str]] | None = None
 ) -> Bins:
-    """A bin for each of the team's `groups`, one for each other common level, and pools for the rest.
+    """A bin for each of the team's `groups`, one for each other common category, and pools for the rest.
 
-    Rare levels are pooled with their neighbours by name, so a drift between areas of postcodes still shows.
+    Rare categories are pooled with their neighbours by name, so a drift between areas of postcodes still shows.
 
     >>> codes = np.repeat([0, 1, 2, 3], [40, 30, 20, 1])
     >>> fuel = CategoryTotals(Categories(codes, ["diesel", "electric", "hybrid", "steam"]), np.ones(91), Policies())
@@ -68,22 +70,26 @@ def category_bins(
     ['battery', 'diesel', '(rare levels, pooled)', '(missing)']
     """
     groups = groups or {}
-    group_of = {spelling(level): name for name, members in groups.items() for level in members}
+    group_of = {spelling(category): name for name, members in groups.items() for category in members}
     windows = [reference, monitor]
     if groups:
-        windows = [window.renamed(lambda level: group_of.get(spelling(level), level)) for window in windows]
+        windows = [window.renamed(lambda category: group_of.get(spelling(category), category)) for window in windows]
     before, after = (window.shares for window in windows)
     nameable = windows[0].nameable | windows[1].nameable
-    levels = sorted((before.keys() | after.keys()) - groups.keys())
+    categories = sorted((before.keys() | after.keys()) - groups.keys())
     rows = min(len(window.weights) for window in windows)
-    least = 0 if len(levels) <= _FEW_LEVELS else max(_COMMON_SHARE, _COMMON_ROWS / rows)
-    own = {level for level in nameable - groups.keys() if max(before.get(level, 0), after.get(level, 0)) >= least}
+    least = 0 if len(categories) <= _FEW_CATEGORIES else max(_COMMON_SHARE, _COMMON_ROWS / rows)
+    own = {
+        category
+        for category in nameable - groups.keys()
+        if max(before.get(category, 0), after.get(category, 0)) >= least
+    }
 
-    rare = [level for level in levels if level not in own]
-    mass = np.array([(before.get(level, 0) + after.get(level, 0)) / 2 for level in rare])
+    rare = [category for category in categories if category not in own]
+    mass = np.array([(before.get(category, 0) + after.get(category, 0)) / 2 for category in rare])
     starts = _pool_starts(rare, mass, rows)
     if not nameable.issuperset(starts):
-        areas = [window.renamed(lambda level: level[:_AREA_LETTERS]).nameable for window in windows]
+        areas = [window.renamed(lambda category: category[:_AREA_LETTERS]).nameable for window in windows]
         starts = _moved_down(starts, allowed=sorted(nameable.union(*areas)))
     starts, alone = _without_needless_pools(starts, rare, nameable)
     named = [*groups, *sorted(own | alone)]
@@ -91,7 +97,7 @@ def category_bins(
 
 
 def _pool_starts(rare: list[str], mass: Floats, rows: int) -> list[str]:
-    """The first level of each pool but the first, for pools of about equal mass."""
+    """The first category of each pool but the first, for pools of about equal mass."""
     pools = min(int(mass.sum() / max(_POOL_SHARE, _POOL_ROWS / rows)), BIN_COUNT)
     if pools < 2:
         return []
@@ -105,7 +111,7 @@ def _moved_down(starts: list[str], allowed: list[str]) -> list[str]:
 
 
 def _without_needless_pools(starts: list[str], rare: list[str], nameable: set[str]) -> tuple[list[str], set[str]]:
-    """The starts of the pools that remain, the first of them empty text, and the levels that were alone in theirs."""
+    """The starts of the pools that remain, the first of them empty text, and the categories alone in theirs."""
     bounds = [0, *(bisect_left(rare, start) for start in starts), len(rare)]
     kept, alone = [], set()
     for start, (first, end) in zip(["", *starts], pairwise(bounds), strict=True):

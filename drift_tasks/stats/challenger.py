@@ -9,7 +9,7 @@ from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.gini import gini_influence
 from drift_tasks.stats.rivals import Rivals
-from drift_tasks.stats.sample import FEWEST_UNITS
+from drift_tasks.stats.sample import FEWEST_FOR_A_VARIANCE
 from drift_tasks.stats.tails import Z_95, two_sided
 
 Winner = Literal["champion", "challenger"]
@@ -115,7 +115,7 @@ def ruling(duels: Sequence[Duel], alpha: float = 0.05) -> Ruling:
     figures = {"periods": looks, "alpha": allowed, "deviance": saved.model_copy(update=as_mispricing), "gini": gini}
     if same_prices:
         return Ruling(winner=None, undecided="same_prices", **figures)
-    if total("claimants") < FEWEST_UNITS:
+    if total("claimants") < FEWEST_FOR_A_VARIANCE:
         return Ruling(winner=None, undecided="too_few", **figures)
     if saved.p >= allowed:
         return Ruling(winner=None, undecided="too_close", **figures)

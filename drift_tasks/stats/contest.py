@@ -12,7 +12,7 @@ from drift_tasks.stats.challenger import Duel, Ruling, duel, ruling
 from drift_tasks.stats.double_lift import MoveBand, Patch, Segment, double_lift, price_moves, segments
 from drift_tasks.stats.gini import gini
 from drift_tasks.stats.rivals import Rivals
-from drift_tasks.stats.sample import FEWEST_UNITS
+from drift_tasks.stats.sample import FEWEST_FOR_A_VARIANCE
 
 
 class Contestant(Frozen):
@@ -57,7 +57,7 @@ def contest(
     evidence = duel(rivals, columns[1])
     if rivals.capped:
         evidence = evidence.on_the_scale(uncapped.scale)
-    is_enough = evidence.claimants >= FEWEST_UNITS
+    is_enough = evidence.claimants >= FEWEST_FOR_A_VARIANCE
     return Contest(
         **dict(ruling([evidence], alpha)),
         champion=_contestant(given, columns[0], given.champion, uncapped.champion),

@@ -74,3 +74,8 @@ class Distribution(Family):
         """
         weight = rate ** (1 - self.power)
         return self.balancing_shift((actual * weight).sum(axis=-1), exposure * weight, rate)
+
+
+def is_the_commoner(probability: Floats, exposure: Floats) -> bool:
+    """Whether a 0/1 outcome is expected more often than not. Errors are then measured on the other, rarer, one."""
+    return bool(np.average(probability, weights=exposure) > 0.5)

@@ -103,7 +103,7 @@ def _patches(rivals: Rivals, tested: Rivals, codes: Integers) -> dict[int, Patch
 
     exposure, actual, saved = add(rivals.exposure), add(rivals.actual), add(tested.saved)
     champion, challenger = add(rivals.exposure * rivals.champion), add(rivals.exposure * rivals.challenger)
-    policies = np.arange(len(codes)) if rivals.unit is None else rivals.unit
+    policies = np.arange(len(codes)) if rivals.policy is None else rivals.policy
     observed = coo_array((tested.saved, (policies, codes))).tocsr().power(2).sum(axis=0)
     variance = np.maximum(observed, add(tested.least_variance))
     z = saved / np.sqrt(np.where(variance > 0, variance, np.inf))

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from drift_tasks.stats.arrays import TINY, Floats
-from drift_tasks.stats.sample import FEWEST_UNITS, Sample
+from drift_tasks.stats.sample import FEWEST_FOR_A_VARIANCE, Sample
 
 _CAPPED_POLICIES = 5  # a handful: fewer cannot make a pattern
 _MANY_POLICIES = 200  # fewer rows are totals by group, in which a large difference is the very evidence
@@ -45,11 +45,11 @@ def effective_claims(sample: Sample) -> EffectiveClaims:
     response = 1 - (family.power - 1) * actual[actual < uncapped].sum() / actual.sum()
     expected *= actual.sum() / expected.sum()
 
-    errors = sample.by_unit(actual - expected)
+    errors = sample.by_policy(actual - expected)
     dispersion = max(float(np.square(errors).sum() / expected.sum()), 1e-12)
     if not family.has_amounts:
         # As in Sample.dispersion: counts vary at least as the model says, and a few large cells cannot show more.
-        dispersion = max(dispersion, 1.0) if len(errors) >= FEWEST_UNITS else 1.0
+        dispersion = max(dispersion, 1.0) if len(errors) >= FEWEST_FOR_A_VARIANCE else 1.0
     return EffectiveClaims(actual / dispersion, expected / dispersion, float(response))
 
 
@@ -59,18 +59,18 @@ def _capped(sample: Sample, actual: Floats, expected: Floats) -> tuple[Floats, F
     With √n of them capped, what is left has a nearly normal sum even where the claims themselves have no variance.
     """
     expected = expected * (actual.sum() / expected.sum())
-    errors = sample.by_unit(actual - expected)
+    errors = sample.by_policy(actual - expected)
     if len(errors) < _MANY_POLICIES:
         return actual, expected
     count = _CAPPED_POLICIES
     if sample.family.has_amounts:
-        count = max(count, round(np.sqrt(np.count_nonzero(sample.by_unit(actual)))))
+        count = max(count, round(np.sqrt(np.count_nonzero(sample.by_policy(actual)))))
     sizes = np.abs(errors)
     cap = np.partition(sizes, -count)[-count]
     beyond = errors - np.clip(errors, -cap, cap)
 
     def scaled_down(values: Floats, cut: Floats) -> Floats:
-        kept = 1 - cut / np.maximum(sample.by_unit(values), TINY)
-        return values * (kept if sample.unit is None else kept[sample.unit])
+        kept = 1 - cut / np.maximum(sample.by_policy(values), TINY)
+        return values * (kept if sample.policy is None else kept[sample.policy])
 
     return scaled_down(actual, np.maximum(beyond, 0)), scaled_down(expected, np.maximum(-beyond, 0))

@@ -20,8 +20,8 @@ def folds_of_policies(keys: Integers) -> Integers:
 
 def folds_of_rows(sample: Sample, codes: list[Integers]) -> Integers:
     """For a sample without keys. Rows are dealt in an order that depends only on their content."""
-    if sample.unit is not None:
-        return folds_of_policies(sample.unit)
+    if sample.policy is not None:
+        return folds_of_policies(sample.policy)
     dealt = np.random.default_rng(len(sample.actual)).integers(FOLDS, size=len(sample.actual), dtype=np.uint8)
     if sample.tie_starts is None:
         return dealt

@@ -31,8 +31,8 @@ class Axis(Frozen):
         if self.added and isinstance(values, Categories):
             codes = codes.astype(np.uint16)
             for code, name in enumerate(self.added, len(self.bins.labels)):
-                if name in values.levels:
-                    codes[values.codes == values.levels.index(name)] = code
+                if name in values.names:
+                    codes[values.codes == values.names.index(name)] = code
         return codes
 
     def without_thin(self, codes: Integers, policies: Policies) -> Integers:

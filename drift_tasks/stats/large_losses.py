@@ -29,7 +29,7 @@ def concentration(sample: Sample, *, capped: int = 0) -> Concentration | None:
     >>> concentration(Sample.of([10] * 10 + [60] * 5, [20] * 15, family="gamma"))
     Concentration(count=5, share=0.75, ae_without=0.3333333333333333)
     """
-    amounts = sample.by_unit(sample.actual)
+    amounts = sample.by_policy(sample.actual)
     count = FEWEST_POLICIES + capped
     if np.count_nonzero(amounts) < count + FEWEST_POLICIES:
         return None
@@ -50,7 +50,7 @@ def unseen_tail(sample: Sample) -> float:
     >>> round(unseen_tail(Sample.of(amounts, [100] * 16, family="gamma")))
     200
     """
-    amounts = sample.by_unit(sample.actual)
+    amounts = sample.by_policy(sample.actual)
     amounts = np.sort(amounts[amounts > 0])
     count = int(np.sqrt(len(amounts)))
     if count < _FEWEST_IN_THE_TAIL:
@@ -60,12 +60,12 @@ def unseen_tail(sample: Sample) -> float:
     return float(start * count**heaviness * heaviness / (1 - heaviness))
 
 
-class ExcessCurve:
+class AboveCapCurve:
     """The share of a claim's expected size that lies above a cap. It is larger where the expected size is.
 
     share(m) = E max(m S − cap, 0) / E m S for a prediction m, where S is a claim's size over its prediction.
 
-    >>> curve = ExcessCurve(np.array([50.0, 150]), np.ones(2), np.full(2, 100.0), cap=200)
+    >>> curve = AboveCapCurve(np.array([50.0, 150]), np.ones(2), np.full(2, 100.0), cap=200)
     >>> curve.share(np.array([100.0, 200]))  # at 200 the claims are 100 and 300, of which 100 is above the cap
     array([0.  , 0.25])
     """

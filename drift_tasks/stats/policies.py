@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from drift_tasks.families import Family
 from drift_tasks.stats.arrays import Flags, Floats, Integers
 from drift_tasks.stats.sample import Sample
 
@@ -20,28 +21,28 @@ _FEW_BINS = 8  # up to here, comparing the rows with each bin is quicker than lo
 class Policies:
     """Whose the rows of a window are. By default each row is one policy."""
 
-    unit: Integers | None = None  # numbers the policies from 0
+    policy: Integers | None = None  # numbers the policies from 0
     per_row: Floats | None = None  # how many each row stands for, where rows are totals by group
 
     @classmethod
-    def of(cls, actual: Floats, exposure: Floats, unit: Integers | None, *, has_ids: bool = False) -> Self:
+    def of(cls, actual: Floats, exposure: Floats, policy: Integers | None, *, has_ids: bool = False) -> Self:
         """Without ids, rows are totals by group if most have an outcome and the exposure of several policies.
 
         Each unit of exposure then counts as a policy.
         """
-        if has_ids or unit is not None or exposure.max() < FEWEST_POLICIES:
-            return cls(unit)
+        if has_ids or policy is not None or exposure.max() < FEWEST_POLICIES:
+            return cls(policy)
         like_groups = np.count_nonzero((actual > 0) & (exposure >= FEWEST_POLICIES))
         return cls(per_row=np.maximum(np.floor(exposure), 1)) if like_groups > len(actual) / 2 else cls()
 
     @classmethod
     def of_sample(cls, sample: Sample) -> Self:
-        return cls.of(sample.actual, sample.exposure, sample.unit, has_ids=sample.has_ids)
+        return cls.of(sample.actual, sample.exposure, sample.policy, has_ids=sample.has_ids)
 
     def count(self, codes: Integers, bins: int) -> Integers:
         """The distinct policies in each bin, counted no further than `FEWEST_POLICIES`.
 
-        >>> Policies(unit=np.array([0, 0, 0, 1, 2])).count(np.array([0, 0, 1, 1, 1]), bins=3)
+        >>> Policies(policy=np.array([0, 0, 0, 1, 2])).count(np.array([0, 0, 1, 1, 1]), bins=3)
         array([1, 3, 0])
         """
         glance = np.arange(0, len(codes), 1 + len(codes) // max(_GLANCE, _GLANCE_A_BIN * bins))
@@ -64,15 +65,34 @@ class Policies:
     @cached_property
     def rows_for_enough(self) -> int:
         """So many rows belong to enough policies, whichever they are."""
-        most_of_one = 1 if self.unit is None else int(np.bincount(self.unit).max(initial=1))
+        most_of_one = 1 if self.policy is None else int(np.bincount(self.policy).max(initial=1))
         return (FEWEST_POLICIES - 1) * most_of_one + 1
 
     def _count(self, rows: Integers, codes: Integers, bins: int) -> Integers:
-        if self.unit is not None:
-            pairs = np.sort(self.unit.take(rows).astype(np.int64) * bins + codes)
+        if self.policy is not None:
+            pairs = np.sort(self.policy.take(rows).astype(np.int64) * bins + codes)
             codes = pairs[np.diff(pairs, prepend=-1) > 0] % bins
         counts = np.bincount(codes, None if self.per_row is None else self.per_row.take(rows), bins)
         return np.minimum(counts, FEWEST_POLICIES).astype(int)
+
+
+def counted_claims(
+    family: Family, actual: Floats, exposure: Floats, policy: Integers | None, claim_count: Floats | None
+) -> float:
+    """What `min_claims` counts in labelled rows: claims, or the rarer 0/1 outcome, or else policies with an amount.
+
+    >>> from drift_tasks.families import FAMILIES
+    >>> counted_claims(FAMILIES["tweedie"], np.array([900.0, 50, 0]), np.ones(3), np.array([0, 0, 1]), None)
+    1.0
+    """
+    total, total_exposure = float(actual.sum()), float(exposure.sum())
+    if family.is_binary:
+        return min(total, total_exposure - total)
+    if not family.is_compound:
+        return total_exposure if family.per_claim else total
+    if claim_count is not None:
+        return float(np.nansum(claim_count))
+    return float(np.count_nonzero(actual if policy is None else np.bincount(policy, actual)))
 
 
 def count_distinct(ids: Integers) -> int:

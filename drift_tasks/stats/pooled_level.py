@@ -49,7 +49,7 @@ def level_totals(sample: Sample, period: Period | None, expected_se: float = 0.0
     (8.0, 8.0, 5.0)
     """
     own = level(sample)
-    errors = sample.by_unit(sample.actual - sample.expected * own.ratio)
+    errors = sample.by_policy(sample.actual - sample.expected * own.ratio)
     over = under = 0.0
     if len(errors) > 2:
         lowest, second = np.partition(errors, 1)[:2]
@@ -72,13 +72,13 @@ def level_totals(sample: Sample, period: Period | None, expected_se: float = 0.0
 
 def _trimmed(sample: Sample) -> tuple[float, float]:
     """A trimmed total has the variance of the winsorised one."""
-    amounts = sample.by_unit(sample.actual)
+    amounts = sample.by_policy(sample.actual)
     losses = np.sort(amounts[amounts > 0])
     if not len(losses):
         return 0.0, 0.0
     dropped = _TRIMMED_SHARE * len(losses)
     cap = losses[-1 - int(dropped)]
-    capped, expected = np.minimum(amounts, cap), sample.by_unit(sample.expected)
+    capped, expected = np.minimum(amounts, cap), sample.by_policy(sample.expected)
     return capped.sum() - dropped * cap, np.square(capped - expected * capped.sum() / expected.sum()).sum()
 
 

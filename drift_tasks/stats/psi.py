@@ -20,7 +20,7 @@ from drift_tasks.stats.ranges import Numbers, numeric_bins
 from drift_tasks.stats.tails import chi_squared_tail
 
 _SHARE_FLOOR = 1e-6  # keeps the logarithm of an empty bin finite
-_NAMED_LEVELS = 10  # of those that are new or gone: enough to recognise a recoding
+_NAMED_CATEGORIES = 10  # of those that are new or gone: enough to recognise a recoding
 _THIN_BIN_ROWS = FEWEST_POLICIES / 2  # what PSI takes a bin to hold whose few policies are counted with another
 
 
@@ -32,7 +32,7 @@ class BinShare(Frozen):
 
 
 class CategoryChange(Frozen):
-    """Levels that only one window has: how many, their share of its exposure, and the largest by name.
+    """Categories that only one window has: how many, their share of its exposure, and the largest by name.
 
     The names and the share leave out what belongs to only a few policies.
     """
@@ -96,10 +96,10 @@ def feature_drift(
     substantial: float = 0.25,
 ) -> tuple[FeatureDrift, tuple[Integers, Integers]]:
     """`psi` on checked columns, with nothing shown of only a few policies. It also gives each row's bin."""
-    levels = numbers = None
+    categories = numbers = None
     if isinstance(reference, Categories) and isinstance(monitor, Categories):
-        levels = [CategoryTotals(*window) for window in zip((reference, monitor), weights, policies, strict=True)]
-        bins = category_bins(levels[0], levels[1], bands if isinstance(bands, dict) else None)
+        categories = [CategoryTotals(*window) for window in zip((reference, monitor), weights, policies, strict=True)]
+        bins = category_bins(categories[0], categories[1], bands if isinstance(bands, dict) else None)
     else:
         columns = np.asarray(reference), np.asarray(monitor)
         numbers = [Numbers.of(*window) for window in zip(columns, weights, policies, strict=True)]
@@ -125,8 +125,8 @@ def feature_drift(
         missing_reference=before.shares[-1],
         missing_monitor=after.shares[-1],
         missingness=index >= moderate and mostly_missingness,
-        new=_only_in(levels[1], levels[0], after) if levels else CategoryChange(),
-        vanished=_only_in(levels[0], levels[1], before) if levels else CategoryChange(),
+        new=_only_in(categories[1], categories[0], after) if categories else CategoryChange(),
+        vanished=_only_in(categories[0], categories[1], before) if categories else CategoryChange(),
         bins=bins,
         hosts=[bins.labels[at] for at in sorted({*before.hosts.values(), *after.hosts.values()})],
     )
@@ -186,9 +186,11 @@ def _only_in(window: CategoryTotals, other: CategoryTotals, binned: _Binned) -> 
     only = window.shares.keys() - other.shares.keys()
     if not only:
         return CategoryChange()
-    largest = sorted(only & window.nameable, key=lambda level: (-window.shares[level], level))[:_NAMED_LEVELS]
-    # Each bin's share is published, so neither these levels' part of it nor the rest may be thin.
-    in_only = np.array([*(level in only for level in window.values.levels), False]).take(window.values.codes)
+    largest = sorted(only & window.nameable, key=lambda category: (-window.shares[category], category))[
+        :_NAMED_CATEGORIES
+    ]
+    # Each bin's share is published, so neither these categories' part of it nor the rest may be thin.
+    in_only = np.array([*(category in only for category in window.values.names), False]).take(window.values.codes)
     halves, count = 2 * binned.codes.astype(np.intp) + in_only, 2 * len(binned.shares)
     rest, theirs = window.policies.count(halves, count).reshape(-1, 2).T
     part = np.bincount(halves, window.weights, count)[1::2] / window.weights.sum()

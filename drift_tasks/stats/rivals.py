@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from drift_tasks.stats.arrays import Floats, Integers
-from drift_tasks.stats.distribution import Distribution
+from drift_tasks.stats.distribution import Distribution, is_the_commoner
 from drift_tasks.stats.policies import Policies
 from drift_tasks.stats.sample import Sample
 
@@ -28,8 +28,8 @@ class Rivals:
     capped: bool = False
 
     @property
-    def unit(self) -> Integers | None:
-        return self.policies.unit
+    def policy(self) -> Integers | None:
+        return self.policies.policy
 
     def rebalanced(self) -> Self:
         """Each model at the level that suits it best, with freak policies capped.
@@ -75,7 +75,7 @@ class Rivals:
     def scale(self) -> float:
         """The deviance that a typical mispricing of 100% costs, to second order. For counts, the number of claims."""
         rate = self.middle
-        if self.family.is_binary and np.average(rate, weights=self.exposure) > 0.5:
+        if self.family.is_binary and is_the_commoner(rate, self.exposure):
             rate = 1 - rate  # a mispricing is measured against the rarer outcome
         return float(np.sum(self.exposure * rate**2 / self.family.variance(rate)))
 
@@ -85,10 +85,10 @@ class Rivals:
         return self.family.loss(actual, exposure, rate[:, None]) - self.family.loss(actual, exposure, actual / exposure)
 
     def sample(self, rate: Floats) -> Sample:
-        return Sample.of(self.actual, rate, exposure=self.exposure, family=self.family, unit=self.unit)
+        return Sample.of(self.actual, rate, exposure=self.exposure, family=self.family, policy=self.policy)
 
     def by_policy(self, values: Floats) -> Floats:
-        return values if self.unit is None else np.bincount(self.unit, values).astype(float, copy=False)
+        return values if self.policy is None else np.bincount(self.policy, values).astype(float, copy=False)
 
     def at_best_levels(self) -> Self:
         family, actual, exposure = self.family, self.actual, self.exposure
@@ -111,5 +111,5 @@ class Rivals:
         cut = np.where(self.by_policy(part) > 0, 1 - limit / np.maximum(sizes, limit), 0)
         if not cut.any():
             return self
-        actual = self.actual - part * (cut if self.unit is None else cut[self.unit])
+        actual = self.actual - part * (cut if self.policy is None else cut[self.policy])
         return replace(self, actual=actual, capped=True).at_best_levels()

@@ -13,7 +13,7 @@ from drift_tasks.stats.arrays import Floats, Integers
 from drift_tasks.stats.distribution import Distribution
 from drift_tasks.stats.hashing import Hashes, mixed
 
-FEWEST_UNITS = 30  # from which a variance can be estimated
+FEWEST_FOR_A_VARIANCE = 30  # policies, from which a variance can be estimated
 _LEAST_REST = 0.01  # of the total, left without one policy: keeps its influence finite where it has nearly all
 # A total divided by its exposure differs from the tariff's rate by rounding alone, and must still tie with it.
 _TIE_TOLERANCE = 1e-12
@@ -28,7 +28,7 @@ class Sample:
     actual: Floats
     exposure: Floats
     predicted: Floats
-    unit: Integers | None
+    policy: Integers | None
     order: Integers  # each row's position in the input
     tie_starts: Integers | None  # the first row of each distinct prediction; None without ties
     has_ids: bool = False  # the rows are known to be policies' own, even where no policy has two
@@ -41,9 +41,9 @@ class Sample:
         *,
         exposure: ArrayLike | None = None,
         family: str | Family = "poisson",
-        unit: Integers | None = None,
+        policy: Integers | None = None,
     ) -> Self:
-        """Rows with the same `unit` (a number from 0) are one policy, and count once in every variance."""
+        """Rows with the same `policy` (a number from 0) are one policy, and count once in every variance."""
         family = Distribution.named(family) if isinstance(family, str) else Distribution.of(family)
         totals, rates = np.asarray(actual, float), np.asarray(predicted, float)
         weights = np.ones_like(rates) if exposure is None else np.asarray(exposure, float)
@@ -56,15 +56,21 @@ class Sample:
             tie_starts, tie = np.flatnonzero(is_first), np.cumsum(is_first) - 1
             rates = rates[tie_starts][tie]
             # Tied rows are ordered by their content, so no sum or resample depends on the order of the input.
-            key = _fingerprint(totals, weights, unit).take(order) | tie.view(np.uint64) << np.uint64(_FINGERPRINT_BITS)
+            key = _fingerprint(totals, weights, policy).take(order) | tie.view(np.uint64) << np.uint64(
+                _FINGERPRINT_BITS
+            )
             order = order.take(np.argsort(key))
-        units = None if unit is None else np.asarray(unit)[order]
-        return cls(family, totals.take(order), weights.take(order), rates, units, order, tie_starts)
+        policies = None if policy is None else np.asarray(policy)[order]
+        return cls(family, totals.take(order), weights.take(order), rates, policies, order, tie_starts)
 
     def complement(self) -> Self:
         """A Bernoulli sample with its failures as the outcome."""
         mirrored = self.of(
-            self.exposure - self.actual, 1 - self.predicted, exposure=self.exposure, family=self.family, unit=self.unit
+            self.exposure - self.actual,
+            1 - self.predicted,
+            exposure=self.exposure,
+            family=self.family,
+            policy=self.policy,
         )
         return replace(mirrored, order=self.order[mirrored.order], has_ids=self.has_ids)
 
@@ -113,23 +119,23 @@ class Sample:
 
         It is a ratio of sums, because Pearson's mean of ratios is blown up by tiny exposures.
         """
-        residuals = self.by_unit(self.actual - self.balanced)
+        residuals = self.by_policy(self.actual - self.balanced)
         observed = float(np.square(residuals).sum() / self.model_variance().sum())
         if self.family.has_amounts:
             return max(observed, 1e-12)
         # In a few large cells, the misfit that the tests look for would pass for dispersion.
-        return max(observed, 1.0) if len(residuals) >= FEWEST_UNITS else 1.0
+        return max(observed, 1.0) if len(residuals) >= FEWEST_FOR_A_VARIANCE else 1.0
 
     def variance_of(self, influence: Floats) -> float:
         """The sandwich variance of a statistic with these row influences."""
-        by_unit = self.by_unit(influence)
+        by_policy = self.by_policy(influence)
         if self.family.has_amounts:
             # A huge claim drags the estimate towards itself and so hides its own influence; this is the jackknife's.
-            by_unit = by_unit / np.maximum(1 - self.by_unit(self.actual) / self.total, _LEAST_REST)
-        return float(np.square(by_unit).sum())
+            by_policy = by_policy / np.maximum(1 - self.by_policy(self.actual) / self.total, _LEAST_REST)
+        return float(np.square(by_policy).sum())
 
-    def by_unit(self, values: Floats) -> Floats:
-        return values if self.unit is None else np.bincount(self.unit, values).astype(float, copy=False)
+    def by_policy(self, values: Floats) -> Floats:
+        return values if self.policy is None else np.bincount(self.policy, values).astype(float, copy=False)
 
     def by_tie(self, values: Floats) -> Floats:
         return values if self.tie_starts is None else np.add.reduceat(values, self.tie_starts)
@@ -159,6 +165,6 @@ def _check(family: Family, actual: Floats, exposure: Floats, predicted: Floats) 
         raise InputError("For a 0/1 outcome, predicted must be below 1 and actual must not exceed exposure.")
 
 
-def _fingerprint(actual: Floats, exposure: Floats, unit: Integers | None) -> Hashes:
-    columns = (actual, exposure) if unit is None else (actual, exposure, np.asarray(unit))
+def _fingerprint(actual: Floats, exposure: Floats, policy: Integers | None) -> Hashes:
+    columns = (actual, exposure) if policy is None else (actual, exposure, np.asarray(policy))
     return mixed(*columns, seed=0) >> np.uint64(64 - _FINGERPRINT_BITS)

@@ -8,8 +8,8 @@ from drift_tasks.config.project import LONGEST_LIFE_YEARS, ROLLING_REFERENCES, C
 from drift_tasks.periods import Period
 from drift_tasks.record.database import HistoryDatabase, history_url
 from drift_tasks.reporting import pack
+from drift_tasks.sources.probe import check_source
 from drift_tasks.sources.table import NoRows
-from drift_tasks.sources.trial import check_source
 from drift_tasks.steps.planning import plan, reference_span
 from drift_tasks.storage import location, storage_errors, write_whole
 

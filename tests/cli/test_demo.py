@@ -83,7 +83,7 @@ def test_only_the_trend_catches_the_decaying_model(folder):
 
 def test_a_life_is_asked_for_its_factor_once_and_its_new_version_starts_afresh(shown):
     folder, output = shown
-    life = [first_result(folder, demo_life.MODEL, period) for period in demo_life.Life(demo.LAST).quarters]
+    life = [first_result(folder, demo_life.MODEL, period) for period in demo_life.Timeline(demo.LAST).quarters]
     assert [result["verdict"] for result in life] == ["OK", "RECALIBRATE", *["OK"] * 5]
     assert life[1]["recalibration"]["factor"] == pytest.approx(demo_life.RISE, abs=0.03)
     earned = [result["windows"]["monitor"]["recalibrations"][0]["earned"] for result in life[2:5]]

@@ -50,7 +50,7 @@ def developed_over_final(window, claims, family="gamma", cap=None):
     """What the window's amounts are taken to develop to, over what they truly do."""
     rows = window.outcomes()
     final = claims.amount[claims.accident_date.between("2025-07-01", "2025-09-30")].clip(upper=cap)
-    known = (rows.actual - (0 if cap is None else rows.excess)).sum()
+    known = (rows.actual - (0 if cap is None else rows.above_cap)).sum()
     known /= np.average(rows.reported_share, weights=rows.exposure * rows.predicted)
     return known / final.sum() if family == "tweedie" else known / len(rows.actual) / final[final > 0].mean()
 
@@ -85,7 +85,7 @@ def test_each_claim_is_valued_as_at_the_day():
         ("of another book", "2024-03-01", 5),
         large_losses={"cap": 1500, "predictions": "capped"},
     )
-    assert (window.outcomes().actual.tolist(), window.outcomes().excess.tolist()) == ([1200, 2000], [0, 500])
+    assert (window.outcomes().actual.tolist(), window.outcomes().above_cap.tolist()) == ([1200, 2000], [0, 500])
     assert list(lines(window.info.reconciliation[1].left_out).values()) == [3]
 
 
@@ -229,7 +229,7 @@ def test_a_segment_whose_reserves_open_low_has_its_own_pattern():
     region, shares = window.feature("region"), window.outcomes().reported_share
     quarter = claims.accident_date.between("2025-07-01", "2025-09-30") & claims.claim_id.isin(slow)
     truly = as_it_stands(claims, moved).amount[quarter].sum() / claims.amount[quarter].sum()
-    assert shares[region.codes == region.levels.index("R03")].mean() == pytest.approx(truly, abs=0.1)
+    assert shares[region.codes == region.names.index("R03")].mean() == pytest.approx(truly, abs=0.1)
     assert truly < shares.mean() - 0.25
 
 

@@ -246,7 +246,7 @@ def test_a_pool_of_rare_levels_is_explained_and_true_is_not_shown_as_1():
 
     frames = [with_levels(book(1), 1), with_levels(book(2, truth=in_london(1.8)), 2)]
     pooled, flagged = (judge(*frames, features={name: "categorical"}, resamples=0) for name in ("make", "town"))
-    assert re.search(r"make “\(rare.*stands for levels too rare to show alone", first_page(pooled))
+    assert re.search(r"make “\(rare.*stands for categories too rare to show alone", first_page(pooled))
     assert "town “true”" in summary.headline(flagged)
 
 

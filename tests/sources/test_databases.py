@@ -19,8 +19,8 @@ from drift_tasks.simulation.immature import AS_AT, FAST, PERIODS, simulate_table
 from drift_tasks.sources import extract
 from drift_tasks.sources.extract import extract_windows
 from drift_tasks.sources.frames import book_windows
+from drift_tasks.sources.probe import check_source
 from drift_tasks.sources.stored import open_windows
-from drift_tasks.sources.trial import check_source
 from tests.sources import books
 from tests.sources.books import scored_model
 from tests.support.needs import slow
@@ -172,7 +172,7 @@ def test_a_decimal_category_is_named_alike_everywhere(tmp_path, url):
         features={"litres": "categorical"},
     )
     extract_windows(model, books.ROLES, books.AS_AT, UPath(tmp_path / "extract"))
-    assert open_windows(UPath(tmp_path / "extract")).monitor.feature("litres").levels == ["1.5"]
+    assert open_windows(UPath(tmp_path / "extract")).monitor.feature("litres").names == ["1.5"]
 
 
 def test_a_slow_query_is_stopped_in_the_database(tmp_path, url):

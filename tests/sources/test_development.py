@@ -41,7 +41,7 @@ def share_where(checked, rows):
 
 def in_slow_region(checked):
     region = checked.feature("region")
-    return region.codes == region.levels.index("R03")
+    return region.codes == region.names.index("R03")
 
 
 def australian_reporting():

@@ -13,7 +13,7 @@ from drift_tasks.config.spec import ModelSpec
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period
 from drift_tasks.sources.frames import book_windows
-from drift_tasks.sources.units import by_policy
+from drift_tasks.sources.policy_keys import by_policy
 from tests.sources.books import AS_AT, PERIODS, ROLES, book_window, claims, lines, terms
 
 ALWAYS = ("always", date(2020, 1, 1), date(9999, 12, 31), 0.1)  # so that no window is empty
@@ -151,10 +151,10 @@ def test_amounts_are_capped_claim_by_claim():
     cap = {"cap": 1000, "predictions": "capped"}
     cost, severity = (book_window(terms(ALWAYS), claimed, family=f, large_losses=cap) for f in ("tweedie", "gamma"))
     rows = cost.outcomes()
-    assert (rows.actual.tolist(), rows.excess.tolist(), rows.claim_count.tolist()) == ([3000], [700], [3])
+    assert (rows.actual.tolist(), rows.above_cap.tolist(), rows.claim_count.tolist()) == ([3000], [700], [3])
     rows = severity.outcomes()
-    assert (rows.actual.tolist(), rows.excess.tolist()) == ([300, 1200, 1500], [0, 200, 500])
-    assert rows.unit.tolist() == [0, 0, 0]
+    assert (rows.actual.tolist(), rows.above_cap.tolist()) == ([300, 1200, 1500], [0, 200, 500])
+    assert rows.policy.tolist() == [0, 0, 0]
     assert lines(severity.info.reconciliation[1].left_out) == {"Nil claim": 1}
     with pytest.raises(InputError, match=r"'amount'.*missing"):
         book_window(terms(ALWAYS), claimed.replace({"amount": {0: np.nan}}), family="gamma")

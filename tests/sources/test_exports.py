@@ -105,7 +105,7 @@ def test_a_float32_equals_its_decimal_text(kind, stored):
     if kind == "numeric":
         assert feature.tolist() == [float(text) for text in texts]
     else:
-        assert [feature.levels[code] for code in feature.codes] == texts
+        assert [feature.names[code] for code in feature.codes] == texts
 
 
 def test_doubles_keep_every_digit():

@@ -13,8 +13,8 @@ from upath import UPath
 from drift_tasks.errors import InputError, TransientError
 from drift_tasks.sources import stored
 from drift_tasks.sources.extract import extract_windows
+from drift_tasks.sources.probe import check_source
 from drift_tasks.sources.stored import open_windows
-from drift_tasks.sources.trial import check_source
 from drift_tasks.sources.warehouse import reader
 from tests.sources.books import AS_AT, COLUMNS, ROLES, scored, scored_model
 from tests.support.needs import free_port
@@ -45,8 +45,8 @@ def assert_not_whole(folder):
 
 def test_the_extract_is_private_and_holds_only_what_is_needed(tmp_path, sqlite):
     windows = run(tmp_path, sqlite, columns=COLUMNS | {"policy_id": "policy"}, features={"region": "categorical"})
-    assert windows.monitor.feature("region").levels == ["Tromsø"]
-    assert windows.monitor.outcomes().unit.max() == 99
+    assert windows.monitor.feature("region").names == ["Tromsø"]
+    assert windows.monitor.outcomes().policy.max() == 99
     files = list((tmp_path / "extract").iterdir())
     assert {stat.S_IMODE(path.stat().st_mode) for path in files} == {0o600}
     assert not [path for path in files if b"POLICY" in path.read_bytes() or b"Unwanted" in path.read_bytes()]
@@ -110,7 +110,7 @@ def test_column_types_may_change_between_batches(tmp_path, sqlite, monkeypatch):
     feature = run(tmp_path, sqlite, SQL.replace("*", f"*, {code}"), features={"code": "categorical"}).monitor.feature(
         "code"
     )
-    assert (feature.levels, np.bincount(feature.codes + 1).tolist()) == (["42"], [50, 150])
+    assert (feature.names, np.bincount(feature.codes + 1).tolist()) == (["42"], [50, 150])
 
 
 def test_a_full_disk_leaves_nothing_that_looks_whole_and_the_next_run_completes(tmp_path, sqlite, monkeypatch):

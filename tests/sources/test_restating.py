@@ -14,7 +14,7 @@ from drift_tasks.errors import InputError
 from drift_tasks.periods import Period, Span
 from drift_tasks.reporting.wording import life
 from drift_tasks.sources.frames import frame_windows
-from drift_tasks.sources.life.factors import restate
+from drift_tasks.sources.life.factors import Timing, restated
 from tests.sources import books, renewing
 from tests.sources.renewing import FEATURES, SHAPES, expected, extracted, model, repriced, total
 
@@ -46,6 +46,10 @@ def reach(window):
 
 def test_arrays_are_restated_for_each_factor_that_a_term_lacks():
     changes = [Recalibration(written_from="1970-02-01", factor=2), Recalibration(written_from="1970-01-11", factor=3)]
+
+    def restate(predicted, written, changes, odds=False):
+        return restated(predicted, Timing(written), changes, [], odds=odds)
+
     assert restate(np.ones(4), np.array([9, 10, 30, 31]), changes) == pytest.approx([6, 2, 2, 1])
     assert restate(np.array([0.5, 0.9]), np.array([10, 10]), changes, odds=True) == pytest.approx([2 / 3, 18 / 19])
 

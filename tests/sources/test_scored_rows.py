@@ -42,7 +42,7 @@ def test_zero_exposure_rows_are_counted_and_their_claims_reported():
     assert [(line.rows, line.actual) for line in totals.left_out] == [(1, 2), (2, 0)]
     assert (totals.used.rows, totals.used.actual) == (397, frame.claims.sum() - 2)
     assert checked.info.notes == ["Rows with no exposure hold the claims of a few policies, which the tests leave out."]
-    assert checked.feature("region").levels == ["A"]
+    assert checked.feature("region").names == ["A"]
 
 
 def test_claims_without_exposure_move_to_the_longest_row_of_their_policy():
@@ -124,19 +124,19 @@ def test_decimals_text_and_upper_case_names_read_as_the_clean_frame():
 )
 def test_a_postcode_is_one_category_however_it_is_typed(postcodes):
     feature = window(scored(3).assign(postcode=postcodes), features={"postcode": "categorical"}).feature("postcode")
-    assert (feature.levels, feature.codes.tolist()) == (["42", "7"], [0, 1, -1])
+    assert (feature.names, feature.codes.tolist()) == (["42", "7"], [0, 1, -1])
 
 
 def test_bands_cut_in_pandas_keep_their_names():
     frame = scored(3).assign(band=pd.cut([20, 40, 99], [17, 25, 65]))
-    assert window(frame, features={"band": "categorical"}).feature("band").levels == ["(17, 25]", "(25, 65]"]
+    assert window(frame, features={"band": "categorical"}).feature("band").names == ["(17, 25]", "(25, 65]"]
 
 
 def test_a_change_of_letter_case_or_spacing_makes_no_new_category():
     spec = ModelSpec(family="poisson", columns=COLUMNS, features={"area": "categorical"})
     before, after = ["West Coast", "a", "A", "b"], ["WEST\u00a0COAST", "A", "B", "b"]
     area = frame_windows(scored(4).assign(area=before), scored(4).assign(area=after), spec).monitor.feature("area")
-    assert [area.levels[code] for code in area.codes] == ["West Coast", "A", "b", "b"]
+    assert [area.names[code] for code in area.codes] == ["West Coast", "A", "b", "b"]
 
 
 def test_feature_types_follow_both_frames():
@@ -162,7 +162,7 @@ def test_unusable_frames_are_refused(frame, message):
 
 
 def test_input_past_the_limits_is_refused(monkeypatch):
-    frame = scored(values.MAX_LEVELS + 1).reset_index()
+    frame = scored(values.MAX_CATEGORIES + 1).reset_index()
     with pytest.raises(InputError, match="more than 100,000 categories"):
         window(frame, features={"index": "categorical"}).feature("index")
     monkeypatch.setattr(table, "MAX_ROWS", 399)
@@ -178,7 +178,9 @@ def test_the_policy_id_cannot_be_a_feature():
 def test_units_do_not_depend_on_row_order():
     frame = scored().assign(id=[f"P{number % 150}" for number in range(400)])
     shuffled = frame.sample(frac=1, random_state=0)
-    before, after = (window(rows, columns=COLUMNS | {"policy_id": "id"}).outcomes().unit for rows in (frame, shuffled))
+    before, after = (
+        window(rows, columns=COLUMNS | {"policy_id": "id"}).outcomes().policy for rows in (frame, shuffled)
+    )
     assert len(set(before)) == 150
     np.testing.assert_array_equal(before[shuffled.index], after)
 
@@ -195,7 +197,7 @@ def test_gamma_drops_rows_without_claims_and_caps_each_claim():
     frame = pd.DataFrame({"claims": [0, 500, 2500, 1500], "exposure": [0, 1, 2, 1], "predicted": 900})
     checked = window(frame, family="gamma", large_losses={"cap": 1000, "predictions": "capped"})
     assert lines(checked.info.reconciliation[0].left_out) == {"No claims": 1}
-    assert checked.outcomes().excess.tolist() == [0, 500, 500]
+    assert checked.outcomes().above_cap.tolist() == [0, 500, 500]
     with pytest.raises(InputError, match="positive amounts"):
         window(frame.assign(exposure=1), family="gamma")
 
@@ -204,7 +206,7 @@ def test_burning_cost_keeps_its_claim_counts():
     frame = pd.DataFrame({"claims": [0, 2500, 2500], "n": [np.nan, 1, 2], "exposure": 1, "predicted": 900})
     cap = {"cap": 1000, "predictions": "capped"}
     outcomes = window(frame, family="tweedie", columns=COLUMNS | {"claim_count": "n"}, large_losses=cap).outcomes()
-    assert (outcomes.claim_count.tolist(), outcomes.excess.tolist()) == ([0, 1, 2], [0, 1500, 500])
+    assert (outcomes.claim_count.tolist(), outcomes.above_cap.tolist()) == ([0, 1, 2], [0, 1500, 500])
 
 
 def test_season_and_inflation_follow_each_rows_month():

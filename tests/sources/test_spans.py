@@ -39,7 +39,7 @@ def test_a_span_holds_each_of_its_periods_and_a_policy_is_one_unit(book, shape):
     assert by_part(rows, rows.exposure * window.feature("age")) == pytest.approx(
         [total(part, "age") for _, part in truth]
     )
-    assert np.bincount(rows.unit, rows.exposure) == pytest.approx(np.full(600, 184 / 366 + 181 / 365))
+    assert np.bincount(rows.policy, rows.exposure) == pytest.approx(np.full(600, 184 / 366 + 181 / 365))
     assert window.info.reconciliation[0].used.exposure == pytest.approx(rows.exposure.sum())
 
 
@@ -98,7 +98,7 @@ def test_earlier_periods_are_handed_over_and_not_stored(book, shape, caplog):
     seen = {}
 
     def note(period, window):
-        seen[period] = expected(window), window.outcomes().actual.sum(), window.feature("region").levels
+        seen[period] = expected(window), window.outcomes().actual.sum(), window.feature("region").names
 
     earlier = [Period.parse(text) for text in ("2021Q1", "2024Q2", "2025Q3")]
     windows = extracted(folder, model(folder, shape), "2025Q1", "2025Q4", earlier=earlier, on_earlier=note)
@@ -123,7 +123,7 @@ def test_an_earlier_period_is_spelt_like_the_reference_or_skipped_if_unreadable(
     seen = {}
     earlier = {
         "earlier": Span.parse("2025Q2..2025Q3").periods,
-        "on_earlier": lambda period, window: seen.update({period: window.feature("region").levels}),
+        "on_earlier": lambda period, window: seen.update({period: window.feature("region").names}),
     }
     extracted(tmp_path, model(tmp_path, "scored"), "2025Q1", "2025Q4", **earlier)
     assert seen == {"2025Q3": ["north", "south", "west"]}

@@ -13,9 +13,9 @@ from drift_tasks.stats.policies import Policies
 from drift_tasks.stats.ranges import Numbers, numeric_bins, round_between
 
 
-def numbers(values, weights=None, unit=None):
+def numbers(values, weights=None, policy=None):
     values = np.asarray(values, float)
-    return Numbers.of(values, np.ones(len(values)) if weights is None else weights, Policies(unit))
+    return Numbers.of(values, np.ones(len(values)) if weights is None else weights, Policies(policy))
 
 
 def categories(values):
@@ -35,9 +35,9 @@ def labels_of(bins, values):
 def test_policies_are_counted_as_pandas_counts_them(seed, bins, rows, with_ids):
     rng = np.random.default_rng(seed)
     codes = rng.geometric(min(12 / bins, 0.999), rows).clip(max=bins) - 1
-    unit = rng.integers(0, 4 if seed % 3 == 0 else rows // 2, rows) if with_ids else np.arange(rows)
-    distinct = pd.Series(unit).groupby(codes).nunique().reindex(range(bins), fill_value=0)
-    assert Policies(unit if with_ids else None).count(codes, bins).tolist() == distinct.clip(upper=5).tolist()
+    policy = rng.integers(0, 4 if seed % 3 == 0 else rows // 2, rows) if with_ids else np.arange(rows)
+    distinct = pd.Series(policy).groupby(codes).nunique().reindex(range(bins), fill_value=0)
+    assert Policies(policy if with_ids else None).count(codes, bins).tolist() == distinct.clip(upper=5).tolist()
 
 
 @pytest.mark.parametrize("decimals", [0, 2, 9])
@@ -53,9 +53,9 @@ def test_tenths_hold_the_rows_that_numpys_do_and_no_edge_is_a_rows_own_value(dec
 
 
 def test_a_value_of_one_policy_is_no_edge_however_many_rows_it_has():
-    values, unit = np.repeat([1.5, 2.5, 731.25], 60), np.append(np.arange(120), np.full(60, 120))
+    values, policy = np.repeat([1.5, 2.5, 731.25], 60), np.append(np.arange(120), np.full(60, 120))
     assert "731" in numeric_bins(numbers(values), numbers(values)).labels
-    fleet = numbers(values, unit=unit)
+    fleet = numbers(values, policy=policy)
     assert numeric_bins(fleet, fleet).labels[-3:] == ["2.5", "over 2.5", "(missing)"]
 
 

@@ -62,7 +62,7 @@ def test_a_bins_variance_is_the_larger_of_the_pooled_and_its_own(family, by_poli
     book = motor_book(3, 3000).assign(bin=rng.integers(0, 4, 3000))
     book["policy"] = rng.integers(0, 900, 3000) if by_policy else book.index
     book.loc[0, "claims"] = 12
-    sample = sample_of(book, family=family, unit=book.policy.to_numpy() if by_policy else None)
+    sample = sample_of(book, family=family, policy=book.policy.to_numpy() if by_policy else None)
 
     book["due"] = book.predicted * book.exposure * book.claims.sum() / (book.predicted * book.exposure).sum()
     book["variance"] = book.exposure * (book.due / book.exposure) ** (1 if family == "poisson" else 1.5)

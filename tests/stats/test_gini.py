@@ -81,7 +81,7 @@ def test_the_bootstrap_does_not_depend_on_the_number_of_threads(monkeypatch):
 def test_copies_of_a_policy_count_once():
     once = poisson(np.random.default_rng(5), 4000)
     actual, predicted, exposure = (np.repeat(v, 4) for v in (once.actual / 4, once.predicted, once.exposure / 4))
-    split = Sample.of(actual, predicted, exposure=exposure, unit=np.repeat(np.arange(4000), 4))
+    split = Sample.of(actual, predicted, exposure=exposure, policy=np.repeat(np.arange(4000), 4))
     assert ranking(split).se == pytest.approx(ranking(once).se)
     assert np.sqrt(bootstrap_variance(split, 400, (0,))) == pytest.approx(ranking(once).se, rel=0.12)
 

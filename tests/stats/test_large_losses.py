@@ -3,12 +3,12 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from drift_tasks.stats.large_losses import ExcessCurve, concentration, excess_share, unseen_tail
+from drift_tasks.stats.large_losses import AboveCapCurve, concentration, excess_share, unseen_tail
 from drift_tasks.stats.sample import Sample
 
 
-def severities(amounts, unit=None):
-    return Sample.of(amounts, np.full(len(amounts), 2.0), family="gamma", unit=unit)
+def severities(amounts, policy=None):
+    return Sample.of(amounts, np.full(len(amounts), 2.0), family="gamma", policy=policy)
 
 
 def test_concentration_is_of_the_largest_policies_not_rows():
@@ -28,9 +28,9 @@ def test_the_unseen_tail_is_what_a_pareto_has_beyond_its_once_a_window_claim(ind
     assert unseen_tail(severities(typical)) == pytest.approx(beyond, rel=0.02)
 
 
-def test_the_excess_curve_is_the_lognormals_share_above_the_cap():
+def test_the_above_cap_curve_is_the_lognormals_share_above_the_cap():
     sizes = stats.lognorm(1, scale=np.exp(-0.5)).ppf((np.arange(100_000) + 0.5) / 100_000)
-    curve = ExcessCurve(700 * sizes, np.ones(len(sizes)), np.full(len(sizes), 700.0), cap=3000)
+    curve = AboveCapCurve(700 * sizes, np.ones(len(sizes)), np.full(len(sizes), 700.0), cap=3000)
     predicted = np.array([1000.0, 3000, 9000])
     d = np.log(predicted / 3000) + 0.5
     expected = stats.norm.cdf(d) - 3000 / predicted * stats.norm.cdf(d - 1)

@@ -43,8 +43,8 @@ def distribution(drift: FeatureDrift) -> str:
     return fmt.sentences(
         "No share has changed visibly." if before == after else move,
         "Most of the shift is in missing values." if drift.missingness else None,
-        _levels("New", drift.new),
-        _levels("Gone", drift.vanished),
+        _categories("New", drift.new),
+        _categories("Gone", drift.vanished),
         _pooling(drift),
     )
 
@@ -117,7 +117,7 @@ def factor(feature: str, result: Result) -> str:
     error = f"{terms.against_expected(worst.rebalanced)} after rebalancing ({terms.tested(result).gap(worst.excess)})"
     return fmt.sentences(
         names.pools(cell.label for cell in cells),
-        f"The clearest error is in “{names.of(result).level(feature, worst.label)}”: {error}.",
+        f"The clearest error is in “{names.of(result).bin(feature, worst.label)}”: {error}.",
         reading,
     )
 
@@ -163,12 +163,14 @@ def _pooling(drift: FeatureDrift) -> str:
     )
 
 
-def _levels(heading: str, change: CategoryChange) -> str | None:
+def _categories(heading: str, change: CategoryChange) -> str | None:
     if not change.count:
         return None
     if not change.largest:
         share = f" ({fmt.percent(change.share)} of the book)" if change.share else ""
-        return f"{heading}: {fmt.plural(change.count, 'level')} too rare to name{share}."
+        return (
+            f"{heading}: {change.count:,} {'category' if change.count == 1 else 'categories'} too rare to name{share}."
+        )
     named = [f"“{fmt.name(name, 24, among=change.largest)}”" for name in change.largest[:3]]
     named += [f"{change.count - len(named):,} more"] * (change.count > len(named))
     return f"{heading}: {fmt.listed(named, 4)} ({fmt.percent(change.share)} of the book)."

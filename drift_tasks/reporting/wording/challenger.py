@@ -7,7 +7,7 @@ from drift_tasks.reporting.wording.names import Names
 from drift_tasks.stats.challenger import Winner
 from drift_tasks.stats.contest import Contest
 from drift_tasks.stats.double_lift import MoveBand, Segment
-from drift_tasks.stats.sample import FEWEST_UNITS
+from drift_tasks.stats.sample import FEWEST_FOR_A_VARIANCE
 
 _SEGMENTS_NAMED = 3
 _LARGE_MOVE = 0.1
@@ -40,7 +40,9 @@ def paragraphs(contest: Contest) -> list[str]:
 
 def evidence(contest: Contest) -> str:
     if contest.undecided == "too_few":
-        return f"Under {FEWEST_UNITS} policies have had the outcome, which is too few to show how much it varies."
+        return (
+            f"Under {FEWEST_FOR_A_VARIANCE} policies have had the outcome, which is too few to show how much it varies."
+        )
     if contest.undecided == "same_prices":
         return "Once each is rebalanced they make the same predictions, so a factor turns one into the other."
     needed = f"The paired test gives {fmt.p_is(contest.deviance.p)}, and a winner needs under {contest.alpha:.2g}."

@@ -8,31 +8,31 @@ from drift_tasks.assessment.result import Result
 from drift_tasks.reporting.wording import formats as fmt
 
 _LENGTH = 40
-_POOLS = ("(rare", "(other")  # how the label of a pool of levels starts, in this format and the first
+_POOLS = ("(rare", "(other")  # how the label of a pool of categories starts, in this format and the first
 
 
 @dataclass(frozen=True)
 class Names:
-    levels: dict[str, list[str]]  # of each feature
+    labels: dict[str, list[str]]  # of each feature
 
     @classmethod
     def among(cls, segments: Iterable[tuple[str, str]]) -> Self:
-        levels: dict[str, list[str]] = {}
-        for feature, level in segments:
-            levels.setdefault(feature, []).append(level)
-        return cls(levels)
+        labels: dict[str, list[str]] = {}
+        for feature, label in segments:
+            labels.setdefault(feature, []).append(label)
+        return cls(labels)
 
     def feature(self, name: str | None) -> str:
-        return fmt.name(name or "", _LENGTH, among=self.levels)
+        return fmt.name(name or "", _LENGTH, among=self.labels)
 
-    def level(self, feature: str | None, label: str | None) -> str:
-        return fmt.name(label or "", _LENGTH, among=self.levels.get(feature or "", ()))
+    def bin(self, feature: str | None, label: str | None) -> str:
+        return fmt.name(label or "", _LENGTH, among=self.labels.get(feature or "", ()))
 
     def segment(self, feature: str | None, label: str | None, *, in_prose: bool = False) -> str:
         """region “North”, or in prose, the region segment “North”."""
-        name, level = self.feature(feature), self.level(feature, label)
-        quoted = f"{f'the {name} segment' if in_prose else name} “{level}”"
-        return quoted + (", a pool of levels too rare to show alone" if is_pool(label) and in_prose else "")
+        name, shown = self.feature(feature), self.bin(feature, label)
+        quoted = f"{f'the {name} segment' if in_prose else name} “{shown}”"
+        return quoted + (", a pool of categories too rare to show alone" if is_pool(label) and in_prose else "")
 
 
 def of(result: Result) -> Names:
@@ -48,4 +48,4 @@ def pools(labels: Iterable[str | None]) -> str | None:
     pool = next(filter(is_pool, labels), None)
     if not pool:
         return None
-    return f"A label such as “{fmt.name(pool, _LENGTH)}” stands for levels too rare to show alone, pooled by name."
+    return f"A label such as “{fmt.name(pool, _LENGTH)}” stands for categories too rare to show alone, pooled by name."

@@ -23,8 +23,8 @@ def subject(finding: Finding, result: Result) -> str:
         case Kind.SEGMENT:
             return named.segment(finding.feature, finding.segment)
         case Kind.POCKET:
-            first = f"{one} {named.level(finding.feature, finding.segment)}"
-            return f"{first} with {other} {named.level(finding.other_feature, finding.other_segment)}"
+            first = f"{one} {named.bin(finding.feature, finding.segment)}"
+            return f"{first} with {other} {named.bin(finding.other_feature, finding.other_segment)}"
         case Kind.SLOPE:
             return f"the {'slope' if finding.form == 'line' else 'curve'} of {one}"
         case Kind.INTERACTION:

@@ -8,9 +8,9 @@ import numpy as np
 
 from drift_tasks.development.days import DayRanges, day_number
 from drift_tasks.periods import Span
+from drift_tasks.sources.policy_keys import by_policy
 from drift_tasks.sources.table import Table
 from drift_tasks.sources.tallies import Ledger, tally
-from drift_tasks.sources.units import by_policy
 from drift_tasks.sources.values import NO_DAY, NO_KEY
 from drift_tasks.sources.window import Reconciliation, Tally
 from drift_tasks.stats.arrays import Flags, Floats, Integers

@@ -23,9 +23,9 @@ from drift_tasks.sources.extras import extra_needs, with_extras
 from drift_tasks.sources.life.columns import with_life
 from drift_tasks.sources.loads.known import with_faults
 from drift_tasks.sources.loads.tables import Covered, TableChecks
+from drift_tasks.sources.policy_keys import number_policies
 from drift_tasks.sources.stacked import part_of
 from drift_tasks.sources.table import NoRows, Table, read_feature
-from drift_tasks.sources.units import number_policies
 from drift_tasks.sources.window import Outcomes, Reconciliation, Window, WindowInfo
 from drift_tasks.stats.arrays import Floats, Integers
 from drift_tasks.stats.folds import folds_of_policies
@@ -38,18 +38,18 @@ class PoliciesAndClaims:
 
     def __init__(
         self,
-        layout: TableNeeds,
+        needs: TableNeeds,
         policies: dict[str, Table],
         claims: Table,
         periods: dict[str, Span],
         as_at: date,
         amounts: Table | None = None,
     ) -> None:
-        self._layout, self._policies, spec = layout, dict(policies), layout.spec
-        self._claims = read_claims(claims, layout.policy_id, as_at, layout.reads_amount_of_claims)
+        self._needs, self._policies, spec = needs, dict(policies), needs.spec
+        self._claims = read_claims(claims, needs.policy_id, as_at, needs.reads_amount_of_claims)
         self._as_at, self._notes = as_at, []
-        self._checks = TableChecks(layout, self._claims, as_at)
-        valued = self._checks.loaded_to if layout.development else as_at
+        self._checks = TableChecks(needs, self._claims, as_at)
+        valued = self._checks.loaded_to if needs.development else as_at
         if (as_at - valued).days > _USUAL_LOAD_DELAY_DAYS:
             self._notes.append(f"Reports stop on {valued}, before the as-at date, so claims are developed from then.")
         if amounts:
@@ -61,17 +61,17 @@ class PoliciesAndClaims:
         self._earned = {role: self._earn(policies[role], period) for role, period in periods.items()}
         self._attached = {role: self._attach(earned) for role, earned in self._earned.items()}
         self._development = None
-        if layout.development:
+        if needs.development:
             links = [
                 Link(policies[role], attached.claim, self._earned[role].cover.row[attached.piece])
                 for role, attached in self._attached.items()
             ]
-            since = layout.history_start(periods, as_at)
-            self._development = BookDevelopment(spec, layout.development, self._claims, links, valued, since)
+            since = needs.history_start(periods, as_at)
+            self._development = BookDevelopment(spec, needs.development, self._claims, links, valued, since)
             self._notes += self._development.notes
 
     def window(self, role: str) -> Window:
-        spec, table, earned = self._layout.spec, self._policies[role], self._earned[role]
+        spec, table, earned = self._needs.spec, self._policies[role], self._earned[role]
         period, development = earned.cover.period, self._development
         notes = self._notes + [self._misread_end()] * earned.misread_end
         if not spec.traits.per_claim:
@@ -82,7 +82,7 @@ class PoliciesAndClaims:
             outcomes, rows, spans = self._unlabelled_rows(role)
             notes.append(f"There is no claim with an amount in {period}, so its features are those of its policies.")
         if extra_needs(spec):
-            term_years = year_fraction(*written_dates(table, self._layout.end_date, rows))
+            term_years = year_fraction(*written_dates(table, self._needs.end_date, rows))
             outcomes = with_extras(
                 outcomes, spec, table, rows, outcomes.exposure if spec.traits.per_claim else term_years
             )
@@ -122,8 +122,8 @@ class PoliciesAndClaims:
         return self._checks.faults(own, next(others, None), self._claims)
 
     def _earn(self, table: Table, period: Span) -> Earned:
-        layout = self._layout
-        earned = earn(table, period, layout.policy_id, layout.predicted, layout.end_date)
+        needs = self._needs
+        earned = earn(table, period, needs.policy_id, needs.predicted, needs.end_date)
         self._check_tolerance(earned.reconciliation, earned.faults, period, earned.misread_end)
         for each in period.periods:
             opens, closes = (each.start - period.start).days, (each.end - period.start).days
@@ -132,22 +132,22 @@ class PoliciesAndClaims:
         return earned
 
     def _attach(self, earned: Earned) -> Attached:
-        attached = attach(self._claims, earned.cover, self._layout.spec)
+        attached = attach(self._claims, earned.cover, self._needs.spec)
         self._check_tolerance(attached.reconciliation, attached.faults, earned.cover.period, earned.misread_end)
         return attached
 
     def _check_tolerance(self, lines: Reconciliation, faults: dict[str, int], period: Span, misread_end: bool) -> None:
         faulty, received = sum(faults.values()), lines.received.rows
-        if faulty > self._layout.tolerance * received:
+        if faulty > self._needs.tolerance * received:
             kinds = "; ".join(f"{label.lower()}: {count:,}" for label, count in faults.items() if count)
             mend = self._misread_end() if misread_end else "Mend the data or the query, or raise source.tolerance."
             raise InputError(
                 f"{faulty:,} of the {received:,} {lines.table.lower()} of {period} are faulty ({kinds}). "
-                f"That is {faulty / received:.1%}, and the tolerance is {100 * self._layout.tolerance:g}%. {mend}"
+                f"That is {faulty / received:.1%}, and the tolerance is {100 * self._needs.tolerance:g}%. {mend}"
             )
 
     def _misread_end(self) -> str:
-        if self._layout.end_date == "exclusive":
+        if self._needs.end_date == "exclusive":
             return "Most renewals leave a gap of one day, so end_date is probably inclusive."
         return "Most renewals overlap by one day, so end_date is probably exclusive."
 
@@ -159,14 +159,16 @@ class PoliciesAndClaims:
             return np.bincount(attached.piece, values, len(cover.row)).astype(np.float64, copy=False)
 
         amount = None if self._claims.amount is None else self._claims.amount[attached.claim]
-        unit = None if len(cover.keys) == len(cover.row) else cover.policy
+        policy = None if len(cover.keys) == len(cover.row) else cover.policy
         rate = self._rates(table, cover, by_term(amount))
         outcomes = Outcomes(
-            by_term(amount), cover.exposure, rate, unit, fold=folds_of_policies(cover.keys)[cover.policy]
+            by_term(amount), cover.exposure, rate, policy, fold=folds_of_policies(cover.keys)[cover.policy]
         )
         if amount is not None:
-            excess = self._excess(amount)
-            outcomes = replace(outcomes, claim_count=by_term(None), excess=None if excess is None else by_term(excess))
+            above_cap = self._above_cap(amount)
+            outcomes = replace(
+                outcomes, claim_count=by_term(None), above_cap=None if above_cap is None else by_term(above_cap)
+            )
         return outcomes, cover.row, cover.spans
 
     def _claim_rows(self, role: str) -> tuple[Outcomes, Integers, DayRanges]:
@@ -174,15 +176,15 @@ class PoliciesAndClaims:
         amount, days = cast(Floats, claims.amount)[attached.claim], claims.accident[attached.claim]
         order = np.lexsort((amount, days, attached.piece))
         amount, days, piece = amount[order], days[order], attached.piece[order]
-        rows, unit = cover.row[piece], number_policies(cover.policy[piece])
+        rows, policy = cover.row[piece], number_policies(cover.policy[piece])
         rate = self._predictions(self._policies[role], rows)
         return (
             Outcomes(
                 amount,
                 np.ones(len(rows)),
                 rate,
-                unit,
-                excess=self._excess(amount),
+                policy,
+                above_cap=self._above_cap(amount),
                 fold=folds_of_policies(cover.keys)[cover.policy[piece]],
             ),
             rows,
@@ -197,20 +199,20 @@ class PoliciesAndClaims:
 
     def _rates(self, table: Table, cover: Cover, actual: Floats) -> Floats:
         """A total is for the whole term as it was written."""
-        layout, declared = self._layout, self._layout.spec.predicted_is or "rate"
-        term_years = year_fraction(*written_dates(table, layout.end_date, cover.row))
+        needs, declared = self._needs, self._needs.spec.predicted_is or "rate"
+        term_years = year_fraction(*written_dates(table, needs.end_date, cover.row))
         rate = self._predictions(table, cover.row)
         if declared == "total":
             rate /= term_years
         outcomes = Outcomes(actual, cover.exposure, rate)
-        checks.check_prediction_units(outcomes, term_years, declared, layout.predicted, table.name)
+        checks.check_prediction_units(outcomes, term_years, declared, needs.predicted, table.name)
         return rate
 
     def _predictions(self, table: Table, rows: Integers) -> Floats:
-        predicted = table.read(self._layout.predicted, "numeric", rows)
-        checks.check_predictions(predicted, self._layout.predicted, table, rows)
+        predicted = table.read(self._needs.predicted, "numeric", rows)
+        checks.check_predictions(predicted, self._needs.predicted, table, rows)
         return predicted
 
-    def _excess(self, amount: Floats) -> Floats | None:
-        large_losses = self._layout.spec.large_losses
+    def _above_cap(self, amount: Floats) -> Floats | None:
+        large_losses = self._needs.spec.large_losses
         return np.maximum(amount - large_losses.cap, 0) if large_losses else None

@@ -12,7 +12,7 @@ from drift_tasks.development.days import day_number
 from drift_tasks.periods import Period, Span
 from drift_tasks.stats.arrays import Floats, Integers
 
-ANNUAL_TERM_DAYS = 365
+ANNUAL_TERM_DAYS = 365  # the usual term, where the rows do not say when they were written
 
 
 @dataclass(frozen=True)
@@ -47,18 +47,6 @@ class Timing:
         return np.array([np.mean(by_period)]) if self.part is None else np.take(by_period, self.part)
 
 
-def restate(
-    predicted: Floats, written: Integers, recalibrations: Sequence[Recalibration], *, odds: bool = False
-) -> Floats:
-    """What the model in force would predict for terms written on these days, counted from 1970.
-
-    >>> change = Recalibration(written_from="1970-04-01", factor=1.2)
-    >>> restate(np.array([0.1, 0.12]), np.array([0, 100]), [change]).round(3)
-    array([0.12, 0.12])
-    """
-    return restated(predicted, Timing(written), recalibrations, [], odds=odds)
-
-
 def restated(
     predicted: Floats,
     timing: Timing,
@@ -67,7 +55,12 @@ def restated(
     *,
     odds: bool,
 ) -> Floats:
-    """Stored prediction × the product of the factors ÷ the part of that product which it already holds."""
+    """Stored prediction × the product of the factors ÷ the part of that product which it already holds.
+
+    >>> change, written = Recalibration(written_from="1970-04-01", factor=1.2), Timing(np.array([0, 100]))
+    >>> restated(np.array([0.1, 0.12]), written, [change], [], odds=False).round(3)
+    array([0.12, 0.12])
+    """
     in_force = prod(change.factor for change in (*at_renewal, *at_once))
     lacking = in_force / multiple_held(timing, at_renewal, at_once)
     if odds:

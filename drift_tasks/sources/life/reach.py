@@ -122,9 +122,7 @@ def _levels(spec: ModelSpec, windows: list[Window], groups: list[_Groups]) -> tu
 
 def _bins(name: str, pairs: list[tuple[Window, _Groups]]) -> Integers:
     columns = [(window.feature(name), each.rows) for window, each in pairs]
-    named = [
-        Categories(column.codes[rows], column.levels) for column, rows in columns if isinstance(column, Categories)
-    ]
+    named = [Categories(column.codes[rows], column.names) for column, rows in columns if isinstance(column, Categories)]
     if named:
         return joined(named).codes + 1
     values = np.concatenate([np.asarray(column)[rows] for column, rows in columns])

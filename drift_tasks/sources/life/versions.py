@@ -9,14 +9,14 @@ import numpy as np
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.errors import InputError, Private, Setting
 from drift_tasks.sources.life.columns import version_column
-from drift_tasks.sources.table import NoRows, levels_in_use
+from drift_tasks.sources.policy_keys import number_policies
+from drift_tasks.sources.table import NoRows, categories_in_use
 from drift_tasks.sources.tallies import Ledger
-from drift_tasks.sources.units import number_policies
 from drift_tasks.sources.values import label
 from drift_tasks.sources.window import Outcomes, Window
 from drift_tasks.stats.arrays import Categories, Flags, Floats, Integers
 from drift_tasks.stats.binning import MISSING, Bins
-from drift_tasks.stats.policies import Policies
+from drift_tasks.stats.policies import Policies, counted_claims
 
 _STRAY_SHARE = 0.005  # a version with less of the window is a test or a slip, not the one in force
 _LATEST_DAYS = 30  # the terms written last show which version is in force
@@ -30,7 +30,7 @@ def needs_choosing(spec: ModelSpec) -> bool:
 
 def scored_by(versions: Categories, version: str) -> Flags:
     """Version names match as categories do: in any letter case, and 2 as 2.0."""
-    same = [level.casefold() == label(version).casefold() for level in versions.levels]
+    same = [category.casefold() == label(version).casefold() for category in versions.names]
     return np.array([*same, False]).take(versions.codes)
 
 
@@ -75,7 +75,7 @@ def of_version(spec: ModelSpec, window: Window) -> Window:
             Setting("version"),
             " to one that it holds, or leave that out to judge the one in force.",
         )
-    policies = Policies.of(everyone.actual, everyone.exposure, everyone.unit, has_ids=spec.has_policy_ids)
+    policies = Policies.of(everyone.actual, everyone.exposure, everyone.policy, has_ids=spec.has_policy_ids)
     facts: dict[str, Any] = {
         "version": spec.version,
         "versions": _shares(_without_thin(versions, policies), everyone.exposure),
@@ -85,10 +85,10 @@ def of_version(spec: ModelSpec, window: Window) -> Window:
 
     rows = np.flatnonzero(own)
     outcomes = replace(everyone, **{name: _taken(column, rows) for name, column in vars(everyone).items()})
-    if outcomes.unit is not None:
-        outcomes = replace(outcomes, unit=number_policies(outcomes.unit))
+    if outcomes.policy is not None:
+        outcomes = replace(outcomes, policy=number_policies(outcomes.policy))
     ledger = Ledger(
-        "Model versions", "Rows in use", everyone.exposure, everyone.actual, np.ones(len(own), bool), everyone.unit
+        "Model versions", "Rows in use", everyone.exposure, everyone.actual, np.ones(len(own), bool), everyone.policy
     )
     ledger.leave_out("No version is given", versions.codes < 0)
     ledger.leave_out("Scored by another version", ~own)
@@ -112,15 +112,10 @@ def of_version(spec: ModelSpec, window: Window) -> Window:
 
 def is_too_thin(spec: ModelSpec, window: Window) -> bool:
     """To serve as a reference."""
-    rows, family = window.outcomes(), spec.traits
-    total, exposure = np.nansum(rows.actual), rows.exposure[~np.isnan(rows.actual)].sum()
-    if family.is_binary:
-        claims = min(total, exposure - total)
-    elif family.is_compound:
-        claims = np.count_nonzero(rows.actual > 0) if rows.claim_count is None else rows.claim_count.sum()
-    else:
-        claims = exposure if family.per_claim else total
-    return bool(claims < spec.thresholds.min_claims)
+    rows = window.outcomes()
+    labelled = np.flatnonzero(~np.isnan(rows.actual))
+    columns = (_taken(column, labelled) for column in (rows.actual, rows.exposure, rows.policy, rows.claim_count))
+    return counted_claims(spec.traits, *columns) < spec.thresholds.min_claims
 
 
 def too_few_of_version(spec: ModelSpec, window: Window) -> bool:
@@ -137,8 +132,8 @@ def _versions(window: Window) -> Categories:
 
 def _shares(versions: Categories, weights: Floats) -> dict[str, float]:
     """The largest first."""
-    totals = np.bincount(versions.codes + 1, weights, len(versions.levels) + 1) / weights.sum()
-    named = {name: round(float(total), 9) for name, total in zip([MISSING, *versions.levels], totals, strict=True)}
+    totals = np.bincount(versions.codes + 1, weights, len(versions.names) + 1) / weights.sum()
+    named = {name: round(float(total), 9) for name, total in zip([MISSING, *versions.names], totals, strict=True)}
     present = sorted(filter(named.get, named), key=lambda name: -named[name])
     if len(present) > _MOST_VERSIONS:
         raise InputError(
@@ -150,9 +145,9 @@ def _shares(versions: Categories, weights: Floats) -> dict[str, float]:
 
 def _without_thin(versions: Categories, policies: Policies) -> Categories:
     """A version that scored only a few policies is counted with the largest."""
-    bins = Bins(labels=[*versions.levels, MISSING], levels=versions.levels)
+    bins = Bins(labels=[*versions.names, MISSING], levels=versions.names)
     codes = bins.without_thin(bins.codes(versions), policies).astype(np.int32)
-    return Categories(np.where(codes == len(versions.levels), -1, codes), versions.levels)
+    return Categories(np.where(codes == len(versions.names), -1, codes), versions.names)
 
 
 def _by_name(name: str) -> list[str]:
@@ -168,5 +163,5 @@ def _reported_share(rows: Outcomes) -> float:
 
 def _taken(column: Any, rows: Integers) -> Any:
     if isinstance(column, Categories):
-        return levels_in_use(Categories(column.codes[rows], column.levels))
+        return categories_in_use(Categories(column.codes[rows], column.names))
     return None if column is None else column[rows]

@@ -5,12 +5,13 @@ import numpy as np
 from drift_tasks.decision.load_faults import MATERIAL_SHARE, LoadFault
 from drift_tasks.development.valuations import Valuations
 from drift_tasks.sources.loads.gaps import Gap
-from drift_tasks.sources.loads.hashing import groups, mixed
 from drift_tasks.sources.loads.holes import Events, as_faults, find_holes
 from drift_tasks.sources.loads.rhythm import WEEK, at_year_end
+from drift_tasks.sources.loads.row_groups import groups
 from drift_tasks.sources.loads.runs import runs_without
 from drift_tasks.sources.loads.stops import LONGEST_CLOSURE
 from drift_tasks.stats.arrays import Flags, Floats, Integers
+from drift_tasks.stats.hashing import mixed
 
 _VARIED = 0.5  # the least share of distinct values among amounts that are not from a scale of fixed benefits
 _PLACEHOLDER = 0.25  # of the mean of the other amounts. A standard reserve or an agreed sum is nearer to it.

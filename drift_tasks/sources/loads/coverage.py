@@ -13,7 +13,7 @@ from drift_tasks.stats.arrays import Floats, Integers
 
 _LEAST_UNCOVERED = 0.1  # of the period. Missing rows do not bias A/E, so a week's closure in a quarter is let through.
 _LONGEST_PAUSE = 9  # days: a week and its weekends
-_MONTH = 30.4
+_MONTH = 30.4  # days, on average
 _BUSY_DATE = 0.25  # of the busiest date's rows
 _ON_ONE_DATE = 0.5  # the share of rows on their month's commonest date, from which rows are counted by month
 

@@ -9,15 +9,15 @@ import numpy as np
 from drift_tasks.decision.load_faults import MATERIAL_SHARE, LoadFault
 from drift_tasks.development.days import DayRanges
 from drift_tasks.sources.loads.gaps import REAL_FALL, is_nearly_empty
-from drift_tasks.sources.loads.hashing import glance
 from drift_tasks.sources.loads.holes import Events, Hole, as_faults, find_holes, is_seasonal
 from drift_tasks.sources.loads.rhythm import by_day
+from drift_tasks.sources.loads.row_groups import glance
 from drift_tasks.stats.arrays import Categories, FeatureValues, Flags, Floats, Integers
 from drift_tasks.stats.binning import MISSING
 from drift_tasks.stats.parallel import parallel_map
 from drift_tasks.stats.policies import Policies
 
-_GLANCE_ROWS = 8192
+_GLANCE_ROWS = 8192  # enough to see a segment of one row in a hundred
 _MOST_CODES = 30  # a numeric feature with no more values than this may be a code for a region or a channel
 _FEWEST_TO_TIME = 10  # claims, from which a segment's speed of reporting is judged
 
@@ -70,7 +70,7 @@ class Segment:
             return np.isnan(values) if self.value is None else values == self.value
         if self.value is None:
             return values.codes < 0
-        codes = [code for code, level in enumerate(values.levels) if level.casefold() == self.label.casefold()]
+        codes = [code for code, category in enumerate(values.names) if category.casefold() == self.label.casefold()]
         return np.isin(values.codes, codes)
 
 
@@ -101,15 +101,15 @@ def _others_were_reported(hole: Hole, reports: Floats | None) -> bool:
 
 def _suspects(load: Load, name: str, rows: Integers) -> Iterator[Segment]:
     """Segments with under half of their share of the claims, or with a hole if they follow the book's calendar."""
-    levels, of_rows, of_events = numbered_levels(load.feature(name), rows, load.event_row)
-    if not levels:
+    categories, of_rows, of_events = numbered_levels(load.feature(name), rows, load.event_row)
+    if not categories:
         return
-    due = np.bincount(of_rows, load.expected[rows], len(levels)) / (load.expected[rows].sum() or 1)
-    share = np.bincount(of_events, load.events.count, len(levels)) / load.events.count.sum()
-    for code in np.flatnonzero(np.maximum(due, share)[: len(levels)] > MATERIAL_SHARE / 2):
+    due = np.bincount(of_rows, load.expected[rows], len(categories)) / (load.expected[rows].sum() or 1)
+    share = np.bincount(of_events, load.events.count, len(categories)) / load.events.count.sum()
+    for code in np.flatnonzero(np.maximum(due, share)[: len(categories)] > MATERIAL_SHARE / 2):
         is_short = share[code] < due[code] / 2
         if is_short or (load.spans and find_holes(load.events.only(np.flatnonzero(of_events == code)), load.shape)):
-            yield Segment(name, levels[code])
+            yield Segment(name, categories[code])
 
 
 def numbered_levels(
@@ -117,7 +117,7 @@ def numbered_levels(
 ) -> tuple[list[str | float | None], Integers, Integers]:
     """A feature's segments, if it has any, and the number of each of the `glanced` rows and of the other `rows`."""
     if isinstance(values, Categories):
-        return [None, *values.levels], values.codes.take(glanced) + 1, values.codes.take(rows) + 1
+        return [None, *values.names], values.codes.take(glanced) + 1, values.codes.take(rows) + 1
     seen = values.take(glanced)
     codes = np.unique(seen[~np.isnan(seen)])
     if len(codes) > _MOST_CODES:

@@ -13,7 +13,7 @@ from drift_tasks.stats.arrays import Floats
 REAL_FALL = 0.4  # of the usual count: a lockdown or a holiday
 _STRAYS = 0.02  # of the usual count: what a hole leaves
 CONVINCING = 10.0  # the log-likelihood ratio that an empty stretch reaches with 27 claims expected
-_MOST_GAPS = 12
+_MOST_GAPS = 12  # one a month for a year; it only bounds the search
 
 
 @dataclass(frozen=True)

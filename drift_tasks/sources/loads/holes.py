@@ -23,7 +23,7 @@ from drift_tasks.stats.arrays import Flags, Floats, Integers
 
 _LATE_DAYS = 366  # after the window, up to which reports are followed
 _HOLIDAY_DAYS = 2  # working days in a row, as at Easter
-_MONTH, _YEAR = 31, 365.25
+_MONTH, _YEAR = 31, 365.25  # days: the longest month, and the average year
 _SOME_LEFT = 0.02  # of the usual count: a quiet season leaves more than this, and a join that fails every year less
 
 

@@ -13,7 +13,7 @@ from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.load_faults import MATERIAL_SHARE, FaultKind, LoadFault
 from drift_tasks.sources.loads.feeds import Segment, numbered_levels
 from drift_tasks.sources.loads.gaps import is_nearly_empty
-from drift_tasks.sources.loads.hashing import glance
+from drift_tasks.sources.loads.row_groups import glance
 from drift_tasks.sources.loads.runs import runs_without
 from drift_tasks.sources.window import Window
 from drift_tasks.stats.arrays import Flags, Floats, Integers
@@ -64,7 +64,7 @@ def _faults(window: Window, spec: ModelSpec) -> Iterator[LoadFault]:
     def material(kind: FaultKind, mix: _Mix, excess: Floats) -> Iterator[LoadFault]:
         for among, where in _places(window, spec, mix):
             size = excess[among].sum() / claims.sum()
-            if size > MATERIAL_SHARE and Policies(outcomes.unit).enough(mix.rows[among]):
+            if size > MATERIAL_SHARE and Policies(outcomes.policy).enough(mix.rows[among]):
                 yield LoadFault.model_validate({"kind": kind, "size": round(size, 3), **where})
 
     if np.mean(claims > 0) < _MOSTLY:  # or else rows are totals by group, or claims

@@ -6,12 +6,13 @@ import numpy as np
 
 from drift_tasks.decision.load_faults import MATERIAL_SHARE, LoadFault
 from drift_tasks.development.days import to_date
-from drift_tasks.sources.loads.hashing import groups, mixed
 from drift_tasks.sources.loads.rhythm import by_day, storm_weights
+from drift_tasks.sources.loads.row_groups import groups
 from drift_tasks.stats.arrays import Flags, Floats, Integers
+from drift_tasks.stats.hashing import mixed
 
-_Z = 4.0
-_FEWEST_COPIES = 10
+_Z = 4.0  # standard errors, which chance passes about once in 30,000 windows
+_FEWEST_COPIES = 10  # fewer could be coincidence, and are too few for a normal test
 _MOST_LOADS = 4  # more claims than this from one policy on one day are an event, such as hail on a fleet
 _NEARLY_ALL = 0.45  # copies among claims: a half if all come in pairs, which no book's accidents do
 _USUAL_MARGIN = 0.25  # by which the share of accidents with several claims moves with the season and with age

@@ -12,14 +12,15 @@ from scipy.special import gammaln, xlogy
 
 from drift_tasks.decision.load_faults import MATERIAL_SHARE, LoadFault
 from drift_tasks.sources.loads.gaps import CONVINCING, is_nearly_empty
-from drift_tasks.sources.loads.hashing import Hashes, groups, mixed, plain, scattered
+from drift_tasks.sources.loads.row_groups import groups, plain, scattered
 from drift_tasks.stats.arrays import FeatureValues, Floats, Integers
+from drift_tasks.stats.hashing import Hashes, mixed
 
 _ENOUGH_ROWS, _ENOUGH_CLAIMS = 30_000, 4_000  # a larger window is sampled down to these
 _FRAILTY = 3.0  # like rows share risks that the model cannot see, so they agree up to this much more often than chance
 _TELLING_CHANCE = 0.2  # a row whose match is likelier than this is no evidence
-_Z = 4.0
-_FEWEST_COPIES = 10
+_Z = 4.0  # standard errors, which chance passes about once in 30,000 windows
+_FEWEST_COPIES = 10  # fewer could be coincidence, and are too few for a normal test
 _FEWEST_GROUPS = 30  # whose sizes all share a factor by chance once in 2^30
 
 

@@ -3,9 +3,10 @@
 import numpy as np
 
 from drift_tasks.decision.load_faults import MATERIAL_SHARE, LoadFault
-from drift_tasks.sources.loads.hashing import groups, mixed
+from drift_tasks.sources.loads.row_groups import groups
 from drift_tasks.sources.loads.runs import runs_without
 from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.hashing import mixed
 
 _ENOUGH_TERMS = 50_000  # a larger window is sampled down to these, by content, so that copies stay together
 

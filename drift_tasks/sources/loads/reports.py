@@ -14,13 +14,13 @@ from drift_tasks.stats.arrays import Flags, Floats, Integers
 _LOCAL_DAYS = 9 * WEEK  # the span of the running level: it follows a season, and passes over a hole of a month
 _TELLING_WEEK = 0.2  # of the best-reported week's expected claims: a week with fewer says little of the level
 _PROMPT_DAYS = 4  # a batch, or a backlog that is keyed at once, arrives within a long weekend
-_PROMPT_SHARE = 2 / 3
+_PROMPT_SHARE = 2 / 3  # of the shortfall: if this much comes at once, the reports were only held back
 _CATCH_UP_MULTIPLE, _CATCH_UP_DAYS = 3, (14, 28)  # a backlog takes three times the closure, within these limits
 _CAUGHT_UP = 0.45  # of the shortfall; less than all of it, because holidays also have fewer accidents
 _CATCH_UP_Z = 3.0  # how far the backlog must lie below a full catch-up
 _HOLIDAY_DAYS, _HOLIDAY_Z = 3, 4.5  # a gap this short is nearly always a holiday, so it needs more proof
 _MEASURED = 0.1  # the part of its accidents in which a delay must still be visible
-_REFITS = 3
+_REFITS = 3  # rounds of fitting accidents and delays in turn
 _MISSED_BATCH = 1.5  # cycles of silence
 _POOLED_GAPS, _POOLED_Z = 3, 3.5  # so many short gaps, each of which could be a holiday, are also tested together
 

@@ -3,14 +3,14 @@
 import numpy as np
 
 from drift_tasks.development.days import first_day, month_of
-from drift_tasks.sources.loads.hashing import mixed
 from drift_tasks.stats.arrays import Flags, Floats, Integers
+from drift_tasks.stats.hashing import mixed
 
-WEEK = 7
+WEEK = 7  # days
 _ON_ONE_DATE = 0.9  # the share of rows on their month's commonest date, from which dates only name the month
 _FEWEST_TO_TELL = 5  # rows a month
 _LUMP_MULTIPLE = 4  # of an average day's reports: more than a Monday's, which hold a weekend's
-_FEWEST_DAYS = 14
+_FEWEST_DAYS = 14  # two of each weekday, to tell a quiet one from a hole
 _STORM_MULTIPLE, _STORM_Z = 1.5, 3.0  # a storm day passes this multiple of the usual count by this many deviations
 _YEAR_END = (12, 6)  # the last days of December and the first of January, when many offices are shut
 

@@ -20,6 +20,7 @@ from drift_tasks.sources.loads.repeated_rows import ScoredRows, repeated_rows
 from drift_tasks.sources.loads.rhythm import by_day, is_dated_by_month
 from drift_tasks.sources.window import Outcomes, Window
 from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.distribution import is_the_commoner
 
 Other = Callable[[], Window | None]  # another window of the book, built only if it is needed to explain a gap
 
@@ -48,7 +49,7 @@ def _faults(window: Window, spec: ModelSpec, other: Other, is_earliest: bool, as
     for of_failures in () if family.per_claim else _outcomes_to_count(rows, spec):
         faults += _holes(window, spec, other, of_failures)
     faults += repeated_rows(
-        ScoredRows(rows.actual, rows.exposure, rows.predicted, rows.unit, _days(window)),
+        ScoredRows(rows.actual, rows.exposure, rows.predicted, rows.policy, _days(window)),
         window.feature,
         spec.features,
         has_amounts=family.has_amounts,
@@ -86,7 +87,7 @@ def _rows_by_day(window: Window) -> Floats | None:
 
 def _outcomes_to_count(rows: Outcomes, spec: ModelSpec) -> tuple[bool, ...]:
     """Whether to count failures. A lost feed of lapses makes a retention model's every row a success."""
-    mostly_succeeds = spec.traits.is_binary and np.average(rows.predicted, weights=rows.exposure) > 0.5
+    mostly_succeeds = spec.traits.is_binary and is_the_commoner(rows.predicted, rows.exposure)
     return (False, True) if mostly_succeeds else (False,)
 
 
@@ -115,8 +116,8 @@ def _load(window: Window, spec: ModelSpec, of_failures: bool) -> Load:
         count = np.minimum(actual[event_row], np.ceil(2 * expected[event_row]))
     if days is None:
         events = Events(0, count, np.zeros(len(count), int))
-        return Load(expected, window.feature, rows.unit, None, 1, events, event_row)
+        return Load(expected, window.feature, rows.policy, None, 1, events, event_row)
     first, end = (day_number(period.start), day_number(period.end)) if period else (days.min(), days.max() + 1)
     day = days - first
     events = Events(int(first), count, day[event_row])
-    return Load(expected, window.feature, rows.unit, DayRanges(day, day + 1), int(end - first), events, event_row)
+    return Load(expected, window.feature, rows.policy, DayRanges(day, day + 1), int(end - first), events, event_row)

@@ -13,47 +13,44 @@ import numpy as np
 from scipy.special import logit
 
 from drift_tasks.decision.load_faults import LoadFault
-from drift_tasks.sources.loads.hashing import glance
-from drift_tasks.stats.arrays import Categories, FeatureValues, Flags, Floats, Integers
+from drift_tasks.sources.loads.row_groups import glance
+from drift_tasks.stats.arrays import Categories, FeatureValues, Flags, Floats, Integers, take
 from drift_tasks.stats.policies import Policies
 
-_FEWEST_ROWS = 500
-_GLANCE_ROWS = 3000
+_FEWEST_ROWS = 500  # fewer cannot fit an effect for each bin of several features
+_GLANCE_ROWS = 3000  # for a first look, which only decides whether all the rows are fitted
 _GLANCE_MARGIN = 0.5  # of each limit
 _DEFAULTED_SHARE, _DEFAULTED_MULTIPLE = 0.2, 4  # of the exposure at one prediction, and of the reference's share
 _PATCH_SHARE = 0.03  # is enough, where the model used to tell those risks apart
-_ALL_BUT = 0.99
+_ALL_BUT = 0.99  # of the exposure: one prediction for the whole book, but for strays
 _FEWEST_TIED = 30  # rows: one large policy is no tie
 _LEAST_VARIANCE = 0.12**2  # of log predictions: a smaller change than 12% could not hide a drift
 _VARIANCE_MULTIPLE = 2.5  # by which the spread among like risks must change; a real change of mix stays within it
 _LARGEST_FACTOR = 2.0  # of a recalibration that may be earning through
-_MOST_FEATURES = 12
+_MOST_FEATURES = 12  # bounds the cost; a tariff's main factors are seldom more
 _CUTS = np.array([0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.98])  # quantiles of a numeric feature
-_MOST_LEVELS = 40  # of a categorical one; the rarer ones share an effect
-_SWEEPS = 6
+_MOST_CATEGORIES = 40  # of a categorical one; the rarer ones share an effect
+_SWEEPS = 6  # rounds of backfitting over the features
 _SHARED_BIN = 0.25  # a bin is compared if the reference has at least this part of the monitor's share of it
-_NOISE_MULTIPLE = 4.0
+_NOISE_MULTIPLE = 4.0  # of the fits' own variance, so a change must be twice their error
 
 Bins = tuple[Integers, Integers]  # each row's bin of one feature, in either window
 
 
 @dataclass(frozen=True)
-class Scores:
+class ScoredRisks:
     predicted: Floats
     exposure: Floats
     feature: Callable[[str], FeatureValues]
     policy: Integers | None = None
 
     def only(self, rows: Integers) -> Self:
-        def feature(name: str) -> FeatureValues:
-            values = self.feature(name)
-            return Categories(values.codes[rows], values.levels) if isinstance(values, Categories) else values[rows]
-
-        policy = None if self.policy is None else self.policy[rows]
-        return type(self)(self.predicted[rows], self.exposure[rows], feature, policy)
+        return type(self)(self.predicted[rows], self.exposure[rows], lambda name: take(self.feature(name), rows))
 
 
-def changed_scores(before: Scores, after: Scores, features: Sequence[str], *, is_binary: bool) -> list[LoadFault]:
+def changed_scores(
+    before: ScoredRisks, after: ScoredRisks, features: Sequence[str], *, is_binary: bool
+) -> list[LoadFault]:
     """A fault of `after`, since the reference is what says how the model scores."""
     if max(len(before.predicted), len(after.predicted)) > _GLANCE_ROWS:
         glanced = (side.only(glance(len(side.predicted), _GLANCE_ROWS)) for side in (before, after))
@@ -63,7 +60,7 @@ def changed_scores(before: Scores, after: Scores, features: Sequence[str], *, is
 
 
 def _changes(
-    before: Scores, after: Scores, features: Sequence[str], is_binary: bool, margin: float
+    before: ScoredRisks, after: ScoredRisks, features: Sequence[str], is_binary: bool, margin: float
 ) -> Iterator[LoadFault]:
     rows = min(len(before.predicted), len(after.predicted))
     (then, _), (now, is_tied) = _largest_tie(before), _largest_tie(after)
@@ -117,7 +114,7 @@ class _Fit:
     @classmethod
     def of(cls, scores: Floats, bins: list[Integers]) -> Self:
         residual = scores - scores.mean()
-        counts = [np.bincount(codes, minlength=_MOST_LEVELS + 2) for codes in bins]
+        counts = [np.bincount(codes, minlength=_MOST_CATEGORIES + 2) for codes in bins]
         effects = [np.zeros(len(count)) for count in counts]
         for _ in range(_SWEEPS):
             for codes, count, effect in zip(bins, counts, effects, strict=True):
@@ -141,7 +138,7 @@ class _Fit:
         return self.variance(slice(None)) * self.parameters / len(self.residual)
 
 
-def _largest_tie(side: Scores) -> tuple[float, Flags]:
+def _largest_tie(side: ScoredRisks) -> tuple[float, Flags]:
     """The most exposure at one prediction, as a share, and its rows."""
     # Rounding keeps the ties of rates worked out from totals.
     tie = np.unique(side.predicted.astype(np.float32), return_inverse=True)[1]
@@ -153,7 +150,7 @@ def _largest_tie(side: Scores) -> tuple[float, Flags]:
     return max(float(shares.max()), 1 / len(tie)), is_tied
 
 
-def _stands_alone(side: Scores, is_tied: Flags, margin: float) -> bool:
+def _stands_alone(side: ScoredRisks, is_tied: Flags, margin: float) -> bool:
     """Whether the tie is neither a floor, nor a ceiling, nor one of the many that rounding makes."""
     rest = side.only(np.flatnonzero(~is_tied))
     if not rest.predicted.min(initial=np.inf) < side.predicted[is_tied][0] < rest.predicted.max(initial=0):
@@ -162,7 +159,7 @@ def _stands_alone(side: Scores, is_tied: Flags, margin: float) -> bool:
     return bool(side.exposure[is_tied].sum() > margin * _DEFAULTED_MULTIPLE * next_largest)
 
 
-def _telling_bins(before: Scores, after: Scores, scores: list[Floats], features: Sequence[str]) -> list[Bins]:
+def _telling_bins(before: ScoredRisks, after: ScoredRisks, scores: list[Floats], features: Sequence[str]) -> list[Bins]:
     """The bins of the features that explain the most of either window's scores."""
     best: list[tuple[float, Bins]] = []
     centred = [side - side.mean() for side in scores]
@@ -179,12 +176,11 @@ def _explained(centred: Floats, codes: Integers) -> float:
 
 def _bins(before: FeatureValues, after: FeatureValues) -> Bins:
     if isinstance(before, Categories) and isinstance(after, Categories):
-        counts = np.bincount(before.codes + 1, minlength=len(before.levels) + 1)[1:]
-        commonest = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
-        code = {before.levels[level]: place + 2 for place, level in enumerate(commonest)}
+        counts = np.bincount(before.codes + 1, minlength=len(before.names) + 1)[1:]
+        commonest = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
+        code = {before.names[at]: place + 2 for place, at in enumerate(commonest)}
         one, other = (
-            np.array([*(code.get(level, 1) for level in side.levels), 0], np.uint8)[side.codes]
-            for side in (before, after)
+            np.array([*(code.get(name, 1) for name in side.names), 0], np.uint8)[side.codes] for side in (before, after)
         )
         return one, other
     values = cast(tuple[Floats, Floats], (before, after))
@@ -199,6 +195,6 @@ def _in_shared_bins(bins: list[Bins], side: int) -> Flags:
     """The rows of one window whose bins are all well known in the other. New risks say nothing of the scoring."""
     shared = np.ones(len(bins[0][side]), bool)
     for codes in bins:
-        mine, theirs = (np.bincount(codes[s], minlength=_MOST_LEVELS + 2) / len(codes[s]) for s in (side, 1 - side))
+        mine, theirs = (np.bincount(codes[s], minlength=_MOST_CATEGORIES + 2) / len(codes[s]) for s in (side, 1 - side))
         shared &= (theirs >= _SHARED_BIN * mine)[codes[side]]
     return shared

@@ -10,8 +10,8 @@ from drift_tasks.sources.loads.rhythm import by_day, is_dated_by_month
 from drift_tasks.stats.arrays import Floats, Integers
 
 LONGEST_CLOSURE = 16  # days: two weeks and their weekends
-_LONG_WEEKEND = 4
-_MONTH = 31
+_LONG_WEEKEND = 4  # days, as at Easter: a silence no longer than this is no stop
+_MONTH = 31  # days, in the longest
 _SPAN = 28  # days, over which the rates before and after a stop are compared
 
 

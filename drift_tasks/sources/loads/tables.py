@@ -8,6 +8,7 @@ import numpy as np
 
 from drift_tasks.config.development import Development
 from drift_tasks.decision.load_faults import LoadFault
+from drift_tasks.development.adjustment import seasonal_factors
 from drift_tasks.development.days import DayRanges, day_number, month_of, months_at_close, to_date
 from drift_tasks.development.estimation import estimate_patterns
 from drift_tasks.development.history import ClaimHistory
@@ -111,10 +112,8 @@ class TableChecks:
         claims, piece = claims.only(piece >= 0), piece[piece >= 0]
         day, report = claims.accident - first, claims.report - first
         events = Events(first, np.ones(len(piece)), day, report, claims.policy, self._loaded - first)
-        season: Floats | float = 1.0
-        if spec.seasonal_factors and spec.traits.per_year:
-            monthly = np.repeat(spec.seasonal_factors, 12 // len(spec.seasonal_factors))
-            season = monthly[month_of(first + np.arange(days)) % 12]
+        by_month = seasonal_factors(spec, month_of(first + np.arange(days))) if spec.traits.per_year else None
+        season: Floats | float = 1.0 if by_month is None else by_month
         feature = partial(read_feature, table, spec, rows=cover.row)
         spans = DayRanges(cover.start, cover.end)
         since = self._history.report[self._history.report >= first]

@@ -21,29 +21,29 @@ class Resampler:
 
     def __init__(self, sample: Sample) -> None:
         rows = len(sample.actual)
-        self._unit = None if sample.unit is None else (np.cumsum(np.bincount(sample.unit) > 0) - 1)[sample.unit]
-        self.units = rows if self._unit is None else int(self._unit.max()) + 1
+        self._policy = None if sample.policy is None else (np.cumsum(np.bincount(sample.policy) > 0) - 1)[sample.policy]
+        self.policies = rows if self._policy is None else int(self._policy.max()) + 1
         # Neighbours with no claims matter only through their total exposure, so they form one step of the curve.
         has_claims = sample.by_tie(sample.actual) > 0
         steps = sample.first_rows(np.flatnonzero(np.append(True, has_claims[1:] | has_claims[:-1])))
         self._steps = len(steps)
         self._blocks = [_block(sample, steps, slice(at, min(at + _BLOCK, rows))) for at in range(0, rows, _BLOCK)]
-        self.batch = max(min(_BATCH, _MOST_COUNTS // self.units, _MOST_STEPS // len(steps)), 1)
+        self.batch = max(min(_BATCH, _MOST_COUNTS // self.policies, _MOST_STEPS // len(steps)), 1)
 
     def totals(self, generator: np.random.BitGenerator, resamples: int) -> tuple[Floats, Floats]:
         """Actual and exposure: a row for each resample, and a column for each step in rising order of prediction."""
-        counts = draw_counts(generator, self.units, resamples)
+        counts = draw_counts(generator, self.policies, resamples)
         totals = np.zeros((2, resamples, self._steps))
         for span, reached, adder in self._blocks:
-            drawn = counts[span] if self._unit is None else counts.take(self._unit[span], axis=0)
+            drawn = counts[span] if self._policy is None else counts.take(self._policy[span], axis=0)
             totals[:, :, reached] += (adder @ drawn.astype(np.float32)).reshape(2, -1, resamples).mT
         return totals[0], totals[1]
 
 
-def draw_counts(generator: np.random.BitGenerator, units: int, resamples: int) -> NDArray[np.uint8]:
+def draw_counts(generator: np.random.BitGenerator, policies: int, resamples: int) -> NDArray[np.uint8]:
     """Inverts the Poisson distribution on 16 random bits a count."""
-    counts = np.zeros((units, resamples), np.uint8)
-    for start in range(0, units, _BLOCK):
+    counts = np.zeros((policies, resamples), np.uint8)
+    for start in range(0, policies, _BLOCK):
         block = counts[start : start + _BLOCK].ravel()
         bits = generator.random_raw(len(block) // 4 + 1).view(np.uint16)[: len(block)]
         for cut in _POISSON_CUTS:

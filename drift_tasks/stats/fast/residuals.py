@@ -10,9 +10,9 @@ from drift_tasks.stats.sample import Sample
 def squared_residuals(sample: Sample, codes: Integers, ratio: Floats) -> Floats:
     """Σ (actual − the bin's `ratio` × balanced)² over each bin's policies, whose rows in it are added up first."""
     count = len(ratio)
-    if sample.unit is not None:
+    if sample.policy is not None:
         residual = sample.actual - ratio.take(codes) * sample.balanced
-        by_policy = coo_array((residual, (sample.unit, codes)), (sample.unit.max() + 1, count)).tocsr()
+        by_policy = coo_array((residual, (sample.policy, codes)), (sample.policy.max() + 1, count)).tocsr()
         return by_policy.power(2).sum(axis=0)
     # Multiplied out, two of the three terms need only the rows with claims.
     claims = sample.claim_rows

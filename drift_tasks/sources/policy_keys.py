@@ -1,4 +1,4 @@
-"""Rows of one policy count as one unit."""
+"""Numbers the policies, so that the rows of each count as one."""
 
 import numpy as np
 

@@ -1,29 +1,14 @@
 """Groups and samples of rows."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from drift_tasks.stats.arrays import Categories, FeatureValues, Integers
-
-Hashes = NDArray[np.uint64]
-
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio, whose multiples scatter evenly
-_HALF = np.uint64(32)
-
-
-def mixed(*columns: np.ndarray) -> Hashes:
-    """A number for each row, which two rows share only if they agree in every column."""
-    hashes = np.ones(len(columns[0]), np.uint64)
-    for column in columns:
-        hashes ^= column.view(np.uint64) if column.dtype.itemsize == 8 else column.astype(np.int64).view(np.uint64)
-        hashes ^= hashes >> _HALF
-        hashes *= _GOLDEN
-    return hashes
+from drift_tasks.stats.hashing import GOLDEN, Hashes
 
 
 def scattered(values: np.ndarray) -> Hashes:
     """Evenly spread numbers to sample by, in one pass over a column of 64-bit values."""
-    return values.view(np.uint64) * _GOLDEN
+    return values.view(np.uint64) * GOLDEN
 
 
 def groups(hashes: Hashes) -> tuple[Integers, Integers]:

@@ -11,7 +11,7 @@ from drift_tasks.sources.scored import scored_needs
 from drift_tasks.sources.supply import Supply
 from drift_tasks.sources.table import NoRows
 
-_TRIAL_ROWS = 1000
+_ROWS_TRIED = 1000
 
 
 def check_source(model: ModelConfig, period: Period, as_at: date) -> list[str]:
@@ -19,17 +19,17 @@ def check_source(model: ModelConfig, period: Period, as_at: date) -> list[str]:
     supply = Supply(model, as_at)
     warehouse, dates = supply.warehouse, supply.dates(period)
     if model.source.query:
-        trials = {"query": (scored_needs(model), dates)}
+        probes = {"query": (scored_needs(model), dates)}
     else:
-        layout = supply.layout
-        history = supply.history_dates(layout.history_start({"monitor": period}, as_at))
-        trials = {"policies": (layout.policy_needs, dates), "claims": (layout.claim_needs, history)}
-        trials["amounts"] = (AMOUNT_NEEDS, history)
+        table_needs = supply.table_needs
+        history = supply.history_dates(table_needs.history_start({"monitor": period}, as_at))
+        probes = {"policies": (table_needs.policy_needs, dates), "claims": (table_needs.claim_needs, history)}
+        probes["amounts"] = (AMOUNT_NEEDS, history)
     confirmed = []
     for key, query in supply.queries.items():
-        needs, bound = trials[key]
+        needs, bound = probes[key]
         # A connection each, since a result that is left half read may block the next query.
-        with warehouse, warehouse.table(query, bound, needs, query.name, limit=_TRIAL_ROWS) as table:
+        with warehouse, warehouse.table(query, bound, needs, query.name, limit=_ROWS_TRIED) as table:
             if not table.rows:
                 raise NoRows(f"{query.name} returns no rows for {period}. Check its dates and the period.")
             if key == "amounts":
