@@ -43,6 +43,7 @@ class Entry(Frozen):
     allowances: dict[str, Any] | None = None  # the settings that can explain an error away; None if not recorded
     known_to: date | None = None  # where its claims stop before the as-at date
     rows: int = 0
+    found_faults: bool = False  # in the load of its period
 
     # These change after the seal, and `precedence.settle` works them out.
     sign_offs: list[SignOff] = []  # oldest first, with those carried over from other runs
@@ -80,6 +81,7 @@ class Entry(Frozen):
             thresholds=result.thresholds.model_dump(),
             allowances=_allowances(inputs.configuration),
             known_to=window.known_to,
+            found_faults=bool(window.faults),
             rows=result.facts["monitor"].rows,
         )
 

@@ -62,6 +62,8 @@ def _settle_period(runs: list[Entry], signed: SignOffs) -> list[Entry]:
         run = made.model_copy(update={"sign_offs": sorted(sign_offs, key=lambda each: each.at)})
         chosen = run.sign_off in signed.get(run.run_id, []) and _has_the_last_word(run, held)
         reason = None if chosen else _reason_to_set_aside(run, held)
+        if not (reason or chosen) and counted and _predates_a_fault(run, counted[-1]):
+            reason = "older_claims"
         if reason:
             aside.append(run.model_copy(update={"set_aside": reason}))
         else:
@@ -76,6 +78,11 @@ def _settle_period(runs: list[Entry], signed: SignOffs) -> list[Entry]:
 
 def _decided_something(run: Entry) -> bool:
     return run.in_force != "NO_VERDICT" or run.escalate or run.is_signed
+
+
+def _predates_a_fault(run: Entry, latest: Entry) -> bool:
+    """Going back to before faulty claims were loaded does not mend them."""
+    return latest.found_faults and (run.known_to or run.as_at) < (latest.known_to or latest.as_at)
 
 
 def _has_the_last_word(run: Entry, held: Entry | None) -> bool:

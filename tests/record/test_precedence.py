@@ -58,6 +58,13 @@ def test_claims_are_as_old_as_their_load_whatever_the_as_at_date():
     assert counting(quarter("REFIT", as_at=LATER, known_to=EARLIER), quarter()) == 1
 
 
+def test_older_claims_do_not_hide_a_fault_in_the_load():
+    faulty = {"verdict": "NO_VERDICT", "found_faults": True, "as_at": LATER}
+    assert counting(quarter(**faulty), quarter(as_at=EARLIER)) == 0
+    assert counting(quarter(**faulty), quarter(as_at=LATER)) == 1
+    assert counting(quarter(**faulty, known_to=EARLIER), quarter(as_at=EARLIER)) == 1  # as at the day the load stopped
+
+
 def test_a_weaker_run_may_still_raise_the_alarm():
     assert counting(quarter("RECALIBRATE"), quarter("REFIT", features=["age"])) == 1
 
