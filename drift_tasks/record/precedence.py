@@ -54,14 +54,14 @@ def _settle_period(runs: list[Entry], signed: SignOffs) -> list[Entry]:
     counted: list[Entry] = []
     aside: list[Entry] = []
     for made in runs:
-        # An unsigned NO_VERDICT does not bind its reruns to its settings, since changing them may be the mend.
+        # A NO_VERDICT that nobody had to act on sets no bar for its reruns, but leaves an earlier bar standing.
         held = next((each for each in reversed(counted) if _decided_something(each)), None)
         sign_offs = [each for other in runs if other.digest == made.digest for each in signed.get(other.run_id, [])]
         if held and _override_still_applies(held, made):
             sign_offs += [each for each in held.sign_offs if each not in sign_offs]
         run = made.model_copy(update={"sign_offs": sorted(sign_offs, key=lambda each: each.at)})
         chosen = run.sign_off in signed.get(run.run_id, []) and _has_the_last_word(run, held)
-        reason = None if chosen else _reason_to_set_aside(run, counted[-1] if counted else None, held)
+        reason = None if chosen else _reason_to_set_aside(run, held)
         if not (reason or chosen) and counted and _predates_a_fault(run, counted[-1]):
             reason = "older_claims"
         if reason:
@@ -77,7 +77,7 @@ def _settle_period(runs: list[Entry], signed: SignOffs) -> list[Entry]:
 
 
 def _decided_something(run: Entry) -> bool:
-    return run.in_force != "NO_VERDICT" or run.is_signed
+    return run.in_force != "NO_VERDICT" or run.escalate or run.is_signed
 
 
 def _predates_a_fault(run: Entry, latest: Entry) -> bool:
@@ -92,8 +92,7 @@ def _has_the_last_word(run: Entry, held: Entry | None) -> bool:
     return not (held and held.is_signed and held.sign_off and held.sign_off.at > run.sign_off.at)
 
 
-def _reason_to_set_aside(run: Entry, current: Entry | None, held: Entry | None) -> Reason | None:
-    """`current` counts so far, and `held` is the latest run to count that decided something."""
+def _reason_to_set_aside(run: Entry, held: Entry | None) -> Reason | None:
     if run.reference_overridden:
         return "trial_reference"
     if held is None:

@@ -74,10 +74,9 @@ def test_an_action_cannot_be_closed_in_small_steps():
     assert counting(quarter(), quarter("NO_VERDICT", as_at=LATER), quarter("RECALIBRATE", as_at=EARLIER)) == 1
 
 
-def test_other_settings_may_mend_a_no_verdict_but_older_claims_only_hide_it():
-    assert counting(quarter("NO_VERDICT"), quarter(limits={"min_claims": 5})) == 1
-    assert counting(quarter("NO_VERDICT"), quarter(as_at=EARLIER)) == 0
-    assert counting(quarter("NO_VERDICT"), quarter(as_at=EARLIER, decision="accept")) == 1
+def test_an_earlier_date_mends_a_load_that_stopped_but_does_not_hide_a_disaster():
+    assert counting(quarter("NO_VERDICT"), quarter(as_at=EARLIER)) == 1
+    assert counting(quarter("NO_VERDICT", escalate=True), quarter(as_at=EARLIER)) == 0
 
 
 @pytest.mark.parametrize("reason", WEAKER)
