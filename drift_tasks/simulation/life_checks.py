@@ -5,12 +5,11 @@ from math import prod
 
 from numpy.random import Generator
 
-from drift_tasks.assessment.result import Result
 from drift_tasks.simulation import worlds
 from drift_tasks.simulation.books import Book
 from drift_tasks.simulation.checks import Aim, Answer, Check
 from drift_tasks.simulation.drifts import old_misfit
-from drift_tasks.simulation.lives import Team
+from drift_tasks.simulation.lives import Look, Team
 from drift_tasks.stats.arrays import Floats
 
 QUARTERS = 12
@@ -49,11 +48,11 @@ def trend_checks(book: Book, claims: float) -> dict[str, Check]:
     seasons = [model * _SEASONS[(quarter - 1) % 4] for quarter in range(QUARTERS + 1)]
     broken = [model] * 2 + [worlds.to_the_power(book, 0.6)] * 7
 
-    def runs(rates: list[Floats], rng: Generator, *, rolling: bool = False) -> Iterable[Result]:
+    def runs(rates: list[Floats], rng: Generator, *, rolling: bool = False) -> Iterable[Look]:
         return Team(plain, claims, rng, rolling=rolling).monitor(rates[:1], rates[1:])
 
     def alarm(rates: list[Floats], *, rolling: bool = False) -> Callable[[Generator], bool]:
-        return lambda rng: any(run.trend.alarm for run in runs(rates, rng, rolling=rolling))
+        return lambda rng: any(run.trend_alarm for run in runs(rates, rng, rolling=rolling))
 
     return {
         "healthy: any alarm in 12 quarters": Check(alarm([model] * 13), at_most=0.05),
@@ -89,10 +88,10 @@ def _level(book: Book, claims: float, level: float, *, by: int) -> Check:
     def run(rng: Generator) -> Answers:
         truth = old_misfit(book, rng)
         results = Team(book, claims, rng).monitor([truth], [truth * level] * by)
-        fix = next((result.recalibration for result in results if result.verdict == "RECALIBRATE"), None)
+        fix = next((result.level for result in results if result.level), None)
         if not fix:
             return {caught: False, error: None, covered: None}
-        return {caught: True, error: abs(fix.factor - level), covered: fix.low <= level <= fix.high}
+        return {caught: True, error: abs(fix.factor - level), covered: fix.factor_low <= level <= fix.factor_high}
 
     return Check(run, aims={caught: Aim(at_least=0.9), error: Aim(at_most=0.05), covered: Aim(at_least=0.9)})
 

@@ -8,10 +8,16 @@ import numpy as np
 from numpy.random import Generator
 
 from drift_tasks.assessment.assessor import Assessor
+from drift_tasks.assessment.past import past_of
 from drift_tasks.assessment.result import Result
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.spec import Recalibration
+from drift_tasks.decision.judgement import judge
+from drift_tasks.decision.level import PooledLevel
 from drift_tasks.decision.life import Life
+from drift_tasks.decision.memory import Memory, Verdict
+from drift_tasks.decision.pooling import pooling
+from drift_tasks.decision.trend import trend
 from drift_tasks.development.days import day_number
 from drift_tasks.periods import Period, Span
 from drift_tasks.record import series
@@ -27,6 +33,13 @@ LAST_OF_REFERENCE = Period.parse("2020Q4")
 _RUN_DAYS, _ACT_DAYS = 30, 45  # after a quarter: when it is run, and from when a factor that it asks for is written
 
 
+@dataclass(frozen=True)
+class Look:
+    verdict: Verdict
+    level: PooledLevel | None  # with RECALIBRATE
+    trend_alarm: bool | None
+
+
 @dataclass
 class Team:
     """Monitors one version of a model. With `obeys`, it applies each factor that it is asked for, at renewal."""
@@ -38,10 +51,39 @@ class Team:
     obeys: bool = False
     recalibrations: list[Recalibration] = field(default_factory=list)
 
-    def monitor(self, reference: Sequence[Floats], quarters: Sequence[Floats]) -> Iterator[Result]:
+    def monitor(self, reference: Sequence[Floats], quarters: Sequence[Floats]) -> Iterator[Look]:
         """Both give the true rates of each quarter."""
-        first = LAST_OF_REFERENCE.shifted(1 - len(reference))
-        before = _joined([self._draw(rate, first.shifted(at)) for at, rate in enumerate(reference)])
+        if self.rolling or self.obeys:
+            return self.whole_runs(reference, quarters)
+        return self.rule_alone(reference, quarters)
+
+    def rule_alone(self, reference: Sequence[Floats], quarters: Sequence[Floats]) -> Iterator[Look]:
+        """With a fixed reference and no action, the period's own statistics change nothing, so they are skipped.
+
+        A book so thin that step 0 would stop it is judged all the same.
+        """
+        spec, before = without_bootstrap(self.book.spec), self._reference(reference)
+        first = self._draw(quarters[0], LAST_OF_REFERENCE.shifted(1))
+        assessor = Assessor(spec, Windows(before, first), RunInfo(synthetic=True))
+        life = assessor.life(None)
+        open_calls: set[str] = set()
+        for number, rate in enumerate(quarters, 1):
+            now = first if number == 1 else self._draw(rate, LAST_OF_REFERENCE.shifted(number))
+            totals = assessor.earlier_totals(now, life.grid) if life else None
+            if not (life and totals):
+                yield Look("NO_VERDICT", None, None)
+                continue
+            if number > 1:
+                life = life.model_copy(update={"periods": [*life.periods, totals]})
+            past = replace(past_of(spec, now.info, Memory()), open_calls=frozenset(open_calls))
+            judged = judge(life, past, spec.thresholds)
+            level = pooling(life, judged, past).level if judged.verdict == "RECALIBRATE" else None
+            # A REFIT stays open. A RECALIBRATE is withdrawn by any other verdict.
+            open_calls = (open_calls & {"REFIT"}) | {judged.verdict}
+            yield Look(judged.verdict, level, trend(judged, len(life.periods), []).alarm)
+
+    def whole_runs(self, reference: Sequence[Floats], quarters: Sequence[Floats]) -> Iterator[Look]:
+        before = self._reference(reference)
         entries: list[Entry] = []
         life: Life | None = None
         for number, rate in enumerate(quarters, 1):
@@ -61,7 +103,12 @@ class Team:
                     Recalibration(written_from=written_from, factor=result.recalibration.to_apply)
                 )
             before = now if self.rolling else before
-            yield result
+            level = result.pooled.level if result.pooled and result.verdict == "RECALIBRATE" else None
+            yield Look(result.verdict, level, result.trend.alarm)
+
+    def _reference(self, rates: Sequence[Floats]) -> Window:
+        first = LAST_OF_REFERENCE.shifted(1 - len(rates))
+        return _joined([self._draw(rate, first.shifted(at)) for at, rate in enumerate(rates)])
 
     def _draw(self, rate: Floats, period: Period) -> Window:
         """A term keeps the score that it was written with."""

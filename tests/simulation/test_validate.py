@@ -11,6 +11,7 @@ from drift_tasks.simulation import worlds
 from drift_tasks.simulation.books import synthetic_book
 from drift_tasks.simulation.checks import Aim, Check
 from drift_tasks.simulation.life_checks import life_checks
+from drift_tasks.simulation.lives import Team
 from drift_tasks.simulation.validate import Rate, check_rows, validate
 from drift_tasks.stats.gini import gini
 from drift_tasks.stats.sample import Sample
@@ -83,6 +84,21 @@ def test_lives(name):
     rows = measure(name, life_checks(BOOK, 0)[name], 20)
     assert len(rows) > 1
     assert [row for row in rows if not meets_its_aim(row)] == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_rule_alone_gives_the_verdicts_of_whole_runs_with_either_reference(seed):
+    model = BOOK.predicted
+    quarters = [model] * 2 + [model * 1.1] * 3 + [worlds.one_region_up(BOOK)] * 3
+
+    def looks(way, rolling=False):
+        team = Team(BOOK, 1500, np.random.default_rng(seed), rolling=rolling)
+        return list(getattr(team, way)([model], quarters))
+
+    alone = looks("rule_alone")
+    assert alone == looks("whole_runs")
+    assert [look.verdict for look in alone] == [look.verdict for look in looks("whole_runs", rolling=True)]
+    assert len({look.verdict for look in alone}) > 1
 
 
 def test_a_check_cannot_pass_by_giving_no_answer():
