@@ -1,0 +1,148 @@
+"""A project that release 0.1.0 really made continues, by the changelog's steps alone."""
+
+import json
+import os
+import re
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+from typer.main import get_command
+
+from drift_tasks.cli.app import app
+from tests.config.test_reference_page import SETTINGS
+from tests.support.needs import ROOT, need, need_program
+
+pytestmark = pytest.mark.slow
+
+RELEASE = "c7edf4c"
+DEMO, STARTER = "drift-demo/drift.yaml", "mine/drift.yaml"
+WAREHOUSE_URL = "sqlite:///../drift-demo/warehouse.db"
+
+
+def edit(path, old, new):
+    text = path.read_text(encoding="utf-8")
+    assert text.count(old) == 1
+    path.write_text(text.replace(old, new), encoding="utf-8")
+
+
+def keys_within(value):
+    if isinstance(value, dict):
+        return set(value).union(*map(keys_within, value.values()))
+    return set().union(*map(keys_within, value)) if isinstance(value, list) else set()
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("release")
+    archive = subprocess.run([need_program("git"), "archive", RELEASE], cwd=ROOT, capture_output=True)
+    need(archive.returncode == 0, "the full git history")
+    subprocess.run([need_program("tar"), "x"], cwd=folder, input=archive.stdout, check=True)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def made(release, tmp_path_factory):
+    """The old demo, and the old starter with a rolling reference, after some sign-offs and a recalibration."""
+    folder = tmp_path_factory.mktemp("made")
+
+    def old(line):
+        command = [sys.executable, "-c", "from drift_tasks.cli import main; main()", *line.split()]
+        environment = os.environ | {"PYTHONPATH": str(release), "WAREHOUSE_URL": WAREHOUSE_URL}
+        ran = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+        assert ran.returncode == 0, ran.stderr
+
+    old("demo")
+    old(f"sign-off {DEMO} --model van_frequency --period 2025Q3 --by Chair")
+    old(f"sign-off {DEMO} --model renewal_lapse --period 2025Q3 --by Chair --override OK --reason Campaign")
+    old("init mine")
+    edit(folder / STARTER, "reference: 2024Q4  ", "reference: previous_period  ")
+    edit(folder / STARTER, "    source:\n", "    recalibrations: [{period: 2025Q2, factor: 1.01}]\n    source:\n")
+    old(f"backfill {STARTER} --from 2025Q1 --to 2025Q2 --as-at 2025-07-31")
+    old(f"sign-off {STARTER} --period 2025Q2 --by Chair --override REFIT --reason Prudence")
+    assert {json.loads(path.read_bytes())["format_version"] for path in folder.rglob("result.json")} == {1}
+    return folder
+
+
+@pytest.fixture
+def project(made, drift, tmp_path, monkeypatch):
+    monkeypatch.setenv("WAREHOUSE_URL", WAREHOUSE_URL)
+    return shutil.copytree(made, tmp_path, dirs_exist_ok=True)
+
+
+@pytest.fixture
+def manual(release):
+    return lambda page: (release / "docs" / page).read_text(encoding="utf-8")
+
+
+def test_the_record_opens_verifies_and_takes_a_sign_off(drift, project):
+    history = drift("history", DEMO).words
+    assert re.search(r"REFIT [\d. ]+ accepted by Chair on \S+ open action", history)
+    assert "RECALIBRATE overridden to OK by Chair" in history
+    for folder in project.glob("*/runs/[a-z]*/2025Q[23]/*"):
+        verified = drift("verify", folder)
+        assert (verified.status, "method 1" in verified.words) == (0, True), verified.out
+    [refit] = project.glob("drift-demo/runs/van_frequency/2025Q3/*")
+    assert drift("pack", refit, "--out", "pack").status == 0
+    assert "Courier" in (project / "pack" / "report.html").read_text(encoding="utf-8")
+    assert drift("sign-off", DEMO, "--model", "car_severity", "--period", "2025Q3", "--by", "Deputy").status == 0
+    assert drift("site", DEMO).status == 0
+    [page] = project.glob("drift-demo/runs/_site/car_severity/2025Q3/*/report.html")
+    assert "Deputy" in page.read_text(encoding="utf-8")
+
+
+def test_the_next_run_pools_the_old_periods_and_keeps_their_action(drift, project):
+    [result] = drift("run", STARTER, "--period", "2025Q3", "--as-at", "2025-10-31", "--json").json
+    assert (result["verdict"], result["windows"]["reference"]["period"]) == ("OK", "2025Q2")
+    assert result["pooled"]["periods"] == ["2025Q1", "2025Q2", "2025Q3"]
+    [action] = result["open_actions"]
+    assert (action["period"], action["sign_off"]["verdict"]) == ("2025Q2", "REFIT")
+
+
+def test_after_the_step_for_amounts_each_model_has_its_figures_and_documented_keys(drift, project, manual):
+    before = {path.parts[-4]: json.loads(path.read_bytes()) for path in project.glob("*/runs/*/2025Q3/*/result.json")}
+    run = ("run", DEMO, "--period", "2025Q3", "--as-at", "2025-10-31", "--json")
+    assert drift(*run, "--model", "car_severity").status == 3
+    edit(project / DEMO, "    currency: £\n", "    currency: £\n    development: {amounts: settled}\n")
+    after = {result["run"]["model"]: result for result in drift(*run).json}
+
+    rows = re.findall(r"^\| (`.*?) \| (.*)", manual("python.md").partition("## The result")[2], re.MULTILINE)
+    documented = {key: set(re.findall(r"`(\w+)", inner)) for keys, inner in rows for key in re.findall(r"`(\w+)", keys)}
+    for model, old in before.items():
+        new = after[model]
+        assert new["ae"]["ratio"] == pytest.approx(old["ae"]["ratio"])
+        for key, inner in documented.items():
+            if new[key]:  # a list of findings may now be empty
+                assert inner & keys_within(old[key]) <= keys_within(new[key]), (model, key)
+    verdicts = [after[model]["verdict"] for model in ("car_frequency", "car_severity", "van_frequency")]
+    assert verdicts == ["OK", "RECALIBRATE", "REFIT"]
+
+
+def test_the_documented_history_columns_and_query_work(drift, project, manual):
+    assert drift("history", DEMO).status == 0
+    page = manual("record.md")
+    with closing(sqlite3.connect(project / "drift-demo" / "runs" / "history.db")) as database:
+        assert database.execute(re.search(r"```sql\n(.*?)```", page, re.DOTALL)[1]).fetchall()
+        for table, described in re.findall(r"^\| `(drift_\w+)` \|(.*)", page, re.MULTILINE):
+            columns = {column[1] for column in database.execute(f"pragma table_info({table})")}
+            assert set(re.findall(r"`(\w+)`", re.sub(r"\(.*?\)", "", described))) <= columns
+
+
+def test_the_documented_options_settings_blocks_and_python_work(manual):
+    commands = get_command(app).commands
+    for name, section in re.findall(r"^## drift (\S+)\n(.*?)(?=^## |\Z)", manual("commands.md"), re.M | re.S):
+        options = {option for parameter in commands[name].params for option in parameter.opts}
+        assert set(re.findall(r"^\| `(--[\w-]+)", section, re.MULTILINE)) <= options
+    assert set(re.findall(r"^\| `([\w.]+)` \|", manual("configuration.md"), re.MULTILINE)) <= set(SETTINGS)
+
+    blocks = " ".join(re.findall(r"^\| `report\.html`, .*", manual("reading-the-pack.md"), re.MULTILINE))
+    template = (ROOT / "templates" / "report.html").read_text(encoding="utf-8")
+    assert set(re.findall(r"`(\w+)`", blocks)) <= {"style", *re.findall(r"{% block (\w+)", template)}
+
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", manual("python.md"), re.DOTALL):
+        exec(example, names)
+    assert names["result"].verdict == "RECALIBRATE"
