@@ -118,6 +118,10 @@ class Result(Decision, Evidence):
         """With RECALIBRATE, or as an interim one with REFIT. For a 0/1 outcome it multiplies the odds."""
         return self.recalibration.to_apply if self.recalibration and self.verdict in ("RECALIBRATE", "REFIT") else None
 
+    def open_action(self, verdict: Verdict) -> EarlierVerdict | None:
+        """That an earlier period called for."""
+        return next((earlier for earlier in self.open_actions if earlier.in_force == verdict), None)
+
     def to_dict(self) -> dict[str, Any]:
         document = self.model_dump(mode="json")
         for (*parents, key), kind in _ALWAYS_NESTED.items():

@@ -114,7 +114,7 @@ def _summary(
     result: Result, provenance: Mapping[str, str], sign_off: SignOff | None, set_aside: SetAside | None
 ) -> Exhibit:
     rows = [
-        *[("Data", terms.SYNTHETIC)] * result.run.synthetic,
+        *([("Data", terms.SYNTHETIC)] if result.run.synthetic else []),
         *(page_one.identity(result) | {"Model": result.run.model}).items(),
         *decision.summary_lines(result, sign_off, set_aside).items(),
         *diagnosis.paragraphs(result).items(),

@@ -39,6 +39,10 @@ class Correction(Frozen):
     def to_apply(self) -> float:
         return self.odds_factor or self.factor
 
+    @property
+    def interval_to_apply(self) -> tuple[float, float]:
+        return self.odds_low or self.low, self.odds_high or self.high
+
 
 def level(sample: Sample, *, expected_se: float = 0.0) -> Level:
     """A/E = Σ actual / Σ expected. `expected_se` is the relative error of the expected side, as from a pattern.

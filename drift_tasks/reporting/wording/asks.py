@@ -1,13 +1,13 @@
 """What a reader is asked to do, given this run and the actions that earlier ones left open."""
 
 from drift_tasks.assessment.result import Result
-from drift_tasks.decision.memory import EarlierVerdict, Verdict
+from drift_tasks.decision.memory import EarlierVerdict
 from drift_tasks.reporting.wording import blockers, reasons, remedy, watch
 from drift_tasks.reporting.wording import formats as fmt
 
 
 def action(result: Result) -> str:
-    refit, recalibration = _open(result, "REFIT"), _open(result, "RECALIBRATE")
+    refit, recalibration = result.open_action("REFIT"), result.open_action("RECALIBRATE")
     refit_due = f"The refit first called for in {refit.period} is still due." if refit else None
     if result.blockers:
         still_open = f"{fmt.capital(_factor_of(recalibration))} is still to be applied." if recalibration else None
@@ -30,7 +30,7 @@ def governance(result: Result) -> str:
         return f"{route}. This is not a clean bill of health."
     if result.verdict == "REFIT":
         return "The Model Committee decides."
-    if _open(result, "REFIT"):
+    if result.open_action("REFIT"):
         factor = "The factor goes through existing change governance." if result.verdict == "RECALIBRATE" else None
         return fmt.sentences(factor, "The refit stays open until a new version, or the Model Committee, closes it.")
     if result.verdict == "RECALIBRATE":
@@ -86,10 +86,6 @@ def _interim(result: Result) -> str | None:
     if reasons.level_is_off(result):
         return f"Until the refit is live, multiply {remedy.multiplied(result)} by {remedy.factor(result)}."
     return f"The overall level needs no action, so the interim factor of {remedy.factor(result)} is optional."
-
-
-def _open(result: Result, verdict: Verdict) -> EarlierVerdict | None:
-    return next((earlier for earlier in result.open_actions if earlier.in_force == verdict), None)
 
 
 def _factor_of(call: EarlierVerdict) -> str:

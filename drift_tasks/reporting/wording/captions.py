@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from drift_tasks.assessment.result import Result
+from drift_tasks.periods import Period
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording import names, terms, watch
 from drift_tasks.stats.policies import FEWEST_POLICIES
@@ -141,7 +142,7 @@ def development(result: Result) -> str:
     )
 
 
-def over_time(what: str, by_period: dict[str, float], show: Callable[[float], str]) -> str:
+def over_time(what: str, by_period: dict[Period, float], show: Callable[[float], str]) -> str:
     points = list(by_period.items())
     if not points:
         return f"{what} has not been measured yet."
@@ -156,7 +157,7 @@ def _pooling(drift: FeatureDrift) -> str:
     pools = set(bins.labels[len(bins.levels) : -1]) if drift.type == "categorical" else set()
     hosts = [f"“{fmt.name(label, 40, among=bins.labels)}”" for label in drift.hosts]
     return fmt.sentences(
-        "Levels too rare to show alone are pooled, in order of name."
+        "Categories too rare to show alone are pooled, in order of name."
         if any(share.label in pools for share in drift.shares)
         else None,
         f"Bins of fewer than {FEWEST_POLICIES} policies are counted with {fmt.listed(hosts)}." if hosts else None,
@@ -172,5 +173,6 @@ def _categories(heading: str, change: CategoryChange) -> str | None:
             f"{heading}: {change.count:,} {'category' if change.count == 1 else 'categories'} too rare to name{share}."
         )
     named = [f"“{fmt.name(name, 24, among=change.largest)}”" for name in change.largest[:3]]
-    named += [f"{change.count - len(named):,} more"] * (change.count > len(named))
+    if change.count > len(named):
+        named.append(f"{change.count - len(named):,} more")
     return f"{heading}: {fmt.listed(named, 4)} ({fmt.percent(change.share)} of the book)."

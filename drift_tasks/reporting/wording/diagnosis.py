@@ -148,7 +148,7 @@ def _misallocated(result: Result) -> str | None:
         return None
     if not (saving.money and money):
         return f"Across the book, a refit can mend a typical error of about {fmt.percent(saving.size)}."
-    amount = f"about {fmt.money(saving.money, result.model.currency)} {gain.period_of(money)}"
+    amount = f"about {gain.worth(saving, result)}"
     if result.model.traits.is_binary:
         return f"Across the book, the error is {amount} of premium: too high for some customers and too low for others."
     return f"Across the book, the mispricing is {amount}: some customers pay too much, and others too little."
@@ -162,7 +162,7 @@ def _money(result: Result) -> str | None:
     )
     if not (saving and saving.money and money and fix):
         return None
-    amount = f"about {fmt.money(saving.money, result.model.currency)} {gain.period_of(money)}"
+    amount = f"about {gain.worth(saving, result)}"
     too = "too little" if fix.factor > 1 else "too much"
     if result.model.traits.is_binary:
         return f"Left as it is, the forecast of premium on {terms.given(result).noun} is {amount} {too}."

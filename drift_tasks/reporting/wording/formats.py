@@ -30,7 +30,8 @@ def name(text: str, limit: int = NAME_LENGTH, among: Iterable[str] = ()) -> str:
     alike_from_end = _shared_start([each[::-1] for each in (line, *twins)])
     start = max(alike_from_start - limit // 4, limit // 3)
     end = max(len(line) - alike_from_end, alike_from_start) + limit // 4
-    return f"{line[: limit // 3]}{'…' * (start > limit // 3)}{line[start:end]}{'…' * (end < len(line))}"
+    gap_before, gap_after = "…" if start > limit // 3 else "", "…" if end < len(line) else ""
+    return f"{line[: limit // 3]}{gap_before}{line[start:end]}{gap_after}"
 
 
 def _shared_start(texts: Sequence[str]) -> int:
@@ -80,9 +81,9 @@ def money(value: float, currency: str, *, signed: bool = False) -> str:
     for least, scale, suffix in ((1e5, 1e3, "k"), (1e6, 1e6, "m"), (1e9, 1e9, "bn")):
         if rounded >= least:
             figure = significant(size / scale) + suffix
-    unit = name(currency, 8) if currency else ""
+    symbol = name(currency, 8) if currency else ""
     sign = "−" if value < 0 else "+" if signed else ""
-    return f"{sign}{unit}{' ' if unit[-1:].isalpha() else ''}{figure}"
+    return f"{sign}{symbol}{' ' if symbol[-1:].isalpha() else ''}{figure}"
 
 
 def p_value(p: float) -> str:

@@ -64,7 +64,7 @@ def money(result: Result) -> str | None:
         "mean_claim_cost": "claims at the mean cost given",
         "premium": f"premium on the {terms.tested(result).noun}" if result.model.traits.is_binary else "premium",
     }[base.basis]
-    stake = f"The sums rest on about {fmt.money(base.amount, result.model.currency)} {period_of(base)} of {what}."
+    stake = f"The sums rest on about {fmt.money(base.amount, result.model.currency)} {_period_of(base)} of {what}."
     if result.model.traits.is_binary:
         return f"{stake} They are errors of the forecast, and not profit."
     return f"{stake} What a refit corrects is overcharged to some customers and undercharged to others, not profit."
@@ -146,11 +146,17 @@ def _underpriced(result: Result) -> str | None:
 
 def _size(saving: ActionGain, result: Result) -> str:
     figure = f"{fmt.percent(saving.size)} ({fmt.percent(saving.low)} to {fmt.percent(saving.high)}"
+    amount = worth(saving, result)
+    return f"{figure}; about {amount})" if amount else f"{figure})"
+
+
+def worth(saving: ActionGain | None, result: Result) -> str | None:
+    """Such as: £1.20m a year."""
     base = result.gain and result.gain.money
-    if saving.money is None or not base:
-        return f"{figure})"
-    return f"{figure}; about {fmt.money(saving.money, result.model.currency)} {period_of(base)})"
+    if not (saving and base) or saving.money is None:
+        return None
+    return f"{fmt.money(saving.money, result.model.currency)} {_period_of(base)}"
 
 
-def period_of(base: Money) -> str:
+def _period_of(base: Money) -> str:
     return "a year" if base.per_year else "in the window"

@@ -53,9 +53,7 @@ def note(result: Result) -> str:
 
 
 def _option(verdict: Verdict, name: str, saving: ActionGain, remark: str, result: Result) -> Option:
-    base, money = result.gain and result.gain.money, None
-    if base and saving.money:
-        money = f"{fmt.money(saving.money, result.model.currency)} {gain.period_of(base)}"
+    money = gain.worth(saving, result) if saving.money else None
     interval = f"{fmt.percent(saving.low)} to {fmt.percent(saving.high)}"
     return Option(verdict, name, fmt.percent(saving.size), interval, money, remark)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from drift_tasks.assessment.result import Result
+from drift_tasks.decision.findings import Kind
 from drift_tasks.decision.memory import SignOff
 from drift_tasks.decision.set_aside import SetAside
 from drift_tasks.reporting.wording import (
@@ -66,8 +67,8 @@ def key_figures(result: Result, *, with_factor: bool = True) -> list[KeyFigure]:
         figures.append(KeyFigure(f"{fmt.capital(outcome.noun)}: actual − expected", gap, terms.when(result)))
     if with_factor and (fix := result.factor_to_apply and result.recalibration):
         label = "Interim factor" if result.verdict == "REFIT" else "Factor to apply"
-        interval = _interval(fix.odds_low or fix.low, fix.odds_high or fix.high)
-        figures.append(KeyFigure(label + " (odds)" * bool(fix.odds_factor), f"× {remedy.factor(result)}", interval))
+        label += " (odds)" if fix.odds_factor else ""
+        figures.append(KeyFigure(label, f"× {remedy.factor(result)}", _interval(*fix.interval_to_apply)))
     if result.gini and not result.blockers:
         before = f"{fmt.fixed(result.gini.reference)} in {terms.window(result, 'reference')}"
         note = before if terms.has_reference(result) else "Nothing to compare it with"
@@ -96,7 +97,7 @@ def notes(result: Result, *, with_factor: bool = True) -> dict[str, list[str]]:
     }
     said = {label: [line for line in lines if line] for label, lines in labelled.items()}
     if pools := names.pools(_segments_named(result)):
-        said["Rare levels"] = [pools]
+        said["Rare categories"] = [pools]
     for most in range(_MOST_LINES, 0, -1):
         shown = {label: _first_few(lines, most) for label, lines in said.items() if lines}
         if sum(len(line) for lines in shown.values() for line in lines) <= _MOST_LETTERS:
@@ -111,7 +112,8 @@ def subject_line(result: Result, sign_off: SignOff | None = None, set_aside: Set
     elif result.blockers and result.escalate:
         verdict += ", ESCALATED"
     about = ", ".join(filter(None, [fmt.name(result.run.model), result.windows["monitor"].period]))
-    notes = ["governance pack"] * (result.run.mode == "governance") + ["synthetic data"] * result.run.synthetic
+    notes = ["governance pack"] if result.run.mode == "governance" else []
+    notes += ["synthetic data"] if result.run.synthetic else []
     return f"[{decision.label(verdict, sign_off, set_aside)}] {about}" + (f" ({', '.join(notes)})" if notes else "")
 
 
@@ -136,7 +138,7 @@ def _known_misfit(result: Result) -> str | None:
     told = {each.subject for each in watch.watched(result)}
     named = [
         f"{names.of(result).segment(found.feature, found.segment)} ({fmt.percent(found.size or 0, signed=True)})"
-        if found.kind == "segment"
+        if found.kind == Kind.SEGMENT
         else f"the {terms.band(result)}s (typically {fmt.percent(found.size or 0)})"
         for found in result.standing
         if found.subject not in told

@@ -12,7 +12,7 @@ _ROLES = {"cause": "Likely cause", "knock_on": "Knock-on", "band": "Band", "othe
 def factor(result: Result) -> str | None:
     """What to multiply by: the odds for a 0/1 outcome, which keeps probabilities under 1, and otherwise the rates."""
     fix = result.recalibration
-    return fmt.fixed(fix.odds_factor or fix.factor) if fix else None
+    return fmt.fixed(fix.to_apply) if fix else None
 
 
 def multiplied(result: Result) -> str:
@@ -29,10 +29,7 @@ def in_detail(result: Result) -> str | None:
     fix = result.recalibration
     if not fix:
         return None
-    interval, scale = (
-        fmt.span(fix.odds_low or fix.low, fix.odds_high or fix.high),
-        "logit" if fix.odds_factor else "log",
-    )
+    interval, scale = fmt.span(*fix.interval_to_apply), "logit" if fix.odds_factor else "log"
     return (
         f"The factor on {multiplied(result)} is {factor(result)} (95% interval {interval}). "
         f"That is a change of {fmt.fixed(fix.intercept_change, 4, signed=True)} in the intercept, on the {scale} scale."
@@ -48,7 +45,7 @@ def rests_on(result: Result) -> str | None:
     if level.periods > 1:
         said.append(f"It rests on the {terms.periods(result, level.periods)} from {level.since}.")
     if fmt.fixed(level.factor) != fmt.fixed(level.ratio):
-        ae = f"{'pooled ' * (level.periods > 1)}{terms.tested_ae(result)}"
+        ae = f"pooled {terms.tested_ae(result)}" if level.periods > 1 else terms.tested_ae(result)
         if abs(level.factor - 1) < abs(level.ratio - 1):
             said.append(f"It corrects less than the {ae} shows, since part of a striking reading seldom lasts.")
         else:

@@ -54,7 +54,8 @@ def searched(result: Result) -> str | None:
     counts = []
     for shape, tests in pooled.searched.items():
         noun, _, rest = _SEARCHES.get(shape, shape).format(band=terms.band(result)).partition(" ")
-        counts += [f"{fmt.plural(tests, noun)} {rest}".strip()] * (tests > 0)
+        if tests:
+            counts.append(f"{fmt.plural(tests, noun)} {rest}".strip())
     onsets = f", each from {pooled.onsets} possible onsets" if pooled.onsets > 1 else ""
     crossed, features = [names.of(result).feature(name) for name in pooled.crossed], len(result.features)
     pairs = None

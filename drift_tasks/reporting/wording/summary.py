@@ -13,7 +13,7 @@ def headline(result: Result) -> str:
         return blockers.headline(result.blockers)
     if lead := reasons.lead(result):
         return findings.headline(lead, result)
-    if any(earlier.in_force == "REFIT" for earlier in result.open_actions):
+    if result.open_action("REFIT"):
         return "No new drift was found, but an earlier refit is still due."
     if remedy.is_pending(result):
         return "No drift was found beyond what the recorded factor will mend."

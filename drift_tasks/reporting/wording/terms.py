@@ -1,6 +1,6 @@
 """What a run's outcome, windows and verdicts are called."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.evidence import Role
@@ -27,6 +27,7 @@ class Outcome:
     rate: str
     exposure: str
     currency: str | None = None  # None for counts
+    is_probability: bool = False
 
     @property
     def total(self) -> str:
@@ -40,7 +41,7 @@ class Outcome:
     def per_unit(self, rate: float) -> str:
         if self.currency is not None:
             return self.figure(rate)
-        return f"{fmt.significant(100 * rate)}%" if self.exposure == "Cases" else fmt.significant(rate)
+        return f"{fmt.significant(100 * rate)}%" if self.is_probability else fmt.significant(rate)
 
     def heading(self, text: str) -> str:
         """For a column of totals."""
@@ -62,13 +63,15 @@ def given(result: Result) -> Outcome:
     model, family = result.model, result.model.traits
     noun = fmt.name(model.outcome, 30) if model.outcome and not family.has_amounts else family.outcomes
     rate = family.rate or ("claim frequency" if noun == "claims" else f"rate of {noun}")
-    return Outcome(noun, rate, family.exposure, model.currency if family.has_amounts else None)
+    return Outcome(noun, rate, family.exposure, model.currency if family.has_amounts else None, family.is_binary)
 
 
 def tested(result: Result) -> Outcome:
     """The outcome that the tests saw: the other one, where a 0/1 outcome is the commoner."""
     outcome = given(result)
-    return Outcome(f"non-{outcome.noun}", f"rate of non-{outcome.noun}", "Cases") if result.complement else outcome
+    if not result.complement:
+        return outcome
+    return replace(outcome, noun=f"non-{outcome.noun}", rate=f"rate of non-{outcome.noun}")
 
 
 def tested_ae(result: Result) -> str:

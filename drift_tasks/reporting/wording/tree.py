@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from drift_tasks.assessment.result import Result
-from drift_tasks.decision.findings import VERDICT_OF, Step
+from drift_tasks.decision.findings import VERDICT_OF, Kind, Step
 from drift_tasks.decision.memory import Verdict
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording import terms
@@ -72,9 +72,9 @@ def _why_it_differs(result: Result) -> str:
     reason = result.reasons[0]
     if reason.periods > 1 or (reason.against != result.windows["reference"].period and reason.against):
         return "but it sees only two windows, and not the model’s history"
-    if reason.kind == "gini_drop":
+    if reason.kind == Kind.GINI_DROP:
         return "but its two-sided test of the raw Gini misses a fall that shows once the mix is allowed for"
-    if reason.kind.step == "2b" or reason.kind == "refit_pays":
+    if reason.kind.step == "2b" or reason.kind == Kind.REFIT_PAYS:
         return "but it never looks at the rating factors"
     return "but it overlooks local misfit whenever GMCB is the larger part"
 

@@ -73,7 +73,7 @@ class PoliciesAndClaims:
     def window(self, role: str) -> Window:
         spec, table, earned = self._needs.spec, self._policies[role], self._earned[role]
         period, development = earned.cover.period, self._development
-        notes = self._notes + [self._misread_end()] * earned.misread_end
+        notes = [*self._notes, self._misread_end()] if earned.misread_end else list(self._notes)
         if not spec.traits.per_claim:
             outcomes, rows, spans = self._term_rows(role)
         elif len(self._attached[role].claim):

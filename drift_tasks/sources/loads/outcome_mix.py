@@ -19,8 +19,8 @@ from drift_tasks.sources.window import Window
 from drift_tasks.stats.arrays import Flags, Floats, Integers
 from drift_tasks.stats.policies import Policies
 
-_GLANCE_ROWS = 8192
-_MOSTLY = 0.5
+_GLANCE_ROWS = 8192  # enough to see a segment of one row in a hundred
+_MOSTLY = 0.5  # more often than not
 _LAYOUT_SHARE = 0.75  # of the claims. With more on days of their own, rows with a claim are simply dated by it.
 
 
@@ -91,10 +91,10 @@ def _places(window: Window, spec: ModelSpec, mix: _Mix) -> Iterator[tuple[Flags,
     odd, glanced = mix.rows[~mix.is_ordinary], mix.rows[glance(len(mix.rows), _GLANCE_ROWS)]
     for name in sorted(spec.features):
         values = window.feature(name)
-        levels, of_glanced, of_odd = numbered_levels(values, glanced, odd)
-        odd_rows = np.bincount(of_odd, minlength=len(levels))
-        all_rows = np.bincount(of_glanced, minlength=len(levels)) * len(mix.rows) / len(glanced)
+        categories, of_glanced, of_odd = numbered_levels(values, glanced, odd)
+        odd_rows = np.bincount(of_odd, minlength=len(categories))
+        all_rows = np.bincount(of_glanced, minlength=len(categories)) * len(mix.rows) / len(glanced)
         for code in np.flatnonzero(odd_rows > np.maximum(_MOSTLY * all_rows, MATERIAL_SHARE / 2 * len(odd))):
-            segment = Segment(name, levels[code])
+            segment = Segment(name, categories[code])
             if mix.lacks_them(among := segment.members(values)[mix.rows]):
                 yield among, {"feature": name, "segment": segment.label}

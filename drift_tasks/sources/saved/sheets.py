@@ -148,7 +148,7 @@ def _csv_header(
         header, lines = rows[position]
         # Decimal commas split rows too, but not the header, and not evenly.
         widths = Counter(len(row) for row, _ in rows[position:] if row)
-        evenness = widths[len(header)] * (len(header) > 1)
+        evenness = widths[len(header)] if len(header) > 1 else 0
         candidates.append(((named, evenness, delimiter != ","), delimiter, header, lines))
     return max(candidates)[1:]
 
