@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from drift_tasks.development.patterns import LEAST_CLAIMS
 from drift_tasks.stats.arrays import Categories, FeatureValues, Floats, Integers
 from drift_tasks.stats.policies import Policies
 from drift_tasks.stats.ranges import Numbers, edges_above
+from drift_tasks.stats.tails import critical_z
 
 _ALPHA = 0.01  # of splitting a book that needs no split, over all segments of all features
 _MATERIAL_RANK = 0.03  # how far a segment's mean rank of delay, on a scale of 0 to 1, lies from the others'
@@ -64,7 +64,7 @@ def find_slow_segments(
     if not candidates:
         return None
     z, name, segment, apart = max(candidates, key=lambda candidate: candidate[0])
-    if z < -ndtri(_ALPHA / tests / 2):
+    if z < critical_z(_ALPHA / tests / 2):
         return None
     return SlowSegments(name, lambda feature: _only(segment(feature), sorted(apart), name))
 

@@ -127,8 +127,8 @@ def large_losses(result: Result) -> Exhibit:
         for role, facts in result.facts.items()
         if (facts.excess or facts.concentration) and role in terms.roles(result)
     ]
-    excess = terms.given(result).heading("Excess")
-    columns = {"Window": TEXT, "Rows over the cap": COUNT, excess: COUNT, "Share of total": SHARE}
+    above_cap = terms.given(result).heading("Above the cap")
+    columns = {"Window": TEXT, "Rows over the cap": COUNT, above_cap: COUNT, "Share of total": SHARE}
     return Exhibit("Large losses", columns | {"Share in the largest few": SHARE, "A/E without them": RATIO}, rows)
 
 

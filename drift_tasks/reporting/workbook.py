@@ -120,7 +120,7 @@ def _summary(
         *diagnosis.paragraphs(result).items(),
         ("For the minutes", minutes.two_sentences(result)),
         ("Evidence", minutes.evidence(result)),
-        *[("Outcome tested", terms.complement_note(result))] * result.complement,
+        *([("Outcome tested", terms.complement_note(result))] if result.complement else []),
         *((node.question, node.answer) for node in tree.path(result) if node.answer),
         ("Textbook tree", tree.textbook(result)),
         *(("Watch list", line) for line in watch.lines(result)),

@@ -5,7 +5,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from drift_tasks.decision import budget
+from drift_tasks.decision import budget, findings
 from drift_tasks.reporting.constants import named_numbers
 from drift_tasks.reporting.pack import render_html
 from drift_tasks.reporting.workbook import render_workbook
@@ -73,7 +73,7 @@ def test_every_named_number_of_the_rule_is_listed_with_the_value_that_runs():
             elif own.value.replace(".", "").isdigit():
                 assert float(own.value) == value
     assert listed["decision/budget.py", "LIFE_MONTHS"].reason.startswith("over which the budget is spent")
-    assert f"SEGMENT: {budget.REFIT_SHARES['segment']}" in listed["decision/budget.py", "REFIT_SHARES"].value
+    assert f"SEGMENT: {findings.REFIT_SHARES['segment']}" in listed["decision/findings.py", "REFIT_SHARES"].value
 
 
 def test_the_constants_are_in_the_full_pack_and_every_workbook():
