@@ -21,6 +21,7 @@ import pandas as pd
 
 HERE = Path(__file__).resolve().parents[1]
 POLICIES, YEARS = 30_000, 5
+FEATURES = {"age": "numeric", "power": "numeric", "region": "categorical", "fuel": "categorical"}
 COMMANDS = {  # with the number of periods that each judges
     "`drift run`, one quarter": (["run", "drift.yaml", "--period=2025Q2"], 1),
     "`drift backfill`, eight quarters": (["backfill", "drift.yaml", "--from=2023Q4", "--to=2025Q3"], 8),
@@ -63,7 +64,7 @@ def write_book(database: Path) -> None:
 def cpu_seconds(checkout: Path, database: Path, arguments: list[str], periods: int) -> float:
     """In a new project and a new process, so that starting Python and making the history are counted."""
     source = {"url": f"sqlite:///{database}", "end_date": "exclusive"} | {name: f"{name}.sql" for name in QUERIES}
-    model = {"family": "poisson", "reference": "2023Q3", "features": ["age", "power", "region", "fuel"]}
+    model = {"family": "poisson", "reference": "2023Q3", "features": FEATURES}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for key, sql in QUERIES.items():

@@ -1,5 +1,6 @@
 """Runs the user's queries against one snapshot, and spools their rows."""
 
+import gc
 import logging
 import tempfile
 import threading
@@ -120,8 +121,28 @@ class _Fetch:
         self.names = list(self._result.keys())
 
     def batches(self, positions: list[int], limit: int | None) -> Iterator[dict[int, pa.Array]]:
-        for rows in self._result.partitions(limit or _BATCH_VALUES // len(self.names)):
-            columns = list(zip(*rows, strict=True))
-            yield {position: from_objects(columns[position]) for position in positions}
+        while True:
+            with _collector_paused():
+                batch = self._next_batch(positions, limit or _BATCH_VALUES // len(self.names))
+            if batch is None:
+                return
+            yield batch
             if limit:
                 return
+
+    def _next_batch(self, positions: list[int], rows: int) -> dict[int, pa.Array] | None:
+        columns = list(zip(*self._result.fetchmany(rows), strict=True))
+        return {position: from_objects(columns[position]) for position in positions} if columns else None
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Rows hold no cycles, yet so many new objects set off full garbage collections, which cost as much as reading."""
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
