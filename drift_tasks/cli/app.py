@@ -1,5 +1,7 @@
 """Puts the commands together."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Callable
@@ -49,6 +51,7 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    atexit.register(gc.freeze)  # or Python spends a tenth of a small run searching for garbage as it exits
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a pipe on Windows cannot carry every name
