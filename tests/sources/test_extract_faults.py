@@ -1,4 +1,5 @@
 import errno
+import gc
 import logging
 import stat
 import traceback
@@ -111,6 +112,19 @@ def test_column_types_may_change_between_batches(tmp_path, sqlite, monkeypatch):
         "code"
     )
     assert (feature.names, np.bincount(feature.codes + 1).tolist()) == (["42"], [50, 150])
+
+
+def test_reading_leaves_the_garbage_collector_as_it_was_even_after_a_fault(tmp_path, sqlite):
+    fails_midway = SQL.replace("*", "*, CASE WHEN rowid > 200 THEN json(surname) END AS parsed")
+    with pytest.raises(InputError, match="malformed JSON"):
+        run(tmp_path, sqlite, fails_midway)
+    assert gc.isenabled()
+    gc.disable()
+    try:
+        run(tmp_path, sqlite)
+        assert not gc.isenabled()
+    finally:
+        gc.enable()
 
 
 def test_a_full_disk_leaves_nothing_that_looks_whole_and_the_next_run_completes(tmp_path, sqlite, monkeypatch):
