@@ -20,6 +20,7 @@ import numpy as np
 import pandas as pd
 
 HERE = Path(__file__).resolve().parents[1]
+DRIFT = (sys.executable, "-c", "from drift_tasks.cli import main; main()")
 POLICIES, YEARS = 30_000, 5
 FEATURES = {"age": "numeric", "power": "numeric", "region": "categorical", "fuel": "categorical"}
 COMMANDS = {  # with the number of periods that each judges
@@ -71,7 +72,7 @@ def cpu_seconds(checkout: Path, database: Path, arguments: list[str], periods: i
             (folder / f"{key}.sql").write_text(sql)
         settings = {"models": {"motor": model | {"resamples": 200, "source": source}}}
         (folder / "drift.yaml").write_text(json.dumps(settings))
-        command = [Path(sys.executable).with_name("drift"), "--quiet", *arguments, "--as-at=2025-10-31"]
+        command = [*DRIFT, "--quiet", *arguments, "--as-at=2025-10-31"]
         environment = os.environ | {"PYTHONPATH": str(checkout)}
         before = os.times()
         subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, check=True)
