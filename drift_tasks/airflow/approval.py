@@ -3,7 +3,7 @@
 import hashlib
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from airflow.providers.standard.exceptions import HITLTimeoutError
 from airflow.providers.standard.operators.hitl import HITLOperator
@@ -15,9 +15,11 @@ from drift_tasks.airflow.addresses import config_with_links, report_url, run_url
 from drift_tasks.airflow.failure import noting_failure
 from drift_tasks.config.project import Config
 from drift_tasks.config.salvage import Outline
-from drift_tasks.decision.memory import SignOff
 from drift_tasks.errors import InputError
 from drift_tasks.steps.run import Run
+
+if TYPE_CHECKING:
+    from drift_tasks.decision.memory import SignOff
 
 # Each answer's decision, and the verdict that an override puts beside the pipeline's.
 ANSWERS = {
@@ -107,7 +109,7 @@ class Approval(HITLOperator):
         super().execute(context)
 
 
-def record_answer(config: Config, run: Run, answer: dict[str, Any]) -> SignOff:
+def record_answer(config: Config, run: Run, answer: dict[str, Any]) -> "SignOff":
     from drift_tasks.steps.audit import sign_off
 
     given: dict[str, Any] = answer | {"at": datetime.fromisoformat(answer["at"])}

@@ -6,11 +6,10 @@ from typing import Any, Literal
 from pydantic import model_validator
 
 from drift_tasks.decision.life import Life
+from drift_tasks.decision.verdict import Verdict
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
 from drift_tasks.stats.challenger import Duel
-
-Verdict = Literal["OK", "RECALIBRATE", "REFIT", "NO_VERDICT"]
 
 
 class Estimate(Frozen):

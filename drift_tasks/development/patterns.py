@@ -11,7 +11,7 @@ from drift_tasks.development.triangle import Triangle
 from drift_tasks.errors import InputError, Private
 from drift_tasks.sources.window import PatternPoint
 from drift_tasks.stats.arrays import Floats
-from drift_tasks.stats.binning import spelling
+from drift_tasks.stats.spelling import spelling
 
 ALL = "All claims"
 MAX_GROUPS = 50  # with a pattern each; more would have too few claims, and could not be shown

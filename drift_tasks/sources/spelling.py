@@ -7,7 +7,7 @@ import numpy as np
 
 from drift_tasks.sources.window import Window
 from drift_tasks.stats.arrays import Categories, FeatureValues
-from drift_tasks.stats.binning import spelling
+from drift_tasks.stats.spelling import spelling
 
 
 def spelt_like(window: Window, reference_categories: Callable[[str], list[str]]) -> Window:

@@ -7,13 +7,13 @@ import numpy as np
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import Categories, FeatureValues, Floats, Integers
 from drift_tasks.stats.policies import FEWEST_POLICIES, Policies, is_thin
+from drift_tasks.stats.spelling import spelling
 
 BIN_COUNT = 10  # tenths, for which the conventional limits of PSI are meant
 MISSING = "(missing)"
 
 TariffBands = list[float] | dict[str, list[str]]  # where each band of a number starts, or the categories of each group
 
-TRUTH_DIGITS = {"true": "1", "false": "0"}  # some databases have no booleans but 1 and 0
 _EXACT_BITS = 52  # of a float's fraction
 
 
@@ -93,16 +93,6 @@ class Bins(Frozen):
         if not hosts:
             return codes
         return np.array([hosts.get(code, code) for code in range(len(self.labels))], codes.dtype).take(codes)
-
-
-def spelling(category: str) -> str:
-    """What two ways of writing one category have in common.
-
-    >>> spelling("North") == spelling("NORTH"), spelling("true") == spelling("1")
-    (True, True)
-    """
-    folded = category.casefold()
-    return TRUTH_DIGITS.get(folded, folded)
 
 
 def exactly_summable(weights: Floats) -> Floats:

@@ -3,7 +3,7 @@
 from datetime import date
 
 from drift_tasks.config.spec import Mode
-from drift_tasks.decision.memory import Verdict
+from drift_tasks.decision.verdict import Verdict
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period, Span
 

@@ -51,6 +51,7 @@ def first_result(folder, model, period="2025Q3"):
 def keep_only_vans(config):
     document = YAML().load(config)
     document["models"] = {"van_frequency": document["models"]["van_frequency"]}
+    del document["prices"]
     YAML().dump(document, config)
 
 
