@@ -56,7 +56,7 @@ FAMILIES = {
         Family("poisson", "Poisson", 1, "time", "claims", None, "Exposure"),
         Family("gamma", "gamma", 2, "claims", "claims", "average claim cost", "Claims"),
         Family("tweedie", "Tweedie", DEFAULT_TWEEDIE_POWER, "time", "claims", "burning cost", "Exposure", "losses"),
-        Family("bernoulli", "Bernoulli", 1, "trials", "events", None, "Cases", "cases of the rarer outcome"),
+        Family("bernoulli", "Bernoulli", 1, "trials", "events", None, "Cases"),
     )
 }
 FAMILY_CHOICES = " or ".join(", ".join(FAMILIES).rsplit(", ", 1))

@@ -67,6 +67,7 @@ class ModelFacts(Frozen):
     seasonal_factors: list[float] | None
     recalibrations: list[Recalibration]
     seed: int
+    mean_claim_cost: float | None = None
 
     @property
     def traits(self) -> Family:
@@ -114,9 +115,14 @@ class Result(Decision, Evidence):
         return [finding for question in self.questions if question.step == self.step for finding in question.findings]
 
     @property
+    def level_is_off(self) -> bool:
+        return any(question.step == "3" and question.answer for question in self.questions)
+
+    @property
     def factor_to_apply(self) -> float | None:
-        """With RECALIBRATE, or as an interim one with REFIT. For a 0/1 outcome it multiplies the odds."""
-        return self.recalibration.to_apply if self.recalibration and self.verdict in ("RECALIBRATE", "REFIT") else None
+        """With RECALIBRATE, or as an interim one with a REFIT whose level is off too. For 0/1 it is on the odds."""
+        is_asked = self.verdict == "RECALIBRATE" or (self.verdict == "REFIT" and self.level_is_off)
+        return self.recalibration.to_apply if self.recalibration and is_asked else None
 
     def open_action(self, verdict: Verdict) -> EarlierVerdict | None:
         """That an earlier period called for."""

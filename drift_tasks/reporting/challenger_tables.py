@@ -35,7 +35,7 @@ def clear_wins(contest: Contest) -> Exhibit:
 
 
 def _tests(contest: Contest) -> Exhibit:
-    tests = {"Typical mispricing removed": contest.deviance, "Gini gained": contest.gini}
+    tests = {"Typical error removed": contest.deviance, "Gini gained": contest.gini}
     rows = [(name, each.size, each.low, each.high, each.z, each.p) for name, each in tests.items()]
     columns = {"By the challenger": TEXT, "Size": RATIO, "95% from": RATIO, "95% to": RATIO, "z": SCORE, "p": P_VALUE}
     return Exhibit("Paired tests", columns, rows)

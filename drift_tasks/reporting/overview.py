@@ -37,6 +37,7 @@ class Latest(Frozen):
     note: str | None = None
     headline: str | None = None
     mend: str | None = None
+    interim: float | None = None  # the factor that its REFIT asks for, until one is recorded
     ae: float | None = None
     trend: str | None = None
     trend_alarm: bool = False
@@ -73,6 +74,13 @@ class ModelSummary(Frozen):
         return min((each.in_force for each in (self.latest.decided, *self.open_actions)), key=_URGENCY.index)
 
     @property
+    def interim(self) -> str | None:
+        latest = self.latest
+        if not (latest and latest.interim) or latest.set_aside or latest.decided.in_force != "REFIT":
+            return None
+        return f"Until the refit is live, {decision.act_on('RECALIBRATE', latest.interim, self.on_odds).lower()}"
+
+    @property
     def sparkline(self) -> list[tuple[float, float]]:
         """Across from 0 to 1, and up from −1 to 1 about an A/E of 1."""
         errors = {period.number: ae - 1 for period, ae in self.recent_ae.items()}
@@ -95,7 +103,11 @@ class PriceSummary:
 def described(model: ModelSummary, result: Result) -> ModelSummary:
     """With the names, words and figures of its latest result."""
     level, recent = result.facts["monitor"].level, result.trend.periods[-_RECENT_PERIODS:]
+    period, allowed_for = result.windows["monitor"].period, [each.start for each in result.model.recalibrations]
+    recorded = model.recalibrated
+    is_answered = recorded and period and recorded > period.start and recorded not in allowed_for
     words = {
+        "interim": result.factor_to_apply if result.verdict == "REFIT" and not is_answered else None,
         "headline": summary.headline(result),
         "mend": asks.action(result) if result.blockers else None,
         "ae": level.ratio if level and not result.blockers else None,
@@ -158,8 +170,10 @@ def _price_summary(name: str, price: Price, models: Mapping[str, ModelSummary]) 
     )
 
 
-def _instruction(model: ModelSummary, action: EarlierVerdict) -> str:
-    return fmt.sentences(decision.act_on(action.in_force, action.factor, model.on_odds), decision.called_for(action))
+def _instruction(model: ModelSummary, action: EarlierVerdict, *, with_interim: bool = True) -> str:
+    interim = model.interim if with_interim and action.in_force == "REFIT" else None
+    act = decision.act_on(action.in_force, action.factor, model.on_odds)
+    return fmt.sentences(act, decision.called_for(action), interim)
 
 
 def _for_the_total(total: ModelSummary, parts: list[ModelSummary]) -> list[str]:
@@ -171,7 +185,7 @@ def _for_the_total(total: ModelSummary, parts: list[ModelSummary]) -> list[str]:
             why = "Its parts are corrected first, as above" if of_parts else "Its parts have been recalibrated since"
             lines.append(f"Apply no factor of its own, although {action.period} called for one. {why}.")
         else:
-            lines.append(_instruction(total, action))
+            lines.append(_instruction(total, action, with_interim=not (of_parts or corrected)))
     start = total.recalibrated
     if start and any(action.in_force == "RECALIBRATE" and action.period.start < start for action in of_parts):
         lines.append(f"It was recalibrated from {fmt.day(start)}. Take that factor off when you apply those above.")

@@ -15,7 +15,7 @@ class VerdictStyle(NamedTuple):
 
 VERDICT_STYLES: dict[Verdict, VerdictStyle] = {
     "OK": VerdictStyle("#1b6b3f", "#eaf5ee", "●"),
-    "RECALIBRATE": VerdictStyle("#955400", "#fdf3e1", "▲"),
+    "RECALIBRATE": VerdictStyle("#955400", "#fdf3e1", "◆"),
     "REFIT": VerdictStyle("#a8201a", "#fcecea", "■"),
     "NO_VERDICT": VerdictStyle("#4a4668", "#efeef5", "?"),
 }

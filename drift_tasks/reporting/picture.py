@@ -175,7 +175,7 @@ def _indicated(result: Result) -> Picture | None:
 
 
 def _reading(result: Result, *, rebalanced: bool) -> str:
-    apart = ", apart from the overall level" if rebalanced else ""
+    apart = f", {terms.REBALANCED}" if rebalanced else ""
     return f"How far the {terms.tested(result).rate} ran above (+) or below (−) expected{apart}."
 
 

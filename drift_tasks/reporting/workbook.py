@@ -118,7 +118,10 @@ def _summary(
         *(page_one.identity(result) | {"Model": result.run.model}).items(),
         *decision.summary_lines(result, sign_off, set_aside).items(),
         *diagnosis.paragraphs(result).items(),
-        ("For the minutes", minutes.two_sentences(result)),
+        (
+            "For the minutes",
+            minutes.two_sentences(result, with_action=not decision.in_force(result, sign_off, set_aside)),
+        ),
         ("Evidence", minutes.evidence(result)),
         *([("Outcome tested", terms.complement_note(result))] if result.complement else []),
         *((node.question, node.answer) for node in tree.path(result) if node.answer),

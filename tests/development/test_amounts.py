@@ -250,9 +250,7 @@ def test_a_young_window_with_nothing_to_go_on_names_the_three_mends(family):
     policies, claims, moved = book(family, claims=1000)
     result = assess_amounts(policies, as_it_stands(claims, moved), None, family=family)
     assert (result.verdict, {blocker.cause for blocker in result.blockers}) == ("NO_VERDICT", {"unknown_amounts"})
-    assert all(
-        mend in blockers.action(result.blockers) for mend in ("source.amounts", "triangle of amounts", "settled")
-    )
+    assert all(mend in blockers.action(result) for mend in ("source.amounts", "triangle of amounts", "settled"))
     assert "How far the amounts have developed is not known." in grounds.maturity(result)
     assert "% developed" not in grounds.maturity(result)
 

@@ -13,11 +13,12 @@ from drift_tasks.decision.memory import SignOff
 from drift_tasks.reporting import picture
 from drift_tasks.reporting.mail import compose_report
 from drift_tasks.reporting.pack import render_html
-from drift_tasks.reporting.wording import asks, context, diagnosis, minutes, page_one, reasons, summary, watch
+from drift_tasks.reporting.wording import asks, context, diagnosis, minutes, options, page_one, reasons, summary, watch
 from drift_tasks.reporting.wording import formats as fmt
 from tests.reporting import generated
 from tests.reporting.books import ACCEPTED, CASES, book, case, drifted, in_london, judge, left_open, with_monitor
 from tests.reporting.reading import first_page, sheets, words
+from tests.reporting.summaries import overview, summary_of
 from tests.support.needs import ROOT, real_book, slow
 
 # No page may say both.
@@ -28,6 +29,9 @@ CONTRADICTIONS = [
     (r"Approve a refit|Refit the model", r"No referral|no committee referral"),
     (r"No drift that calls for a refit|one factor for the whole book will mend", r"Approve a refit|likely cause"),
     (r"NO VERDICT", r"Leave the model|No drift|would buy"),
+    (r"whether this is seasonal", r"will mend it"),
+    (r"add no interim factor", r"Interim factor|ultiply|This factor"),
+    (r"Escalated", r"for information only"),
     (r"This withdraws", r"do not apply both|still to be applied"),
     (r"No earlier period", r"worse than in|rings are|as in 20|already there|has shifted"),
 ]
@@ -43,7 +47,9 @@ def check(result):
 
     # The statistics stand in the two sentences for the minutes, and nowhere before them.
     before, _, minuted = page.partition("For the minutes")
-    assert not re.search(r"\b[pz] [=<>]", before)
+    assert not re.search(r"\b[pz] [=<>]|MCB|PSI|rarer outcome", before)
+    assert not (result.model.traits.is_binary and "mispric" in page)
+    assert re.search(r"(action|owner.*) is to [a-z]", minuted)
     assert len(re.findall(r"\.(?: [A-Z]|$)", minutes.two_sentences(result))) <= 2
     if not result.blockers:
         assert all(term in minuted for term in ("z =", "p ", "GMCB", "LMCB"))
@@ -58,6 +64,7 @@ def check(result):
 
     check_the_lead(result, page)
     check_the_marks(result)
+    check_the_sums(result, page)
     if result.drift_kinds.covariate and (kinds := context.drift_kinds(result)):
         assert float(re.search(r"PSI of (\d+\.\d+)", kinds)[1]) >= result.thresholds.psi_moderate
     for earlier in result.open_actions:
@@ -77,6 +84,21 @@ def check_the_lead(result, page):
         assert f"{fmt.percent(abs(lead.size))} {'above' if lead.size > 0 else 'below'} expected" in page
         assert [bar.error for bar in drawn.bars if bar.marked] == pytest.approx([lead.size], abs=0.005), page
     assert len({(bar.group, bar.label) for bar in drawn.bars}) == len(drawn.bars)
+
+
+def pounds(figure, scale):
+    return float(figure.replace(",", "")) * {"": 1, "k": 1e3, "m": 1e6, "bn": 1e9}[scale]
+
+
+def check_the_sums(result, page):
+    """As a reader would: each percentage of the footnote's amount gives the sum in its row, but for rounding."""
+    amount = r"£([\d,]+(?:\.\d+)?)(k|m|bn|)"
+    sums = re.findall(rf"%\) {amount} (?:a year|in the window) (?:of s|moved|forecast|under-|over-)", page)
+    shares = re.findall(rf"([\d.]+)% of {amount} of", page.partition("What each action would buy")[2])
+    for shown, (percent, *base) in zip(sums, shares, strict=True):
+        assert pounds(*shown) == pytest.approx(float(percent) / 100 * pounds(*base), rel=0.06)
+    for option in options.table(result):
+        assert not (option.money and re.search("chance explains|No clear gain", option.remark))
 
 
 def check_the_marks(result):
@@ -142,9 +164,12 @@ def test_the_period_s_ae_stands_beside_the_pooled_one_and_the_factor_says_why_it
     assert shown["Actual / expected (A/E), 2024Q3"] == f"{actual[-1] / expected[-1]:.3f}"
     assert shown["Pooled A/E from 2023Q4"] == f"{actual.sum() / expected.sum():.3f}"
     assert 1 < float(shown["Factor to apply"][2:]) < actual.sum() / expected.sum()
-    assert re.match(
-        "It rests on the 4 quarters .* corrects less than the pooled", page_one.notes(result)["The factor"][0]
-    )
+    level = result.pooled.level
+    for gap in (0.009, 0.011):
+        pooled = result.pooled.model_copy(update={"level": level.model_copy(update={"factor": level.ratio - gap})})
+        note = page_one.notes(result.model_copy(update={"pooled": pooled}))["The factor"][0]
+        assert note.startswith("It rests on the 4 quarters")
+        assert ("corrects less than the pooled" in note) == (gap > 0.01)
 
 
 def test_an_ok_gives_the_gain_the_old_misfit_and_the_challenger_s_answer():
@@ -266,4 +291,32 @@ def test_an_ok_withdraws_a_factor_but_not_a_refit():
     both = left_open("REFIT").open_actions + left_open("RECALIBRATE", factor=1.07).open_actions
     result = case("ok").model_copy(update={"open_actions": both})
     check(result)
-    assert re.match(r"Refit the model.* This withdraws the recalibration \(× 1\.070\)", asks.action(result))
+    assert re.match(r"Refit the model.*\(× 1\.070\).* never recorded .* This withdraws it", asks.action(result))
+
+
+def test_each_sum_says_what_it_is_and_what_it_rests_on():
+    page = first_page(case("old_misfit"))
+    assert re.search(r"a year of shortfall .* a year moved between customers", page)
+    assert re.search(r"of expected claims a year, and .* of actual claims a year, at £2,400 a claim", page)
+    assert "a year of surplus" in first_page(drifted(lambda frame: 0.8, 20_000, mean_claim_cost=2400, resamples=0))
+
+
+def test_a_fall_in_the_gini_can_be_worked_out_from_the_key_figures():
+    result = case("flatter")
+    tile = page_one.key_figures(result)[-1]
+    benchmark = float(re.search(r"or (\S+) on today’s mix", tile.note)[1])
+    fall = float(re.search(r"was (\S+) lower than", first_page(result))[1])
+    assert benchmark - float(tile.value) == pytest.approx(fall, abs=0.002)
+
+
+def test_the_overview_gives_a_refit_s_interim_factor_until_one_is_recorded():
+    def to_do(name, **others):
+        return words(
+            overview([summary_of("motor", case(name), open_actions=left_open("REFIT").open_actions, **others)])
+        )
+
+    assert f"multiply every prediction by {case('refit_and_level').recalibration.factor:.3f}" in to_do(
+        "refit_and_level"
+    )
+    assert "ultiply" not in to_do("refit_and_level", recalibrated=date(2025, 12, 1))
+    assert "ultiply" not in to_do("steeper")

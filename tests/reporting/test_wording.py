@@ -23,7 +23,7 @@ from drift_tasks.reporting.wording import (
     watch,
 )
 from drift_tasks.reporting.wording import formats as fmt
-from tests.reporting.books import ACCEPTED, CASES, book, case, drifted, series
+from tests.reporting.books import ACCEPTED, CASES, book, case, drifted, judge, series
 
 OVERRIDE = SignOff(decision="override", verdict="RECALIBRATE", factor=1.06, by="Chair", at=ACCEPTED.at, reason="Why")
 
@@ -34,17 +34,17 @@ BRANCHES = [
     ("season", None, "No material drift", "review the watch list", "8.0% more. That looks seasonal"),
     ("younger", None, "No material drift", "retraining trigger calls for a review", "mix of business"),
     ("ok_but_open", None, "earlier refit is still due", "^Refit the model, as first called for in 2025Q1", "0.99"),
-    ("withdrawn", None, "No material drift", r"^Leave .* withdraws the recalibration \(× 1.070\) .* 2025Q1", "0.99"),
-    ("level", "3", r"claim frequency is \S+% above", "Multiply every prediction by 1.", "p < 0.001"),
+    ("withdrawn", None, "No material drift", r"^Leave .*1.070.* 2025Q1 was never recorded .* should not be", "0.99"),
+    ("level", "3", r"claim frequency is \S+% above", "^Multiply every prediction by 1.", "p < 0.001"),
     ("level_again", "3", "above", r"replaces the recalibration \(× 1.080\) first called for in 2025Q1", "In 2025Q3"),
     ("pooled_level", "3", "above expected over 4 quarters", r"by 1.0\d\d.$", "Over the 4 quarters from 2023Q4"),
-    ("creeping", "3", r"over \d quarters", "Multiply", r"built up from about 2024Q\d, .* all risks \(GMCB\)"),
+    ("creeping", "3", r"over \d quarters", "Multiply", r"built up from about 2024Q\d, .* all risks\."),
     ("severity", "3", "average claim cost is", "capped losses only", r"about £\S+m a year too little"),
     ("lapse", "3", "rate of lapses", "odds of lapses by 1.2", r"\d lapses against"),
     ("renewal", "3", r"non-renewals is \S+ above", "odds of renewals by 0.[78]", "rarer outcome"),
     ("flatter", "1", "ranks risks less well", "Approve a refit", "too steep.*significant and material"),
-    ("decaying", "1", "ranks risks less well", "Approve a refit", r"built up from about 202.*local \(LMCB\)"),
-    ("steeper", "2a", "too little of the difference", "is optional", "under-predicted the claim frequency of high"),
+    ("decaying", "1", "ranks risks less well", "Approve a refit", r"built up from about 202.*is local, so"),
+    ("steeper", "2a", "too little of the difference", "add no interim", "under-predicted the claim frequency of high"),
     ("slope", "2a", "under-predicts .* at low values of driver_age", "Approve a refit", "fell at high ones"),
     ("segment", "2b", "under-predicts .* region “London”", "Approve a refit", "likely cause is region “London”"),
     ("refit_and_level", "2b", "“London”", r"Until the refit is live, multiply every prediction by 1.1", "whole book"),
@@ -58,7 +58,13 @@ BRANCHES = [
     ("gross", "2c", "grossly wrong", "Approve a refit", "25% or more is gross"),
     ("thin", "0", "too few outcomes", "^Use longer periods[^.]*.$", r"2024Q3 \(the reference\) had \d+ claims"),
     ("no_claims", "0", "data look wrong", "^Check that the outcomes are complete", "had 0 claims"),
-    ("disaster", "0", "real disaster", "tell the Model Committee", "plausible range of 0.5 to 2"),
+    (
+        "disaster",
+        "0",
+        "real disaster",
+        r"Pricing\) is to check .* tell the Model Committee",
+        "plausible range of 0.5 to 2",
+    ),
     ("unlabelled", "0", "no outcomes", "Load the outcomes", "no known outcome for 2025Q3"),
     ("defaulted", "0", "collapsed to one value", "scoring ran", "75% of the book .* against (0|<0.1)% in 2024Q3"),
     ("hole", "0", "data is missing", "Load what is missing.* known_gaps", "no claims in the region segment “London”"),
@@ -126,8 +132,12 @@ def test_a_short_recalibrate_may_be_a_season_until_a_year_is_seen_or_configured(
         assert result.verdict == "RECALIBRATE"
         return asks.action(result)
 
-    assert "may be a season" in shifted()
-    assert "season" not in shifted(seasonal_factors=[1, 1, 1, 1])
+    assert re.match("First check whether this is seasonal.* If not, multiply", shifted(periods=("2025Q1", "2025Q3")))
+    assert "season" not in shifted(periods=("2025Q1", "2025Q3"), seasonal_factors=[1, 1, 1, 1])
+    assert "season" not in shifted(periods=("2024Q3", "2025Q3"))
+    both_off = judge(*(book(seed, 20_000, truth=lambda frame: 1.2) for seed in (1, 2)), resamples=0)
+    assert "seasonal" in asks.action(both_off)
+    assert "if it is not seasonal" in diagnosis.paragraphs(both_off)["What is wrong"]
     assert "season" not in shifted(periods=("2023", "2024"))
     assert "season" not in asks.action(case("pooled_level"))
     after_a_year = series(lambda step: lambda frame: 1.3 if step > 4 else 1, 5, 20_000, features={})
@@ -148,17 +158,17 @@ def test_a_segment_is_told_in_the_outcome_that_was_tested():
 
 
 FINDINGS = {
-    "gini_drop": (-0.031, "0.031 lower than in 2024Q3, allowing for the mix of business (p = 0.020)"),
-    "bands_moved": (0.08, "typically 8.0% from where they were in 2024Q3"),
-    "segment": (-0.2, "region “Wales” ran 20% below expected (40 fewer claims), apart from the overall level"),
+    "gini_drop": (-0.031, "0.031 lower than that of 2024Q3 would be on today’s mix of business (p = 0.020)"),
+    "bands_moved": (0.08, "about 8.0% from where they were in 2024Q3"),
+    "segment": (-0.2, "region “Wales” ran 20% below expected (40 fewer claims), after correcting the overall level"),
     "slope": (0.1, "rose against the model at the highest and lowest values of region, and fell at middling ones"),
     "pocket": (0.4, "region Wales with area Urban ran 40% above expected"),
     "interaction": (-0.1, "the effect of region depended on area in a way that the model misses"),
-    "spread": (0.1, "many factors added up to a move of typically 10%"),
+    "spread": (0.1, "many factors added up to a drift of about 10%"),
     "refit_pays": (0.14, "would have removed a typical mispricing of 14%"),
     "not_applied": (0.07, "factor of 1.070 is on record, but has not reached the predictions"),
-    "local_misfit": (0.07, "price bands were typically 7.0% off"),
-    "gross_misfit": (0.3, "price bands were typically 30% off"),
+    "local_misfit": (0.07, "price bands were about 7.0% off"),
+    "gross_misfit": (0.3, "price bands were about 30% off"),
     "level": (-0.06, "claim frequency ran 6.0% below expected"),
     "season": (0.08, "8.0% above expected. That looks seasonal"),
     "gini_trend": (-0.05, "has slid by 0.050 over recent periods, from about 2024Q1"),

@@ -2,7 +2,8 @@
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.memory import EarlierVerdict
-from drift_tasks.reporting.wording import blockers, reasons, remedy, watch
+from drift_tasks.periods import Span
+from drift_tasks.reporting.wording import blockers, reasons, remedy, terms, watch
 from drift_tasks.reporting.wording import formats as fmt
 
 
@@ -11,22 +12,46 @@ def action(result: Result) -> str:
     refit_due = f"The refit first called for in {refit.period} is still due." if refit else None
     if result.blockers:
         still_open = f"{fmt.capital(_factor_of(recalibration))} is still to be applied." if recalibration else None
-        return fmt.sentences(blockers.action(result.blockers), refit_due, still_open)
+        return fmt.sentences(blockers.action(result), refit_due, still_open)
     replaces = f"This factor replaces {_factor_of(recalibration)}: do not apply both." if recalibration else None
+    if recalibration and not result.factor_to_apply:
+        replaces = f"The refit takes the place of {_factor_of(recalibration)}."
     if result.verdict == "REFIT":
         ask = "Approve a refit: a change of level alone would not mend the model."
         if refit:
             ask = f"Refit the model, as first called for in {refit.period}, or override that."
         return fmt.sentences(ask, _interim(result), replaces)
     if result.verdict == "RECALIBRATE":
-        cautions = may_be_a_season(result), remedy.beyond_the_cap(result)
-        return fmt.sentences(remedy.correction(result), replaces, *cautions, refit_due)
+        ask = f"multiply {remedy.multiplied(result)} by {remedy.factor(result)}."
+        if may_be_a_season(result):
+            ask = f"First check whether this is seasonal, as a full year has not been seen. If not, {ask}"
+        return fmt.sentences(fmt.capital(ask), replaces, remedy.beyond_the_cap(result), refit_due)
     return _after_an_ok(result, refit, recalibration)
+
+
+def in_brief(result: Result) -> str:
+    """The action, as a clause for the minutes."""
+    if result.blockers:
+        return blockers.duty(result)
+    tasks, earlier = [], result.open_action("RECALIBRATE")
+    if result.verdict == "REFIT" or result.open_action("REFIT"):
+        tasks.append("refit the model")
+    if result.factor_to_apply:
+        when = "meanwhile " if tasks else ""
+        unless = ", unless the error is seasonal" if may_be_a_season(result) else ""
+        tasks.append(f"{when}multiply {remedy.multiplied(result)} by {remedy.factor(result)}{unless}")
+    elif result.verdict == "OK":
+        if earlier and earlier.verdict == "OK":
+            tasks.append(f"apply {_factor_of(earlier)}")
+        if result.windows["monitor"].unapplied or remedy.is_pending(result):
+            tasks.append("see that the recorded factor takes effect")
+    return f"the action is to {fmt.listed(tasks or ['leave the model as it is'])}"
 
 
 def governance(result: Result) -> str:
     if result.blockers:
-        route = "Escalated like a REFIT" if result.escalate else "The model owner mends the data or waits for it"
+        escalated = "Escalated to the Model Committee now, in case the data are right"
+        route = escalated if result.escalate else fmt.capital(blockers.duty(result))
         return f"{route}. This is not a clean bill of health."
     if result.verdict == "REFIT":
         return "The Model Committee decides."
@@ -38,20 +63,29 @@ def governance(result: Result) -> str:
     return "No referral from this run."
 
 
-def may_be_a_season(result: Result) -> str | None:
+def may_be_a_season(result: Result) -> bool:
     """For a level that has been off for under a year, where nothing has yet shown the seasons."""
     found, span = reasons.lead(result), result.windows["monitor"].period
     if result.verdict != "RECALIBRATE" or not (found and span) or result.model.seasonal_factors:
-        return None
+        return False
     first = found.since or span.first
-    if max(span.months, found.periods * first.months) >= 12:
-        return None
+    months = max(span.months, found.periods * first.months)
+    if months >= 12 or _was_sound_in_that_season(result, first, months, found.size or 0):
+        return False
     reference = result.windows["reference"].period
     seen = {past.period for past in result.trend.periods if past.figures} | set(reference.periods if reference else ())
     seasons = {each.number % first.per_year for each in seen if each.months == first.months and each < first}
-    if len(seasons) == first.per_year:
-        return None
-    return "This may be a season, since a whole year has not been seen: rule that out first."
+    return len(seasons) < first.per_year
+
+
+def _was_sound_in_that_season(result: Result, first: Span, months: int, error: float) -> bool:
+    """Whether the reference is the same months of an earlier year, and had little or none of this error."""
+    reference, level = result.windows["reference"].period, result.facts["reference"].level
+    if not (terms.has_reference(result) and reference and level):
+        return False
+    is_same_season = (reference.start.month, reference.months) == (first.start.month, months)
+    error_then = level.ratio - 1 if error > 0 else 1 - level.ratio
+    return is_same_season and error_then < min(result.thresholds.level_error, abs(error) / 2)
 
 
 def review_is_due(result: Result) -> bool:
@@ -64,9 +98,13 @@ def _after_an_ok(result: Result, refit: EarlierVerdict | None, recalibration: Ea
     if refit:
         due.append(f"Refit the model, as first called for in {refit.period}. This period adds no new reason.")
     if recalibration and recalibration.verdict == "OK":
-        due.append(f"Apply {_factor_of(recalibration)}, which was decided by an override.")
+        due.append(
+            f"Apply {_factor_of(recalibration)}, which an override decided, or withdraw it by accepting this OK."
+        )
     elif recalibration:
-        withdrawn = f"This withdraws {_factor_of(recalibration)}: the evidence no longer supports it."
+        state = "is not known to have been applied" if monitor.unapplied else "was never recorded as applied"
+        withdrawn = f"{fmt.capital(_factor_of(recalibration))} {state}, and on this evidence should not be."
+        withdrawn += " This withdraws it, unless this run’s checks were looser."
     if monitor.unapplied:
         due.append("Find out why the recorded factor is not in the predictions.")
     if remedy.is_pending(result):
@@ -81,11 +119,9 @@ def _after_an_ok(result: Result, refit: EarlierVerdict | None, recalibration: Ea
 
 def _interim(result: Result) -> str | None:
     """A refit takes months, and the level need not wait for it."""
-    if not result.recalibration:
-        return None
-    if reasons.level_is_off(result):
+    if result.factor_to_apply:
         return f"Until the refit is live, multiply {remedy.multiplied(result)} by {remedy.factor(result)}."
-    return f"The overall level needs no action, so the interim factor of {remedy.factor(result)} is optional."
+    return "The overall level needs no action, so add no interim factor." if result.recalibration else None
 
 
 def _factor_of(call: EarlierVerdict) -> str:

@@ -23,16 +23,36 @@ _HEADLINES = {
     "thin": "There are too few outcomes to judge the model.",
     "implausible": "The data look wrong, so the model was not judged.",
 }
+_WAITS = ("immature", "short_history", "uncertain_pattern")
+_TASKS = {
+    "not_after_reference": "choose another period",
+    "unlabelled": "supply the outcomes",
+    "unknown_amounts": "say how the amounts develop",
+    "scores": "check the scores",
+    "flat_predictions": "check the scores",
+    "thin": "use longer periods",
+    "implausible": "check the data",
+} | dict.fromkeys(_WAITS, "wait for the claims")
 
 
 def headline(blockers: list[Blocker]) -> str:
     return _HEADLINES[root_causes(blockers)[0].cause]
 
 
-def action(blockers: list[Blocker]) -> str:
-    urgent = [blocker for blocker in blockers if blocker.possible_disaster]
-    if_real = load_faults.IF_REAL if any(blocker.fault for blocker in blockers) and not urgent else None
-    return fmt.sentences(*dict.fromkeys(map(mend, urgent or _to_mend(blockers))), if_real)
+def action(result: Result) -> str:
+    if result.escalate:
+        return f"{fmt.capital(duty(result))}."
+    if_real = load_faults.IF_REAL if any(blocker.fault for blocker in result.blockers) else None
+    return fmt.sentences(*dict.fromkeys(map(mend, _to_mend(result.blockers))), if_real)
+
+
+def duty(result: Result) -> str:
+    """Who is to do what, in a clause."""
+    owner = "the model owner" + (f" ({fmt.name(result.model.owner, 40)})" if result.model.owner else "")
+    if result.escalate:
+        return f"{owner} is to check the data today, and tell the Model Committee whether they are right"
+    tasks = dict.fromkeys(_TASKS.get(blocker.cause, "mend the data") for blocker in _to_mend(result.blockers))
+    return f"{owner} is to {fmt.listed([*tasks, 'run again'], len(tasks) + 1)}"
 
 
 def describe(blocker: Blocker, result: Result) -> str:
@@ -79,8 +99,6 @@ def describe(blocker: Blocker, result: Result) -> str:
 
 def mend(blocker: Blocker) -> str:
     """What the model owner should do about a blocker."""
-    if blocker.possible_disaster:
-        return "Check the data today. If they are right, the book is badly mispriced: tell the Model Committee."
     match blocker.cause:
         case "not_after_reference":
             return "Choose a period that comes after the reference."
@@ -124,6 +142,6 @@ def root_causes(blockers: list[Blocker]) -> list[Blocker]:
 
 def _to_mend(blockers: list[Blocker]) -> list[Blocker]:
     """Waiting is given once, with its last date."""
-    waits = [blocker for blocker in blockers if blocker.cause in ("immature", "short_history", "uncertain_pattern")]
+    waits = [blocker for blocker in blockers if blocker.cause in _WAITS]
     others = [blocker for blocker in root_causes(blockers) if blocker not in waits]
     return others + sorted(waits, key=lambda blocker: str(blocker.look_again or ""))[-1:]

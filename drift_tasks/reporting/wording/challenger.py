@@ -127,10 +127,10 @@ def _gap(contest: Contest) -> str:
         verb = "removes" if gap.size > 0 else "adds"
         return (
             f"{over} both rebalanced, the challenger {verb if contest.winner else f'seems to {verb[:-1]}'} a typical "
-            f"mispricing of {fmt.percent(abs(gap.size))} (95% interval {fmt.percent(low)} to {fmt.percent(high)})."
+            f"error of {fmt.percent(abs(gap.size))} (95% interval {fmt.percent(low)} to {fmt.percent(high)})."
         )
     return (
-        f"{over} both rebalanced, the challenger may remove a typical mispricing of up to {fmt.percent(gap.high)}, "
+        f"{over} both rebalanced, the challenger may remove a typical error of up to {fmt.percent(gap.high)}, "
         f"or add one of up to {fmt.percent(-gap.low)}."
     )
 

@@ -3,8 +3,8 @@
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.findings import Finding, Kind
 from drift_tasks.reporting.wording import (
+    asks,
     blockers,
-    captions,
     findings,
     gain,
     grounds,
@@ -41,12 +41,18 @@ def _blocked(result: Result) -> str:
 
 def _unknown(result: Result) -> str:
     if result.escalate:
-        return fmt.sentences(_totals(result), "If the data are right, the whole book is mispriced by that much.")
-    shifts = captions.inputs(result) if terms.has_reference(result) and result.drift_kinds.covariate else None
+        return fmt.sentences(_totals(result), "If the data are right, the model is out by that much.")
+    shifts = _shifts(result) if terms.has_reference(result) and result.drift_kinds.covariate else None
     return fmt.sentences(
         "Whether the model is right, and what any error costs, is not known for this period.",
         gain.outlook(result) or shifts,
     )
+
+
+def _shifts(result: Result) -> str:
+    least, named = result.thresholds.psi_moderate, names.of(result)
+    shifted = [named.feature(name) for name, drift in result.features.items() if drift.psi >= least]
+    return f"The mix of {fmt.listed(shifted) or 'the predictions'} has shifted."
 
 
 def _nothing_wrong(result: Result) -> str:
@@ -78,9 +84,10 @@ def _wrong(result: Result) -> str:
         return ""
     if lead.kind == Kind.REFIT_PAYS:
         return _old_misfit(result)
-    told = fmt.sentences(findings.describe(lead, result, with_p=False), history.slide(result, lead))
+    told = fmt.sentences(findings.describe(lead, result, with_p=False), history.slide(result, lead, with_term=False))
     if result.verdict == "RECALIBRATE":
-        level_only = "Nothing calls for a refit, so one factor for the whole book will mend it."
+        mends = "would mend it, if it is not seasonal" if asks.may_be_a_season(result) else "will mend it"
+        level_only = f"Nothing calls for a refit, so one factor for the whole book {mends}."
         return fmt.sentences(told, level_only if terms.has_reference(result) else None)
     others = [item.finding for item in reasons.causes(result) if item.finding and item.finding.subject != lead.subject]
     named = fmt.listed([shapes.subject(each, result) for each in others], 2)
@@ -108,7 +115,7 @@ def _stake(result: Result) -> str:
     lead = reasons.lead(result)
     if result.verdict == "RECALIBRATE":
         return fmt.sentences(_pooled_gap(lead, result), _totals(result), _money(result), gain.loss_ratio(result))
-    whole_book = _totals(result, "The whole book") if reasons.level_is_off(result) else None
+    whole_book = _totals(result, "The whole book") if result.level_is_off else None
     return fmt.sentences(_reach(lead, result), _misallocated(result), whole_book, gain.loss_ratio(result))
 
 
@@ -147,7 +154,7 @@ def _misallocated(result: Result) -> str | None:
     if not saving or not saving.low:
         return None
     if not (saving.money and money):
-        return f"Across the book, a refit can mend a typical error of about {fmt.percent(saving.size)}."
+        return f"Across the book, a refit can mend a typical {terms.error(result)} of about {fmt.percent(saving.size)}."
     amount = f"about {gain.worth(saving, result)}"
     if result.model.traits.is_binary:
         return f"Across the book, the error is {amount} of premium: too high for some customers and too low for others."

@@ -5,52 +5,50 @@ from drift_tasks.decision.findings import Finding, Kind
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording import grounds, names, shapes, terms
 
-_APART = "apart from the overall level"
-
 
 def describe(finding: Finding, result: Result, *, with_p: bool = True) -> str:
     """States what was measured and over which periods, so it serves both a reason and a line of the watch list."""
     size, since, rate = finding.size or 0.0, finding.since, terms.tested(result).rate
     p = f" ({fmt.p_is(finding.p)})" if with_p and finding.p is not None else ""
     baseline, ae, gini = terms.against(result, finding.against), terms.tested_ae(result), terms.tested_gini(result)
-    when, typically = terms.when(result, since, finding.periods), f"typically {fmt.percent(abs(size))}"
+    when, about = terms.when(result, since, finding.periods), f"about {fmt.percent(abs(size))}"
     match finding.kind:
         case Kind.GINI_DROP:
-            fall = f"{fmt.fixed(-size)} lower than in {baseline}, allowing for the mix of business"
+            fall = f"{fmt.fixed(-size)} lower than that of {baseline} would be on today’s mix of business"
             return f"{when}, the {gini}, which measures how well risks are ranked, was {fall}{p}."
         case Kind.BANDS_MOVED if finding.form == "line":
             above, below = shapes.ends(finding)
             tilt = f"the model under-predicted the {rate} of {above} risks, and over-predicted that of {below} ones"
-            return f"{when}, {tilt}: a move of {typically} since {baseline}{p}."
+            return f"{when}, {tilt}: a drift of {about} since {baseline}{p}."
         case Kind.BANDS_MOVED:
-            moved = f"the {terms.band(result)}s stood {typically} from where they were in {baseline}"
-            return f"{when}, {moved}, {_APART}{p}."
+            moved = f"the {terms.band(result)}s stood {about} from where they were in {baseline}"
+            return f"{when}, {moved}, {terms.REBALANCED}{p}."
         case Kind.SEGMENT | Kind.POCKET:
             history = f"It is new since {baseline}" if finding.is_new else f"That is worse than in {baseline}"
             return f"{when}, {_local_error(finding, result)}. {history}{p}."
         case Kind.SLOPE:
             (above, below), feature = shapes.ends(finding), names.of(result).feature(finding.feature)
             tilt = f"the {rate} rose against the model at {above} values of {feature}, and fell at {below} ones"
-            return f"{when}, {tilt}: a move of {typically} since {baseline}{p}."
+            return f"{when}, {tilt}: a drift of {about} since {baseline}{p}."
         case Kind.INTERACTION:
             one, other = map(names.of(result).feature, (finding.feature, finding.other_feature))
             crossed = f"the effect of {one} depended on {other} in a way that the model misses"
-            return f"{when}, {crossed}: a move of {typically} since {baseline}{p}."
+            return f"{when}, {crossed}: a drift of {about} since {baseline}{p}."
         case Kind.SPREAD:
-            moves = f"small errors in many factors added up to a move of {typically}"
+            moves = f"small errors in many factors added up to a drift of {about}"
             return f"{when}, {moves} since {baseline}{p}."
         case Kind.REFIT_PAYS:
             interval = f"95% interval {fmt.percent(finding.low or 0)} to {fmt.percent(finding.high or 0)}"
-            gain = f"a typical mispricing of {fmt.percent(size)} ({interval})"
+            gain = f"a typical {terms.error(result)} of {fmt.percent(size)} ({interval})"
             return f"{when}, a plain refit of the monitored factors would have removed {gain}."
         case Kind.NOT_APPLIED:
             factor = f"The factor of {fmt.fixed(1 + size)} is on record"
             return f"{factor}, but has not reached the predictions. Check that it was deployed."
         case Kind.LOCAL_MISFIT:
-            return f"{when}, the {terms.band(result)}s were {typically} off, {_APART}{p}."
+            return f"{when}, the {terms.band(result)}s were {about} off, {terms.REBALANCED}{p}."
         case Kind.GROSS_MISFIT:
             limit = f"{fmt.setting(result.thresholds.gross_error)} or more is gross, however old"
-            return f"{when}, the {terms.band(result)}s were {typically} off, {_APART}{p}; {limit}."
+            return f"{when}, the {terms.band(result)}s were {about} off, {terms.REBALANCED}{p}; {limit}."
         case Kind.LEVEL:
             return f"{when}, the {rate} ran {terms.against_expected(1 + size)}{p}."
         case Kind.SEASON:
@@ -70,7 +68,7 @@ def describe(finding: Finding, result: Result, *, with_p: bool = True) -> str:
         case Kind.OPEN_REFIT:
             return f"The REFIT of {since} has had no new version or override, and a rolling reference cannot clear it."
         case Kind.FEATURE_SHIFT:
-            return _feature_shift(finding, result)
+            return _feature_shift(finding, result, with_psi=with_p)
         case Kind.REPORTING_SPEED:
             speed, bias = ("faster", "high") if size > 0 else ("more slowly", "low")
             return f"Claims are being reported {speed} than before, so the adjusted A/E may be too {bias}."
@@ -105,7 +103,7 @@ def headline(finding: Finding, result: Result) -> str:
         case Kind.SPREAD:
             return "Many of the model’s relativities have each drifted a little."
         case Kind.REFIT_PAYS:
-            return f"A refit would remove a typical mispricing of {fmt.percent(size)}."
+            return f"A refit would remove a typical {terms.error(result)} of {fmt.percent(size)}."
         case Kind.OPEN_REFIT:
             return f"The refit called for in {finding.since} is still outstanding."
         case Kind.GINI_DROP:
@@ -137,15 +135,15 @@ def weakness(finding: Finding, result: Result) -> str:
 def _local_error(finding: Finding, result: Result) -> str:
     outcome, where = terms.tested(result), shapes.subject(finding, result)
     error = f"{terms.against_expected(1 + (finding.size or 0))} ({outcome.gap(finding.excess or 0)})"
-    return f"the {outcome.rate} of {where} ran {error}, {_APART}"
+    return f"the {outcome.rate} of {where} ran {error}, {terms.REBALANCED}"
 
 
-def _feature_shift(finding: Finding, result: Result) -> str:
-    psi = f"PSI {fmt.fixed(finding.size or 0, 2)}"
+def _feature_shift(finding: Finding, result: Result, *, with_psi: bool) -> str:
+    psi = f" (PSI {fmt.fixed(finding.size or 0, 2)})" if with_psi else ""
     if finding.feature is None:
-        return f"The spread of the predictions has shifted substantially ({psi})."
+        return f"The spread of the predictions has shifted substantially{psi}."
     drift, feature = result.features[finding.feature], names.of(result).feature(finding.feature)
     if drift.missingness:
         change = f"{fmt.percent(drift.missing_reference)} to {fmt.percent(drift.missing_monitor)}"
-        return f"Missing values of {feature} have gone from {change} ({psi}). Check its data feed."
-    return f"The mix of {feature} has shifted substantially ({psi})."
+        return f"Missing values of {feature} have gone from {change}{psi}. Check its data feed."
+    return f"The mix of {feature} has shifted substantially{psi}."

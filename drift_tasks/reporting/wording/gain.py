@@ -1,6 +1,6 @@
 """What each action would buy, and the outlook of a young window, in words. Each gives None where it does not apply."""
 
-from drift_tasks.assessment.gains import ActionGain, Money, Relativity
+from drift_tasks.assessment.gains import ActionGain, Money, RefitGain, Relativity
 from drift_tasks.assessment.result import Result
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording import names, terms
@@ -15,7 +15,7 @@ def in_brief(result: Result) -> str | None:
     gain = result.gain
     if not gain or not gain.recalibrate:
         return None
-    level = f"A recalibration would remove a typical mispricing of {_size(gain.recalibrate, result)}"
+    level = f"A recalibration would remove a typical {terms.error(result)} of {_size(gain.recalibrate, result)}"
     return f"{level}, and a refit {_size(gain.refit, result)} beyond that." if gain.refit else f"{level}."
 
 
@@ -24,7 +24,7 @@ def recalibration(result: Result) -> str | None:
     if not saving:
         return None
     doubt = " That is within what chance explains." if saving.low == 0 else ""
-    return f"A recalibration would remove a typical mispricing of {_size(saving, result)}.{doubt}"
+    return f"A recalibration would remove a typical {terms.error(result)} of {_size(saving, result)}.{doubt}"
 
 
 def refit(result: Result) -> str | None:
@@ -55,19 +55,17 @@ def how_old(result: Result) -> str | None:
     return f"About {fmt.percent(round(share, 1))} of that misfit was already there in {reference}."
 
 
-def money(result: Result) -> str | None:
-    base = result.gain and result.gain.money
-    if not base:
+def share_of(saving: ActionGain, result: Result) -> str | None:
+    """What a sum is worked out from. A factor's is a share of what is expected, and a refit's of what is happening."""
+    base, model = result.gain and result.gain.money, result.model
+    if not (base and saving.money):
         return None
-    what = {
-        "amounts": "claims",
-        "mean_claim_cost": "claims at the mean cost given",
-        "premium": f"premium on the {terms.tested(result).noun}" if result.model.traits.is_binary else "premium",
-    }[base.basis]
-    stake = f"The sums rest on about {fmt.money(base.amount, result.model.currency)} {_period_of(base)} of {what}."
-    if result.model.traits.is_binary:
-        return f"{stake} They are errors of the forecast, and not profit."
-    return f"{stake} What a refit corrects is overcharged to some customers and undercharged to others, not profit."
+    side, outcome = ("actual", terms.tested) if isinstance(saving, RefitGain) else ("expected", terms.given)
+    what = f"{side} claims"
+    if base.basis == "premium":
+        what = f"premium on {side} {outcome(result).noun}" if model.traits.is_binary else "premium"
+    amount = fmt.money(saving.money / saving.size, model.currency)
+    return f"{fmt.percent(saving.size)} of {amount} of {what} {_period_of(base)}"
 
 
 def loss_ratio(result: Result) -> str | None:
@@ -139,14 +137,14 @@ def _underpriced(result: Result) -> str | None:
     ends = " to ".join(fmt.percent(end, signed=True) for end in (effect.low, effect.high))
     size = f"In all, the mix should move the {terms.tested_ae(result)} by {fmt.percent(effect.size, signed=True)}"
     return fmt.sentences(
-        moving if named else f"No segment {known} has grown.",
+        moving if named else None,
         f"{size} ({ends})." if abs(effect.size) >= _NEXT_TO_NOTHING else None,
     )
 
 
 def _size(saving: ActionGain, result: Result) -> str:
     figure = f"{fmt.percent(saving.size)} ({fmt.percent(saving.low)} to {fmt.percent(saving.high)}"
-    amount = worth(saving, result)
+    amount = worth(saving, result) if saving.low else None
     return f"{figure}; about {amount})" if amount else f"{figure})"
 
 

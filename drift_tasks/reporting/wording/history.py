@@ -6,7 +6,7 @@ from drift_tasks.decision.memory import PastPeriod, SignOff
 from drift_tasks.reporting.wording import findings, reasons, terms
 from drift_tasks.reporting.wording import formats as fmt
 
-_PARTS = {"global": "shared by all risks (GMCB)", "local": "local (LMCB), so one factor cannot mend it"}
+_PARTS = {"global": ("shared by all risks", "GMCB"), "local": ("local, so one factor cannot mend it", "LMCB")}
 
 
 def who_signed(sign_off: SignOff) -> str:
@@ -48,12 +48,13 @@ def pooled(result: Result) -> str | None:
     return fmt.sentences(used, left_out)
 
 
-def slide(result: Result, lead: Finding) -> str | None:
+def slide(result: Result, lead: Finding, *, with_term: bool = True) -> str | None:
     """The onset and the Murphy part of the verdict's finding, if it has built up."""
     creep = next((each for each in result.trend.creeps if each.finding.kind == lead.kind), None)
     if not creep or not creep.finding.escalates or lead.periods == 1:
         return None
-    return f"It has built up from about {lead.since}, and is {_PARTS[creep.scope]}."
+    part, term = _PARTS[creep.scope]
+    return f"It has built up from about {lead.since}, and is {part}{f' ({term})' if with_term else ''}."
 
 
 def unjudged(past: PastPeriod, result: Result) -> str | None:

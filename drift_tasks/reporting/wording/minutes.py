@@ -2,20 +2,22 @@
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.findings import Kind
-from drift_tasks.reporting.wording import blockers, findings, reasons, remedy, terms
+from drift_tasks.reporting.wording import asks, blockers, findings, reasons, remedy, terms
 from drift_tasks.reporting.wording import formats as fmt
 
 _FINDINGS_A_STEP = 5
 
 
-def two_sentences(result: Result) -> str:
+def two_sentences(result: Result, *, with_action: bool = True) -> str:
+    """The action is the pipeline's advice, which is withheld where a person has decided otherwise."""
     period, level, murphy = terms.window(result, "monitor"), result.monitor.level, result.murphy
     if result.blockers or not level:
-        figure = f" Its {terms.tested_ae(result)} of {fmt.fixed(level.ratio)} is for information only." if level else ""
-        return f"No verdict was reached for {period}, so no test is minuted.{figure}"
+        action = f"{fmt.capital(asks.in_brief(result))}." if with_action else None
+        return fmt.sentences(f"No verdict was reached for {period}{_unjudged(result)}.", action)
     first = f"In {period} the {terms.tested_ae(result)} was {fmt.fixed(level.ratio)}{_test(level.z, level.p)}"
     first += f", and {_gini_in_brief(result)}." if result.gini else "."
     verdict = f"the pipeline’s verdict is {terms.VERDICT_NAMES[result.verdict]}{_step(result)}"
+    verdict += f", and {asks.in_brief(result)}" if with_action else ""
     if not murphy:
         return f"{first} {fmt.capital(verdict)}."
     split = f"{fmt.significant(murphy.gmcb)} in the level (GMCB, {fmt.p_is(murphy.gmcb_p)})"
@@ -26,7 +28,8 @@ def two_sentences(result: Result) -> str:
 def evidence(result: Result) -> str:
     if result.blockers:
         causes = [blockers.describe(blocker, result) for blocker in result.blockers]
-        figures = f"The figures are for information only. {_level(result)}" if result.ae else None
+        status = "The figures are unchecked." if result.escalate else "The figures are for information only."
+        figures = f"{status} {_level(result)}" if result.ae else None
         inputs = "The PSI results need no outcomes, and still stand." if terms.has_reference(result) else None
         return fmt.sentences(*causes, figures, inputs)
     # The sentences on the level and on the Gini give these two findings in full, unless they are pooled.
@@ -48,6 +51,16 @@ def all_findings(result: Result) -> list[str]:
         for question in result.questions
         for found in reasons.told(question.findings, result)[:_FINDINGS_A_STEP]
     ]
+
+
+def _unjudged(result: Result) -> str:
+    level = result.monitor.level
+    if not level:
+        return ", so no test is minuted"
+    figure = f"its {terms.tested_ae(result)} of {fmt.fixed(level.ratio)}"
+    if result.escalate:
+        return f": {figure} is a data fault or a real disaster, and is escalated"
+    return f", so no test is minuted, and {figure} is for information only"
 
 
 def _step(result: Result) -> str:

@@ -18,7 +18,9 @@ class Option:
     name: str
     size: str
     interval: str
-    money: str | None
+    money: str | None  # none for a gain that may be chance
+    meaning: str  # of that sum
+    share_of: str | None
     remark: str
 
 
@@ -35,8 +37,8 @@ def as_lines(result: Result, *, with_advice: bool = True) -> dict[str, str]:
     """The table, for a mail."""
     return {
         each.name: fmt.sentences(
-            f"Removes a typical mispricing of {each.size} ({each.interval})"
-            + (f", worth about {each.money}." if each.money else "."),
+            f"Removes a typical {terms.error(result)} of {each.size} ({each.interval})"
+            + (f": about {each.money} {each.meaning}." if each.money else "."),
             each.remark,
         )
         for each in table(result, with_advice=with_advice)
@@ -46,20 +48,47 @@ def as_lines(result: Result, *, with_advice: bool = True) -> dict[str, str]:
 def note(result: Result) -> str:
     of = f" The recalibration’s is of the predicted {terms.given(result).noun}." if result.complement else ""
     return fmt.sentences(
-        f"A typical mispricing is how far off one policy’s prediction typically is; ranges are 95% intervals.{of}",
+        f"A typical {terms.error(result)} is how far off one policy’s prediction typically is.",
+        f"Ranges are 95% intervals.{of}",
         gain.refit(result) if result.gain and not result.gain.refit else None,
-        gain.money(result),
+        sums(result),
+    )
+
+
+def sums(result: Result) -> str | None:
+    shown, cost = [each for each in table(result) if each.money], result.model.mean_claim_cost
+    if not shown:
+        return None
+    shares = ", and ".join(each.share_of or "" for each in shown)
+    is_costed = cost and result.gain and result.gain.money and result.gain.money.basis == "mean_claim_cost"
+    at = f", at {fmt.money(cost or 0, result.model.currency)} a claim" if is_costed else ""
+    is_moved = any(each.verdict == "REFIT" for each in shown)
+    return fmt.sentences(
+        f"The {'sums are' if len(shown) > 1 else 'sum is'} {shares}{at}.",
+        "A refit’s sum is not profit." if is_moved else None,
     )
 
 
 def _option(verdict: Verdict, name: str, saving: ActionGain, remark: str, result: Result) -> Option:
-    money = gain.worth(saving, result) if saving.money else None
-    interval = f"{fmt.percent(saving.low)} to {fmt.percent(saving.high)}"
-    return Option(verdict, name, fmt.percent(saving.size), interval, money, remark)
+    is_clear = saving.low > 0 or (verdict == "RECALIBRATE" and result.level_is_off)
+    money = gain.worth(saving, result) if saving.money and is_clear else None
+    size, interval = fmt.percent(saving.size), f"{fmt.percent(saving.low)} to {fmt.percent(saving.high)}"
+    return Option(
+        verdict, name, size, interval, money, _meaning(verdict, result), gain.share_of(saving, result), remark
+    )
+
+
+def _meaning(verdict: Verdict, result: Result) -> str:
+    is_short = result.recalibration and result.recalibration.factor > 1
+    if not result.model.traits.is_binary:
+        return "moved between customers" if verdict == "REFIT" else "of shortfall" if is_short else "of surplus"
+    if verdict == "REFIT":
+        return "forecast for the wrong customers"
+    return "under-forecast" if is_short else "over-forecast"
 
 
 def _of_the_level(saving: ActionGain, result: Result) -> str:
-    if reasons.level_is_off(result):
+    if result.level_is_off:
         return "One factor for the whole book." if result.verdict != "REFIT" else "Mends the overall level alone."
     if remedy.is_pending(result):
         return "Beyond the factor that is on its way."

@@ -71,6 +71,7 @@ def key_figures(result: Result, *, with_factor: bool = True) -> list[KeyFigure]:
         figures.append(KeyFigure(label, f"× {remedy.factor(result)}", _interval(*fix.interval_to_apply)))
     if result.gini and not result.blockers:
         before = f"{fmt.fixed(result.gini.reference)} in {terms.window(result, 'reference')}"
+        before += _on_this_mix(result)
         note = before if terms.has_reference(result) else "Nothing to compare it with"
         figures.append(KeyFigure(f"Ranking ({terms.given_gini(result)})", fmt.fixed(result.gini.monitor), note))
     return figures
@@ -82,7 +83,7 @@ def as_lines(figures: list[KeyFigure]) -> dict[str, str]:
 
 def notes(result: Result, *, with_factor: bool = True) -> dict[str, list[str]]:
     """What else a committee should know before it signs, by label. A label with nothing to say is left out."""
-    is_asked = with_factor and result.factor_to_apply and reasons.level_is_off(result)
+    is_asked = with_factor and result.factor_to_apply
     is_pooled = result.pooled and (len(result.pooled.periods) > 1 or result.pooled.left_out)
     labelled: dict[str, Sequence[str | None]] = {
         "The factor": [remedy.rests_on(result) if is_asked else None],
@@ -115,6 +116,15 @@ def subject_line(result: Result, sign_off: SignOff | None = None, set_aside: Set
     notes = ["governance pack"] if result.run.mode == "governance" else []
     notes += ["synthetic data"] if result.run.synthetic else []
     return f"[{decision.label(verdict, sign_off, set_aside)}] {about}" + (f" ({', '.join(notes)})" if notes else "")
+
+
+def _on_this_mix(result: Result) -> str:
+    """The figure that a fall in the Gini is measured from, where the page tells of one."""
+    adjusted = result.gini and result.gini.adjusted
+    told = [*filter(None, [reasons.lead(result)]), *watch.watched(result)]
+    if not adjusted or result.complement or not any(each.kind == Kind.GINI_DROP for each in told):
+        return ""
+    return f", or {fmt.fixed(adjusted.benchmark)} on today’s mix"
 
 
 def _interval(low: float, high: float) -> str:

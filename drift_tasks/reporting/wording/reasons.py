@@ -35,10 +35,6 @@ def told(found: list[Finding], result: Result) -> list[Finding]:
     return kept or found[:1]
 
 
-def level_is_off(result: Result) -> bool:
-    return any(question.step == "3" and question.answer for question in result.questions)
-
-
 def _at_the_pooled_level(finding: Finding, result: Result) -> Finding:
     """The test and the factor may pick different onsets. The factor's is told, unless that would hide the fault."""
     level = result.pooled and result.pooled.level

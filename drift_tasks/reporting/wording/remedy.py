@@ -7,6 +7,7 @@ from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording import gain, grounds, names, reasons, shapes, terms
 
 _ROLES = {"cause": "Likely cause", "knock_on": "Knock-on", "band": "Band", "other": "Also off"}
+_VISIBLE_GAP = 0.01  # between a factor and an A/E, below which no reader asks why
 
 
 def factor(result: Result) -> str | None:
@@ -18,10 +19,6 @@ def factor(result: Result) -> str | None:
 def multiplied(result: Result) -> str:
     on_odds = result.recalibration and result.recalibration.odds_factor
     return f"the predicted odds of {terms.given(result).noun}" if on_odds else "every prediction"
-
-
-def correction(result: Result) -> str | None:
-    return f"Multiply {multiplied(result)} by {factor(result)}." if result.recalibration else None
 
 
 def in_detail(result: Result) -> str | None:
@@ -44,7 +41,7 @@ def rests_on(result: Result) -> str | None:
     said = []
     if level.periods > 1:
         said.append(f"It rests on the {terms.periods(result, level.periods)} from {level.since}.")
-    if fmt.fixed(level.factor) != fmt.fixed(level.ratio):
+    if abs(level.factor - level.ratio) >= _VISIBLE_GAP:
         ae = f"pooled {terms.tested_ae(result)}" if level.periods > 1 else terms.tested_ae(result)
         if abs(level.factor - 1) < abs(level.ratio - 1):
             said.append(f"It corrects less than the {ae} shows, since part of a striking reading seldom lasts.")
@@ -54,7 +51,10 @@ def rests_on(result: Result) -> str | None:
         said.append("It comes on top of the recorded factor.")
     if fix.odds_factor:
         move = f"{'raises' if fix.factor > 1 else 'lowers'} the predicted {terms.given(result).noun}"
-        said.append(f"On the odds, it {move} by {fmt.percent(abs(fix.factor - 1))} in all.")
+        why = "It differs from the A/E because it multiplies odds, not probabilities"
+        said.append(f"{why}: it {move} by {fmt.percent(abs(fix.factor - 1))}.")
+    if result.verdict == "REFIT":
+        said.append("It corrects only the overall level: the segments’ errors are those left after it.")
     return fmt.sentences(*said) or None
 
 

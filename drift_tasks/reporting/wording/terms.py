@@ -15,6 +15,7 @@ VERDICT_NAMES: dict[Verdict, str] = {
     "NO_VERDICT": "NO VERDICT",
 }
 SYNTHETIC = "Synthetic data: this describes no real portfolio."
+REBALANCED = "after correcting the overall level"
 PREDICTION = "(the prediction)"
 _PERIOD_NOUNS = {1: "month", 3: "quarter", 6: "half-year", 12: "year"}
 
@@ -91,9 +92,14 @@ def band(result: Result) -> str:
     return "probability band" if result.model.traits.is_binary else "price band"
 
 
+def error(result: Result) -> str:
+    """A lapse or conversion model sets no price."""
+    return "forecast error" if result.model.traits.is_binary else "mispricing"
+
+
 def counted(result: Result) -> str:
     """What the least number of outcomes in a window counts."""
-    return result.model.traits.counted or given(result).noun
+    return result.model.traits.counted or tested(result).noun
 
 
 def model_kind(result: Result) -> str:

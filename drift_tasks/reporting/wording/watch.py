@@ -38,7 +38,7 @@ def watched(result: Result) -> list[Finding]:
         if finding.kind == Kind.LEVEL:
             return result.verdict in ("RECALIBRATE", "REFIT") or Kind.SEASON in kinds
         if finding.kind == Kind.SEASON:
-            return reasons.level_is_off(result)
+            return result.level_is_off
         if finding.kind == Kind.NOT_APPLIED:
             return bool(result.windows["monitor"].unapplied)
         if finding.kind in (Kind.BANDS_MOVED, Kind.GINI_DROP):
