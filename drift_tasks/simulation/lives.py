@@ -83,6 +83,11 @@ class Team:
             yield Look(judged.verdict, level, trend(judged, len(life.periods), []).alarm)
 
     def whole_runs(self, reference: Sequence[Floats], quarters: Sequence[Floats]) -> Iterator[Look]:
+        for result in self.results(reference, quarters):
+            level = result.pooled.level if result.pooled and result.verdict == "RECALIBRATE" else None
+            yield Look(result.verdict, level, result.trend.alarm)
+
+    def results(self, reference: Sequence[Floats], quarters: Sequence[Floats]) -> Iterator[Result]:
         before = self._reference(reference)
         entries: list[Entry] = []
         life: Life | None = None
@@ -103,8 +108,7 @@ class Team:
                     Recalibration(written_from=written_from, factor=result.recalibration.to_apply)
                 )
             before = now if self.rolling else before
-            level = result.pooled.level if result.pooled and result.verdict == "RECALIBRATE" else None
-            yield Look(result.verdict, level, result.trend.alarm)
+            yield result
 
     def _reference(self, rates: Sequence[Floats]) -> Window:
         first = LAST_OF_REFERENCE.shifted(1 - len(rates))

@@ -42,5 +42,5 @@ def life(seed, quarters=6):
     ]
     team = Team(drawn, rng.choice([300, 1500]), rng, rolling=seed % 3 == 0, obeys=seed % 8 == 4)
     return list(
-        team.monitor([drawn.predicted], [np.minimum(each, 0.95) if drawn.family.is_binary else each for each in rates])
+        team.results([drawn.predicted], [np.minimum(each, 0.95) if drawn.family.is_binary else each for each in rates])
     )
