@@ -2,7 +2,8 @@
 
 import re
 from datetime import date
-from typing import Any, Literal, Self
+from functools import cache
+from typing import Any, Literal
 
 from pydantic_core import core_schema
 
@@ -78,7 +79,7 @@ class Period(Span):
     """A calendar quarter, month or year: 2025Q3, 2025-09 or 2025."""
 
     @classmethod
-    def parse(cls, text: str) -> Self:
+    def parse(cls, text: str) -> "Period":
         match = _PERIOD.fullmatch(text.strip())
         if not match:
             raise InputError(f"{text!r} is not a period. Write a quarter (2025Q3), a month (2025-09) or a year (2025).")
@@ -87,13 +88,9 @@ class Period(Span):
             return cls.containing(date(int(year), 3 * int(quarter), 1), 3)
         return cls.containing(date(int(year), int(month or 1), 1), 1 if month else 12)
 
-    @classmethod
-    def containing(cls, day: date, months: int) -> Self:
-        names = {1: f"{day.year}-{day.month:02}", 3: f"{day.year}Q{(day.month + 2) // 3}", 12: str(day.year)}
-        period = cls(names[months])
-        period.start, period.months = _first_day(_month_number(day) // months * months), months
-        period.first = period.last = period
-        return period
+    @staticmethod
+    def containing(day: date, months: int) -> "Period":
+        return _period(_month_number(day) // months, months)
 
     @property
     def per_year(self) -> int:
@@ -104,13 +101,23 @@ class Period(Span):
         """Counts periods of this length, so that neighbours differ by one."""
         return _month_number(self.start) // self.months
 
-    def shifted(self, periods: int) -> Self:
-        return self.containing(_first_day((self.number + periods) * self.months), self.months)
+    def shifted(self, periods: int) -> "Period":
+        return _period(self.number + periods, self.months)
 
-    def through(self, last: "Period") -> list[Self]:
+    def through(self, last: "Period") -> list["Period"]:
         if last.months != self.months or last < self:
             raise InputError(f"{self} to {last} is not a range. Give two periods of one length, the earlier first.")
         return [self.shifted(step) for step in range(last.number - self.number + 1)]
+
+
+@cache
+def _period(number: int, months: int) -> Period:
+    day = _first_day(number * months)
+    names = {1: f"{day.year}-{day.month:02}", 3: f"{day.year}Q{(day.month + 2) // 3}", 12: str(day.year)}
+    period = Period(names[months])
+    period.start, period.months = day, months
+    period.first = period.last = period
+    return period
 
 
 def _month_number(day: date) -> int:

@@ -56,6 +56,7 @@ def australian_reporting():
     return Reporting(delays, share=0.56)
 
 
+@pytest.mark.slow
 def test_immature_books_balance_once_developed_and_nine_verdicts_in_ten_are_right():
     reporting = australian_reporting()
     australian = "OK", lambda rng: assess_tables(*immature.simulate_tables(rng, reporting))
