@@ -64,10 +64,11 @@ def test_quiet_shows_no_progress(drift, tmp_path):
 
 def test_names_are_neither_markup_nor_terminal_codes(drift, tmp_path):
     config = write_project(tmp_path, names=("[/bold] :smile: [red]x",))
+    change_book(tmp_path, "update scored set predicted_freq = predicted_freq / 2 where region = 'west'")
     change_book(tmp_path, "update scored set region = '[/]' || char(27) || '[2J' where region = 'west'")
-    ran = drift("run", config, "--period", "2024Q4")
+    ran = drift("run", config, "--period", "2024Q2")
     assert ran.status == 0
-    assert ran.out.startswith("[/bold] :smile: [red]x  2024Q4")
+    assert ran.out.startswith("[/bold] :smile: [red]x  2024Q2")
     assert "[/]" in ran.out
     assert "\x1b" not in ran.out + ran.err
     assert "[/bold] :smile: [red]x" in drift("history", config).out
