@@ -31,11 +31,12 @@ def trend(judged: Judgement | None, pooled: int, periods: list[PastPeriod]) -> T
     if not judged or pooled < SLIDE_PERIODS:
         return Trend(periods=periods)
     tests = [*judged.moves, *judged.levels]
-    clearest = {test.finding.subject: test.z**2 for test in sorted(tests, key=lambda test: abs(test.z))}
+    recent = sorted((test for test in tests if test.finding.periods < SLIDE_PERIODS), key=lambda test: abs(test.z))
+    as_a_step = {test.finding.subject: test.z**2 for test in recent}
     slides = [
         test
         for test in tests
-        if test.is_slide and test.finding.escalates and test.z**2 >= _AS_CLEAR * clearest[test.finding.subject]
+        if test.is_slide and test.finding.escalates and test.z**2 >= _AS_CLEAR * as_a_step.get(test.finding.subject, 0)
     ]
     creeps: dict[Kind, Creep] = {}
     for test in strongest(slides):

@@ -1,12 +1,10 @@
 import json
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from tests.support.needs import free_port
-from tests.support.projects import CHIEF, COMMITTEE, OWNER, write_config, write_project
+from tests.support.projects import CHIEF, COMMITTEE, OWNER, change_book, write_config, write_project
 from tests.support.smtp import smtp_server
 
 
@@ -18,11 +16,6 @@ def server():
 
 def results(folder):
     return list(folder.rglob("result.json"))
-
-
-def change_book(folder, statement):
-    with closing(sqlite3.connect(folder / "book.db")) as database, database:
-        database.execute(statement)
 
 
 def add_model(config, name, **changes):

@@ -144,7 +144,7 @@ def test_a_sign_off_stands_beside_the_verdict_and_follows_only_the_same_result(t
 
     run_period(path, "2024Q4", as_at=date(2025, 3, 1), mode="governance")
     assert audit.history(config)[-1].sign_off == row.sign_off
-    write_book(tmp_path, rows=7_000)
+    write_book(tmp_path, rows=9_000)
     run_period(path, "2024Q4")
     assert still_open(path) == [("2024Q4", "REFIT")]
 

@@ -15,7 +15,7 @@ from drift_tasks.steps import audit, tasks
 from drift_tasks.steps.planning import plan
 from drift_tasks.storage import location
 from tests.steps.helpers import contents, each_task, make_older, run_period
-from tests.support.projects import MODEL, QUERY, write_book, write_config, write_project
+from tests.support.projects import MODEL, QUERY, change_book, write_book, write_config, write_project
 
 
 @pytest.fixture(scope="module")
@@ -58,14 +58,20 @@ def test_extracts_are_private_and_hold_no_policy_ids(finished):
     assert columns == {"actual", "exposure", "predicted", "driver_age", "region"}
 
 
+def test_a_refit_whose_level_is_off_too_has_an_interim_factor(tmp_path):
+    path = write_project(tmp_path)
+    change_book(tmp_path, "update scored set predicted_freq = predicted_freq / 1.2")
+    done = run_period(path, "2024Q4")
+    assert (done.verdict, done.factor) == ("REFIT", pytest.approx(1.25, abs=0.02))
+
+
 @pytest.mark.parametrize(("period", "verdict"), [("2024Q4", "REFIT"), ("2025Q1", "NO_VERDICT")])
 def test_separate_tasks_give_what_one_process_gives_and_can_all_be_repeated(tmp_path, period, verdict):
     path = write_project(tmp_path)
     config = load_config(path)
     run = plan(config, MODEL, period, key="scheduled")
     done = each_task(config, run)
-    interim = tasks.load_result(done.folder).recalibration.factor if verdict == "REFIT" else None
-    assert (done.verdict, done.factor) == (verdict, interim)
+    assert (done.verdict, done.factor) == (verdict, None)  # the broken book's level is within 5%
     assert tasks.load_result(done.folder) == tasks.load_result(run_period(path, period).folder)
 
     sealed = contents(done.folder)

@@ -42,6 +42,11 @@ def book(period, kind="stable", rows=8_000):
     )
 
 
+def change_book(folder, statement):
+    with closing(sqlite3.connect(folder / "book.db")) as database, database:
+        database.execute(statement)
+
+
 def write_book(folder, periods=PERIODS, rows=8_000):
     with closing(sqlite3.connect(folder / "book.db")) as database:
         frame = pd.concat(book(period, kind, rows) for period, kind in periods.items())
