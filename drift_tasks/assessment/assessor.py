@@ -48,8 +48,6 @@ from drift_tasks.stats.segments import segments
 
 log = logging.getLogger(__name__)
 
-_PARALLEL_ROWS = 4_000_000  # above this, two windows or features at once would cost too much memory
-
 Part = TypeVar("Part", bound=Frozen)
 Answer = TypeVar("Answer")
 
@@ -95,7 +93,10 @@ class Assessor:
     @cached_property
     def evidence(self) -> Evidence:
         features = self.features
-        return Evidence(features=features, **{key: value for name in STATISTICS for key, value in self.statistic(name)})
+        statistics = {key: value for name in STATISTICS for key, value in self.statistic(name)}
+        for only_for_psi in ("_weights", "_policies"):
+            self.__dict__.pop(only_for_psi, None)  # makes room for the totals
+        return Evidence(features=features, **statistics)
 
     def life(self, carried: Life | None) -> Life | None:
         """The `carried` totals with this run's. None while there have been no labelled rows."""
@@ -136,7 +137,7 @@ class Assessor:
     @cached_property
     def features(self) -> dict[str, FeatureDrift]:
         names = list(self._spec.features)
-        drifts = zip(names, parallel_map(self.feature_drift, names, rows=self._parallel_rows), strict=True)
+        drifts = zip(names, parallel_map(self.feature_drift, names, rows=self._rows), strict=True)
         return dict(sorted(drifts, key=lambda named: (-named[1].psi, named[0])))
 
     def feature_drift(self, name: str) -> FeatureDrift:
@@ -199,10 +200,10 @@ class Assessor:
             axis = Axis(feature=name, bins=features[name].bins, ordered=features[name].type == "numeric")
             return segments(before, after, axis.labels, (self._reference.codes(axis), self._monitor.codes(axis)))
 
-        return dict(zip(features, parallel_map(table, features, rows=self._parallel_rows), strict=True))
+        return dict(zip(features, parallel_map(table, features, rows=self._rows), strict=True))
 
     def _facts(self, monitor: Measured) -> dict[Role, WindowFacts]:
-        before, after = parallel_map(Measured.facts, (self._reference, monitor), rows=self._parallel_rows)
+        before, after = parallel_map(Measured.facts, (self._reference, monitor), rows=self._rows)
         return {"reference": before, "monitor": after}
 
     @property
@@ -213,7 +214,7 @@ class Assessor:
 
     def _both(self, work: Callable[[Measured], Answer]) -> list[Answer]:
         """For the reference, and for the monitor."""
-        return parallel_map(work, (self._reference, self._monitor), rows=self._parallel_rows)
+        return parallel_map(work, (self._reference, self._monitor), rows=self._rows)
 
     @cached_property
     def _weights(self) -> tuple[Floats, Floats]:
@@ -221,9 +222,8 @@ class Assessor:
         return before, after
 
     @cached_property
-    def _parallel_rows(self) -> int:
-        rows = max(map(len, self._weights))
-        return rows if rows <= _PARALLEL_ROWS else 0
+    def _rows(self) -> int:
+        return max(map(len, self._weights))
 
     @cached_property
     def _policies(self) -> list[Policies]:

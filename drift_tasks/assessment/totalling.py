@@ -60,9 +60,9 @@ def window_totals(
     part, fold = (None if column is None else column.take(prepared.positions) for column in (rows.part, rows.fold))
     del rows
     if sample.is_measurable:
+        claims = effective_claims(sample)
         bands = grid.axes[0].codes(sample.predicted * (grid.factor_in_force / info.factor_in_force))
         crossed = [bands, *map(codes, grid.axes[1 : grid.crossed])]
-        claims = effective_claims(sample)
         response = claims.response
         totals = add_up(
             grid,
@@ -72,6 +72,7 @@ def window_totals(
             folds_of_rows(sample, crossed) if fold is None else fold,
             has_amounts=sample.family.has_amounts,
         )
+        del claims, crossed
     return WindowTotals(
         span=info.period,
         claims=prepared.claims,

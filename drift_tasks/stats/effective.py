@@ -37,10 +37,9 @@ def effective_claims(sample: Sample) -> EffectiveClaims:
     >>> claims.actual.tolist(), claims.expected.tolist()
     ([1.0, 3.0], [1.0, 3.0])
     """
-    family, rate = sample.family, sample.balanced / sample.exposure
-    weight = 1 / (1 - np.minimum(rate, _MOST_LIKELY)) if family.is_binary else rate ** (1 - family.power)
-    uncapped = sample.actual * weight
-    actual, expected = _capped(sample, uncapped, sample.balanced * weight)
+    family = sample.family
+    uncapped, expected = _weighted(sample)
+    actual, expected = _capped(sample, uncapped, expected)
     # A capped claim does not grow when claims get dearer, and the power − 1 is the part of an error that lies in size.
     response = 1 - (family.power - 1) * actual[actual < uncapped].sum() / actual.sum()
     expected *= actual.sum() / expected.sum()
@@ -53,21 +52,29 @@ def effective_claims(sample: Sample) -> EffectiveClaims:
     return EffectiveClaims(actual / dispersion, expected / dispersion, float(response))
 
 
+def _weighted(sample: Sample) -> tuple[Floats, Floats]:
+    """Actual and expected, each times μ / V(μ), and with the same total."""
+    family, rate = sample.family, sample.balanced / sample.exposure
+    weight = 1 / (1 - np.minimum(rate, _MOST_LIKELY)) if family.is_binary else rate ** (1 - family.power)
+    actual, expected = sample.actual * weight, sample.balanced * weight
+    expected *= actual.sum() / expected.sum()
+    return actual, expected
+
+
 def _capped(sample: Sample, actual: Floats, expected: Floats) -> tuple[Floats, Floats]:
     """Winsorises the policies' differences at the fifth largest, or for amounts from n claims at the √n-th.
 
     With √n of them capped, what is left has a nearly normal sum even where the claims themselves have no variance.
     """
-    expected = expected * (actual.sum() / expected.sum())
     errors = sample.by_policy(actual - expected)
     if len(errors) < _MANY_POLICIES:
         return actual, expected
     count = _CAPPED_POLICIES
     if sample.family.has_amounts:
         count = max(count, round(np.sqrt(np.count_nonzero(sample.by_policy(actual)))))
-    sizes = np.abs(errors)
-    cap = np.partition(sizes, -count)[-count]
+    cap = np.partition(np.abs(errors), -count)[-count]
     beyond = errors - np.clip(errors, -cap, cap)
+    del errors
 
     def scaled_down(values: Floats, cut: Floats) -> Floats:
         kept = 1 - cut / np.maximum(sample.by_policy(values), TINY)

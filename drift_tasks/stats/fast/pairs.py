@@ -32,7 +32,7 @@ def pair_totals(grid: Grid, codes: list[Integers], weights: Floats) -> Floats:
         member = np.zeros((prod(shape), grid.crossed_bins))
         for axis, bins in zip(pack, np.unravel_index(np.arange(prod(shape)), shape), strict=True):
             member[np.arange(prod(shape)), grid.starts[axis] + bins] = 1
-        cells.append(cell)
+        cells.append(cell.astype(np.min_scalar_type(prod(shape) - 1)))
         members.append(member)
 
     def between(pair: tuple[int, int]) -> Floats:
