@@ -170,7 +170,8 @@ def test_a_full_disk_fails_loudly_and_loses_nothing(insurer, small_disk):
         ballast.unlink(missing_ok=True)
         ballast.write_bytes(bytes(shutil.disk_usage(small_disk).free - size))
 
-    leave_free(shutil.disk_usage(small_disk).used - (earlier / "report.html").stat().st_size)
+    # Room for a sealed run, but not for its working files beside it.
+    leave_free(sum(path.stat().st_blocks * 512 for path in earlier.rglob("*")))
     run = project.trigger().ends("failed")
     assert (run.task("report")["state"], tries(run, "report")) == ("failed", 2)
     leave_free(0)
