@@ -75,11 +75,13 @@ def test_it_finds_what_was_planted(folder):
     assert (van["brief"][0]["feature"], van["brief"][0]["cell"]["label"]) == ("vehicle_use", "Courier")
 
 
-def test_only_the_trend_catches_the_decaying_model(folder):
+def test_the_decaying_model_is_caught_over_several_periods(folder):
     assert first_result(folder, "renewal_lapse", "2024Q1")["verdict"] == "OK"
     latest = first_result(folder, "renewal_lapse")
     assert (latest["trend"]["alarm"], len(latest["trend"]["periods"])) == (True, warehouse.QUARTERS)
-    assert [found["kind"] for question in latest["questions"] for found in question["findings"]] == ["level_trend"]
+    [found] = [found for question in latest["questions"] for found in question["findings"]]
+    assert (found["kind"], found["periods"] > 1) == ("level", True)
+    assert [(creep["scope"], creep["finding"]["kind"]) for creep in latest["trend"]["creeps"]] == [("global", "level")]
 
 
 def test_a_life_is_asked_for_its_factor_once_and_its_new_version_starts_afresh(shown):
