@@ -3,7 +3,7 @@
 import numpy as np
 
 from drift_tasks.stats.arrays import Integers
-from drift_tasks.stats.hashing import GOLDEN
+from drift_tasks.stats.hashing import GOLDEN, scattered
 from drift_tasks.stats.sample import Sample
 
 FOLDS = 5  # the usual number: each fit then lacks only a fifth of the policies
@@ -15,7 +15,7 @@ def folds_of_policies(keys: Integers) -> Integers:
     >>> folds_of_policies(np.array([7, 8, 7])).tolist()[::2] == folds_of_policies(np.array([7, 7])).tolist()
     True
     """
-    return ((_scattered(keys.astype(np.int64).view(np.uint64)) >> np.uint64(32)) % np.uint64(FOLDS)).astype(np.uint8)
+    return ((scattered(keys.astype(np.int64).view(np.uint64)) >> np.uint64(32)) % np.uint64(FOLDS)).astype(np.uint8)
 
 
 def folds_of_rows(sample: Sample, codes: list[Integers]) -> Integers:
@@ -25,17 +25,11 @@ def folds_of_rows(sample: Sample, codes: list[Integers]) -> Integers:
     dealt = np.random.default_rng(len(sample.actual)).integers(FOLDS, size=len(sample.actual), dtype=np.uint8)
     if sample.tie_starts is None:
         return dealt
-    content = _scattered(_scattered(sample.actual.view(np.uint64)) + sample.exposure.view(np.uint64))
+    content = scattered(scattered(sample.actual.view(np.uint64)) + sample.exposure.view(np.uint64))
     for bins in codes:
         content *= GOLDEN
         content += bins.astype(np.uint8, copy=False)
-    content += _scattered(sample.predicted.astype(np.float32).view(np.uint32).astype(np.uint64))
+    content += scattered(sample.predicted.astype(np.float32).view(np.uint32).astype(np.uint64))
     folds = np.empty_like(dealt)
     folds[np.argsort(content)] = dealt
     return folds
-
-
-def _scattered(values: np.ndarray) -> np.ndarray:
-    mixed = values * GOLDEN
-    mixed ^= mixed >> np.uint64(29)
-    return mixed * GOLDEN

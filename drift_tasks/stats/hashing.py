@@ -8,6 +8,18 @@ Hashes = NDArray[np.uint64]
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio, whose multiples scatter evenly
 
 
+def scattered(values: Hashes) -> Hashes:
+    """One to one, and leaves no pattern in the high bits, even of numbers that count up.
+
+    >>> (scattered(np.arange(1, 6, dtype=np.uint64)) >> np.uint64(60)).tolist()
+    [13, 5, 0, 4, 14]
+    """
+    hashes = values * GOLDEN
+    hashes ^= hashes >> np.uint64(29)
+    hashes *= GOLDEN
+    return hashes
+
+
 def mixed(*columns: np.ndarray, seed: int = 1) -> Hashes:
     """A number for each row, which two rows share only if they agree in every column.
 
@@ -18,6 +30,5 @@ def mixed(*columns: np.ndarray, seed: int = 1) -> Hashes:
     hashes = np.full(len(columns[0]), seed, np.uint64)
     for column in columns:
         hashes ^= column.view(np.uint64) if column.dtype.itemsize == 8 else column.astype(np.int64).view(np.uint64)
-        hashes ^= hashes >> np.uint64(32)
-        hashes *= GOLDEN
+        hashes = scattered(hashes)
     return hashes

@@ -12,7 +12,7 @@ from scipy.special import gammaln, xlogy
 
 from drift_tasks.decision.load_faults import MATERIAL_SHARE, LoadFault
 from drift_tasks.sources.loads.gaps import CONVINCING, is_nearly_empty
-from drift_tasks.sources.loads.row_groups import groups, plain, scattered
+from drift_tasks.sources.loads.row_groups import groups, plain
 from drift_tasks.stats.arrays import FeatureValues, Floats, Integers
 from drift_tasks.stats.hashing import Hashes, mixed
 
@@ -42,7 +42,7 @@ def repeated_rows(
     is_binary: bool,
 ) -> list[LoadFault]:
     # Rows are sampled by their content, so copies stay together and the order of the rows plays no part.
-    sampled_by = scattered(rows.exposure * rows.predicted if rows.policy is None else rows.policy.astype(np.int64))
+    sampled_by = mixed(rows.exposure * rows.predicted if rows.policy is None else rows.policy)
     fraction = max(_ENOUGH_ROWS / len(sampled_by), _ENOUGH_CLAIMS / max(int(np.count_nonzero(rows.actual > 0)), 1))
     chosen = np.flatnonzero(sampled_by <= np.uint64(min(int(fraction * 2**64), 2**64 - 1)))
     chosen = chosen[~np.isnan(rows.actual[chosen])]

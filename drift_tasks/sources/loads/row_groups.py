@@ -3,12 +3,7 @@
 import numpy as np
 
 from drift_tasks.stats.arrays import Categories, FeatureValues, Integers
-from drift_tasks.stats.hashing import GOLDEN, Hashes
-
-
-def scattered(values: np.ndarray) -> Hashes:
-    """Evenly spread numbers to sample by, in one pass over a column of 64-bit values."""
-    return values.view(np.uint64) * GOLDEN
+from drift_tasks.stats.hashing import Hashes
 
 
 def groups(hashes: Hashes) -> tuple[Integers, Integers]:
