@@ -35,7 +35,7 @@ from drift_tasks.stats.level import Correction, Level
 from drift_tasks.stats.murphy import Murphy
 
 FORMAT_VERSION = 2
-METHOD_VERSION = 2  # rises whenever the same data would give another figure or verdict
+METHOD_VERSION = 3  # rises whenever the same data would give another figure or verdict
 
 # These stand in the JSON with every key null rather than as one null, so a script can always read `ae.ratio`.
 _ALWAYS_NESTED: dict[tuple[str, ...], type[Frozen]] = {
