@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import sys
 from collections.abc import Callable
 from importlib.metadata import version
@@ -14,6 +15,8 @@ from drift_tasks.cli import challenge, check, compare, monitor, record, start, v
 from drift_tasks.cli.options import flag
 from drift_tasks.cli.status import explain_here, status_of
 from drift_tasks.cli.terminal import complain, progress
+
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # at Python's 700, the imports alone set off hundreds
 
 app = typer.Typer(
     help="Decides on evidence whether an insurance pricing model is left alone, recalibrated or refitted.",
@@ -50,8 +53,15 @@ def _options(
     context.with_resource(progress(quiet=quiet))
 
 
+def _spare_the_processor() -> None:
+    """Python would spend a fifth of a small run searching for garbage, and BLAS's threads would spin beside ours."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
 def main(arguments: list[str] | None = None) -> None:
-    atexit.register(gc.freeze)  # or Python spends a tenth of a small run searching for garbage as it exits
+    _spare_the_processor()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a pipe on Windows cannot carry every name

@@ -1,4 +1,4 @@
-"""A project that release 0.1.0 really made continues, by the changelog's steps alone."""
+"""A project that an earlier release really made continues, by the changelog's steps alone."""
 
 import json
 import os
@@ -8,17 +8,19 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from functools import partial
 
 import pytest
 from typer.main import get_command
 
 from drift_tasks.cli.app import app
+from tests.airflow.isolated import last_json, run_python
 from tests.config.test_reference_page import SETTINGS
 from tests.support.needs import ROOT, need, need_program
 
 pytestmark = pytest.mark.slow
 
-RELEASE = "c7edf4c"
+RELEASES = {"0.1.0": "c7edf4c", "0.2.0": "6b06754"}
 DEMO, STARTER = "drift-demo/drift.yaml", "mine/drift.yaml"
 WAREHOUSE_URL = "sqlite:///../drift-demo/warehouse.db"
 
@@ -35,26 +37,30 @@ def keys_within(value):
     return set().union(*map(keys_within, value)) if isinstance(value, list) else set()
 
 
-@pytest.fixture(scope="module")
-def release(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("release")
-    archive = subprocess.run([need_program("git"), "archive", RELEASE], cwd=ROOT, capture_output=True)
+def check_out(version, folder):
+    archive = subprocess.run([need_program("git"), "archive", RELEASES[version]], cwd=ROOT, capture_output=True)
     need(archive.returncode == 0, "the full git history")
     subprocess.run([need_program("tar"), "x"], cwd=folder, input=archive.stdout, check=True)
     return folder
+
+
+def run_release(release, folder, line):
+    command = [sys.executable, "-c", "from drift_tasks.cli import main; main()", *line.split()]
+    environment = os.environ | {"PYTHONPATH": str(release), "WAREHOUSE_URL": WAREHOUSE_URL}
+    ran = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stderr
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    return check_out("0.1.0", tmp_path_factory.mktemp("release"))
 
 
 @pytest.fixture(scope="module")
 def made(release, tmp_path_factory):
     """The old demo, and the old starter with a rolling reference, after some sign-offs and a recalibration."""
     folder = tmp_path_factory.mktemp("made")
-
-    def old(line):
-        command = [sys.executable, "-c", "from drift_tasks.cli import main; main()", *line.split()]
-        environment = os.environ | {"PYTHONPATH": str(release), "WAREHOUSE_URL": WAREHOUSE_URL}
-        ran = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-        assert ran.returncode == 0, ran.stderr
-
+    old = partial(run_release, release, folder)
     old("demo")
     old(f"sign-off {DEMO} --model van_frequency --period 2025Q3 --by Chair")
     old(f"sign-off {DEMO} --model renewal_lapse --period 2025Q3 --by Chair --override OK --reason Campaign")
@@ -146,3 +152,32 @@ def test_the_documented_options_settings_blocks_and_python_work(manual):
     for example in re.findall(r"```python\n(.*?)```", manual("python.md"), re.DOTALL):
         exec(example, names)
     assert names["result"].verdict == "RECALIBRATE"
+
+
+def test_the_dag_file_that_was_deployed_needs_no_change(project):
+    source = """
+        import json, runpy
+        found = runpy.run_path("mine/dags/drift_monitoring.py").values()
+        print(json.dumps([each.dag_id for each in found if hasattr(each, "dag_id")]))
+    """
+    dags = last_json(run_python(source, project / "airflow", DRIFT_CONFIG=str(project / DEMO)))
+    assert sorted(dags) == [f"drift_{path.name}" for path in sorted(project.glob("drift-demo/runs/[a-z]*_*"))]
+
+
+def test_a_record_of_the_second_release_verifies_and_its_lives_carry_on(drift, tmp_path, tmp_path_factory):
+    run_release(check_out("0.2.0", tmp_path_factory.mktemp("second")), tmp_path, "demo")
+    folders = list(tmp_path.glob("drift-demo/runs/[a-z]*/2025Q3/*"))
+    before = {folder.parts[-3]: json.loads((folder / "result.json").read_bytes()) for folder in folders}
+    assert len(before) == 5
+    for folder in folders:
+        verified = drift("verify", folder)
+        assert (verified.status, "method 2" in verified.words) == (0, True), verified.out
+        assert drift("pack", folder, "--out", f"pack-{folder.parts[-3]}").status == 0
+    assert drift("sign-off", DEMO, "--model", "van_frequency", "--period", "2025Q3", "--by", "Chair").status == 0
+    assert drift("site", DEMO).status == 0
+
+    for model, old in before.items():
+        [new] = drift(
+            "run", DEMO, "--model", model, "--period", "2025Q3", "--as-at", old["run"]["as_at"], "--json"
+        ).json
+        assert (new["verdict"], new["pooled"]["periods"]) == (old["verdict"], old["pooled"]["periods"])
