@@ -2,26 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
 from math import copysign, exp, hypot, log
 
 from drift_tasks.decision.budget import Budget
 from drift_tasks.decision.findings import Finding, Kind
 from drift_tasks.decision.life import Life, Past
+from drift_tasks.decision.seasons import allow_for_seasons, known_before
 from drift_tasks.decision.stretches import has_come_back, has_ended
 from drift_tasks.decision.tested import SLIDE_PERIODS, Tested
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
 from drift_tasks.stats.level import LARGEST_SE
-from drift_tasks.stats.pooled_level import (
-    LevelTotals,
-    Reading,
-    one_policy,
-    pooled,
-    season_of,
-    unseen_losses,
-)
+from drift_tasks.stats.pooled_level import LevelTotals, Reading, one_policy, pooled, unseen_losses
 from drift_tasks.stats.present_level import present_level
 from drift_tasks.stats.tails import Z_95, two_sided
 
@@ -57,18 +50,28 @@ def level_tests(life: Life, past: Past, limits: Thresholds) -> Iterator[Tested]:
     """One for each onset whose stretch has not ended."""
     levels = counted_levels(life, past)
     budget = Budget.of("RECALIBRATE", levels[-1].period, len(levels), past, limits)
-    readings = [pooled(levels[onset:]) for onset in range(len(levels))]
     accepted = _accepted_level(life, past, limits)
-    for onset, whole in enumerate(readings):
-        if whole.value and not has_ended(whole, readings[onset + 1 :], log(1 + limits.level_error)):
-            yield _test(life, past, levels[onset:], onset > 0, accepted, budget.for_onset(onset), limits)
+    for onset in range(len(levels)):
+        stretch = levels[onset:]
+        seasonal = allow_for_seasons(life, past, stretch)
+        # A low season is not the end of a rise.
+        whole, *latest = (pooled(seasonal.levels[start:]) for start in range(len(stretch)))
+        if pooled(stretch).value and not has_ended(whole, latest, log(1 + limits.level_error)):
+            yield _test(life, past, stretch, seasonal.excuse, onset > 0, accepted, budget.for_onset(onset), limits)
 
 
 def _test(
-    life: Life, past: Past, stretch: list[LevelTotals], is_later: bool, accepted: float, bar: float, limits: Thresholds
+    life: Life,
+    past: Past,
+    stretch: list[LevelTotals],
+    season: Reading | None,
+    is_later: bool,
+    accepted: float,
+    bar: float,
+    limits: Thresholds,
 ) -> Tested:
     """z = (|log A/E| − what one policy, the tail or the committee explains − any earlier offset) / se."""
-    earlier = _known_before(life, past, stretch[0].period, since=past.recalibrated)
+    earlier = known_before(life, past, stretch[0].period, since=past.recalibrated)
     if not earlier and life.reference and not past.applied:  # it has no dates, or none of this length
         earlier = life.reference.levels
     whole, before = pooled(stretch), pooled(earlier)
@@ -87,10 +90,12 @@ def _test(
 
     z, kind = max(error - offset, 0) / whole.se, Kind.LEVEL
     significant, material = two_sided(z) < bar, is_material(error)
-    season = _season(life, past, stretch) if material else None
-    if season:
+    if season and material:
         beyond = error - abs(season.value)
-        if not (is_material(beyond) and two_sided(max(beyond - offset, 0) / hypot(whole.se, season.se)) < bar):
+        z_beyond = max(beyond - offset, 0) / hypot(whole.se, season.se)
+        if is_material(beyond) and two_sided(z_beyond) < bar:
+            z = z_beyond  # or the onset that is chosen would be that of the highest season
+        else:
             kind = Kind.SEASON
 
     low, high = (exp(whole.value + margin * whole.se) - 1 for margin in (-Z_95, Z_95))
@@ -118,10 +123,9 @@ def pooled_level(life: Life, past: Past, found: Finding | None) -> PooledLevel |
     onset, factors = 0, None
     if past.repeated:
         earliest = len(levels) - found.periods if found else 0
-        *logs, likeliest = present_level(levels, earliest)
-        onset = earliest if found else likeliest
-        season = _season(life, past, levels[onset:])
-        factors = [exp(value - (season.value if season else 0)) for value in logs]
+        without_seasons = [*levels[:earliest], *allow_for_seasons(life, past, levels[earliest:]).levels]
+        *logs, likeliest = present_level(without_seasons, earliest)
+        onset, factors = earliest if found else likeliest, [exp(value) for value in logs]
     reading, stretch = pooled(levels[onset:]), levels[onset:]
     ratio, low, high = (exp(reading.value + z * min(reading.se, LARGEST_SE)) for z in (0, -Z_95, Z_95))
     factor, factor_low, factor_high = factors or (ratio, low, high)
@@ -153,46 +157,3 @@ def _accepted_level(life: Life, past: Past, limits: Thresholds) -> float:
     value, low, high, _ = present_level(then)
     accepted, material = Reading(value, (high - low) / (2 * Z_95)), log(1 + limits.level_error)
     return 0.0 if any(has_come_back(accepted, pooled([level]), material) for level in levels[len(then) :]) else value
-
-
-def _known_before(life: Life, past: Past, period: Period | None, since: Period | None = None) -> list[LevelTotals]:
-    """The levels of all the earlier periods that have been seen, references too, oldest first."""
-    windows = [window for window in (life.reference, *life.periods) if window]
-    levels = [*past.other_levels, *(level for window in windows for level in window.levels)]
-    known = {level.period: level for level in levels if level.period}
-    alike = [each for each in sorted(known) if period and each.months == period.months and each < period]
-    return [known[each] for each in alike if not since or each >= since]
-
-
-def _season(life: Life, past: Past, stretch: list[LevelTotals]) -> Reading | None:
-    """What earlier years say of a stretch's seasons. It can only excuse an error, and a whole year needs no excuse."""
-    periods = [level.period for level in stretch if level.period]
-    if past.seasons_configured or not past.repeated or not periods or len(periods) >= periods[0].per_year:
-        return None
-    error = pooled(stretch).value
-    direction = copysign(1, error)
-    season = _season_since_recalibration(life, past, periods, direction) or _season_before(life, past, periods)
-    if not season or season.value * error <= 0:
-        return None
-    return Reading(direction * min(abs(season.value), abs(error)), season.se)
-
-
-def _season_since_recalibration(life: Life, past: Past, periods: list[Period], direction: float) -> Reading | None:
-    """It excuses no more than those seasons were off themselves: a rise in the rest of the year is no season."""
-    known = _known_before(life, past, periods[0], since=past.recalibrated)
-    season = season_of(periods, known)
-    if not season:
-        return None
-    seasons = {period.number % period.per_year for period in periods}
-    own = pooled([each for each in known if each.period and each.period.number % each.period.per_year in seasons])
-    most = max(direction * own.value + Z_95 * own.se, 0)
-    return Reading(copysign(min(abs(season.value), most), season.value), season.se)
-
-
-def _season_before(life: Life, past: Past, periods: list[Period]) -> Reading | None:
-    """From before a recalibration, without the year that led up to it: the level moved then, which is no season."""
-    starts = [None, *(applied.period for applied in past.applied)]
-    for start, end in reversed(list(pairwise(starts))):
-        if end and (season := season_of(periods, _known_before(life, past, end.shifted(-end.per_year), since=start))):
-            return season
-    return None

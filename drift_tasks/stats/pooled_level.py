@@ -1,4 +1,4 @@
-"""The level over several periods: its test, what one policy or the tail explains of it, and its seasons."""
+"""The level over several periods: its test, and what one policy or the tail explains of it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -136,38 +136,3 @@ def unseen_losses(before: Sequence[LevelTotals], periods: Sequence[LevelTotals])
     if then.value - now.value > _CLEARLY_CHEAPER * hypot(then.se, now.se):
         return 0.0
     return log(1 + _UNSEEN_ALLOWANCE * unseen / sum(each.actual for each in periods))
-
-
-def season_of(wanted: Sequence[Period], known: Sequence[LevelTotals]) -> Reading | None:
-    """How far the seasons of the `wanted` periods stood from their year, in the latest whole years that are `known`.
-
-    It is shrunk by its credibility, from how much more the seasons differ than noise would make them. None without a
-    whole year. With k seasons, v the mean variance of a season's log A/E, and s² the variance between them:
-
-    credibility = 1 − (k − 3) / (k − 1) × v / s²
-    value = credibility × (the wanted seasons' mean log A/E − that of all)
-
-    That is James and Stein's rule. Bühlmann's 1 − v / s² takes s² as known, and from four readings gives too little.
-
-    >>> year = zip(Period.parse("2024Q1").through(Period.parse("2024Q4")), (1200, 1000, 1000, 1000))
-    >>> known = [LevelTotals(period=quarter, actual=a, expected=1000, variance=a) for quarter, a in year]
-    >>> round(season_of([Period.parse("2025Q1")], known).value, 2)  # 0.137 before its credibility of 0.96
-    0.13
-    """
-    per_year = wanted[0].per_year
-    seasons = [
-        [each for each in known if each.period and each.period.number % per_year == season]
-        for season in range(per_year)
-    ]
-    years = min(map(len, seasons))
-    if not years:
-        return None
-    readings = [pooled(season[-years:]) for season in seasons]
-    values, variances = np.array([each.value for each in readings]), np.square([each.se for each in readings])
-    spread, noise = values.var(ddof=1), (per_year - 3) / (per_year - 1) * variances.mean()
-    if not spread > noise:
-        return None
-    chosen = [period.number % per_year for period in wanted]
-    credibility = 1 - noise / spread
-    variance = variances[chosen].mean() / len(chosen) * (1 - len(chosen) / per_year)
-    return Reading(float(credibility * (values[chosen].mean() - values.mean())), float(np.sqrt(credibility * variance)))

@@ -12,7 +12,8 @@ from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.memory import Memory
 from drift_tasks.periods import Period, Span
 from drift_tasks.sources.frames import frame_windows
-from drift_tasks.stats.pooled_level import LevelTotals, season_of
+from drift_tasks.stats.pooled_level import LevelTotals
+from drift_tasks.stats.seasons import Seasons
 from tests.support.frames import COLUMNS
 
 FLAT, WINTER = np.ones(4), np.array([1.2, 1, 0.8, 1])
@@ -71,6 +72,7 @@ HEALTHY = {
     "a huge book that is 3% off": (WINTER * 1.03, WINTER * 1.03, {"claims": 1_000_000}),
     "a monthly model": (MONTHLY_WINTER, MONTHLY_WINTER, {"first": "2020-01", "claims": 5000}),
     "a missing quarter": (WINTER, [1.2, None, 0.8, 1, 1.2, 1, 0.8], {}),
+    "four periods with two winters": (WINTER, [1.2, 1, None, 1, 1.2], {}),
     "seasons that vanish": (WINTER, [*FLAT, *FLAT], {}),
     "a storm in the reference": ([1.4, 1, 1, 1], [*FLAT, 1], {}),
     "a trend in the reference that has gone": ([0.91, 0.97, 1.03, 1.09], FLAT, {}),
@@ -86,6 +88,23 @@ SHIFTED = {
     "no seasons": (FLAT, FLAT * 1.12, {}, [1.12] * 4),
     "a rise in the high season": (WINTER, [1.2 * 1.15], {}, [1.15]),
     "a fall in the low season": (WINTER, [1.2, 1, 0.8 * 0.85], {}, [OK, OK, 0.85]),
+    "a small rise, past the high season": (WINTER, WINTER[:2] * 1.06, {}, [1.06] * 2),
+    "a rise that lasts through the seasons": (WINTER, [*WINTER * 1.15] * 2, {}, [1.15] * 8),
+    "a fall that the high season hides at first": (WINTER, [*WINTER * 0.85] * 2, {}, [OK, *[0.85] * 7]),
+    "a fall from the low season on": (WINTER, WINTER * [1, 1, 0.85, 0.85], {}, [OK, OK, 0.85, 0.85]),
+    "a rise after a storm in the reference": ([1.4, 1, 1, 1], [1, 1.15, 1.15], {}, [OK, 1.15, 1.15]),
+    "a monthly rise": (
+        MONTHLY_WINTER,
+        [*MONTHLY_WINTER * 1.12, *MONTHLY_WINTER[:8] * 1.12],
+        {"first": "2020-01"},
+        [1.12] * 20,
+    ),
+    "a recalibration soon after the reference": (
+        WINTER,
+        [*WINTER * 1.15] * 2,
+        {"recalibrations": [{"period": "2021Q2", "factor": 1.15}]},
+        [1.15, *[OK] * 7],
+    ),
     "a trend in the reference that goes on": ([0.94, 0.98, 1.02, 1.06], [1.1, 1.14, 1.18], {}, [1.1, 1.14, 1.18]),
     "a trend in the reference that levels off": ([0.91, 0.97, 1.03, 1.09], FLAT * 1.09, {}, [1.09] * 4),
     "a winter peak that doubles": ([1.1, 1, 0.9, 1], [1.2], {}, [1.2 / 1.1]),
@@ -115,6 +134,20 @@ def test_a_rolling_reference_knows_the_seasons_in_its_second_year():
     assert calls([1], [*WINTER, *WINTER], first="2020Q4", rolling=True)[4:] == [OK] * 4
 
 
+def test_a_quarters_reference_gives_the_factor_without_the_season_in_its_second_year():
+    first_winter, *rest = calls([1], [*WINTER * 1.15] * 2, first="2020Q4")[4:]
+    assert 1.1 < first_winter < 1.15  # its seasons still rest on the reference, from before the shift
+    assert rest == pytest.approx([1.15] * 3, abs=0.015)
+
+
+def test_a_reference_from_a_year_before_knows_the_seasons_in_its_second_year():
+    assert calls([1.2], [None] * 3 + [*WINTER, *WINTER])[4:] == [OK] * 4
+
+
+def test_a_storm_in_the_first_year_is_not_spread_over_the_seasons():
+    assert calls([1], [1.4, *[1] * 7], first="2020Q4")[1:] == [OK] * 7
+
+
 def james_stein(readings, variance):
     """The positive-part estimator of k normal means with one known variance, shrinking to their grand mean."""
     deviations = readings - readings.mean()
@@ -132,6 +165,7 @@ def test_a_season_is_james_and_steins_estimate(first, spread):
     ]
     effects = james_stein(readings, se**2) - readings.mean()
     assert effects.any() == (spread > se)
-    for chosen in ([0], [2], [1, 2, 3]):
-        season = season_of([start.shifted(start.per_year + at) for at in chosen], known)
-        assert (season.value if season else 0) == pytest.approx(effects[chosen].mean())
+    seasons = Seasons.learned(known)
+    learned = np.array([seasons.over([each]).value if seasons else 0 for each in known])
+    assert learned - learned.mean() == pytest.approx(effects)
+    assert np.exp(learned).mean() == pytest.approx(1)
