@@ -1,1 +1,1 @@
-"""The one decision rule, and its wording for a committee."""
+"""The one decision rule. It gives facts, which reporting/ puts into words."""

@@ -67,17 +67,6 @@ def chain_ladder(triangle: Floats, *, recent: int | None = None, counts: bool = 
     return Ladder(np.where(~known & (arrived > 0), np.inf, factors), variances, volumes, arrived)
 
 
-def ultimates(triangle: Floats, ladder: Ladder) -> Floats:
-    """Each accident period's latest value × the product of the factors still to come (Mack 1993).
-
-    >>> triangle = np.array([[10, 20, 25], [30, 40, np.nan], [20, np.nan, np.nan]])
-    >>> ultimates(triangle, chain_ladder(triangle))
-    array([25. , 50. , 37.5])
-    """
-    latest = np.count_nonzero(~np.isnan(triangle), axis=1) - 1
-    return triangle[np.arange(len(triangle)), latest] / ladder.shares[latest]
-
-
 def _pairs(triangle: Floats, recent: int | None) -> tuple[Floats, Floats, Flags]:
     # Periods with nothing in them are gaps in the history, and do not count among the recent ones.
     used = ~np.isnan(triangle[:, :-1] + triangle[:, 1:]) & (np.nansum(np.abs(triangle), axis=1) > 0)[:, None]

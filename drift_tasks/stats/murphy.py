@@ -34,19 +34,6 @@ class Murphy(Frozen):
     mispricing: float  # lmcb net of its floor, as the typical relative error left after rebalancing
 
 
-def isotonic(sample: Sample) -> Floats:
-    """The best monotone recalibration of the predictions, ties pooled first, in the order of the input's rows.
-
-    It minimises Σ exposure × (observed rate − fit)², and with it each family's deviance, among all rising functions.
-
-    >>> isotonic(Sample.of([0, 0, 1, 0, 1], [1, 2, 2, 3, 4])).round(3).tolist()
-    [0.0, 0.333, 0.333, 0.333, 1.0]
-    """
-    fitted = np.empty(len(sample.actual))
-    fitted[sample.order] = sample.to_rows(_monotone(sample.by_tie(sample.actual), sample.by_tie(sample.exposure)))
-    return fitted
-
-
 def murphy(sample: Sample, *, seed: int = 0, expected_se: float = 0.0) -> Murphy:
     """Splits D, the exposure-weighted mean deviance of a set of rates.
 
@@ -71,7 +58,7 @@ def murphy(sample: Sample, *, seed: int = 0, expected_se: float = 0.0) -> Murphy
         return float(family.loss(actual, exposure, fitted)) / weight
 
     saturated = float(family.loss(sample.actual, sample.exposure, sample.actual / sample.exposure)) / weight
-    model, flat, best = loss(rate), loss(mean), loss(_monotone(actual, exposure))
+    model, flat, best = loss(rate), loss(mean), loss(_isotonic(actual, exposure))
     # In exact arithmetic it lies between the two already.
     levelled = min(max(loss(family.shifted(rate, shift)), best), model)
     lmcb = max(levelled - best, 0)
@@ -90,7 +77,14 @@ def murphy(sample: Sample, *, seed: int = 0, expected_se: float = 0.0) -> Murphy
     )
 
 
-def _monotone(actual: Floats, exposure: Floats) -> Floats:
+def _isotonic(actual: Floats, exposure: Floats) -> Floats:
+    """The best monotone recalibration, from totals by tie in rising order of prediction.
+
+    It minimises Σ exposure × (observed rate − fit)², and with it each family's deviance, among all rising functions.
+
+    >>> _isotonic(np.array([0.0, 1, 0, 1]), np.array([1.0, 2, 1, 1])).round(3).tolist()
+    [0.0, 0.333, 0.333, 1.0]
+    """
     return isotonic_regression(actual / exposure, weights=exposure).x
 
 

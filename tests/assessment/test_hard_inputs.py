@@ -10,7 +10,7 @@ import pytest
 
 from drift_tasks import InputError
 from drift_tasks.reporting.pack import render_html
-from drift_tasks.stats.murphy import isotonic
+from drift_tasks.stats.murphy import murphy
 from drift_tasks.stats.sample import Sample
 from tests.support.frames import judge, motor_book, power_of
 
@@ -79,8 +79,8 @@ def test_the_gini_is_weighted_by_exposure():
 def test_the_isotonic_fit_pools_ties_in_any_order():
     actual, predicted = np.array([0, 0, 1, 0, 1]), np.array([0, 1, 1, 2, 3]) + 1
     for order in map(list, permutations(range(5))):
-        fitted = isotonic(Sample.of(actual[order], predicted[order]))
-        assert fitted == pytest.approx(np.array([0, 1 / 3, 1 / 3, 1 / 3, 1])[order])
+        parts = murphy(Sample.of(actual[order], predicted[order]))
+        assert parts.unc - parts.dsc == pytest.approx(2 * np.log(3) / 5)  # the deviance of the fit 0, ⅓, ⅓, ⅓, 1
 
 
 def test_the_cheapest_policies_have_no_claims():

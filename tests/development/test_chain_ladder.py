@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from drift_tasks.config.development import Development
-from drift_tasks.development.chain_ladder import chain_ladder, ultimates
+from drift_tasks.development.chain_ladder import chain_ladder
 from drift_tasks.development.curves import monthly_curve
 from drift_tasks.development.estimation import estimate_patterns
 from drift_tasks.development.history import ClaimHistory
@@ -56,7 +56,8 @@ def test_the_raa_reserve_and_its_factors_errors():
     triangle = read_triangles(shared_file("triangle_raa.parquet"), Development())[ALL]
     assert (triangle.period_months, triangle.ages_months) == (12, list(range(12, 121, 12)))
     ladder = chain_ladder(triangle.values)
-    assert round(ultimates(triangle.values, ladder).sum() - np.trace(triangle.values[::-1])) == 52_135
+    latest = np.diag(triangle.values[::-1])  # by age
+    assert round(np.sum(latest / ladder.shares - latest)) == 52_135
     assert ladder.factors * np.sqrt(ladder.variances) == pytest.approx(RAA_STANDARD_ERRORS)
 
 
