@@ -17,7 +17,7 @@ from drift_tasks.decision.evidence import (
     Role,
 )
 from drift_tasks.decision.findings import Finding
-from drift_tasks.decision.memory import EarlierVerdict, PeriodFigures, Verdict
+from drift_tasks.decision.memory import EarlierVerdict, PeriodFigures
 from drift_tasks.decision.pooling import Pooling
 from drift_tasks.decision.power import Power
 from drift_tasks.decision.remedy import BriefItem, RateChange
@@ -25,6 +25,7 @@ from drift_tasks.decision.rule import Decision
 from drift_tasks.decision.textbook import TextbookStep
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.decision.trend import Trend
+from drift_tasks.decision.verdict import Verdict
 from drift_tasks.families import Family, FamilyName, family_named
 from drift_tasks.frozen import Frozen
 from drift_tasks.sources.window import WindowInfo

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from math import sqrt
 
 from drift_tasks.decision.life import Past
-from drift_tasks.decision.memory import Verdict
 from drift_tasks.decision.thresholds import Thresholds
+from drift_tasks.decision.verdict import Verdict
 from drift_tasks.periods import Span
 
 LIFE_MONTHS = 36  # over which the budget is spent: a usual time between refits

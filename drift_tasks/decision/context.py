@@ -5,8 +5,8 @@ from math import hypot, log
 
 from drift_tasks.decision.evidence import Evidence
 from drift_tasks.decision.findings import MOVE_STEPS, Question
-from drift_tasks.decision.memory import Verdict
 from drift_tasks.decision.thresholds import Thresholds
+from drift_tasks.decision.verdict import Verdict
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.tails import two_sided
 

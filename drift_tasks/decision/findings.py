@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Literal, Self
 
-from drift_tasks.decision.memory import Verdict
+from drift_tasks.decision.verdict import Verdict
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period, Span
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from drift_tasks.decision.findings import VERDICT_OF, Finding, Step
 from drift_tasks.decision.level import level_tests
 from drift_tasks.decision.life import Life, Past
-from drift_tasks.decision.memory import Verdict
 from drift_tasks.decision.misfit import misfit_findings, trial_refit
 from drift_tasks.decision.moves import Move, shape_moves
 from drift_tasks.decision.ranking import gini_drops
 from drift_tasks.decision.stretches import Stretch, stretches
 from drift_tasks.decision.tested import Tested, strongest
 from drift_tasks.decision.thresholds import Thresholds
+from drift_tasks.decision.verdict import Verdict
 from drift_tasks.stats.gain import TrialRefit
 
 

@@ -14,10 +14,10 @@ from drift_tasks.decision.evidence import Evidence
 from drift_tasks.decision.findings import ECHOES, STEPS, Finding, Kind, Question, Step
 from drift_tasks.decision.judgement import Judgement
 from drift_tasks.decision.life import Past
-from drift_tasks.decision.memory import Verdict
 from drift_tasks.decision.ranking import gini_moves
 from drift_tasks.decision.standing import standing_weaknesses
 from drift_tasks.decision.thresholds import Thresholds
+from drift_tasks.decision.verdict import Verdict
 from drift_tasks.frozen import Frozen
 
 _MOST_LISTED = 6  # of a list that must fit on one page

@@ -3,8 +3,8 @@
 from typing import Literal
 
 from drift_tasks.decision.evidence import Evidence
-from drift_tasks.decision.memory import Verdict
 from drift_tasks.decision.thresholds import Thresholds
+from drift_tasks.decision.verdict import Verdict
 
 TextbookStep = Literal["gini", "lmcb", "gmcb"]
 

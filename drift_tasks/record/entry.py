@@ -5,8 +5,9 @@ from typing import Any, Self
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.config.spec import Mode, Recalibration
-from drift_tasks.decision.memory import EarlierVerdict, PeriodFigures, SignOff, Verdict
+from drift_tasks.decision.memory import EarlierVerdict, PeriodFigures, SignOff
 from drift_tasks.decision.set_aside import Reason
+from drift_tasks.decision.verdict import Verdict
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period, Span
 from drift_tasks.record.digest import result_digest

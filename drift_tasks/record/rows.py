@@ -6,8 +6,9 @@ from upath import UPath
 
 from drift_tasks.config.project import ModelConfig
 from drift_tasks.config.spec import Mode
-from drift_tasks.decision.memory import EarlierVerdict, PeriodFigures, SignOff, Verdict
+from drift_tasks.decision.memory import EarlierVerdict, PeriodFigures, SignOff
 from drift_tasks.decision.set_aside import Reason
+from drift_tasks.decision.verdict import Verdict
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period, Span
 from drift_tasks.record import precedence, series

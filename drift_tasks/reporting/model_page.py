@@ -9,7 +9,7 @@ from typing import Any
 
 from drift_tasks.config.branding import Branding
 from drift_tasks.config.prices import Price
-from drift_tasks.decision.memory import Verdict
+from drift_tasks.decision.verdict import Verdict
 from drift_tasks.periods import Period
 from drift_tasks.reporting.overview import ModelSummary
 from drift_tasks.reporting.pack import HTML

@@ -7,8 +7,9 @@ from datetime import date, datetime
 from drift_tasks.assessment.result import Result
 from drift_tasks.config.branding import Branding
 from drift_tasks.config.prices import Price
-from drift_tasks.decision.memory import EarlierVerdict, Verdict
+from drift_tasks.decision.memory import EarlierVerdict
 from drift_tasks.decision.set_aside import Reason
+from drift_tasks.decision.verdict import Verdict
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
 from drift_tasks.reporting.prices import Experience, PriceError, price_error

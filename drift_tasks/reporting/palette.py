@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from drift_tasks.decision.memory import Verdict
+from drift_tasks.decision.verdict import Verdict
 
 NOW, BEFORE, RULE = "#17457a", "#77818d", "#d5dae0"
 

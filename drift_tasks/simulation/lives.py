@@ -15,9 +15,10 @@ from drift_tasks.config.spec import Recalibration
 from drift_tasks.decision.judgement import judge
 from drift_tasks.decision.level import PooledLevel
 from drift_tasks.decision.life import Life
-from drift_tasks.decision.memory import Memory, Verdict
+from drift_tasks.decision.memory import Memory
 from drift_tasks.decision.pooling import pooling
 from drift_tasks.decision.trend import trend
+from drift_tasks.decision.verdict import Verdict
 from drift_tasks.development.days import day_number
 from drift_tasks.periods import Period, Span
 from drift_tasks.record import series

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from drift_tasks.assessment.result import Result
-from drift_tasks.decision.memory import Verdict
+from drift_tasks.decision.verdict import Verdict
 from drift_tasks.simulation import worlds
 from drift_tasks.simulation.books import Book
 from drift_tasks.simulation.draws import World, draw_window, judge

@@ -14,7 +14,7 @@ from typing import Literal, cast
 import numpy as np
 from scipy.stats import binomtest
 
-from drift_tasks.decision.memory import Verdict
+from drift_tasks.decision.verdict import Verdict
 from drift_tasks.frozen import Frozen
 from drift_tasks.simulation.books import Book
 from drift_tasks.simulation.checks import Answer, Check, interval_checks

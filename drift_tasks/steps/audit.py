@@ -6,7 +6,8 @@ from typing import Literal
 
 from drift_tasks.config.loading import validate
 from drift_tasks.config.project import Config
-from drift_tasks.decision.memory import SignOff, Verdict
+from drift_tasks.decision.memory import SignOff
+from drift_tasks.decision.verdict import Verdict
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period
 from drift_tasks.record.entry import Entry

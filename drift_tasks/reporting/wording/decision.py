@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from drift_tasks.assessment.result import Result
-from drift_tasks.decision.memory import EarlierVerdict, SignOff, Verdict
+from drift_tasks.decision.memory import EarlierVerdict, SignOff
 from drift_tasks.decision.set_aside import Reason, SetAside
+from drift_tasks.decision.verdict import Verdict
 from drift_tasks.reporting.wording import asks, history, summary, terms
 from drift_tasks.reporting.wording import formats as fmt
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from drift_tasks.assessment.gains import ActionGain, RefitGain
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.findings import Kind
-from drift_tasks.decision.memory import Verdict
+from drift_tasks.decision.verdict import Verdict
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording import gain, reasons, remedy, terms
 

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 
 from drift_tasks.config.prices import Price
-from drift_tasks.decision.memory import EarlierVerdict, Verdict
+from drift_tasks.decision.memory import EarlierVerdict
 from drift_tasks.decision.set_aside import Reason
+from drift_tasks.decision.verdict import Verdict
 from drift_tasks.reporting.wording import decision, history, terms
 from drift_tasks.reporting.wording import formats as fmt
 

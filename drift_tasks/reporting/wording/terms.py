@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.evidence import Role
-from drift_tasks.decision.memory import Verdict
+from drift_tasks.decision.verdict import Verdict
 from drift_tasks.periods import Period, Span
 from drift_tasks.reporting.wording import formats as fmt
 

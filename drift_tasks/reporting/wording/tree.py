@@ -5,7 +5,7 @@ from typing import Literal
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.findings import VERDICT_OF, Kind, Step
-from drift_tasks.decision.memory import Verdict
+from drift_tasks.decision.verdict import Verdict
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording import terms
 
