@@ -8,7 +8,8 @@ from drift_tasks.assessment.privacy import total_above_cap
 from drift_tasks.assessment.testable import check_testable
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.evidence import AboveCap
-from drift_tasks.sources.window import Maturity, Outcomes, Window
+from drift_tasks.development.facts import Maturity
+from drift_tasks.sources.window import Outcomes, Window
 from drift_tasks.stats.arrays import Floats, Integers
 from drift_tasks.stats.distribution import is_the_commoner
 from drift_tasks.stats.large_losses import AboveCapCurve, excess_share

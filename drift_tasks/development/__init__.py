@@ -5,4 +5,5 @@ Pattern      The share of the ultimate outcome that is known at each age. A curv
 Maturity     How far one window has developed by the as-at date: the pattern, read at that window's ages.
 
 Patterns come from `estimation` or `given`. `adjustment` applies them to a window's rows, and `maturity` sums that up.
+Nothing here reads a table or a file: sources/book and sources/reserving do.
 """

@@ -1,17 +1,17 @@
 """Each row's reported share, seasonal factor and inflation: averages over the days on which it was exposed."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from drift_tasks.config.development import Development
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.development.days import DAYS_A_YEAR, DayRanges, day_number, first_day, month_of, months_at_close
+from drift_tasks.development.facts import Maturity
 from drift_tasks.development.maturity import LEAST_SHARE, maturity_of
 from drift_tasks.development.patterns import ALL, MAX_GROUPS, Patterns
 from drift_tasks.errors import InputError
-from drift_tasks.sources.window import Maturity, Outcomes
 from drift_tasks.stats.arrays import Categories, Floats, Integers
 from drift_tasks.stats.binning import MISSING
 
@@ -19,52 +19,63 @@ _LEAST_COUNTED = 0.01  # so that no claim stands for more than a hundred
 _BLOCK_ROWS = 250_000  # so that working arrays stay small
 
 
+@dataclass(frozen=True)
+class RowFactors:
+    """On each row's expected outcome. None where one does not apply."""
+
+    reported_share: Floats | None = None
+    season: Floats | None = None
+    index: Floats | None = None
+
+
 def needs_months(spec: ModelSpec) -> bool:
     dated = isinstance(spec.development, Development) and not spec.development.reported
     return bool(dated or spec.seasonal_factors or spec.indexation)
 
 
-def adjust(
-    outcomes: Outcomes,
+def adjustment(
+    predicted: Floats,
+    exposure: Floats,
     spec: ModelSpec,
     *,
     role: str,
     spans: DayRanges | None,
     patterns: Patterns | None,
     segments: Categories | None,
-) -> tuple[Outcomes, Maturity]:
+) -> tuple[RowFactors, Maturity]:
     """The product of the three factors is the average of their daily products, so splitting a row changes nothing."""
+    factors = RowFactors()
     maturity = Maturity(basis="declared_mature" if spec.development == "mature" else "assumed_mature")
     if isinstance(spec.development, Development) and spec.development.reported:
         share = getattr(spec.development.reported, "monitor" if role == "monitor" else "reference")
-        outcomes = replace(outcomes, reported_share=np.full(len(outcomes.actual), share))
+        factors = RowFactors(reported_share=np.full(len(predicted), share))
         maturity = Maturity(basis="pattern", reported_share=share)
     if spans is None:
-        return outcomes, maturity
+        return factors, maturity
 
-    calendar = _Calendar(spans, len(outcomes.actual))
+    calendar = _Calendar(spans, len(predicted))
     weight, applied = np.ones(len(calendar.months)), np.ones(1)
     if (season := seasonal_factors(spec, calendar.months)) is not None:
         weight, applied = season, calendar.average(season[None])
-        outcomes = replace(outcomes, season=applied)
+        factors = replace(factors, season=applied)
     if (index := _index(spec, calendar.months)) is not None:
         weight = weight * index
         both = calendar.average(weight[None])
-        outcomes, applied = replace(outcomes, index=both / applied), both
+        factors, applied = replace(factors, index=both / applied), both
     if patterns is None:
-        return outcomes, maturity
+        return factors, maturity
 
     names, codes = _segments(segments)
     ages = months_at_close(day_number(patterns.valued)) - calendar.months
     shares = np.array([patterns.shares(name, ages) for name in names]).clip(LEAST_SHARE)
-    expected = weight * calendar.totals(outcomes.predicted * outcomes.exposure, codes, len(names))
+    expected = weight * calendar.totals(predicted * exposure, codes, len(names))
     if patterns.counts:
         # A severity's rows are the claims that have a cost so far, and each stands for those still to come.
         counted = np.array([patterns.counts.shares(name, ages) for name in names]).clip(LEAST_SHARE)
         shares, expected = shares / counted, expected / counted.clip(_LEAST_COUNTED)
-    outcomes = replace(outcomes, reported_share=calendar.average(weight * shares, codes) / applied)
+    factors = replace(factors, reported_share=calendar.average(weight * shares, codes) / applied)
     maturity = maturity_of(patterns, names, calendar.months, expected, spec.thresholds.min_reported)
-    return outcomes, maturity.model_copy(update={"triangles": patterns.triangles}) if role == "monitor" else maturity
+    return factors, maturity.model_copy(update={"triangles": patterns.triangles}) if role == "monitor" else maturity
 
 
 class _Calendar:

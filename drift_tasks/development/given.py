@@ -1,21 +1,14 @@
-"""The reserving team's pattern or triangle, as curves for one accident month."""
+"""Checks the reserving team's pattern or triangle, and gives its curve for one accident month."""
 
 from dataclasses import dataclass
-from datetime import date
-from pathlib import Path
 
 import numpy as np
 
-from drift_tasks.config.development import Development
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.development.chain_ladder import chain_ladder
 from drift_tasks.development.curves import Curve, monthly_curve
-from drift_tasks.development.patterns import ALL, Patterns, points
-from drift_tasks.development.reserving.shares import read_pattern
-from drift_tasks.development.reserving.triangles import read_triangles
 from drift_tasks.development.triangle import Triangle
 from drift_tasks.errors import InputError, Setting
-from drift_tasks.sources.values import label
 from drift_tasks.stats.arrays import Floats
 
 _MOST_LATE_MOVEMENT = 0.05  # in a triangle's last year; beyond it, the unseen tail could be a material error
@@ -25,61 +18,14 @@ _INCREMENTAL = Setting("development.incremental")
 
 
 @dataclass(frozen=True)
-class _Given:
+class GivenPattern:
     ages: Floats  # in months from the start of the accident period
     shares: Floats
     period_months: int
     errors: Floats | None = None
 
 
-def given_patterns(development: Development, as_at: date | None, spec: ModelSpec) -> Patterns:
-    if as_at is None:
-        raise InputError(
-            "A development pattern needs ", Setting("as_at"), ", the date up to which claims were counted."
-        )
-    if development.triangle:
-        triangles = read_triangles(development.triangle, development, as_at)
-        given = {name: _from_triangle(triangle, development.incremental) for name, triangle in triangles.items()}
-    else:
-        triangles, given = {}, _from_pattern(development)
-    for name, pattern in given.items():
-        _check(pattern, "The development pattern" + ("" if name == ALL else f" for {name!r}"), spec)
-    return Patterns(
-        basis="triangle" if development.triangle else "pattern",
-        valued=as_at,
-        curves={name: _curve(pattern) for name, pattern in given.items()},
-        shown={name: points(pattern.ages, pattern.shares, pattern.errors) for name, pattern in given.items()},
-        triangles=triangles,
-    )
-
-
-def _from_pattern(development: Development) -> dict[str, _Given]:
-    pattern, months = development.pattern, development.period_months
-    if isinstance(pattern, Path):
-        return {
-            name: _Given(ages, shares, months or _step(ages, pattern))
-            for name, (ages, shares) in read_pattern(pattern, development).items()
-        }
-    lists = pattern if isinstance(pattern, dict) else {ALL: pattern or []}
-    return {
-        label(name): _Given((months or 1) * np.arange(1.0, len(shares) + 1), np.array(shares), months or 1)
-        for name, shares in lists.items()
-    }
-
-
-def _step(ages: Floats, path: Path) -> int:
-    """Ages of 3, 6, 9 belong to accident quarters, and 12, 24 to accident years."""
-    step = np.diff(ages, prepend=0)[:2]
-    if step[0] not in (1, 3, 12) or step[-1] != step[0]:
-        raise InputError(
-            f"The ages in {path.name} do not show whether it describes accident months, quarters or years. Set ",
-            Setting("development.period_months"),
-            " to 1, 3 or 12.",
-        )
-    return int(step[0])
-
-
-def _from_triangle(triangle: Triangle, incremental: bool) -> _Given:
+def from_triangle(triangle: Triangle, incremental: bool) -> GivenPattern:
     """The last age is taken as final, so the last year, or the last third if that is less, must be quiet."""
     ladder, ages = chain_ladder(triangle.values), np.array(triangle.ages_months, np.float64)
     if not (ladder.factors > 0).all() or not ladder.after[-1] > 0:
@@ -94,10 +40,10 @@ def _from_triangle(triangle: Triangle, incremental: bool) -> _Given:
             _INCREMENTAL,
             ".",
         )
-    return _Given(ages, ladder.shares, triangle.period_months, ladder.errors)
+    return GivenPattern(ages, ladder.shares, triangle.period_months, ladder.errors)
 
 
-def _check(pattern: _Given, subject: str, spec: ModelSpec) -> None:
+def check_pattern(pattern: GivenPattern, subject: str, spec: ModelSpec) -> None:
     shares, largest = pattern.shares, _LARGEST_SHARE["amounts" if spec.traits.has_amounts else "counts"]
     meaning = (
         " It must hold cumulative shares of the ultimate, such as 0.4, 0.8, 1: "
@@ -121,7 +67,7 @@ def _check(pattern: _Given, subject: str, spec: ModelSpec) -> None:
         )
 
 
-def _curve(pattern: _Given) -> Curve:
+def curve_of(pattern: GivenPattern) -> Curve:
     ages, shares, errors = pattern.ages, pattern.shares, pattern.errors
     if shares[-1] != 1:  # what is left comes in over one more step
         ages, shares = np.append(ages, ages[-1] + np.diff(ages, prepend=0)[-1]), np.append(shares, 1)

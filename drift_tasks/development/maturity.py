@@ -7,8 +7,8 @@ import numpy as np
 from drift_tasks.config.development import Development
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.development.days import day_number, months_at_close, to_date
+from drift_tasks.development.facts import YOUNG_MONTHS, AmountBasis, Maturity
 from drift_tasks.development.patterns import Patterns
-from drift_tasks.sources.window import YOUNG_MONTHS, AmountBasis, Maturity
 from drift_tasks.stats.arrays import Floats, Integers
 
 LEAST_SHARE = 1e-6  # of cover after the as-at date, so that every row expects something

@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 
 from drift_tasks.development.curves import Curve
+from drift_tasks.development.facts import PatternPoint
 from drift_tasks.development.triangle import Triangle
 from drift_tasks.errors import InputError, Private
-from drift_tasks.sources.window import PatternPoint
 from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.spelling import spelling
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from drift_tasks.development.patterns import LEAST_CLAIMS
+from drift_tasks.development.days import day_number, months_at_close
+from drift_tasks.development.patterns import ALL, LEAST_CLAIMS, Patterns
 from drift_tasks.stats.arrays import Categories, FeatureValues, Floats, Integers
 from drift_tasks.stats.policies import Policies
 from drift_tasks.stats.ranges import Numbers, edges_above
@@ -20,6 +21,7 @@ _MATERIAL_RANK = 0.03  # how far a segment's mean rank of delay, on a scale of 0
 _APART_Z = 2.0  # once a feature is chosen, a segment this far out gets its own pattern; the rest share one
 _NUMERIC_CUTS = (0.1, 0.3, 0.5, 0.7, 0.9)  # quantiles; narrow at the ends, where a numeric feature differs most
 _MOST_SEGMENTS = 20  # set apart, so that the others keep enough claims
+_NEARLY_MATURE = 0.01  # with no more than this still to develop, no difference of speed can matter
 _OTHERS = "others"
 
 Grouping = Callable[[FeatureValues], Categories]
@@ -29,6 +31,12 @@ Grouping = Callable[[FeatureValues], Categories]
 class SlowSegments:
     feature: str
     group: Grouping
+
+
+def is_nearly_mature(patterns: Patterns, months: Integers) -> bool:
+    """Whether all these accident months have developed too far for their segments' speeds to matter."""
+    ages = months_at_close(day_number(patterns.valued)) - np.unique(months)
+    return bool((np.abs(1 - patterns.shares(ALL, ages)) < _NEARLY_MATURE).all())
 
 
 def find_slow_segments(

@@ -9,9 +9,10 @@ from drift_tasks.assessment.assessor import Assessor
 from drift_tasks.assessment.result import Result
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.spec import ModelSpec, Resamples
+from drift_tasks.development.facts import Maturity
 from drift_tasks.periods import Span
 from drift_tasks.simulation.books import Book
-from drift_tasks.sources.window import Maturity, Outcomes, Window, WindowInfo, Windows
+from drift_tasks.sources.window import Outcomes, Window, WindowInfo, Windows
 from drift_tasks.stats.arrays import Floats, Integers, take
 
 _LOGNORMAL_SIGMA = 1.3

@@ -4,9 +4,9 @@ from datetime import date
 
 from drift_tasks.config.development import Development
 from drift_tasks.config.project import ModelConfig
-from drift_tasks.development.given import given_patterns
 from drift_tasks.periods import Period
 from drift_tasks.sources.book.amounts import AMOUNT_NEEDS, amount_columns
+from drift_tasks.sources.reserving.given import given_patterns
 from drift_tasks.sources.scored import scored_needs
 from drift_tasks.sources.supply import Supply
 from drift_tasks.sources.table import NoRows

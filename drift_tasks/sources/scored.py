@@ -8,9 +8,8 @@ import numpy as np
 
 from drift_tasks.config.development import Development
 from drift_tasks.config.spec import Columns, ModelSpec
-from drift_tasks.development.adjustment import adjust, needs_months
+from drift_tasks.development.adjustment import adjustment, needs_months
 from drift_tasks.development.days import DayRanges, day_number, to_date
-from drift_tasks.development.given import given_patterns
 from drift_tasks.development.maturity import with_amounts
 from drift_tasks.errors import InputError, Setting
 from drift_tasks.periods import Span
@@ -19,6 +18,7 @@ from drift_tasks.sources.extras import extra_needs, with_extras
 from drift_tasks.sources.life.columns import life_needs, with_life
 from drift_tasks.sources.loads.dates import checked_days
 from drift_tasks.sources.policy_keys import number_policies
+from drift_tasks.sources.reserving.given import given_patterns
 from drift_tasks.sources.stacked import StackedTable, part_of
 from drift_tasks.sources.table import Need, NoRows, Rows, Table, feature_needs, read_feature
 from drift_tasks.sources.tallies import Ledger, tally
@@ -68,14 +68,16 @@ def scored_window(
     outcomes = replace(outcomes, part=_part(table, kept, period, days))
 
     development = spec.development if isinstance(spec.development, Development) else None
-    outcomes, maturity = adjust(
-        outcomes,
+    factors, maturity = adjustment(
+        outcomes.predicted,
+        outcomes.exposure,
         spec,
         role=role,
         spans=_spans(period, days, outcomes.part) if needs_months(spec) else None,
         patterns=given_patterns(development, as_at, spec) if development and not development.reported else None,
         segments=table.read(development.by, "categorical", kept) if development and development.by else None,
     )
+    outcomes = replace(outcomes, **vars(factors))
     maturity = with_amounts(maturity, spec, _end(table, columns, period), as_at)
     reconciliation = ledger.close(tally("Used", len(rows.actual), rows.exposure, rows.actual, rows.key))
     info = WindowInfo(label=label, period=period, reconciliation=[reconciliation], maturity=maturity, notes=notes)

@@ -18,9 +18,9 @@ from drift_tasks.development.curves import monthly_curve
 from drift_tasks.development.estimation import estimate_patterns
 from drift_tasks.development.history import ClaimHistory
 from drift_tasks.development.patterns import ALL
-from drift_tasks.development.reserving.triangles import read_triangles
 from drift_tasks.development.valuations import Valuations
 from drift_tasks.families import family_named
+from drift_tasks.sources.reserving.triangles import read_triangles
 from tests.support.needs import real_book, shared_file
 
 LAGS = [0, 1, 2, 5, 11, 23, 35]

@@ -8,11 +8,11 @@ import pytest
 
 from drift_tasks.config.development import Development
 from drift_tasks.config.spec import ModelSpec
-from drift_tasks.development.given import given_patterns
 from drift_tasks.development.patterns import ALL
-from drift_tasks.development.reserving.shares import read_pattern
-from drift_tasks.development.reserving.triangles import read_triangles
 from drift_tasks.errors import InputError
+from drift_tasks.sources.reserving.given import given_patterns
+from drift_tasks.sources.reserving.shares import read_pattern
+from drift_tasks.sources.reserving.triangles import read_triangles
 from tests.sources.test_files import saved, workbook
 
 TODAY = date(2025, 10, 31)

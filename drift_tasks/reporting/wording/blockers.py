@@ -5,9 +5,9 @@ from math import floor
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.blockers import Blocker
 from drift_tasks.decision.load_faults import LoadFault
+from drift_tasks.development.facts import YOUNG_MONTHS
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording import load_faults, terms
-from drift_tasks.sources.window import YOUNG_MONTHS
 
 _HEADLINES = {
     "not_after_reference": "The period does not come after its reference, so it was not judged.",

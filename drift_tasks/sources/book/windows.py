@@ -8,8 +8,7 @@ from typing import cast
 import numpy as np
 
 from drift_tasks.decision.load_faults import LoadFault
-from drift_tasks.development.adjustment import adjust, needs_months
-from drift_tasks.development.book import BookDevelopment, Link
+from drift_tasks.development.adjustment import adjustment, needs_months
 from drift_tasks.development.days import DayRanges, year_fraction
 from drift_tasks.development.maturity import with_amounts
 from drift_tasks.errors import InputError
@@ -17,6 +16,7 @@ from drift_tasks.periods import Span
 from drift_tasks.sources import checks
 from drift_tasks.sources.book.amounts import valued_claims
 from drift_tasks.sources.book.claims import Attached, attach, read_claims
+from drift_tasks.sources.book.development import BookDevelopment, Link
 from drift_tasks.sources.book.needs import TableNeeds
 from drift_tasks.sources.book.terms import Cover, Earned, earn, written_dates
 from drift_tasks.sources.extras import extra_needs, with_extras
@@ -87,14 +87,16 @@ class PoliciesAndClaims:
                 outcomes, spec, table, rows, outcomes.exposure if spec.traits.per_claim else term_years
             )
         outcomes = replace(outcomes, part=part_of(spans.start, period))
-        outcomes, maturity = adjust(
-            outcomes,
+        factors, maturity = adjustment(
+            outcomes.predicted,
+            outcomes.exposure,
             spec,
             role=role,
             spans=spans if development or needs_months(spec) else None,
             patterns=development.patterns if development else None,
             segments=development.segments(table, rows) if development else None,
         )
+        outcomes = replace(outcomes, **vars(factors))
         info = WindowInfo(
             label=str(period),
             period=period,

@@ -8,22 +8,20 @@ import numpy as np
 
 from drift_tasks.config.development import Development
 from drift_tasks.config.spec import ModelSpec
-from drift_tasks.development.days import day_number, month_of, months_at_close
+from drift_tasks.development.days import day_number, month_of
 from drift_tasks.development.estimation import estimate_patterns
-from drift_tasks.development.given import given_patterns
 from drift_tasks.development.history import ClaimHistory, Triangles
 from drift_tasks.development.mixes import UNKNOWN, with_mixes
-from drift_tasks.development.patterns import ALL, Patterns
-from drift_tasks.development.slow_segments import SlowSegments, find_slow_segments
+from drift_tasks.development.patterns import Patterns
+from drift_tasks.development.slow_segments import SlowSegments, find_slow_segments, is_nearly_mature
 from drift_tasks.development.valuations import Valuations
 from drift_tasks.sources.book.claims import Claims
 from drift_tasks.sources.policy_keys import number_policies
+from drift_tasks.sources.reserving.given import given_patterns
 from drift_tasks.sources.stacked import joined
 from drift_tasks.sources.table import Table
 from drift_tasks.stats.arrays import Categories, FeatureValues, Integers
 from drift_tasks.stats.policies import Policies
-
-_NEARLY_MATURE = 0.01  # with no more than this still to develop, no difference of speed can matter
 
 
 @dataclass(frozen=True)
@@ -99,8 +97,7 @@ class BookDevelopment:
         in_history = self._in_history[linked]
         linked, first = linked[in_history], first[in_history]
         months = month_of(self._claims.accident[linked])
-        ages = months_at_close(day_number(patterns.valued)) - np.unique(months)
-        if (np.abs(1 - patterns.shares(ALL, ages)) < _NEARLY_MATURE).all():
+        if is_nearly_mature(patterns, months):
             return None
 
         def of_claims(name: str) -> FeatureValues:

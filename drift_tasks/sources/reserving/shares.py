@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from drift_tasks.config.development import Development
-from drift_tasks.development.reserving.ages import months_in_unit
-from drift_tasks.development.reserving.blocks import GROUPING, Block, read_blocks, words
 from drift_tasks.errors import InputError, Setting
+from drift_tasks.sources.reserving.ages import months_in_unit
+from drift_tasks.sources.reserving.blocks import GROUPING, Block, read_blocks, words
 from drift_tasks.stats.arrays import Floats
 
 _AGE = r"^(age|dev|development|lag|maturity)? ?(in )?(months?|quarters?|years?|period)?$"

@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from drift_tasks.development.reserving.blocks import Block, words
-from drift_tasks.development.reserving.labels import YEAR_FORMS, Form, Label, last_day, read_labels
 from drift_tasks.errors import Private, Setting
 from drift_tasks.periods import Period
+from drift_tasks.sources.reserving.blocks import Block, words
+from drift_tasks.sources.reserving.labels import YEAR_FORMS, Form, Label, last_day, read_labels
 from drift_tasks.sources.saved.cells import TOTAL
 from drift_tasks.sources.values import label
 from drift_tasks.stats.arrays import Integers

@@ -8,10 +8,10 @@ import re
 import numpy as np
 import pandas as pd
 
-from drift_tasks.development.reserving.blocks import Block, words
-from drift_tasks.development.reserving.labels import YEAR_FORMS, Label, last_day
-from drift_tasks.development.reserving.origins import STEPS, Origins
 from drift_tasks.errors import InputError, Setting
+from drift_tasks.sources.reserving.blocks import Block, words
+from drift_tasks.sources.reserving.labels import YEAR_FORMS, Label, last_day
+from drift_tasks.sources.reserving.origins import STEPS, Origins
 from drift_tasks.stats.arrays import Flags, Floats, Integers
 
 YEAR_STARTS = Setting("development.year_starts")

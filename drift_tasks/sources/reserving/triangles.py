@@ -9,13 +9,13 @@ import pandas as pd
 
 from drift_tasks.config.development import Development
 from drift_tasks.development.days import day_number, months_at_close
-from drift_tasks.development.reserving.ages import YEAR_STARTS
-from drift_tasks.development.reserving.blocks import GROUPING, Block, read_blocks
-from drift_tasks.development.reserving.labels import last_day
-from drift_tasks.development.reserving.layouts import read_cells
-from drift_tasks.development.reserving.origins import STEPS, Origins
 from drift_tasks.development.triangle import Triangle
 from drift_tasks.errors import Setting
+from drift_tasks.sources.reserving.ages import YEAR_STARTS
+from drift_tasks.sources.reserving.blocks import GROUPING, Block, read_blocks
+from drift_tasks.sources.reserving.labels import last_day
+from drift_tasks.sources.reserving.layouts import read_cells
+from drift_tasks.sources.reserving.origins import STEPS, Origins
 from drift_tasks.stats.arrays import Flags, Floats
 
 # An increment that is not there is taken as none, unless the usual one at its age is this share of a period's total,

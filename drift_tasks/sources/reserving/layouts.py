@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from drift_tasks.development.reserving.ages import counted_ages, dated_ages, months_in_unit
-from drift_tasks.development.reserving.blocks import Block, words
-from drift_tasks.development.reserving.labels import Label, read_labels
-from drift_tasks.development.reserving.origins import Origins, leave_out_summaries, periods_in, read_origins
 from drift_tasks.errors import Private, Setting, naming_settings
+from drift_tasks.sources.reserving.ages import counted_ages, dated_ages, months_in_unit
+from drift_tasks.sources.reserving.blocks import Block, words
+from drift_tasks.sources.reserving.labels import Label, read_labels
+from drift_tasks.sources.reserving.origins import Origins, leave_out_summaries, periods_in, read_origins
 from drift_tasks.sources.saved.dates import iso_dates
 from drift_tasks.sources.saved.sheets import is_unnamed
 

@@ -1,0 +1,44 @@
+"""What a result records of a window's development."""
+
+from datetime import date
+from typing import Literal
+
+from drift_tasks.development.triangle import Triangle
+from drift_tasks.frozen import Frozen
+
+# Damage and other short-tailed amounts are settled within two years of their accidents, and before that no class's
+# can be taken for granted. Liability takes longer, so the report says that an older window's are only assumed to be.
+YOUNG_MONTHS = 24
+_SETTLED = 0.005  # a tenth of a material error in the level
+
+# Followed through their history; developed by a given pattern; taken as final; or, in a young window, none of these.
+AmountBasis = Literal["followed", "given", "declared_settled", "assumed_settled", "unknown"]
+
+
+class PatternPoint(Frozen):
+    age_months: float
+    share: float
+    se: float | None = None
+
+
+class Maturity(Frozen):
+    """How far a window's claims have developed by the as-at date."""
+
+    basis: Literal["declared_mature", "assumed_mature", "estimated", "pattern", "triangle"]
+    amounts: AmountBasis | None = None  # for a model of amounts
+    reported_share: float = 1.0  # of the window's ultimate outcome, or cost; above 1 where reserves are released
+    relative_se: float = 0.0  # of that share
+    still_to_move: float = 0.0  # the furthest that the share will yet get from where it is
+    uncapped_share: float | None = None  # the share without the large-loss cap, where the part above it is estimated
+    patterns: dict[str, list[PatternPoint]] = {}  # by claim type or segment
+    triangles: dict[str, Triangle] = {}  # behind given patterns; kept with the monitored window only
+    short_history: bool = False  # too short to see the tail
+    look_again: date | None = None  # when the share reaches the threshold, or the history is long enough
+    speed_change: Literal["faster", "slower"] | None = None
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the window would read the same on any later day."""
+        if self.short_history or self.amounts == "unknown":
+            return False
+        return max(abs(1 - self.reported_share), self.still_to_move) <= _SETTLED
