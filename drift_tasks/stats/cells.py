@@ -13,12 +13,11 @@ from scipy.special import gammaincinv, xlogy
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import TINY, Flags, Floats, Integers
 from drift_tasks.stats.fast.residuals import squared_residuals
+from drift_tasks.stats.renaming import could_have_become, has_appeared
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.tails import two_sided
 
-NEW_SHARE = 0.05  # a bin is new if the reference's share of it is below this fraction of the monitor's
-RENAMED_SIZE = 2  # a renamed bin keeps its share of the book to within this factor
-_RENAMED_ERROR = 0.5  # and had at least this part of its error before
+_RENAMED_ERROR = 0.5  # a renamed bin had at least this part of its error before
 _HALF_A_CLAIM = 0.5  # stands in for none, so that a ratio is finite
 _INTERVAL = (0.025, 0.975)  # the ends of a 95% interval
 WHOLE_BOOK = 1e-6  # a bin that leaves no more than this share to the others has nothing to be compared with
@@ -138,7 +137,7 @@ def compare(reference: Cells, monitor: Cells) -> Shift:
     (1.0, array([-0.1, -0.1,  0.2]), array([-0.9, -0.9,  1.7]))
     """
     shares = [cells.exposure / cells.exposure.sum() for cells in (reference, monitor)]
-    appeared = shares[0] < NEW_SHARE * shares[1]
+    appeared = has_appeared(*shares)
     compared = (shares[1] > 0) & ~appeared & (reference.actual + monitor.actual > 0)
 
     def effective(cells: Cells, totals: Floats) -> Floats:
@@ -163,13 +162,12 @@ def compare(reference: Cells, monitor: Cells) -> Shift:
 
 def _renamed(reference: Cells, monitor: Cells, shares: list[Floats], appeared: Flags) -> Flags:
     """Bins that may be a vanished one renamed: one of about the size, which had much of the same error."""
-    renamed, vanished = np.zeros_like(appeared), shares[1] < NEW_SHARE * shares[0]
-    old_errors = reference.actual[vanished] / reference.balanced[vanished] - 1
-    for at in np.flatnonzero(appeared):
-        size, error = shares[0][vanished] / shares[1][at], monitor.actual[at] / monitor.balanced[at] - 1
-        same_size = (size > 1 / RENAMED_SIZE) & (size < RENAMED_SIZE)
-        same_error = old_errors * np.sign(error) >= _RENAMED_ERROR * abs(error)
-        renamed[at] = np.any(same_size & same_error)
+    renamed = np.zeros_like(appeared)
+    for new in np.flatnonzero(appeared):
+        old = could_have_become(int(new), *shares)
+        old_errors = reference.actual[old] / reference.balanced[old] - 1
+        error = monitor.actual[new] / monitor.balanced[new] - 1
+        renamed[new] = np.any(old_errors * np.sign(error) >= _RENAMED_ERROR * abs(error))
     return renamed
 
 

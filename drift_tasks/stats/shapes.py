@@ -19,11 +19,12 @@ from functools import cached_property
 import numpy as np
 
 from drift_tasks.stats.arrays import Flags, Floats, Integers
-from drift_tasks.stats.cells import NEW_SHARE, RENAMED_SIZE, WHOLE_BOOK, divide
+from drift_tasks.stats.cells import WHOLE_BOOK, divide
 from drift_tasks.stats.credibility import FEWEST_CLAIMS, Moves, Scores, cell_moves, contrast_moves, old_misfit_sizes
 from drift_tasks.stats.interactions import interaction_moves
 from drift_tasks.stats.joint import joint_move
 from drift_tasks.stats.pool import Pool
+from drift_tasks.stats.renaming import could_have_become, has_appeared
 from drift_tasks.stats.search import Search, Shape
 
 _WELL_KNOWN, _LEAST_KNOWN = 0.1, 0.001  # shares of the book: at the second, τ is ten times as large
@@ -81,7 +82,7 @@ class Comparison:
     def is_new(self) -> Flags:
         """For each bin, whether it has no past, not even under another name."""
         _, was_due = self._earlier_by_bin
-        return was_due / self.before.claims < NEW_SHARE * self.since.shares
+        return has_appeared(was_due / self.before.claims, self.since.shares)
 
     def _pockets(self) -> Moves:
         members, pockets = self.search.members, self.search.pockets
@@ -112,10 +113,8 @@ class Comparison:
         before, since, axis = self.before, self.since, self.search.axis_of_bin
         was, was_due = before.actual.copy(), before.expected.copy()
         then, now = before.shares, since.shares
-        appeared, vanished = then < NEW_SHARE * now, now < NEW_SHARE * then
-        for new in np.flatnonzero(appeared):
-            same_size = (then > now[new] / RENAMED_SIZE) & (then < now[new] * RENAMED_SIZE)
-            alike = vanished & same_size & (axis == axis[new])
+        for new in np.flatnonzero(has_appeared(then, now)):
+            alike = could_have_become(int(new), then, now) & (axis == axis[new])
             if alike.any():
                 distance = np.abs(divide(before.actual, before.expected) - since.actual[new] / since.expected[new])
                 old = np.where(alike, distance, np.inf).argmin()
