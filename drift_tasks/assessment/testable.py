@@ -3,9 +3,8 @@
 import numpy as np
 
 from drift_tasks.errors import InputError, Private, Setting
-from drift_tasks.stats.sample import FEWEST_FOR_A_VARIANCE, Sample
+from drift_tasks.stats.sample import FEWEST_FOR_A_VARIANCE, MANY_POLICIES, Sample
 
-_MANY_POLICIES = 200  # fewer rows are totals by group
 _WILD_RATIO, _WILD_CLAIMS = 10, 30  # times its expected, and claims from it: no real fleet is that far off
 
 
@@ -25,7 +24,7 @@ def check_testable(sample: Sample, window: str) -> None:
                 f"In {window}, the amounts stand in only {claimants} rows, too few to show how much they vary. "
                 "Give a row for each policy or claim, not totals by group."
             )
-    elif len(actual) >= _MANY_POLICIES:
+    elif len(actual) >= MANY_POLICIES:
         expected = sample.by_policy(sample.expected)
         worst = np.abs(actual - expected).argmax()
         low, high = sorted((actual[worst], expected[worst]))

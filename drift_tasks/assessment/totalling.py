@@ -10,7 +10,7 @@ from drift_tasks.decision.life import WindowTotals
 from drift_tasks.sources.window import Window
 from drift_tasks.stats.arrays import Integers
 from drift_tasks.stats.binning import Bins
-from drift_tasks.stats.cells import divide
+from drift_tasks.stats.cells import log_rates
 from drift_tasks.stats.effective import effective_claims
 from drift_tasks.stats.folds import folds_of_rows
 from drift_tasks.stats.gini import Ranking
@@ -29,7 +29,7 @@ def new_grid(spec: ModelSpec, sample: Sample, bins: dict[str, Bins], codes: Code
     bands = Axis(feature=None, bins=band_bins(sample), ordered=True)
     band, count = bands.codes(sample.predicted), len(bands.labels)
     expected, exposure = (np.bincount(band, each, count).astype(float) for each in (sample.expected, sample.exposure))
-    log_rates = np.log(divide(expected, exposure, 1))
+    band_rates = log_rates(expected, exposure).tolist()
     axes = {
         name: Axis(feature=name, bins=bins[name], ordered=each.type == "numeric")
         for name, each in spec.features.items()
@@ -46,7 +46,7 @@ def new_grid(spec: ModelSpec, sample: Sample, bins: dict[str, Bins], codes: Code
             explained = (np.square(np.bincount(bin_, rate)) / rows.clip(1)).sum() - np.count_nonzero(rows) * rate.var()
         return not spec.features[name].important, not spec.features[name].priced, -explained
 
-    return Grid.of(bands, [axes[name] for name in sorted(axes, key=priority)], log_rates.tolist(), factor_in_force)
+    return Grid.of(bands, [axes[name] for name in sorted(axes, key=priority)], band_rates, factor_in_force)
 
 
 def window_totals(

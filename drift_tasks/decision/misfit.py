@@ -11,7 +11,7 @@ from drift_tasks.decision.findings import REFIT_SHARES, Finding, Kind
 from drift_tasks.decision.life import Life, Past, WindowTotals
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.stats.arrays import Floats
-from drift_tasks.stats.cells import poisson_deviance
+from drift_tasks.stats.cells import poisson_deviance, size_beyond_noise
 from drift_tasks.stats.gain import Saving, TrialRefit, refit_gain
 from drift_tasks.stats.tails import chi_squared_tail
 from drift_tasks.stats.totals import Totals
@@ -99,7 +99,7 @@ def _gross_misfit(life: Life, past: Past, limits: Thresholds) -> Iterator[Findin
     actual = np.sum([each.actual[:, bands] for each in totals], axis=(0, 1))  # over the periods and the folds
     expected = np.sum([each.expected[:, bands] for each in totals], axis=(0, 1))
     deviance, degrees = float(poisson_deviance(actual, expected).sum()), int(np.count_nonzero(expected)) - 1
-    size, p = float(np.sqrt(max(deviance - degrees, 0) / expected.sum())), chi_squared_tail(deviance, degrees)
+    size, p = size_beyond_noise(deviance, degrees, expected.sum()), chi_squared_tail(deviance, degrees)
     bar = Budget.of("REFIT", windows[-1].span, len(windows), past, limits).whole_life * REFIT_SHARES[Kind.GROSS_MISFIT]
     if size >= limits.gross_error and p < limits.alpha:
         since = windows[0].span.first if windows[0].span and past.repeated else None

@@ -10,7 +10,17 @@ import numpy as np
 
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import TINY, Floats, Integers
-from drift_tasks.stats.cells import Cell, Cells, Shift, compare, describe, divide, poisson_deviance, tabulate
+from drift_tasks.stats.cells import (
+    Cell,
+    Cells,
+    Shift,
+    compare,
+    describe,
+    log_rates,
+    poisson_deviance,
+    size_beyond_noise,
+    tabulate,
+)
 from drift_tasks.stats.level import Level, level
 from drift_tasks.stats.policies import Policies
 from drift_tasks.stats.ranges import band_bins
@@ -83,7 +93,7 @@ def autocalibration(
     return Autocalibration(
         p=chi_squared_tail(statistic + level_z**2, degrees + 1),
         rebalanced_p=chi_squared_tail(statistic, degrees),
-        misfit=_net_size(statistic, degrees, due),
+        misfit=size_beyond_noise(statistic, degrees, due.sum()),
         bands=bands,
         worst_band=max(bands, key=lambda band: abs(band.z)).label,
         movement=movement(after, shift, level_change),
@@ -108,22 +118,17 @@ def movement(monitor: Cells, shift: Shift, level_change: float = 1.0) -> BandMov
     -0.1
     """
     statistic, degrees = float(np.square(shift.residual).sum()), int(shift.compared.sum()) - 1
-    line = standardise(log_rates(monitor), shift.weight)
+    line = standardise(log_rates(monitor.expected, monitor.exposure), shift.weight)
     information = max(shift.weight.sum(), TINY)
     z = float((line * np.sqrt(shift.weight) * shift.residual).sum() / np.sqrt(information))
     return BandMovement(
-        size=_net_size(statistic, degrees, shift.weight),
+        size=size_beyond_noise(statistic, degrees, shift.weight.sum()),
         p=chi_squared_tail(statistic, degrees),
         tilt=z / np.sqrt(information),
         tilt_z=z,
         tilt_p=two_sided(z),
         common=shift.common * level_change,
     )
-
-
-def log_rates(cells: Cells) -> Floats:
-    """The log of each bin's mean prediction, or 0 for an empty bin."""
-    return np.log(divide(cells.expected, cells.exposure, 1))
 
 
 def standardise(values: Floats, weight: Floats) -> Floats:
@@ -137,7 +142,3 @@ def standardise(values: Floats, weight: Floats) -> Floats:
     centred = values - np.average(values, weights=weight)
     spread = np.sqrt(np.average(centred**2, weights=weight))
     return centred / spread if spread > _NO_SPREAD else np.zeros_like(values)
-
-
-def _net_size(statistic: float, degrees: int, weight: Floats) -> float:
-    return float(np.sqrt(max(statistic - degrees, 0) / weight.sum())) if degrees > 0 else 0.0

@@ -149,7 +149,7 @@ def compare(reference: Cells, monitor: Cells) -> Shift:
     common = float(now / then) if now > 0 and then > 0 else 1.0
     due = due * common
     joint_ae = divide(before + after, was_due + due)
-    deviance = poisson_deviance(after, joint_ae * due) + poisson_deviance(before, joint_ae * was_due)
+    deviance = deviance_between((before, was_due), (after, due))
     return Shift(
         common=common,
         compared=compared,
@@ -227,6 +227,38 @@ def poisson_deviance(actual: Floats, expected: Floats) -> Floats:
     array([4.   , 0.   , 1.545])
     """
     return np.maximum(2 * (xlogy(actual, divide(actual, expected, 1)) - actual + expected), 0)
+
+
+def deviance_between(before: tuple[Floats, Floats], after: tuple[Floats, Floats]) -> Floats:
+    """The likelihood-ratio statistic for a change in each bin's A/E. Each window is (actual, expected).
+
+    It is the two windows' Poisson deviance from their joint A/E. Here that is 1, and it is 2 (10 ln ½ + 30 ln 1.5):
+
+    >>> due = np.array([20.0])
+    >>> deviance_between((np.array([10.0]), due), (np.array([30.0]), due)).round(2).tolist()
+    [10.46]
+    """
+    (was, was_due), (actual, due) = before, after
+    joint_ae = divide(was + actual, was_due + due)
+    return poisson_deviance(actual, joint_ae * due) + poisson_deviance(was, joint_ae * was_due)
+
+
+def size_beyond_noise(statistic: float, degrees: int, claims: float) -> float:
+    """The typical relative error behind a χ²: sqrt((χ² − degrees) / claims), since an error e adds e² a claim.
+
+    >>> size_beyond_noise(25, degrees=9, claims=1600)
+    0.1
+    """
+    return float(np.sqrt(max(statistic - degrees, 0) / claims)) if degrees > 0 else 0.0
+
+
+def log_rates(expected: Floats, exposure: Floats) -> Floats:
+    """The log of each bin's mean prediction, or 0 for an empty bin.
+
+    >>> log_rates(np.array([10.0, 0]), np.array([100.0, 0])).round(3).tolist()
+    [-2.303, 0.0]
+    """
+    return np.log(divide(expected, exposure, 1))
 
 
 def divide(top: Floats, bottom: Floats, empty: float = 0.0) -> Floats:

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from drift_tasks.stats.arrays import Floats, Integers
-from drift_tasks.stats.cells import divide, poisson_deviance
+from drift_tasks.stats.cells import deviance_between, divide
 
 LEAST_OLD_MISFIT = 0.05  # τ is never taken as less: a small reference cannot show that a model had none
 FEWEST_CLAIMS = 5  # effective ones, actual or expected, in a cell that may be named
@@ -76,8 +76,7 @@ def cell_moves(before: tuple[Floats, Floats], since: tuple[Floats, Floats], rest
     prior = 1 / np.square(old_misfit)
     was, was_due = (values + prior for values in before)
     actual, due = since
-    pooled = (was + actual) / (was_due + due)
-    deviance = poisson_deviance(actual, pooled * due) + poisson_deviance(was, pooled * was_due)
+    deviance = deviance_between((was, was_due), since)
     ratio = divide(actual, due, 1)
     change = ratio * was_due / was - 1
     z = np.sign(change) * np.sqrt(divide(deviance, rest))

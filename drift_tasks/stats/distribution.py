@@ -27,6 +27,14 @@ class Distribution(Family):
         """The variance of one unit of exposure, up to the dispersion: p (1 − p), or else rate ** power."""
         return rate * (1 - rate) if self.is_binary else rate**self.power
 
+    def score_weight(self, rate: Floats) -> Floats:
+        """rate ** (1 − power): the weight of a row's error in the score of a GLM with the family's usual link.
+
+        >>> [Distribution.named(name).score_weight(np.array([4.0])).item() for name in ("poisson", "tweedie", "gamma")]
+        [1.0, 0.5, 0.25]
+        """
+        return rate ** (1 - self.power)
+
     def loss(self, actual: Floats, exposure: Floats, rate: Floats) -> Floats:
         """Weighted deviance, less a term free of `rate`, summed over the last axis.
 
@@ -72,7 +80,7 @@ class Distribution(Family):
         >>> round(float(np.exp(shift)), 3)
         1.5
         """
-        weight = rate ** (1 - self.power)
+        weight = self.score_weight(rate)
         return self.balancing_shift((actual * weight).sum(axis=-1), exposure * weight, rate)
 
 

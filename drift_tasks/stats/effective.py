@@ -14,10 +14,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from drift_tasks.stats.arrays import TINY, Floats
-from drift_tasks.stats.sample import FEWEST_FOR_A_VARIANCE, Sample
+from drift_tasks.stats.sample import MANY_POLICIES, Sample, dispersion
 
 _CAPPED_POLICIES = 5  # a handful: fewer cannot make a pattern
-_MANY_POLICIES = 200  # fewer rows are totals by group, in which a large difference is the very evidence
 _MOST_LIKELY = 0.8  # above this probability, 1 / (1 − p) would let a few rows outweigh the rest
 
 
@@ -44,18 +43,14 @@ def effective_claims(sample: Sample) -> EffectiveClaims:
     response = 1 - (family.power - 1) * actual[actual < uncapped].sum() / actual.sum()
     expected *= actual.sum() / expected.sum()
 
-    errors = sample.by_policy(actual - expected)
-    dispersion = max(float(np.square(errors).sum() / expected.sum()), 1e-12)
-    if not family.has_amounts:
-        # As in Sample.dispersion: counts vary at least as the model says, and a few large cells cannot show more.
-        dispersion = max(dispersion, 1.0) if len(errors) >= FEWEST_FOR_A_VARIANCE else 1.0
-    return EffectiveClaims(actual / dispersion, expected / dispersion, float(response))
+    one_claim = dispersion(sample.by_policy(actual - expected), expected.sum(), has_amounts=family.has_amounts)
+    return EffectiveClaims(actual / one_claim, expected / one_claim, float(response))
 
 
 def _weighted(sample: Sample) -> tuple[Floats, Floats]:
     """Actual and expected, each times μ / V(μ), and with the same total."""
     family, rate = sample.family, sample.balanced / sample.exposure
-    weight = 1 / (1 - np.minimum(rate, _MOST_LIKELY)) if family.is_binary else rate ** (1 - family.power)
+    weight = 1 / (1 - np.minimum(rate, _MOST_LIKELY)) if family.is_binary else family.score_weight(rate)
     actual, expected = sample.actual * weight, sample.balanced * weight
     expected *= actual.sum() / expected.sum()
     return actual, expected
@@ -67,7 +62,7 @@ def _capped(sample: Sample, actual: Floats, expected: Floats) -> tuple[Floats, F
     With √n of them capped, what is left has a nearly normal sum even where the claims themselves have no variance.
     """
     errors = sample.by_policy(actual - expected)
-    if len(errors) < _MANY_POLICIES:
+    if len(errors) < MANY_POLICIES:
         return actual, expected
     count = _CAPPED_POLICIES
     if sample.family.has_amounts:

@@ -92,7 +92,7 @@ def _shift_se(sample: Sample, shift: float) -> float:
     """The error of the best intercept: a quasi-likelihood's for counts, and a sandwich for amounts."""
     if not sample.family.has_amounts:
         return float(np.sqrt(sample.dispersion / sample.model_variance().sum()))
-    weight, fitted = sample.predicted ** (1 - sample.family.power), sample.expected * np.exp(shift)
+    weight, fitted = sample.family.score_weight(sample.predicted), sample.expected * np.exp(shift)
     return float(np.sqrt(sample.variance_of((sample.actual - fitted) * weight)) / (fitted * weight).sum())
 
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from drift_tasks.families import Family
-from drift_tasks.stats.arrays import Flags, Floats, Integers
+from drift_tasks.stats.arrays import Flags, Floats, Integers, totals_by_policy
 from drift_tasks.stats.sample import Sample
 
 FEWEST_POLICIES = 5  # behind any label, edge or total: enough that no one of them can be read off it
@@ -92,7 +92,7 @@ def counted_claims(
         return total_exposure if family.per_claim else total
     if claim_count is not None:
         return float(np.nansum(claim_count))
-    return float(np.count_nonzero(actual if policy is None else np.bincount(policy, actual)))
+    return float(np.count_nonzero(totals_by_policy(actual, policy)))
 
 
 def count_distinct(ids: Integers) -> int:

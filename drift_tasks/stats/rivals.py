@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.arrays import Floats, Integers, totals_by_policy
 from drift_tasks.stats.distribution import Distribution, is_the_commoner
 from drift_tasks.stats.policies import Policies
 from drift_tasks.stats.sample import Sample
@@ -88,7 +88,7 @@ class Rivals:
         return Sample.of(self.actual, rate, exposure=self.exposure, family=self.family, policy=self.policy)
 
     def by_policy(self, values: Floats) -> Floats:
-        return values if self.policy is None else np.bincount(self.policy, values).astype(float, copy=False)
+        return totals_by_policy(values, self.policy)
 
     def at_best_levels(self) -> Self:
         family, actual, exposure = self.family, self.actual, self.exposure
@@ -99,7 +99,7 @@ class Rivals:
 
     def _surprise(self) -> Floats:
         """Each policy's outcome over its expected outcome plus one typical claim, weighed as the deviance does."""
-        weight = self.middle ** (1 - self.family.power)
+        weight = self.family.score_weight(self.middle)
         actual, expected = (self.by_policy(weight * values) for values in (self.actual, self.exposure * self.middle))
         return actual / (expected + np.median(actual[actual > 0]))
 

@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 
 from drift_tasks.errors import InputError
 from drift_tasks.families import Family
-from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.arrays import Floats, Integers, totals_by_policy
 from drift_tasks.stats.distribution import Distribution
 from drift_tasks.stats.hashing import Hashes, mixed
 
 FEWEST_FOR_A_VARIANCE = 30  # policies, from which a variance can be estimated
+MANY_POLICIES = 200  # fewer rows are totals by group, in which a large difference is the very evidence
 _LEAST_REST = 0.01  # of the total, left without one policy: keeps its influence finite where it has nearly all
 # A total divided by its exposure differs from the tariff's rate by rounding alone, and must still tie with it.
 _TIE_TOLERANCE = 1e-12
@@ -115,16 +116,9 @@ class Sample:
 
     @cached_property
     def dispersion(self) -> float:
-        """Σ (a policy's actual − balanced)² / Σ model variance, and at least 1 for counts.
-
-        It is a ratio of sums, because Pearson's mean of ratios is blown up by tiny exposures.
-        """
+        """Of the policies' outcomes about the rebalanced model."""
         residuals = self.by_policy(self.actual - self.balanced)
-        observed = float(np.square(residuals).sum() / self.model_variance().sum())
-        if self.family.has_amounts:
-            return max(observed, 1e-12)
-        # In a few large cells, the misfit that the tests look for would pass for dispersion.
-        return max(observed, 1.0) if len(residuals) >= FEWEST_FOR_A_VARIANCE else 1.0
+        return dispersion(residuals, self.model_variance().sum(), has_amounts=self.family.has_amounts)
 
     def variance_of(self, influence: Floats) -> float:
         """The sandwich variance of a statistic with these row influences."""
@@ -135,7 +129,7 @@ class Sample:
         return float(np.square(by_policy).sum())
 
     def by_policy(self, values: Floats) -> Floats:
-        return values if self.policy is None else np.bincount(self.policy, values).astype(float, copy=False)
+        return totals_by_policy(values, self.policy)
 
     def by_tie(self, values: Floats) -> Floats:
         return values if self.tie_starts is None else np.add.reduceat(values, self.tie_starts)
@@ -151,6 +145,22 @@ class Sample:
     @property
     def distinct_rates(self) -> Floats:
         return self.predicted if self.tie_starts is None else self.predicted[self.tie_starts]
+
+
+def dispersion(residuals: Floats, model_variance: float, *, has_amounts: bool) -> float:
+    """Σ (a policy's residual)² / the model's total variance, and at least 1 for counts.
+
+    It is a ratio of sums, because Pearson's mean of ratios is blown up by tiny exposures.
+
+    >>> residuals = np.tile([-2.0, 2], 20)
+    >>> dispersion(residuals, 80, has_amounts=False), dispersion(residuals, 320, has_amounts=False)
+    (2.0, 1.0)
+    """
+    observed = float(np.square(residuals).sum() / model_variance)
+    if has_amounts:
+        return max(observed, 1e-12)
+    # In a few large cells, the misfit that the tests look for would pass for dispersion.
+    return max(observed, 1.0) if len(residuals) >= FEWEST_FOR_A_VARIANCE else 1.0
 
 
 def _check(family: Family, actual: Floats, exposure: Floats, predicted: Floats) -> None:
