@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
-
 from drift_tasks.sources.window import Window
 from drift_tasks.stats.arrays import Categories, FeatureValues
 from drift_tasks.stats.spelling import spelling
@@ -28,5 +26,4 @@ def _respelt(values: Categories, known: list[str]) -> Categories:
     ]
     if names == values.names:
         return values
-    code = {category: place for place, category in enumerate(sorted(set(names)))}
-    return Categories(np.array([*map(code.get, names), -1], np.int32).take(values.codes), list(code))
+    return Categories(values.codes, names).coded_as(sorted(set(names)))

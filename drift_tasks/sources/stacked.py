@@ -35,6 +35,4 @@ def part_of(days: Integers, span: Span) -> Integers | None:
 
 def joined(parts: list[Categories]) -> Categories:
     categories = sorted({category for part in parts for category in part.names})
-    code = {category: place for place, category in enumerate(categories)}
-    recoded = [np.array([*map(code.get, part.names), -1], np.int32).take(part.codes) for part in parts]
-    return Categories(np.concatenate(recoded), categories)
+    return Categories(np.concatenate([part.coded_as(categories).codes for part in parts]), categories)

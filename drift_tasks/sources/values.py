@@ -176,10 +176,7 @@ class CategoryCoder:
         # Beside true or false, 1 and 0 are other ways of writing them.
         words = {digit: word for word, digit in TRUTH_DIGITS.items() if word in self._code_of_label}
         names = [words.get(name, name) for name in names]
-        ordered = sorted(set(names))
-        place = {name: at for at, name in enumerate(ordered)}
-        position = np.array([*(place[name] for name in names), -1], np.int32)
-        return Categories(position.take(codes), ordered)
+        return Categories(codes, names).coded_as(sorted(set(names)))
 
     def _code(self, value: Any) -> int:
         if value not in self._code_of_value:

@@ -19,6 +19,15 @@ class Categories:
     codes: Integers
     names: list[str]
 
+    def coded_as(self, names: list[str]) -> "Categories":
+        """The same rows, numbered by other `names`, which must include all of its own. Repeated names become one.
+
+        >>> Categories(np.array([0, 1, 2, -1]), ["b", "a", "b"]).coded_as(["a", "b"]).codes.tolist()
+        [1, 0, 1, -1]
+        """
+        code = {name: place for place, name in enumerate(names)}
+        return Categories(np.array([*(code[name] for name in self.names), -1], np.int32).take(self.codes), names)
+
 
 FeatureValues = Floats | Categories
 

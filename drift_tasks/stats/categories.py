@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from drift_tasks.stats.arrays import Categories, Floats, Integers
+from drift_tasks.stats.arrays import Categories, Floats
 from drift_tasks.stats.binning import BIN_COUNT, MISSING, Bins
 from drift_tasks.stats.policies import FEWEST_POLICIES, Policies
 from drift_tasks.stats.spelling import spelling
@@ -42,11 +42,8 @@ class CategoryTotals:
 
     def renamed(self, name: Callable[[str], str]) -> Self:
         """Categories that get one name become one category."""
-        code: dict[str, int] = {}
-        codes: Integers = np.array(
-            [*(code.setdefault(name(category), len(code)) for category in self.values.names), -1]
-        )
-        return replace(self, values=Categories(codes.take(self.values.codes), list(code)))
+        names = [name(category) for category in self.values.names]
+        return replace(self, values=Categories(self.values.codes, names).coded_as(list(dict.fromkeys(names))))
 
     @cached_property
     def _totals(self) -> tuple[dict[str, float], set[str]]:
