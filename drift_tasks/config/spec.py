@@ -110,6 +110,12 @@ class ModelSpec(Frozen):
         return bool(self.columns and self.columns.policy_id)
 
     @property
+    def development_by_age(self) -> Development | None:
+        """The settings of development, if they make a row's reported share depend on its dates."""
+        development = self.development
+        return development if isinstance(development, Development) and not development.reported else None
+
+    @property
     def traits(self) -> Family:
         return family_named(self.family, self.tweedie_power)
 

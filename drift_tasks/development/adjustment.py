@@ -10,12 +10,11 @@ from drift_tasks.config.spec import ModelSpec
 from drift_tasks.development.days import DAYS_A_YEAR, DayRanges, day_number, first_day, month_of, months_at_close
 from drift_tasks.development.facts import Maturity
 from drift_tasks.development.maturity import LEAST_SHARE, maturity_of
-from drift_tasks.development.patterns import ALL, MAX_GROUPS, Patterns
+from drift_tasks.development.patterns import ALL, LEAST_TO_GROSS_UP, MAX_GROUPS, Patterns
 from drift_tasks.errors import InputError
 from drift_tasks.stats.arrays import Categories, Floats, Integers
 from drift_tasks.stats.binning import MISSING
 
-_LEAST_COUNTED = 0.01  # so that no claim stands for more than a hundred
 _BLOCK_ROWS = 250_000  # so that working arrays stay small
 
 
@@ -29,8 +28,7 @@ class RowFactors:
 
 
 def needs_months(spec: ModelSpec) -> bool:
-    dated = isinstance(spec.development, Development) and not spec.development.reported
-    return bool(dated or spec.seasonal_factors or spec.indexation)
+    return bool(spec.development_by_age or spec.seasonal_factors or spec.indexation)
 
 
 def adjustment(
@@ -72,7 +70,7 @@ def adjustment(
     if patterns.counts:
         # A severity's rows are the claims that have a cost so far, and each stands for those still to come.
         counted = np.array([patterns.counts.shares(name, ages) for name in names]).clip(LEAST_SHARE)
-        shares, expected = shares / counted, expected / counted.clip(_LEAST_COUNTED)
+        shares, expected = shares / counted, expected / counted.clip(LEAST_TO_GROSS_UP)
     factors = replace(factors, reported_share=calendar.average(weight * shares, codes) / applied)
     maturity = maturity_of(patterns, names, calendar.months, expected, spec.thresholds.min_reported)
     return factors, maturity.model_copy(update={"triangles": patterns.triangles}) if role == "monitor" else maturity

@@ -6,7 +6,7 @@ import numpy as np
 
 from drift_tasks.development.days import day_number, month_of, months_at_close
 from drift_tasks.development.history import ClaimHistory
-from drift_tasks.development.patterns import ALL, LEAST_CLAIMS, MAX_GROUPS, Mix, Patterns
+from drift_tasks.development.patterns import ALL, LEAST_CLAIMS, LEAST_TO_GROSS_UP, MAX_GROUPS, Mix, Patterns
 from drift_tasks.errors import InputError
 from drift_tasks.stats.arrays import Categories, Flags, Floats
 from drift_tasks.stats.binning import MISSING
@@ -14,7 +14,6 @@ from drift_tasks.stats.binning import MISSING
 UNKNOWN = -2  # the segment code of a claim whose policy was not read
 
 _RIPE_SHARE = 0.2  # of every type; a younger month has too few of its slow claims to show the mix
-_LEAST_SHARE = 0.01  # so that no claim stands for more than a hundred
 
 
 def groups(column: Categories, setting: str) -> dict[str, Flags]:
@@ -39,7 +38,7 @@ def with_mixes(patterns: Patterns, history: ClaimHistory, weights: Floats | None
         shares = patterns.curves[curves[name]].at(ages)
         developed[members] = shares[members]
         ripe &= shares >= _RIPE_SHARE
-    ultimate = (1.0 if weights is None else weights) / developed.clip(_LEAST_SHARE)
+    ultimate = (1.0 if weights is None else weights) / developed.clip(LEAST_TO_GROSS_UP)
     if ripe.any():
         ultimate = np.where(ripe, ultimate, 0.0)
     if not ultimate.any():

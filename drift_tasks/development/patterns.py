@@ -16,6 +16,7 @@ from drift_tasks.stats.spelling import spelling
 ALL = "All claims"
 MAX_GROUPS = 50  # with a pattern each; more would have too few claims, and could not be shown
 LEAST_CLAIMS = 50  # behind a factor, a mix or a test of speed: a count of 50 is known to about 14%
+LEAST_TO_GROSS_UP = 0.01  # a developed share, so that no claim stands for more than a hundred
 
 Mix = dict[str, float]  # the weight of each curve in a segment's ultimate outcome
 

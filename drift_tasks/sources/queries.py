@@ -2,7 +2,6 @@
 
 from datetime import date, timedelta
 
-from drift_tasks.config.development import Development
 from drift_tasks.config.project import ModelConfig
 from drift_tasks.config.source import Source
 from drift_tasks.errors import InputError
@@ -28,8 +27,7 @@ def read_queries(source: Source, backend: str) -> dict[str, Query]:
 
 def check_cut_off(model: ModelConfig, query: Query, as_at: date) -> None:
     """Today's claims, developed as at an earlier day, would read as a rise in the level."""
-    by_age = isinstance(model.development, Development) and not model.development.reported
-    if by_age and "as_at" not in query.parameters and as_at < date.today() - timedelta(days=1):
+    if model.development_by_age and "as_at" not in query.parameters and as_at < date.today() - timedelta(days=1):
         raise InputError(
             f"{query.name} does not use :as_at, so it returns the claims known today, not those known on {as_at}. "
             "Add a condition such as report_date <= :as_at, or leave the as-at date as today. "

@@ -67,14 +67,14 @@ def scored_window(
     days = _days(table, spec, kept, period)
     outcomes = replace(outcomes, part=_part(table, kept, period, days))
 
-    development = spec.development if isinstance(spec.development, Development) else None
+    development = spec.development_by_age
     factors, maturity = adjustment(
         outcomes.predicted,
         outcomes.exposure,
         spec,
         role=role,
         spans=_spans(period, days, outcomes.part) if needs_months(spec) else None,
-        patterns=given_patterns(development, as_at, spec) if development and not development.reported else None,
+        patterns=given_patterns(development, as_at, spec) if development else None,
         segments=table.read(development.by, "categorical", kept) if development and development.by else None,
     )
     outcomes = replace(outcomes, **vars(factors))

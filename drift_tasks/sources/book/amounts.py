@@ -50,9 +50,9 @@ def valued_claims(claims: Claims, table: Table, known_to: date, spec: ModelSpec)
     are_movements = columns == _MOVEMENTS
     valuations = (Valuations.from_movements if are_movements else Valuations.of)(claim, day, amount)
     # A first reserve is often dated by its accident or its accounting month, but nobody knew of it before the report.
-    known_from = np.maximum(claims.report, claims.accident)[valuations.claim]
+    known_from = claims.known_from[valuations.claim]
     valuations = replace(valuations, day=np.maximum(valuations.day, known_from)).up_to(valued)
-    if not (day > np.maximum(claims.report, claims.accident)[claim]).any():
+    if not (day > claims.known_from[claim]).any():
         raise InputError(
             f"No row of {table.name} is dated after its claim was reported, so it is no history of the amounts. "
             f"{columns[0]} must be the day on which each {'movement' if are_movements else 'valuation'} was booked."

@@ -38,6 +38,11 @@ class Claims:
     history: AmountHistory | None = None
 
     @property
+    def known_from(self) -> Integers:
+        """The day of each claim's report, or of its accident where the report is dated before that."""
+        return np.maximum(self.report, self.accident)
+
+    @property
     def sound(self) -> Flags:
         """The claims that can enter a triangle. One that stands at nothing may have stood at more in its history."""
         sound = ~self.repeated & (self.accident != NO_DAY) & (self.report != NO_DAY)

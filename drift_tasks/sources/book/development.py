@@ -38,7 +38,7 @@ class BookDevelopment:
         self, spec: ModelSpec, settings: Development, claims: Claims, links: list[Link], valued: date, since: date
     ) -> None:
         self._spec, self._settings, self._claims, self._links = spec, settings, claims, links
-        known = np.maximum(claims.report, claims.accident) <= day_number(valued)
+        known = claims.known_from <= day_number(valued)
         self._in_history = claims.sound & known & (claims.accident >= day_number(since))
         self._found: SlowSegments | None = None
         self.patterns = self._patterns(self._history(valued))
@@ -57,7 +57,7 @@ class BookDevelopment:
     def _history(self, valued: date) -> ClaimHistory:
         """With uncapped amounts."""
         claims, chosen, types = self._claims, self._in_history, self._settings.claim_type
-        report = np.maximum(claims.report, claims.accident)[chosen]
+        report = claims.known_from[chosen]
         amounts = None
         if claims.history:
             amounts = claims.history.valuations.of_claims(chosen).capped(None)

@@ -41,8 +41,7 @@ class TableNeeds:
     @property
     def development(self) -> Development | None:
         """The settings, if the rows are to be developed by their dates."""
-        settings = self.spec.development or Development()
-        return settings if isinstance(settings, Development) and not settings.reported else None
+        return Development() if self.spec.development is None else self.spec.development_by_age
 
     @property
     def reads_amount_of_claims(self) -> bool:
