@@ -4,9 +4,11 @@ import logging
 import stat
 import traceback
 from datetime import date
+from itertools import count
 from urllib.parse import quote
 
 import numpy as np
+import pymysql
 import pytest
 import sqlalchemy as sa
 from upath import UPath
@@ -150,6 +152,19 @@ def test_postgres_dropping_mid_stream_is_transient(tmp_path, postgres, driver):
     with pytest.raises(TransientError, match="broke off"):
         run(tmp_path, postgres.replace("psycopg", driver), sql)
     assert_not_whole(tmp_path)
+
+
+def test_a_check_on_mariadb_reads_only_the_first_rows(tmp_path, mariadb, monkeypatch):
+    packets, read_packet = count(), pymysql.Connection._read_packet
+
+    def counted(*args):
+        next(packets)
+        return read_packet(*args)
+
+    monkeypatch.setattr(pymysql.Connection, "_read_packet", counted)
+    sql = "SELECT 0 AS claims, 1 AS exposure, 0.1 AS predicted, :period_start FROM seq_1_to_50000"
+    check_source(scored_model(tmp_path, mariadb, sql), ROLES["reference"].shifted(1), AS_AT)
+    assert 1000 < next(packets) < 2000
 
 
 def test_mariadb_dropping_mid_stream_is_transient(tmp_path, mariadb, monkeypatch):

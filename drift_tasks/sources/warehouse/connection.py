@@ -39,6 +39,15 @@ def open_snapshot(access: Access, source: Source) -> Connection:
     raise fault
 
 
+def give_up_result(driver: Any) -> None:
+    """Before hanging up on a half-read result, which PyMySQL's finalisers would read on, printing tracebacks.
+
+    Its only public way out is to read every row. So this sets a private flag, and does nothing if that has gone.
+    """
+    if type(driver).__module__.startswith("pymysql.") and (result := getattr(driver, "_result", None)):
+        result.unbuffered_active = False
+
+
 def _engine(access: Access, source: Source) -> Engine:
     url = with_driver(access.url)
     if access.backend == "postgresql" and _REDSHIFT_HOST.search(url.host or ""):

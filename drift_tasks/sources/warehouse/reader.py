@@ -19,7 +19,7 @@ from drift_tasks.logins import one_attempt
 from drift_tasks.sources.spool import Spool
 from drift_tasks.sources.table import Need, Table, find_columns
 from drift_tasks.sources.values import from_objects
-from drift_tasks.sources.warehouse.connection import open_snapshot
+from drift_tasks.sources.warehouse.connection import give_up_result, open_snapshot
 from drift_tasks.sources.warehouse.faults import query_fault
 from drift_tasks.sources.warehouse.sql import Query
 from drift_tasks.storage import storage_errors
@@ -39,6 +39,7 @@ class Warehouse:
     def __init__(self, source: Source) -> None:
         self._source, self._access = source, database_access(source)
         self.backend = self._access.backend
+        self._latest: _Stream | None = None  # held until hanging up, since PyMySQL reads a dropped one to its end
 
     def __enter__(self) -> Self:
         with one_attempt(self._access.login):
@@ -48,9 +49,8 @@ class Warehouse:
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         # Hanging up rolls back, and does not wait for the rest of an unwanted result.
-        if self._connection.dialect.driver == "pymysql" and self._driver._result:
-            # PyMySQL has no public way to give up a result. Its finalisers would read on, and print tracebacks.
-            self._driver._result.unbuffered_active = False
+        give_up_result(self._driver)
+        self._latest = None
         with suppress(SQLAlchemyError):
             self._connection.invalidate()
             self._connection.close()
@@ -64,7 +64,7 @@ class Warehouse:
         with tempfile.TemporaryFile() as file:
             with storage_errors(f"the temporary folder {tempfile.gettempdir()} (TMPDIR)"), self._timed():
                 with self._wording_faults(query):
-                    stream = self._stream(query.bound(dates))
+                    stream = self._latest = self._stream(query.bound(dates))
                 spool = Spool(file, find_columns(stream.names, needs, name), name, self._source.timezone)
                 for batch in self._batches(query, stream, sorted(set(spool.found.values())), limit):
                     spool.append(batch)
