@@ -64,6 +64,12 @@ class Cells:
 
         The deviance is of effective claims. The divisor is there because rebalancing takes up part of a large bin's
         error: this is a GLM's standardised deviance residual.
+
+        With 120 against 100 in half of the book, it is sqrt(2 (120 ln 1.2 − 20) / ½):
+
+        >>> due = np.full(2, 100.0)
+        >>> Cells(due, np.array([120.0, 80]), due, due, np.ones(2)).z.round(2).tolist()
+        [2.74, -2.93]
         """
         deviance = poisson_deviance(self.actual, self.balanced) / self.variance_to_mean
         return _standardised(np.sign(self.actual - self.balanced) * np.sqrt(deviance), self.balanced)

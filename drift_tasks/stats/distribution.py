@@ -24,7 +24,11 @@ class Distribution(Family):
         return cls.of(family_named(name))
 
     def variance(self, rate: Floats) -> Floats:
-        """The variance of one unit of exposure, up to the dispersion: p (1 − p), or else rate ** power."""
+        """The variance of one unit of exposure, up to the dispersion: p (1 − p), or else rate ** power.
+
+        >>> [Distribution.named(name).variance(np.array([0.25])).item() for name in ("bernoulli", "poisson", "gamma")]
+        [0.1875, 0.25, 0.0625]
+        """
         return rate * (1 - rate) if self.is_binary else rate**self.power
 
     def score_weight(self, rate: Floats) -> Floats:
@@ -40,6 +44,13 @@ class Distribution(Family):
 
         It is linear in `actual` and `exposure`, so rows with one rate may be added up first.
         A rate of 0 (or a probability of 1) is fine where the outcomes agree with it.
+
+        Less the loss at the observed rate it is the deviance. For 4 claims against 2, that is 2 (4 ln 2 − 4 + 2):
+
+        >>> poisson, actual, exposure = Distribution.named("poisson"), np.array([4.0]), np.array([10.0])
+        >>> at_predicted, at_observed = (poisson.loss(actual, exposure, np.array([rate])) for rate in (0.2, 0.4))
+        >>> round(float(at_predicted - at_observed), 3)
+        1.545
         """
         rate = np.maximum(rate, TINY)
         if self.is_binary:
@@ -53,11 +64,23 @@ class Distribution(Family):
         return 2 * terms.sum(axis=-1)
 
     def shifted(self, rate: Floats, shift: float | Floats) -> Floats:
-        """The rates after adding `shift` to the model's intercept."""
+        """The rates after adding `shift` to the model's intercept.
+
+        >>> half, doubling = np.array([0.5]), np.log(2)
+        >>> [Distribution.named(name).shifted(half, doubling).round(3).item() for name in ("poisson", "bernoulli")]
+        [1.0, 0.667]
+        """
         return expit(logit(rate) + shift) if self.is_binary else rate * np.exp(shift)
 
     def balancing_shift(self, total: float | Floats, exposure: Floats, rate: Floats) -> Floats:
-        """The change of intercept after which the expected outcomes add up to `total`, or to each of several."""
+        """The change of intercept after which the expected outcomes add up to `total`, or to each of several.
+
+        From 25 in 100 to 40 in 100, the odds go from 1/3 to 2/3:
+
+        >>> shift = Distribution.named("bernoulli").balancing_shift(40, np.array([100.0]), np.array([0.25]))
+        >>> round(float(np.exp(shift)), 6)
+        2.0
+        """
         shift = np.log(total / (exposure * rate).sum())
         if not self.is_binary:
             return shift

@@ -79,6 +79,16 @@ def segments(
     """In each bin, z = Σ deviance saved / its standard error, against Bonferroni's bar for all the bins.
 
     `features` gives each one's name and bins, and each row's bin.
+
+    Each of 40 policies claims once. The challenger says 1 and the champion ½, so it saves 40 (2 ln 2 − 1) against
+    the least standard error, sqrt(4 × 40 × ½² / ¾):
+
+    >>> from drift_tasks.stats.distribution import Distribution
+    >>> ones = np.ones(40)
+    >>> rivals = Rivals(Distribution.named("poisson"), ones, ones, ones / 2, ones)
+    >>> [town] = segments(rivals, rivals, [("area", Bins(labels=["town", "(missing)"]), np.zeros(40, int))], 0.05)
+    >>> round(town.z, 2), town.winner
+    (2.12, 'challenger')
     """
     found = [
         (name, bins.labels[code], patch)

@@ -60,6 +60,10 @@ def _capped(sample: Sample, actual: Floats, expected: Floats) -> tuple[Floats, F
     """Winsorises the policies' differences at the fifth largest, or for amounts from n claims at the √n-th.
 
     With √n of them capped, what is left has a nearly normal sum even where the claims themselves have no variance.
+
+    >>> actual, ones = np.append(np.ones(195), [3, 4, 5, 6, 90]), np.ones(200)
+    >>> _capped(Sample.of(actual, ones), actual, ones)[0][-6:].round(9).tolist()
+    [1.0, 3.0, 3.0, 3.0, 3.0, 3.0]
     """
     errors = sample.by_policy(actual - expected)
     if len(errors) < MANY_POLICIES:

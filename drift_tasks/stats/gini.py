@@ -156,7 +156,14 @@ def gini_test(
 
 
 def gini_influence(sample: Sample) -> tuple[float, Floats]:
-    """The Gini, and each sorted row's influence on it, from which a paired test is built."""
+    """The Gini, and each sorted row's influence on it, from which a paired test is built.
+
+    With shares of actual of ¼ and ¾, the Gini is ¼. The formula is `_gini_and_influence`'s.
+
+    >>> value, influence = gini_influence(Sample.of([1, 3], [0.1, 0.2]))
+    >>> value, influence.tolist()
+    (0.25, [0.0625, -0.0625])
+    """
     return _gini_and_influence(sample, sample.actual, share_below(sample.by_tie(sample.exposure)))
 
 

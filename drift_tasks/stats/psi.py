@@ -156,13 +156,22 @@ class _Binned:
 
 
 def _missingness_psi(before: float, after: float) -> float:
-    """The PSI of the two bins missing and present."""
+    """The PSI of the two bins missing and present.
+
+    >>> round(_missingness_psi(0.1, 0.5), 3)  # 0.4 ln(0.5 / 0.1) − 0.4 ln(0.5 / 0.9)
+    0.879
+    """
     present = np.maximum([1 - before, 1 - after], _SHARE_FLOOR)
     return float((after - before) * (np.log(after / before) - np.log(present[1] / present[0])))
 
 
 def _ks(numbers: list[Numbers], before: _Binned, after: _Binned) -> tuple[float | None, float | None]:
-    """The distance D, and P(K > D / sqrt(1 / n₁ + 1 / n₂)) under Kolmogorov's limiting distribution."""
+    """The distance D, and P(K > D / sqrt(1 / n₁ + 1 / n₂)) under Kolmogorov's limiting distribution.
+
+    >>> drift = psi(np.arange(200), np.arange(200) + 20)  # P(K > 1)
+    >>> round(drift.statistic, 3), round(drift.p, 2)
+    (0.1, 0.27)
+    """
     if not (before.shares[:-1].any() and after.shares[:-1].any()):
         return None, None
     first, second = (window.ordered for window in numbers)
@@ -171,7 +180,11 @@ def _ks(numbers: list[Numbers], before: _Binned, after: _Binned) -> tuple[float 
 
 
 def _chi_squared(before: _Binned, after: _Binned) -> tuple[float | None, float | None]:
-    """Pearson's Σ (observed − expected)² / expected on the table of windows by bins, and its p-value."""
+    """Pearson's Σ (observed − expected)² / expected on the table of windows by bins, and its p-value.
+
+    >>> round(psi(["a"] * 60 + ["b"] * 40, ["a"] * 40 + ["b"] * 60).statistic, 3)  # 4 × 10² / 50
+    8.0
+    """
     counts = np.array([np.bincount(window.codes, minlength=len(window.shares)) for window in (before, after)])
     counts[:, [*before.hosts, *after.hosts]] = 0
     if not counts.any(axis=1).all():

@@ -59,12 +59,26 @@ class Rivals:
 
     @cached_property
     def distance(self) -> Floats:
-        """The deviance between the two predictions of each row, to second order: w (μ₂ − μ₁)² / V(μ)."""
+        """The deviance between the two predictions of each row, to second order: w (μ₂ − μ₁)² / V(μ).
+
+        >>> ones = np.ones(1)
+        >>> rivals = Rivals(Distribution.named("poisson"), ones, 100 * ones, 0.09 * ones, 0.11 * ones)
+        >>> rivals.distance.round(3).tolist()  # 100 × 0.02² / 0.1
+        [0.4]
+        """
         return self.exposure * (self.challenger - self.champion) ** 2 / self.family.variance(self.middle)
 
     @cached_property
     def least_variance(self) -> Floats:
-        """The variance of `saved` if the outcomes vary as the family says."""
+        """The variance of `saved` if the outcomes vary as the family says.
+
+        It is 4 × the dispersion × `distance`.
+
+        >>> ones = np.ones(1)
+        >>> rivals = Rivals(Distribution.named("poisson"), ones, 100 * ones, 0.09 * ones, 0.11 * ones)
+        >>> rivals.least_variance.round(3).tolist()
+        [1.6]
+        """
         dispersion = 1.0
         if self.family.has_amounts:
             residuals = self.actual - self.exposure * self.middle
@@ -73,7 +87,15 @@ class Rivals:
 
     @property
     def scale(self) -> float:
-        """The deviance that a typical mispricing of 100% costs, to second order. For counts, the number of claims."""
+        """The deviance that a typical mispricing of 100% costs, to second order. For counts, the number of claims.
+
+        It is Σ w μ² / V(μ).
+
+        >>> ones = np.ones(1)
+        >>> rivals = Rivals(Distribution.named("poisson"), ones, 100 * ones, 0.09 * ones, 0.11 * ones)
+        >>> round(rivals.scale, 6)
+        10.0
+        """
         rate = self.middle
         if self.family.is_binary and is_the_commoner(rate, self.exposure):
             rate = 1 - rate  # a mispricing is measured against the rarer outcome

@@ -121,7 +121,14 @@ class Sample:
         return dispersion(residuals, self.model_variance().sum(), has_amounts=self.family.has_amounts)
 
     def variance_of(self, influence: Floats) -> float:
-        """The sandwich variance of a statistic with these row influences."""
+        """The sandwich variance of a statistic with these row influences.
+
+        It is Σ (a policy's influence)². For amounts each is first divided by 1 − the policy's share of the outcome.
+
+        >>> influence = np.array([1.0, -1])
+        >>> [Sample.of([5, 5], [4, 6], family=name).variance_of(influence) for name in ("poisson", "gamma")]
+        [2.0, 8.0]
+        """
         by_policy = self.by_policy(influence)
         if self.family.has_amounts:
             # A huge claim drags the estimate towards itself and so hides its own influence; this is the jackknife's.

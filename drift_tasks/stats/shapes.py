@@ -57,7 +57,20 @@ class Comparison:
         return {shape: moves for shape, moves in found.items() if len(moves.z)}
 
     def along(self, chosen: Integers) -> Moves:
-        """For each chosen contrast x: score = Σ x (actual − expected), information = Σ (x − mean x)² expected."""
+        """For each chosen contrast x: score = Σ x (actual − expected), information = Σ (x − mean x)² expected.
+
+        Two bands of 400 claims were right, and now run at 0.9 and 1.1. Along their line, x is −1 and 1:
+
+        >>> from drift_tasks.stats.binning import Bins
+        >>> from drift_tasks.stats.grid import Axis, Grid
+        >>> bands = Axis(feature=None, bins=Bins(labels=["low", "high", "(missing)"]), ordered=True)
+        >>> due = np.array([400.0, 400, 0])
+        >>> before, since = (Pool(a, due, 0 * due, np.diag(a), np.diag(due), 800) for a in (due, due * [0.9, 1.1, 0]))
+        >>> search = Search(Grid.of(bands, [], log_rates=[-3, -2, 0]), due)
+        >>> line = Comparison(search, before, since).along(search.tilts)
+        >>> line.error.round(3).tolist(), line.se.round(4).tolist()  # 80 / 800, and 1 / √800
+        ([0.1], [0.0354])
+        """
         weights = self.search.weights[:, chosen]
 
         def scores(pool: Pool) -> Scores:

@@ -135,6 +135,13 @@ class FoldTotals:
 
         The mean over policies of a product of relativities is built from single factors and pairs of them. That is
         exact for two factors and for independent ones, and otherwise errs only in the third order.
+
+        Two bins expect 100 each, and have 110 and 90. Their own relativities save 2 (110 ln 1.1 + 90 ln 0.9):
+
+        >>> due = np.full((1, 2), 100.0)
+        >>> totals = FoldTotals(Design([RatingFactor(bins=2)]), np.diag(due[0]), due * [1.1, 0.9], due)
+        >>> round(totals.deviance_saved(np.log([[1.1, 0.9]])), 3)
+        2.003
         """
         members, shares = self.design.members, self.shares
         relativities = np.exp(log_relativities)

@@ -8,7 +8,12 @@ from drift_tasks.stats.sample import Sample
 
 
 def squared_residuals(sample: Sample, codes: Integers, ratio: Floats) -> Floats:
-    """Σ (actual − the bin's `ratio` × balanced)² over each bin's policies, whose rows in it are added up first."""
+    """Σ (actual − the bin's `ratio` × balanced)² over each bin's policies, whose rows in it are added up first.
+
+    >>> sample = Sample.of([0, 1, 0, 5], [1, 1, 2, 2])  # balanced, they expect 1, 1, 2 and 2
+    >>> squared_residuals(sample, np.array([0, 0, 1, 1]), np.ones(2)).round(9).tolist()
+    [1.0, 13.0]
+    """
     count = len(ratio)
     if sample.policy is not None:
         residual = sample.actual - ratio.take(codes) * sample.balanced
