@@ -19,9 +19,27 @@ class Categories:
     codes: Integers
     names: list[str]
 
+    def coded_as(self, names: list[str]) -> "Categories":
+        """The same rows, numbered by other `names`, which must include all of its own. Repeated names become one.
+
+        >>> Categories(np.array([0, 1, 2, -1]), ["b", "a", "b"]).coded_as(["a", "b"]).codes.tolist()
+        [1, 0, 1, -1]
+        """
+        code = {name: place for place, name in enumerate(names)}
+        return Categories(np.array([*(code[name] for name in self.names), -1], np.int32).take(self.codes), names)
+
 
 FeatureValues = Floats | Categories
 
 
 def take(values: FeatureValues, rows: Integers) -> FeatureValues:
     return Categories(values.codes[rows], values.names) if isinstance(values, Categories) else values[rows]
+
+
+def totals_by_policy(values: Floats, policy: Integers | None) -> Floats:
+    """`policy` numbers the rows' policies from 0. Without it each row is its own.
+
+    >>> totals_by_policy(np.array([1.0, 2, 4]), np.array([0, 1, 0])).tolist()
+    [5.0, 2.0]
+    """
+    return values if policy is None else np.bincount(policy, values).astype(float, copy=False)

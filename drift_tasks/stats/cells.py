@@ -13,12 +13,11 @@ from scipy.special import gammaincinv, xlogy
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import TINY, Flags, Floats, Integers
 from drift_tasks.stats.fast.residuals import squared_residuals
+from drift_tasks.stats.renaming import could_have_become, has_appeared
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.tails import two_sided
 
-NEW_SHARE = 0.05  # a bin is new if the reference's share of it is below this fraction of the monitor's
-RENAMED_SIZE = 2  # a renamed bin keeps its share of the book to within this factor
-_RENAMED_ERROR = 0.5  # and had at least this part of its error before
+_RENAMED_ERROR = 0.5  # a renamed bin had at least this part of its error before
 _HALF_A_CLAIM = 0.5  # stands in for none, so that a ratio is finite
 _INTERVAL = (0.025, 0.975)  # the ends of a 95% interval
 WHOLE_BOOK = 1e-6  # a bin that leaves no more than this share to the others has nothing to be compared with
@@ -65,6 +64,12 @@ class Cells:
 
         The deviance is of effective claims. The divisor is there because rebalancing takes up part of a large bin's
         error: this is a GLM's standardised deviance residual.
+
+        With 120 against 100 in half of the book, it is sqrt(2 (120 ln 1.2 − 20) / ½):
+
+        >>> due = np.full(2, 100.0)
+        >>> Cells(due, np.array([120.0, 80]), due, due, np.ones(2)).z.round(2).tolist()
+        [2.74, -2.93]
         """
         deviance = poisson_deviance(self.actual, self.balanced) / self.variance_to_mean
         return _standardised(np.sign(self.actual - self.balanced) * np.sqrt(deviance), self.balanced)
@@ -138,7 +143,7 @@ def compare(reference: Cells, monitor: Cells) -> Shift:
     (1.0, array([-0.1, -0.1,  0.2]), array([-0.9, -0.9,  1.7]))
     """
     shares = [cells.exposure / cells.exposure.sum() for cells in (reference, monitor)]
-    appeared = shares[0] < NEW_SHARE * shares[1]
+    appeared = has_appeared(*shares)
     compared = (shares[1] > 0) & ~appeared & (reference.actual + monitor.actual > 0)
 
     def effective(cells: Cells, totals: Floats) -> Floats:
@@ -150,7 +155,7 @@ def compare(reference: Cells, monitor: Cells) -> Shift:
     common = float(now / then) if now > 0 and then > 0 else 1.0
     due = due * common
     joint_ae = divide(before + after, was_due + due)
-    deviance = poisson_deviance(after, joint_ae * due) + poisson_deviance(before, joint_ae * was_due)
+    deviance = deviance_between((before, was_due), (after, due))
     return Shift(
         common=common,
         compared=compared,
@@ -163,13 +168,12 @@ def compare(reference: Cells, monitor: Cells) -> Shift:
 
 def _renamed(reference: Cells, monitor: Cells, shares: list[Floats], appeared: Flags) -> Flags:
     """Bins that may be a vanished one renamed: one of about the size, which had much of the same error."""
-    renamed, vanished = np.zeros_like(appeared), shares[1] < NEW_SHARE * shares[0]
-    old_errors = reference.actual[vanished] / reference.balanced[vanished] - 1
-    for at in np.flatnonzero(appeared):
-        size, error = shares[0][vanished] / shares[1][at], monitor.actual[at] / monitor.balanced[at] - 1
-        same_size = (size > 1 / RENAMED_SIZE) & (size < RENAMED_SIZE)
-        same_error = old_errors * np.sign(error) >= _RENAMED_ERROR * abs(error)
-        renamed[at] = np.any(same_size & same_error)
+    renamed = np.zeros_like(appeared)
+    for new in np.flatnonzero(appeared):
+        old = could_have_become(int(new), *shares)
+        old_errors = reference.actual[old] / reference.balanced[old] - 1
+        error = monitor.actual[new] / monitor.balanced[new] - 1
+        renamed[new] = np.any(old_errors * np.sign(error) >= _RENAMED_ERROR * abs(error))
     return renamed
 
 
@@ -229,6 +233,38 @@ def poisson_deviance(actual: Floats, expected: Floats) -> Floats:
     array([4.   , 0.   , 1.545])
     """
     return np.maximum(2 * (xlogy(actual, divide(actual, expected, 1)) - actual + expected), 0)
+
+
+def deviance_between(before: tuple[Floats, Floats], after: tuple[Floats, Floats]) -> Floats:
+    """The likelihood-ratio statistic for a change in each bin's A/E. Each window is (actual, expected).
+
+    It is the two windows' Poisson deviance from their joint A/E. Here that is 1, and it is 2 (10 ln ½ + 30 ln 1.5):
+
+    >>> due = np.array([20.0])
+    >>> deviance_between((np.array([10.0]), due), (np.array([30.0]), due)).round(2).tolist()
+    [10.46]
+    """
+    (was, was_due), (actual, due) = before, after
+    joint_ae = divide(was + actual, was_due + due)
+    return poisson_deviance(actual, joint_ae * due) + poisson_deviance(was, joint_ae * was_due)
+
+
+def size_beyond_noise(statistic: float, degrees: int, claims: float) -> float:
+    """The typical relative error behind a χ²: sqrt((χ² − degrees) / claims), since an error e adds e² a claim.
+
+    >>> size_beyond_noise(25, degrees=9, claims=1600)
+    0.1
+    """
+    return float(np.sqrt(max(statistic - degrees, 0) / claims)) if degrees > 0 else 0.0
+
+
+def log_rates(expected: Floats, exposure: Floats) -> Floats:
+    """The log of each bin's mean prediction, or 0 for an empty bin.
+
+    >>> log_rates(np.array([10.0, 0]), np.array([100.0, 0])).round(3).tolist()
+    [-2.303, 0.0]
+    """
+    return np.log(divide(expected, exposure, 1))
 
 
 def divide(top: Floats, bottom: Floats, empty: float = 0.0) -> Floats:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.arrays import Floats, Integers, totals_by_policy
 from drift_tasks.stats.distribution import Distribution, is_the_commoner
 from drift_tasks.stats.policies import Policies
 from drift_tasks.stats.sample import Sample
@@ -59,12 +59,26 @@ class Rivals:
 
     @cached_property
     def distance(self) -> Floats:
-        """The deviance between the two predictions of each row, to second order: w (μ₂ − μ₁)² / V(μ)."""
+        """The deviance between the two predictions of each row, to second order: w (μ₂ − μ₁)² / V(μ).
+
+        >>> ones = np.ones(1)
+        >>> rivals = Rivals(Distribution.named("poisson"), ones, 100 * ones, 0.09 * ones, 0.11 * ones)
+        >>> rivals.distance.round(3).tolist()  # 100 × 0.02² / 0.1
+        [0.4]
+        """
         return self.exposure * (self.challenger - self.champion) ** 2 / self.family.variance(self.middle)
 
     @cached_property
     def least_variance(self) -> Floats:
-        """The variance of `saved` if the outcomes vary as the family says."""
+        """The variance of `saved` if the outcomes vary as the family says.
+
+        It is 4 × the dispersion × `distance`.
+
+        >>> ones = np.ones(1)
+        >>> rivals = Rivals(Distribution.named("poisson"), ones, 100 * ones, 0.09 * ones, 0.11 * ones)
+        >>> rivals.least_variance.round(3).tolist()
+        [1.6]
+        """
         dispersion = 1.0
         if self.family.has_amounts:
             residuals = self.actual - self.exposure * self.middle
@@ -73,7 +87,15 @@ class Rivals:
 
     @property
     def scale(self) -> float:
-        """The deviance that a typical mispricing of 100% costs, to second order. For counts, the number of claims."""
+        """The deviance that a typical mispricing of 100% costs, to second order. For counts, the number of claims.
+
+        It is Σ w μ² / V(μ).
+
+        >>> ones = np.ones(1)
+        >>> rivals = Rivals(Distribution.named("poisson"), ones, 100 * ones, 0.09 * ones, 0.11 * ones)
+        >>> round(rivals.scale, 6)
+        10.0
+        """
         rate = self.middle
         if self.family.is_binary and is_the_commoner(rate, self.exposure):
             rate = 1 - rate  # a mispricing is measured against the rarer outcome
@@ -88,7 +110,7 @@ class Rivals:
         return Sample.of(self.actual, rate, exposure=self.exposure, family=self.family, policy=self.policy)
 
     def by_policy(self, values: Floats) -> Floats:
-        return values if self.policy is None else np.bincount(self.policy, values).astype(float, copy=False)
+        return totals_by_policy(values, self.policy)
 
     def at_best_levels(self) -> Self:
         family, actual, exposure = self.family, self.actual, self.exposure
@@ -99,7 +121,7 @@ class Rivals:
 
     def _surprise(self) -> Floats:
         """Each policy's outcome over its expected outcome plus one typical claim, weighed as the deviance does."""
-        weight = self.middle ** (1 - self.family.power)
+        weight = self.family.score_weight(self.middle)
         actual, expected = (self.by_policy(weight * values) for values in (self.actual, self.exposure * self.middle))
         return actual / (expected + np.median(actual[actual > 0]))
 
