@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from drift_tasks.assessment.challenger import window_contest
+from drift_tasks.assessment.notebook import take_columns
 from drift_tasks.assessment.preparation import choose_conventions
 from drift_tasks.assessment.privacy import published, total_above_cap
 from drift_tasks.assessment.result import FORMAT_VERSION
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.loading import validate
-from drift_tasks.config.spec import Columns, ModelSpec
+from drift_tasks.config.spec import ModelSpec
 from drift_tasks.errors import InputError, showing_values
 from drift_tasks.families import Family, FamilyName, family_named
 from drift_tasks.periods import Span
@@ -76,8 +77,7 @@ def challenge(
         names = [features] if isinstance(features, str) else list(features)
         FrameTable(frame, [Need(each, "numeric") for each in names], table_name)  # refuses a feature that is not there
         features = feature_types(frame, frame, names)
-    columns = {"actual": actual, "predicted": predicted, "challenger": challenger, "exposure": exposure}
-    columns |= {key: settings.pop(key) for key in Columns.model_fields if key in settings and key != "version"}
+    columns = take_columns(settings, actual=actual, predicted=predicted, challenger=challenger, exposure=exposure)
     given = {"family": family, "columns": columns, "predicted_is": predicted_is, "features": features}
     spec = validate(ModelSpec, given | settings, origin="A setting")
     info = validate(RunInfo, {"model": name, "as_at": as_at}, origin="A setting")

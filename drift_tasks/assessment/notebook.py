@@ -50,9 +50,7 @@ def assess(
         raise InputError("The reference and the monitor must be pandas DataFrames.")
     if not isinstance(features, Mapping):
         features = feature_types(reference, monitor, [features] if isinstance(features, str) else list(features))
-    columns = {"actual": actual, "predicted": predicted, "exposure": exposure}
-    columns |= {key: settings.pop(key) for key in Columns.model_fields if key in settings and key != "version"}
-    columns |= settings.pop("columns", {})
+    columns = take_columns(settings, actual=actual, predicted=predicted, exposure=exposure)
     if "version" not in columns and folded(str(settings.get("version"))) in map(folded, map(str, monitor.columns)):
         columns["version"] = settings.pop("version")
     given = {"family": family, "columns": columns, "predicted_is": predicted_is, "resamples": resamples}
@@ -63,3 +61,9 @@ def assess(
     if version := windows.monitor.info.version:
         spec = spec.model_copy(update={"version": version})
     return Assessor(spec, windows, info).run()
+
+
+def take_columns(settings: dict[str, Any], **named: str | None) -> dict[str, Any]:
+    """Takes the other columns out of `settings`, whether each has its own key or they are under `columns`."""
+    own_keys = {key: settings.pop(key) for key in Columns.model_fields if key in settings and key != "version"}
+    return {**named, **own_keys, **settings.pop("columns", {})}

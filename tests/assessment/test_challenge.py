@@ -172,3 +172,8 @@ def test_totals_and_the_order_of_the_rows_change_nothing():
 def test_bad_input_names_its_cause(change, message):
     with pytest.raises(InputError, match=message):
         answer(change(book()), features=["age"])
+
+
+def test_columns_may_be_named_together_as_for_assess():
+    frame = book(rows=3000).assign(policy=lambda f: f.index // 3)
+    assert answer(frame, columns={"policy_id": "policy"}) == answer(frame, policy_id="policy") != answer(frame)
