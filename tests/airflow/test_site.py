@@ -18,6 +18,7 @@ from tests.support.projects import CHIEF, COMMITTEE, OWNER
 pytestmark = MAIL_SERVER_WARNINGS
 
 APPROVER = "approver@example.com"
+IS_AIRFLOW_3_2 = version("apache-airflow").startswith("3.2.")
 PATIENCE = 120_000  # milliseconds
 expect.set_options(timeout=PATIENCE)
 
@@ -27,7 +28,7 @@ def insurer(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stack")
     settings = {"AIRFLOW__SCHEDULER__USE_JOB_SCHEDULE": "false", "DRIFT_CONFIG": f"{folder}/project/motor/drift.yaml"}
     with running_insurer(folder, **settings) as insurer:
-        if version("apache-airflow").startswith("3.2."):  # where an approval waits in the triggerer
+        if IS_AIRFLOW_3_2:  # where an approval waits in the triggerer
             services = insurer.stack.services
             services["triggerer"] = services["scheduler"] | {"command": ["airflow", "triggerer", "--skip-serve-logs"]}
             insurer.stack.start("triggerer")
@@ -88,6 +89,8 @@ def test_in_a_browser_a_trigger_leads_to_the_report(insurer, project, browser):
         (run,) = wait_for(lambda: insurer.api.runs(project.dag_id, "manual")[len(before) :], "the run")
         page.goto(f"{insurer.stack.url}{run.ends().path}".replace("dagRuns", "runs"))
         expect(page.get_by_text("2024Q3: RECALIBRATE.").first).to_be_visible()
+        if IS_AIRFLOW_3_2:  # where the note is behind a button
+            page.get_by_role("button", name="Note", exact=True).first.click()
         follow(page, page.get_by_role("link", name="Read the report").first)
         expect(page.locator("body")).to_contain_text(run.xcom("report")["headline"])
         assert page.url == link_in(project.mail_to(COMMITTEE)[0], "/drift/")
