@@ -8,6 +8,7 @@ from drift_tasks.frozen import Frozen
 FaultKind = Literal[
     "outcomes_missing",  # size: the share of the window's claims lost; on accident days, in a segment, or both
     "reports_missing",  # size: the same; on report days, perhaps in a segment
+    "reports_thinned",  # size: the same; on report days that have kept a part of their claims
     "load_stopped",  # size: the same; no reports from `first` to the as-at date
     "history_missing",  # size: how far the hole moves the window's estimated reported share
     "rows_missing",  # size: the share of the period that has no rows
@@ -28,6 +29,7 @@ FaultGroup = Literal["hole", "repeats", "scores"]
 GROUP_OF: dict[FaultKind, FaultGroup] = {
     "outcomes_missing": "hole",
     "reports_missing": "hole",
+    "reports_thinned": "hole",
     "load_stopped": "hole",
     "history_missing": "hole",
     "rows_missing": "hole",

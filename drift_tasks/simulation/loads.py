@@ -16,6 +16,7 @@ from drift_tasks.sources.window import Windows
 
 SIZES = (700, 7_000, 70_000)  # claims in a whole window
 FAULT_SHARE = 0.05  # of the window's claims
+_MOST_OF_A_MONTH = 0.7
 _MOST_STOPPED, _LEAST_CAUGHT = 0.01, 0.9
 
 Spoil = Callable[[UnevenBook, Generator], pd.DataFrame]  # gives the claims table as it was loaded
@@ -24,7 +25,11 @@ Spoil = Callable[[UnevenBook, Generator], pd.DataFrame]  # gives the claims tabl
 def load_checks(claims: float) -> dict[str, Check]:
     """`claims` is the size of the faulty windows."""
     whole = {f"whole, {size:,} claims:": Check(partial(_stopped, size), at_most=_MOST_STOPPED) for size in SIZES}
-    return whole | {"caught:": Check(partial(_caught, claims), at_least=_LEAST_CAUGHT)}
+    return whole | {
+        "caught:": Check(partial(_caught, claims), at_least=_LEAST_CAUGHT),
+        "thinned reports caught:": Check(partial(_faulted, THINNINGS, claims), at_least=_LEAST_CAUGHT),
+        "real change stopped:": Check(partial(_faulted, REAL_CHANGES, claims), at_most=_MOST_STOPPED),
+    }
 
 
 def from_tables(book: UnevenBook, **settings: object) -> Windows:
@@ -57,6 +62,14 @@ def _caught(claims: float, rng: Generator) -> dict[str, bool]:
     copies = monitor[monitor.claims > 0].sample(frac=FAULT_SHARE, random_state=rng)
     spoilt["scored rows repeated"] = from_rows(book, reference, pd.concat([monitor, copies]))
     return {name: bool(windows.monitor.info.faults) for name, windows in spoilt.items()}
+
+
+def _faulted(changes: dict[str, Spoil], claims: float, rng: Generator) -> dict[str, bool]:
+    book = uneven_book(rng, claims)
+    return {
+        name: bool(from_tables(replace(book, claims=change(book, rng))).monitor.info.faults)
+        for name, change in changes.items()
+    }
 
 
 def _run_of_days(book: UnevenBook, rng: Generator, column: str, channel: str | None = None) -> pd.Series:
@@ -92,6 +105,27 @@ def _loaded_twice(with_amounts: bool, book: UnevenBook, rng: Generator) -> pd.Da
     return claims if with_amounts else claims.drop(columns="amount")
 
 
+def _some_weeks(book: UnevenBook, rng: Generator, column: str) -> pd.Series:
+    """The claims of three weeks or more, from a day in the window's first two months. Some run to the as-at date."""
+    start = pd.Timestamp(book.periods[1].start) + pd.Timedelta(days=rng.integers(61))
+    return book.claims[column].between(start, start + pd.Timedelta(weeks=rng.integers(3, 14)), inclusive="left")
+
+
+def _without_every_other_day(book: UnevenBook, rng: Generator) -> pd.DataFrame:
+    is_odd = book.claims.report_date.to_numpy("datetime64[D]").astype(int) % 2 == 1
+    return book.claims[~(_some_weeks(book, rng, "report_date") & is_odd)]
+
+
+def _without_most_of_a_month(column: str, book: UnevenBook, rng: Generator) -> pd.DataFrame:
+    month = pd.Period(book.periods[1].start, "M") + int(rng.integers(3))
+    in_month = book.claims[column].between(month.start_time, month.end_time)
+    return book.claims[~(in_month & (rng.random(len(in_month)) < _MOST_OF_A_MONTH))]
+
+
+def _halved(book: UnevenBook, rng: Generator) -> pd.DataFrame:
+    return book.claims[~(_some_weeks(book, rng, "accident_date") & (rng.random(len(book.claims)) < 0.5))]
+
+
 SPOILS: dict[str, Spoil] = {
     "days of reports missing": partial(_without, "report_date", None),
     "days of accidents missing": partial(_without, "accident_date", None),
@@ -101,4 +135,13 @@ SPOILS: dict[str, Spoil] = {
     "a load that stopped": _stopped_early,
     "claims loaded twice under new ids": partial(_loaded_twice, True),
     "the same, with no amounts to compare": partial(_loaded_twice, False),
+}
+THINNINGS: dict[str, Spoil] = {
+    "every other day lost, for 3 to 13 weeks": _without_every_other_day,
+    "70% of a month lost": partial(_without_most_of_a_month, "report_date"),
+}
+# The same losses by accident date, which is how a real fall comes.
+REAL_CHANGES: dict[str, Spoil] = {
+    "accidents halve for 3 to 13 weeks": _halved,
+    "70% fewer accidents in a month": partial(_without_most_of_a_month, "accident_date"),
 }

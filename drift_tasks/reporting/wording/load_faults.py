@@ -12,6 +12,7 @@ _RESCORE = "Check that the scoring ran with one model for both windows, and did 
 MENDS: dict[FaultKind, str] = {
     "outcomes_missing": _RELOAD,
     "reports_missing": _RELOAD,
+    "reports_thinned": _RELOAD,
     "load_stopped": "Bring the load of claims up to date, and run again.",
     "history_missing": _RELOAD,
     "rows_missing": _RELOAD,
@@ -54,6 +55,8 @@ def describe(fault: LoadFault, window: str, result: Result) -> str:
             return f"There are next to no {outcomes}{segment}{dated}: {lost}."
         case "reports_missing":
             return f"Next to no {outcomes}{segment} were reported {days}, and no backlog followed: {lost}."
+        case "reports_thinned":
+            return f"Too few {outcomes} were reported {days}, even of earlier accidents, with no backlog after: {lost}."
         case "load_stopped":
             return f"Next to no {outcomes} have been loaded for the reports {days}: {lost}."
         case "history_missing":

@@ -28,9 +28,12 @@ class Gap:
         return slice(self.start, self.end)
 
 
-def evidence(observed: Floats, expected: Floats) -> Floats:
-    """The Poisson log-likelihood ratio of a hole to a real fall. It is positive below 13% of the expected count."""
-    return (REAL_FALL - _STRAYS) * expected - observed * np.log(REAL_FALL / _STRAYS)
+def evidence(observed: Floats, expected: Floats, *, left: float = _STRAYS, against: float = REAL_FALL) -> Floats:
+    """The Poisson log-likelihood ratio of one share of the expected count to another.
+
+    By default it sets a hole against a real fall, and is positive below 13%.
+    """
+    return (against - left) * expected - observed * np.log(against / left)
 
 
 def is_nearly_empty(observed: float, expected: float) -> bool:

@@ -21,18 +21,21 @@ _LONGEST_DELAY = 1096  # days
 _SHORTEST_HOLE = 7  # days: less is under 1% of the two years behind a factor
 
 
-def holes_in_history(claims: ClaimList, last: int) -> list[Gap]:
-    """As day numbers. No report is later than `last`."""
+def all_reports(claims: ClaimList, last: int) -> tuple[int, Reports]:
+    """The history's first day, and its claims with days counted from that. No report is later than `last`."""
     first = int(first_day(month_of(claims.report.min(initial=last))))
     claims = claims.only(claims.accident >= first)
-    if not len(claims.accident):
-        return []
     accident = within_months(claims.accident, claims.policy, last) - first
     report = np.maximum(within_months(claims.report, claims.policy, last) - first, accident)
     even = np.ones(last - first + 1)
     weight = storm_weights(by_day(accident, 0, len(even)), even)[accident]
     within = reported_within(accident, report, last - first, min(len(even), _LONGEST_DELAY))
-    holes = missing_reports(Reports(accident, report, weight, last - first, within), even)
+    return first, Reports(accident, report, weight, last - first, within)
+
+
+def holes_in_history(first: int, claims: Reports) -> list[Gap]:
+    """As day numbers."""
+    holes = missing_reports(claims, np.ones(claims.last + 1)) if len(claims.accident) else []
     return [Gap(first + gap.start, first + gap.end) for gap, _ in holes if gap.end - gap.start >= _SHORTEST_HOLE]
 
 

@@ -6,15 +6,16 @@ from typing import Self
 import numpy as np
 
 from drift_tasks.decision.load_faults import MATERIAL_SHARE, FaultKind, LoadFault
-from drift_tasks.development.days import first_day, month_of, to_date
+from drift_tasks.development.days import to_date
 from drift_tasks.sources.loads.delays import reported_within, share_known
 from drift_tasks.sources.loads.gaps import REAL_FALL, Gap, find_gaps, levelled, shortfall, surplus_beside
 from drift_tasks.sources.loads.reports import Reports, missing_reports
 from drift_tasks.sources.loads.rhythm import (
+    MONTH,
     at_year_end,
     by_day,
-    is_dated_by_month,
     is_dated_by_quarter,
+    last_day_dated,
     storm_weights,
     weekday_factors,
     within_months,
@@ -23,7 +24,7 @@ from drift_tasks.stats.arrays import Flags, Floats, Integers
 
 _LATE_DAYS = 366  # after the window, up to which reports are followed
 _HOLIDAY_DAYS = 2  # working days in a row, as at Easter
-_MONTH, _YEAR = 31, 365.25  # days: the longest month, and the average year
+_YEAR = 365.25  # days
 _SOME_LEFT = 0.02  # of the usual count: a quiet season leaves more than this, and a join that fails every year less
 
 
@@ -58,13 +59,10 @@ def find_holes(events: Events, shape: Floats) -> list[Hole]:
         return []
     if events.report is None or events.key is None:
         return _missing_days(events, events.day, shape)[0]
-    first, last = events.first, events.last
-    if len(shape) > _MONTH and is_dated_by_quarter(first + events.day):
+    first = events.first
+    if len(shape) > MONTH and is_dated_by_quarter(first + events.day):
         return []
-    if is_dated_by_month(first + events.report):
-        # The latest month's reports may all be dated at its end, which is still to come.
-        month_end = int(first_day(month_of(first + events.report.max()) + 1)) - 1 - first
-        last = month_end if 0 < last - month_end < _MONTH else last
+    last = last_day_dated(first + events.report, first + events.last) - first
     day = within_months(first + events.day, events.key, first + min(len(shape) - 1, last)) - first
     report = np.maximum(within_months(first + events.report, events.key, first + last) - first, day)
     within = reported_within(day, report, last, min(last + 1, len(shape) + _LATE_DAYS))

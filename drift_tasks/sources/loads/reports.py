@@ -12,11 +12,12 @@ from drift_tasks.sources.loads.rhythm import WEEK, batch_cycle, by_day, weekday_
 from drift_tasks.stats.arrays import Flags, Floats, Integers
 
 _LOCAL_DAYS = 9 * WEEK  # the span of the running level: it follows a season, and passes over a hole of a month
+_NEARBY_DAYS, _STEEP_FALL = 3 * WEEK, 0.75  # a level over this span stands in where it is lower than by chance
 _TELLING_WEEK = 0.2  # of the best-reported week's expected claims: a week with fewer says little of the level
 _PROMPT_DAYS = 4  # a batch, or a backlog that is keyed at once, arrives within a long weekend
 _PROMPT_SHARE = 2 / 3  # of the shortfall: if this much comes at once, the reports were only held back
 _CATCH_UP_MULTIPLE, _CATCH_UP_DAYS = 3, (14, 28)  # a backlog takes three times the closure, within these limits
-_CAUGHT_UP = 0.45  # of the shortfall; less than all of it, because holidays also have fewer accidents
+CAUGHT_UP = 0.45  # of the shortfall; less than all of it, because holidays also have fewer accidents
 _CATCH_UP_Z = 3.0  # how far the backlog must lie below a full catch-up
 _HOLIDAY_DAYS, _HOLIDAY_Z = 3, 4.5  # a gap this short is nearly always a holiday, so it needs more proof
 _MEASURED = 0.1  # the part of its accidents in which a delay must still be visible
@@ -61,6 +62,10 @@ def missing_reports(claims: Reports, shape: Floats) -> list[tuple[Gap, float]]:
     return [(hole.gap, hole.lost) for hole in holes]
 
 
+def catch_up_days(gap: Gap) -> int:
+    return int(np.clip(_CATCH_UP_MULTIPLE * (gap.end - gap.start), *_CATCH_UP_DAYS))
+
+
 @dataclass(frozen=True)
 class _Silence:
     gap: Gap
@@ -75,7 +80,7 @@ class _Silence:
 
 def _is_lost(silences: list[_Silence], z: float) -> bool:
     lost, backlog, variance = np.sum([(each.lost, each.backlog, each.variance) for each in silences], axis=0)
-    return bool(lost > 0 and backlog < _CAUGHT_UP * lost and lost - backlog > z * np.sqrt(variance))
+    return bool(lost > 0 and backlog < CAUGHT_UP * lost and lost - backlog > z * np.sqrt(variance))
 
 
 def _silent_days(observed: Floats, gap: Gap) -> int:
@@ -86,7 +91,7 @@ def _silent_days(observed: Floats, gap: Gap) -> int:
 
 def _followed_up(claims: Reports, shape: Floats, accidents: Floats, weekdays: Floats, gap: Gap) -> _Silence:
     days = len(weekdays)
-    until = min(gap.end + int(np.clip(_CATCH_UP_MULTIPLE * (gap.end - gap.start), *_CATCH_UP_DAYS)), days)
+    until = min(gap.end + catch_up_days(gap), days)
     accidents, delays, is_measured = _without(claims, shape, accidents, gap, until)
     smooth = _arrivals(accidents, delays, days)
     lost = shortfall(by_day(claims.report, 0, days, claims.weight), smooth * weekdays, gap)
@@ -117,6 +122,9 @@ def _without(claims: Reports, shape: Floats, accidents: Floats, gap: Gap, until:
         known = partial(share_known, np.cumsum(delays), day)
         apart = np.where(day < gap.end, known(until - 1) - known(gap.start - 1), 0)
         accidents = _running_level(by_accident, shape, known(claims.last) - apart)
+        # A holiday in a short real fall has only the fall's few claims to catch up on.
+        nearby = _running_level(by_accident, shape, known(claims.last) - apart, _NEARBY_DAYS)
+        accidents = np.where(nearby < _STEEP_FALL * accidents, nearby, accidents)
     return accidents, delays, is_measured
 
 
@@ -126,13 +134,13 @@ def _weekend_queue(weekdays: Floats, day: int) -> float:
     return float(queue[day % WEEK] - queue.mean())
 
 
-def _running_level(observed: Floats, shape: Floats, known: Floats) -> Floats:
+def _running_level(observed: Floats, shape: Floats, known: Floats, span: int = _LOCAL_DAYS) -> Floats:
     """Accidents by day, of which a share is `known`, at the median level of the surrounding weeks."""
     seen, due = (uniform_filter1d(values, WEEK, mode="constant") for values in (observed, shape * known))
     telling = np.flatnonzero(due > max(_TELLING_WEEK * due.max(), 0))
     if not len(telling):
         return np.zeros(len(shape))
-    level = median_filter((seen[telling] / due[telling]).clip(0), _LOCAL_DAYS, mode="reflect")
+    level = median_filter((seen[telling] / due[telling]).clip(0), span, mode="reflect")
     return shape * np.interp(np.arange(len(shape)), telling, level)
 
 

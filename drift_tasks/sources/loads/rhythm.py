@@ -6,7 +6,7 @@ from drift_tasks.development.days import first_day, month_of
 from drift_tasks.stats.arrays import Flags, Floats, Integers
 from drift_tasks.stats.hashing import mixed
 
-WEEK = 7  # days
+WEEK, MONTH = 7, 31  # days; in the longest month
 _ON_ONE_DATE = 0.9  # the share of rows on their month's commonest date, from which dates only name the month
 _FEWEST_TO_TELL = 5  # rows a month
 _LUMP_MULTIPLE = 4  # of an average day's reports: more than a Monday's, which hold a weekend's
@@ -61,6 +61,14 @@ def is_dated_by_month(days: Integers) -> bool:
 
 def is_dated_by_quarter(days: Integers) -> bool:
     return is_dated_by_month(days) and len(np.unique(month_of(np.unique(days)) % 3)) == 1
+
+
+def last_day_dated(report: Integers, last: int) -> int:
+    """`last`, unless the latest month's reports may all be dated at its end, which is still to come."""
+    if not is_dated_by_month(report):
+        return last
+    month_end = int(first_day(month_of(report.max()) + 1)) - 1
+    return month_end if 0 < last - month_end < MONTH else last
 
 
 def batch_cycle(observed: Floats, smooth: Floats) -> float:

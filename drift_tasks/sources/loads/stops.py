@@ -6,12 +6,11 @@ from drift_tasks.decision.load_faults import MATERIAL_SHARE, LoadFault
 from drift_tasks.development.days import first_day, month_of, to_date
 from drift_tasks.sources.loads.delays import reported_within, share_known
 from drift_tasks.sources.loads.gaps import CONVINCING, evidence, is_nearly_empty
-from drift_tasks.sources.loads.rhythm import by_day, is_dated_by_month
+from drift_tasks.sources.loads.rhythm import MONTH, by_day, is_dated_by_month
 from drift_tasks.stats.arrays import Floats, Integers
 
 LONGEST_CLOSURE = 16  # days: two weeks and their weekends
 _LONG_WEEKEND = 4  # days, as at Easter: a silence no longer than this is no stop
-_MONTH = 31  # days, in the longest
 _SPAN = 28  # days, over which the rates before and after a stop are compared
 
 
@@ -22,8 +21,8 @@ def last_day_loaded(report: Integers, as_at: int) -> int:
     first = int(report.min())
     if is_dated_by_month(report):
         last = int(first_day(month_of(report.max()) + 1)) - 1
-        is_busy = is_nearly_empty(0, float(np.sum(report > last - _MONTH)))
-        return last if is_busy and as_at - last > _MONTH else as_at
+        is_busy = is_nearly_empty(0, float(np.sum(report > last - MONTH)))
+        return last if is_busy and as_at - last > MONTH else as_at
     days = np.arange(as_at - first + 1)
     running = np.append(0, np.cumsum(by_day(report, first, len(days))))
     before = running[days + 1] - running[(days + 1 - _SPAN).clip(0)]

@@ -21,12 +21,14 @@ from drift_tasks.sources.loads.amounts import missing_movements, repeated_moveme
 from drift_tasks.sources.loads.coverage import missing_renewals
 from drift_tasks.sources.loads.feeds import Load, missing_claims
 from drift_tasks.sources.loads.gaps import Gap
-from drift_tasks.sources.loads.history import distorted_pattern, holes_in_history
+from drift_tasks.sources.loads.history import all_reports, distorted_pattern, holes_in_history
 from drift_tasks.sources.loads.holes import Events
 from drift_tasks.sources.loads.repeated_claims import ClaimList, repeated_claims
 from drift_tasks.sources.loads.repeated_terms import repeated_terms
-from drift_tasks.sources.loads.rhythm import by_day
+from drift_tasks.sources.loads.reports import Reports
+from drift_tasks.sources.loads.rhythm import by_day, last_day_dated
 from drift_tasks.sources.loads.stops import LONGEST_CLOSURE, last_day_loaded, stopped_load
+from drift_tasks.sources.loads.thinning import thinned_reports
 from drift_tasks.sources.table import Table, read_feature
 from drift_tasks.sources.values import NO_DAY
 from drift_tasks.stats.arrays import Floats, Integers
@@ -70,7 +72,7 @@ class TableChecks:
             share = partial(self._reported_share, settings, load)
             faults += distorted_pattern(self._history, self._holes_in_history, share)
         faults += repeated_claims(self._listed, first, end)
-        return faults or self._amounts(valued, load)
+        return faults or thinned_reports(*self._all_reports, slice(first, end)) or self._amounts(valued, load)
 
     def _amounts(self, claims: Claims, load: Load) -> list[LoadFault]:
         spec, first, settings = self._needs.spec, load.events.first, self._needs.development
@@ -136,8 +138,12 @@ class TableChecks:
         return self._listed.only(self._listed.report <= self._loaded)
 
     @cached_property
+    def _all_reports(self) -> tuple[int, Reports]:
+        return all_reports(self._history, last_day_dated(self._history.report, self._loaded))
+
+    @cached_property
     def _holes_in_history(self) -> list[Gap]:
-        return holes_in_history(self._history, self._loaded)
+        return holes_in_history(*self._all_reports)
 
     def _reported_share(self, settings: Development, load: Load, accident: Integers, report: Integers) -> float:
         patterns = estimate_patterns(ClaimHistory(self.loaded_to, accident, report), settings, FAMILIES["poisson"])
