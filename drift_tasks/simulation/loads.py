@@ -29,6 +29,7 @@ def load_checks(claims: float) -> dict[str, Check]:
         "caught:": Check(partial(_caught, claims), at_least=_LEAST_CAUGHT),
         "thinned reports caught:": Check(partial(_faulted, THINNINGS, claims), at_least=_LEAST_CAUGHT),
         "real change stopped:": Check(partial(_faulted, REAL_CHANGES, claims), at_most=_MOST_STOPPED),
+        "change of pace stopped:": Check(partial(_faulted, PACES, claims)),
     }
 
 
@@ -126,6 +127,15 @@ def _halved(book: UnevenBook, rng: Generator) -> pd.DataFrame:
     return book.claims[~(_some_weeks(book, rng, "accident_date") & (rng.random(len(book.claims)) < 0.5))]
 
 
+def _at_another_pace(factor: float, book: UnevenBook, rng: Generator) -> pd.DataFrame:
+    """Overnight, within two months of the window's start, every remaining delay is multiplied by `factor`."""
+    claims, day = book.claims, pd.Timestamp(book.periods[1].start) + pd.Timedelta(days=rng.integers(-60, 60))
+    since = claims.accident_date.mask(claims.accident_date < day, day)
+    moved = since + ((claims.report_date - since) * factor).dt.round("D")
+    claims = claims.assign(report_date=claims.report_date.mask(claims.report_date > day, moved))
+    return claims[claims.report_date <= pd.Timestamp(book.as_at)]
+
+
 SPOILS: dict[str, Spoil] = {
     "days of reports missing": partial(_without, "report_date", None),
     "days of accidents missing": partial(_without, "accident_date", None),
@@ -144,4 +154,9 @@ THINNINGS: dict[str, Spoil] = {
 REAL_CHANGES: dict[str, Spoil] = {
     "accidents halve for 3 to 13 weeks": _halved,
     "70% fewer accidents in a month": partial(_without_most_of_a_month, "accident_date"),
+}
+# These have no aim: the load is whole, but the development pattern no longer holds for it.
+PACES: dict[str, Spoil] = {
+    "delays 40% shorter": partial(_at_another_pace, 0.6),
+    "delays 50% longer": partial(_at_another_pace, 1.5),
 }

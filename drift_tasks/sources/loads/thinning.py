@@ -15,7 +15,7 @@ from drift_tasks.sources.loads.holes import Hole, as_faults
 from drift_tasks.sources.loads.reports import CAUGHT_UP, Reports, catch_up_days
 from drift_tasks.sources.loads.rhythm import WEEK, by_day, is_dated_by_quarter
 from drift_tasks.sources.loads.stops import LONGEST_CLOSURE
-from drift_tasks.sources.loads.waiting import Triangle
+from drift_tasks.sources.loads.waiting import FOLLOWED_DAYS, Triangle, Waiting
 
 _THINNED = 0.5  # of the usual count, as when every other day is lost. Against 1, the evidence is positive below 72%.
 _USUAL_WEEKS = 5  # their median follows a season, and passes over a closure and its backlog
@@ -90,10 +90,14 @@ def _is_faster_reporting(triangle: Triangle, fall: Thinning) -> bool:
     """That too leaves fewer claims waiting, but it does so before the start or for the later accidents as well."""
     start, days = fall.gap.start, fall.gap.end - fall.gap.start
     followed = min(days, _PACE_DAYS)
-    at_start = triangle.waiting(start, followed)
-    before = triangle.waiting(start - _PACE_DAYS, followed)
-    after = [triangle.waiting(start + age, followed, ages=age) for age in range(WEEK, days + 1, WEEK)[:_USUAL_WEEKS]]
-    later = [each.ratio for each in after if each]
-    pace = min(1.0, before.ratio if before else 1.0, float(np.median(later)) if later else 1.0)
-    # Halfway between a loss and none.
-    return not at_start or at_start.ratio > pace * (1 + fall.left) / 2
+    at_start = _ratio([triangle.waiting(start, followed)])
+    before = _ratio([triangle.waiting(start - _PACE_DAYS, followed)])
+    ages = range(WEEK, days + 1, WEEK)[:_USUAL_WEEKS]
+    after = _ratio([triangle.waiting(start + age, FOLLOWED_DAYS, ages=age) for age in ages])
+    # Each limit is halfway between what a loss would show and what a change of pace would.
+    return at_start > min(before, 1) * (1 + fall.left) / 2 or after < (1 + at_start) / 2
+
+
+def _ratio(days: list[Waiting | None]) -> float:
+    """The median of what came over what was due; 1 if that cannot be told."""
+    return float(np.median([each.ratio for each in days if each] or [1]))

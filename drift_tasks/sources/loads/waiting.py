@@ -16,7 +16,7 @@ from drift_tasks.sources.loads.reports import Reports
 from drift_tasks.sources.loads.rhythm import WEEK
 from drift_tasks.stats.arrays import Floats
 
-_FOLLOWED_DAYS = 16 * WEEK  # at most: a quarter and its backlog
+FOLLOWED_DAYS = 16 * WEEK  # at most: a quarter and its backlog
 _AGES = 8 * WEEK  # days: older accidents add few reports, and ones whose pace drifts
 _EARLIER_WEEKS = 52  # so that every season and holiday is among them
 _FEWEST_WEEKS = 12  # with claims, from which the usual scatter can be told
@@ -46,7 +46,7 @@ class Triangle:
 
     @classmethod
     def of(cls, claims: Reports) -> Self:
-        days, width = claims.last + 1, _AGES + _FOLLOWED_DAYS + 1
+        days, width = claims.last + 1, _AGES + FOLLOWED_DAYS + 1
         column = claims.report - claims.accident + 1
         kept = column < width
         cells = np.bincount((claims.accident * width + column)[kept], claims.weight[kept], days * width)
@@ -54,7 +54,7 @@ class Triangle:
 
     def waiting(self, day: int, followed: int, ages: int = _AGES) -> Waiting | None:
         """For the accidents of the `ages` days before `day`. None if the earlier weeks are too few to compare with."""
-        followed = min(followed, _FOLLOWED_DAYS, self.last + 1 - day)
+        followed = min(followed, FOLLOWED_DAYS, self.last + 1 - day)
         age = np.arange(1, min(ages, _AGES) + 1)
         # The first row is the day itself. The others are followed for as long, and end before it.
         earlier = day - WEEK * (-(-followed // WEEK) + np.arange(_EARLIER_WEEKS))
