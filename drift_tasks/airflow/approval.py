@@ -63,15 +63,19 @@ class Approval(HITLOperator):
 
     def execute_complete(self, context: Any, event: dict[str, Any]) -> dict[str, Any]:
         given = event.get("params_input") or {}
+        # On Airflow 3.2 the triggerer checks the fields first, and passes on only its complaint.
+        complaint = event["error"] if event.get("error_type") == "validation" else ""
+        if complaint and "param evidence" not in complaint:
+            self._ask(context, "Airflow refused the reason or the factor of an answer, so nothing was recorded.")
         with noting_failure():
+            if complaint or given.get("evidence") not in (None, _digest(_evidence(context["ti"]))):
+                raise InputError(_OUT_OF_DATE)
             try:
                 # The fields are checked below, where a mistake leads to another question and not to a failed run.
                 response = super().execute_complete(context, event | {"params_input": {}})
             except HITLTimeoutError:
                 days = self.outline.schedule.approval_days
                 raise InputError(f"Nobody answered within {days} days. Clear the task to ask again.") from None
-            if given.get("evidence") not in (None, _digest(_evidence(context["ti"]))):
-                raise InputError(_OUT_OF_DATE)
         (option,) = response["chosen_options"]
         decision, verdict = ANSWERS[option]
         answer = {

@@ -14,7 +14,8 @@ def past_of(spec: ModelSpec, monitor: WindowInfo, memory: Memory | None, referen
     now, known = monitor.period.last if monitor.period else None, memory or Memory()
 
     def recorded(change: RecordedFactor) -> Recorded:
-        return Recorded(min(Period.containing(change.start, now.months), now) if now else None, change.factor)
+        period = min(Period.containing(change.start, now.months), now) if now else None
+        return Recorded(period, change.factor, at_once=change.reach == "at_once")
 
     return Past(
         repeated=memory is not None,

@@ -7,7 +7,7 @@ from math import copysign, exp, hypot, log
 from drift_tasks.decision.budget import Budget
 from drift_tasks.decision.findings import Finding, Kind
 from drift_tasks.decision.life import Life, Past
-from drift_tasks.decision.seasons import allow_for_seasons, known_before
+from drift_tasks.decision.seasons import LifeSeasons, known_before
 from drift_tasks.decision.stretches import has_come_back, has_ended
 from drift_tasks.decision.tested import SLIDE_PERIODS, Tested
 from drift_tasks.decision.thresholds import Thresholds
@@ -50,10 +50,10 @@ def level_tests(life: Life, past: Past, limits: Thresholds) -> Iterator[Tested]:
     """One for each onset whose stretch has not ended."""
     levels = counted_levels(life, past)
     budget = Budget.of("RECALIBRATE", levels[-1].period, len(levels), past, limits)
-    accepted = _accepted_level(life, past, limits)
+    accepted, seasons = _accepted_level(life, past, limits), LifeSeasons(life, past)
     for onset in range(len(levels)):
         stretch = levels[onset:]
-        seasonal = allow_for_seasons(life, past, stretch)
+        seasonal = seasons.allow_for(stretch)
         # A low season is not the end of a rise.
         whole, *latest = (pooled(seasonal.levels[start:]) for start in range(len(stretch)))
         if pooled(stretch).value and not has_ended(whole, latest, log(1 + limits.level_error)):
@@ -123,7 +123,7 @@ def pooled_level(life: Life, past: Past, found: Finding | None) -> PooledLevel |
     onset, factors = 0, None
     if past.repeated:
         earliest = len(levels) - found.periods if found else 0
-        without_seasons = [*levels[:earliest], *allow_for_seasons(life, past, levels[earliest:]).levels]
+        without_seasons = [*levels[:earliest], *LifeSeasons(life, past).allow_for(levels[earliest:]).levels]
         *logs, likeliest = present_level(without_seasons, earliest)
         onset, factors = earliest if found else likeliest, [exp(value) for value in logs]
     reading, stretch = pooled(levels[onset:]), levels[onset:]

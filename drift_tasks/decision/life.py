@@ -62,6 +62,7 @@ class Recorded:
 
     period: Period | None
     factor: float
+    at_once: bool = False  # it is in the expected outcomes from that period on. One at renewal restates them all.
 
 
 @dataclass(frozen=True)

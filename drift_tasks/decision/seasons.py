@@ -1,22 +1,26 @@
-"""Which seasons a stretch is judged with, and how far they are trusted.
+"""Which seasons a life is judged with, and how far they are trusted.
 
 One year cannot tell a season from a storm or a shift. So seasons may always excuse an error, but are taken off each
-period only once the periods since have followed them. They never raise a call by themselves.
+period only once other periods have followed them. They never raise a call by themselves.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
-from math import copysign, hypot
+from math import copysign, hypot, prod
 
 import numpy as np
 
 from drift_tasks.decision.life import Life, Past
 from drift_tasks.periods import Period
 from drift_tasks.stats.pooled_level import LevelTotals, Reading, pooled
-from drift_tasks.stats.seasons import Seasons, by_season
+from drift_tasks.stats.seasons import Seasons, by_season, is_whole_year
 from drift_tasks.stats.tails import Z_95
 
 _PERIODS_TO_RECUR = 2  # one period that fits may be a shift of the same size, or the end of one
+
+Step = tuple[LevelTotals, LevelTotals]  # from one period to a later one
 
 
 @dataclass(frozen=True)
@@ -27,29 +31,62 @@ class Seasonal:
     levels: list[LevelTotals]  # without the seasons, as far as those are trusted
 
 
-def allow_for_seasons(life: Life, past: Past, stretch: list[LevelTotals]) -> Seasonal:
-    onset, error = stretch[0].period, pooled(stretch).value
-    if past.seasons_configured or not past.repeated or not onset:
-        return Seasonal(None, stretch)
-    earlier = known_before(life, past, onset, since=past.recalibrated)
-    seasons = _within_own_errors(earlier, error) or _before_recalibration(life, past, onset)
-    if seasons:
-        later = stretch
-        fits = _smoothing(seasons, [*earlier[-1:], *later]) > 0
-    else:
-        # The first whole year reaches into the stretch, and may hold the shift itself. So it must fit clearly.
-        year, later = _split_after_first_year([], stretch)
-        if len(later) < _PERIODS_TO_RECUR:
-            year, later = _split_after_first_year(earlier, stretch)
-        seasons = _within_own_errors(year, error) if later else None
-        if not seasons or _smoothing(seasons, [year[-1], *later]) < Z_95:
-            return Seasonal(None, stretch)
-        fits = True
+@dataclass(frozen=True)
+class LifeSeasons:
+    life: Life
+    past: Past
 
-    part = seasons.over(stretch)
-    excuse = Reading(copysign(min(abs(part.value), abs(error)), error), part.se) if part.value * error > 0 else None
-    is_trusted = fits and len(later) >= _PERIODS_TO_RECUR
-    return Seasonal(excuse, seasons.taken_off(stretch) if is_trusted or (excuse and len(stretch) == 1) else stretch)
+    def allow_for(self, stretch: list[LevelTotals]) -> Seasonal:
+        onset, error = stretch[0].period, pooled(stretch).value
+        if self.past.seasons_configured or not self.past.repeated or not onset:
+            return Seasonal(None, stretch)
+        seasons = self._recurring or self._unproven(onset, error)
+        if not seasons:
+            return Seasonal(None, stretch)
+        part, excuse = seasons.over(stretch), None
+        if part.value * error > 0:
+            excuse = Reading(copysign(min(abs(part.value), abs(error)), error), part.se)
+        is_trusted = self._recurring or (excuse and len(stretch) == 1)
+        return Seasonal(excuse, seasons.taken_off(stretch) if is_trusted else stretch)
+
+    @cached_property
+    def _seen(self) -> list[LevelTotals]:
+        """Every period so far, without the step that a factor makes in its A/E: a recalibration is no season."""
+
+        def without_factors(level: LevelTotals) -> LevelTotals:
+            period, applied = level.period, [each for each in self.past.applied if each.at_once]
+            factor = prod(each.factor for each in applied if period and each.period and each.period <= period)
+            return level.model_copy(update={"expected": level.expected / factor})
+
+        latest = self.life.periods[-1].levels[-1].period
+        return [without_factors(level) for level in known_before(self.life, self.past, latest and latest.shifted(1))]
+
+    @cached_property
+    def _reference_years(self) -> list[LevelTotals]:
+        """The team chose these as ordinary, so where there are any, no monitored storm or shift can spoil them."""
+        periods = {each.period for each in self.life.reference.levels} if self.life.reference else set()
+        levels = [each for each in self._seen if each.period in periods]
+        return levels if is_whole_year(levels) else []
+
+    @cached_property
+    def _recurring(self) -> Seasons | None:
+        if not self._reference_years:
+            return _best_year(self._seen)
+        seasons = Seasons.learned(self._reference_years)
+        since = list(pairwise(self._seen[self._seen.index(self._reference_years[-1]) :]))
+        return seasons if seasons and len(since) >= _PERIODS_TO_RECUR and _smoothing(seasons, since) > 0 else None
+
+    def _unproven(self, onset: Period, error: float) -> Seasons | None:
+        """A monitored season excuses no more than it was off itself: a rise in the rest of the year is no season."""
+        if self._reference_years:
+            return Seasons.learned(self._reference_years)
+        known = known_before(self.life, self.past, onset, since=self.past.recalibrated)
+        seasons = Seasons.learned(known)
+        if not seasons:
+            return None
+        direction = copysign(1, error)
+        most = [max(direction * own.value + Z_95 * own.se, 0) for own in map(pooled, by_season(known))]
+        return replace(seasons, effects=direction * np.minimum(direction * seasons.effects, most))
 
 
 def known_before(life: Life, past: Past, period: Period | None, since: Period | None = None) -> list[LevelTotals]:
@@ -61,48 +98,33 @@ def known_before(life: Life, past: Past, period: Period | None, since: Period | 
     return [known[each] for each in alike if not since or each >= since]
 
 
-def _within_own_errors(known: list[LevelTotals], error: float) -> Seasons | None:
-    """A season excuses no more than it was off itself: a rise in the rest of the year is no season."""
-    seasons = Seasons.learned(known)
-    if not seasons:
+def _best_year(seen: list[LevelTotals]) -> Seasons | None:
+    """The seasons of the year that smooth the whole life most, if the periods outside that year clearly follow them."""
+    length = len(by_season(seen))
+    if len(seen) < length + _PERIODS_TO_RECUR:
         return None
-    direction = copysign(1, error)
-    most = [max(direction * own.value + Z_95 * own.se, 0) for own in map(pooled, by_season(known))]
-    return replace(seasons, effects=direction * np.minimum(direction * seasons.effects, most))
+    years = {start: Seasons.learned(seen[start : start + length]) for start in range(len(seen) - length + 1)}
+    tried = [(start, seasons) for start, seasons in years.items() if seasons]
+    if not tried:
+        return None
+    start, seasons = max(tried, key=lambda each: _smoothing(each[1], pairwise(seen)))
+    before, year, after = seen[:start], seen[start : start + length], seen[start + length :]
+    # A storm at the year's edge would pass by the steps at its edges, and a creep by those to its typical period.
+    typical = sorted(year, key=seasons.effect_in)[length // 2]
+    by_edges = [*pairwise([*before, year[0]]), *pairwise([year[-1], *after])]
+    by_typical = pairwise([*before, typical, *after])
+    return seasons if min(_smoothing(seasons, by_edges), _smoothing(seasons, by_typical)) > Z_95 else None
 
 
-def _before_recalibration(life: Life, past: Past, onset: Period) -> Seasons | None:
-    """Without the monitored year that led up to it: the level moved then, which is no season."""
-    reference = life.reference.levels if life.reference else []
-    starts = [None, *(applied.period for applied in past.applied)]
-    for start, end in reversed(list(pairwise(starts))):
-        if end:
-            steady = known_before(life, past, end.shifted(-onset.per_year), since=start)
-            known = [each for each in known_before(life, past, end, since=start) if each in steady or each in reference]
-            if end.months == onset.months and (seasons := Seasons.learned(known)):
-                return seasons
-    return None
+def _smoothing(seasons: Seasons, steps: Iterable[Step]) -> float:
+    """How much less the log A/E moves from period to period without the seasons, in standard errors.
 
-
-def _split_after_first_year(
-    earlier: list[LevelTotals], stretch: list[LevelTotals]
-) -> tuple[list[LevelTotals], list[LevelTotals]]:
-    """All the periods until each season has been seen, and the rest of the stretch."""
-    for length in range(len(stretch)):
-        known = [*earlier, *stretch[:length]]
-        if known and all(by_season(known)):
-            return known, stretch[length:]
-    return [], []
-
-
-def _smoothing(seasons: Seasons, periods: list[LevelTotals]) -> float:
-    """How much less the log A/E moves from one period to the next without the seasons, in standard errors.
-
-    Moves count by their absolute size, so that a real shift weighs the same either way.
+    Moves count by their absolute size, so that one real shift cannot outweigh the rest.
     """
-    raw, adjusted = ([pooled([each]) for each in some] for some in (periods, seasons.taken_off(periods)))
-
-    def movement(readings: list[Reading]) -> float:
-        return sum(abs(after.value - before.value) for before, after in pairwise(readings))
-
-    return (movement(raw) - movement(adjusted)) / hypot(*(each.se for each in raw))
+    saved, errors = 0.0, []
+    for before, after in steps:
+        then, now = pooled([before]), pooled([after])
+        move = now.value - then.value
+        saved += abs(move) - abs(move - seasons.effect_in(after) + seasons.effect_in(before))
+        errors += [then.se, now.se]
+    return saved / hypot(*errors)

@@ -69,6 +69,9 @@ class Seasons:
         variance = np.square(shares - 1 / len(shares)) @ self.variances
         return Reading(float(np.log(shares @ np.exp(self.effects))), float(np.sqrt(variance)))
 
+    def effect_in(self, totals: LevelTotals) -> float:
+        return float(self.effects[totals.period.number % len(self.effects)]) if totals.period else 0.0
+
     def taken_off(self, periods: Sequence[LevelTotals]) -> list[LevelTotals]:
         """Each period with its own season on the expected side, and that season's noise in its variance."""
 
@@ -87,3 +90,9 @@ def by_season(periods: Sequence[LevelTotals]) -> list[list[LevelTotals]]:
     for period, totals in dated:
         seasons[period.number % len(seasons)].append(totals)
     return seasons
+
+
+def is_whole_year(periods: Sequence[LevelTotals]) -> bool:
+    """Whether each period of the year is among them."""
+    seasons = by_season(periods)
+    return bool(seasons) and all(seasons)

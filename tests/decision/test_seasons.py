@@ -105,6 +105,11 @@ SHIFTED = {
         {"recalibrations": [{"period": "2021Q2", "factor": 1.15}]},
         [1.15, *[OK] * 7],
     ),
+    "a storm in the low season": (WINTER, [1.2, 1, 1.2, 1, *WINTER, 1.2, 1], {}, [OK, OK, 1.5, *[OK] * 7]),
+    "a storm at the end of a year": (FLAT, [1, 1, 1, 1.5, 1, 1, 1], {}, [OK, OK, OK, 1.5, OK, OK, OK]),
+    "a storm after a quarter's reference": ([1], [1, 1, 1.5, 1, 1, 1], {}, [OK, OK, 1.5, OK, OK, OK]),
+    "a rise after two storms": (FLAT, [1.3, 1, 1, 1] * 2 + [1.15] * 3, {}, [1.3, OK, OK, OK] * 2 + [1.15] * 3),
+    "a dear year that ends": (WINTER, [*WINTER * 1.2, *WINTER], {}, [1.2] * 4 + [OK] * 4),
     "a trend in the reference that goes on": ([0.94, 0.98, 1.02, 1.06], [1.1, 1.14, 1.18], {}, [1.1, 1.14, 1.18]),
     "a trend in the reference that levels off": ([0.91, 0.97, 1.03, 1.09], FLAT * 1.09, {}, [1.09] * 4),
     "a winter peak that doubles": ([1.1, 1, 0.9, 1], [1.2], {}, [1.2 / 1.1]),
@@ -135,9 +140,11 @@ def test_a_rolling_reference_knows_the_seasons_in_its_second_year():
 
 
 def test_a_quarters_reference_gives_the_factor_without_the_season_in_its_second_year():
-    first_winter, *rest = calls([1], [*WINTER * 1.15] * 2, first="2020Q4")[4:]
-    assert 1.1 < first_winter < 1.15  # its seasons still rest on the reference, from before the shift
-    assert rest == pytest.approx([1.15] * 3, abs=0.015)
+    assert calls([1], [*WINTER * 1.15] * 2, first="2020Q4")[4:] == pytest.approx([1.15] * 4, abs=0.015)
+
+
+def test_a_rise_after_a_clean_first_year_gets_its_factor_in_every_season():
+    assert calls([1.2], [1, 0.8, 1, 1.2, 1.25, 1, 1.25, 1.5, 1.25])[4:] == pytest.approx([1.25] * 5, abs=0.015)
 
 
 def test_a_reference_from_a_year_before_knows_the_seasons_in_its_second_year():
