@@ -16,6 +16,7 @@ from drift_tasks.sources.life.factors import Timing, multiple_held
 from drift_tasks.sources.stacked import joined
 from drift_tasks.sources.window import Reach, Window
 from drift_tasks.stats.arrays import Categories, Floats, Integers
+from drift_tasks.stats.backfitting import main_effects
 
 _ENOUGH_ROWS = 100_000  # of a window: the mean of more would be no surer than the allowances below
 _BINS = 20  # of a numeric feature
@@ -101,23 +102,15 @@ def _levels(spec: ModelSpec, windows: list[Window], groups: list[_Groups]) -> tu
     """Each group's level and rows, and the spread left, by least squares on groups and the features' main effects."""
     pairs = list(zip(windows, groups, strict=True))
     predicted = np.concatenate([window.outcomes().predicted[each.rows] for window, each in pairs])
-    rest = logit(predicted) if spec.traits.is_binary else np.log(predicted)
+    scores = logit(predicted) if spec.traits.is_binary else np.log(predicted)
     offsets = np.cumsum([0, *(each.count for each in groups[:-1])])
     group = np.concatenate([each.group + offset for each, offset in zip(groups, offsets, strict=True)])
     features = [_bins(name, pairs) for name in spec.features]
 
-    def take_out_means(codes: Integers) -> Floats:
-        means = np.bincount(codes, rest) / np.maximum(np.bincount(codes), 1)
-        np.subtract(rest, means[codes], out=rest)
-        return means
-
     # The groups go first, so that a feature which only repeats them cannot take their step.
-    levels = take_out_means(group)
-    for _ in range(_SWEEPS):
-        for codes in features:
-            take_out_means(codes)
-        levels += take_out_means(group)
-    return levels, np.bincount(group), float(rest.std())
+    (levels,), rest = main_effects(scores, [group], sweeps=1)
+    (*_, corrections), rest = main_effects(rest, [*features, group], _SWEEPS)
+    return levels + corrections, np.bincount(group), float(rest.std())
 
 
 def _bins(name: str, pairs: list[tuple[Window, _Groups]]) -> Integers:

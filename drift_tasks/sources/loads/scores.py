@@ -15,6 +15,7 @@ from scipy.special import logit
 from drift_tasks.decision.load_faults import LoadFault
 from drift_tasks.sources.loads.row_groups import glance
 from drift_tasks.stats.arrays import Categories, FeatureValues, Flags, Floats, Integers, take
+from drift_tasks.stats.backfitting import main_effects
 from drift_tasks.stats.policies import Policies
 
 _FEWEST_ROWS = 500  # fewer cannot fit an effect for each bin of several features
@@ -103,7 +104,7 @@ def _changes(
 
 @dataclass(frozen=True)
 class _Fit:
-    """Least squares on main effects, by backfitting."""
+    """The scores as a main effect for each feature."""
 
     mean: float
     effects: list[Floats]
@@ -113,15 +114,8 @@ class _Fit:
 
     @classmethod
     def of(cls, scores: Floats, bins: list[Integers]) -> Self:
-        residual = scores - scores.mean()
-        counts = [np.bincount(codes, minlength=_MOST_CATEGORIES + 2) for codes in bins]
-        effects = [np.zeros(len(count)) for count in counts]
-        for _ in range(_SWEEPS):
-            for codes, count, effect in zip(bins, counts, effects, strict=True):
-                step = np.bincount(codes, residual, len(count)) / count.clip(1)
-                effect += step
-                residual -= step[codes]
-        parameters = sum(int(np.count_nonzero(count)) - 1 for count in counts)
+        effects, residual = main_effects(scores - scores.mean(), bins, _SWEEPS, least_bins=_MOST_CATEGORIES + 2)
+        parameters = sum(int(np.count_nonzero(np.bincount(codes))) - 1 for codes in bins)
         return cls(scores.mean(), effects, scores - residual, residual, min(parameters, len(scores) - 1))
 
     def at(self, bins: list[Integers]) -> Floats:
