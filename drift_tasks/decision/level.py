@@ -46,6 +46,14 @@ def counted_levels(life: Life, past: Past) -> list[LevelTotals]:
     return [level for level in levels if level.period and level.period >= start] or levels[-1:]
 
 
+def levels_before(life: Life, past: Past, stretch: list[LevelTotals]) -> list[LevelTotals]:
+    """What a stretch's level can be compared with."""
+    earlier = known_before(life, past, stretch[0].period, since=past.recalibrated)
+    if not earlier and life.reference and not past.applied:  # it has no dates, or none of this length
+        return life.reference.levels
+    return earlier
+
+
 def level_tests(life: Life, past: Past, limits: Thresholds) -> Iterator[Tested]:
     """One for each onset whose stretch has not ended."""
     levels = counted_levels(life, past)
@@ -71,9 +79,7 @@ def _test(
     limits: Thresholds,
 ) -> Tested:
     """z = (|log A/E| − what one policy, the tail or the committee explains − any earlier offset) / se."""
-    earlier = known_before(life, past, stretch[0].period, since=past.recalibrated)
-    if not earlier and life.reference and not past.applied:  # it has no dates, or none of this length
-        earlier = life.reference.levels
+    earlier = levels_before(life, past, stretch)
     whole, before = pooled(stretch), pooled(earlier)
     direction = copysign(1, whole.value)
     # What one policy or the tail explains does not count, nor does an error that the committee has accepted.

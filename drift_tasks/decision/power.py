@@ -5,13 +5,13 @@ from math import expm1, log1p, sqrt
 from drift_tasks.decision.budget import Budget
 from drift_tasks.decision.findings import REFIT_SHARES, Kind
 from drift_tasks.decision.judgement import Judgement
-from drift_tasks.decision.level import counted_levels
+from drift_tasks.decision.level import counted_levels, levels_before
 from drift_tasks.decision.life import Life, Past
 from drift_tasks.decision.ranking import gini_moves
 from drift_tasks.decision.stretches import Stretch
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.frozen import Frozen
-from drift_tasks.stats.pooled_level import one_policy, pooled
+from drift_tasks.stats.pooled_level import CLEARLY_CHEAPER, one_policy, ordinary_fall, pooled, unseen_losses
 from drift_tasks.stats.tails import critical_z
 
 POWER = 0.8  # the usual standard of a test's design
@@ -43,8 +43,14 @@ def power(life: Life, judged: Judgement, past: Past, limits: Thresholds, *, has_
             shift = abs(expm1(direction * min(doubt + max(material, bar * se) + _MARGIN * se, _LARGEST_LOG_SHIFT)))
         return shift
 
+    fall = level_shift(-1, under)
+    if has_amounts:
+        # A fall must pass the allowance for unseen losses, or else show clearly in the ordinary ones.
+        ordinary = ordinary_fall(levels_before(life, past, levels), levels)
+        shows_clearly = -expm1(-(CLEARLY_CHEAPER + _MARGIN) * ordinary.se)
+        fall = min(level_shift(-1, under + unseen_losses([], levels)), max(fall, shows_clearly))
     gini_drop = _gini_drop(judged.stretches[0], limits) if judged.stretches else None
-    return Power(level_rise=level_shift(1, over), level_fall=level_shift(-1, under), gini_drop=gini_drop)
+    return Power(level_rise=level_shift(1, over), level_fall=fall, gini_drop=gini_drop)
 
 
 def _gini_drop(whole_life: Stretch, limits: Thresholds) -> float | None:

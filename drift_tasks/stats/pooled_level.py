@@ -15,7 +15,7 @@ from drift_tasks.stats.sample import Sample
 _TRIMMED_SHARE = 0.02  # of the losses: what is left is nearly normal, even where they have no variance
 # Hill's estimate is lowest in just those windows that look cheap for want of a large loss, so it is taken thrice.
 _UNSEEN_ALLOWANCE = 3
-_CLEARLY_CHEAPER = 2.6  # standard errors, which chance gives once in 200 looks
+CLEARLY_CHEAPER = 2.6  # standard errors, which chance gives once in 200 looks
 
 
 class LevelTotals(Frozen):
@@ -123,16 +123,22 @@ def unseen_losses(before: Sequence[LevelTotals], periods: Sequence[LevelTotals])
     >>> round(unseen_losses([], [quarter]), 3)
     0.095
     """
+    unseen = hypot(*(each.unseen for each in periods))
+    if not unseen:
+        return 0.0
+    fall = ordinary_fall(before, periods)
+    if fall.value > CLEARLY_CHEAPER * fall.se:
+        return 0.0
+    return log(1 + _UNSEEN_ALLOWANCE * unseen / sum(each.actual for each in periods))
+
+
+def ordinary_fall(before: Sequence[LevelTotals], periods: Sequence[LevelTotals]) -> Reading:
+    """How far the log A/E of all but the largest losses has fallen."""
 
     def ordinary(some: Sequence[LevelTotals]) -> Reading:
         return pooled(
             [each.model_copy(update={"actual": each.trimmed, "variance": each.trimmed_variance}) for each in some]
         )
 
-    unseen = hypot(*(each.unseen for each in periods))
-    if not unseen:
-        return 0.0
     then, now = ordinary(before), ordinary(periods)
-    if then.value - now.value > _CLEARLY_CHEAPER * hypot(then.se, now.se):
-        return 0.0
-    return log(1 + _UNSEEN_ALLOWANCE * unseen / sum(each.actual for each in periods))
+    return Reading(then.value - now.value, hypot(then.se, now.se))

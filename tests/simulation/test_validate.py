@@ -67,6 +67,11 @@ def test_intervals_and_power():
     assert [row for row in checks if not meets_its_aim(row)] == []
 
 
+def test_the_stated_fall_in_amounts_allows_for_unseen_losses():
+    [row] = validate("intervals", synthetic_book("gamma"), runs=150, only=["level fall"]).checks
+    assert meets_its_aim(row)
+
+
 def test_trends():
     # Twenty runs tell 90% from 75%, and 5% from 20%.
     assert [row for row in validate("trend", BOOK, runs=20).checks if not meets_its_aim(row)] == []
