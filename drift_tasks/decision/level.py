@@ -32,6 +32,8 @@ class PooledLevel(Frozen):
     factor: float  # the level that holds now; with one look it is `ratio`
     factor_low: float
     factor_high: float
+    season: float = 1.0  # the ratio that learned seasons alone would give, as far as the factor allows for them
+    latest_season: float = 1.0  # the same for the latest period
 
 
 def counted_levels(life: Life, past: Past) -> list[LevelTotals]:
@@ -126,7 +128,7 @@ def pooled_level(life: Life, past: Past, found: Finding | None) -> PooledLevel |
     levels = counted_levels(life, past)
     if not sum(level.actual for level in levels):
         return None
-    onset, factors = 0, None
+    onset, factors, without_seasons = 0, None, levels
     if past.repeated:
         earliest = len(levels) - found.periods if found else 0
         without_seasons = [*levels[:earliest], *LifeSeasons(life, past).allow_for(levels[earliest:]).levels]
@@ -135,6 +137,10 @@ def pooled_level(life: Life, past: Past, found: Finding | None) -> PooledLevel |
     reading, stretch = pooled(levels[onset:]), levels[onset:]
     ratio, low, high = (exp(reading.value + z * min(reading.se, LARGEST_SE)) for z in (0, -Z_95, Z_95))
     factor, factor_low, factor_high = factors or (ratio, low, high)
+
+    def season_from(start: int) -> float:
+        return sum(each.expected for each in without_seasons[start:]) / sum(each.expected for each in levels[start:])
+
     return PooledLevel(
         since=stretch[0].period,
         periods=len(stretch),
@@ -146,6 +152,8 @@ def pooled_level(life: Life, past: Past, found: Finding | None) -> PooledLevel |
         factor=factor,
         factor_low=factor_low,
         factor_high=factor_high,
+        season=season_from(onset),
+        latest_season=season_from(-1),
     )
 
 

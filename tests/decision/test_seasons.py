@@ -11,6 +11,7 @@ from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.memory import Memory
 from drift_tasks.periods import Period, Span
+from drift_tasks.reporting.wording.remedy import rests_on
 from drift_tasks.sources.frames import frame_windows
 from drift_tasks.stats.pooled_level import LevelTotals
 from drift_tasks.stats.seasons import Seasons
@@ -30,8 +31,14 @@ def book(period, claims, level, factor):
     )
 
 
-def calls(reference, later, *, first="2020Q1", claims=20_000, rolling=False, recalibrations=(), **settings):
-    """Each later period's verdict or, for a RECALIBRATE, its factor.
+def calls(*levels, **options):
+    """Each later period's verdict or, for a RECALIBRATE, its factor."""
+    made = results(*levels, **options)
+    return [result.recalibration.factor if result.verdict == "RECALIBRATE" else result.verdict for result in made]
+
+
+def results(reference, later, *, first="2020Q1", claims=20_000, rolling=False, recalibrations=(), **settings):
+    """One for each later period.
 
     The levels are those of successive periods from `first`, against the model as fitted. None is a missing period. A
     recalibration is on record from its own period.
@@ -60,8 +67,7 @@ def calls(reference, later, *, first="2020Q1", claims=20_000, rolling=False, rec
         windows = frame_windows(before, books[now], spec, periods=(span, now))
         look = Assessor(spec, windows, RunInfo(rolling_reference=rolling))
         life = look.life(life)
-        result = look.run(Memory(life=life))
-        made.append(result.recalibration.factor if result.verdict == "RECALIBRATE" else result.verdict)
+        made.append(look.run(Memory(life=life)))
         span = now if rolling else span
     return made
 
@@ -127,6 +133,14 @@ SHIFTED = {
 @pytest.mark.parametrize(("reference", "later", "options", "expected"), SHIFTED.values(), ids=SHIFTED)
 def test_the_factor_is_the_shift_without_the_season(reference, later, options, expected):
     assert calls(reference, later, **options) == pytest.approx(expected, abs=0.015)
+
+
+def test_the_report_says_which_season_the_factor_allows_for():
+    winter, spring, summer = map(rests_on, results(WINTER, WINTER[:3] * 1.15))
+    assert winter.endswith("the A/E of this period 20% higher than that of a whole year.")
+    assert "those periods 10% higher" in spring
+    assert "this period 20% lower" in summer
+    assert "season" not in rests_on(results(FLAT, FLAT * 1.15)[-1])
 
 
 def test_chance_in_a_small_reference_is_no_lasting_season():

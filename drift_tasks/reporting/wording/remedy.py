@@ -2,6 +2,7 @@
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.findings import Finding
+from drift_tasks.decision.level import PooledLevel
 from drift_tasks.decision.remedy import BriefItem
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording import gain, grounds, names, reasons, shapes, terms
@@ -41,9 +42,12 @@ def rests_on(result: Result) -> str | None:
     said = []
     if level.periods > 1:
         said.append(f"It rests on the {terms.periods(result, level.periods)} from {level.since}.")
-    if abs(level.factor - level.ratio) >= _VISIBLE_GAP:
+    ratio = level.ratio / level.season
+    if max(abs(level.season - 1), abs(level.latest_season - 1)) >= _VISIBLE_GAP:
+        said.append(_seasons(result, level))
+    if abs(level.factor - ratio) >= _VISIBLE_GAP:
         ae = f"pooled {terms.tested_ae(result)}" if level.periods > 1 else terms.tested_ae(result)
-        if abs(level.factor - 1) < abs(level.ratio - 1):
+        if abs(level.factor - 1) < abs(ratio - 1):
             said.append(f"It corrects less than the {ae} shows, since part of a striking reading seldom lasts.")
         else:
             said.append(f"It corrects more than the {ae} shows, since it gives the latest periods more weight.")
@@ -56,6 +60,13 @@ def rests_on(result: Result) -> str | None:
     if result.verdict == "REFIT":
         said.append("It corrects only the overall level: the segments’ errors are those left after it.")
     return fmt.sentences(*said) or None
+
+
+def _seasons(result: Result, level: PooledLevel) -> str:
+    is_latest = abs(level.latest_season - 1) >= abs(level.season - 1)
+    season, when = (level.latest_season, "this period") if is_latest else (level.season, "those periods")
+    ae, usual = terms.tested_ae(result), f"{fmt.percent(abs(season - 1))} {'higher' if season > 1 else 'lower'}"
+    return f"It allows for the seasons, which make the {ae} of {when} {usual} than that of a whole year."
 
 
 def is_pending(result: Result) -> bool:
