@@ -66,9 +66,11 @@ def _capped(sample: Sample, actual: Floats, expected: Floats) -> tuple[Floats, F
     [1.0, 3.0, 3.0, 3.0, 3.0, 3.0]
     """
     errors = sample.by_policy(actual - expected)
-    if len(errors) < MANY_POLICIES:
+    has_many = len(errors) >= MANY_POLICIES
+    # A few rows may be the totals of cells, which must not be capped. A severity's rows say how many claims they hold.
+    if not (has_many or (sample.family.per_claim and np.median(sample.by_policy(sample.exposure)) <= 1)):
         return actual, expected
-    count = _CAPPED_POLICIES
+    count = _CAPPED_POLICIES if has_many else 1
     if sample.family.has_amounts:
         count = max(count, round(np.sqrt(np.count_nonzero(sample.by_policy(actual)))))
     cap = np.partition(np.abs(errors), -count)[-count]
