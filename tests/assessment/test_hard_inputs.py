@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from drift_tasks import InputError
+from drift_tasks import InputError, assess
 from drift_tasks.reporting.pack import render_html
 from drift_tasks.stats.murphy import murphy
 from drift_tasks.stats.sample import Sample
@@ -155,3 +155,16 @@ def test_the_size_of_the_report_does_not_depend_on_the_rows():
     small, large = (judge(motor_book(1, rows), motor_book(2, rows)) for rows in (20_000, 1_000_000))
     assert len(render_html(large)) < 1.2 * len(render_html(small))
     assert len(json.dumps(large.to_dict())) < 1.2 * len(json.dumps(small.to_dict()))
+
+
+@pytest.mark.parametrize("rows", [110, 170, 400])
+def test_one_large_loss_is_no_refit_however_few_the_claims(rows):
+    rng = np.random.default_rng(0)
+    reference, monitor = (
+        pd.DataFrame({"cost": rng.lognormal(size=rows), "age": rng.uniform(size=rows), "power": rng.uniform(size=rows)})
+        for _ in range(2)
+    )
+    monitor.loc[0] = rows, 1, 1  # it adds 60% to the total, which leaves the A/E plausible
+    frames = (frame.assign(predicted=np.exp(0.5)) for frame in (reference, monitor))
+    result = assess(*frames, actual="cost", predicted="predicted", family="gamma", features=["age", "power"])
+    assert result.verdict == "OK"

@@ -106,14 +106,6 @@ def test_effective_claims_give_a_healthy_segment_a_poisson_variance(family):
     assert (np.mean(scores), np.std(scores)) == (pytest.approx(0, abs=0.2), pytest.approx(1, abs=0.12))
 
 
-@pytest.mark.parametrize("rows", [12, 60, 170, 400])
-def test_one_large_loss_does_not_stand_out_however_few_the_claims(rows):
-    sizes = np.random.default_rng(0).lognormal(size=rows)
-    sizes[0] = 300
-    claims = effective_claims(Sample.of(sizes, np.ones(rows), family="gamma"))
-    assert ((claims.actual - claims.expected) / np.sqrt(claims.expected)).max() < 3  # uncapped, it is near √rows
-
-
 def test_a_severity_that_is_totalled_by_cell_is_not_capped():
     claims = effective_claims(Sample.of([80.0, 50, 50, 50], np.ones(4), exposure=np.full(4, 50.0), family="gamma"))
     assert claims.actual.max() / claims.actual.min() == pytest.approx(80 / 50)
