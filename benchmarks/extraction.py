@@ -87,7 +87,7 @@ def measure(method: str, url: str) -> tuple[float, float]:
             (folder / f"{key}.sql").write_text(sql)
         config = ModelConfig.model_validate(settings(url, tables=method == "tables"), context={"folder": folder})
         warehouse = Warehouse(config.source)
-        query, windows, started = read_query(folder / "query.sql", warehouse.backend), 1, time.perf_counter()
+        query, windows, started = read_query(folder / "query.sql", warehouse.backend, {}), 1, time.perf_counter()
         if method == "read_sql":
             pd.read_sql(query.bound(DATES), create_engine(url, poolclass=NullPool))
         elif method == "stream":

@@ -1,0 +1,21 @@
+"""The benchmarks call the product's internals, so they are run here on a few rows. Their times are not judged."""
+
+import subprocess
+import sys
+
+import pytest
+
+from deploy.local.servers import postgres_server
+from tests.support.needs import ROOT, needing_programs
+
+pytestmark = pytest.mark.slow
+
+
+def test_the_extraction_benchmark_measures_each_method():
+    with needing_programs(), postgres_server():  # the benchmark starts its own
+        pass
+    command = [sys.executable, "-m", "benchmarks.extraction", "--rows", "20000"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    methods = [line.split(" | ")[1] for line in done.stdout.splitlines()[2:]]
+    assert methods == ["read_sql", "stream", "extract", "tables"]
