@@ -54,7 +54,7 @@ def _options(
 
 
 def _spare_the_processor() -> None:
-    """Python would spend a fifth of a small run searching for garbage, and BLAS's threads would spin beside ours."""
+    """Python would search for garbage all through the imports and on exit, and BLAS's threads would spin."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

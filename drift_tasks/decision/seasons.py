@@ -1,7 +1,7 @@
 """Which seasons a life is judged with, and how far they are trusted.
 
 One year cannot tell a season from a storm or a shift. So seasons may always excuse an error, but are taken off each
-period only once other periods have followed them. They never raise a call by themselves.
+period of a longer stretch only once other periods have followed them. They never raise a call by themselves.
 """
 
 from collections.abc import Iterable
@@ -69,17 +69,21 @@ class LifeSeasons:
         return levels if is_whole_year(levels) else []
 
     @cached_property
+    def _of_reference(self) -> Seasons | None:
+        return Seasons.learned(self._reference_years)
+
+    @cached_property
     def _recurring(self) -> Seasons | None:
         if not self._reference_years:
             return _best_year(self._seen)
-        seasons = Seasons.learned(self._reference_years)
+        seasons = self._of_reference
         since = list(pairwise(self._seen[self._seen.index(self._reference_years[-1]) :]))
         return seasons if seasons and len(since) >= _PERIODS_TO_RECUR and _smoothing(seasons, since) > 0 else None
 
     def _unproven(self, onset: Period, error: float) -> Seasons | None:
         """A monitored season excuses no more than it was off itself: a rise in the rest of the year is no season."""
         if self._reference_years:
-            return Seasons.learned(self._reference_years)
+            return self._of_reference
         known = known_before(self.life, self.past, onset, since=self.past.recalibrated)
         seasons = Seasons.learned(known)
         if not seasons:

@@ -50,7 +50,7 @@ class TableChecks:
         amount = claims.amount
         if amount is None and claims.table.has("amount", "key"):
             amount = claims.table.read("amount", "key", claims.row)
-        self._all = ClaimList(claims.policy, claims.accident, np.maximum(claims.report, claims.accident), amount)
+        self._all = ClaimList(claims.policy, claims.accident, claims.known_from, amount)
         self._listed = self._all.only(dated)
         self._is_listed = dated
         self._loaded = last_day_loaded(self._listed.report, self._as_at)
