@@ -22,6 +22,7 @@ from drift_tasks.airflow.names import CONFIG_VARIABLE, SITE_PREFIX, dag_id
 from drift_tasks.config.loading import load_project
 from drift_tasks.config.salvage import outlines
 from drift_tasks.errors import DriftError, InputError
+from drift_tasks.reporting.mail import MEDIA_TYPES
 from drift_tasks.steps import decision_form
 from drift_tasks.steps.site import locate, overview_page, with_decision_links
 from drift_tasks.storage import path_part, storage_errors
@@ -35,7 +36,6 @@ _PAGE_HEADERS = _HEADERS | {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:; "
     "base-uri 'none'; form-action 'self'; frame-ancestors 'self'"
 }
-_WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 app = FastAPI(openapi_url=None)
 
@@ -148,7 +148,7 @@ def _download(path: str, content: bytes) -> Response:
     """A PDF is a download too, since a browser's viewer does not start inside Airflow's frame."""
     folder, period, _, name = path.split("/")
     saved_as = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(f'{folder}-{period}-{name}')}"}
-    kind = "application/pdf" if name.endswith(".pdf") else _WORKBOOK
+    kind = "/".join(MEDIA_TYPES[Path(name).suffix])
     return Response(content, media_type=kind, headers=_HEADERS | saved_as)
 
 

@@ -1,7 +1,6 @@
 """`drift check`."""
 
 from collections.abc import Callable
-from datetime import date
 from functools import partial
 from typing import Annotated
 
@@ -19,10 +18,10 @@ def check(
 ) -> None:
     """Try the configuration, connections, queries, columns and mail login. Sends nothing."""
     from drift_tasks.config.loading import load_config
-    from drift_tasks.steps.checking import check_model, check_record, check_templates
+    from drift_tasks.steps.checking import check_model, check_record, check_templates, latest_with_data
     from drift_tasks.steps.mail import check_mail
 
-    statuses, settings = [], None
+    statuses, settings, checked = [], None, []
     for name in chosen_models(config, model):
         say(styled(name, "bold"))
         try:
@@ -30,6 +29,7 @@ def check(
         except Exception as error:
             statuses.append(_failed(name, error))
         else:
+            checked.append(settings.models[name])
             statuses.append(_attempt(name, partial(check_model, settings, name, period)))
     if settings is None:
         say("\nFix the configuration, then check again.")
@@ -43,8 +43,9 @@ def check(
     if any(statuses):
         say("\nFix what failed, then check again.")
     else:
-        latest = next(iter(settings.models.values())).schedule.latest_due(date.today())
-        say("\nAll is in order. Next: ", command("run", config, "--period", period or str(latest)))
+        period = period or min(map(latest_with_data, checked), key=lambda latest: latest.end)
+        only = [word for name in model or [] for word in ("--model", name)]
+        say("\nAll is in order. Next: ", command("run", config, "--period", period, *only))
     leave(statuses)
 
 

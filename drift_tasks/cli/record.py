@@ -15,8 +15,10 @@ from drift_tasks.cli.terminal import complain, print_json, say, short_path, styl
 from drift_tasks.errors import InputError
 
 if TYPE_CHECKING:
+    from drift_tasks.config.project import Config
     from drift_tasks.decision.review import SignOff
     from drift_tasks.record.rows import HistoryRow
+    from drift_tasks.reporting.wording.names import Names
 
 _FIGURES = ("A/E", "Gini", "Top PSI")
 
@@ -41,23 +43,37 @@ def history(
     ] = False,
     json: Annotated[bool, flag("--json", help="Print each run as one line of JSON.")] = False,
 ) -> None:
-    """List the recorded runs, with their sign-offs and open actions."""
+    """List the recorded runs, with their sign-offs and open actions, and the changes that are recorded as live."""
     from drift_tasks.config.loading import load_config
+    from drift_tasks.record.history import Record
+    from drift_tasks.record.series import recorded_changes
+    from drift_tasks.reporting.wording.effects import on_record
     from drift_tasks.steps import audit
 
     statuses = []
     for name in chosen_models(config, model):
         try:
-            rows = audit.history(load_config(config, name), name, superseded=superseded)
+            settings = load_config(config, name)
+            rows, entries = audit.history(settings, name, superseded=superseded), Record(settings).entries(name)
         except Exception as error:
             complain(explain(error), name)
             statuses.append(status_of(error))
             continue
+        own = settings.models[name]
+        recorded = {
+            version: recorded_changes(entries, version, own if version == own.version else None)
+            for version in dict.fromkeys(row.version for row in rows)
+        }
         if json:
             for row in rows:
-                print_json(row.model_dump(mode="json"))
-        else:
-            _show_history(name, rows, with_ids=superseded)
+                changes = [change.model_dump(mode="json") for change in recorded[row.version]]
+                print_json(row.model_dump(mode="json") | {"recorded_changes": changes})
+            continue
+        _show_history(name, rows, with_ids=superseded)
+        for version, listed in recorded.items():
+            for change in listed:
+                say(f"Version {version}: {on_record(change, _names(settings, name))}")
+        say()
     leave(statuses)
 
 
@@ -178,7 +194,13 @@ def record_change(
         raise InputError("--withdraw takes no day or factor. To correct a record, record the changes again.")
     else:
         live = withdraw_changes(*run, by=by, reason=withdraw, run_id=run_id)
-    say(f"{model}  {period}  {went_live(live)}")
+    say(f"{model}  {period}  {went_live(live, _names(run[0], model))}")
+
+
+def _names(settings: "Config", model: str) -> "Names":
+    from drift_tasks.reporting.wording.names import Names
+
+    return Names(titles={name: each.title for name, each in settings.models[model].features.items() if each.title})
 
 
 def _one_model(config: Path, model: str | None) -> str:
@@ -195,7 +217,6 @@ def _show_history(model: str, rows: list["HistoryRow"], with_ids: bool) -> None:
         table(headings, (_cells(row, with_ids) for row in rows), numbers=_FIGURES)
     else:
         say("No runs yet.")
-    say()
 
 
 def _cells(row: "HistoryRow", with_ids: bool) -> list[str | Text]:

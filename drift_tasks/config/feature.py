@@ -19,7 +19,7 @@ _Category = Annotated[Text, AfterValidator(lambda text: unicodedata.normalize("N
 
 class Feature(Frozen):
     type: FeatureType
-    title: Text | None = None  # for the report's prose. Tables and changes keep the column's name
+    title: Text | None = None  # for pages and mail. The workbook's figures and the JSON keep the column's name
     important: bool = False
     priced: bool = True  # False for one that is monitored but may not be priced on
     bands: list[float] | dict[_Category, list[_Category]] | None = (

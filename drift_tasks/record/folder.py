@@ -27,7 +27,7 @@ RESULT, REPORT, INPUTS, MEMORY, SEAL = "result.json", "report.html", "inputs.jso
 EXTRACTS, EVENTS, WORK = "extracts", "events", "work"
 STARTED, EXPIRED = "started", "extracts-expired"
 SIGN_OFF, CHANGES, MAIL = "sign-off-", "changes-", "mail-"  # how the names of these events begin
-PACK = (REPORT, "report.pdf", "tables.xlsx")
+PACK = (REPORT, "report.pdf", "tables.xlsx", "proposed_tariff.csv")
 
 Stored = TypeVar("Stored", bound=Frozen)
 

@@ -14,6 +14,7 @@ def challenge_page(answer: Challenge, branding: Branding | None = None) -> str:
     return render(
         "challenge.html",
         contest=answer,
+        titles={},
         team=branding.team,
         logo=logo_address(branding),
         reconciliation=_reconciliation(answer),

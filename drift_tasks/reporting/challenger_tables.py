@@ -12,7 +12,7 @@ _PATCH = {"Share": SHARE, "Actual": AMOUNT, "Champion’s A/E": RATIO, "Challeng
 
 
 def sheets(contest: Contest) -> list[Exhibit]:
-    return [sides(contest), _tests(contest), _double_lift(contest), moves(contest), _segments(contest.segments)]
+    return [sides(contest), _tests(contest), _double_lift(contest), moves(contest), _segments(contest.segments, {})]
 
 
 def sides(contest: Contest) -> Exhibit:
@@ -29,9 +29,9 @@ def moves(contest: Contest) -> Exhibit:
     return Exhibit("Price moves", {"Move": TEXT, "Share": SHARE}, rows)
 
 
-def clear_wins(contest: Contest) -> Exhibit:
+def clear_wins(contest: Contest, titles: dict[str, str]) -> Exhibit:
     wins = words.wins(contest, "challenger")[:_SEGMENTS_SHOWN] + words.wins(contest, "champion")[:_SEGMENTS_SHOWN]
-    return _segments(wins)
+    return _segments(wins, titles)
 
 
 def _tests(contest: Contest) -> Exhibit:
@@ -48,8 +48,8 @@ def _double_lift(contest: Contest) -> Exhibit:
     return Exhibit("Double lift", {"Band": TEXT, "Challenger over champion": RATIO} | _PATCH, rows)
 
 
-def _segments(segments: Sequence[Segment]) -> Exhibit:
-    rows = [(each.winner, each.feature, each.label, *_figures(each)) for each in segments]
+def _segments(segments: Sequence[Segment], titles: dict[str, str]) -> Exhibit:
+    rows = [(each.winner, titles.get(each.feature, each.feature), each.label, *_figures(each)) for each in segments]
     return Exhibit("Where each wins", {"Better": TEXT, "Feature": TEXT, "Segment": TEXT} | _PATCH, rows)
 
 

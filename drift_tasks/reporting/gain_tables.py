@@ -6,22 +6,23 @@ from typing import Any
 from drift_tasks.assessment.gains import Relativity
 from drift_tasks.assessment.result import Result
 from drift_tasks.reporting.tables import COUNT, RATIO, SHARE, TEXT, Exhibit
-from drift_tasks.reporting.wording import impact
+from drift_tasks.reporting.wording import impact, names
 from drift_tasks.reporting.wording.formats import capital
-from drift_tasks.stats.where import describe
 
 
 def sheets(result: Result) -> list[Exhibit]:
     return [
         customer_impact(result),
         _actions(result),
-        relativities(result.gain.relativities if result.gain else []),
+        relativities(result.gain.relativities if result.gain else [], result),
         _outlook(result),
     ]
 
 
 def changes(result: Result) -> Exhibit:
-    rows = [(describe(each.where or {}), each.factor, each.low, each.high, each.trend) for each in result.changes]
+    rows = [
+        (names.of(result).part(each.where), each.factor, each.low, each.high, each.trend) for each in result.changes
+    ]
     factor = "Factor on the odds" if result.model.traits.is_binary else "Factor"
     table = Exhibit(
         "Changes", {"Where": TEXT, factor: RATIO, "95% from": RATIO, "95% to": RATIO, "Yearly trend": SHARE}, rows
@@ -53,9 +54,10 @@ def customer_impact(result: Result) -> Exhibit:
     return table.without(money) if found.basis == "expected" else table
 
 
-def relativities(listed: Sequence[Relativity]) -> Exhibit:
+def relativities(listed: Sequence[Relativity], result: Result) -> Exhibit:
     columns = {"Feature": TEXT, "Segment": TEXT, "Share of expected": SHARE}
-    rows = [(each.feature, each.label, each.share, each.indicated, each.low, each.high) for each in listed]
+    title = names.of(result).title
+    rows = [(title(each.feature), each.label, each.share, each.indicated, each.low, each.high) for each in listed]
     return Exhibit("Relativities", columns | {"Indicated factor": RATIO, "95% from": RATIO, "95% to": RATIO}, rows)
 
 

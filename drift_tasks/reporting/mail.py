@@ -10,12 +10,14 @@ from drift_tasks.assessment.result import Result
 from drift_tasks.config.branding import Branding
 from drift_tasks.reporting.pack import HTML, PDF, WORKBOOK
 from drift_tasks.reporting.paper import Paper
+from drift_tasks.reporting.tariff_tables import PROPOSED_TARIFF
 from drift_tasks.reporting.templating import render
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording import page_one, papers
 
-_MEDIA_TYPES = {
+MEDIA_TYPES = {
     ".pdf": ("application", "pdf"),
+    ".csv": ("text", "csv"),
     ".html": ("text", "html"),
     ".xlsx": ("application", "vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
 }
@@ -34,7 +36,7 @@ def compose_report(
     """`note` is a line of plain text that goes first in both bodies. `caution` and `links` follow the verdict."""
     about = "-".join(filter(None, [fmt.name(result.run.model), result.windows["monitor"].period]))
     stem = re.sub(r"[^\w-]+", "_", about).strip("_-") or "model"
-    files = {name: f"{stem}-{name}" for name in (PDF, HTML, WORKBOOK) if name in pack}
+    files = {name: f"{stem}-{name}" for name in (PDF, HTML, WORKBOOK, PROPOSED_TARIFF) if name in pack}
     values: dict[str, Any] = {
         "result": result,
         "team": branding.team,
@@ -68,7 +70,7 @@ def compose_failure(model: str, period: str, cause: str, branding: Branding) -> 
 
 
 def _attach(message: EmailMessage, filename: str, content: bytes) -> None:
-    kind, subtype = _MEDIA_TYPES[Path(filename).suffix]
+    kind, subtype = MEDIA_TYPES[Path(filename).suffix]
     params = {"charset": "utf-8"} if kind == "text" else {}
     message.add_attachment(content, maintype=kind, subtype=subtype, filename=filename, params=params)
 

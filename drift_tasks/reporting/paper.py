@@ -74,6 +74,12 @@ class Paper:
         return [model for name, model in self.models.items() if self.statuses[name] == "no_action"]
 
     @property
+    def not_current(self) -> list[Item]:
+        """Each model whose health is unknown. An escalation has no verdict either, though it is listed for decision."""
+        unknown = (item for item in self.agenda if item.status == "not_current" or item.is_escalated)
+        return list({item.lines[0].model.name: item for item in unknown}.values())
+
+    @property
     def dearest(self) -> dict[str, list[Item]]:
         """By currency, since sums in different currencies cannot be compared. A model is named once."""
         found: dict[str, list[Item]] = {item.currency: [] for item in self.agenda if item.money}
@@ -209,9 +215,10 @@ def _item(status: Status, lines: list[Line], price: JudgedPrice | None, prices: 
         return Item(status, lines, price, price.currency, _at_stake_in_price(price, lines))
     model = lines[0].model
     currency, book = model.facts.currency, model.facts.book
-    # A count of claims has no money of its own, but its price knows what they cost.
-    for each in prices.values():
-        if not book and model.name in each.members and each.currency is not None:
+    # A price knows what a frequency model's claims cost, so its figure takes the place of `mean_claim_cost`.
+    for each in reversed(list(prices.values())):
+        is_counted = model.facts.mean_claim_cost or not model.facts.book
+        if is_counted and model.name in each.members and each.currency is not None and each.cost_of(model.name):
             currency, book = each.currency, each.cost_of(model.name)
     if status == "not_current":
         return Item(status, lines, None, currency, None, book)
@@ -230,9 +237,12 @@ def _at_stake(model: ModelSummary, matter: Matter, book: float | None) -> float:
         return (book or 0) * size * PAID_MORE
     if not action:
         return 0
-    called = _called_by(model, action)
     if action.is_refit:
-        return called.refit_money or (book or 0) * (called.refit_size or 0) * PAID_MORE
+        latest = model.refit_estimate.known if model.refit_estimate else RunFacts()
+        if latest.refit_money and latest.mean_claim_cost and latest.book and book and book != facts.book:
+            return latest.refit_money * book / latest.book  # at its price's cost of a claim
+        return latest.refit_money or (book or 0) * (latest.refit_size or 0) * PAID_MORE
+    called = _called_by(model, action)
     level = _change_of_level(action.changes, called)
     if level and facts.odds_of and called.level_money:
         return called.level_money

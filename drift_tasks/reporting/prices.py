@@ -34,6 +34,14 @@ class JudgedPrice:
         own = (peril.cost for peril in self.perils.values() if model in peril.models or model == self.settings.total)
         return sum(own)
 
+    def claim_cost(self, model: ModelSummary) -> float | None:
+        """What the price expects each claim of a frequency model to cost."""
+        claims = model.facts.expected_in_full
+        if not (claims and model.latest):
+            return None
+        a_year = claims * model.latest.period.per_year * exp(self.members[model.name].recorded_since)
+        return self.cost_of(model.name) / a_year
+
 
 def judge_prices(
     prices: Mapping[str, configured.Price], summaries: Iterable[ModelSummary]

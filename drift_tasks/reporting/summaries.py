@@ -13,7 +13,7 @@ from drift_tasks.decision.review import Review, SignOff
 from drift_tasks.decision.verdict import Verdict
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
-from drift_tasks.reporting.wording import asks, blockers, challenger, history, summary, terms
+from drift_tasks.reporting.wording import blockers, challenger, history, names, summary, terms
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.stats.level import Level
 
@@ -43,6 +43,7 @@ class RunFacts(Frozen):
     currency: str = ""
     synthetic: bool = False
     odds_of: str | None = None  # the outcomes of a 0/1 model
+    feature_titles: dict[str, str] = {}
     ae_label: str = "A/E"
     gini_label: str = "Gini"
     material: float = 0.05  # its `level_error`
@@ -60,11 +61,16 @@ class RunFacts(Frozen):
 
     # A year's money, where the model has any.
     book: float | None = None
+    mean_claim_cost: float | None = None  # at which a frequency model counts it
     level_money: float | None = None  # the shortfall or the surplus, which a factor on odds does not give
     refit_money: float | None = None  # what the undercharged would pay more
     refit_size: float | None = None  # the typical mispricing that a refit would remove
     challenger_size: float | None = None
     book_move: float | None = None  # in the whole book's premium, from all its changes together
+
+    @property
+    def named(self) -> names.Names:
+        return names.Names(titles=self.feature_titles, odds_of=self.odds_of)
 
     @classmethod
     def of(cls, result: Result) -> Self:
@@ -79,7 +85,9 @@ class RunFacts(Frozen):
             owner=model.owner,
             currency=model.currency,
             synthetic=result.run.synthetic,
-            odds_of=asks.odds_of(result),
+            odds_of=names.of(result).odds_of,
+            feature_titles=model.feature_titles,
+            mean_claim_cost=model.mean_claim_cost,
             ae_label=terms.tested_ae(result),
             gini_label=terms.tested_gini(result),
             material=result.thresholds.level_error,
@@ -167,6 +175,12 @@ class ModelSummary(Frozen):
     @property
     def this_version(self) -> list[RunSummary]:
         return [run for run in self.runs if run.advice.review.version == self.runs[-1].advice.review.version]
+
+    @property
+    def refit_estimate(self) -> RunSummary | None:
+        """The latest run to estimate what a refit would gain, whether or not it called for one."""
+        estimated = (run for run in self.this_version if run.known.refit_size is not None or run.known.refit_money)
+        return max(estimated, key=lambda run: run.period.end, default=None)
 
     @property
     def reviews(self) -> list[Review]:

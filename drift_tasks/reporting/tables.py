@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.evidence import Role
 from drift_tasks.decision.thresholds import Thresholds
-from drift_tasks.reporting.wording import assumptions, history, terms
+from drift_tasks.reporting.wording import assumptions, history, names, terms
 from drift_tasks.reporting.wording import formats as fmt
 
 
@@ -51,8 +51,8 @@ class Exhibit:
         styles = list(enumerate(self.columns.values()))
         return [[show(value, *style) for value, style in zip(row, styles, strict=True)] for row in self.rows]
 
-    def without(self, *names: str) -> "Exhibit":
-        kept = {at: name for at, name in enumerate(self.columns) if name not in names}
+    def without(self, *keys: str) -> "Exhibit":
+        kept = {at: name for at, name in enumerate(self.columns) if name not in keys}
         columns = {name: self.columns[name] for name in kept.values()}
         return Exhibit(self.title, columns, [[row[at] for at in kept] for row in self.rows])
 
@@ -61,7 +61,7 @@ def psi(result: Result) -> Exhibit:
     columns = {"Feature": TEXT, "PSI": RATIO, "Shift": TEXT, "Test": TEXT, "Statistic": DEVIANCE, "p": P_VALUE}
     rows = [
         (
-            name,
+            names.of(result).title(name),
             d.psi,
             d.band,
             "KS" if d.test == "ks" else "χ²",
@@ -188,5 +188,5 @@ def thresholds(result: Result) -> Exhibit:
     return Exhibit("Thresholds", {"Meaning": TEXT, "Setting": TEXT, "Value": SETTING, "Default": SETTING}, rows)
 
 
-def _figures(holder: object, *names: str) -> list[float | None]:
-    return [getattr(holder, name) if holder else None for name in names]
+def _figures(holder: object, *keys: str) -> list[float | None]:
+    return [getattr(holder, name) if holder else None for name in keys]

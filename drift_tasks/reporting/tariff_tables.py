@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from drift_tasks.assessment.proposal import ProposedRow
-from drift_tasks.decision.effects import Effect
+from drift_tasks.assessment.result import Result
 from drift_tasks.reporting.tables import AMOUNT, DEVIANCE, RATIO, SHARE, TEXT, Exhibit
+from drift_tasks.reporting.wording import names
 from drift_tasks.reporting.wording.effects import OUTCOMES
-from drift_tasks.stats.where import describe
 
 PROPOSED_TARIFF = "proposed_tariff.csv"
 
@@ -33,16 +33,18 @@ def sheet(rows: Sequence[ProposedRow]) -> Exhibit:
     )
 
 
-def effects(found: Sequence[Effect]) -> Exhibit:
+def effects(result: Result) -> Exhibit:
     figures = dict.fromkeys(("A/E before", "Forecast", "A/E since", "95% from", "95% to"), RATIO)
     rows = [
         (
-            *(describe(each.where or {}), str(each.start), each.factor),
+            *(names.of(result).part(each.where), str(each.start), each.factor),
             *(each.before, each.forecast, each.since, each.low, each.high, OUTCOMES[each.outcome]),
         )
-        for each in found
+        for each in result.effects
     ]
-    return Exhibit("Recorded changes", {"Where": TEXT, "From": TEXT, "Factor": RATIO, **figures, "It": TEXT}, rows)
+    return Exhibit(
+        "Recorded changes", {"Where": TEXT, "From": TEXT, "Factor": RATIO, **figures, "The change": TEXT}, rows
+    )
 
 
 def as_csv(rows: Sequence[ProposedRow]) -> bytes:
@@ -53,8 +55,8 @@ def as_csv(rows: Sequence[ProposedRow]) -> bytes:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["factor", "level", "relativity", *further, "current", "indicated", "credibility", "exposure"])
     for row in rows:
-        names = [_FORMULA.sub("'", name) for pair in zip(row.factors, row.levels, strict=True) for name in pair]
-        cells: list[Any] = [*(names or ["base"]), *[""] * 2 * ways][: 2 * ways]
+        pairs = [_FORMULA.sub("'", name) for pair in zip(row.factors, row.levels, strict=True) for name in pair]
+        cells: list[Any] = [*(pairs or ["base"]), *[""] * 2 * ways][: 2 * ways]
         credibility = row.credibility and round(row.credibility, 3)
         writer.writerow([*cells[:2], row.proposed, *cells[2:], row.current, row.indicated, credibility, row.exposure])
     # Without the mark, Excel misreads every accent.

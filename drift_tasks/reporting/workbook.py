@@ -59,7 +59,9 @@ def render_workbook(
     provenance: Mapping[str, str] | None = None,
 ) -> bytes:
     stands = result.advice.stands
-    sheets = [_summary(result, provenance or {}), *_sheets(result, with_factor=stands)]
+    # The sheets of figures keep the columns' own names, by which a change is recorded and a table is joined.
+    untitled = result.model_copy(update={"model": result.model.model_copy(update={"feature_titles": {}})})
+    sheets = [_summary(result, provenance or {}), *_sheets(untitled, with_factor=stands)]
     if not terms.has_reference(result):
         sheets = [sheet.without(*_OF_THE_REFERENCE) for sheet in sheets]
     return write_workbook(terms.title(result), sheets)
@@ -93,7 +95,7 @@ def _sheets(result: Result, *, with_factor: bool) -> list[Exhibit]:
         _cells("Brief", ("Role", "Where"), brief),
         *gain_tables.sheets(result),
         tariff_tables.sheet(result.proposed_tariff),
-        tariff_tables.effects(result.effects),
+        tariff_tables.effects(result),
         *(challenger_tables.sheets(result.challenger) if result.challenger else []),
         tables.psi(result),
         _distributions(result),

@@ -48,3 +48,15 @@ def check_source(model: ModelConfig, period: Period, as_at: date) -> list[str]:
     if model.source.query and not (model.columns and model.columns.date):
         confirmed.append(Caution(UNDATED))
     return [f"Connected to the {warehouse.backend} database.", *confirmed]
+
+
+def has_data(model: ModelConfig, period: Period, as_at: date) -> bool:
+    """Whether there are scored rows for the period, or claims in its last month. Policy terms outlast the data."""
+    cache = QueryCache(model, as_at)
+    if model.source.query:
+        query, needs = cache.queries["query"], scored_needs(cache.model)
+    else:
+        query, needs = cache.queries["claims"], cache.table_needs.claim_needs
+        period = Period.containing(period.end, 1).shifted(-1)
+    with cache.warehouse as warehouse, warehouse.table(query, cache.dates(period), needs, query.name, limit=1) as table:
+        return table.rows > 0

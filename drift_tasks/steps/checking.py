@@ -1,15 +1,13 @@
 """Tries what a run will need, and changes nothing. Each check returns what it confirmed."""
 
 import secrets
-from contextlib import suppress
 from datetime import date
 
 from drift_tasks.config.project import LONGEST_VERSION_YEARS, ROLLING_REFERENCES, Config, ModelConfig
 from drift_tasks.periods import Period
 from drift_tasks.record.database import HistoryDatabase, history_url
 from drift_tasks.reporting import pack
-from drift_tasks.sources.probe import check_source
-from drift_tasks.sources.table import NoRows
+from drift_tasks.sources.probe import check_source, has_data
 from drift_tasks.steps.planning import plan, reference_span
 from drift_tasks.storage import location, storage_errors, write_whole
 
@@ -21,16 +19,16 @@ def check_model(config: Config, name: str, period: str | None) -> list[str]:
     reference = reference_span(model.reference, latest)
     if period or model.reference in ROLLING_REFERENCES or (reference and reference.end <= latest.start):
         plan(config, name, period or str(latest))  # refuses, say, a reference that the model was trained on
-    tried = Period.parse(period) if period else reference.last if reference else None
-    confirmed = check_source(model, tried, today) if tried else _check_latest_rows(model, latest, today)
-    return ["The configuration is valid.", *confirmed]
+    tried = Period.parse(period) if period else reference.last if reference else latest_with_data(model)
+    return ["The configuration is valid.", *check_source(model, tried, today)]
 
 
-def _check_latest_rows(model: ModelConfig, latest: Period, today: date) -> list[str]:
-    for back in range(LONGEST_VERSION_YEARS * latest.per_year):
-        with suppress(NoRows):
-            return check_source(model, latest.shifted(-back), today)
-    return check_source(model, latest, today)
+def latest_with_data(model: ModelConfig) -> Period:
+    """The latest period that is due and has data. If none has, it is the latest that is due."""
+    today = date.today()
+    due = model.schedule.latest_due(today)
+    earlier = (due.shifted(-back) for back in range(LONGEST_VERSION_YEARS * due.per_year))
+    return next((period for period in earlier if has_data(model, period, today)), due)
 
 
 def check_record(config: Config) -> list[str]:

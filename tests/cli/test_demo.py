@@ -126,7 +126,8 @@ def test_the_configured_pattern_is_that_of_the_claims(folder):
 
 
 def test_the_demo_is_an_ordinary_project(drift, folder):
-    assert drift("check", folder / "drift.yaml").status == 0
+    checked = drift("check", folder / "drift.yaml")
+    assert (checked.status, checked.out.split()[-1]) == (0, "2025Q3")
     assert "trend alarm" in drift("history", folder / "drift.yaml").out
 
 

@@ -120,3 +120,15 @@ def test_a_sign_off_is_mailed_to_those_who_had_the_report_and_a_trial_says_that_
     assert (unsent.status, "The sign-off is recorded, but mailing it failed" in unsent.words) == (1, True)
     assert "it is a trial" in drift("run", config, "--period", "2024Q3", "--reference", "2024Q2").words
     assert Path(drift("site", config).out.partition("Overview: ")[2].strip()).is_file()
+
+
+def test_history_lists_the_changes_of_the_settings_and_of_the_record(drift, tmp_path):
+    features = {"region": {"type": "categorical", "title": "rating area"}}
+    loading = {"written_from": "2026-01-01", "factor": 1.1, "where": {"region": "west"}}
+    config = write_project(tmp_path, model={"features": features, "recalibrations": [loading]})
+    drift("run", config, "--period", "2024Q3")
+    drift("record-change", config, "--period", "2024Q3", "--by", "Me", "--live-from", "2024-11-01", "--factor", "1.2")
+    listed = drift("history", config).words
+    assert "The loading of rating area west by 1.100 from 1 January 2026 is recorded" in listed
+    assert "The factor of × 1.200 from 1 November 2024 is recorded" in listed
+    assert [each["factor"] for each in drift("history", config, "--json").json[-1]["recorded_changes"]] == [1.1, 1.2]

@@ -174,7 +174,7 @@ def test_check_logs_in_but_sends_and_records_nothing(drift, tmp_path):
     with smtp_server(security="starttls", login=("drift", "hunter2@/#")) as server:
         ran = drift("check", write_project(tmp_path, rows=50, smtp=server.settings))
         assert (ran.status, set(server.logins), server.received, results(tmp_path)) == (0, {"drift"}, [], [])
-        assert "Next: drift run drift.yaml --period" in ran.out
+        assert "Next: drift run drift.yaml --period 2025Q1" in ran.out  # the book's last
 
         ran = drift("check", write_config(tmp_path, smtp=server.settings | {"password": "hunter3"}))
     assert ran.status == 2

@@ -8,6 +8,7 @@ import pytest
 from drift_tasks.config.spec import Recalibration
 from drift_tasks.record import series
 from drift_tasks.reporting.wording import actions as words
+from drift_tasks.reporting.wording.names import Names
 from tests.record.entries import run, settled
 
 JULY = Recalibration(written_from=date(2024, 7, 1), factor=1.2)
@@ -39,7 +40,7 @@ def test_what_closes_a_recalibrate(second_quarter, recorded, story):
 
 def test_a_refit_that_a_person_opened_outlasts_a_later_override_to_ok():
     _, latest = today(run("2024Q2", override="REFIT"), run("2024Q3", "RECALIBRATE", override="OK"))
-    assert (latest.verdict, words.to_do(latest, None)) == ("REFIT", ["Refit the model."])
+    assert (latest.verdict, words.to_do(latest, Names())) == ("REFIT", ["Refit the model."])
 
 
 def test_a_person_can_close_a_refit_on_a_later_ok():
@@ -49,17 +50,23 @@ def test_a_person_can_close_a_refit_on_a_later_ok():
 
 def test_a_recorded_interim_factor_is_no_longer_asked_for_and_the_refit_stays_open():
     refit = run("2024Q2", "REFIT", interim=True)
-    assert words.to_do(today(refit)[0], None)[1] == "Until the refit is live, multiply every prediction by 1.200."
+    assert words.to_do(today(refit)[0], Names())[1] == "Until the refit is live, multiply every prediction by 1.200."
     [advice] = today(refit, recorded=[JULY])
-    assert words.to_do(advice, None) == ["Refit the model."]
-    assert words.what_closed(advice) == ["The interim correction of 2024Q2 (× 1.200) has been recorded as applied."]
+    assert words.to_do(advice, Names()) == ["Refit the model."]
+    assert words.what_closed(advice, Names()) == [
+        "The interim correction of 2024Q2 (× 1.200) has been recorded as applied."
+    ]
 
 
 def test_an_older_report_says_what_replaced_its_factor():
     older, latest = today(run("2024Q1", "RECALIBRATE"), run("2024Q2", "RECALIBRATE", factor=1.15))
     replaced = ["The recalibration of 2024Q1 (× 1.200) is replaced by that of 2024Q2: do not apply both."]
-    assert (older.actions, words.what_closed(older), words.what_closed(latest)) == ([], replaced, replaced)
-    assert words.to_do(latest, None) == ["Multiply every prediction by 1.150."]
+    assert (older.actions, words.what_closed(older, Names()), words.what_closed(latest, Names())) == (
+        [],
+        replaced,
+        replaced,
+    )
+    assert words.to_do(latest, Names()) == ["Multiply every prediction by 1.150."]
 
 
 def test_an_override_of_a_recalibrate_to_refit_keeps_its_factor_for_the_interim():

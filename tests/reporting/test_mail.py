@@ -9,6 +9,7 @@ from drift_tasks.reporting.wording import asks, diagnosis, minutes, watch
 from tests.reporting.books import ACCEPTED, AWKWARD, case, renamed, signed
 
 PACK = {"report.html": "<p>£</p>".encode(), "report.pdf": b"%PDF\x00\xff", "tables.xlsx": b"PK\x03\x04"}
+PACK["proposed_tariff.csv"] = b"factor,level,relativity\nbase,,0.1\n"
 
 
 def received(message):
@@ -74,7 +75,7 @@ def test_names_stay_text_in_headers_and_file_names(text):
         assert " ".join(text.replace("=?", "= ?").split())[:30] in message["Subject"]
         assert "<script" not in bodies(message)[1]
     for part in report.iter_attachments():
-        assert re.fullmatch(r"\w[\w-]*\.(html|pdf|xlsx)", part.get_filename())
+        assert re.fullmatch(r"\w[\w-]*\.(html|pdf|xlsx|csv)", part.get_filename())
 
 
 def test_a_failure_names_its_cause_and_never_reads_as_health():

@@ -9,7 +9,9 @@ import pytest
 from drift_tasks import assess
 from drift_tasks.assessment.result import Result
 from drift_tasks.config.branding import Branding
+from drift_tasks.decision.effects import Effect
 from drift_tasks.decision.review import Review, SignOff
+from drift_tasks.decision.timeline import Timeline
 from drift_tasks.reporting import picture
 from drift_tasks.reporting.mail import compose_report
 from drift_tasks.reporting.pack import render_html
@@ -25,6 +27,7 @@ from tests.reporting.books import (
     in_london,
     judge,
     left_open,
+    life,
     signed,
     with_monitor,
 )
@@ -333,10 +336,51 @@ def test_the_overview_and_page_one_give_a_refit_s_interim_factor_until_one_is_re
         assert "Refit the model" in page(recorded)
 
 
-def test_a_features_title_stands_for_its_column_in_the_headline_but_not_in_a_change():
+def test_a_features_title_stands_for_its_column_everywhere_but_in_the_sheets_of_figures():
     column = "dim_policy_risk_address_rating_area_code_v2"
-    frames = (book(1, 20_000), book(2, 20_000, truth=in_london(2)))
-    features = {column: {"type": "categorical", "title": "rating area"}}
-    box = asks.banner(judge(*(frame.rename(columns={"region": column}) for frame in frames), features=features))
-    assert "rating area “London”" in box.headline
-    assert f"{column} London" in box.lines["Action"]
+    frames = [book(1, 20_000), book(2, 20_000, truth=in_london(2))]
+    frames = [
+        each.assign(new=each.predicted * in_london(2)(each)).rename(columns={"region": column}) for each in frames
+    ]
+    result = judge(
+        *frames,
+        features={column: {"type": "categorical", "title": "rating area"}},
+        columns={"actual": "actual", "predicted": "predicted", "exposure": "exposure", "challenger": "new"},
+        memory=Timeline(),
+    )
+    loading = Effect(start=date(2025, 1, 1), factor=1.2, where={column: ["Wales"]}, outcome="too_early")
+    result = result.model_copy(update={"effects": [loading]})
+    mail = compose_report(result, {}, Branding())
+    assert "for rating area London by" in asks.action(result)
+    for page in (
+        render_html(result, full=True),
+        overview([summary_of("motor", result)]),
+        mail.get_body().get_content(),
+    ):
+        assert "rating area London" in page
+        assert "dim_policy" not in page
+    assert f"{column} London" in [row[0] for row in sheets(result)["Changes"].values]
+
+
+def test_an_order_on_odds_says_why_it_differs_from_the_rate_and_a_trend_is_given_both_ways():
+    frames = [book(step, 20_000, "bernoulli", lambda _, step=step: 1.05**step, base=0.6) for step in range(8)]
+    result = life(frames[0], frames[1:], family="bernoulli", outcome="lapses", features={})[-1]
+    on_odds = fmt.percent(result.changes[0].trend, signed=True)
+    for page in (first_page(result), words(overview([summary_of("lapse", result)]))):
+        assert f"trend it by {on_odds} a year. The odds are the rate ÷ (1 − the rate)" in page
+        assert f"beyond what you assume, which is {on_odds} a year on the odds of lapses" in page
+    assert "The odds" not in first_page(case("level"))
+
+
+@pytest.mark.parametrize("name", ["ok", "level"])
+def test_the_minutes_say_why_a_milder_verdict_still_asks_for_a_refit(name):
+    said = minutes.two_sentences(case(name).advised(left_open("REFIT").advice))
+    assert ", but the refit called for in 2025Q1 is still open, so the action is to refit" in said
+
+
+def test_a_change_that_has_worked_is_reconciled_with_one_that_has_not_and_with_a_new_call():
+    worked = Effect(start=date(2025, 1, 1), factor=1.1, outcome="worked", since=1.0, low=0.98, high=1.02)
+    high = {"where": {"region": ["Wales"]}, "outcome": "too_high", "since": 0.8, "low": 0.7, "high": 0.9}
+    page = first_page(case("ok").model_copy(update={"effects": [worked, Effect(**dict(worked) | high)]}))
+    assert re.search("too high in that part of the book.* 20% below expected.*has worked.*on its own part", page)
+    assert re.search("has worked.*for new business", first_page(case("level").model_copy(update={"effects": [worked]})))

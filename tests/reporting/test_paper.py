@@ -156,6 +156,41 @@ def test_a_decision_that_still_holds_says_which_factor_it_was_for(later, is_told
     assert ("That was for × 1.100." in words(paper(model("m", *runs)))) == is_told
 
 
+def test_an_open_refit_is_valued_by_the_latest_run_even_if_that_does_not_call_for_it():
+    called = run("2025Q1", "REFIT", refit_money=2e6, refit_size=0.2, headline="A refit would remove 20%.")
+    made = paper(model("m", called, run("2025Q2", refit_money=3e5, refit_size=0.03), run("2025Q3", "NO_VERDICT")))
+    assert made.to_dict()["models"]["m"]["at_stake"] == 3e5
+    assert re.search(r"In 2025Q1: A refit would remove 20%.* run of 2025Q2, .* error of 3.0%", words(made))
+
+
+def test_every_model_whose_health_is_unknown_is_named_before_the_agenda():
+    unknown = [
+        model("stopped", run("2025Q2")),
+        model("stale", run("2025Q2", "REFIT")),
+        model("failed", run("2025Q2"), failure=FAILURE),
+        model("new"),
+        model("thin", run(verdict="NO_VERDICT")),
+        model("disaster", run(verdict="NO_VERDICT", ae=3, escalate=True)),
+        model("stale disaster", run("2025Q2", "NO_VERDICT", ae=3, escalate=True)),
+    ]
+    others = [model(f"other {at}", run(verdict="RECALIBRATE" if at % 2 else "OK", ae=1.1)) for at in range(23)]
+    top, _, agenda = words(paper(*others, *unknown)).partition("Model or price")
+    assert "Health unknown for 7 models" in top
+    assert sorted(re.findall(r"[:,] ([a-z ]+) \(", top)) == sorted(each.name for each in unknown)
+    assert re.search(r"\. stale Not current item \d+ Refit the model", agenda)
+
+
+@pytest.mark.parametrize(("given", "is_told"), [(2020, False), (3000, True)])
+def test_a_price_s_cost_of_a_claim_takes_the_place_of_a_mean_claim_cost_and_says_so(given, is_told):
+    """Each of 4,000 claims a year costs 2,000. A refit would move a tenth of that."""
+    money = {"mean_claim_cost": given, "book": 4000 * given, "refit_money": 400 * given, "currency": "£"}
+    size = model("size", run(expected_in_full=1000 * 2000, currency="£"))
+    made = paper(model("claims", run(verdict="REFIT", **money)), size, prices={"car": Price(perils=CAR.perils)})
+    assert made.agenda[0].money == pytest.approx(800_000)
+    assert ("a claim at £3,000, its mean_claim_cost, but this price expects £2,000" in words(made)) == is_told
+    assert ("mean_claim_cost" in words(made)) == is_told
+
+
 def price_of(*models, price=CAR):
     return paper(*models, prices={"car": price}).to_dict()["prices"]["car"]
 

@@ -184,6 +184,10 @@ def test_a_run_seals_its_proposal_which_then_serves_as_the_next_version(tmp_path
     assert regions.exposure.to_dict() == pytest.approx(frames[0].groupby("region").exposure.sum().to_dict())
     assert regions.relativity["south"] == 1
     assert regions.credibility.between(0.9, 1).all()
+    [copy] = tmp_path.glob("*/_site/*/2024Q2/*")
+    for place in (folder, copy):
+        assert 'href="proposed_tariff.csv"' in (place / "report.html").read_text()
+        assert pd.read_csv(place / "proposed_tariff.csv").equals(table)
     heading, *rows = openpyxl.load_workbook(folder / "tables.xlsx")["Proposed tariff"].values
     assert [row[heading.index("Proposed")] for row in rows] == table.relativity.tolist()
 

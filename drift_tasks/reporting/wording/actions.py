@@ -4,6 +4,7 @@ from drift_tasks.decision.advice import Action, Advice, Reason
 from drift_tasks.decision.review import Condition, FollowUp, Review
 from drift_tasks.reporting.wording import changes, history, terms
 from drift_tasks.reporting.wording import formats as fmt
+from drift_tasks.reporting.wording.names import Names
 
 # Each finishes "This run does not count: ...".
 WHY_SET_ASIDE: dict[Reason, str] = {
@@ -29,6 +30,7 @@ _CONDITIONS: dict[Condition, str] = {
         "Unless the Model Committee closes it with an override,"
     ),
 }
+_ODDS = "The odds are the rate ÷ (1 − the rate), so they move by a different percentage from the rate."
 _FOLLOW_UPS: dict[FollowUp, str] = {
     "factor_not_applied": "Find out why the recorded factor is not in the predictions.",
     "factor_pending": "Let the recorded factor take effect, and add no other.",
@@ -37,20 +39,20 @@ _FOLLOW_UPS: dict[FollowUp, str] = {
 }
 
 
-def to_do(advice: Advice, odds_of: str | None) -> list[str]:
+def to_do(advice: Advice, named: Names) -> list[str]:
     """A sentence for each open action."""
-    return [order(action, odds_of) for action in advice.actions]
+    return [order(action, named) for action in advice.actions]
 
 
-def order(action: Action, odds_of: str | None) -> str:
+def order(action: Action, named: Names) -> str:
     if action.is_refit:
         clause = "refit the model" + (f", as first called for in {action.period}" if action.updated else "")
     else:
-        clause = ("until the refit is live, " if action.interim else "") + changes.instruction(action.changes, odds_of)
+        clause = ("until the refit is live, " if action.interim else "") + changes.instruction(action.changes, named)
     sentence = f"{clause}."
     for condition in action.conditions:
         sentence = f"{_CONDITIONS[condition]} {sentence[0].lower()}{sentence[1:]}"
-    return fmt.capital(sentence)
+    return fmt.sentences(fmt.capital(sentence), _ODDS if named.odds_of and not action.is_refit else None)
 
 
 def origin(action: Action) -> str:
@@ -64,21 +66,21 @@ def follow_ups(advice: Advice, but: FollowUp | None = None) -> list[str]:
     return [_FOLLOW_UPS[each] for each in advice.review.follow_ups if each != but and not advice.review.is_overridden]
 
 
-def what_closed(advice: Advice) -> list[str]:
+def what_closed(advice: Advice, named: Names) -> list[str]:
     """A sentence for each action that the period closed, and for each of its own that has closed since."""
 
     def ending(action: Action) -> str:
         is_by_this_override = action.closed == "overridden" and action.closed_by == advice.review
         return "is closed by this override." if is_by_this_override else closure(action)
 
-    return [f"{fmt.capital(name(action))} {ending(action)}" for action in advice.closed]
+    return [f"{fmt.capital(name(action, named))} {ending(action)}" for action in advice.closed]
 
 
-def name(action: Action) -> str:
+def name(action: Action, named: Names) -> str:
     if action.is_refit:
         return f"the refit called for in {action.period}"
     what = "interim correction" if action.interim else "recalibration"
-    return f"the {what} of {action.last_called} ({changes.in_short(action.changes)})"
+    return f"the {what} of {action.last_called} ({changes.in_short(action.changes, named)})"
 
 
 def closure(action: Action) -> str:

@@ -41,7 +41,7 @@ def paragraphs(contest: Contest) -> list[str]:
     differ = contest.undecided != "same_prices"
     details = [moves(contest)] if differ else []
     if differ and contest.segments:
-        details.append(where(contest))
+        details.append(where(contest, {}))
     return [evidence(contest), levels(contest), *details, cautions(contest)]
 
 
@@ -98,8 +98,10 @@ def wins(contest: Contest, winner: Winner) -> list[Segment]:
     return sorted(won, key=lambda each: -abs(log(each.challenger / each.champion)))
 
 
-def where(contest: Contest) -> str:
-    named = Names.among((each.feature, each.label) for each in contest.segments)
+def where(contest: Contest, titles: dict[str, str]) -> str:
+    named = Names(titles=titles)
+    for each in contest.segments:
+        named.labels.setdefault(each.feature, []).append(each.label)
 
     def of(winner: Winner) -> str:
         names = [named.segment(each.feature, each.label) for each in wins(contest, winner)]

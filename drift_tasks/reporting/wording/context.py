@@ -74,7 +74,7 @@ def review(result: Result) -> str:
 def provenance(result: Result) -> dict[str, str]:
     model = result.model
     applied = [
-        f"{changes.in_short([Change(factor=each.factor, trend=each.trend, where=each.where)])} "
+        f"{changes.in_short([Change(factor=each.factor, trend=each.trend, where=each.where)], names.of(result))} "
         f"from {each.period or fmt.day(each.start)}"
         for each in model.recalibrations
     ]

@@ -4,8 +4,9 @@ from drift_tasks.assessment.result import Result
 from drift_tasks.config.spec import Recalibration
 from drift_tasks.decision.effects import Effect, Outcome
 from drift_tasks.reporting.wording import formats as fmt
+from drift_tasks.reporting.wording import names, terms
+from drift_tasks.reporting.wording.names import Names
 from drift_tasks.sources.window import RecordedFactor
-from drift_tasks.stats.where import describe
 
 OUTCOMES: dict[Outcome, str] = {
     "too_low": "has left prices too low",
@@ -21,13 +22,15 @@ def lines(result: Result) -> list[str]:
     whole_book = [each for each in result.effects if not each.where][-1:]
     told = [*(each for each in result.effects[::-1] if each.where), *(each for each in whole_book if each.since)]
     told.sort(key=lambda each: list(OUTCOMES).index(each.outcome))
-    said = [in_words(each) for each in told[:_MOST_TOLD]]
+    said = [in_words(each, names.of(result)) for each in told[:_MOST_TOLD]]
     rest = [each.outcome for each in told[_MOST_TOLD:]]
     counts = [
         f"{rest.count(outcome)} {_counted(outcome, rest.count(outcome))}" for outcome in OUTCOMES if outcome in rest
     ]
+    if said and (scope := _scope(told, result)):
+        said[-1] += f" {scope}"
     others = [f"Of the other recorded changes, {fmt.listed(counts, len(counts))}."] if rest else []
-    return [*_not_in_force(result.windows["monitor"].recalibrations), *said, *others]
+    return [*_not_in_force(result.windows["monitor"].recalibrations, names.of(result)), *said, *others]
 
 
 def method(result: Result) -> str:
@@ -41,18 +44,21 @@ def method(result: Result) -> str:
     )
 
 
-def in_words(effect: Effect) -> str:
-    verdict = f"{subject(effect)} {OUTCOMES[effect.outcome]}"
+def in_words(effect: Effect, named: Names) -> str:
+    verdict = f"{subject(effect, named)} {OUTCOMES[effect.outcome]}"
     if effect.since is None or effect.low is None or effect.high is None:
         return f"{verdict}, since too few claims carry it. The figures are on-levelled to include it."
     since = f"{fmt.fixed(effect.since, 2)} ({fmt.span(effect.low, effect.high, 2)}) on the terms that carry it"
+    if effect.outcome in ("too_low", "too_high"):
+        verdict += f" {'in that part of the book' if effect.where else 'for the book as a whole'}"
+        since += f", or {terms.against_expected(effect.since)}"
     if effect.before is None or effect.forecast is None:
         return f"{verdict}: the A/E is {since}."
     before, forecast = fmt.fixed(effect.before, 2), fmt.fixed(effect.forecast, 2)
     return f"{verdict}: the A/E was {before}, and is {since}, against a forecast of {forecast}."
 
 
-def _not_in_force(changes: list[RecordedFactor]) -> list[str]:
+def _not_in_force(changes: list[RecordedFactor], named: Names) -> list[str]:
     def fault(change: RecordedFactor) -> str:
         if change.reach == "not_yet":
             return "is not in these figures yet, so do not apply a second one for them."
@@ -62,13 +68,32 @@ def _not_in_force(changes: list[RecordedFactor]) -> list[str]:
             )
         return "matches no row. Check its where."
 
-    return [f"{subject(change)} {fault(change)}" for change in changes if change.where and not change.is_in_force]
+    return [
+        f"{subject(change, named)} {fault(change)}" for change in changes if change.where and not change.is_in_force
+    ]
 
 
-def subject(change: Effect | RecordedFactor | Recalibration) -> str:
-    what = f"loading of {fmt.name(describe(change.where), 160)} by" if change.where else "factor of ×"
+def on_record(change: Recalibration, named: Names) -> str:
+    trend = f", with a trend of {fmt.percent(change.trend, signed=True)} a year" if change.trend else ""
+    return f"{subject(change, named)} is recorded{trend}."
+
+
+def subject(change: Effect | RecordedFactor | Recalibration, named: Names) -> str:
+    what = f"loading of {fmt.name(named.part(change.where), 160)} by" if change.where else "factor of ×"
     return f"The {what} {fmt.fixed(change.factor)} from {fmt.day(change.start)}"
 
 
 def _counted(outcome: Outcome, count: int) -> str:
     return OUTCOMES[outcome] if count == 1 else OUTCOMES[outcome].replace("has ", "have ")
+
+
+def _scope(told: list[Effect], result: Result) -> str | None:
+    """Why a change that has worked can stand beside one that has not, or beside a call for another."""
+    outcomes = {each.outcome for each in told}
+    if "worked" not in outcomes:
+        return None
+    if outcomes & {"too_low", "too_high"}:
+        return "Each change is judged on its own part of the book, so one can work while another is off."
+    if result.changes:
+        return "That is on all the terms that have carried it so far. The changes now asked for are for new business."
+    return None

@@ -85,8 +85,8 @@ def periods_read(result: Result) -> list[str]:
         )
     if read.never_run and read.is_first_run:
         said.append(
-            f"No earlier run is on record, so this one has read {_spans(read.never_run)} too. "
-            "If the model was monitored before, restore its run folders: its decisions and open actions are not known."
+            f"No earlier run is on record, so this one has read {_spans(read.never_run)} too, "
+            "and starts with no earlier decision or open action."
         )
     elif read.never_run:
         said.append(f"This run has also read {_spans(read.never_run)}, for which there was no run.")

@@ -2,7 +2,7 @@
 
 from drift_tasks.assessment.impact import UNMOVED, Dislocation, Impact, MoveBand
 from drift_tasks.assessment.result import Result
-from drift_tasks.reporting.wording import changes, terms
+from drift_tasks.reporting.wording import changes, names, terms
 from drift_tasks.reporting.wording import formats as fmt
 
 
@@ -62,7 +62,7 @@ def cap(result: Result) -> str | None:
     held, way = impact.cap, "gives up" if impact.cap.share > 0 else "keeps"
     cost = f"{fmt.percent(abs(held.share))} of the {basis(impact, result)}"
     cost += f" ({_sum(abs(held.money), impact, result)})" if held.money else ""
-    without = f"the factor would be {changes.in_short(held.uncapped, result.model.traits.is_binary)}"
+    without = f"the factor would be {changes.in_short(held.uncapped, names.of(result))}"
     if interim and interim.uncapped_share is not None:
         without = f"the correction would remove {interim.uncapped_share:.0%}"
     return (

@@ -27,6 +27,9 @@ def trend_headline(result: Result) -> str | None:
     if not trend:
         return None
     pace, assumed = f"about {fmt.percent(abs(trend.value))} a year", "what you assume"
+    asked = next((change.trend for change in result.changes if change.trend), None)
+    if asked and result.model.traits.is_binary:
+        assumed += f", which is {fmt.percent(asked, signed=True)} a year on the odds of {terms.given(result).noun}"
     if result.model.traits.has_amounts and trend.value > 0:
         return f"There is claims inflation of {pace} beyond {assumed}."
     if _has_recorded_trend(result) or result.model.indexation:

@@ -19,7 +19,8 @@ def two_sentences(result: Result, *, with_action: bool = True) -> str:
     first += f"{fmt.fixed(level.ratio)}{_test(level.z, level.p)}"
     first += f", and {_gini_in_brief(result)}." if result.gini else "."
     verdict = f"the pipeline’s verdict is {terms.VERDICT_NAMES[result.verdict]}{_step(result)}"
-    verdict += f", and {asks.in_brief(result)}" if with_action else ""
+    joined = "and" if all(map(result.advice.is_own, result.advice.actions)) else "but"
+    verdict += f", {joined} {asks.in_brief(result)}" if with_action else ""
     if not murphy:
         return f"{first} {fmt.capital(verdict)}."
     split = f"{fmt.significant(murphy.gmcb)} in the level (GMCB, {fmt.p_is(murphy.gmcb_p)})"

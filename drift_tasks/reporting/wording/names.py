@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Self
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.reporting.wording import formats as fmt
+from drift_tasks.reporting.wording import terms
+from drift_tasks.stats.where import Where, describe
 
 _LENGTH = 40
 _POOLS = ("(rare", "(other")  # how the label of a pool of categories starts, in this format and the first
@@ -13,21 +14,24 @@ _POOLS = ("(rare", "(other")  # how the label of a pool of categories starts, in
 
 @dataclass(frozen=True)
 class Names:
-    labels: dict[str, list[str]]  # of each feature
-    titles: dict[str, str] = field(default_factory=dict)
+    """What one model's features, segments and outcome are called."""
 
-    @classmethod
-    def among(cls, segments: Iterable[tuple[str, str]]) -> Self:
-        labels: dict[str, list[str]] = {}
-        for feature, label in segments:
-            labels.setdefault(feature, []).append(label)
-        return cls(labels)
+    labels: dict[str, list[str]] = field(default_factory=dict)  # of each feature
+    titles: dict[str, str] = field(default_factory=dict)
+    odds_of: str | None = None  # the outcomes of a 0/1 model, whose factors multiply odds
+
+    def title(self, name: str) -> str:
+        """Two features with one title keep their own names."""
+        title = self.titles.get(name, name)
+        shown = [self.titles.get(each, each) for each in self.labels | self.titles]
+        return title if shown.count(title) <= 1 else name
 
     def feature(self, name: str | None) -> str:
-        shown = [self.titles.get(each, each) for each in self.labels]
-        title = self.titles.get(name or "", name or "")
-        # Two features with one title keep their own names.
-        return fmt.name(title if shown.count(title) <= 1 else name or "", _LENGTH, among=shown)
+        return fmt.name(self.title(name or ""), _LENGTH, among=(self.titles.get(each, each) for each in self.labels))
+
+    def part(self, where: Where | None) -> str:
+        """The part of the book that a change or an event covers, such as: vehicle use Courier."""
+        return describe({self.title(name): condition for name, condition in (where or {}).items()})
 
     def bin(self, feature: str | None, label: str | None) -> str:
         return fmt.name(label or "", _LENGTH, among=self.labels.get(feature or "", ()))
@@ -40,7 +44,9 @@ class Names:
 
 
 def of(result: Result) -> Names:
-    return Names({name: drift.bins.labels for name, drift in result.features.items()}, result.model.feature_titles)
+    labels = {name: drift.bins.labels for name, drift in result.features.items()}
+    odds_of = terms.given(result).noun if result.model.traits.is_binary else None
+    return Names(labels, result.model.feature_titles, odds_of)
 
 
 def is_pool(label: str | None) -> bool:

@@ -8,6 +8,7 @@ from drift_tasks.decision.agenda import Matter, Status
 from drift_tasks.decision.review import Condition, Review
 from drift_tasks.reporting.wording import actions, changes, effects, history, site
 from drift_tasks.reporting.wording import formats as fmt
+from drift_tasks.reporting.wording.names import Names
 from drift_tasks.stats.tails import Z_95
 
 if TYPE_CHECKING:
@@ -81,15 +82,22 @@ def in_short(item: "Item") -> str:
     return fmt.listed(list(dict.fromkeys(kind(matter) for line in item.lines for matter in line.matters)))
 
 
+def why_not_current(item: "Item") -> str:
+    """In a few words, for the list at the top of the paper."""
+    line = item.lines[0]
+    why = {"failed": "its run failed", "late": f"no run for {line.expected}", "never_run": "no run yet"}
+    return "no verdict, escalated" if item.is_escalated else why.get(line.matters[0].topic, "no verdict")
+
+
 def paragraphs(line: "Line") -> list[tuple[str, str]]:
     """For each matter, what is asked and then the background."""
     return [_matter(line, matter, at == len(line.matters) - 1) for at, matter in enumerate(line.matters)]
 
 
-def order(action: Action, odds_of: str | None) -> str:
+def order(action: Action, named: Names) -> str:
     """A caution that is only about the evidence follows the order, so that the agenda can be read at a glance."""
     conditions = [each for each in action.conditions if each not in _CAUTIONS]
-    return actions.order(action.model_copy(update={"conditions": conditions}), odds_of)
+    return actions.order(action.model_copy(update={"conditions": conditions}), named)
 
 
 def asked(item: "Item") -> str:
@@ -128,7 +136,7 @@ def notes(model: "ModelSummary") -> list[str]:
     recent = [change for change in model.recorded if review.period and change.start > review.period.start]
     said = [
         actions.by_its_price(advice),
-        *(f"{effects.subject(change)} is recorded." for change in recent),
+        *(effects.on_record(change, model.facts.named) for change in recent),
         _signed(review) if review.is_overridden else None,
         *actions.follow_ups(advice, but="watch_list"),
         "Its report has minor points to watch." if "watch_list" in review.follow_ups else None,
@@ -163,6 +171,20 @@ def on_total(price: "JudgedPrice") -> str | None:
     return f"The perils’ figures come before the × {fmt.fixed(exp(total.recorded))} that is recorded on the total."
 
 
+def claim_costs(paper: "Paper", price: "JudgedPrice") -> list[str]:
+    """A note for each frequency model whose own reports put its errors at another sum than the paper does."""
+    said = []
+    for model in (paper.models[name] for name in price.members):
+        given, implied = model.facts.mean_claim_cost, price.claim_cost(model)
+        if given and implied and abs(given / implied - 1) >= model.facts.material:
+            said.append(
+                f"The reports of {model.heading} count a claim at {fmt.money(given, model.facts.currency)}, its "
+                f"mean_claim_cost, but this price expects {fmt.money(implied, price.currency or '')}. The sums here "
+                "use the price’s figure, so they differ from those reports’. Update mean_claim_cost."
+            )
+    return said
+
+
 def changes_made(paper: "Paper", model: "ModelSummary") -> list[str]:
     """Whether each has worked, by the last run of the year to follow it up."""
     runs = paper.runs_of_the_year(model)
@@ -170,8 +192,8 @@ def changes_made(paper: "Paper", model: "ModelSummary") -> list[str]:
     waiting = (change for change in model.recorded if (change.start, change.factor) not in judged)
     in_year = [change for change in waiting if paper.period and change.start >= paper.period.start]
     return [
-        *map(effects.in_words, judged.values()),
-        *(f"{effects.subject(change)} is recorded, and no run of the year could judge it." for change in in_year),
+        *(effects.in_words(each, model.facts.named) for each in judged.values()),
+        *(f"{effects.on_record(each, model.facts.named)} No run of the year could judge it." for each in in_year),
     ]
 
 
@@ -190,7 +212,7 @@ def price_level(price: "JudgedPrice") -> str:
 def _matter(line: "Line", matter: Matter, is_last: bool) -> tuple[str, str]:
     model, facts, latest = line.model, line.model.facts, line.model.latest
     if matter.action:
-        asked = order(matter.action, facts.odds_of)
+        asked = order(matter.action, facts.named)
         # A refit and its interim changes share one background, which follows them both.
         shares_it = matter.action.is_refit and not is_last and any(each.action for each in line.matters[1:])
         background = fmt.sentences(_finding(line, matter), *_cautions(line, matter), _decision(line, matter))
@@ -232,7 +254,12 @@ def _finding(line: "Line", matter: Matter) -> str | None:
     call = next((each for each in model.open_actions if each.is_refit), action) if action.interim else action
     run = next((run for run in model.this_version if run.period == call.last_called), None)
     found = run.known.headline if run and call.verdict == call.in_force else None
-    return fmt.sentences(found, f"Called for since {call.period}.")
+    said, latest = [found, f"Called for since {call.period}."], model.refit_estimate
+    if call.is_refit and latest and latest.period != call.last_called and latest.known.refit_size is not None:
+        said[0] = found and f"In {call.last_called}: {found}"
+        size = fmt.percent(latest.known.refit_size)
+        said.append(f"By the run of {latest.period}, a refit would now remove a typical error of {size}.")
+    return fmt.sentences(*said)
 
 
 def _cautions(line: "Line", matter: Matter) -> list[str]:
@@ -251,7 +278,7 @@ def _decision(line: "Line", matter: Matter) -> str | None:
     if not (review and review.sign_off):
         return None
     signed = _signed(review)
-    approved, action = changes.in_short(review.to_apply), matter.action
+    approved, action = changes.in_short(review.to_apply, line.model.facts.named), matter.action
     if matter.status == "needs_decision":
         return (
             f"{signed} That was for {approved}, but the latest review asks for the above."
@@ -259,7 +286,7 @@ def _decision(line: "Line", matter: Matter) -> str | None:
             else signed
         )
     is_later = action and not action.is_refit and action.last_called != review.period
-    if action and is_later and approved != changes.in_short(action.changes):
+    if action and is_later and approved != changes.in_short(action.changes, line.model.facts.named):
         was_for = approved or "the refit alone"
         signed += f" That was for {was_for}. The latest review asks for the above instead."
     if matter.due and matter.due != review.sign_off.due:

@@ -9,15 +9,21 @@ from drift_tasks.decision.changes import Change
 from drift_tasks.decision.verdict import Verdict
 from drift_tasks.reporting.wording import actions, changes, history, terms
 from drift_tasks.reporting.wording import formats as fmt
+from drift_tasks.reporting.wording.names import Names
 
-FILES = {"report.html": "Report", "report.pdf": "PDF", "tables.xlsx": "Workbook"}
+FILES = {
+    "report.html": "Report",
+    "report.pdf": "PDF",
+    "tables.xlsx": "Workbook",
+    "proposed_tariff.csv": "Proposed tariff",
+}
 
 
 def rerun(verdict: Verdict, reason: Reason) -> str:
     return f"A later run gave {terms.VERDICT_NAMES[verdict]}, and does not count: {actions.WHY_SET_ASIDE[reason]}."
 
 
-def went_live(live: Any) -> str:
+def went_live(live: Any, named: Names) -> str:
     """`live` is the record's own entry."""
     who = f"by {fmt.name(live.by)} on {fmt.day(live.at)}"
     if not live.changes:
@@ -25,7 +31,7 @@ def went_live(live: Any) -> str:
     first = live.changes[0]
     reach = "terms written from" if first.written_from else "all business from"
     applied = [Change.model_validate(each.model_dump(exclude={"period", "written_from"})) for each in live.changes]
-    return f"{changes.in_short(applied)}, for {reach} {fmt.day(first.start)}. Recorded {who}."
+    return f"{changes.in_short(applied, named)}, for {reach} {fmt.day(first.start)}. Recorded {who}."
 
 
 def price_title(name: str, price: Price) -> str:
