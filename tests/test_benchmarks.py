@@ -26,3 +26,10 @@ def test_the_rating_table_benchmark_scores_what_was_stored():
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert done.stdout.splitlines()[2].startswith("| 20,000 |")
+
+
+def test_the_paper_benchmark_makes_a_paper_of_all_its_models():
+    command = [sys.executable, "-m", "benchmarks.paper", "--models=2", "--quarters=1", "--repeats=1"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.splitlines()[2].startswith("| 2 | 1 |")
