@@ -15,6 +15,7 @@ FaultKind = Literal[
     "history_missing",  # size: how far the hole moves the window's estimated reported share
     "rows_missing",  # size: the share of the period that has no rows
     "renewals_missing",  # size: the share of the window's exposure lost
+    "risks_missing",  # size: the same; on added risks, such as second cars, that were read as endorsements
     "nil_rows_missing",  # size: the share of the window's claims that lack their exposure; on days, or in a segment
     "amounts_missing",  # size: the share of the window's claims with a token amount, or of its movements lost
     "outcomes_multiplied",  # size: the share of the window's claims that are copies; on days, or in a segment
@@ -38,6 +39,7 @@ GROUP_OF: dict[FaultKind, FaultGroup] = {
     "history_missing": "hole",
     "rows_missing": "hole",
     "renewals_missing": "hole",
+    "risks_missing": "hole",
     "nil_rows_missing": "hole",
     "amounts_missing": "hole",
     "outcomes_multiplied": "repeats",

@@ -315,3 +315,30 @@ def test_more_than_a_few_claims_on_rows_with_no_exposure_stop_the_run(both, fami
     assert faults(unexposed(100), both, family=family) == []
     (fault,) = faults(unexposed(10), both, family=family)
     assert (fault.kind, fault.size) == ("exposure_missing", pytest.approx(0.1, abs=0.02))
+
+
+def one_month(change=same, before=same, *, day=same, family="poisson", columns=("date",)):
+    months = Period.parse("2024-09"), Period.parse("2025-09")
+    named = COLUMNS | dict.fromkeys(columns, "day")
+    spec = ModelSpec.model_validate({"family": family, "columns": named, "features": FEATURES})
+    shaped = costs if family == "tweedie" else same
+    frames = (shaped(day(edit(rows(month, 4000)))) for edit, month in zip((before, change), months, strict=True))
+    windows = frame_windows(*frames, spec, periods=months)
+    return windows.reference.info.faults + windows.monitor.info.faults
+
+
+@pytest.mark.parametrize("family", ["poisson", "tweedie"])
+@pytest.mark.parametrize(
+    ("shape", "kind"),
+    [({}, "outcomes_missing"), ({"day": dated_by("M")}, "outcomes_thinned"), ({"columns": ()}, "outcomes_thinned")],
+)
+def test_a_monthly_window_that_lacks_its_second_half_is_stopped(shape, kind, family):
+    assert one_month(family=family, **shape) == []
+    (fault,) = one_month(unjoined(lambda f: f.day.dt.day > 15), family=family, **shape)
+    assert (fault.kind, fault.last, fault.size) == (kind, date(2025, 9, 30), pytest.approx(0.5, abs=0.06))
+
+
+def test_a_low_month_is_whole_if_the_reference_or_the_model_expects_that():
+    assert one_month(keeping(0.75, 9)) == []
+    assert one_month(keeping(0.5, 9), keeping(0.5, 9)) == []
+    assert one_month(before=scored_by(lambda f: f.predicted / 2)) == []  # since then the model was recalibrated

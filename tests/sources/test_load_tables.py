@@ -9,9 +9,12 @@ import pandas as pd
 import pytest
 from scipy.stats import poisson
 
+from drift_tasks.config.spec import ModelSpec
+from drift_tasks.errors import InputError
 from drift_tasks.periods import Period, Span
 from drift_tasks.simulation.loads import from_tables
 from drift_tasks.simulation.uneven import UnevenBook
+from drift_tasks.sources.frames import book_windows
 from drift_tasks.sources.loads.dated_claims import DatedClaims
 from drift_tasks.sources.loads.gaps import Gap, find_gaps
 
@@ -314,3 +317,50 @@ def test_a_table_of_transactions_passes_the_checks_and_keeps_its_ae(on_one_day):
     assert windows.reference.info.faults == windows.monitor.info.faults == []
     earned = windows.reference.outcomes()
     assert earned.actual.sum() / (earned.exposure @ earned.predicted) == pytest.approx(1, abs=0.05)
+
+
+def with_mid_term_rows(share, added, *, renewed=False):
+    """A `share` of the policies get a further row in each term of 2024 and 2025. It is a second car in `added`."""
+    book = steady()
+    terms, claims = book.policies, book.claims
+    rows = terms[(terms.policy_id % 100 < 100 * share) & (terms.end_date > "2025-07-01")]
+    rows = rows[rows.start_date < "2025-07-01"].assign(start_date=lambda f: f.start_date + days(20), age=17)
+    cars = rows[rows.policy_id % 100 < 100 * added]
+    if renewed:
+        rows = pd.concat([rows, cars.assign(start_date=cars.end_date, end_date=cars.end_date + days(365))])
+    theirs = claims[claims.policy_id.isin(cars.policy_id + 50)].assign(policy_id=lambda c: c.policy_id - 50)
+    theirs = theirs.merge(cars[["policy_id", "start_date", "end_date"]]).query("start_date <= accident_date < end_date")
+    claims = pd.concat([claims, theirs[claims.columns].assign(claim_id=-1 - theirs.claim_id)])
+    return replace(book, policies=pd.concat([terms, rows]), claims=claims), cars
+
+
+@pytest.mark.parametrize("family", ["poisson", "tweedie"])
+def test_cars_added_in_mid_term_are_told_from_endorsements_by_their_claims(family):
+    assert faults(lambda c: c, with_mid_term_rows(0.1, 0)[0], family=family) == []
+    book, cars = with_mid_term_rows(0.1, 0.1)
+    (fault,) = faults(lambda c: c, book, family=family)
+    first, after = pd.Timestamp("2025-07-01"), pd.Timestamp("2025-10-01")
+    lost = (cars.end_date.clip(first, after) - cars.start_date.clip(first, after)).dt.days.sum()
+    assert (fault.kind, fault.size) == ("risks_missing", pytest.approx(lost / (lost + 8000 * 92), abs=0.015))
+
+
+def test_a_few_added_cars_among_many_endorsements_show_at_their_renewals():
+    book, _ = with_mid_term_rows(0.3, 0.03, renewed=True)
+    spec = ModelSpec.model_validate({"family": "poisson", "features": {"age": "numeric"}})
+    options = {"periods": PERIODS, "as_at": book.as_at, "end_date": "exclusive"}
+    with pytest.raises(InputError, match="a policy's cars"):
+        book_windows(book.policies, book.claims, spec, **options)
+
+
+def test_a_weekday_whose_accidents_are_lost_is_found_unless_they_moved_or_never_came():
+    def on_sundays(c, since="2025-07-01"):
+        return (c.accident_date.dt.day_of_week == 6) & (c.accident_date >= since)
+
+    def small(c):
+        return c[c.claim_id % 3 == 0]  # no single day then expects enough claims to show
+
+    found = faults(lambda c: small(c[~on_sundays(c)]))
+    assert {fault.first for fault in found} == set(pd.date_range("2025-07-01", "2025-09-30", freq="W-SUN").date)
+    assert sum(fault.size for fault in found) == pytest.approx(1 / 7, abs=0.03)
+    assert faults(lambda c: small(c[~on_sundays(c, "2000")])) == []
+    assert faults(lambda c: small(c.assign(accident_date=c.accident_date - days(1 * on_sundays(c))))) == []

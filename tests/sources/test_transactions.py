@@ -156,6 +156,12 @@ def test_a_payment_that_is_reissued_twice_is_still_a_double():
         valued((9, 1), (9, -1), (9, 1), (9, 1))
 
 
+def test_balances_that_are_called_movements_are_refused():
+    with pytest.raises(InputError, match="so they are balances"):
+        valued((30, 1), (60, 2), (90, 2), (120, 2), (150, 2))
+    assert valued((30, 1), (60, 1), (90, 3)).outcomes().actual.min() == 5 * 100
+
+
 YEAR = pd.date_range("2024-01-01", "2024-12-31")
 NUMBERS = [day_number(each.date()) for each in YEAR]
 

@@ -19,6 +19,7 @@ FIXES: dict[FaultKind, str] = {
     "history_missing": _RELOAD,
     "rows_missing": _RELOAD,
     "renewals_missing": _RELOAD,
+    "risks_missing": "Give each risk its own policy id, in the claims too, or end each row where the next replaces it.",
     "nil_rows_missing": _REJOIN,
     "amounts_missing": _RELOAD,
     "outcomes_multiplied": _REJOIN,
@@ -56,7 +57,7 @@ def describe(fault: LoadFault, window: str, result: Result) -> str:
         case "outcomes_missing":
             return f"There are next to no {outcomes}{segment}{dated}: {lost}."
         case "outcomes_thinned":
-            return f"There are far fewer {outcomes}{dated} than in the other months: {lost}."
+            return f"There are far fewer {outcomes}{dated} than in other months: {lost}."
         case "exposure_missing":
             return f"About {size} of the {outcomes} of {window} are on rows with no exposure, which cannot be tested."
         case "reports_missing":
@@ -73,6 +74,11 @@ def describe(fault: LoadFault, window: str, result: Result) -> str:
             return f"There are next to no rows dated {days}, which is {size} of {window}."
         case "renewals_missing":
             return f"Terms ran out {days}, but next to none began: about {size} of the exposure of {window} is missing."
+        case "risks_missing":
+            return (
+                "Rows that begin in mid-term seem to add a risk, such as a second car, and not to replace one: "
+                f"about {size} of the exposure of {window} is missing."
+            )
         case "nil_rows_missing":
             return (
                 f"Next to no rows{segment}{dated} are free of {outcomes}: "

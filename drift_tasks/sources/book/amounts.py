@@ -20,6 +20,7 @@ from drift_tasks.stats.arrays import Flags, Floats, Integers
 
 _MOVEMENTS = ("movement_date", "movement")
 _VALUATIONS = ("valuation_date", "amount")
+_NEARLY_ALL = 0.9  # of the claims
 _FIRST_ROW_DAYS = 31  # a new book may pay nothing in its first month
 
 AMOUNT_NEEDS = [
@@ -50,6 +51,11 @@ def valued_claims(claims: Claims, table: Table, known_to: date, spec: ModelSpec)
     claim, day, amount = claim[known], day[known], amount[known]
 
     are_movements = columns == _MOVEMENTS
+    if are_movements and _are_balances(Valuations.of(claim, day, amount), valued):
+        raise InputError(
+            f"Most movements in {table.name} repeat their claim's last, and nearly every claim has one on "
+            f"{to_date(valued)}, so they are balances. Name the columns valuation_date and amount."
+        )
     valuations = (Valuations.from_movements if are_movements else Valuations.of)(claim, day, amount)
     # A first reserve is often dated by its accident or its accounting month, but nobody knew of it before the report.
     known_from = claims.known_from[valuations.claim]
@@ -91,6 +97,14 @@ def valued_claims(claims: Claims, table: Table, known_to: date, spec: ModelSpec)
         faults[RowFault(late, "Load the later amounts, or let development be estimated.")] = claims.report > valued
     history = AmountHistory(valuations, booked, faults, are_movements)
     return replace(claims, amount=valuations.at(valued, len(claims.row)), history=history), to_date(valued)
+
+
+def _are_balances(rows: Valuations, last_booked: int) -> bool:
+    """A settled claim's balance is repeated at every valuation. Equal instalments repeat too, but they end."""
+    is_later = (np.diff(rows.claim) == 0) & (np.diff(rows.day) > 0)
+    repeats = np.count_nonzero(is_later & (np.diff(rows.amount) == 0) & (rows.amount[1:] > 0))
+    ever, at_last = (len(np.unique(claims)) for claims in (rows.claim, rows.claim[rows.day == last_booked]))
+    return repeats > max(is_later.sum() / 2, ever) and at_last > _NEARLY_ALL * ever
 
 
 def _read_rows(

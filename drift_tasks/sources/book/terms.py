@@ -65,6 +65,7 @@ class Earned:
     unclear: Integers  # the keys of policies whose rows have no single meaning; they are left out with their claims
     uncovered: Integers  # the keys of policies with a term that was cancelled, or has no length
     cancellations: Hashes  # of each cancellation's policy key and day
+    overlapping: Cover  # the whole terms of the policies that have a row which replaces another
 
 
 def earn(
@@ -93,17 +94,17 @@ def earn(
         found |= {fault: ledger.leave_out(fault.label, np.isin(terms.key, keys)) for fault, keys in doubts.items()}
         cover = terms.cover(period)
 
-    used = len(cover.row)
+    used, overlapping = len(cover.row), _take(cover, cover.row[:0])
     if (_gaps(cover) < 0).any():
+        overlapping = _overlapping(cover, table, end_date)[1]
         cover, duplicates, replaced, cut = _without_overlaps(cover, table, end_date)
         ledger.left_out += [line for line in (duplicates, replaced) if line.exposure]
         ledger.noted += [cut] if cut.rows else []
         found[faults.DUPLICATE_TERM] = duplicates.rows
         used -= duplicates.rows + replaced.rows
     reconciliation = ledger.close(tally("Used", used, cover.exposure))
-    return Earned(
-        _cut_at_periods(cover), reconciliation, found, bool(misread_end), unclear, uncovered, terms.cancellations
-    )
+    cover, cancellations = _cut_at_periods(cover), terms.cancellations
+    return Earned(cover, reconciliation, found, bool(misread_end), unclear, uncovered, cancellations, overlapping)
 
 
 def written_dates(table: Table, end_date: EndDate, rows: Integers | None = None) -> tuple[Integers, Integers]:

@@ -147,9 +147,9 @@ class PoliciesAndClaims:
         return Accidents(cover.spans, attached.piece, day, amount, self._above_cap(amount), ones, weight)
 
     def _faults(self, role: str) -> list[LoadFault]:
-        covered = {name: Covered(self._policies[name], earned.cover) for name, earned in self._earned.items()}
+        covered = {name: Covered(self._policies[name], earned) for name, earned in self._earned.items()}
         own = covered[role]
-        others = (each for each in covered.values() if each.cover.period != own.cover.period)
+        others = (each for each in covered.values() if each.earned.cover.period != own.earned.cover.period)
         return self._checks.faults(own, next(others, None), self._claims)
 
     def _earn(self, table: Table, period: Span) -> Earned:

@@ -12,12 +12,14 @@ from drift_tasks.sources.loads.rhythm import WEEK, by_day
 from drift_tasks.stats.arrays import Categories, Flags, Floats, Integers
 from drift_tasks.stats.where import Where
 
-_LONGEST = 7  # days. A longer rise may be a change that lasts, so it is left to the rule unless it is declared.
+_LONGEST = 2 * WEEK  # days. A longer rise may be a change that lasts, so it is left to the rule unless it is declared.
+_SPELL_DAYS = 3  # weather lasts about this long, so the daily noise of a longer run of days partly averages out
+_FEWEST_BESIDE = 3  # ordinary days, which must be seen on both sides of a rise that lasts over a week
 _BOOK_MULTIPLE = 1.5  # of the usual count: a wet day stays below this, and is part of the ordinary level
 _SEGMENT_MULTIPLE = 3.0  # the same for a segment, whose own weather is less averaged out
 _CHANCE = 1e-3  # of finding an event by chance in a window, shared equally among its days, lengths and segments
 _FEWEST_CLAIMS = 10  # above the usual count; fewer are no event, however small the segment
-_NEARBY_DAYS = 4 * WEEK + 1  # the usual count follows the level of these, and so follows a season
+_NEARBY_DAYS = 2 * WEEK  # on either side of a day; its usual count follows their level, and so follows a season
 _FITS = 3  # rounds of setting the high days aside and fitting the usual count again
 _HIGH_Z = 3.0  # deviations above _BOOK_MULTIPLE times the usual count, from which a day is set aside in that fit
 _DEFAULT_DATE_MARGIN = 2.0  # by which the number of claims that get a default date may vary from month to month
@@ -109,18 +111,28 @@ def _high_days(counts: Floats, shape: Floats, first: int, multiple: float, chanc
     if not len(is_large) or not shape.any():
         return is_high
     counts = counts[is_large] * (shape > 0)
-    usual, claims_nearby = _usual(counts, shape)
-    usual = usual * _recurring(counts, usual, first)
-    noise = _daily_noise(counts, usual)[:, None]
-    running, running_usual = (np.pad(each.cumsum(axis=1), ((0, 0), (1, 0))) for each in (counts, usual))
+    weekly, is_ordinary, of_weekday = _weekly_fit(counts, shape)
+    usual = _at_nearby_level(counts, weekly, is_ordinary)
+    recurring = _recurring(counts, usual, first)
+    noise, calendar = _daily_noise(counts, usual * recurring), weekly * recurring
+    by_run = [np.pad(each.cumsum(axis=1), ((0, 0), (1, 0))) for each in (counts, calendar, of_weekday)]
+    by_side = [np.pad((each * is_ordinary).cumsum(axis=1), ((0, 0), (1, 0))) for each in (counts, weekly)]
 
     candidates = []
     for length in range(1, min(_LONGEST, len(shape)) + 1):
-        seen, due = (each[:, length:] - each[:, :-length] for each in (running, running_usual))
+        seen, due, behind_weekdays = (each[:, length:] - each[:, :-length] for each in by_run)
+        # The level comes from the days on either side of the run, so that a long rise does not raise its own bar.
+        start = np.arange(seen.shape[1])
+        before, after = (start - _NEARBY_DAYS).clip(0), (start + length + _NEARBY_DAYS).clip(max=len(shape))
+        seen_beside, due_beside = (
+            1 + each[:, start] - each[:, before] + each[:, after] - each[:, start + length] for each in by_side
+        )
+        due = due * seen_beside / due_beside
         row, start = np.nonzero((seen >= multiple * due) & (seen - due >= _FEWEST_CLAIMS) & (due > 0))
         seen, due = seen[row, start], due[row, start]
         # The count is negative binomial: Poisson about a mean that has the daily noise, and is itself estimated.
-        size = 1 / (noise[row, 0] ** 2 + 1 / claims_nearby[row, start])
+        estimation = 1 / seen_beside[row, start] + 1 / behind_weekdays[row, start]
+        size = 1 / (noise[row] ** 2 * min(_SPELL_DAYS / length, 1) + estimation)
         is_clear = betainc(seen, size, due / (due + size)) < chance / (len(shape) * _LONGEST)
         strength = xlogy(seen, seen / due) - seen + due  # the Poisson log-likelihood ratio, which picks the run's ends
         candidates += [
@@ -133,15 +145,15 @@ def _high_days(counts: Floats, shape: Floats, first: int, multiple: float, chanc
             found[row, start:end] = True
     for segment in np.flatnonzero(found.any(axis=1)):
         for opens, closes in _runs(found[segment]):
-            if closes - opens <= _LONGEST and _stands_out(counts[segment], usual[segment], opens, closes, multiple):
+            if closes - opens <= _LONGEST and _stands_out(counts[segment], calendar[segment], opens, closes, multiple):
                 is_high[is_large[segment], opens:closes] = True
     return is_high
 
 
-def _usual(counts: Floats, shape: Floats) -> tuple[Floats, Floats]:
-    """Each day's usual count: its expected claims × its weekday's factor × the level of the days nearby.
+def _weekly_fit(counts: Floats, shape: Floats) -> tuple[Floats, Flags, Floats]:
+    """Each day's expected claims × its weekday's factor, fitted without the days that are far above that.
 
-    The second answer is the number of claims that the day's usual count rests on.
+    The other answers are the days that were fitted, and the number of claims behind each day's factor.
     """
     weekday = np.arange(len(shape)) % WEEK
     usual = np.zeros(counts.shape)
@@ -151,9 +163,6 @@ def _usual(counts: Floats, shape: Floats) -> tuple[Floats, Floats]:
             busy = np.quantile(counts[:, days] / shape[days], 0.75, axis=1, method="lower")
             usual[:, days] = np.maximum(busy, counts.sum(axis=1) / shape.sum() / 2)[:, None] * shape[days]
 
-    def nearby(values: Floats) -> Floats:
-        return uniform_filter1d(values, _NEARBY_DAYS, mode="constant").clip(0) * _NEARBY_DAYS
-
     is_weekday = (weekday[:, None] == np.arange(WEEK)).astype(float)
     for _ in range(_FITS):
         is_ordinary = counts <= _BOOK_MULTIPLE * usual + _HIGH_Z * np.sqrt(usual + 1)
@@ -162,9 +171,17 @@ def _usual(counts: Floats, shape: Floats) -> tuple[Floats, Floats]:
         rate = (seen.sum(axis=1, keepdims=True) + 1) / due.sum(axis=1, keepdims=True).clip(shape[shape > 0].min())
         of_weekday = seen @ is_weekday + 1
         weekly = shape * (of_weekday / (due @ is_weekday + 1 / rate))[:, weekday]
-        of_nearby = nearby(seen) + 1
-        usual = weekly * of_nearby / (nearby(weekly * is_ordinary) + 1)
-    return usual, 1 / (1 / of_nearby + 1 / of_weekday[:, weekday])
+        usual = _at_nearby_level(counts, weekly, is_ordinary)
+    return weekly, is_ordinary, of_weekday[:, weekday]
+
+
+def _at_nearby_level(counts: Floats, weekly: Floats, is_ordinary: Flags) -> Floats:
+    """The `weekly` counts, scaled to the level of the ordinary days around each."""
+    span = 2 * _NEARBY_DAYS + 1
+    seen, due = (
+        uniform_filter1d(each * is_ordinary, span, mode="constant").clip(0) * span for each in (counts, weekly)
+    )
+    return weekly * (seen + 1) / (due + 1)
 
 
 def _recurring(counts: Floats, usual: Floats, first: int) -> Floats:
@@ -197,9 +214,12 @@ def _daily_noise(counts: Floats, usual: Floats) -> Floats:
 
 
 def _stands_out(counts: Floats, usual: Floats, start: int, end: int, multiple: float) -> bool:
-    """An event is high against the week before it and the week after. The edge of a lasting change is not."""
+    """An event is high against the one and two weeks on each side of it. The edge of a lasting change is not."""
     ratio = np.divide(counts, usual, out=np.zeros(len(counts)), where=usual > 0)
-    sides = (slice(max(start - WEEK, 0), start), slice(end, end + WEEK))
+    spans = (WEEK, 2 * WEEK)
+    sides = [slice(max(start - days, 0), start) for days in spans] + [slice(end, end + days) for days in spans]
+    if end - start > WEEK and min(np.count_nonzero(usual[side]) for side in sides) < _FEWEST_BESIDE:
+        return False  # so long a rise at the window's edge may well go on beyond it
     beside = max((np.median(ratio[side][usual[side] > 0]) for side in sides if usual[side].any()), default=0)
     return bool(counts[start:end].sum() >= multiple * beside * usual[start:end].sum())
 

@@ -11,9 +11,10 @@ from drift_tasks.development.days import DayRanges, first_day
 from drift_tasks.sources.loads.dated_claims import DatedClaims
 from drift_tasks.sources.loads.gaps import CONVINCING, REAL_FALL, Gap, evidence, is_nearly_empty
 from drift_tasks.sources.loads.holes import Hole, as_faults, find_holes, is_seasonal, monthly_counts
-from drift_tasks.sources.loads.rhythm import by_day, is_dated_by_quarter
+from drift_tasks.sources.loads.rhythm import MONTH, SHORTEST_MONTH, WEEK, by_day, is_dated_by_month, is_dated_by_quarter
 from drift_tasks.stats.arrays import Categories, FeatureValues, Flags, Floats, Integers, screening_sample
 from drift_tasks.stats.binning import MISSING
+from drift_tasks.stats.cells import divide
 from drift_tasks.stats.parallel import parallel_map
 from drift_tasks.stats.policies import Policies
 
@@ -86,7 +87,7 @@ def missing_claims(load: Load, other: Other, features: Sequence[str], *, predict
     holes = [hole for hole in holes if not _others_were_reported(hole, load.all_reports)]
     if holes and (compared := other()) and compared.spans:
         holes = [hole for hole in holes if not is_seasonal(hole, events.first, compared.events, compared.shape)]
-    if faults := as_faults(holes, events.first, claims):
+    if faults := as_faults(holes or (_lost_weekdays(load, other) if load.spans else []), events.first, claims):
         return faults
     rows = screening_sample(len(load.expected), _SCREEN_ROWS)
     suspects = parallel_map(lambda name: list(_suspects(load, name, rows)), sorted(features), rows=len(load.expected))
@@ -95,32 +96,36 @@ def missing_claims(load: Load, other: Other, features: Sequence[str], *, predict
     return max(found, key=lambda faults: sum(fault.size for fault in faults), default=[])
 
 
-def thin_months(load: Load, other: Other) -> list[LoadFault]:
+def thin_months(load: Load, other: Other, *, predicts_counts: bool) -> list[LoadFault]:
     """Months with far fewer claims than both the window's other months and the `other`, earlier window.
 
     A claims table is tested only in its last month, since its report dates tell an earlier loss from a real fall.
+    Scored rows of a single month are tested against the earlier window and, if it predicts counts, the model.
     """
     events, has_reports = load.events, load.events.has_reports
     if not load.spans or (has_reports and is_dated_by_quarter(events.first + events.accident)):
         return []
     months, observed, due = monthly_counts(events, load.shape)
-    if len(months) < 2:
+    is_one_month = not has_reports and SHORTEST_MONTH <= load.days <= MONTH
+    if len(months) < 2 and not is_one_month:
         return []
 
-    def is_thin(at: int, expected: float) -> bool:
+    def is_thin(at: int, level: float) -> bool:
         shares = _THIN_AT_END if at == len(months) - 1 and not has_reports else _THIN
-        return bool(evidence(observed[at], np.array(expected), **shares) >= CONVINCING)
+        return bool(evidence(observed[at], due[at] * level, **shares) >= CONVINCING)
 
     holes = []
     for at in range(len(months) - 1 if has_reports else 0, len(months)):
-        expected = due[at] * np.median(np.delete(observed / due, at))
-        if is_thin(at, expected) and (compared := other()) and compared.spans:
+        level = np.median(np.delete(observed / due, at)) if len(months) > 1 else 1 if predicts_counts else np.inf
+        if is_thin(at, level) and (compared := other()) and compared.spans:
             if compared.events.first >= events.first + load.days:
                 return []  # this is the reference, whose claims have long been loaded
-            expected = min(expected, due[at] * _usual_level(compared, months[at]))
-        if is_thin(at, expected):
+            level = min(level, _usual_level(compared, months[at]))
+        elif len(months) == 1:
+            return []  # without an earlier window, a low count may only be the model's error
+        if is_thin(at, level) and level < np.inf:
             start, end = (first_day(months[at] + np.arange(2)) - events.first).clip(0, load.days).tolist()
-            holes.append(Hole("outcomes_thinned", Gap(start, end), expected - observed[at]))
+            holes.append(Hole("outcomes_thinned", Gap(start, end), due[at] * level - observed[at]))
     return as_faults(holes, events.first, events.weight.sum())
 
 
@@ -130,6 +135,45 @@ def _usual_level(other: Load, month: int) -> float:
     same = months % 12 == month % 12
     chosen = same if same.any() else ~same
     return float(observed[chosen].sum() / due[chosen].sum()) if chosen.any() else np.inf
+
+
+def _lost_weekdays(load: Load, other: Other) -> list[Hole]:
+    """Each day of a weekday that has almost no accidents, although that weekday had them in the `other` window."""
+
+    def by_weekday(each: Load) -> tuple[Floats, Floats]:
+        events, days = each.events, np.arange(each.days)
+        seen = by_day((events.first + events.accident) % WEEK, 0, WEEK, events.weight)
+        return seen, by_day((events.first + days) % WEEK, 0, WEEK, each.shape)
+
+    def expected(shape: Floats) -> Floats:
+        return shape * np.median(divide(seen, shape))
+
+    seen, due = by_weekday(load)
+    if evidence(seen, expected(due)).max() < CONVINCING or not ((compared := other()) and compared.spans):
+        return []
+    if any(is_dated_by_month(each.events.first + each.events.accident) for each in (load, compared)):
+        return []
+    usual = expected(due * divide(*by_weekday(compared)))
+    lost = np.where(evidence(seen, usual) >= CONVINCING, usual - seen, 0)
+    if (seen - usual).max() >= lost.sum() / 2:
+        return []  # the claims were only dated on another weekday
+    by_date = load.shape * divide(lost, due)[(load.events.first + np.arange(load.days)) % WEEK]
+    return [Hole("outcomes_missing", Gap(day, day + 1), by_date[day]) for day in np.flatnonzero(by_date).tolist()]
+
+
+def added_risks(load: Load, endorsed: Flags, side_by_side: float) -> list[LoadFault]:
+    """Mid-term rows that add a risk, such as a second car, but were read as replacing the policy's earlier row.
+
+    Only the claims tell the two apart. `endorsed` are the rows of those policies, which would expect `side_by_side`
+    if no row replaced another. Their claims are tested at that level against the level of the rest of the book.
+    """
+    seen, due = load.events.weight[endorsed[load.event_row]].sum(), _due(load, endorsed)
+    if not due:
+        return []
+    multiple = side_by_side / load.expected[endorsed].sum()
+    size = (min(seen, multiple * due) - due) / load.events.weight.sum()
+    is_clear = evidence(np.array(seen), np.array(due), left=multiple, against=1) >= CONVINCING
+    return [LoadFault(kind="risks_missing", size=round(size, 3))] if is_clear and size > MATERIAL_SHARE else []
 
 
 def _others_were_reported(hole: Hole, reports: Floats | None) -> bool:

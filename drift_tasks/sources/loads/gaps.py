@@ -43,7 +43,7 @@ def is_nearly_empty(observed: float, expected: float) -> bool:
     return bool(evidence(np.array(observed), np.array(expected)) >= CONVINCING)
 
 
-def find_gaps(observed: Floats, expected: Floats) -> list[Gap]:
+def find_gaps(observed: Floats, expected: Floats, least: float = CONVINCING) -> list[Gap]:
     """The gaps whose evidence is convincing, strongest first (Page's cumulative sum)."""
     daily = evidence(observed, expected)
     gaps: list[Gap] = []
@@ -51,7 +51,7 @@ def find_gaps(observed: Floats, expected: Floats) -> list[Gap]:
         running = np.append(0, np.cumsum(daily))
         rise = running - np.minimum.accumulate(running)
         end = int(rise.argmax())
-        if rise[end] < CONVINCING:
+        if rise[end] < least:
             break
         # Of equal starts the last is taken, so that a gap begins and ends on days when something was expected.
         gaps.append(Gap(end - int(running[end::-1].argmin()), end))

@@ -8,7 +8,7 @@ from drift_tasks.decision.load_faults import MATERIAL_SHARE, FaultKind, LoadFaul
 from drift_tasks.development.days import month_of, to_date
 from drift_tasks.periods import DAYS_A_YEAR
 from drift_tasks.sources.loads.dated_claims import DatedClaims, share_known
-from drift_tasks.sources.loads.gaps import REAL_FALL, Gap, find_gaps, levelled, shortfall, surplus_beside
+from drift_tasks.sources.loads.gaps import CONVINCING, REAL_FALL, Gap, find_gaps, levelled, shortfall, surplus_beside
 from drift_tasks.sources.loads.reports import missing_reports
 from drift_tasks.sources.loads.rhythm import (
     MONTH,
@@ -22,6 +22,7 @@ from drift_tasks.sources.loads.rhythm import (
 from drift_tasks.stats.arrays import Floats, Integers
 
 _LATE_DAYS = 366  # after the window, up to which reports are followed
+_LONG_GAP = 1 / 3  # of the expected claims
 _HOLIDAY_DAYS = 2  # working days in a row, as at Easter
 _LEAST_IN_SEASON = 0.02  # of the usual count. With less in both years, it is a join that fails, and no season.
 
@@ -109,7 +110,10 @@ def _missing_days(events: DatedClaims, shape: Floats) -> tuple[list[Hole], Float
     shape = shape * weekdays
     if keeps_office_hours:
         shape[at_year_end(events.first, len(shape))] = 0
-    gaps = find_gaps(observed, levelled(observed, shape, []))
+    # A gap over much of the window drags down the level that it is judged by, so the level is taken from outside it.
+    likely = find_gaps(observed, levelled(observed, shape, []), CONVINCING / 2)
+    long = [gap for gap in likely if shape[gap.days].sum() > _LONG_GAP * shape.sum()]
+    gaps = find_gaps(observed, levelled(observed, shape, long))
     expected = levelled(observed, shape, gaps)
     holes = []
     for gap in gaps:

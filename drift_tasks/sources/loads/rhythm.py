@@ -6,7 +6,7 @@ from drift_tasks.development.days import first_day, month_of
 from drift_tasks.stats.arrays import Flags, Floats, Integers
 from drift_tasks.stats.hashing import mixed
 
-WEEK, MONTH = 7, 31  # days; in the longest month
+WEEK, SHORTEST_MONTH, MONTH = 7, 28, 31  # in days
 _ON_ONE_DATE = 0.9  # the share of rows on their month's commonest date, from which dates only name the month
 _FEWEST_A_MONTH = 5  # rows a month
 _LUMP_MULTIPLE = 4  # of an average day's reports: more than a Monday's, which hold a weekend's

@@ -16,7 +16,7 @@ from drift_tasks.sources.loads.dated_claims import DatedClaims
 from drift_tasks.sources.loads.feeds import Load, missing_claims, thin_months
 from drift_tasks.sources.loads.outcome_mix import odd_outcomes
 from drift_tasks.sources.loads.repeated_rows import repeated_rows
-from drift_tasks.sources.loads.rhythm import by_day, is_dated_by_month
+from drift_tasks.sources.loads.rhythm import MONTH, by_day, is_dated_by_month
 from drift_tasks.sources.window import Outcomes, Window
 from drift_tasks.stats.arrays import Floats, Integers
 from drift_tasks.stats.distribution import is_the_commoner
@@ -52,10 +52,12 @@ def _faults(window: Window, spec: ModelSpec, other: Other, is_earliest: bool, as
     # A severity model's rows are its claims, so a hole in its claims shows as missing rows.
     counted = () if family.per_claim else _outcomes_to_count(rows, spec)
     loads = [(_load(window, spec, each), cache(partial(_other_load, other, spec, each))) for each in counted]
+    counts = not family.has_amounts
     for load, compared in loads:
-        faults += missing_claims(load, compared, list(spec.features), predicts_counts=not family.has_amounts)
+        faults += missing_claims(load, compared, list(spec.features), predicts_counts=counts)
     faults += repeated_rows(window, _days(window), spec)
-    faults = faults or odd_outcomes(window, spec, other) or [fault for pair in loads for fault in thin_months(*pair)]
+    faults = faults or odd_outcomes(window, spec, other)
+    faults = faults or [fault for pair in loads for fault in thin_months(*pair, predicts_counts=counts)]
     if family.has_amounts and spec.development == "mature" and (days := window.day()) is not None:
         claimed = rows.actual > 0
         faults += unvalued_claims(rows.actual[claimed], days[claimed], nil_counts=False)
@@ -99,6 +101,8 @@ def _days(window: Window) -> Integers | None:
 
 def _load(window: Window, spec: ModelSpec, of_failures: bool) -> Load:
     rows, period, days = window.outcomes(), window.info.period, _days(window)
+    if days is None and period and (period.end - period.start).days <= MONTH:
+        days = np.full(len(rows.actual), day_number(period.start))  # a monthly window dates its rows by itself
     actual, expected = rows.actual, rows.exposure * rows.predicted
     for factor in (rows.reported_share, rows.season):
         if factor is not None:

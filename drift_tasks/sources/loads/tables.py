@@ -16,11 +16,11 @@ from drift_tasks.development.patterns import ALL
 from drift_tasks.families import FAMILIES
 from drift_tasks.sources.book.claims import Claims
 from drift_tasks.sources.book.needs import TableNeeds
-from drift_tasks.sources.book.terms import Cover, written_dates
+from drift_tasks.sources.book.terms import Cover, Earned, written_dates
 from drift_tasks.sources.loads.amounts import missing_movements, repeated_movements, unvalued_claims
 from drift_tasks.sources.loads.coverage import missing_renewals
 from drift_tasks.sources.loads.dated_claims import DatedClaims
-from drift_tasks.sources.loads.feeds import Load, missing_claims, thin_months
+from drift_tasks.sources.loads.feeds import Load, added_risks, missing_claims, thin_months
 from drift_tasks.sources.loads.gaps import Gap
 from drift_tasks.sources.loads.history import all_reports, distorted_pattern, holes_in_history
 from drift_tasks.sources.loads.repeated_rows import repeated_claims, repeated_terms
@@ -38,7 +38,7 @@ class Covered:
     """A window's policies, and the cover earned from them."""
 
     table: Table
-    cover: Cover
+    earned: Earned
 
 
 class TableChecks:
@@ -61,18 +61,19 @@ class TableChecks:
 
     def faults(self, window: Covered, other: Covered | None, valued: Claims) -> list[LoadFault]:
         """`valued` are the claims with their amounts, and any history of those."""
-        spec, period, load = self._needs.spec, window.cover.period, self._load(window)
+        spec, period, load = self._needs.spec, window.earned.cover.period, self._load(window)
         first, end = day_number(period.start), day_number(period.end)
         compared = cache(lambda: self._load(other) if other else None)
         faults = self._stop(load) + self._terms(window, load)
-        faults += missing_claims(load, compared, list(spec.features), predicts_counts=not spec.traits.has_amounts)
+        counts = not spec.traits.has_amounts
+        faults += missing_claims(load, compared, list(spec.features), predicts_counts=counts)
         settings = self._needs.development
         if settings and settings.is_estimated and not faults:
             share = partial(self._reported_share, settings, load)
             faults += distorted_pattern(self._history, self._holes_in_history, share)
         faults += repeated_claims(self._listed, first, end)
-        faults = faults or thinned_reports(self._all_reports, slice(first, end)) or thin_months(load, compared)
-        return faults or self._amounts(valued, load)
+        faults = faults or thinned_reports(self._all_reports, slice(first, end))
+        return faults or thin_months(load, compared, predicts_counts=counts) or self._amounts(valued, load)
 
     def _amounts(self, claims: Claims, load: Load) -> list[LoadFault]:
         spec, first, settings = self._needs.spec, load.events.first, self._needs.development
@@ -97,13 +98,16 @@ class TableChecks:
         return stopped_load(self._history, load.shape, load.events.first, self._as_at)
 
     def _terms(self, window: Covered, load: Load) -> list[LoadFault]:
-        cover = window.cover
+        cover = window.earned.cover
         start, end = written_dates(window.table, self._needs.end_date, cover.row)
         missing = missing_renewals(start, end, cover.period, float(np.sum(cover.end - cover.start)), self._as_at)
+        if len((whole := window.earned.overlapping).row):
+            side_by_side = self._expected(window.table, whole).sum()
+            missing += added_risks(load, np.isin(cover.policy, whole.policy), side_by_side)
         return missing + repeated_terms(start, end, load.expected)
 
     def _load(self, window: Covered) -> Load:
-        spec, table, cover = self._needs.spec, window.table, window.cover
+        spec, table, cover = self._needs.spec, window.table, window.earned.cover
         first, days = day_number(cover.period.start), (cover.period.end - cover.period.start).days
         claims = self._history.between(first, first + days)
         piece = cover.in_force(claims.policy, claims.accident)[0]
@@ -114,16 +118,16 @@ class TableChecks:
         spans = DayRanges(cover.start, cover.end)
         since = self._history.report[self._history.report >= first]
         reports = by_day(since, first, max(self._loaded - first, 0) + 1)
-        return Load(self._expected(window), feature, cover.policy, spans, days, events, piece, season, reports)
+        return Load(self._expected(table, cover), feature, cover.policy, spans, days, events, piece, season, reports)
 
-    def _expected(self, window: Covered) -> Floats:
+    def _expected(self, table: Table, cover: Cover) -> Floats:
         """A severity model says nothing of how many claims to expect, so its exposure stands in."""
-        needs, cover = self._needs, window.cover
+        needs = self._needs
         if needs.spec.traits.per_claim:
             return cover.exposure
-        rate = np.nan_to_num(rough_predictions(needs.spec, needs.predicted, window.table, cover.row), posinf=0).clip(0)
+        rate = np.nan_to_num(rough_predictions(needs.spec, needs.predicted, table, cover.row), posinf=0).clip(0)
         if needs.spec.predictions_are == "total":
-            start, end = written_dates(window.table, needs.end_date, cover.row)
+            start, end = written_dates(table, needs.end_date, cover.row)
             rate = rate / (end - start)
         return cover.exposure * rate
 
