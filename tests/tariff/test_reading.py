@@ -243,3 +243,27 @@ def test_bands_hold_the_values_that_pandas_puts_in_them(edges, right, scale):
     for band in map(band_of, map(str, bands.categories)):
         again = band_of(band_text(band.start, band.end))
         assert (again.start, again.end) == (band.start, band.end)
+
+
+VALUES = pd.DataFrame({"value": [1.5, 1.7, 9999.5, 10_000, 30_000]})
+
+
+@pytest.mark.parametrize(
+    "bands",
+    [
+        "factor;from;to;relativity\nbase;;;1.000,5\nvalue;0;1,600;1\nvalue;1,600;10.000;2\nvalue;10.000;;3\n",
+        "factor;level;relativity\nbase;;1000,5\nvalue;< 1,600;1\nvalue;1,600 - <10.000;2\nvalue;10.000 €+;3\n",
+        'factor,level,relativity\nbase,,"1,000.5"\nvalue,< 1.600,1\nvalue,"1.600 - <10,000",2\nvalue,"10,000+",3\n',
+    ],
+)
+def test_bands_follow_the_files_decimal_mark(saved, bands):
+    assert scores(saved(bands), VALUES).rate / 1000.5 == pytest.approx([1, 2, 2, 3, 3])
+
+
+def test_a_workbook_must_say_what_the_points_in_its_bands_mean(saved):
+    rows = [["factor", "level", "relativity"], ["base", None, 1], ["value", "0-9.999", 1], ["value", "10.000+", 2]]
+    path = saved({"Rates": rows})
+    with pytest.raises(InputError, match=r"'0-9\.999' in row 3.*tariff\.decimal"):
+        model(path)
+    assert scores({"file": path, "decimal": ","}, VALUES).rate.tolist() == [1, 1, 1, 2, 2]
+    assert scores({"file": path, "decimal": "."}, VALUES).rate.tolist() == [1, 1, 2, 2, 2]

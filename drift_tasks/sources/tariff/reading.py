@@ -28,6 +28,7 @@ from drift_tasks.sources.values import label
 Spec = TypeVar("Spec", bound=ModelSpec)
 
 _ROWS_TO_TELL = 10_000  # whether a column of text holds numbers or bands
+_THOUSANDS_POINTS = re.compile(r"(?<![\d.])[1-9]\d{0,2}(\.\d{3})+(?![\d.])")
 _ESCAPED = re.compile(r"^'(?=[=+\-@'])")  # an apostrophe keeps a spreadsheet from running text as a formula
 
 
@@ -79,10 +80,15 @@ def _table(sheets: dict[str, Grid], file: str, options: FileOptions) -> RatingTa
     lines = lines_of(sheets, file)
     if not lines:
         raise InputError(f"{file} holds no rating table. Give it the columns factor, level and relativity.")
+    relativities = _relativities(lines, file, options)
+    if options.decimal == "," or any(map(_has_decimal_comma, lines, relativities)):
+        lines = lines_of({name: [list(map(_with_point, row)) for row in rows] for name, rows in sheets.items()}, file)
+    elif not options.decimal and all(isinstance(line.cell, int | float) for line in lines):
+        _refuse_doubtful_bands(lines)
     names: dict[str, str] = {}
     order: dict[frozenset[str], tuple[str, ...]] = {}
     tables: dict[tuple[str, ...], list[tuple[tuple[str, ...], float]]] = {}
-    for line, relativity in zip(lines, _relativities(lines, file, options), strict=True):
+    for line, relativity in zip(lines, relativities, strict=True):
         own = [names.setdefault(folded(name), _ESCAPED.sub("", name)) for name in line.factors]
         if len(set(own)) < len(own):
             raise InputError(f"{own[0]!r} is crossed with itself in {line.place}.")
@@ -114,6 +120,39 @@ def _relativities(lines: list[Line], file: str, options: FileOptions) -> list[fl
             "Give each level the multiple that it applies, such as 1.25."
         )
     return numbers
+
+
+def _has_decimal_comma(line: Line, relativity: float) -> bool:
+    """Whether the relativity was written with a comma that was not read as a separator of thousands."""
+    return "," in label(line.cell) and _number(re.sub(r"[^\d.]", "", label(line.cell))) != relativity
+
+
+def _with_point(cell: Any) -> Any:
+    """A band from a file with decimal commas, where 10.000 is ten thousand and 1,600 is 1.6, in the usual notation."""
+    if not isinstance(cell, str):
+        return cell
+    text = _THOUSANDS_POINTS.sub(lambda number: number[0].replace(".", ""), cell)
+    if ";" in text or not re.search(r"[\[(\]]", text):  # otherwise a comma may stand between an interval's ends
+        text = re.sub(r"(?<=\d),(?=\d)", ".", text)
+    return text if band_of(text) else cell
+
+
+def _refuse_doubtful_bands(lines: list[Line]) -> None:
+    """A workbook that holds its relativities as numbers does not show what the points in 10.000-24.999 mean."""
+    for line in lines:
+        for level in line.levels:
+            if (
+                _THOUSANDS_POINTS.search(level)
+                and level[0] not in "[(]"
+                and (band := band_of(level))
+                and not band.is_point
+            ):
+                raise InputError(
+                    f"The band {level!r} in {line.place} could have decimals or thousands. Say which is the decimal "
+                    "mark with ",
+                    Setting("decimal"),
+                    ": '.' or ','.",
+                )
 
 
 def _number(cell: Any) -> float:
