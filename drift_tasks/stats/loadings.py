@@ -24,6 +24,7 @@ _LARGEST_SHARE = 0.6  # of the book. A larger part is the same as the opposite l
 _TIE = 1e-6  # of two loadings that are the same but for a level, the one on fewer risks wins
 _SECOND_FEATURE = 0.9  # a loading on two features must gain clearly more than one on a single feature
 _NEW_SHARE = 1e-4  # of the book, that a loading must tell apart from those already chosen
+_MOSTLY_WITHIN = 0.5  # of the way from unrelated parts of the book to one that lies wholly within the other
 _DRAWS = 400  # from the posterior: they give the ends of an interval to about a point
 _LARGEST_LOG_ERROR = 20  # of a draw, so that its square stays finite where a handful of rows leave everything in doubt
 _ROUNDING = 1e-12  # the least mean square error, so that a share of it is defined
@@ -110,11 +111,18 @@ class Loadings:
                 more[at] = self._best_beside(more[:at] + more[at + 1 :]) or more[at]
             sizes, errors = self.fit(more)
             is_credible = (np.abs(sizes) >= np.maximum(Z_95 * errors, least_log_factor)).all()
-            if not is_credible or (parts and left - self._left(more) < least_gain):
+            cancel = any(self._undoes(part, size, more, sizes) for part, size in zip(more, sizes, strict=True))
+            if cancel or not is_credible or (parts and left - self._left(more) < least_gain):
                 break
             parts, left = more, self._left(more)
         gains = np.square(self.fit(parts)[0]) * (self.surface.shares @ self._columns(parts))
         return [parts[at] for at in np.argsort(-gains, kind="stable")]
+
+    def _undoes(self, part: Part, size: float, others: Sequence[Part], sizes: Floats) -> bool:
+        columns, shares = self._columns(others), self.surface.shares
+        covariance, share = part.cells @ self.surface.overlap @ columns, part.cells @ shares
+        is_related = np.array([bool(part.bins.keys() & other.bins.keys()) for other in others])
+        return bool(_cancels(size * sizes < 0, is_related, covariance, share, shares @ columns).any())
 
     def _residual(self, parts: Sequence[Part]) -> Floats:
         return self._target - self._columns(parts) @ self.fit(parts)[0]
@@ -128,7 +136,7 @@ class Loadings:
         surface, chosen = self.surface, self._columns(parts)
         excess, moments = surface.overlap @ self._residual(parts), surface.overlap @ chosen
         explained = moments @ np.linalg.inv(chosen.T @ moments)
-        best, most = None, 0.0
+        best, most, sizes = None, 0.0, self.fit(parts)[0]
         for table in surface.tables:
             own = surface.cells_of[table]
             sides = list(self._candidates(table, excess[own], surface.shares[own]))
@@ -139,6 +147,10 @@ class Loadings:
             variance = share * (1 - share) - np.sum((cells @ explained[own]) * (cells @ moments[own]), axis=1)
             is_sound = (variance > _NEW_SHARE) & (share <= _LARGEST_SHARE)
             is_sound &= cells @ surface.claimants[own] >= FEWEST_POLICIES
+            is_opposite = np.outer(cells @ excess[own], sizes) < 0
+            is_related = np.array([bool(part.bins.keys() & set(table.axes)) for part in parts], bool)
+            cancels = _cancels(is_opposite, is_related, cells @ moments[own], share[:, None], surface.shares @ chosen)
+            is_sound &= ~cancels.any(axis=1)
             gains = np.where(is_sound, divide(np.square(cells @ excess[own]), variance), 0)
             gains *= (1 - _TIE * share) * (_SECOND_FEATURE if len(table.axes) > 1 else 1)
             if gains[at := gains.argmax()] > most:
@@ -185,3 +197,15 @@ class Loadings:
 
     def _columns(self, parts: Sequence[Part]) -> Floats:
         return np.array([part.cells for part in parts]).reshape(len(parts), len(self._target)).T
+
+
+def _cancels(is_opposite: Flags, is_related: Flags, covariance: Floats, share: Floats, other: Floats) -> Flags:
+    """Whether a loading and a discount would undo each other, given their parts' shares of the book and covariance.
+
+    They do if they overlap and name the same feature (`is_related`), or if one lies mostly within the other. Otherwise
+    they overlap only as any two factors of a tariff do. The covariance of two parts, one wholly within the other, is
+    the smaller share × (1 − the larger).
+    """
+    overlap = covariance + share * other > _NEW_SHARE
+    is_nested = covariance > _MOSTLY_WITHIN * np.minimum(share, other) * (1 - np.maximum(share, other))
+    return is_opposite & overlap & (is_related | is_nested)

@@ -285,3 +285,20 @@ def test_books_with_many_bins_or_features_are_loaded_where_they_are_wrong(fault)
 def test_two_large_faults_are_named_and_not_called_a_little_drift_in_many_factors():
     result, _ = judged(two_faults)
     assert [item.feature for item in result.brief if item.finding][:2] == ["channel", "age"]
+
+
+@pytest.mark.parametrize(
+    "truth",
+    [
+        lambda book: np.where(book.age.between(18, 41) & ~book.age.between(27, 32), 3, 1),
+        lambda book: np.where((book.age < 42) & (book.channel != "broker") & ~book.age.between(24, 29), 3, 1),
+        lambda book: np.where(book.region.isin(["A", "B"]) & ~book.age.between(36, 47), 3, 1),
+    ],
+)
+def test_no_discount_undoes_a_loading_on_the_same_risks(truth):
+    result, book = judged(truth, features=FEATURES | {"age": {"type": "numeric", "bands": list(range(21, 76, 3))}})
+    parts = [(change["where"], change["factor"]) for change in result.to_dict()["changes"] if change["where"]]
+    for up, down in ((up, down) for up, rise in parts for down, fall in parts if rise > 1 > fall):
+        one, other = rows_in(book, up), rows_in(book, down)
+        assert not (one & other).any() or (not up.keys() & down.keys() and np.corrcoef(one, other)[0, 1] < 0.1)
+    assert typical(truth(book) / multiple(result, book), book) < typical(truth(book) / truth(book).mean(), book) / 2
