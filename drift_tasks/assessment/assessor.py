@@ -19,6 +19,7 @@ from drift_tasks.assessment.targeting import targeted
 from drift_tasks.assessment.totalling import new_grid
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.blockers import can_be_pooled, window_blockers
+from drift_tasks.decision.events import with_event_load
 from drift_tasks.decision.evidence import (
     CalibrationEvidence,
     Evidence,
@@ -111,7 +112,7 @@ class Assessor:
 
     def run(self, earlier: Timeline | None = None) -> Result:
         """Gives the result. With an `earlier` timeline, even an empty one, the run is one of a series of reviews."""
-        timeline = without_one_offs(self.extend_timeline(earlier), self._spec.thresholds)
+        timeline = with_event_load(without_one_offs(self.extend_timeline(earlier), self._spec.thresholds))
         has_amounts = self._spec.traits.has_amounts
         windows: dict[Role, WindowInfo] = {
             "reference": published(

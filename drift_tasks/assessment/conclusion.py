@@ -55,7 +55,7 @@ def conclude(
         items, pooled = brief(causes, evidence, limits), pooling(timeline, judged)
         sensitivity = power(timeline, judged, limits, has_amounts=spec.traits.has_amounts)
         recalibration = evidence.recalibration
-        if (level := pooled.level) and (timeline.repeated or timeline.pending_factor != 1):
+        if (level := pooled.level) and (timeline.repeated or timeline.pending_factor != 1 or timeline.event_load):
             recalibration = _correction(evidence, level.factor, level.factor_low, level.factor_high)
     else:
         decision = without_verdict(stops, evidence, timeline, limits)

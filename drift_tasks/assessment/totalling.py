@@ -6,6 +6,7 @@ import numpy as np
 
 from drift_tasks.assessment.preparation import Prepared
 from drift_tasks.config.spec import ModelSpec
+from drift_tasks.decision.events import Events
 from drift_tasks.decision.timeline import WindowTotals
 from drift_tasks.periods import Period
 from drift_tasks.sources.window import Outcomes, Window, WindowInfo
@@ -20,7 +21,7 @@ from drift_tasks.stats.policies import Policies
 from drift_tasks.stats.pooled_level import LevelTotals, level_totals
 from drift_tasks.stats.ranges import band_bins
 from drift_tasks.stats.sample import Sample
-from drift_tasks.stats.totals import add_up
+from drift_tasks.stats.totals import Totals, add_up
 
 Coder = Callable[[Axis], Integers]  # gives the bin of each of a sample's sorted rows
 _ROWS_TO_RANK_FEATURES = 20_000
@@ -64,22 +65,33 @@ def window_totals(
     levels = _levels(
         info, sample, part, _other_prices(rows, prepared.positions, is_complement), expected_se, is_complement
     )
-    del rows, part
+    del rows
     if sample.is_measurable:
         claims = effective_claims(sample)
         bands = grid.axes[0].codes(sample.predicted * (grid.factor_in_force / info.factor_in_force))
         crossed = [bands, *map(codes, grid.axes[1 : grid.crossed])]
         response = claims.response
-        totals = add_up(
-            grid,
-            lambda axis: crossed[axis] if axis < grid.crossed else codes(grid.axes[axis]),
-            claims.actual,
-            claims.expected,
-            folds_of_rows(sample, crossed) if fold is None else fold,
-            has_amounts=sample.family.has_amounts,
-            claimants=Policies.of_sample(sample).claimant_shares(sample.actual),
-        )
-        del claims, crossed
+        folds = folds_of_rows(sample, crossed) if fold is None else fold
+        claimants = Policies.of_sample(sample).claimant_shares(sample.actual)
+
+        def totals_of(own: Integers | slice, expected: Floats) -> Totals:
+            return add_up(
+                grid,
+                lambda axis: (crossed[axis] if axis < grid.crossed else codes(grid.axes[axis]))[own],
+                claims.actual[own],
+                expected,
+                folds[own],
+                has_amounts=sample.family.has_amounts,
+                claimants=claimants[own],
+            )
+
+        by_period = {}
+        for at, period in enumerate(info.period.periods if info.period and len(levels) > 1 else []):
+            own = np.flatnonzero(part == at)
+            if (actual := claims.actual[own].sum()) > 0:
+                by_period[period] = totals_of(own, claims.expected[own] * (actual / claims.expected[own].sum()))
+        totals = totals_of(slice(None), claims.expected).model_copy(update={"by_period": by_period})
+    events = info.events if info.events and not sample.family.is_binary else Events()
     return WindowTotals(
         span=info.period,
         claims=prepared.claims,
@@ -87,6 +99,8 @@ def window_totals(
         totals=totals,
         ranking=ranking,
         response=response,
+        event_cost=events.cost,
+        event_load=events.load,
         settled=info.maturity.is_settled,
     )
 

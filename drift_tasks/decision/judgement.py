@@ -45,7 +45,7 @@ def calls_for_a_refit(timeline: Timeline, limits: Thresholds) -> bool:
     """Whether steps 1 to 2c call for a refit. The level is not tested."""
     found = since_each_onset(timeline, limits)
     moves = [*gini_drops(found, timeline, limits), *shape_moves(found, timeline, limits)]
-    findings = [*(move.finding for move in moves), *misfit_findings(trial_refit(timeline), timeline, limits)]
+    findings = [*(move.finding for move in moves), *misfit_findings(trial_refit(timeline), found, timeline, limits)]
     return any(finding.escalates for finding in findings)
 
 
@@ -54,7 +54,7 @@ def judge(timeline: Timeline, limits: Thresholds) -> Judgement:
     return Judgement(
         onsets=found,
         moves=[*gini_drops(found, timeline, limits), *shape_moves(found, timeline, limits)],
-        misfit=misfit_findings(trial, timeline, limits),
+        misfit=misfit_findings(trial, found, timeline, limits),
         level=judge_level(timeline, limits),
         trial=trial,
     )

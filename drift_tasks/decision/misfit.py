@@ -8,6 +8,8 @@ import numpy as np
 
 from drift_tasks.decision.budget import Budget
 from drift_tasks.decision.findings import REFIT_SHARES, Finding, Kind
+from drift_tasks.decision.onsets import SinceOnset
+from drift_tasks.decision.seasons import latest_year
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.decision.timeline import Timeline, WindowTotals
 from drift_tasks.stats.arrays import Floats
@@ -49,8 +51,16 @@ def trial_refit(timeline: Timeline, periods: list[WindowTotals] | None = None) -
     return refit_gain(of(*(periods or timeline.after_reference)), next(iter(of(timeline.reference)), None), factors)
 
 
-def misfit_findings(trial: TrialRefit | None, timeline: Timeline, limits: Thresholds) -> list[Finding]:
-    return [*_paying_refit(trial, timeline, limits), *_gross_misfit(timeline, limits)]
+def misfit_findings(
+    trial: TrialRefit | None, onsets: list[SinceOnset], timeline: Timeline, limits: Thresholds
+) -> list[Finding]:
+    """Where parts of the book have seasons of their own, a misfit counts only if the latest whole year has it too."""
+    found = [*_paying_refit(trial, timeline, limits), *_gross_misfit(timeline, limits)]
+    if found and any(each.seasons and each.seasons.differ(limits.alpha) for each in onsets):
+        year = latest_year(timeline)
+        lasting = {finding.kind for finding in misfit_findings(trial_refit(year), [], year, limits)}
+        return [finding for finding in found if finding.kind in lasting]
+    return found
 
 
 def _paying_refit(trial: TrialRefit | None, timeline: Timeline, limits: Thresholds) -> Iterator[Finding]:

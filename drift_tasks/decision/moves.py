@@ -8,7 +8,7 @@ counts if all of these hold:
   tests that touch it have moved, so an error the other way must itself stand out among the tests of its shape;
 - the earlier periods, taken at face value, lean that way too, so a large old misfit never passes for a new one;
 - the error and the move are both material;
-- it has not ended, and is not the echo of a simpler move that has.
+- it has not ended, is not a season that earlier years had too, and is not the echo of a simpler move of either kind.
 """
 
 from collections.abc import Iterator
@@ -79,12 +79,18 @@ def shape_moves(found: list[SinceOnset], timeline: Timeline, limits: Thresholds)
             ever_shorter = [each.moves[shape] for each in found[at:]]
             for position in _candidates(shape, moves, len(found), limits).tolist():
                 is_over = _has_ended(ever_shorter, position, _least_error(shape, limits))
-                (ended if is_over else lasting).append(
-                    _move(since_onset, shape, position, len(found), timeline, limits)
-                )
+                move = _move(since_onset, shape, position, len(found), timeline, limits)
+                (ended if is_over or _is_seasonal(move, shape, limits) else lasting).append(move)
         kept = [move for move in lasting if not any(_is_echo(move, cause) for cause in ended)]
         kept.sort(key=lambda move: (move.finding.escalates, move.finding.material, move.explains))
         yield from {move.finding.subject: move for move in kept}.values()  # keeps the strongest move of each subject
+
+
+def _is_seasonal(move: Move, shape: Shape, limits: Thresholds) -> bool:
+    """Whether a significant move is a season's, and would not pass its tests against the same season of other years."""
+    seasons = move.since_onset.seasons if move.finding.significant else None
+    least_z = critical_z(move.bar / 2)
+    return bool(seasons and seasons.explain(shape, move.position, np.sign(move.z), least_z, limits.moved))
 
 
 def _is_echo(move: Move, cause: Move) -> bool:

@@ -9,6 +9,7 @@ from math import copysign, sqrt
 import numpy as np
 
 from drift_tasks.decision.budget import Budget
+from drift_tasks.decision.seasons import SameSeasons
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.decision.timeline import Timeline, WindowTotals
 from drift_tasks.periods import Period, Span
@@ -16,11 +17,10 @@ from drift_tasks.stats.credibility import Moves
 from drift_tasks.stats.estimate import Estimate
 from drift_tasks.stats.pool import Pool
 from drift_tasks.stats.search import Search, Shape
-from drift_tasks.stats.shapes import Comparison
+from drift_tasks.stats.shapes import FACE_VALUE, Comparison
 from drift_tasks.stats.tails import Z_95
 
 _PERIODS_SINCE_ONSET = (1, 2, 3, 4, 6, 8, 12, 18, 24, 36)  # any other length is within a quarter of one of these
-_FACE_VALUE = 1.0  # an old misfit so wide that the earlier periods get full credibility
 CLEARLY_ENDED = 2.5  # standard errors: under one in a hundred lasting drifts seems to have ended at a given review
 
 
@@ -40,8 +40,11 @@ class SinceOnset:
     @cached_property
     def at_face_value(self) -> dict[Shape, Moves]:
         compared = self.comparison
-        wide = np.full(len(compared.old_misfit), _FACE_VALUE)
-        return Comparison(compared.search, compared.before, compared.since, wide).moves()
+        return Comparison.at_face_value(compared.search, compared.before, compared.since).moves()
+
+    @cached_property
+    def seasons(self) -> SameSeasons | None:
+        return SameSeasons.of(self.earlier, self.windows, self.comparison)
 
     @property
     def against(self) -> Span | None:
@@ -72,7 +75,7 @@ def since_each_onset(timeline: Timeline, limits: Thresholds) -> list[SinceOnset]
     up_to, from_on = list(accumulate(pools)), list(accumulate(reversed(pools)))[::-1]
     search, periods = Search(timeline.grid, up_to[-1].expected, pools[0].expected), len(windows) - 1
     budget = Budget.of(windows[-1].span, periods, timeline, limits)
-    old_misfit = np.full(len(timeline.grid.axes), _FACE_VALUE) if accepted else None
+    old_misfit = np.full(len(timeline.grid.axes), FACE_VALUE) if accepted else None
     onsets = sorted({1} | {len(windows) - length for length in _PERIODS_SINCE_ONSET if length < periods})
     return [
         SinceOnset(

@@ -12,6 +12,7 @@ class Pooling(Frozen):
     periods: list[Period]  # empty for frames without dates
     left_out: list[Period]  # on record, but they failed the data checks or are no longer in the warehouse
     one_offs: list[Period] = []  # overridden, and left out since their error has gone
+    event_load: float = 0.0  # the share of the predictions that events after the reference show to be for events
     claims: float  # in all those periods
     level: PooledLevel | None
     searched: dict[str, int]  # the tests of each shape, at each onset
@@ -26,6 +27,7 @@ def pooling(timeline: Timeline, judged: Judgement) -> Pooling:
         periods=[window.span.last for window in timeline.periods if window.span],
         left_out=timeline.left_out,
         one_offs=timeline.one_offs,
+        event_load=timeline.event_load,
         claims=sum(window.claims for window in timeline.periods),
         level=pooled_level(timeline, judged.level),
         searched={shape: len(moves.z) for shape, moves in longest.moves.items()} if longest else {},

@@ -13,7 +13,7 @@ from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.decision.timeline import Timeline, WindowTotals
 from drift_tasks.stats.credibility import Moves, Scores, contrast_moves
 from drift_tasks.stats.estimate import Estimate
-from drift_tasks.stats.tails import lower_tail
+from drift_tasks.stats.tails import critical_z, lower_tail
 
 _GINI_OF_A_TILT = 1 / sqrt(pi)  # what a tilt of 1 for each standard deviation of the log prediction does to the Gini
 
@@ -43,6 +43,15 @@ def gini_moves(since_onset: SinceOnset, *, at_face_value: bool = False) -> Moves
     return contrast_moves(before, since, old_misfit) if before and since else None
 
 
+def _is_seasonal(since_onset: SinceOnset, least_z: float, limits: Thresholds) -> bool:
+    """Whether a fall in the Gini is a season's.
+
+    The reference has one Gini for all its periods, so the line along the bands stands in for it.
+    """
+    seasons, least_tilt = since_onset.seasons, limits.gini_drop / _GINI_OF_A_TILT
+    return bool(seasons and len(seasons.search.tilts) and seasons.explain("bands", 0, -1, least_z, least_tilt))
+
+
 def gini_drops(found: list[SinceOnset], timeline: Timeline, limits: Thresholds) -> Iterator[Move]:
     """The falls in the Gini from each onset. A fall counts only if it ends below what the model itself expects."""
     tests = [(since_onset, moves) for since_onset in found if (moves := gini_moves(since_onset))]
@@ -56,6 +65,8 @@ def gini_drops(found: list[SinceOnset], timeline: Timeline, limits: Thresholds) 
         if moves.error[0] >= -MIN_UNSHRUNK_Z * moves.se[0]:
             continue
         p, bar = lower_tail(moves.z[0]), since_onset.alpha * REFIT_SHARES[Kind.GINI_DROP]
+        if p < bar and _is_seasonal(since_onset, critical_z(bar), limits):
+            continue
         holds_unshrunk = plain.z[0] <= -MIN_UNSHRUNK_Z
         # A model that was too flat ranked better than it expected, and its ratio falls when the team corrects it.
         has_turned = moves.change[0] < moves.error[0]

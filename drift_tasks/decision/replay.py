@@ -62,5 +62,6 @@ def _calls_for_a_refit(timeline: Timeline, limits: Thresholds) -> bool:
 def _as_bytes(window: WindowTotals | None) -> bytes:
     if window is None:
         return b""
-    arrays = [values.tobytes() for _, values in window.totals or () if values is not None]
+    totals = [window.totals, *window.totals.by_period.values()] if window.totals else []
+    arrays = [values.tobytes() for each in totals for values in each.arrays.values()]
     return b"".join([window.model_dump_json(exclude={"totals"}).encode(), *arrays])

@@ -33,6 +33,8 @@ class WindowTotals(Frozen):
     ranking: Ranking | None = None
     effects: list[EffectTotals] = []  # of the recorded changes
     response: float = 1.0  # the share of a true error that shows in `totals`, whose largest claims are capped
+    event_cost: float = 0.0  # of the events that were left out, beyond what their days expected
+    event_load: float = 0.0  # the share of the predictions that was taken off with them
     settled: bool = True  # otherwise a later run reads the window again
 
 
@@ -64,6 +66,7 @@ class Timeline(Frozen):
     left_out: list[Period] = []  # those that failed them
     one_offs: list[Period] = []  # overridden, and left out since their error has gone; see one_offs.py
     other_levels: list[LevelTotals] = []  # of a rolling reference, to learn seasons from
+    event_load: float = 0.0  # the share that is taken off every period's level, if later events revealed one
     duels: list[Duel] = []  # each earlier period's evidence on a challenger, as its own run found it
 
     complement: bool | None = None  # for a 0/1 outcome, whether the totals count its other side

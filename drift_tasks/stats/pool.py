@@ -35,6 +35,10 @@ class Pool:
     def __add__(self, other: "Pool") -> "Pool":
         return Pool(*(value + getattr(other, name) for name, value in vars(self).items()))
 
+    def weighted(self, weight: float) -> "Pool":
+        """Counts each claim as `weight` of one. The claimants stay, since they only say what may be shown."""
+        return replace(self, **{name: weight * value for name, value in vars(self).items() if "claimants" not in name})
+
     @property
     def shares(self) -> Floats:
         """Each bin's share of the expected outcome."""

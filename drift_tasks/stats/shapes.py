@@ -28,6 +28,7 @@ from drift_tasks.stats.renaming import could_have_become, has_appeared
 from drift_tasks.stats.search import Search, Shape
 
 _WELL_KNOWN, _LEAST_KNOWN = 0.1, 0.001  # shares of the book: at the second, τ is ten times as large
+FACE_VALUE = 1.0  # an old misfit so wide that the earlier periods get full credibility
 _NO_OLD_MISFIT = 1e-3  # stands in for a τ of zero
 _OLD_POCKETS = 0.2  # the least τ of a pocket: a tariff leaves out most interactions, so real ones have large old errors
 
@@ -40,6 +41,10 @@ class Comparison:
         if old_misfit is None:
             old_misfit = old_misfit_sizes(before.actual, before.expected, search.axis_of_bin)
         self.old_misfit: Floats = old_misfit
+
+    @classmethod
+    def at_face_value(cls, search: Search, before: Pool, since: Pool) -> "Comparison":
+        return cls(search, before, since, np.full(len(search.grid.axes), FACE_VALUE))
 
     def moves(self) -> dict[Shape, Moves]:
         """The moves of each shape that has any test, in the order of the search's own lists."""

@@ -10,6 +10,7 @@ from pydantic import GetPydanticSchema
 from pydantic_core import core_schema
 
 from drift_tasks.frozen import Frozen
+from drift_tasks.periods import Period
 from drift_tasks.stats.arrays import Floats, Integers
 from drift_tasks.stats.fast.pairs import pair_totals
 from drift_tasks.stats.folds import FOLDS
@@ -48,6 +49,15 @@ class Totals(Frozen):
     pair_expected: StoredFloats
     claimants: StoredFloats | None = None  # the policies with an outcome, as `claimant_shares` counts them
     pair_claimants: StoredFloats | None = None
+    by_period: dict[Period, "Totals"] = {}  # in a window of several, each rebalanced by itself, to show their seasons
+
+    @property
+    def arrays(self) -> dict[str, Floats]:
+        return {name: values for name, values in self if isinstance(values, np.ndarray)}
+
+    def __add__(self, other: "Totals") -> "Totals":
+        theirs = other.arrays
+        return Totals(**{name: values + theirs[name] for name, values in self.arrays.items() if name in theirs})
 
     def regridded(self, old: Grid, new: Grid) -> Self:
         into = np.eye(new.starts[-1])[old.places_in(new)]  # a row for each old bin, with a 1 at its new one
@@ -55,9 +65,9 @@ class Totals(Frozen):
         return type(self)(
             **{
                 name: crossed.T @ values @ crossed if name.startswith("pair_") else values @ into
-                for name, values in self
-                if values is not None
-            }
+                for name, values in self.arrays.items()
+            },
+            by_period={period: totals.regridded(old, new) for period, totals in self.by_period.items()},
         )
 
 

@@ -11,6 +11,7 @@ from drift_tasks import assess, render_html
 from drift_tasks.assessment.assessor import Assessor
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.spec import ModelSpec
+from drift_tasks.decision.timeline import Timeline
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period, Span
 from drift_tasks.reporting.wording import page_one
@@ -186,7 +187,38 @@ def test_a_small_storm_does_not_account_for_a_large_shortfall():
 
 
 def test_after_a_calm_reference_a_storm_that_was_priced_for_brings_no_cut():
-    assert judged(accidents([("2025-08-18", 800, "ABCDEF")], level=0.75)).ae.ratio == pytest.approx(1, abs=0.06)
+    result = judged(accidents([("2025-08-18", 1200, "ABCDEF")], level=0.75))
+    assert (result.verdict, result.recalibration.factor) == ("OK", pytest.approx(1, abs=0.06))
+    assert "is taken to be for events" in page_one.notes(result)["Events"][-1]
+
+
+def quarterly(claims):
+    spec, timeline, results = opened(claims)[0], Timeline(), []
+    for period in Span.parse("2025Q1..2025Q3").periods:
+        windows = book_windows(TERMS, claims, spec, periods=(SPANS[0], period), as_at=AS_AT, end_date="exclusive")
+        assessor = Assessor(spec, windows, RunInfo(as_at=AS_AT))
+        timeline = assessor.extend_timeline(timeline)
+        results.append(assessor.run(timeline))
+    return results
+
+
+def test_a_storm_after_a_calm_reference_shows_the_load_in_the_calm_periods_that_follow():
+    results = quarterly(accidents([("2025-02-18", 2000, "ABCDEF")], level=0.75))
+    assert [result.verdict for result in results] == ["OK"] * 3
+    assert results[-1].pooled.event_load == pytest.approx(0.25, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("storm", "level", "factor"),
+    [
+        (2000, np.where(DAYS >= "2025-04", 0.6, 0.75), 0.8),
+        (2000, np.where(DAYS >= "2025-04", 0.8, 1), 0.8),
+        (150, 0.75, 0.77),
+    ],
+)
+def test_a_later_storm_hides_no_real_fall_and_no_shortfall_far_beyond_its_cost(storm, level, factor):
+    result = quarterly(accidents([("2025-02-18", storm, "ABCDEF")], level=level))[-1]
+    assert (result.verdict, result.recalibration.factor) == ("RECALIBRATE", pytest.approx(factor, abs=0.04))
 
 
 def test_a_period_that_is_all_event_gets_no_verdict():

@@ -59,6 +59,11 @@ def _lines(result: Result, most: int | None) -> list[str]:
             f"The ordinary days of {terms.window(result, 'reference')} show that the model includes such events, "
             f"so what it expects is {change} to match."
         )
+    if load := result.pooled and result.pooled.event_load:
+        lines.append(
+            f"The events since {terms.window(result, 'reference')} account for its low A/E, so {fmt.percent(load)} of "
+            "the predictions is taken to be for events, and the level is judged against the rest."
+        )
     if one_offs := result.pooled and result.pooled.one_offs:
         lines.append(
             f"{fmt.listed(one_offs, 4)} {'are' if len(one_offs) > 1 else 'is'} left out as a one-off: "

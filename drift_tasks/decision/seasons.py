@@ -1,0 +1,94 @@
+"""Tells a part of the book that has seasons of its own, such as a region with a hard winter, from one that has drifted.
+
+The rule compares the periods since an onset with all the earlier ones, so one winter would be compared with whole
+years. Where the earlier years had the same error in the same season, it must be compared with that season alone.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from operator import add
+from typing import Self
+
+import numpy as np
+
+from drift_tasks.decision.timeline import Timeline, WindowTotals
+from drift_tasks.periods import Period, Span
+from drift_tasks.stats.credibility import Moves
+from drift_tasks.stats.pool import Pool
+from drift_tasks.stats.search import Search, Shape
+from drift_tasks.stats.shapes import Comparison
+from drift_tasks.stats.tails import Z_95, critical_z
+from drift_tasks.stats.totals import Totals
+
+
+@dataclass(frozen=True)
+class SameSeasons:
+    """The earlier periods, split into those of the same seasons as the periods since an onset, and the others."""
+
+    search: Search
+    same: Pool
+    others: Pool
+    since: Pool
+
+    @classmethod
+    def of(cls, earlier: list[WindowTotals], later: list[WindowTotals], compared: Comparison) -> Self | None:
+        """None if the earlier periods lack one of the later ones' seasons, or already have them in the same mix."""
+        known = _by_period(earlier)
+        then, now = (Counter(map(_season, periods)) for periods in (known, _by_period(later)))
+        if not now or now.keys() - then.keys():
+            return None
+        # Each earlier season is weighted so that together they have the later periods' mix. The heaviest weight is 1.
+        wanted = {season: now[season] / count for season, count in then.items()}
+        weights = [wanted[_season(period)] / max(wanted.values()) for period in known]
+        if min(weights) == 1:
+            return None
+        pools = [Pool.of(totals, compared.search.grid) for totals in known.values()]
+        same = reduce(add, (pool.weighted(weight) for pool, weight in zip(pools, weights, strict=True)))
+        others = reduce(add, (pool.weighted(1 - weight) for pool, weight in zip(pools, weights, strict=True)))
+        return cls(compared.search, same, others, compared.since)
+
+    @cached_property
+    def pattern(self) -> dict[Shape, Moves]:
+        """How those seasons differed from the others in the earlier years."""
+        return Comparison.at_face_value(self.search, self.others, self.same).moves()
+
+    @cached_property
+    def like_for_like(self) -> dict[Shape, Moves]:
+        """What has moved since the same seasons of the earlier years."""
+        return Comparison.at_face_value(self.search, self.same, self.since).moves()
+
+    def explain(self, shape: Shape, at: int, direction: float, least_z: float, least_change: float) -> bool:
+        """Whether a move was clearly there in the same seasons before, and has not grown by the given amounts since."""
+        if direction * self.pattern[shape].z[at] < Z_95:
+            return False
+        moves = self.like_for_like[shape]
+        return bool(direction * moves.z[at] < least_z or direction * moves.change[at] < least_change)
+
+    def differ(self, alpha: float) -> bool:
+        """Whether any part of the book has seasons of its own, after Bonferroni's correction."""
+        share = alpha / 2 / len(self.pattern)
+        return any(np.abs(moves.z).max() > critical_z(share / len(moves.z)) for moves in self.pattern.values())
+
+
+def latest_year(timeline: Timeline) -> Timeline:
+    """A timeline whose one window is the latest year of periods, which may include some of the reference's."""
+    known = _by_period([window for window in (timeline.reference, *timeline.after_reference) if window])
+    latest = {_season(period): period for period in known}.values()
+    totals = reduce(add, (known[period] for period in latest))
+    span = Span.between(min(latest), max(latest))
+    year = timeline.after_reference[-1].model_copy(update={"span": span, "totals": totals})
+    return timeline.model_copy(update={"reference": None, "periods": [year], "reviews": []})
+
+
+def _by_period(windows: list[WindowTotals]) -> dict[Period, Totals]:
+    """Each period's totals, oldest first. A window of several periods that cannot be told apart gives none."""
+    known: dict[Period, Totals] = {}
+    for window in windows:
+        if window.span and window.totals:
+            known |= {window.span.last: window.totals} if len(window.span.periods) == 1 else window.totals.by_period
+    return known
+
+
+def _season(period: Period) -> tuple[int, int]:
+    return period.start.month, period.months

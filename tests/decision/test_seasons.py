@@ -1,0 +1,44 @@
+"""A part of the book with a winter of its own, against a year's reference."""
+
+import numpy as np
+import pytest
+
+from drift_tasks.simulation.books import synthetic_book
+from drift_tasks.simulation.team import Team
+
+BOOK = synthetic_book("poisson")
+REGION = BOOK.region.codes == BOOK.region.planted
+CHEAPEST = BOOK.predicted < np.quantile(BOOK.predicted, 0.4)
+
+
+def year(part, winter, worse=1.0):
+    """The model is right over the whole year, until the part gets `worse`."""
+    seasons = np.array([winter, 1, 1, 1]) / np.mean([winter, 1, 1, 1])
+    return [BOOK.predicted * np.where(part, season * worse, 1) for season in seasons]
+
+
+def results(reference, later, claims=6000):
+    return list(Team(BOOK, claims, np.random.default_rng(0)).results(reference, later))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("part", "winter"), [(REGION, 1.6), (REGION, 4), (CHEAPEST, 2), (BOOK.young, 0.4)])
+def test_a_winter_that_the_reference_had_too_is_no_refit(part, winter):
+    usual = year(part, winter)
+    assert "REFIT" not in [result.verdict for result in results(usual, usual + usual[:2])]
+
+
+def test_a_winter_that_the_reference_lacked_is_a_refit():
+    [result] = results(year(REGION, 1), year(REGION, 1.6)[:1])
+    assert (result.verdict, result.brief[0].feature) == ("REFIT", "region")
+
+
+def test_a_part_with_a_winter_is_still_caught_at_once_when_it_drifts():
+    [result] = results(year(REGION, 1.6), year(REGION, 1.6, worse=1.4)[:1])
+    assert (result.verdict, result.brief[0].feature) == ("REFIT", "region")
+
+
+def test_old_misfit_that_lasts_all_year_pays_for_a_refit_in_winter_too():
+    wrong = year(REGION, 1.6, worse=1.9)
+    [result] = results(wrong, wrong[:1])
+    assert (result.verdict, result.step) == ("REFIT", "2c")
