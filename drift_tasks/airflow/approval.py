@@ -163,25 +163,16 @@ def _decision(option: str, given: dict[str, Any], ti: Any) -> dict[str, Any]:
     return {"decision": decision, "verdict": verdict, "factor": factor, "reason": reason}
 
 
-def _result(ti: Any) -> Any:
+def _evidence(ti: Any) -> str:
+    """Page one, in Markdown."""
+    from drift_tasks.reporting.wording import asks, page_one, summary
     from drift_tasks.steps.tasks import load_result
 
-    return load_result(ti.xcom_pull(task_ids="report")["folder"])
-
-
-def _evidence(ti: Any) -> str:
-    """The gist of page one, in Markdown."""
-    from drift_tasks.reporting.wording import asks, diagnosis, gain, minutes, page_one, summary
-
-    result, text = _result(ti), display.as_markdown
-    figures = [f"{figure.label}: {figure.value} ({figure.note})" for figure in page_one.key_figures(result)]
-    paragraphs = [
-        f"**{text(summary.headline(result))}** {text(asks.action(result))}",
-        *(f"**{heading}.** {text(words)}" for heading, words in diagnosis.paragraphs(result).items()),
-        *map(text, filter(None, (gain.in_brief(result), minutes.two_sentences(result)))),
-    ]
-    for heading, lines in (({"Key figures": figures} if figures else {}) | page_one.notes(result)).items():
-        paragraphs += [f"**{heading}**", "\n".join(f"- {text(line)}" for line in lines)]
+    result, text = load_result(ti.xcom_pull(task_ids="report")["folder"]), display.as_markdown
+    paragraphs = [f"**{text(summary.headline(result))}** {text(asks.action(result))}"]
+    for heading, lines in page_one.sections(result).items():
+        listed = (f"- {text(label)}: {text(words)}" if label else f"\n{text(words)}" for label, words in lines)
+        paragraphs += [f"**{heading}**", "\n".join(listed).strip()]
     return "\n\n".join(paragraphs)
 
 

@@ -2,18 +2,7 @@
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.cli.terminal import paragraph, say, styled, verdict_text
-from drift_tasks.reporting.wording import (
-    asks,
-    assumptions,
-    diagnosis,
-    effects,
-    gain,
-    minutes,
-    model_history,
-    page_one,
-    summary,
-    terms,
-)
+from drift_tasks.reporting.wording import asks, assumptions, effects, model_history, page_one, summary, terms
 
 
 def show_verdict(result: Result) -> None:
@@ -24,17 +13,13 @@ def show_verdict(result: Result) -> None:
 
 def show_result(result: Result) -> None:
     _show_headline(result)
-    figures = "; ".join(f"{figure.label}: {figure.value}" for figure in page_one.key_figures(result))
-    account = *diagnosis.paragraphs(result).values(), gain.in_brief(result), figures
-    for words in filter(None, (*account, minutes.two_sentences(result), assumptions.maturity(result))):
+    for heading, lines in page_one.sections(result).items():
+        say(styled(f"\n  {heading}", "bold"))
+        for label, text in lines:
+            paragraph(f"{label}: {text}" if label else text, bullet="- " if label else "")
+    for words in (assumptions.maturity(result), asks.action(result)):
         say()
         paragraph(words)
-    for label, lines in page_one.notes(result).items():
-        say(f"\n  {label}:")
-        for line in lines:
-            paragraph(line, bullet="- ")
-    say()
-    paragraph(asks.action(result))
     say()
 
 

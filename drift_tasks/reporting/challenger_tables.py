@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from drift_tasks.reporting.tables import AMOUNT, DEVIANCE, P_VALUE, RATIO, SCORE, SHARE, TEXT, Exhibit
 from drift_tasks.reporting.wording import challenger as words
+from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.stats.contest import Contest
 from drift_tasks.stats.double_lift import Patch, Segment
 
@@ -25,7 +26,7 @@ def sides(contest: Contest) -> Exhibit:
 
 
 def moves(contest: Contest) -> Exhibit:
-    rows = [(words.move_band(band), band.share) for band in contest.moves]
+    rows = [(fmt.move_band(band.above, band.up_to), band.share) for band in contest.moves]
     return Exhibit("Price moves", {"Move": TEXT, "Share": SHARE}, rows)
 
 

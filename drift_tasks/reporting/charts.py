@@ -1,8 +1,9 @@
 """What the pack's line charts show. Legends are left to the page, which can wrap users' names."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import nan
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,8 +11,9 @@ from numpy.typing import ArrayLike
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.level_series import middle
 from drift_tasks.periods import Period
-from drift_tasks.reporting.palette import BEFORE, NOW, RULE
+from drift_tasks.reporting.palette import BEFORE, NOW, RULE, VERDICT_STYLES
 from drift_tasks.reporting.plotting import CIRCLE, DASH_DOT, DASHED, DOTTED, DOWN, SOLID, SQUARE, UP, Axis, Pen, Plot
+from drift_tasks.reporting.summaries import RunFacts
 from drift_tasks.reporting.templating import data_address
 from drift_tasks.reporting.wording import assumptions, captions, challenger, level, terms
 from drift_tasks.reporting.wording import formats as fmt
@@ -33,6 +35,11 @@ _AE, _AE_INTERVAL = Pen("#1c232b", None, CIRCLE, "●"), Pen(BEFORE, width=0.7)
 _LEVEL, _PROJECTED = Pen(NOW, key="──", width=1.6), Pen(NOW, DASHED, key="– –", width=1.6)
 _PRICES = Pen("#b5620a", key="──", width=1)
 _FEWEST_PERIODS, _YEARS_SHOWN = 3, 5  # of the level
+_VERDICT_PENS = {None: _HOLLOW} | {
+    verdict: Pen(style.ink, None, marker, key)
+    for (verdict, style), marker, key in zip(VERDICT_STYLES.items(), (CIRCLE, UP, SQUARE, DOWN), "●▲■▼", strict=True)
+}
+_LEAST_REACH = 0.1  # of an axis either side of its benchmark, so that noise looks flat
 _PERIOD_TICKS, _BAND_TICKS = 5, 12
 
 
@@ -191,6 +198,40 @@ def trends(result: Result) -> list[Chart]:
     legend = [(_PENS[0], "Highest PSI of any feature"), (_DASHED, "Moderate")]
     shift = Chart("Input shift", caption("The highest PSI", series("psi")), legend, plot)
     return [by_period, ranking, split, shift]
+
+
+def model_history(rows: Sequence[Any], levels: Sequence[Any], facts: RunFacts) -> list[Chart]:
+    """The A/E and the Gini of every version. `rows` are the record's, and `levels` their A/Es with intervals."""
+    periods = [row.figures.period for row in rows]
+    if len(periods) < 2:
+        return []
+    every = min(periods).through(max(periods))
+    at, versions = np.array([every.index(period) for period in periods]), np.array([row.version for row in rows])
+    ae, gini, expected = np.array(
+        [(f.actual / f.expected, f.gini, f.expected_gini) for f in (r.figures for r in rows)]
+    ).T
+    lows, highs = np.array([(each.low, each.high) if each else (nan, nan) for each in levels], float).T
+    pens = {verdict: pen for verdict, pen in _VERDICT_PENS.items() if any(row.in_force == verdict for row in rows)}
+    legend = [(pen, terms.VERDICT_NAMES[verdict] if verdict else "Reference") for verdict, pen in pens.items()]
+
+    def chart(title: str, caption: str, values: Floats, benchmark: Floats, *interval: Floats) -> Chart:
+        up = Axis.around(values, benchmark - _LEAST_REACH, benchmark + _LEAST_REACH, *interval)
+        plot = Plot(Axis.of_labels(every, _PERIOD_TICKS), up, _MEDIUM)
+        if interval:
+            plot.intervals(at, interval[0], interval[1], _AE_INTERVAL)
+        for version in dict.fromkeys(versions):
+            plot.line(at, np.where(versions == version, benchmark, nan), _DASHED)
+            plot.line(at, np.where(versions == version, values, nan), _SOLID)
+        for verdict, pen in pens.items():
+            plot.line(at, np.where([row.in_force == verdict for row in rows], values, nan), pen)
+        return Chart(title, caption + " The line breaks at a new version." * (len(set(versions)) > 1), legend, plot)
+
+    of_level = "Each period’s own, with its 95% interval. Above 1, the model predicted too little."
+    of_ranking = "The dashed line is what the model would reach if its predictions were exactly right."
+    return [
+        chart(f"Level: {facts.ae_label}", of_level, ae, np.ones(len(ae)), lows, highs),
+        chart(f"Ranking: {facts.gini_label}", of_ranking, gini, expected),
+    ]
 
 
 def _band_axis(count: int, title: str) -> Axis:

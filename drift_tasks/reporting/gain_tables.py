@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from drift_tasks.assessment.gains import Relativity
+from drift_tasks.assessment.impact import UNMOVED, MoveBand
 from drift_tasks.assessment.result import Result
 from drift_tasks.reporting.tables import COUNT, RATIO, SHARE, TEXT, Exhibit
+from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording import impact, names
-from drift_tasks.reporting.wording.formats import capital
 
 
 def sheets(result: Result) -> list[Exhibit]:
@@ -37,21 +38,25 @@ def customer_impact(result: Result) -> Exhibit:
     if not found:
         return Exhibit("Customer impact", {}, [])
     rows = [
-        (name, impact.band(band), band.policies, band.share, band.premium)
+        (name, _move(band), band.policies, band.share, band.premium)
         for name, moves in (("The changes", found.changes), ("All indicated relativities", found.indicated))
         for band in (moves.bands if moves else [])
     ]
     basis = impact.basis(found, result)
-    money = capital(basis) + (" a year" if found.per_year else "")
+    money = fmt.capital(basis) + (" a year" if found.per_year else "")
     columns = {
         "Under": TEXT,
         "Move": TEXT,
-        capital(impact.counted(result)): COUNT,
+        fmt.capital(impact.counted(result)): COUNT,
         f"Share of {basis}": SHARE,
         money: COUNT,
     }
     table = Exhibit("Customer impact", columns, rows)
     return table.without(money) if found.basis == "expected" else table
+
+
+def _move(band: MoveBand) -> str:
+    return "No change" if (band.above, band.up_to) == (-UNMOVED, UNMOVED) else fmt.move_band(band.above, band.up_to)
 
 
 def relativities(listed: Sequence[Relativity], result: Result) -> Exhibit:

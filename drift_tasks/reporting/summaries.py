@@ -93,7 +93,7 @@ class RunFacts(Frozen):
             material=result.thresholds.level_error,
             headline=summary.headline(result),
             fix=blockers.action(result) if result.blockers else None,
-            trend_alarm=history.trend_status(result) if result.trend.alarm else None,
+            trend_alarm=history.trend_alarm(result),
             winning_challenger=challenger.in_brief(contest) if contest and has_won else None,
             level=level,
             is_sound=all(each.cause == "thin" for each in result.blockers),

@@ -1,13 +1,11 @@
 """The reserving team's triangles as they were read, so that a misreading would be plain to them."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.development.facts import Triangle
 from drift_tasks.development.patterns import ALL
-from drift_tasks.reporting.tables import AMOUNT, SETTING, TEXT, Exhibit
+from drift_tasks.reporting.tables import AMOUNT, SETTING, TEXT, Exhibit, Style
 from drift_tasks.reporting.wording import formats as fmt
 
 # The page shows the young corner, which develops a monitored window. The workbook has the rest.
@@ -17,25 +15,12 @@ _LENGTHS = {1: "months", 3: "quarters", 6: "half-years", 12: "years"}
 _SMALL = 100  # values below this, such as claims in thousands, keep their decimals
 
 
-@dataclass(frozen=True)
-class Shown:
-    heading: str
-    reading: str
-    ages: list[int]
-    rows: list[tuple[str, list[str]]]
-    shares: list[str]
-
-
-def shown(result: Result) -> list[Shown]:
+def shown(result: Result) -> list[tuple[Exhibit, str]]:
+    """The young corner of each triangle, and how it was read."""
     maturity = result.windows["monitor"].maturity
+    count = len(maturity.triangles)
     return [
-        Shown(
-            heading="The triangle as it was read" + ("" if name == ALL else f": {fmt.name(name)}"),
-            reading=_reading(triangle, len(maturity.triangles)),
-            ages=triangle.ages_months[: _ages_shown(triangle)],
-            rows=_corner(triangle),
-            shares=[fmt.percent(point.share) for point in maturity.patterns[name][: _ages_shown(triangle)]],
-        )
+        (_corner(name, triangle, [each.share for each in maturity.patterns[name]]), _reading(triangle, count))
         for name, triangle in list(maturity.triangles.items())[:_TRIANGLES_SHOWN]
     ]
 
@@ -69,11 +54,14 @@ def _ages_shown(triangle: Triangle) -> int:
     return _CHARACTERS_ACROSS // (widest + 2)
 
 
-def _corner(triangle: Triangle) -> list[tuple[str, list[str]]]:
+def _corner(name: str, triangle: Triangle, shares: list[float]) -> Exhibit:
     known = [value for row in triangle.cumulative for value in row if value is not None]
-    has_decimals = max(known) < _SMALL and any(value % 1 for value in known)
-    show = fmt.significant if has_decimals else fmt.count
-    return [
-        (period, ["" if value is None else show(value) for value in values[: _ages_shown(triangle)]])
+    show = fmt.significant if max(known) < _SMALL and any(value % 1 for value in known) else fmt.count
+    ages = triangle.ages_months[: _ages_shown(triangle)]
+    rows = [
+        (period, *("" if value is None else show(value) for value in values[: len(ages)]))
         for period, values in list(zip(triangle.periods, triangle.cumulative, strict=True))[-_PERIODS_SHOWN:]
     ]
+    title = "The triangle as it was read" + ("" if name == ALL else f": {fmt.name(name)}")
+    columns = {"Age in months": TEXT} | {str(age): Style(str, "General") for age in ages}
+    return Exhibit(title, columns, [*rows, ("Share of ultimate", *map(fmt.percent, shares[: len(ages)]))])

@@ -15,15 +15,12 @@ from drift_tasks.reporting.tables import AMOUNT, COUNT, P_VALUE, RATIO, SCORE, S
 from drift_tasks.reporting.wording import (
     asks,
     context,
-    diagnosis,
     findings,
     minutes,
     page_one,
     remedy,
     shapes,
     terms,
-    tree,
-    watch,
 )
 from drift_tasks.stats.cells import Cell
 from drift_tasks.stats.tails import Z_95
@@ -58,10 +55,9 @@ def render_workbook(
     result: Result,
     provenance: Mapping[str, str] | None = None,
 ) -> bytes:
-    stands = result.advice.stands
     # The sheets of figures keep the columns' own names, by which a change is recorded and a table is joined.
     untitled = result.model_copy(update={"model": result.model.model_copy(update={"feature_titles": {}})})
-    sheets = [_summary(result, provenance or {}), *_sheets(untitled, with_factor=stands)]
+    sheets = [_summary(result, provenance or {}), *_sheets(untitled)]
     if not terms.has_reference(result):
         sheets = [sheet.without(*_OF_THE_REFERENCE) for sheet in sheets]
     return write_workbook(terms.title(result), sheets)
@@ -77,7 +73,7 @@ def write_workbook(title: str, sheets: Sequence[Exhibit]) -> bytes:
     return content.getvalue()
 
 
-def _sheets(result: Result, *, with_factor: bool) -> list[Exhibit]:
+def _sheets(result: Result) -> list[Exhibit]:
     segments = [((name, cell.label), cell) for name, cells in result.segments.items() for cell in cells]
     bands = [((cell.label,), cell) for cell in (result.autocalibration.bands if result.autocalibration else [])]
     brief = [
@@ -87,8 +83,8 @@ def _sheets(result: Result, *, with_factor: bool) -> list[Exhibit]:
     ]
     return [
         tables.level(result),
-        _remedy(result, with_factor=with_factor),
-        *([gain_tables.changes(result)] if with_factor else []),
+        _remedy(result),
+        *([gain_tables.changes(result)] if result.advice.stands else []),
         _level_by_period(result),
         _findings(result),
         _pictures(result),
@@ -115,20 +111,16 @@ def _sheets(result: Result, *, with_factor: bool) -> list[Exhibit]:
 
 
 def _summary(result: Result, provenance: Mapping[str, str]) -> Exhibit:
+    told = page_one.sections(result)
     rows = [
         *([("Data", terms.SYNTHETIC)] if result.run.synthetic else []),
         *(page_one.identity(result) | {"Model": result.run.model}).items(),
         *asks.summary_lines(result).items(),
-        *diagnosis.paragraphs(result).items(),
-        (
-            "For the minutes",
-            minutes.two_sentences(result, with_action=result.advice.stands),
-        ),
-        ("Evidence", minutes.evidence(result)),
+        *((label or heading, text) for heading, lines in told.items() for label, text in lines),
+        *(("Evidence", line) for line in minutes.evidence(result)),
         *([("Outcome tested", terms.complement_note(result))] if result.complement else []),
-        *((node.question, node.answer) for node in tree.path(result) if node.answer),
-        ("Textbook tree", tree.textbook(result)),
-        *(("Watch list", line) for line in watch.lines(result)),
+        *((node.question, node.answer) for node in minutes.path(result) if node.answer),
+        ("Textbook tree", minutes.textbook(result)),
         *(("Standing weakness", findings.weakness(found, result)) for found in result.standing),
         *context.lines(result).items(),
         *provenance.items(),
@@ -185,13 +177,13 @@ def _pictures(result: Result) -> Exhibit:
     return Exhibit("Charts", columns | dict.fromkeys(("Error", "95% from", "95% to", "Before"), SHARE), rows)
 
 
-def _remedy(result: Result, *, with_factor: bool) -> Exhibit:
+def _remedy(result: Result) -> Exhibit:
     rows: list[tuple[Any, ...]] = []
     if (level := result.pooled and result.pooled.level) and level.periods > 1:
         rows.append((f"Pooled {terms.tested_ae(result)} from {level.since}", level.ratio, level.low, level.high))
     if level and level.charged_ratio:
         rows.append((f"{terms.tested_ae(result)} on the prices charged", level.charged_ratio, None, None))
-    if with_factor and (asked := remedy.whole_book(result)):
+    if result.advice.stands and (asked := remedy.whole_book(result)):
         factor = "Interim factor" if result.verdict == "REFIT" else "Factor"
         factor += " on the odds" if result.model.traits.is_binary else " on the predictions"
         rows += [(factor, asked.factor, asked.low, asked.high), ("Change of intercept", log(asked.factor), None, None)]

@@ -31,7 +31,7 @@ def test_every_kind_of_run_has_a_whole_pack(name):
     result = case(name)
     html = render_html(result, full=True)
     text = words(html)
-    for sentence in (summary.headline(result), minutes.evidence(result), *watch.lines(result)):
+    for sentence in (summary.headline(result), *minutes.evidence(result), *watch.lines(result)):
         assert sentence in text
     assert not re.search(r"\b(None(?! o[fn])|nan|inf)\b|\.\.|\ba [aeio]", text)
     assert html.count("<figure") == html.count("<figcaption")
@@ -211,3 +211,10 @@ def test_the_overview_puts_what_needs_attention_first():
     ]
     for part in ("health is unknown", "Called for since", "Accepted by", 'href="run/report.html"'):
         assert part in html
+
+
+def test_a_note_that_page_one_cuts_is_whole_behind_it():
+    notes = [f"Note {number} on the data." for number in range(6)]
+    page_one, _, behind = render_html(books.drifted(edit=books.with_monitor(notes=notes))).partition("end of page one")
+    assert notes[-1] not in page_one
+    assert all(note in behind for note in notes)

@@ -15,7 +15,7 @@ from drift_tasks.decision.timeline import Timeline
 from drift_tasks.reporting import picture
 from drift_tasks.reporting.mail import compose_report
 from drift_tasks.reporting.pack import render_html
-from drift_tasks.reporting.wording import asks, context, diagnosis, minutes, options, page_one, reasons, summary, watch
+from drift_tasks.reporting.wording import asks, context, diagnosis, gain, minutes, page_one, reasons, summary, watch
 from drift_tasks.reporting.wording import formats as fmt
 from tests.reporting import generated
 from tests.reporting.books import (
@@ -37,7 +37,7 @@ from tests.support.needs import ROOT, real_book, slow
 
 # No page may say both.
 CONTRADICTIONS = [
-    (r"Multiply|Until the refit is live, multiply", r"error is too small to act on|Not enough to call for one"),
+    (r"Multiply|Until the refit is live, multiply", r"level.*too small to act on|Not called for"),
     (r"Multiply|Until the refit is live, multiply", r"Within what chance explains|level needs no action"),
     (r"Leave the model as it is", r"still due|still to be applied|Multiply|Refit the model|Apply the"),
     (r"Refit the model", r"No referral|no committee referral"),
@@ -112,7 +112,7 @@ def check_the_sums(result, page):
     shares = re.findall(rf"([\d.]+)% of {amount} of", page.partition("What each action would buy")[2])
     for shown, (percent, *base) in zip(sums, shares, strict=True):
         assert pounds(*shown) == pytest.approx(float(percent) / 100 * pounds(*base), rel=0.06)
-    for option in options.table(result):
+    for option in gain.options(result):
         assert not (option.money and re.search("chance explains|No clear gain", option.remark))
 
 

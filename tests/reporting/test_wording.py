@@ -19,7 +19,6 @@ from drift_tasks.reporting.wording import (
     page_one,
     remedy,
     summary,
-    tree,
     watch,
 )
 from drift_tasks.reporting.wording import formats as fmt
@@ -32,7 +31,7 @@ BRANCHES = [
     ("ok", None, "No material drift", "^Leave the model as it is.$", "within what chance explains"),
     ("small", None, "too few to rule out", "Leave the model", "weak evidence of health"),
     ("season", None, "No material drift", "review the watch list", "8.0% more. That looks seasonal"),
-    ("younger", None, "No material drift", "retraining trigger calls for a review", "mix of business"),
+    ("younger", None, "No material drift", "retraining trigger calls for a review", "allowing for the mix"),
     ("ok_but_open", None, "No new drift", "^Refit the model. Called for since 2025Q1", "0.99"),
     ("withdrawn", None, "No material drift", r"^Leave .* 2025Q1 .*1.070.* was not recorded .* withdraws it", "0.99"),
     ("level", "3", r"claim frequency is \S+% above", "^Multiply every prediction by 1.", "p < 0.001"),
@@ -42,9 +41,9 @@ BRANCHES = [
     ("inflation", "3", r"claims inflation of about 1\d% a year beyond", "trend it by", r"\(95% interval \+"),
     ("sudden", "3", "35% below", "may not last. If the Model Committee", "In 2024Q3"),
     ("severity", "3", "average claim cost is", "capped losses only", r"about £\S+m a year too little"),
-    ("lapse", "3", "rate of lapses", "odds of lapses by 1.2", r"\d lapses against"),
-    ("renewal", "3", r"non-renewals is \S+ above", "odds of renewals by 0.[78]", "rarer outcome"),
-    ("flatter", "1", "ranks risks less well", "^Refit the model", "too steep.*significant and material"),
+    ("lapse", "3", "rate of lapses", "odds of lapses by 1.2", r"\d lapses in 2025Q3 against"),
+    ("renewal", "3", r"non-renewals is \S+ above", "odds of renewals by 0.[78]", r"\d non-renewals in 2025Q3 against"),
+    ("flatter", "1", "ranks risks less well", "^Refit the model", "too steep.* lower than that of 2024Q3"),
     ("decaying", "1", "ranks risks less well", "^Refit the model", r"built up from about 202.*is local, so"),
     (
         "steeper",
@@ -54,7 +53,7 @@ BRANCHES = [
         "under-predicted the claim frequency of high",
     ),
     ("slope", "2a", "under-predicts .* at low values of driver_age", "^Refit the model", "fell at high ones"),
-    ("segment", "2b", "under-predicts .* region “London”", "^Refit the model", "likely cause is region “London”"),
+    ("segment", "2b", "under-predicts .* region “London”", "^Refit the model", "region “London” ran .* above expected"),
     ("refit_and_level", "2b", "“London”", r"region London by 1.5.*every prediction by 1.0", "whole book"),
     ("refit_again", "2b", "“London”", "^Refit the model, as first called for in 2025Q1", "worse than in 2024Q3"),
     ("pooled_segment", "2b", "“London”", "^Refit the model", "^Over the 3 quarters from 2023Q4"),
@@ -94,7 +93,10 @@ def test_each_branch_of_the_rule_has_its_own_words(name, step, headline, action,
     assert result.step == step
     assert re.search(headline, summary.headline(result))
     assert re.search(action, asks.action(result))
-    assert re.search(evidence, " ".join([*diagnosis.paragraphs(result).values(), minutes.evidence(result)]))
+    assert re.search(
+        evidence,
+        " ".join([*diagnosis.paragraphs(result).values(), *minutes.evidence(result), minutes.two_sentences(result)]),
+    )
 
 
 def test_the_branches_cover_every_step_and_every_blocker():
@@ -103,13 +105,14 @@ def test_the_branches_cover_every_step_and_every_blocker():
     assert causes == set(get_args(Blocker.model_fields["cause"].annotation))
 
 
-def test_the_paragraph_quotes_the_figures_of_its_run():
+def test_page_one_quotes_the_figures_of_its_run():
     result, frame = case("level"), book(2, truth=lambda frame: 1.12)
     actual, expected = frame.actual.sum(), (frame.predicted * frame.exposure).sum()
-    text = minutes.evidence(result).replace("−", "-")
-    assert f"{actual:,} claims against {expected:,.0f} expected, an A/E of {actual / expected:.3f}" in text
+    text = " ".join(line for lines in page_one.sections(result).values() for _, line in lines).replace("−", "-")
+    assert f"{actual:,} claims in 2025Q3 against {expected:,.0f} expected" in text
+    assert f"the A/E was {actual / expected:.3f}" in text
     assert f"(z = {result.gini.z:.2f}, p = {result.gini.p:.2f})" in text
-    quoted = [float(figure) for figure in re.findall(r"MCB\) is ([\d.]+)", text)]
+    quoted = [float(figure) for figure in re.findall(r"([\d.]+) (?:in the level|locally)", text)]
     assert quoted == pytest.approx([result.murphy.gmcb, result.murphy.lmcb], rel=0.005)
     assert f"by {actual / expected:.3f}." in asks.action(result)
 
@@ -163,7 +166,7 @@ def test_a_segment_is_told_in_the_outcome_that_was_tested():
     finding = Finding(kind="segment", size=0.3, p=0.0, feature="region", segment="Wales", excess=90)
     result = fired(case("renewal"), "2b", finding)
     assert summary.headline(result) == "The model under-predicts the rate of non-renewals of region “Wales”."
-    assert "30% above expected (90 more non-renewals)" in minutes.evidence(result)
+    assert "30% above expected (90 more non-renewals)" in " ".join(minutes.evidence(result))
 
 
 FINDINGS = {
@@ -203,8 +206,7 @@ def test_each_kind_of_finding_has_a_sentence(kind):
 def test_a_trend_alone_is_named_as_the_reason(step, kind, words):
     result = fired(case("ok"), step, Finding(kind=kind, size=-0.06, p=0.001, since="2024Q1"))
     assert words in summary.headline(result)
-    assert "from about 2024Q1" in minutes.evidence(result)
-    assert "significant and material" not in minutes.evidence(result)
+    assert "from about 2024Q1" in " ".join(minutes.evidence(result))
 
 
 def test_the_watch_list_says_why_a_finding_did_not_escalate():
@@ -213,9 +215,9 @@ def test_the_watch_list_says_why_a_finding_did_not_escalate():
     near = Finding(kind="gini_drop", size=-0.03, p=0.03, material=True)
     lines = watch.lines(case("ok").model_copy(update={"watch": [unclear, slight, near]}).advised(None))
     assert [line.rpartition("). ")[2] for line in lines] == [
-        "The error may still be chance, or may not last.",
-        "The error is too small to act on.",
-        "The move may still be chance.",
+        "The evidence is not yet firm enough to act on.",
+        "It is too small to act on.",
+        "The evidence is not yet firm enough to act on.",
     ]
 
 
@@ -239,35 +241,22 @@ def test_cautions_reach_the_watch_list(name, words):
         ("ok", "OK", None, "also says OK"),
         ("unlabelled", None, None, "has no answer"),
         ("thin", "REFIT", "lmcb", "never asks whether the data are fit"),
-        ("ok", "REFIT", "lmcb", "this much could be noise"),
-        ("ok", "REFIT", "gini", "there is no fall"),
-        ("level", "REFIT", "gini", "too small to matter"),
-        ("younger", "REFIT", "gini", "not clear enough"),
-        ("huge_claim", "RECALIBRATE", "gmcb", "could be chance"),
-        ("season", "RECALIBRATE", "gmcb", "looks seasonal"),
-        ("flatter", "OK", None, "misses a fall"),
-        ("steeper", "RECALIBRATE", "gmcb", "whenever GMCB is the larger"),
-        ("segment", "RECALIBRATE", "gmcb", "never looks at the rating factors"),
-        ("pooled_segment", "OK", None, "only two windows"),
-        ("creeping", "OK", None, "only two windows"),
+        ("ok", "REFIT", "lmcb", "even a correct model shows some"),
+        ("level", "REFIT", "gini", "allows for the mix of business"),
+        ("season", "RECALIBRATE", "gmcb", "allows for chance, the seasons"),
+        ("segment", "RECALIBRATE", "gmcb", "not the rating factors"),
+        ("creeping", "OK", None, "or the history"),
     ],
 )
 def test_one_sentence_says_why_the_textbook_differs(name, verdict, step, words):
-    sentence = tree.textbook(case(name).model_copy(update={"textbook_verdict": verdict, "textbook_step": step}))
+    sentence = minutes.textbook(case(name).model_copy(update={"textbook_verdict": verdict, "textbook_step": step}))
     assert words in sentence
     assert ". " not in sentence
 
 
-@pytest.mark.parametrize(("mispricing", "words"), [(0.01, "too small to matter"), (0.1, "not shown to be gross")])
-def test_real_but_tolerated_misfit_is_not_called_noise(mispricing, words):
-    result = case("ok")
-    murphy = result.murphy.model_copy(update={"lmcb_p": 0.001, "mispricing": mispricing})
-    assert words in tree.textbook(result.model_copy(update={"murphy": murphy}))
-
-
 @pytest.mark.parametrize("name", CASES)
 def test_the_path_ends_at_the_verdict(name):
-    nodes = tree.path(case(name))
+    nodes = minutes.path(case(name))
     places = [node.place for node in nodes]
     taken = places.index("taken")
     assert places == ["passed"] * taken + ["taken"] + ["beyond"] * (len(nodes) - taken - 1)
@@ -302,7 +291,7 @@ def test_the_last_date_to_look_again_is_the_one_given():
     ]
     result = case("immature").model_copy(update={"blockers": waits})
     assert asks.action(result) == "Wait for the claims to develop, and run again on or after 1 June 2026."
-    assert "39% of claims" in minutes.evidence(result)
+    assert "39% of claims" in " ".join(minutes.evidence(result))
 
 
 @pytest.mark.parametrize(
@@ -313,12 +302,11 @@ def test_the_last_date_to_look_again_is_the_one_given():
         ("slower", "Maturity", "estimated from the claims.*standard error 1.2%"),
         ("severity", "Basis", r"capped at £15,000, which leaves £.* untested. Expected amounts are cut by"),
         ("crowded", "Basis", "133,333 of 150,000 rows in 2025Q3.*PSI uses every row.*indexed at 1%.*seasonal"),
-        ("pooled_level", "Periods", "pools 4 quarters, 2023Q4 to 2024Q3"),
         ("segment", "Search", r"\d+ segments, \d+ slopes, \d+ pockets, \d+ interactions.* Every pair"),
         ("younger", "Kinds of drift", r"^Seen: covariate"),
         ("level", "Kinds of drift", r"Seen: label .* and concept .* Not seen: covariate"),
         ("level", "Retraining", "21 months against a limit of 36\\. .*degradation: yes"),
-        ("crowded", "Retraining", "limit of 36, so a review is due.*PSI above 0.25 on driver_age"),
+        ("crowded", "Retraining", "limit of 36.*PSI above 0.25 on driver_age"),
         ("decaying", "Last verdict", "for 2025Q2. Accepted by Head of Pricing on 4 August 2025"),
     ],
 )
@@ -330,32 +318,30 @@ def test_a_note_on_the_data_is_given_once():
     result = case("ok")
     notes = {"reference": ["Both."], "monitor": ["Both.", "One."]}
     windows = {role: window.model_copy(update={"notes": notes[role]}) for role, window in result.windows.items()}
-    assert context.lines(result.model_copy(update={"windows": windows}))["Data"] == "Both. 2025Q3: One."
+    assert page_one.notes(result.model_copy(update={"windows": windows}))["Data"] == ["Both.", "2025Q3: One."]
 
 
 def test_the_cause_is_told_apart_from_its_knock_on():
-    first, *others = watch.worst_segments(case("segment"))
-    assert (first.cell.label, first.reading) == ("London", "Likely cause")
-    assert {each.cell.label: each.reading for each in others}["Urban"] == "Knock-on"
-    assert {segment.reading for segment in watch.worst_segments(case("ok"))} == {"May be chance"}
+    marks, (feature, worst) = watch.marks(case("segment")), watch.worst_segments(case("segment"))[0]
+    assert (worst.label, marks[feature, worst.label], marks["area", "Urban"]) == ("London", "Likely cause", "Knock-on")
+    assert watch.marks(case("ok")) == {}
 
 
 def test_the_other_of_two_segments_is_not_a_second_finding():
     urban, rural = (Finding(kind="segment", size=0.2, feature="area", segment=name) for name in ("Urban", "Rural"))
     result = fired(case("ok"), "2b", urban, questions=[Question(step="2b", answer=True, findings=[urban, rural])])
-    assert "Rural" not in " ".join([minutes.evidence(result), *minutes.all_findings(result)])
+    assert "Rural" not in " ".join(minutes.evidence(result))
 
 
 def test_a_standing_weakness_is_not_passed_off_as_a_knock_on():
-    readings = {segment.cell.label: segment.reading for segment in watch.worst_segments(case("crowded"))}
+    readings = {label: mark for (_, label), mark in watch.marks(case("crowded")).items()}
     assert readings.get("Wales", "Standing") == "Standing"
     assert "Wales" in page_one.notes(case("crowded"))["Known misfit"][0]
 
 
-def test_a_factor_s_caption_agrees_with_the_brief():
-    result = case("segment")
-    assert captions.factor("region", result).endswith("as a likely cause.")
-    assert captions.factor("area", result).endswith("a knock-on of a likely cause.")
+def test_a_factor_s_caption_never_calls_a_marked_segment_chance():
+    assert not any("chance" in captions.factor(name, case("segment")) for name in ("region", "area"))
+    assert captions.factor("region", case("ok")).endswith("may be chance.")
 
 
 def test_figures_say_what_they_are_measured_on():
@@ -366,7 +352,7 @@ def test_figures_say_what_they_are_measured_on():
     )
     frame = book(2, 30_000, "bernoulli", lambda frame: 1.25)
     assert remedy.rate_change(case("lapse")).startswith(f"The rate of lapses is {frame.actual.mean():.1%},")
-    assert "probability bands" in tree.path(case("lapse"))[2].question
+    assert "probability bands" in minutes.path(case("lapse"))[2].question
 
 
 def test_a_period_before_the_reference_is_not_shown_as_a_fault():
@@ -375,11 +361,6 @@ def test_a_period_before_the_reference_is_not_shown_as_a_fault():
     assert history.unjudged(early, result) == "Before reference"
     assert history.unjudged(late, result) is None
     assert history.unjudged(early.model_copy(update={"figures": None}), result) is None
-
-
-def test_the_steepness_is_told_the_right_way_round():
-    for name, words in (("flatter", "over-predicting high risks"), ("steeper", "under-predicting high risks")):
-        assert words in remedy.steepness(case(name).brief[0], case(name))
 
 
 def test_the_lorenz_caption_agrees_with_the_rows():
@@ -391,8 +372,9 @@ def test_the_lorenz_caption_agrees_with_the_rows():
 def test_trends_and_sign_offs():
     assert history.trend(case("ok")).startswith("There is not yet enough history")
     assert history.trend(case("season")).startswith("No trend alarm")
-    assert history.trend_status(case("creeping")) == "Trend alarm: global creep"
-    assert history.trend_status(case("decaying")) == "Trend alarm: local creep"
+    assert history.trend(case("creeping")).startswith("Trend alarm: global creep from about 202")
+    assert history.trend(case("decaying")).startswith("Trend alarm: local creep from about 202")
+    assert "pools 4 quarters, 2023Q4 to 2024Q3" in history.pooled(case("pooled_level"))
     override = SignOff(decision="override", verdict="OK", by="Chair", at=ACCEPTED.at, reason="A hard\nwinter.")
     assert history.signed(override) == "Overridden to OK by Chair on 4 August 2025. Reason: “A hard winter.”"
     assert history.signed(ACCEPTED.model_copy(update={"decision": "reject"})).startswith("Rejected by")

@@ -11,17 +11,6 @@ from drift_tasks.stats.policies import FEWEST_POLICIES
 from drift_tasks.stats.psi import CategoryChange, FeatureDrift
 from drift_tasks.stats.tails import Z_95
 
-_READINGS = {
-    "Likely cause": "The brief names it as a likely cause.",
-    "Possible cause": "The brief names it as a possible cause.",
-    "Knock-on": "It is a knock-on of a likely cause.",
-    "Gone wrong": "It has clearly moved.",
-    "On watch": "It is on the watch list.",
-    "Standing": "It is a standing weakness.",
-    watch.WORSENING: "That is large, and worse than before.",
-    watch.CLEARLY_OFF: "That is too much to be chance.",
-}
-
 
 def inputs(result: Result) -> str:
     prediction = f"The prediction itself has a PSI of {fmt.fixed(result.prediction.psi)} ({result.prediction.band})."
@@ -66,19 +55,6 @@ def lorenz(result: Result) -> str | None:
     ) + (f" Most cases are {what}, so even a good model’s curve is shallow." if result.complement else "")
 
 
-def murphy(result: Result) -> str | None:
-    split = result.murphy
-    if not split:
-        return None
-    larger = "GMCB is the larger part" if split.gmcb >= split.lmcb else "LMCB is the larger part"
-    if split.gmcb < split.lmcb and split.gmcb >= split.lmcb - split.lmcb_floor:
-        larger += " only until its noise floor is taken off"
-    return (
-        f"In {terms.window(result, 'monitor')}, {larger}. LMCB is {fmt.significant(split.lmcb)} against a noise floor "
-        f"of {fmt.significant(split.lmcb_floor)}, which a correct model would show on average."
-    )
-
-
 def bands_as_priced(result: Result) -> str | None:
     test = result.autocalibration
     if not test:
@@ -111,16 +87,13 @@ def factor(feature: str, result: Result) -> str:
     if all(abs(cell.rebalanced - 1) < 0.01 for cell in cells):
         return "After rebalancing, every segment is within 1% of expected."
     worst = max(informative(cells), key=lambda cell: abs(cell.z))
-    reading = None if result.blockers else "That may be chance."
-    if mark := watch.marks(result).get((feature, worst.label)):
-        reading = _READINGS[mark]
-    elif reading and not worst.rebalanced_low <= 1 <= worst.rebalanced_high:
-        reading = f"Among {sum(map(len, result.segments.values())):,} segments, one so far off may be chance."
+    is_marked = (feature, worst.label) in watch.marks(result)
+    chance = f"Among {sum(map(len, result.segments.values())):,} segments, one so far off may be chance."
     error = f"{terms.against_expected(worst.rebalanced)} after rebalancing ({terms.tested(result).gap(worst.excess)})"
     return fmt.sentences(
         names.pools(cell.label for cell in cells),
         f"The clearest error is in “{names.of(result).bin(feature, worst.label)}”: {error}.",
-        reading,
+        None if is_marked or result.blockers else chance,
     )
 
 

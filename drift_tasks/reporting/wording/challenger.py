@@ -6,7 +6,7 @@ from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording.names import Names
 from drift_tasks.stats.challenger import Winner
 from drift_tasks.stats.contest import Contest
-from drift_tasks.stats.double_lift import MoveBand, Segment
+from drift_tasks.stats.double_lift import Segment
 from drift_tasks.stats.sample import FEWEST_FOR_A_VARIANCE
 
 _SEGMENTS_NAMED = 3
@@ -79,17 +79,6 @@ def moves(contest: Contest) -> str:
         f"As they stand, the challenger’s predictions are {fmt.percent(abs(contest.level_move))} "
         f"{'lower' if contest.level_move < 0 else 'higher'} in all."
     )
-
-
-def move_band(band: MoveBand) -> str:
-    low, high = (
-        None if end is None else fmt.fixed(100 * end, 0, signed=True) + "%" for end in (band.above, band.up_to)
-    )
-    if low and high:
-        return f"{low} to {high}"
-    if low:
-        return f"Above {low}"
-    return f"Below {high}" if high else "Any"
 
 
 def wins(contest: Contest, winner: Winner) -> list[Segment]:

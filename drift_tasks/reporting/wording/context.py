@@ -2,19 +2,16 @@
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.changes import Change
-from drift_tasks.reporting.wording import assumptions, changes, events, history, model_history, names, shapes, terms
+from drift_tasks.reporting.wording import assumptions, changes, events, history, names, shapes, terms
 from drift_tasks.reporting.wording import formats as fmt
 
 
 def lines(result: Result) -> dict[str, str]:
     labelled = {
-        "Periods": history.pooled(result),
-        "This version": fmt.sentences(*model_history.lines(result)),
         "Search": shapes.searched(result),
         "Events": events.in_full(result),
         "Maturity": assumptions.maturity(result),
         "Basis": fmt.sentences(*assumptions.adjustments(result)),
-        "Data": fmt.sentences(*assumptions.data_notes(result)),
         "Sensitivity": assumptions.power(result),
         "Kinds of drift": drift_kinds(result),
         "Retraining": triggers(result),
@@ -46,20 +43,17 @@ def drift_kinds(result: Result) -> str | None:
 
 
 def triggers(result: Result) -> str:
+    """The state of each retraining trigger. `review` says which have fired."""
     found, limits = result.triggers, result.thresholds
-    if found.age_months is None:
-        age = "Age: not known."
-    else:
-        age = f"Age: {fmt.plural(found.age_months, 'month')} against a limit of {limits.max_age_months}"
-        age += ", so a review is due." if found.too_old else "."
+    age = "not known"
+    if found.age_months is not None:
+        age = f"{fmt.plural(found.age_months, 'month')} against a limit of {limits.max_age_months}"
+    inputs = "no substantial shift" if terms.has_reference(result) else "not compared"
     if found.shifted_important_features:
-        inputs = f"PSI above {limits.psi_substantial:g} on {_shifted(result)}, so a review is due"
-    elif not result.model.important_features:
-        inputs = "none marked"
-    else:
-        inputs = "no substantial shift" if terms.has_reference(result) else "not compared"
+        inputs = f"PSI above {limits.psi_substantial:g} on {_shifted(result)}"
+    inputs = inputs if result.model.important_features else "none marked"
     degraded = {True: "yes", False: "no", None: "not judged"}[found.degraded]
-    return f"{age} Important features: {inputs}. Measured degradation: {degraded}."
+    return f"Age: {age}. Important features: {inputs}. Measured degradation: {degraded}."
 
 
 def review(result: Result) -> str:

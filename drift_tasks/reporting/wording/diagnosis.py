@@ -15,6 +15,7 @@ from drift_tasks.reporting.wording import (
     remedy,
     shapes,
     terms,
+    watch,
 )
 from drift_tasks.reporting.wording import formats as fmt
 
@@ -59,26 +60,21 @@ def _shifts(result: Result) -> str:
 def _nothing_wrong(result: Result) -> str:
     parts = {"1": "the ranking of risks", "2a": f"the {terms.band(result)}s", "2b": "the rating factors"}
     steady = [parts[each.step] for each in result.questions if each.step in parts and each.answer is False]
-    where = " or ".join(filter(None, [", ".join(steady[:-1]), *steady[-1:]]))
-    shapes_hold = f"No drift that calls for a refit was found in {where}." if steady else None
-    return fmt.sentences(_totals(result), _why_the_level_stands(result), level.as_charged(result), shapes_hold)
+    shapes_hold = f"No drift that calls for a refit was found in {fmt.listed(steady, joined='or')}." if steady else None
+    return fmt.sentences(
+        _totals(result), _why_the_level_stands(result), level.as_charged(result), gain.loss_ratio(result), shapes_hold
+    )
 
 
 def _why_the_level_stands(result: Result) -> str | None:
-    ae, limit = result.monitor.level, result.thresholds.level_error
-    if not (ae and ae.low and ae.high):
-        return None
+    ae, watched = result.monitor.level, {each.kind: each for each in result.watch}
     if remedy.is_pending(result):
         return "The recorded factor is not yet in these figures, and no other is needed."
-    if any(found.kind == Kind.SEASON for found in result.watch):
+    if Kind.SEASON in watched:
         return "That looks seasonal."
-    if any(found.is_accepted for found in result.watch):
-        return "The committee has accepted an error in the level, which has not clearly grown since."
-    if ae.low <= 1 <= ae.high:
+    if ae and ae.low and ae.high and ae.low <= 1 <= ae.high:
         return "That is within what chance explains."
-    if abs(ae.ratio - 1) < limit:
-        return f"That is under the {fmt.setting(limit)} that calls for a recalibration."
-    return "That is not firm enough evidence of a new and lasting change."
+    return watch.why_not_called(watched[Kind.LEVEL]) if Kind.LEVEL in watched else "That calls for no recalibration."
 
 
 def _wrong(result: Result) -> str:
@@ -88,7 +84,7 @@ def _wrong(result: Result) -> str:
     if lead.kind == Kind.REFIT_PAYS:
         return _old_misfit(result)
     course = level.trend(result) if lead.kind == Kind.LEVEL else None
-    course = course or history.slide(result, lead, with_term=False)
+    course = course or history.slide(result, lead)
     told = fmt.sentences(findings.describe(lead, result, with_p=False), course)
     if result.verdict == "RECALIBRATE":
         level_only = "This period shows no fault that one factor for the whole book would leave."
@@ -163,11 +159,8 @@ def _misallocated(result: Result) -> str | None:
 
 
 def _money(result: Result) -> str | None:
-    saving, money, fix = (
-        result.gain and result.gain.recalibrate,
-        result.gain and result.gain.money,
-        result.recalibration,
-    )
+    saving, money = (result.gain.recalibrate, result.gain.money) if result.gain else (None, None)
+    fix = result.recalibration
     if not (saving and saving.money and money and fix):
         return None
     amount = f"about {gain.worth(saving, result)}"

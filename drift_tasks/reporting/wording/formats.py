@@ -104,13 +104,26 @@ def span(low: float, high: float, places: int = 3) -> str:
     return f"{fixed(low, places)} to {fixed(high, places)}"
 
 
+def percent_span(low: float, high: float, *, signed: bool = True) -> str:
+    return f"{percent(low, signed=signed)} to {percent(high, signed=signed)}"
+
+
+def move_band(above: float | None, up_to: float | None) -> str:
+    """A band of price moves, either end of which may be open."""
+    if above is not None and up_to is not None:
+        return percent_span(above, up_to)
+    if above is not None:
+        return f"Over {percent(above, signed=True)}"
+    return "Any" if up_to is None else f"{percent(up_to, signed=True)} or lower"
+
+
 def day(when: date) -> str:
     return f"{when.day} {when:%B %Y}"
 
 
-def listed(items: Sequence[str], limit: int = 3) -> str:
+def listed(items: Sequence[str], limit: int = 3, joined: str = "and") -> str:
     shown = [*items[:limit], f"{len(items) - limit:,} more"] if len(items) > limit else list(items)
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+    return f" {joined} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def plural(number: int, noun: str) -> str:

@@ -1,46 +1,19 @@
-"""What each action would buy, and the outlook of a young window, in words. Each gives None where it does not apply."""
+"""What each action would buy, and the outlook of a young window. A sentence is None where it does not apply."""
+
+from dataclasses import dataclass
 
 from drift_tasks.assessment.gains import ActionGain, Money, RefitGain, Relativity
 from drift_tasks.assessment.result import Result
+from drift_tasks.decision.findings import Kind
+from drift_tasks.decision.verdict import Verdict
 from drift_tasks.reporting.wording import formats as fmt
-from drift_tasks.reporting.wording import level, names, terms
+from drift_tasks.reporting.wording import names, reasons, terms
 
 _NEXT_TO_NOTHING = 0.005  # a gain that would be shown as a fraction of one per cent
 _MOST, _LITTLE = 0.75, 0.25  # of the gain, which the reference had
 _SEGMENTS_NAMED = 3
 
-
-def in_brief(result: Result) -> str | None:
-    """For a page that has room for one line."""
-    gain = result.gain
-    if not gain or not gain.recalibrate:
-        return None
-    level = f"A recalibration would remove a typical {terms.error(result)} of {_size(gain.recalibrate, result)}"
-    return f"{level}, and a refit {_size(gain.refit, result)} beyond that." if gain.refit else f"{level}."
-
-
-def recalibration(result: Result) -> str | None:
-    saving = result.gain and result.gain.recalibrate
-    if not saving:
-        return None
-    doubt = " That is within what chance explains." if saving.low == 0 else ""
-    return f"A recalibration would remove a typical {terms.error(result)} of {_size(saving, result)}.{doubt}"
-
-
-def refit(result: Result) -> str | None:
-    if not result.gain:
-        return None
-    saving = result.gain.refit
-    if not saving:
-        return "With no monitored feature to price on, the gain from a refit cannot be estimated."
-    if saving.size < _NEXT_TO_NOTHING:
-        return (
-            "On the evidence so far, a plain refit of the monitored factors would gain next to nothing beyond that, "
-            f"and at most {fmt.percent(saving.high)}."
-        )
-    return fmt.sentences(
-        f"A plain refit of the monitored factors would remove {_size(saving, result)} beyond that.", how_old(result)
-    )
+_BEYOND_A_PLAIN_REFIT = (Kind.POCKET, Kind.INTERACTION)
 
 
 def how_old(result: Result) -> str | None:
@@ -55,7 +28,7 @@ def how_old(result: Result) -> str | None:
     return f"About {fmt.percent(round(share, 1))} of that misfit was already there in {reference}."
 
 
-def share_of(saving: ActionGain, result: Result) -> str | None:
+def _share_of(saving: ActionGain, result: Result) -> str | None:
     """What a sum is worked out from. A factor's is a share of what is expected, and a refit's of what is happening."""
     base, model = result.gain and result.gain.money, result.model
     if not (base and saving.money):
@@ -87,7 +60,7 @@ def indication(result: Result) -> str | None:
     change, if_it_lasts = ratio.indicated_change, " if this level lasts" if "may_not_last" in result.conditions else ""
     return (
         f"The indicated rate change is {fmt.percent(change.value, signed=True)}{if_it_lasts} (95% interval "
-        f"{level.percent_span(change.low, change.high)}): at the rates on record, new business would have a loss ratio "
+        f"{fmt.percent_span(change.low, change.high)}): at the rates on record, new business would have a loss ratio "
         f"of {fmt.percent(ratio.projected)} against a target of {fmt.setting(ratio.target)}. "
         "It includes any factor for the whole book that is asked for."
     )
@@ -147,18 +120,11 @@ def _underpriced(result: Result) -> str | None:
         for each in outlook.growing
     ]
     moving = f"Business is moving into segments {known}: {fmt.listed(named, _SEGMENTS_NAMED)}."
-    ends = " to ".join(fmt.percent(end, signed=True) for end in (effect.low, effect.high))
     size = f"In all, the mix should move the {terms.tested_ae(result)} by {fmt.percent(effect.size, signed=True)}"
     return fmt.sentences(
         moving if named else None,
-        f"{size} ({ends})." if abs(effect.size) >= _NEXT_TO_NOTHING else None,
+        f"{size} ({fmt.percent_span(effect.low, effect.high)})." if abs(effect.size) >= _NEXT_TO_NOTHING else None,
     )
-
-
-def _size(saving: ActionGain, result: Result) -> str:
-    figure = f"{fmt.percent(saving.size)} ({fmt.percent(saving.low)} to {fmt.percent(saving.high)}"
-    amount = worth(saving, result) if saving.low else None
-    return f"{figure}; about {amount})" if amount else f"{figure})"
 
 
 def worth(saving: ActionGain | None, result: Result) -> str | None:
@@ -171,3 +137,93 @@ def worth(saving: ActionGain | None, result: Result) -> str | None:
 
 def _period_of(base: Money) -> str:
     return "a year" if base.per_year else "in the window"
+
+
+@dataclass(frozen=True)
+class Option:
+    verdict: Verdict  # that would call for it
+    name: str
+    size: str
+    interval: str
+    money: str | None  # none for a gain that may be chance
+    meaning: str  # of that sum
+    share_of: str | None
+    remark: str
+
+    def in_words(self, result: Result) -> str:
+        money = f": about {self.money} {self.meaning}" if self.money else ""
+        removes = f"Removes a typical {terms.error(result)} of {self.size} ({self.interval}){money}."
+        return fmt.sentences(removes, self.remark)
+
+
+def options(result: Result) -> list[Option]:
+    """Page one's small table of what each action would buy."""
+    level, refit = (result.gain.recalibrate, result.gain.refit) if result.gain else (None, None)
+    rows = [_option("RECALIBRATE", "Recalibrate", level, _of_the_level(level, result), result)] if level else []
+    return rows + ([_option("REFIT", "Refit, beyond that", refit, _of_a_refit(refit, result), result)] if refit else [])
+
+
+def note(result: Result) -> str:
+    is_unknown = result.gain and not result.gain.refit
+    of = f" The recalibration’s is of the predicted {terms.given(result).noun}." if result.complement else ""
+    return fmt.sentences(
+        f"A typical {terms.error(result)} is how far off one policy’s prediction typically is.",
+        f"Ranges are 95% intervals.{of}",
+        "With no monitored feature to price on, a refit’s gain is not known." if is_unknown else None,
+        _sums(result),
+    )
+
+
+def _sums(result: Result) -> str | None:
+    shown, cost = [each for each in options(result) if each.money], result.model.mean_claim_cost
+    if not shown:
+        return None
+    shares = ", and ".join(each.share_of or "" for each in shown)
+    is_costed = cost and result.gain and result.gain.money and result.gain.money.basis == "mean_claim_cost"
+    at = f", at {fmt.money(cost or 0, result.model.currency)} a claim" if is_costed else ""
+    is_moved = any(each.verdict == "REFIT" for each in shown)
+    return fmt.sentences(
+        f"The {'sums are' if len(shown) > 1 else 'sum is'} {shares}{at}.",
+        "A refit’s sum is not profit." if is_moved else None,
+    )
+
+
+def _option(verdict: Verdict, name: str, saving: ActionGain, remark: str, result: Result) -> Option:
+    is_clear = saving.low > 0 or (verdict == "RECALIBRATE" and result.level_is_off)
+    money = worth(saving, result) if saving.money and is_clear else None
+    size, interval = fmt.percent(saving.size), fmt.percent_span(saving.low, saving.high, signed=False)
+    remark = remark if result.advice.stands else ""  # it is the pipeline's advice
+    return Option(verdict, name, size, interval, money, _meaning(verdict, result), _share_of(saving, result), remark)
+
+
+def _meaning(verdict: Verdict, result: Result) -> str:
+    is_short = result.recalibration and result.recalibration.factor > 1
+    if not result.model.traits.is_binary:
+        return "moved between customers" if verdict == "REFIT" else "of shortfall" if is_short else "of surplus"
+    if verdict == "REFIT":
+        return "forecast for the wrong customers"
+    return "under-forecast" if is_short else "over-forecast"
+
+
+def _of_the_level(saving: ActionGain, result: Result) -> str:
+    if result.interim:
+        return "One factor would leave the fault in place, so the loadings take its place."
+    if result.level_is_off:
+        return "One factor for the whole book." if result.verdict != "REFIT" else "Corrects the overall level alone."
+    return "Not called for." if saving.low else "Within what chance explains."
+
+
+def _of_a_refit(saving: RefitGain, result: Result) -> str:
+    limit, lead = result.thresholds.refit_gain, reasons.lead(result)
+    if result.verdict != "REFIT":
+        called = f"Called for from a low end of {fmt.setting(limit)}, unless the committee has accepted the misfit."
+        return called if saving.low else "No clear gain."
+    if lead and lead.kind in _BEYOND_A_PLAIN_REFIT:
+        return "This estimate has no interactions, so it understates what fixing this one would gain."
+    if lead and result.gain and lead.feature in result.gain.not_priced:
+        return "It leaves out the feature at fault, which may not be priced on."
+    if lead and lead.feature and result.pooled and lead.feature not in result.pooled.crossed:
+        return "This estimate covers only some features, and not the one at fault."
+    if not saving.low:
+        return "From the monitored factors alone. The fault needs more than a plain refit of those."
+    return "From the monitored factors alone. A full refit may gain more."

@@ -7,10 +7,10 @@ from drift_tasks.assessment.result import Result
 from drift_tasks.decision.findings import Finding
 from drift_tasks.decision.review import Review, SignOff
 from drift_tasks.periods import Span
-from drift_tasks.reporting.wording import findings, reasons, terms
 from drift_tasks.reporting.wording import formats as fmt
+from drift_tasks.reporting.wording import terms
 
-_PARTS = {"global": ("shared by all risks", "GMCB"), "local": ("local, so one factor cannot fix it", "LMCB")}
+_PARTS = {"global": "shared by all risks", "local": "local, so one factor cannot fix it"}
 
 
 def who_signed(sign_off: SignOff) -> str:
@@ -41,14 +41,13 @@ def last_verdict(result: Result) -> str:
 
 
 def pooled(result: Result) -> str | None:
-    """Which periods the verdict was drawn from."""
+    """Which periods the verdict was drawn from, unless that is simply the run's own."""
     found = result.pooled
-    if not found or not found.periods:
+    if not found or not found.periods or (len(found.periods) == 1 and not found.left_out):
         return None
-    counted, first, last = f"{fmt.count(found.claims)} {terms.counted(result)}", found.periods[0], found.periods[-1]
-    used = f"The verdict rests on {terms.window(result, 'monitor')} alone, with {counted}."
-    if len(found.periods) > 1:
-        used = f"The verdict pools {terms.periods(result, len(found.periods))}, {first} to {last}, with {counted}."
+    span = " to ".join(dict.fromkeys([found.periods[0], found.periods[-1]]))
+    used = f"The verdict pools {terms.periods(result, len(found.periods))}, {span}, "
+    used += f"with {fmt.count(found.claims)} {terms.counted(result)}."
     left_out = (
         f"Left out, since they failed the data checks or are no longer held: {fmt.listed(found.left_out, 4)}."
         if found.left_out
@@ -98,13 +97,12 @@ def _spans(spans: Sequence[Span]) -> str:
     return f"{spans[0].first} to {spans[-1].last}" if is_unbroken and len(spans) > 2 else fmt.listed(spans, 4)
 
 
-def slide(result: Result, lead: Finding, *, with_term: bool = True) -> str | None:
-    """The onset and the Murphy part of the verdict's finding, if it has built up."""
+def slide(result: Result, lead: Finding) -> str | None:
+    """When the verdict's finding began and whether all risks share it, if it has built up."""
     creep = next((each for each in result.trend.creeps if each.finding.kind == lead.kind), None)
     if not creep or not creep.finding.escalates or lead.periods == 1:
         return None
-    part, term = _PARTS[creep.scope]
-    return f"It has built up from about {lead.since}, and is {part}{f' ({term})' if with_term else ''}."
+    return f"It has built up from about {lead.since}, and is {_PARTS[creep.scope]}."
 
 
 def unjudged(past: Review, result: Result) -> str | None:
@@ -126,18 +124,10 @@ def trend(result: Result) -> str:
         return "Trends were not tested in this run."
     if result.trend.alarm is None:
         return "There is not yet enough history to test for a trend."
-    creeps = [creep.finding for creep in result.trend.creeps if creep.finding.escalates]
-    alarms = [
-        fmt.sentences(findings.describe(found, result), slide(result, found)) for found in reasons.told(creeps, result)
-    ]
-    if alarms:
-        return fmt.sentences("Trend alarm.", *alarms)
-    own = "This period’s verdict rests on other evidence." if result.verdict != "OK" else None
-    return fmt.sentences("No trend alarm: nothing clear and material has built up over the periods.", own)
+    return f"{alarm}." if (alarm := trend_alarm(result)) else "No trend alarm: nothing clear and material has built up."
 
 
-def trend_status(result: Result) -> str:
-    if result.trend.alarm is None:
-        return "Trend not tested"
-    scopes = sorted({creep.scope for creep in result.trend.creeps if creep.finding.escalates})
-    return f"Trend alarm: {fmt.listed(scopes)} creep" if scopes else "No trend alarm"
+def trend_alarm(result: Result) -> str | None:
+    creeps = [creep for creep in result.trend.creeps if creep.finding.escalates]
+    told = {creep.scope: f"{creep.scope} creep from about {creep.finding.since}" for creep in reversed(creeps)}
+    return f"Trend alarm: {fmt.listed(sorted(told.values()))}" if told else None

@@ -1,6 +1,6 @@
 """What a run's changes achieve, and what they do to customers. Each gives None where it does not apply."""
 
-from drift_tasks.assessment.impact import UNMOVED, Dislocation, Impact, MoveBand
+from drift_tasks.assessment.impact import Dislocation, Impact
 from drift_tasks.assessment.result import Result
 from drift_tasks.reporting.wording import changes, names, terms
 from drift_tasks.reporting.wording import formats as fmt
@@ -10,7 +10,7 @@ def effect(result: Result) -> str | None:
     """For the box at the top of page one."""
     impact = result.impact
     moved = f"It {moves(impact.changes, result)}." if result.interim and impact and impact.changes else None
-    return fmt.sentences(removed(result), moved, cap(result)) or None
+    return fmt.sentences(_removed(result), moved, _cap(result)) or None
 
 
 def in_detail(result: Result) -> str | None:
@@ -21,11 +21,10 @@ def in_detail(result: Result) -> str | None:
     return fmt.sentences(
         f"This counts the {fmt.count(impact.policies)} {counted(result)} of {terms.window(result, 'monitor')}.",
         *(f"{subject} {moves(found, result)}." for subject, found in subjects.items() if found),
-        cap(result),
     )
 
 
-def removed(result: Result) -> str | None:
+def _removed(result: Result) -> str | None:
     interim = result.interim
     if not interim:
         return None
@@ -55,7 +54,7 @@ def moves(found: Dislocation, result: Result) -> str:
     return f"raises {what} {rises}, and lowers {falls}"
 
 
-def cap(result: Result) -> str | None:
+def _cap(result: Result) -> str | None:
     impact, interim = result.impact, result.interim
     if not (impact and impact.cap):
         return None
@@ -79,13 +78,6 @@ def counted(result: Result) -> str:
 def basis(impact: Impact, result: Result) -> str:
     expected = f"expected {terms.given(result).noun}"
     return {"premium": "premium", "claims_cost": "expected claims cost", "expected": expected}[impact.basis]
-
-
-def band(each: MoveBand) -> str:
-    low, high = (None if end is None else fmt.percent(end, signed=True) for end in (each.above, each.up_to))
-    if low and high:
-        return "No change" if (each.above, each.up_to) == (-UNMOVED, UNMOVED) else f"{low} to {high}"
-    return f"Over {low}" if low else f"{high} or lower" if high else "Any"
 
 
 def _sum(money: float, impact: Impact, result: Result) -> str:

@@ -9,7 +9,6 @@ from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording import terms
 
 VISIBLE_GAP = 0.01  # between a factor and an A/E, below which no reader asks why
-_BEYOND_CHANCE = 0.001  # a p that years of reviews would seldom give
 
 
 def of(result: Result) -> PooledLevel | None:
@@ -45,11 +44,7 @@ def trend(result: Result) -> str | None:
         return None
     text = f"That is most likely a trend, of {fmt.percent(found.value, signed=True)} a year"
     doubt = " It may yet prove to be a single step." if found.low * found.high <= 0 else ""
-    return f"{text} (95% interval {percent_span(found.low, found.high)}).{doubt}"
-
-
-def percent_span(low: float, high: float) -> str:
-    return f"{fmt.percent(round(low, 3), signed=True)} to {fmt.percent(round(high, 3), signed=True)}"
+    return f"{text} (95% interval {fmt.percent_span(found.low, found.high)}).{doubt}"
 
 
 def projection(result: Result) -> str | None:
@@ -79,16 +74,6 @@ def as_charged(result: Result) -> str | None:
     stored = "the forecasts as they were made" if result.model.traits.is_binary else "the prices really charged"
     ae = f"the {terms.tested_ae(result)} was {fmt.fixed(level.charged_ratio)}"
     return f"Those figures are on-levelled. On {stored}, {ae}."
-
-
-def why_not_called(finding: Finding) -> str:
-    if finding.is_accepted:
-        return "The committee has accepted this error, and is asked again only if it grows."
-    if not finding.material:
-        return "The error is too small to act on."
-    if finding.p is not None and finding.p < _BEYOND_CHANCE:
-        return "The error is beyond chance, but may not last."
-    return "The error may still be chance, or may not last."
 
 
 def chart_caption(result: Result) -> str:

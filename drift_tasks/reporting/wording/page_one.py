@@ -13,12 +13,13 @@ from drift_tasks.reporting.wording import (
     assumptions,
     challenger,
     context,
+    diagnosis,
     effects,
     events,
     gain,
     history,
-    level,
     load_faults,
+    minutes,
     model_history,
     names,
     reasons,
@@ -55,7 +56,7 @@ def identity(result: Result) -> dict[str, str]:
     }
 
 
-def key_figures(result: Result, *, with_factor: bool = True) -> list[KeyFigure]:
+def key_figures(result: Result) -> list[KeyFigure]:
     """Each label names its periods, so that no two figures share one.
 
     Data that failed the checks get no figures, unless the run escalates.
@@ -79,7 +80,7 @@ def key_figures(result: Result, *, with_factor: bool = True) -> list[KeyFigure]:
     else:
         gap = outcome.figure(own.actual - own.expected, signed=True)
         figures.append(KeyFigure(f"{fmt.capital(outcome.noun)}: actual − expected", gap, terms.when(result)))
-    if with_factor and (change := remedy.whole_book(result)):
+    if result.advice.stands and (change := remedy.whole_book(result)):
         # Only four figures fit, so a trend takes the place of the second, which the text gives too.
         figures = [*figures[: 1 if change.trend else 2], *_asked(change, result)]
     if result.gini and not result.blockers:
@@ -97,22 +98,32 @@ def _asked(change: Change, result: Result) -> list[KeyFigure]:
     note = _interval(change.low, change.high) if change.low and change.high else "No interval"
     figures = [KeyFigure(label + odds, f"× {fmt.fixed(change.factor)}", note)]
     if change.trend and change.trend_low is not None and change.trend_high is not None:
-        note = f"95% interval {level.percent_span(change.trend_low, change.trend_high)}"
+        note = f"95% interval {fmt.percent_span(change.trend_low, change.trend_high)}"
         figures.append(KeyFigure(f"Trend a year{odds}", fmt.percent(change.trend, signed=True), note))
     return figures
 
 
-def as_lines(figures: list[KeyFigure]) -> dict[str, str]:
-    return {figure.label: f"{figure.value} ({figure.note})" for figure in figures}
+def sections(result: Result) -> dict[str, list[tuple[str, str]]]:
+    """All that follows the verdict's box, as text: by heading, each line with its label, which may be empty.
+
+    The mail, the terminal, Airflow's question and the workbook each lay this out in their own way.
+    """
+    options = [(each.name, each.in_words(result)) for each in gain.options(result)]
+    told = {heading: [("", text)] for heading, text in diagnosis.paragraphs(result).items()} | {
+        "What each action would buy": options and [*options, ("", gain.note(result))],
+        "Key figures": [(each.label, f"{each.value} ({each.note})") for each in key_figures(result)],
+        "Also to note": [(label, " ".join(lines)) for label, lines in all_notes(result).items()],
+        "For the minutes": [("", minutes.two_sentences(result))],
+    }
+    return {heading: lines for heading, lines in told.items() if lines}
 
 
-def notes(result: Result, *, with_factor: bool = True) -> dict[str, list[str]]:
+def all_notes(result: Result) -> dict[str, list[str]]:
     """What else a committee should know before it signs, by label. A label with nothing to say is left out."""
-    is_asked = with_factor and result.factor_to_apply
-    is_pooled = result.pooled and (len(result.pooled.periods) > 1 or result.pooled.left_out)
+    is_asked = result.advice.stands and result.factor_to_apply
     labelled: dict[str, Sequence[str | None]] = {
         "The factor": [remedy.rests_on(result) if is_asked else None],
-        "Rate indication": [gain.indication(result) if with_factor else None],
+        "Rate indication": [gain.indication(result) if result.advice.stands else None],
         "Earlier decision": actions.earlier_decisions(result.advice),
         "Long tail": [history.too_young(result)],
         "Events": events.in_brief(result),
@@ -124,19 +135,30 @@ def notes(result: Result, *, with_factor: bool = True) -> dict[str, list[str]]:
         "Known misfit": [_known_misfit(result)],
         "Challenger": [challenger.in_brief(result.challenger)] if result.challenger else [],
         "Review due": [context.review(result)],
-        "Evidence": [fmt.sentences(history.pooled(result) if is_pooled else None, assumptions.in_brief(result))],
+        "Evidence": [fmt.sentences(history.pooled(result), assumptions.in_brief(result))],
         "Data": assumptions.source_notes(result),
+        "Rare categories": [names.pools(_segments_named(result))],
     }
-    said = {label: [line for line in lines if line] for label, lines in labelled.items()}
-    if pools := names.pools(_segments_named(result)):
-        said["Rare categories"] = [pools]
+    return {label: said for label, lines in labelled.items() if (said := [line for line in lines if line])}
+
+
+def notes(result: Result) -> dict[str, list[str]]:
+    """The notes, cut so that page one fits a sheet."""
+    said = all_notes(result)
     room = max(_MOST_LETTERS - sum(map(len, asks.banner(result).lines.values())), _LEAST_LETTERS)
     for most in range(_MOST_LINES, 0, -1):
-        shown = {label: _first_few(lines, most) for label, lines in said.items() if lines}
+        shown = {label: _first_few(lines, most) for label, lines in said.items()}
         if sum(len(line) for lines in shown.values() for line in lines) <= room:
             return shown
     width = max(room // len(shown) // _LETTERS_A_LINE, 1) * _LETTERS_A_LINE  # a part of a line takes a whole one
     return {label: [shorten(line, width, placeholder=" …")] for label, [line] in shown.items()}
+
+
+def cut_notes(result: Result) -> dict[str, str]:
+    """The whole of each note that page one has cut. The watch list has its own section."""
+    shown = notes(result)
+    cut = {label: " ".join(lines) for label, lines in all_notes(result).items() if lines != shown[label]}
+    return {label: text for label, text in cut.items() if label != "Watch list"}
 
 
 def subject_line(result: Result) -> str:
@@ -167,7 +189,7 @@ def _first_few(lines: list[str], most: int) -> list[str]:
 
 def _segments_named(result: Result) -> list[str | None]:
     found = [*filter(None, [reasons.lead(result)]), *result.watch_list.findings, *result.standing]
-    large = [each.cell.label for each in watch.large_errors(result)]
+    large = [cell.label for _, cell in watch.large_errors(result)]
     return [*large, *(label for each in found for label in (each.segment, each.other_segment))]
 
 

@@ -4,7 +4,6 @@ from math import log
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.changes import Change
-from drift_tasks.decision.findings import Finding
 from drift_tasks.decision.fitted_level import PooledLevel
 from drift_tasks.decision.remedy import BriefItem
 from drift_tasks.reporting.wording import assumptions, gain, level, names, reasons, shapes, terms
@@ -14,29 +13,17 @@ _ROLES = {"cause": "Likely cause", "knock_on": "Knock-on", "band": "Band", "othe
 
 
 def whole_book(result: Result) -> Change | None:
-    """What is asked for, where that is one change for every risk. A result of an earlier release has no `changes`."""
-    fix = result.recalibration
-    if not (fix and result.factor_to_apply):
-        return None
-    low, high = fix.interval_to_apply
-    return result.changes[0] if result.changes else Change(factor=fix.to_apply, low=low, high=high)
+    """What is asked for, where that is one change for every risk."""
+    return result.changes[0] if result.changes and result.factor_to_apply else None
 
 
-def in_detail(result: Result) -> str | None:
+def in_detail(change: Change, result: Result) -> str:
     """For whoever applies it."""
-    change, on_odds = whole_book(result), result.model.traits.is_binary
-    if not change:
-        return None
-    multiplied = f"the predicted odds of {terms.given(result).noun}" if on_odds else "every prediction"
-    interval = f" (95% interval {fmt.span(change.low, change.high)})" if change.low and change.high else ""
     intercept = fmt.fixed(log(change.factor), 4, signed=True)
-    trend = None
-    if change.trend:
-        trend = f"A term written y years later carries that times {fmt.fixed(1 + change.trend)} to the power y."
+    scale, yearly = "logit" if result.model.traits.is_binary else "log", fmt.fixed(1 + (change.trend or 0))
     return fmt.sentences(
-        f"The factor on {multiplied} is {fmt.fixed(change.factor)}{interval}.",
-        f"That is a change of {intercept} in the intercept, on the {'logit' if on_odds else 'log'} scale.",
-        trend,
+        f"A factor of {fmt.fixed(change.factor)} is a change of {intercept} in the intercept, on the {scale} scale.",
+        f"A term written y years later carries that factor times {yearly} to the power y." if change.trend else None,
     )
 
 
@@ -82,20 +69,6 @@ def is_pending(result: Result) -> bool:
     return any(change.reach == "not_yet" for change in result.windows["monitor"].recalibrations)
 
 
-def what_remains(result: Result) -> str | None:
-    if not result.autocalibration:
-        return None
-    bands = result.autocalibration.bands
-    if len(bands) == 1:
-        return "The predictions form one band, which the factor balances."
-    left, off = [band.rebalanced for band in bands], sum(not b.rebalanced_low <= 1 <= b.rebalanced_high for b in bands)
-    return (
-        f"With {terms.window(result, 'monitor')} rebalanced, the A/Es of its {terms.band(result)}s would run from "
-        f"{fmt.span(min(left), max(left), 2)}. Of the {len(bands)} bands, {off or 'none'} would be clearly off, "
-        "with a 95% interval that excludes 1."
-    )
-
-
 def beyond_the_cap(result: Result) -> str | None:
     """A cap damps inflation, so the factor can be too small for a model of whole losses."""
     cap = result.model.large_losses
@@ -108,7 +81,7 @@ def subject(item: BriefItem, result: Result) -> str:
     if item.finding:
         return shapes.subject(item.finding, result)
     if not item.cell:
-        return f"relativities that are too {_slope(item)}"
+        return f"relativities that are too {'steep' if (item.tilt or 0) < 0 else 'flat'}"
     if item.feature is None:
         return f"predictions {item.cell.label}"
     return names.of(result).segment(item.feature, item.cell.label)
@@ -124,22 +97,6 @@ def role(item: BriefItem) -> str:
 def likely_cause(result: Result) -> str | None:
     named = [subject(item, result) for item in reasons.causes(result)]
     return f"The likely {'cause is' if len(named) == 1 else 'causes are'} {fmt.listed(named, 2)}." if named else None
-
-
-def interval(finding: Finding) -> str | None:
-    if finding.low is None or finding.high is None:
-        return None
-    low, high = (fmt.percent(end, signed=True) for end in (finding.low, finding.high))
-    return f"The error’s 95% interval is {low} to {high}."
-
-
-def steepness(item: BriefItem, result: Result) -> str:
-    tilt = item.tilt or 0.0
-    high, low = ("over", "under") if tilt < 0 else ("under", "over")
-    return (
-        f"Since {terms.against(result, item.against)} the A/E has tilted by {fmt.percent(abs(tilt))} for each standard "
-        f"deviation of the log prediction, towards {high}-predicting high risks and {low}-predicting low ones."
-    )
 
 
 def brief(result: Result) -> str:
@@ -184,7 +141,3 @@ def rate_change(result: Result) -> str | None:
         f"The model expected {mix} from the mix of business, a change of level shared by all risks gives {shared}, "
         f"and the rest, which includes any segment that has moved, gives {rest}. The three multiply to the total."
     )
-
-
-def _slope(item: BriefItem) -> str:
-    return "steep" if (item.tilt or 0) < 0 else "flat"

@@ -1,17 +1,13 @@
 """The watch list and the segments' marks, in words."""
 
-from dataclasses import dataclass
-
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.findings import Finding, Kind
 from drift_tasks.decision.watch import Key, Status, informative
-from drift_tasks.reporting.wording import findings, level, names, terms
+from drift_tasks.reporting.wording import findings, names, terms
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.stats.cells import Cell
 
-_WORST_SEGMENTS = 5
-_ERRORS_NAMED = 3
-CLEARLY_OFF, WORSENING, MAY_BE_CHANCE = "Clearly off", "Worsening", "May be chance"
+_WORST_SEGMENTS, _ERRORS_NAMED = 5, 3
 _READINGS: dict[Status, str] = {
     "likely_cause": "Likely cause",
     "possible_cause": "Possible cause",
@@ -19,37 +15,16 @@ _READINGS: dict[Status, str] = {
     "gone_wrong": "Gone wrong",
     "on_watch": "On watch",
     "standing": "Standing",
-    "worsening": WORSENING,
-    "clearly_off": CLEARLY_OFF,
+    "worsening": "Worsening",
+    "clearly_off": "Clearly off",
 }
-
-
-@dataclass(frozen=True)
-class Segment:
-    feature: str
-    cell: Cell
-    reading: str
 
 
 def lines(result: Result, *, with_p: bool = True) -> list[str]:
     """Errors in the outcomes come before cautions about the data."""
-    found = result.watch_list.findings
-    tested = [_line(each, result, with_p) for each in found if each.p is not None]
-    cautions = [_line(each, result, with_p) for each in found if each.p is None]
-    return [*filter(None, [_large_errors(result)]), *tested, *cautions]
-
-
-def segments(result: Result) -> list[Segment]:
-    """The marked segments in their order, and then the others, the clearest first."""
-    marked = {(each.feature, each.label): _READINGS[each.status] for each in result.watch_list.segments}
-    others = [
-        Segment(feature, cell, MAY_BE_CHANCE)
-        for feature, table in result.segments.items()
-        for cell in informative(table)
-        if (feature, cell.label) not in marked
-    ]
-    first = [Segment(key[0], cell, reading) for key, reading in marked.items() if (cell := result.cell(*key))]
-    return first + sorted(others, key=lambda each: -abs(each.cell.z))
+    found = sorted(result.watch_list.findings, key=lambda each: each.p is None)
+    said = [fmt.sentences(findings.describe(each, result, with_p=with_p), why_not_called(each)) for each in found]
+    return [*filter(None, [_large_errors(result)]), *said]
 
 
 def marks(result: Result) -> dict[Key, str]:
@@ -58,15 +33,26 @@ def marks(result: Result) -> dict[Key, str]:
     return {(each.feature, each.label): _READINGS[each.status] for each in marked}
 
 
-def worst_segments(result: Result) -> list[Segment]:
-    return [] if result.blockers and not result.escalate else segments(result)[:_WORST_SEGMENTS]
+def worst_segments(result: Result) -> list[tuple[str, Cell]]:
+    """Each with its feature: the marked segments in their order, and then the others, the clearest first."""
+    if result.blockers and not result.escalate:
+        return []
+    place = {key: at for at, key in enumerate(marks(result))}
+    cells = [
+        (feature, cell)
+        for feature, table in result.segments.items()
+        for cell in table
+        if (feature, cell.label) in place or cell in informative(table)
+    ]
+    cells.sort(key=lambda each: (place.get((each[0], each[1].label), len(place)), -abs(each[1].z)))
+    return cells[:_WORST_SEGMENTS]
 
 
-def large_errors(result: Result) -> list[Segment]:
-    """The largest first."""
-    keys = {(each.feature, each.label) for each in result.watch_list.segments if each.is_large}
-    large = [each for each in segments(result) if (each.feature, each.cell.label) in keys]
-    return sorted(large, key=lambda each: -abs(each.cell.rebalanced - 1))
+def large_errors(result: Result) -> list[tuple[str, Cell]]:
+    """Each with its feature, the largest first."""
+    marked = [each for each in result.watch_list.segments if each.is_large]
+    large = [(each.feature, cell) for each in marked if (cell := result.cell(each.feature, each.label))]
+    return sorted(large, key=lambda each: -abs(each[1].rebalanced - 1))
 
 
 def _large_errors(result: Result) -> str | None:
@@ -74,22 +60,20 @@ def _large_errors(result: Result) -> str | None:
     if not large:
         return None
 
-    def told(each: Segment) -> str:
-        sizes, before = fmt.percent(each.cell.rebalanced - 1, signed=True), each.cell.reference_rebalanced
+    def told(feature: str, cell: Cell) -> str:
+        sizes, before = fmt.percent(cell.rebalanced - 1, signed=True), cell.reference_rebalanced
         if before is not None and terms.has_reference(result):
             sizes += f", from {fmt.percent(before - 1, signed=True)}"
-        return f"{named.segment(each.feature, each.cell.label)} ({sizes})"
+        return f"{named.segment(feature, cell.label)} ({sizes})"
 
-    listed = fmt.listed([told(each) for each in large], _ERRORS_NAMED)
+    listed = fmt.listed([told(*each) for each in large], _ERRORS_NAMED)
     return f"{terms.when(result)}, these were far from expected, though no drift is proven: {listed}."
 
 
-def _line(finding: Finding, result: Result, with_p: bool) -> str:
-    """Adds why a tested finding decided nothing."""
-    reason = None
-    if finding.kind == Kind.LEVEL and not finding.escalates:
-        reason = level.why_not_called(finding)
-    elif finding.p is not None and not finding.escalates and finding.kind != Kind.SEASON:
-        what = "error" if finding.kind in (Kind.GROSS_MISFIT, Kind.LOCAL_MISFIT) else "move"
-        reason = f"The {what} may still be chance." if finding.material else f"The {what} is too small to act on."
-    return fmt.sentences(findings.describe(finding, result, with_p=with_p), reason)
+def why_not_called(finding: Finding) -> str | None:
+    """Why a finding that was tested gave no verdict. A season's own sentence says that already."""
+    if finding.p is None or finding.escalates or finding.kind == Kind.SEASON:
+        return None
+    if finding.is_accepted:
+        return "The committee has accepted this error, and is asked again only if it grows."
+    return "The evidence is not yet firm enough to act on." if finding.material else "It is too small to act on."
