@@ -70,6 +70,8 @@ def conclude(
     judged = judged and replace(judged, trial=trial_since_onset(timeline, judged, causes))
     asked = target(judged, causes, whole_book) if judged else Targeted([])
     at_fault = asked.parts or [cause.move.bins for cause in causes if cause.move.bins]
+    drift = next((cause.move.since_onset for cause in causes if cause.move.finding.escalates), None)
+    sound = [totals for window in drift.earlier[1:] for totals in window.effects] if drift else []
     textbook_verdict, textbook_step = textbook(evidence, limits)
     model = _model_facts(spec)
     result = Result(
@@ -101,7 +103,7 @@ def conclude(
         brief=items,
         rate_change=None if decision.blockers else rate_change(evidence, at_fault, cell_of),
         pooled=pooled,
-        effects=effects(entries_in_force(windows["monitor"]), timeline.effect_totals, limits) if judged else [],
+        effects=effects(entries_in_force(windows["monitor"]), timeline.effect_totals, sound, limits) if judged else [],
         trend=trend(judged, len(timeline.periods), series),
         figures=figures,
         reference_figures=reference_figures,

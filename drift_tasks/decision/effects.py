@@ -51,8 +51,19 @@ class Effect(Entry):
     high: float | None = None
 
 
-def effects(entries: Sequence[Entry], totals: Sequence[EffectTotals], limits: Thresholds) -> list[Effect]:
-    return [_effect(entry, [each for each in totals if each.entry == entry], limits) for entry in entries]
+def effects(
+    entries: Sequence[Entry], totals: Sequence[EffectTotals], before_drift: Sequence[EffectTotals], limits: Thresholds
+) -> list[Effect]:
+    """`before_drift` are the totals from before a drift that calls for a refit.
+
+    A factor for the whole book is judged on those, if any of their terms carry it, so the drift is not held against it.
+    """
+
+    def judged_on(entry: Entry) -> list[EffectTotals]:
+        every, earlier = ([each for each in some if each.entry == entry] for some in (totals, before_drift))
+        return earlier if not entry.where and any(each.since for each in earlier) else every
+
+    return [_effect(entry, judged_on(entry), limits) for entry in entries]
 
 
 def loadings_worked(found: Sequence[Effect]) -> list[date]:

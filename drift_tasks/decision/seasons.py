@@ -74,9 +74,10 @@ class SameSeasons:
 def latest_year(timeline: Timeline) -> Timeline:
     """A timeline whose one window is the latest year of periods, which may include some of the reference's."""
     known = _by_period([window for window in (timeline.reference, *timeline.after_reference) if window])
-    latest = {_season(period): period for period in known}.values()
+    end = list(known)[-1].end
+    latest = [period for period in known if period.start >= end.replace(year=end.year - 1)]
     totals = reduce(add, (known[period] for period in latest))
-    span = Span.between(min(latest), max(latest))
+    span = Span.between(latest[0], latest[-1])
     year = timeline.after_reference[-1].model_copy(update={"span": span, "totals": totals})
     return timeline.model_copy(update={"reference": None, "periods": [year], "reviews": []})
 

@@ -148,6 +148,15 @@ def test_what_a_later_loading_has_corrected_is_not_held_against_an_earlier_facto
 
 
 @pytest.mark.slow
+def test_a_later_drift_in_one_segment_is_not_held_against_a_factor_that_was_right(tmp_path):
+    right, drifted = book("2024Q3", lambda rows: 1.2), book("2024Q4", lambda rows: 1.2 * phone_is(2.5)(rows))
+    frames = book(), book("2024Q2", lambda rows: 1.2), right, drifted
+    path = project(tmp_path, *frames, features=FEATURES, columns=COLUMNS | DATED, recalibrations=[EVERYONE])
+    result = tasks.load_result(run_period(path, "2024Q4").folder)
+    assert (result.verdict, [each.outcome for each in result.effects]) == ("REFIT", ["worked"])
+
+
+@pytest.mark.slow
 def test_the_sound_periods_before_a_fault_do_not_ask_for_its_loading_to_be_undone(tmp_path):
     quarters = [str(each) for each in pd.period_range("2024Q1", "2025Q2", freq="Q")]
     path = project(
