@@ -19,7 +19,8 @@ from drift_tasks.stats.tails import Z_95
 
 MOST_LOADINGS = 6  # that a team can load, and a committee read, in an afternoon
 _LEAST_GAIN = 0.025  # the typical mispricing that each loading after the first must remove by itself
-_LEAST_PART = 0.02  # and the least part of the mean square error, so that trivial loadings are not added to a gross one
+# The part of the mean square error that any loading must remove. Less can be the sampling noise of the model points.
+_LEAST_PART = 0.02
 _LARGEST_SHARE = 0.6  # of the book. A larger part is the same as the opposite loading on the rest, with a level.
 _TIE = 1e-6  # of two loadings that are the same but for a level, the one on fewer risks wins
 _SECOND_FEATURE = 0.9  # a loading on two features must gain clearly more than one on a single feature
@@ -85,11 +86,12 @@ class Loadings:
         draws = np.outer(surface.mean, rng.normal(1 - luck, luck, _DRAWS))
         draws += surface.deviations @ rng.normal(size=(surface.deviations.shape[1], _DRAWS)) * scale
         weight, loaded = surface.points.weight, np.exp(log_multiples)
-        log_truth = surface.members.astype(np.float32) @ draws.astype(np.float32)  # a row for each model point
-        truth = np.exp(log_truth.clip(-_LARGEST_LOG_ERROR, _LARGEST_LOG_ERROR))
+        truth = surface.members @ draws  # a row for each model point, worked on in place since it is large
+        np.exp(truth.clip(-_LARGEST_LOG_ERROR, _LARGEST_LOG_ERROR, out=truth), out=truth)
 
         # With t and m each scaled to a mean of 1, the mean of (t / m − 1)² under the weights w m is Σ w t² / m − 1.
-        totals, squares = weight @ truth, np.square(truth)
+        totals = weight @ truth
+        squares = np.square(truth, out=truth)
         before, after = (
             np.maximum(weight / multiple @ squares * (weight @ multiple) / totals**2 - 1, _ROUNDING)
             for multiple in (np.ones(len(weight)), loaded)
@@ -104,7 +106,7 @@ class Loadings:
         """Adds the best loading and reselects each earlier one given the others, until one gains too little."""
         parts: list[Part] = []
         left = self._left([])
-        least_gain = max(_LEAST_GAIN**2, _LEAST_PART * left)
+        least_part = _LEAST_PART * left
         while len(parts) < MOST_LOADINGS and (best := self._best_beside(parts)):
             more = [*parts, best]
             for at in range(len(parts)):
@@ -112,7 +114,8 @@ class Loadings:
             sizes, errors = self.fit(more)
             is_credible = (np.abs(sizes) >= np.maximum(Z_95 * errors, least_log_factor)).all()
             cancel = any(self._undoes(part, size, more, sizes) for part, size in zip(more, sizes, strict=True))
-            if cancel or not is_credible or (parts and left - self._left(more) < least_gain):
+            least_gain = max(least_part, _LEAST_GAIN**2 if parts else 0)
+            if cancel or not is_credible or left - self._left(more) < least_gain:
                 break
             parts, left = more, self._left(more)
         gains = np.square(self.fit(parts)[0]) * (self.surface.shares @ self._columns(parts))
