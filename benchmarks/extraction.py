@@ -29,7 +29,7 @@ from drift_tasks.sources.warehouse.reader import Warehouse
 from drift_tasks.sources.warehouse.sql import read_query
 from tests.support.databases import postgres_server
 
-PERIODS = {"reference": Period.parse("2024Q3"), "monitor": Period.parse("2025Q3")}
+PERIODS = {"reference": Period.parse("2025Q2"), "monitor": Period.parse("2025Q3")}
 AS_AT = date(2025, 10, 30)
 DATES = {"period_start": PERIODS["monitor"].start, "period_end": PERIODS["monitor"].end, "as_at": AS_AT}
 FEATURES = {
@@ -40,22 +40,23 @@ FEATURES = {
 }
 QUERIES = {
     "query": f"""SELECT claims, exposure, predicted, {", ".join(FEATURES)} FROM terms
-                 WHERE start_date < :period_end AND end_date > :period_start""",
-    "policies": "SELECT * FROM terms WHERE start_date < :period_end AND end_date > :period_start",
+                 WHERE quarter >= :period_start AND quarter < :period_end""",
+    "policies": """SELECT * FROM terms
+                   WHERE quarter = '2025-04-01' AND start_date < :period_end AND end_date > :period_start""",
     "claims": "SELECT * FROM claims",
 }
 
 
 def load(url: str, rows: int) -> None:
-    """Each window has `rows` terms; the claims reach four years back."""
+    """Each quarter has `rows` scored rows. As terms, the first quarter's cover both. Claims reach four years back."""
     features = ", ".join(f"{value} AS {name}" for name, value in FEATURES.items())
     statements = [
         "DROP TABLE IF EXISTS terms, claims",
         f"""CREATE UNLOGGED TABLE terms AS
-            SELECT 'P' || n AS policy_id, make_date(year, 7, 1) - mod(n, 250) AS start_date,
-                   make_date(year, 7, 1) - mod(n, 250) + 365 AS end_date, (random() < 0.025)::int AS claims,
+            SELECT 'P' || n AS policy_id, quarter, quarter - mod(n, 180) AS start_date,
+                   quarter - mod(n, 180) + 365 AS end_date, (random() < 0.025)::int AS claims,
                    0.25::float8 AS exposure, 0.05 + 0.1 * random() AS predicted, {features}
-            FROM generate_series(2024, 2025) year, generate_series(1, {rows}) n""",
+            FROM unnest('{{2025-04-01, 2025-07-01}}'::date[]) quarter, generate_series(1, {rows}) n""",
         f"""CREATE UNLOGGED TABLE claims AS
             SELECT *, accident_date - (15 * ln(1 - random()))::int AS report_date
             FROM (SELECT n AS claim_id, 'P' || (1 + floor(random() * {rows})) AS policy_id,
@@ -77,7 +78,7 @@ def settings(url: str, tables: bool) -> dict[str, object]:
         "development": "mature",
     }
     book = {"source": {"url": url, "policies": "policies.sql", "claims": "claims.sql", "end_date": "exclusive"}}
-    return {"family": "poisson", "reference": "2024Q3", "features": features, **(book if tables else scored)}
+    return {"family": "poisson", "reference": "2025Q2", "features": features, **(book if tables else scored)}
 
 
 def measure(method: str, url: str) -> tuple[float, float, float]:

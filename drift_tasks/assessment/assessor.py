@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from functools import cached_property, partial
+from operator import call
 from typing import Any, Protocol, TypeVar, get_type_hints
 
 import numpy as np
@@ -15,10 +16,12 @@ from drift_tasks.assessment.prospects import challenger_of, gain_of, outlook_of,
 from drift_tasks.assessment.result import Result
 from drift_tasks.assessment.run_info import RunInfo, TooYoung
 from drift_tasks.assessment.statistics import STATISTICS
-from drift_tasks.assessment.targeting import targeted
+from drift_tasks.assessment.targeting import Targeted, targeted
 from drift_tasks.assessment.totalling import new_grid
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.blockers import can_be_pooled, window_blockers
+from drift_tasks.decision.causes import Cause
+from drift_tasks.decision.changes import Change
 from drift_tasks.decision.events import with_event_load
 from drift_tasks.decision.evidence import (
     CalibrationEvidence,
@@ -29,6 +32,7 @@ from drift_tasks.decision.evidence import (
     Role,
     WindowFacts,
 )
+from drift_tasks.decision.judgement import Judgement
 from drift_tasks.decision.one_offs import without_one_offs
 from drift_tasks.decision.replay import with_open_calls
 from drift_tasks.decision.timeline import Recorded, Timeline, WindowTotals
@@ -128,7 +132,7 @@ class Assessor:
             self.evidence,
             timeline,
             partial(self._cell_of, timeline.grid),
-            partial(targeted, spec, self._monitor, timeline),
+            partial(self._targeted, timeline),
         )
         prospects = {
             "gain": gain_of(result, spec, now, timeline, judged.trial if judged else None),
@@ -141,23 +145,26 @@ class Assessor:
     @cached_property
     def evidence(self) -> Evidence:
         features = self.features
-        statistics = {key: value for name in STATISTICS for key, value in self.statistic(name)}
-        for only_for_psi in ("_weights", "_policies"):
-            self.__dict__.pop(only_for_psi, None)  # makes room for the totals
-        return Evidence(features=features, **statistics)
+        return Evidence(features=features, **{key: value for name in STATISTICS for key, value in self.statistic(name)})
 
     def extend_timeline(self, earlier: Timeline | None) -> Timeline:
         """The `earlier` timeline, extended with this run's totals, settings and recorded changes."""
         now = self._monitor.window.info
         settings = _settings(self._spec, now, self._info.too_young)
         timeline = (earlier or Timeline(repeated=False)).model_copy(update=settings | _recorded(now))
+        has_reference = self._reference_is_usable  # asked first, since the evidence sorts both windows at once
         timeline = timeline.on(self.grown_grid(timeline))
-        periods = [each for each in timeline.periods if each.span and now.period and each.span < now.period]
-        if own := self.monitor_totals(timeline.grid):
-            periods.append(own)
-        compared_with = (
-            self._reference.totals(timeline.grid) if timeline.grid.axes and self._reference_is_usable else None
+        grid = timeline.grid
+        own, compared_with = parallel_map(
+            call,
+            [
+                lambda: self.monitor_totals(grid),
+                lambda: self._reference.totals(grid) if grid.axes and has_reference else None,
+            ],
+            rows=self._rows,
         )
+        periods = [each for each in timeline.periods if each.span and now.period and each.span < now.period]
+        periods += [own] if own else []
         # A rolling reference, or one that stands in for a purged one, does not take the place of the version's first.
         first, span = timeline.reference, self._reference.window.info.period
         is_another = first.span != span if first else any(each.span and span and each.span < span for each in periods)
@@ -202,6 +209,7 @@ class Assessor:
     def features(self) -> dict[str, FeatureDrift]:
         names = list(self._spec.features)
         drifts = zip(names, parallel_map(self.feature_drift, names, rows=self._rows), strict=True)
+        self._release_weights()
         return dict(sorted(drifts, key=lambda named: (-named[1].psi, named[0])))
 
     def feature_drift(self, name: str) -> FeatureDrift:
@@ -244,6 +252,7 @@ class Assessor:
         rates = self._both(lambda measured: measured.window.outcomes().predicted.astype(np.float32).astype(float))
         prediction = self._drift(rates[0], rates[1])[0]
         del rates
+        self._release_weights()
         facts = self._facts(self._monitor)
         given, ae = self._monitor.prepared().given, facts["monitor"].ae
         before, after = (prepared.measurable for prepared in self._both(Measured.prepared))
@@ -278,6 +287,13 @@ class Assessor:
         cells = segments(before, after, ["outside", "inside"], (codes(self._reference), codes(self._monitor)))
         return {cell.label: cell for cell in cells}
 
+    def _targeted(
+        self, timeline: Timeline, judged: Judgement, causes: list[Cause], whole_book: Change | None
+    ) -> Targeted:
+        if judged.verdict == "REFIT":
+            self._reference.release_rows()  # loadings need only the monitor's rows, and are the peak of a run's memory
+        return targeted(self._spec, self._monitor, timeline, judged, causes, whole_book)
+
     def _facts(self, monitor: Measured) -> dict[Role, WindowFacts]:
         before, after = parallel_map(Measured.facts, (self._reference, monitor), rows=self._rows)
         return {"reference": before, "monitor": after}
@@ -297,9 +313,14 @@ class Assessor:
         before, after = (exactly_summable(each.window.exposure()) for each in (self._reference, self._monitor))
         return before, after
 
+    def _release_weights(self) -> None:
+        """Only PSI needs them, and the other statistics need the memory."""
+        for name in ("_weights", "_policies"):
+            self.__dict__.pop(name, None)
+
     @cached_property
     def _rows(self) -> int:
-        return max(map(len, self._weights))
+        return max(len(each.window.exposure()) for each in (self._reference, self._monitor))
 
     @cached_property
     def _policies(self) -> list[Policies]:

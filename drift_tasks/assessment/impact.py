@@ -13,7 +13,7 @@ from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.changes import Change
 from drift_tasks.frozen import Frozen
 from drift_tasks.sources.window import Window
-from drift_tasks.stats.arrays import Flags, Floats, totals_by_policy
+from drift_tasks.stats.arrays import Flags, Floats, totals_by_bin, totals_by_policy
 from drift_tasks.stats.distribution import Distribution
 from drift_tasks.stats.gain import TrialRefit
 from drift_tasks.stats.grid import Grid
@@ -105,16 +105,19 @@ class Terms:
         return after[before > 0] / before[before > 0] - 1
 
     def dislocation(self, rates: Floats) -> Dislocation:
-        move, has_rows = self.moves(rates), self.by_policy(self.rows.exposure) > 0
-        premium = self.by_policy(self.premium)[has_rows]
+        move = self.moves(rates)
+        rising, falling = np.count_nonzero(move > UNMOVED), np.count_nonzero(move < -UNMOVED)
+        band = np.searchsorted(_EDGES, move * (1 - _SLACK)).astype(np.uint8)
+        del move
+        in_band = totals_by_bin(1, band, len(_EDGES) + 1)
+        group = shown_with(in_band, ordered=True)
+        premium = totals_by_bin(self.by_policy(self.premium)[self.by_policy(self.rows.exposure) > 0], band, len(group))
+        policies, premiums = np.bincount(group, in_band).astype(int), np.bincount(group, premium)
         change = self.by_policy(self.premium * (rates / self.rows.predicted - 1))
-        band = np.searchsorted(_EDGES, move * (1 - _SLACK))
-        group = shown_with(np.bincount(band, minlength=len(_EDGES) + 1).astype(float), ordered=True)
-        policies, premiums = np.bincount(group[band]), np.bincount(group[band], premium)
         edges = [None, *_EDGES, None]
         return Dislocation(
-            rising=np.count_nonzero(move > UNMOVED),
-            falling=np.count_nonzero(move < -UNMOVED),
+            rising=rising,
+            falling=falling,
             paid_more=self.money(change.clip(min=0).sum()),
             paid_less=self.money((-change).clip(min=0).sum()),
             overall=change.sum() / premium.sum(),
@@ -171,14 +174,13 @@ def impact(
 ) -> Impact:
     rows, loaded, indicated = terms.rows, terms.loaded(changes), None
     if trial:
-        multiples = indicated_multiples(terms.spec, grid, trial, terms.window)
-        rates = (1 - rows.predicted if complement else rows.predicted) * multiples
+        rates = indicated_multiples(terms.spec, grid, trial, terms.window)
+        rates *= 1 - rows.predicted if complement else rows.predicted
         if terms.family.is_binary:
             rates = 1 - np.minimum(rates, _MOST_LIKELY) if complement else np.minimum(rates, _MOST_LIKELY)
         total = rows.exposure @ (terms.loaded(cap.uncapped) if cap else loaded)
-        indicated = terms.dislocation(
-            terms.family.shifted(rates, terms.family.balancing_shift(total, rows.exposure, rates))
-        )
+        rates = terms.family.shifted(rates, terms.family.balancing_shift(total, rows.exposure, rates))
+        indicated = terms.dislocation(rates)
     return Impact(
         policies=np.count_nonzero(terms.by_policy(rows.exposure)),
         basis=terms.basis,

@@ -40,6 +40,10 @@ class Measured:
         self._prepared = self._prepared or prepare(self._spec, self.window, self._conventions)
         return self._prepared
 
+    def release_rows(self) -> None:
+        """Frees the sorted rows. If they are asked for again, they are sorted again, into the same order."""
+        self._prepared = None
+
     def ranking(self) -> Ranking | None:
         sample = self.prepared().measurable
         self._ranking = self._ranking or (ranking(sample) if sample else None)

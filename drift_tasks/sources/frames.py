@@ -23,6 +23,7 @@ from drift_tasks.sources.model_history import versions
 from drift_tasks.sources.scored import scored_needs, scored_window
 from drift_tasks.sources.table import FrameTable, Need, Table
 from drift_tasks.sources.window import Window, Windows
+from drift_tasks.stats.parallel import parallel_map
 
 _ROLES = ("reference", "monitor")
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
@@ -40,19 +41,21 @@ def frame_windows(
 ) -> Windows:
     """The frames are never changed, and a column is copied only where it must be."""
 
-    def window(side: int, frame: pd.DataFrame) -> Window:
+    def window(side: int) -> Window:
+        frame = (reference, monitor)[side]
         role, label, span = _ROLES[side], labels[side], periods[side] if periods else None
         table = FrameTable(frame, scored_needs(spec), f"the {role} data" + (f" ({label})" if label != role else ""))
         checked = scored_window(table, spec, role=role, label=label, period=span, as_at=as_at)
         return replace(checked, feature=cache(checked.feature))
 
-    before, after = window(0, reference), window(1, monitor)
-    return _paired(
-        spec,
-        with_load_faults(before, spec, lambda: after, is_earliest=True, as_at=as_at),
-        with_load_faults(after, spec, lambda: before, is_earliest=False, as_at=as_at),
-        as_at,
-    )
+    rows = max(len(reference), len(monitor))
+    windows = parallel_map(window, (0, 1), rows=rows)
+
+    def with_faults(side: int) -> Window:
+        return with_load_faults(windows[side], spec, lambda: windows[1 - side], is_earliest=side == 0, as_at=as_at)
+
+    before, after = parallel_map(with_faults, (0, 1), rows=rows)
+    return _paired(spec, before, after, as_at)
 
 
 def book_windows(

@@ -80,7 +80,8 @@ def without_float32_noise(values: Floats) -> Floats:
     Whole numbers and eighths are exact in either width, and are left alone.
     """
     with np.errstate(over="ignore"):
-        narrow, eighths = values.astype(np.float32), 8 * values
+        narrow = values.astype(np.float32)
+        eighths = narrow * np.float32(8)
     widened = (narrow == values) & (eighths != np.floor(eighths))
     if not widened.any():
         return values
@@ -125,7 +126,7 @@ def keys(column: pa.Array) -> Integers:
         return column.cast(pa.int64()).fill_null(NO_KEY).to_numpy()
     if types.is_floating(column.type):
         if (pc.max(pc.abs(column)).as_py() or 0) > exact_up_to:
-            raise Unreadable("holds identifiers as floating-point numbers, which lose digits. QueryCache them as text.")
+            raise Unreadable("holds identifiers as floating-point numbers, which lose digits. Supply them as text.")
         column = pc.if_else(pc.is_nan(column), None, column)
         if pc.all(pc.equal(pc.floor(column), column)).as_py():
             return keys(column.cast(pa.int64()))

@@ -50,6 +50,17 @@ def screening_sample(rows: int, size: int) -> Integers:
     return np.arange(rows) if rows <= size else np.sort(np.random.default_rng(0).integers(0, rows, size))
 
 
+def totals_by_bin(values: Floats | float, codes: Integers, bins: int) -> Floats:
+    """Adds up the rows' `values` in each bin. Unlike `np.bincount`, it does not first copy the codes to 64 bits.
+
+    >>> totals_by_bin(np.array([1.0, 2, 4]), np.array([0, 1, 0], np.uint8), bins=3).tolist()
+    [5.0, 2.0, 0.0]
+    """
+    totals = np.zeros(bins)
+    np.add.at(totals, codes, np.asarray(values, float))
+    return totals
+
+
 def totals_by_policy(values: Floats, policy: Integers | None) -> Floats:
     """`policy` numbers the rows' policies from 0. Without it each row is its own.
 

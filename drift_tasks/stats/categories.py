@@ -4,13 +4,12 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
-from drift_tasks.stats.arrays import Categories, Floats
+from drift_tasks.stats.arrays import Categories, Floats, totals_by_bin
 from drift_tasks.stats.binning import BIN_COUNT, MISSING, Bins
 from drift_tasks.stats.policies import FEWEST_POLICIES, Policies
 from drift_tasks.stats.spelling import spelling
@@ -39,29 +38,22 @@ class CategoryTotals:
     values: Categories
     weights: Floats
     policies: Policies
+    shares: dict[str, float]  # of the weight, for each category that the window has
+    nameable: set[str]  # the categories with enough policies to be named
 
-    @cached_property
-    def shares(self) -> dict[str, float]:
-        """Of the weight, for each category that the window has."""
-        return self._totals[0]
-
-    @cached_property
-    def nameable(self) -> set[str]:
-        return self._totals[1]
+    @classmethod
+    def of(cls, values: Categories, weights: Floats, policies: Policies) -> Self:
+        codes, bins = np.add(values.codes, 1, dtype=np.int32), len(values.names) + 1  # missing comes first
+        totals = totals_by_bin(weights, codes, bins)
+        shares = zip(values.names, (totals[1:] / totals.sum()).tolist(), strict=True)
+        nameable = {values.names[at] for at in np.flatnonzero(policies.count(codes, bins)[1:] >= FEWEST_POLICIES)}
+        return cls(values, weights, policies, {category: share for category, share in shares if share > 0}, nameable)
 
     def renamed(self, name: Callable[[str], str]) -> Self:
         """Categories that get one name become one category."""
         names = [name(category) for category in self.values.names]
-        return replace(self, values=replace(self.values, names=names).coded_as(list(dict.fromkeys(names))))
-
-    @cached_property
-    def _totals(self) -> tuple[dict[str, float], set[str]]:
-        categories = self.values.names
-        codes = np.add(self.values.codes, 1, dtype=np.intp)  # missing comes first
-        totals = np.bincount(codes, self.weights, len(categories) + 1)
-        shares = zip(categories, (totals[1:] / totals.sum()).tolist(), strict=True)
-        enough = np.flatnonzero(self.policies.count(codes, len(categories) + 1)[1:] >= FEWEST_POLICIES)
-        return {category: share for category, share in shares if share > 0}, {categories[at] for at in enough}
+        values = replace(self.values, names=names).coded_as(list(dict.fromkeys(names)))
+        return self.of(values, self.weights, self.policies)
 
 
 def category_bins(
@@ -72,7 +64,8 @@ def category_bins(
     Rare categories are pooled with their neighbours by name, so a drift between areas of postcodes still shows.
 
     >>> codes = np.repeat([0, 1, 2, 3], [40, 30, 20, 1])
-    >>> fuel = CategoryTotals(Categories(codes, ["diesel", "electric", "hybrid", "steam"]), np.ones(91), Policies())
+    >>> values = Categories(codes, ["diesel", "electric", "hybrid", "steam"])
+    >>> fuel = CategoryTotals.of(values, np.ones(91), Policies())
     >>> category_bins(fuel, fuel, {"battery": ["electric", "hybrid"]}).labels
     ['battery', 'diesel', '(rare levels, pooled)', '(missing)']
     """

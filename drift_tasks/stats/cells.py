@@ -5,13 +5,13 @@ are the bin's "effective claims", and with them one Poisson likelihood serves ev
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import gammaincinv, xlogy
 
 from drift_tasks.frozen import Frozen
-from drift_tasks.stats.arrays import TINY, Flags, Floats, Integers
+from drift_tasks.stats.arrays import TINY, Flags, Floats, Integers, totals_by_bin
 from drift_tasks.stats.fast.residuals import squared_residuals
 from drift_tasks.stats.renaming import could_have_become, has_appeared
 from drift_tasks.stats.sample import Sample
@@ -109,15 +109,11 @@ def tabulate(sample: Sample, codes: Integers, count: int) -> Cells:
     >>> cells.actual, cells.balanced, cells.variance_to_mean
     (array([1., 5.]), array([2., 4.]), array([1. , 2.5]))
     """
-    codes = codes.astype(np.intp)
-
-    def add(values: Floats) -> Floats:
-        return np.bincount(codes, values, count).astype(float, copy=False)
-
+    add = partial(totals_by_bin, codes=codes, bins=count)
     claims = sample.claim_rows
-    actual = np.bincount(codes.take(claims), sample.actual.take(claims), count).astype(float, copy=False)
-    expected = add(sample.expected)
-    balanced = add(sample.balanced) if sample.family.is_binary else expected * np.exp(sample.shift)
+    actual = totals_by_bin(sample.actual.take(claims), codes.take(claims), count)
+    balanced = add(sample.balanced)
+    expected = add(sample.expected) if sample.family.is_binary else balanced / np.exp(sample.shift)
     variance_is_the_mean = not (sample.family.is_binary or sample.family.has_amounts)
     modelled = balanced if variance_is_the_mean else add(sample.model_variance())
     pooled = sample.dispersion * divide(modelled, balanced, 1)

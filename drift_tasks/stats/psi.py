@@ -11,7 +11,7 @@ from scipy.special import kolmogorov
 
 from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
-from drift_tasks.stats.arrays import Categories, FeatureValues, Floats, Integers
+from drift_tasks.stats.arrays import Categories, FeatureValues, Floats, Integers, totals_by_bin
 from drift_tasks.stats.binning import Bins, TariffBands
 from drift_tasks.stats.categories import CategoryTotals, category_bins
 from drift_tasks.stats.fast.ks import ks_distance
@@ -98,11 +98,11 @@ def feature_drift(
     """`psi` on checked columns, with nothing shown of only a few policies. It also gives each row's bin."""
     categories = numbers = None
     if isinstance(reference, Categories) and isinstance(monitor, Categories):
-        categories = [CategoryTotals(*window) for window in zip((reference, monitor), weights, policies, strict=True)]
+        categories = list(map(CategoryTotals.of, (reference, monitor), weights, policies))
         bins = category_bins(categories[0], categories[1], bands if isinstance(bands, dict) else None)
     else:
         columns = np.asarray(reference), np.asarray(monitor)
-        numbers = [Numbers.of(*window) for window in zip(columns, weights, policies, strict=True)]
+        numbers = list(map(Numbers.of, columns, weights, policies))
         bins = numeric_bins(numbers[0], numbers[1], bands if isinstance(bands, list) else None)
     before, after = map(_Binned.of, (bins, bins), (reference, monitor), weights, policies)
 
@@ -147,7 +147,7 @@ class _Binned:
         codes = bins.codes(values)
         hosts = bins.hosts(codes, policies)
         codes = bins.moved(codes, hosts)
-        totals = np.bincount(codes, weights, len(bins.labels))
+        totals = totals_by_bin(weights, codes, len(bins.labels))
         shares = totals / totals.sum()
         floored = np.maximum(shares, _SHARE_FLOOR)
         # If it were taken as empty, a bin that went from six policies to four would show as a large shift.
@@ -185,7 +185,7 @@ def _chi_squared(before: _Binned, after: _Binned) -> tuple[float | None, float |
     >>> round(psi(["a"] * 60 + ["b"] * 40, ["a"] * 40 + ["b"] * 60).statistic, 3)  # 4 × 10² / 50
     8.0
     """
-    counts = np.array([np.bincount(window.codes, minlength=len(window.shares)) for window in (before, after)])
+    counts = np.array([totals_by_bin(1, window.codes, len(window.shares)) for window in (before, after)])
     counts[:, [*before.hosts, *after.hosts]] = 0
     if not counts.any(axis=1).all():
         return None, None

@@ -62,7 +62,8 @@ class Sample:
             )
             order = order.take(np.argsort(key))
         policies = None if policy is None else np.asarray(policy)[order]
-        return cls(family, totals.take(order), weights.take(order), rates, policies, order, tie_starts)
+        # 32 bits number the rows of the largest window, in half the memory.
+        return cls(family, totals.take(order), weights.take(order), rates, policies, order.astype(np.int32), tie_starts)
 
     def complement(self) -> Self:
         """A Bernoulli sample with its failures as the outcome."""
@@ -92,7 +93,7 @@ class Sample:
     def claim_rows(self) -> Integers:
         return np.flatnonzero(self.actual)
 
-    @cached_property
+    @property
     def expected(self) -> Floats:
         return self.exposure * self.predicted
 

@@ -11,7 +11,7 @@ from pydantic_core import core_schema
 
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
-from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.arrays import Floats, Integers, totals_by_bin
 from drift_tasks.stats.fast.pairs import pair_totals
 from drift_tasks.stats.folds import FOLDS
 from drift_tasks.stats.grid import Grid
@@ -96,15 +96,15 @@ def add_up(
     squares = np.square(actual - expected) if has_amounts else None
     fold = fold.astype(np.uint16)
     people = np.ones(len(claims)) if claimants is None else claimants[claims]
-    of_claims = [bins[claims] for bins in crossed]
+    outcomes, of_claims = actual[claims], [bins[claims] for bins in crossed]
 
     def one_way(axis: int) -> Floats:
         bins, size = codes(axis), sizes[axis]
         cells = fold * np.uint16(size) + bins
-        by_fold = np.bincount(cells[claims], actual[claims], FOLDS * size), np.bincount(cells, expected, FOLDS * size)
-        spread = np.zeros(size) if squares is None else np.bincount(bins, squares, size)
+        by_fold = totals_by_bin(outcomes, cells[claims], FOLDS * size), totals_by_bin(expected, cells, FOLDS * size)
+        spread = np.zeros(size) if squares is None else totals_by_bin(squares, bins, size)
         return np.vstack(
-            [*(totals.reshape(FOLDS, size) for totals in by_fold), spread, np.bincount(bins[claims], people, size)]
+            [*(totals.reshape(FOLDS, size) for totals in by_fold), spread, totals_by_bin(people, bins[claims], size)]
         )
 
     rows = np.hstack(parallel_map(one_way, range(len(sizes)), rows=len(actual)))
@@ -113,7 +113,7 @@ def add_up(
         "expected": rows[FOLDS:-2],
         "squares": rows[-2],
         "claimants": rows[-1],
-        "pair_actual": pair_totals(grid, of_claims, actual[claims]),
+        "pair_actual": pair_totals(grid, of_claims, outcomes),
         "pair_claimants": pair_totals(grid, of_claims, people),
         "pair_expected": pair_totals(grid, crossed, expected),
     }

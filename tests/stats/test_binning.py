@@ -24,7 +24,7 @@ def categories(values):
 
 
 def levels(values):
-    return CategoryTotals(categories(values), np.ones(len(values)), Policies())
+    return CategoryTotals.of(categories(values), np.ones(len(values)), Policies())
 
 
 def labels_of(bins, values):

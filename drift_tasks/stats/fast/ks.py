@@ -1,7 +1,5 @@
 """The Kolmogorov–Smirnov distance, without comparing the windows at every value."""
 
-from typing import Literal
-
 import numpy as np
 
 from drift_tasks.stats.arrays import Floats
@@ -18,15 +16,15 @@ def ks_distance(first: Floats, second: Floats) -> float:
     0.75
     """
 
-    def cdfs(points: Floats, side: Literal["left", "right"] = "right") -> Floats:
-        return np.array([np.searchsorted(values, points, side) / len(values) for values in (first, second)])
+    def cdfs(points: Floats) -> Floats:
+        return np.array([np.searchsorted(values, points, "right") / len(values) for values in (first, second)])
 
     stride = 1 + int(np.sqrt(min(len(first), len(second))) / _GRID_DENSITY)
     grid = np.unique(np.concatenate([first[::stride], second[::stride], first[-1:], second[-1:]]))
-    at, just_below = cdfs(grid), cdfs(grid, "left")
+    at = cdfs(grid)
     widest = np.abs(at[0] - at[1]).max()
     # Between two grid points, the gap is at most one curve's end less the other's start.
-    bounds = (just_below[:, 1:] - at[::-1, :-1]).max(axis=0)
+    bounds = (at[:, 1:] - at[::-1, :-1]).max(axis=0)
     undecided = np.flatnonzero(bounds > widest)
     for values in (first, second):
         inside = np.searchsorted(values, grid[undecided], "right")[:, None] + np.arange(stride)

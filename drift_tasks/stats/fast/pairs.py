@@ -1,15 +1,24 @@
 """Totals by pair of bins, with few passes over the rows."""
 
-from itertools import combinations
+from itertools import combinations_with_replacement
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
-from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.arrays import Floats, Integers, totals_by_bin
 from drift_tasks.stats.grid import Grid
 from drift_tasks.stats.parallel import parallel_map
 
-_PACKED_CELLS = 256  # two packs make a table of 65,536 cells, which stays in the processor's cache
+_PACKED_CELLS = 255  # two packs make a table of under 65,536 cells, which stays in the processor's cache
+
+
+class _Pack(NamedTuple):
+    """A few axes, taken as one whose cells are all the combinations of their bins."""
+
+    cell: Integers  # of each row
+    members: Floats  # a row for each cell, with a 1 at each of its bins
+    bins: Integers  # the places of those bins in the grid
 
 
 def pair_totals(grid: Grid, codes: list[Integers], weights: Floats) -> Floats:
@@ -23,30 +32,24 @@ def pair_totals(grid: Grid, codes: list[Integers], weights: Floats) -> Floats:
         else:
             packs.append([axis])
 
-    cells, members = [], []  # each row's cell in a pack, and each cell's 0/1 membership of the bins
-    for pack in packs:
+    def packed(pack: list[int]) -> _Pack:
         shape = [sizes[axis] for axis in pack]
-        cell = np.zeros(len(weights), np.uint16)
+        cell = np.zeros(len(weights), np.min_scalar_type(prod(shape)))
         for axis in pack:
-            cell = cell * np.uint16(sizes[axis]) + codes[axis]
-        member = np.zeros((prod(shape), grid.crossed_bins))
-        for axis, bins in zip(pack, np.unravel_index(np.arange(prod(shape)), shape), strict=True):
-            member[np.arange(prod(shape)), grid.starts[axis] + bins] = 1
-        cells.append(cell.astype(np.min_scalar_type(prod(shape) - 1)))
-        members.append(member)
+            cell *= sizes[axis]
+            np.add(cell, codes[axis], out=cell, casting="unsafe")
+        bins_of_cells = np.unravel_index(np.arange(prod(shape)), shape)
+        members = np.hstack([np.eye(size)[bins] for size, bins in zip(shape, bins_of_cells, strict=True)])
+        return _Pack(cell, members, np.concatenate([grid.starts[axis] + np.arange(sizes[axis]) for axis in pack]))
 
-    def between(pair: tuple[int, int]) -> Floats:
-        (one, other), (height, width) = pair, (len(members[at]) for at in pair)
-        cell = cells[one].astype(np.intp)
-        cell *= width
-        cell += cells[other]
-        return members[one].T @ np.bincount(cell, weights, height * width).reshape(height, width) @ members[other]
+    totals = np.zeros((grid.crossed_bins,) * 2)
 
-    across = np.zeros((grid.crossed_bins,) * 2)
-    for table in parallel_map(between, combinations(range(len(packs)), 2), rows=len(weights)):
-        across += table
-    within = sum(
-        (member.T * np.bincount(cell, weights, len(member))) @ member
-        for cell, member in zip(cells, members, strict=True)
-    )
-    return across + across.T + within
+    def fill_in(pair: tuple[_Pack, _Pack]) -> None:
+        (one, other), (height, width) = pair, (len(pack.members) for pack in pair)
+        cell = np.multiply(one.cell, width, dtype=np.min_scalar_type(height * width))
+        cell += other.cell
+        table = one.members.T @ totals_by_bin(weights, cell, height * width).reshape(height, width) @ other.members
+        totals[one.bins[:, None], other.bins] = totals[other.bins, one.bins[:, None]] = table
+
+    parallel_map(fill_in, combinations_with_replacement(map(packed, packs), 2), rows=len(weights))
+    return totals

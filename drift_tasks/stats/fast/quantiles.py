@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from drift_tasks.stats.arrays import TINY, Flags, Floats
+from drift_tasks.stats.arrays import TINY, Flags, Floats, totals_by_bin
 
 LARGEST = float(np.finfo(float).max / 2)  # so that the difference of any two values is finite
 _BUCKETS = 1024  # so that about one row in a hundred is sorted
@@ -26,7 +26,7 @@ def weighted_quantiles(values: Floats, weights: Floats, ordered: Floats, parts: 
     position -= low
     position *= _BUCKETS / max(high - low, TINY)
     bucket = position.astype(np.intp)
-    in_bucket = np.bincount(bucket, weights, _BUCKETS + 1)
+    in_bucket = totals_by_bin(weights, bucket, _BUCKETS + 1)
 
     part = in_bucket.sum() / parts * (1 - _ROUNDING)
     targets = part * np.arange(1, parts + 1)

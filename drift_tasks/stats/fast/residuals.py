@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import coo_array
 
-from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.arrays import Floats, Integers, totals_by_bin
 from drift_tasks.stats.sample import Sample
 
 
@@ -23,4 +23,4 @@ def squared_residuals(sample: Sample, codes: Integers, ratio: Floats) -> Floats:
     claims = sample.claim_rows
     bins, actual, balanced = codes.take(claims), sample.actual.take(claims), sample.balanced.take(claims)
     with_claims = np.bincount(bins, actual * (actual - 2 * ratio.take(bins) * balanced), count)
-    return with_claims + ratio**2 * np.bincount(codes, np.square(sample.balanced), count)
+    return with_claims + ratio**2 * totals_by_bin(np.square(sample.balanced), codes, count)
