@@ -1,7 +1,6 @@
 """Each row's reported share, seasonal factor and inflation: averages over the days on which it was exposed."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,15 +18,6 @@ from drift_tasks.stats.binning import MISSING
 _BLOCK_ROWS = 250_000  # so that working arrays stay small
 
 
-@dataclass(frozen=True)
-class RowFactors:
-    """On each row's expected outcome. None where one does not apply."""
-
-    reported_share: Floats | None = None
-    season: Floats | None = None
-    index: Floats | None = None
-
-
 def needs_months(spec: ModelSpec) -> bool:
     return bool(spec.development_by_age or spec.seasonal_factors or spec.indexation)
 
@@ -36,18 +26,20 @@ def adjustment(
     predicted: Floats,
     exposure: Floats,
     spec: ModelSpec,
-    *,
     role: str,
     spans: DayRanges | None,
     patterns: Patterns | None,
     segments: Categories | None,
-) -> tuple[RowFactors, Maturity]:
-    """The product of the three factors is the average of their daily products, so splitting a row changes nothing."""
-    factors = RowFactors()
+) -> tuple[dict[str, Floats], Maturity]:
+    """Those of the factors `reported_share`, `season` and `index` that apply to each row's expected outcome.
+
+    The product of the three is the average of their daily products, so splitting a row changes nothing.
+    """
+    factors: dict[str, Floats] = {}
     maturity = Maturity(basis="declared_mature" if spec.development == "mature" else "assumed_mature")
     if isinstance(spec.development, Development) and spec.development.reported:
         share = getattr(spec.development.reported, "monitor" if role == "monitor" else "reference")
-        factors = RowFactors(reported_share=np.full(len(predicted), share))
+        factors["reported_share"] = np.full(len(predicted), share)
         maturity = Maturity(basis="pattern", reported_share=share)
     if spans is None:
         return factors, maturity
@@ -56,11 +48,11 @@ def adjustment(
     weight, applied = np.ones(len(calendar.months)), np.ones(1)
     if (season := seasonal_factors(spec, calendar.months)) is not None:
         weight, applied = season, calendar.average(season[None])
-        factors = replace(factors, season=applied)
+        factors["season"] = applied
     if (index := _index(spec, calendar.months)) is not None:
         weight = weight * index
         both = calendar.average(weight[None])
-        factors, applied = replace(factors, index=both / applied), both
+        factors["index"], applied = both / applied, both
     if patterns is None:
         return factors, maturity
 
@@ -72,7 +64,7 @@ def adjustment(
         # A severity's rows are the claims that have a cost so far, and each stands for those still to come.
         counted = np.array([patterns.counts.shares(name, ages) for name in names]).clip(LEAST_SHARE)
         shares, expected = shares / counted, expected / counted.clip(LEAST_TO_GROSS_UP)
-    factors = replace(factors, reported_share=calendar.average(weight * shares, codes) / applied)
+    factors["reported_share"] = calendar.average(weight * shares, codes) / applied
     maturity = maturity_of(patterns, names, calendar.months, expected, spec.thresholds.min_reported)
     return factors, maturity.model_copy(update={"triangles": patterns.triangles}) if role == "monitor" else maturity
 

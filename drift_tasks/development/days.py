@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +9,7 @@ from numpy.typing import ArrayLike
 from drift_tasks.periods import DAYS_A_YEAR, Span
 from drift_tasks.stats.arrays import Floats, Integers
 
-DAYS_A_MONTH = DAYS_A_YEAR / 12  # the same
+DAYS_A_MONTH = DAYS_A_YEAR / 12
 
 _EPOCH = date(1970, 1, 1)  # day 0, as in NumPy and Arrow
 
@@ -22,13 +21,20 @@ class DayRanges:
     start: Integers
     end: Integers
 
-    @classmethod
-    def whole(cls, period: Span) -> Self:
-        return cls(np.array([day_number(period.start)]), np.array([day_number(period.end)]))
+    def spread(self, values: Floats, days: int) -> Floats:
+        """Spreads each row's value evenly over its days, and gives the total for each of the `days` from day 0."""
+        daily = values / (self.end - self.start)
+        starting, ending = (np.bincount(edge, daily, days)[:days] for edge in (self.start, self.end))
+        return np.cumsum(starting - ending)
 
 
 def day_number(day: date) -> int:
     return day.toordinal() - _EPOCH.toordinal()
+
+
+def period_bounds(span: Span) -> Integers:
+    """The first day of each of the span's periods, and then the day after its last."""
+    return np.array([*(day_number(period.start) for period in span.periods), day_number(span.end)])
 
 
 def to_date(day: int) -> date:

@@ -78,9 +78,7 @@ class Assembly:
 
     def _first(self, window: Window, *, is_alone: bool, stands_in_for: str | None = None) -> Window:
         """Makes it the reference of a pair."""
-        window = self.on_levelling.apply(window)
-        facts = {"is_own_reference": is_alone, "stands_in_for": stands_in_for}
-        return replace(window, info=window.info.model_copy(update=facts))
+        return self.on_levelling.apply(window).with_info(is_own_reference=is_alone, stands_in_for=stands_in_for)
 
     def _against(self, reference: Window, window: Window) -> Window:
         """Makes it the monitor of a pair."""

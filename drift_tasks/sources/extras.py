@@ -28,15 +28,8 @@ def with_extras(outcomes: Outcomes, spec: ModelSpec, table: Table, rows: Rows, w
     if column := _premium(spec):
         premium = table.read(column, "numeric", rows)
         fix = "Every row with exposure needs its premium; write 0 where there is none."
-        checks.refuse(
-            ~np.isfinite(premium),
-            premium,
-            column=column,
-            table=table,
-            rows=rows,
-            fault="missing or infinite",
-            fix=fix,
-        )
+        bad = ~np.isfinite(premium)
+        checks.refuse(bad, premium, column=column, table=table, rows=rows, fault="missing or infinite", fix=fix)
         outcomes = replace(outcomes, premium=premium * (outcomes.exposure / written))
     return outcomes
 

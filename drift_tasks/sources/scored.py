@@ -10,7 +10,7 @@ from drift_tasks.config.development import Development
 from drift_tasks.config.spec import Columns, ModelSpec
 from drift_tasks.decision.load_faults import MATERIAL_SHARE, LoadFault
 from drift_tasks.development.adjustment import adjustment, needs_months
-from drift_tasks.development.days import DayRanges, day_number, to_date
+from drift_tasks.development.days import DayRanges, period_bounds, to_date
 from drift_tasks.development.maturity import with_amounts
 from drift_tasks.errors import InputError, Setting
 from drift_tasks.periods import Span
@@ -63,7 +63,7 @@ def scored_window(
     check_has_rows(table)
     columns = _columns(spec)
     rows, was_missing = _read_rows(table, spec)
-    ledger = Ledger("Scored rows", "Received", rows.exposure, rows.actual, np.ones(table.rows, bool), rows.policy)
+    ledger = Ledger("Scored rows", "Received", rows.exposure, rows.actual, rows.policy)
     rows, kept = _without_idle_rows(rows, was_missing, ledger, spec, table.name)
     notes = [*table.notes, *_notes(ledger, spec)]
     if spec.tariff:
@@ -74,16 +74,11 @@ def scored_window(
     outcomes = replace(outcomes, part=_part(table, kept, period, days))
 
     development = spec.development_by_age
-    factors, maturity = adjustment(
-        outcomes.predicted,
-        outcomes.exposure,
-        spec,
-        role=role,
-        spans=_spans(period, days, outcomes.part) if needs_months(spec) else None,
-        patterns=given_patterns(development, as_at, spec) if development else None,
-        segments=table.read(development.by, "categorical", kept) if development and development.by else None,
-    )
-    outcomes = replace(outcomes, **vars(factors))
+    spans = _spans(period, days, outcomes.part) if needs_months(spec) else None
+    patterns = given_patterns(development, as_at, spec) if development else None
+    segments = table.read(development.by, "categorical", kept) if development and development.by else None
+    factors, maturity = adjustment(outcomes.predicted, outcomes.exposure, spec, role, spans, patterns, segments)
+    outcomes = replace(outcomes, **factors)
     maturity = with_amounts(maturity, spec, _end(table, columns, period), as_at)
     reconciliation = ledger.close(tally("Used", len(rows.actual), rows.exposure, rows.actual, rows.policy))
     info = WindowInfo(label=label, period=period, reconciliation=[reconciliation], maturity=maturity, notes=notes)
@@ -251,9 +246,7 @@ def _days(table: Table, spec: ModelSpec, kept: Rows, period: Span | None) -> Int
 def _part(table: Table, kept: Rows, span: Span | None, days: Integers | None) -> Integers | None:
     if isinstance(table, StackedTable):
         return table.part if kept is None else table.part[kept]
-    if span and days is not None and len(span.periods) > 1:
-        return part_of(days, span)
-    return None
+    return part_of(days, span) if span and days is not None else None
 
 
 def _spans(period: Span | None, days: Integers | None, part: Integers | None) -> DayRanges:
@@ -268,8 +261,6 @@ def _spans(period: Span | None, days: Integers | None, part: Integers | None) ->
                 Setting("development.reported"),
                 " will do.",
             )
-        if part is None:
-            return DayRanges.whole(period)
-        bounds = np.array([day_number(each.start) for each in period.periods] + [day_number(period.end)], np.int32)
-        return DayRanges(bounds[part], bounds[part + 1])
+        bounds = period_bounds(period)
+        return DayRanges(bounds[:1], bounds[-1:]) if part is None else DayRanges(bounds[part], bounds[part + 1])
     return DayRanges(days, days + 1)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from drift_tasks.development.days import day_number
+from drift_tasks.development.days import period_bounds
 from drift_tasks.periods import Span
 from drift_tasks.sources.table import Need, Table, check_size
 from drift_tasks.stats.arrays import Categories, Integers
@@ -29,8 +29,8 @@ class StackedTable(Table):
 
 def part_of(days: Integers, span: Span) -> Integers | None:
     """Each day's position in the span's periods; None if there is only one."""
-    later_starts = [day_number(period.start) for period in span.periods[1:]]
-    return np.searchsorted(later_starts, days, side="right").astype(np.int8) if later_starts else None
+    later_starts = period_bounds(span)[1:-1]
+    return np.searchsorted(later_starts, days, side="right").astype(np.int8) if len(later_starts) else None
 
 
 def joined(parts: list[Categories]) -> Categories:

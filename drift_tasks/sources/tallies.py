@@ -1,7 +1,7 @@
 """Control totals: every row that comes in is used, or is left out for a stated reason."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, cast
 
 import numpy as np
 
@@ -19,8 +19,8 @@ def tally(
     return Tally(
         label=label,
         rows=rows,
-        exposure=_total(exposure),
-        actual=_total(actual),
+        exposure=rounded_total(exposure),
+        actual=rounded_total(actual),
         few_policies=bool(few),
         few_claimants=bool(is_thin(len(claimed) if policy is None else count_distinct(policy[claimed]))),
     )
@@ -34,10 +34,12 @@ class Ledger:
     received: str
     exposure: Floats | None
     actual: Floats | None
-    kept: Flags
-    policy: Integers | None = None
-    left_out: list[Tally] = field(default_factory=list)
-    noted: list[Tally] = field(default_factory=list)
+    policy: Integers | None
+
+    def __post_init__(self) -> None:
+        self.kept = np.ones(len(cast(Floats, self.actual if self.exposure is None else self.exposure)), bool)
+        self.left_out: list[Tally] = []
+        self.noted: list[Tally] = []
 
     def leave_out(self, label: str, rows: Flags) -> int:
         """A row is left out once, for the first reason that applies."""
@@ -67,9 +69,9 @@ class Ledger:
         return tally(label, len(places), *(c if c is None else c[places] for c in columns))
 
 
-def _total(column: Floats | None) -> float | None:
+def rounded_total(column: Floats | None) -> float | None:
+    """The sum to twelve digits, since the last ones depend on the order of the rows."""
     if column is None:
         return None
     total = column.sum()
-    # The last digits of a sum depend on the order of the rows.
     return float(f"{np.nansum(column) if np.isnan(total) else total:.12g}")

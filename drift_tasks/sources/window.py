@@ -163,6 +163,9 @@ class Window:
     day: Callable[[], Integers | None] = lambda: None  # each scored row's date, or each claim's
     accidents: Callable[[], Accidents | None] = lambda: None  # where rows are pieces of cover
 
+    def with_info(self, **facts: object) -> Self:
+        return replace(self, info=self.info.model_copy(update=facts))
+
 
 @dataclass(frozen=True)
 class Windows:

@@ -12,7 +12,7 @@ from drift_tasks.errors import InputError
 from drift_tasks.sources import checks
 from drift_tasks.sources.book import faults
 from drift_tasks.sources.book.faults import Faults, RowFault
-from drift_tasks.sources.book.terms import Earned
+from drift_tasks.sources.book.terms import Cover, Earned
 from drift_tasks.sources.table import Table
 from drift_tasks.sources.tallies import Ledger
 from drift_tasks.sources.values import NO_DAY, NO_KEY
@@ -54,11 +54,19 @@ class Claims:
 
 
 @dataclass(frozen=True)
-class Attached:
+class Covered:
+    """One window's policies, the cover that they earned, and the claims that belong to it."""
+
+    table: Table
+    earned: Earned
     claim: Integers  # positions in Claims
     piece: Integers  # and in Cover
-    reconciliation: Reconciliation
+    reconciliation: Reconciliation  # of the claims
     faults: Faults
+
+    @property
+    def cover(self) -> Cover:
+        return self.earned.cover
 
 
 def read_claims(table: Table, policy_id: str, as_at: date, with_amounts: bool) -> Claims:
@@ -84,7 +92,7 @@ def read_claims(table: Table, policy_id: str, as_at: date, with_amounts: bool) -
     return Claims(table, rows, policy, accident, report, amount, repeated, doubts)
 
 
-def attach(claims: Claims, earned: Earned, spec: ModelSpec) -> Attached:
+def attach(claims: Claims, table: Table, earned: Earned, spec: ModelSpec) -> Covered:
     cover = earned.cover
     first, after = day_number(cover.period.start), day_number(cover.period.end)
     day = np.where(claims.accident == NO_DAY, claims.report, claims.accident)
@@ -97,15 +105,8 @@ def attach(claims: Claims, earned: Earned, spec: ModelSpec) -> Attached:
     ending = ending[np.isin(mixed(policy[ending], accident[ending]), earned.cancellations)]
     piece[ending] = cover.in_force(policy[ending], accident[ending] - 1)[0]
 
-    received = "Claims of the period, reported by the as-at date"
-    ledger = Ledger(
-        "Claims",
-        received,
-        None,
-        np.ones(len(mine)) if amount is None else amount,
-        np.ones(len(mine), bool),
-        policy,
-    )
+    actual = np.ones(len(mine)) if amount is None else amount
+    ledger = Ledger("Claims", "Claims of the period, reported by the as-at date", None, actual, policy)
     ledger.leave_out("Its policy's terms were left out", np.isin(policy, earned.unclear))
     found = {fault: ledger.leave_out(fault.label, flags[mine]) for fault, flags in claims.repeat_faults.items()}
     ledger.leave_out("A further row of the same claim", claims.repeated[mine])
@@ -127,7 +128,7 @@ def attach(claims: Claims, earned: Earned, spec: ModelSpec) -> Attached:
             checks.refuse(missing, amount, column="amount", table=claims.table, rows=rows, fault="missing", fix=fix)
         ledger.leave_out("Nil claim", ~(amount > 0))
     found[faults.REPORTED_EARLY] = ledger.note(faults.REPORTED_EARLY.label, report < accident)
-    return Attached(mine[ledger.kept], piece[ledger.kept], ledger.close(), found)
+    return Covered(table, earned, mine[ledger.kept], piece[ledger.kept], ledger.close(), found)
 
 
 def _first_of_id(ids: Integers, ties: tuple[Integers | Floats, ...]) -> Integers:

@@ -1,6 +1,6 @@
 """Chooses the patterns of policy and claim tables, and the segments that have their own."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
 from typing import Any
 
@@ -14,7 +14,7 @@ from drift_tasks.development.history import ClaimHistory
 from drift_tasks.development.patterns import UNKNOWN, Patterns, with_mixes
 from drift_tasks.development.slow_segments import SlowSegments, find_slow_segments, is_nearly_mature
 from drift_tasks.development.valuations import Valuations
-from drift_tasks.sources.book.claims import Claims
+from drift_tasks.sources.book.claims import Claims, Covered
 from drift_tasks.sources.policy_keys import number_policies
 from drift_tasks.sources.reserving.given import given_patterns
 from drift_tasks.sources.stacked import joined
@@ -23,20 +23,11 @@ from drift_tasks.stats.arrays import Categories, FeatureValues, Integers
 from drift_tasks.stats.policies import Policies
 
 
-@dataclass(frozen=True)
-class Link:
-    """Claims of one window, and their rows in its policies table."""
-
-    table: Table
-    claim: Integers
-    row: Integers
-
-
 class BookDevelopment:
     def __init__(
-        self, spec: ModelSpec, settings: Development, claims: Claims, links: list[Link], valued: date, since: date
+        self, spec: ModelSpec, settings: Development, claims: Claims, windows: list[Covered], valued: date, since: date
     ) -> None:
-        self._spec, self._settings, self._claims, self._links = spec, settings, claims, links
+        self._spec, self._settings, self._claims, self._windows = spec, settings, claims, windows
         known = claims.known_from <= day_number(valued)
         self._in_history = claims.sound & known & (claims.accident >= day_number(since))
         self._found: SlowSegments | None = None
@@ -92,7 +83,7 @@ class BookDevelopment:
         return patterns
 
     def _slow_segments(self, history: ClaimHistory, patterns: Patterns) -> SlowSegments | None:
-        linked, first = np.unique(np.concatenate([link.claim for link in self._links]), return_index=True)
+        linked, first = np.unique(np.concatenate([each.claim for each in self._windows]), return_index=True)
         in_history = self._in_history[linked]
         linked, first = linked[in_history], first[in_history]
         months = month_of(self._claims.accident[linked])
@@ -100,7 +91,7 @@ class BookDevelopment:
             return None
 
         def of_claims(name: str) -> FeatureValues:
-            parts = [self._feature(link.table, name, link.row) for link in self._links]
+            parts = [self._feature(each.table, name, each.cover.row[each.piece]) for each in self._windows]
             if self._spec.features[name].type == "numeric":
                 return np.concatenate(parts)[first]
             together = joined(parts)
@@ -115,12 +106,12 @@ class BookDevelopment:
         claims, by = self._claims, self._settings.by
         if by and claims.table.has(by, "categorical"):
             return claims.table.read(by, "categorical", claims.row[self._in_history])
-        parts = [part for link in self._links if (part := self.segments(link.table, link.row))]
+        parts = [part for each in self._windows if (part := self.segments(each.table, each.cover.row[each.piece]))]
         if not parts:
             return None
         together = joined(parts)
         codes = np.full(len(claims.row), UNKNOWN, np.int32)
-        codes[np.concatenate([link.claim for link in self._links])] = together.codes
+        codes[np.concatenate([each.claim for each in self._windows])] = together.codes
         return Categories(codes[self._in_history], together.names)
 
     def _feature(self, table: Table, name: str, rows: Integers) -> Any:

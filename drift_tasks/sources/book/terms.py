@@ -96,8 +96,8 @@ def earn(
 
     used, overlapping = len(cover.row), _take(cover, cover.row[:0])
     if (_gaps(cover) < 0).any():
-        overlapping = _overlapping(cover, table, end_date)[1]
-        cover, duplicates, replaced, cut = _without_overlaps(cover, table, end_date)
+        clean, overlapping = _overlapping(cover, table, end_date)
+        cover, duplicates, replaced, cut = _without_overlaps(clean, overlapping, table, end_date)
         ledger.left_out += [line for line in (duplicates, replaced) if line.exposure]
         ledger.noted += [cut] if cut.rows else []
         found[faults.DUPLICATE_TERM] = duplicates.rows
@@ -109,17 +109,12 @@ def earn(
 
 def written_dates(table: Table, end_date: EndDate, rows: Integers | None = None) -> tuple[Integers, Integers]:
     """Each term's first day, and the day after its last, before any cancellation."""
-    return table.read("start_date", "day", rows), _day_after(
-        _unless_blank(table.read("end_date", "day", rows)), end_date
-    )
+    end = _unless_blank(table.read("end_date", "day", rows))
+    return table.read("start_date", "day", rows), end if end_date == "exclusive" else end + (end != NO_DAY)
 
 
 def _unless_blank(days: Integers) -> Integers:
     return np.where(days > _BLANK, days, NO_DAY)
-
-
-def _day_after(days: Integers, end_date: EndDate) -> Integers:
-    return days if end_date == "exclusive" else np.where(days == NO_DAY, days, days + 1)
 
 
 def _years(span: Span, start: Integers, end: Integers) -> Floats:
@@ -167,12 +162,12 @@ def _terms_in(table: Table, period: Span, policy_id: str, predicted: Callable[[]
     key, (start, written_end) = table.read(policy_id, "key"), written_dates(table, end_date)
     cancel = table.read("cancel_date", "day") if table.has("cancel_date", "day") else np.full_like(start, NO_DAY)
     transactions = Transactions(key, start, written_end, _unless_blank(cancel), inclusive=end_date == "inclusive")
-    cancelled = apply_cancellations(transactions, predicted, first)
+    end, is_record, is_unclear = apply_cancellations(transactions, predicted, first)
     touches = (np.minimum(start, written_end) < after) & ((start >= first) | (written_end > first))
     rows = np.flatnonzero(np.where(written_end == NO_DAY, start < after, touches)).astype(np.int32)
-    unclear = key[cancelled.is_unclear & (start < after)]
-    key, start, written_end, end = key[rows], start[rows], written_end[rows], cancelled.end[rows]
-    is_record, is_cut = cancelled.is_record[rows], end < written_end
+    unclear = key[is_unclear & (start < after)]
+    key, start, written_end, end = key[rows], start[rows], written_end[rows], end[rows]
+    is_record, is_cut = is_record[rows], end < written_end
     cancellations = mixed(key[is_cut], end[is_cut])
 
     faulty = {
@@ -185,7 +180,7 @@ def _terms_in(table: Table, period: Span, policy_id: str, predicted: Callable[[]
     start = start.clip(first, after) - first
     end = np.where(earns_nothing, start, np.maximum(end.clip(first, after) - first, start))
     exposure = _years(period, start, end)
-    ledger = Ledger("Policy terms", "Terms that touch the period", exposure, None, np.ones(len(rows), bool), key)
+    ledger = Ledger("Policy terms", "Terms that touch the period", exposure, None, key)
     ledger.leave_out("Records the cancellation of another row", is_record)
     found = {fault: ledger.leave_out(fault.label, flags) for fault, flags in faulty.items()}
     ledger.leave_out("Cancelled, with no cover in the period", end == start)
@@ -235,12 +230,11 @@ def _unclear_overlaps(terms: Cover, table: Table, end_date: EndDate, risk: list[
     return key[1:][is_refund], key[concurrent(key, start, end, risk_at)]
 
 
-def _without_overlaps(cover: Cover, table: Table, end_date: EndDate) -> tuple[Cover, Tally, Tally, Tally]:
-    """Each day goes to the term that started last, as an endorsement replaces what it changes.
+def _without_overlaps(clean: Cover, terms: Cover, table: Table, end_date: EndDate) -> tuple[Cover, Tally, Tally, Tally]:
+    """Joins the `clean` cover and the overlapping `terms`, each of whose days goes to the term that started last.
 
     The tallies are of the duplicates, of the cover that was replaced, and of the terms that were cut short.
     """
-    clean, terms = _overlapping(cover, table, end_date)
     start = written_dates(table, end_date, terms.row)[0]
     repeated = np.append((terms.policy[1:] == terms.policy[:-1]) & (start[1:] == start[:-1]), False)
 
@@ -250,7 +244,7 @@ def _without_overlaps(cover: Cover, table: Table, end_date: EndDate) -> tuple[Co
     gone, cut = (days == 0) & ~repeated, (days > 0) & (days < terms.end - terms.start)
     columns = (np.append(getattr(clean, name), getattr(pieces, name)) for name in ("policy", "start", "end", "row"))
     return (
-        _sorted(Cover(cover.period, cover.keys, *columns)),
+        _sorted(Cover(clean.period, clean.keys, *columns)),
         tally(faults.DUPLICATE_TERM.label, int(repeated.sum()), lost[repeated], policy=terms.policy[repeated]),
         tally("Replaced by a later term", int(gone.sum()), lost[gone | cut], policy=terms.policy[gone | cut]),
         tally("Cut short by a later term", int(cut.sum()), (terms.exposure - lost)[cut], policy=terms.policy[cut]),

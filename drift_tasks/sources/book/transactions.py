@@ -21,24 +21,16 @@ class Transactions:
     cancel: Integers  # as the table gives it
     inclusive: bool  # the table's end and cancel dates are days of cover
 
-    @property
-    def uncovered_from(self) -> Integers:
-        return np.where(self.cancel == NO_DAY, np.iinfo(np.int32).max, self.cancel + self.inclusive)
 
-
-@dataclass(frozen=True)
-class Cancellations:
-    end: Integers  # each row's, once its own cancellation and those in other rows are applied
-    is_record: Flags  # the row only records the cancellation of another, and has no cover of its own
-    is_unclear: Flags
-
-
-def apply_cancellations(rows: Transactions, predicted: Callable[[], Floats], first: int) -> Cancellations:
+def apply_cancellations(
+    rows: Transactions, predicted: Callable[[], Floats], first: int
+) -> tuple[Integers, Flags, Flags]:
     """A cancel date ends every row of its term that began before it. A row that begins later is a reinstatement.
 
-    `first` is the window's first day.
+    The answers are each row's end, the rows that only record another's cancellation, and those whose meaning is
+    unclear. `first` is the window's first day.
     """
-    end = np.minimum(rows.end, rows.uncovered_from)
+    end = np.where(rows.cancel == NO_DAY, rows.end, np.minimum(rows.end, rows.cancel + rows.inclusive))
     is_record, is_unclear = np.zeros(len(end), bool), np.zeros(len(end), bool)
     is_dated = rows.cancel != NO_DAY
     has_no_length = ~is_dated & (rows.start != NO_DAY) & (rows.end == rows.start + rows.inclusive)
@@ -47,7 +39,7 @@ def apply_cancellations(rows: Transactions, predicted: Callable[[], Floats], fir
     in_force = (rows.start[term] <= day + rows.inclusive) & (day + rows.inclusive < rows.end[term])
     notice, term, day = notice[in_force], term[in_force], day[in_force]
     if not len(notice):
-        return Cancellations(end, is_record, is_unclear)
+        return end, is_record, is_unclear
 
     # A row of no length may be a cancellation or a fee. If a term starts on its day, it was simply replaced.
     began_before = rows.start[term] < day
@@ -69,7 +61,7 @@ def apply_cancellations(rows: Transactions, predicted: Callable[[], Floats], fir
     # A query that filters on end_date keeps a term, but drops an earlier cancellation that ends on its own day.
     if not ((rows.end != NO_DAY) & (rows.end < first)).any():
         is_unclear[notice[is_record[notice] & (rows.end[notice] < rows.end[term]) & (rows.start[term] < first)]] = True
-    return Cancellations(end, is_record, is_unclear)
+    return end, is_record, is_unclear
 
 
 def concurrent(policy: Integers, start: Integers, end: Integers, risk: Callable[[Integers], Hashes]) -> Flags:

@@ -7,20 +7,20 @@ from typing import cast
 
 import numpy as np
 
-from drift_tasks.decision.load_faults import LoadFault
 from drift_tasks.development.adjustment import adjustment, needs_months
 from drift_tasks.development.days import DayRanges, year_fraction
+from drift_tasks.development.facts import Maturity
 from drift_tasks.development.maturity import with_amounts
 from drift_tasks.periods import Span
 from drift_tasks.sources import checks
 from drift_tasks.sources.book.amounts import valued_claims
-from drift_tasks.sources.book.claims import Attached, attach, read_claims
-from drift_tasks.sources.book.development import BookDevelopment, Link
+from drift_tasks.sources.book.claims import Covered, attach, read_claims
+from drift_tasks.sources.book.development import BookDevelopment
 from drift_tasks.sources.book.faults import Faults, check_tolerance
 from drift_tasks.sources.book.needs import TableNeeds
 from drift_tasks.sources.book.terms import Cover, Earned, earn, written_dates
 from drift_tasks.sources.extras import extra_needs, with_extras
-from drift_tasks.sources.loads.tables import Covered, TableChecks
+from drift_tasks.sources.loads.tables import TableChecks
 from drift_tasks.sources.model_history.columns import with_history_columns
 from drift_tasks.sources.policy_keys import number_policies
 from drift_tasks.sources.stacked import part_of
@@ -45,7 +45,7 @@ class PoliciesAndClaims:
         as_at: date,
         amounts: Table | None = None,
     ) -> None:
-        self._needs, self._policies, spec = needs, dict(policies), needs.spec
+        self._needs, spec = needs, needs.spec
         self._claims = read_claims(claims, needs.policy_id, as_at, needs.reads_amount_of_claims)
         self._as_at, self._notes = as_at, []
         self._scoring_notes: list[str] = []  # of the window that is being built
@@ -59,29 +59,27 @@ class PoliciesAndClaims:
             if (reported_to - valued).days > _USUAL_LOAD_DELAY_DAYS:
                 self._notes.append(f"Amounts were last booked on {valued}, so claims are valued as at that day.")
         self._known_to = valued if (as_at - valued).days > _USUAL_LOAD_DELAY_DAYS else None
-        self._earned = {role: self._earn(policies[role], period) for role, period in periods.items()}
-        self._attached = {role: self._attach(earned) for role, earned in self._earned.items()}
+        earned = {role: self._earn(policies[role], period) for role, period in periods.items()}
+        self._covered = {role: self._attach(policies[role], earned[role]) for role in periods}
         self._development = None
         if needs.development:
-            links = [
-                Link(policies[role], attached.claim, self._earned[role].cover.row[attached.piece])
-                for role, attached in self._attached.items()
-            ]
+            windows = list(self._covered.values())
             since = needs.history_start(periods, as_at)
-            self._development = BookDevelopment(spec, needs.development, self._claims, links, valued, since)
+            self._development = BookDevelopment(spec, needs.development, self._claims, windows, valued, since)
             self._notes += self._development.notes
 
     def window(self, role: str) -> Window:
-        spec, table, earned = self._needs.spec, self._policies[role], self._earned[role]
-        attached = self._attached[role]
-        period, development = earned.cover.period, self._development
+        spec, covered, development = self._needs.spec, self._covered[role], self._development
+        table, earned, period = covered.table, covered.earned, covered.cover.period
         notes = [*self._notes, self._misread_end()] if earned.misread_end else list(self._notes)
+        rows, spans = covered.cover.row, covered.cover.spans
         if not spec.traits.per_claim:
-            outcomes, rows, spans = self._term_rows(role)
-        elif len(self._attached[role].claim):
-            outcomes, rows, spans = self._claim_rows(role)
+            outcomes = self._term_rows(covered)
+        elif len(covered.claim):
+            outcomes, rows, spans = self._claim_rows(covered)
         else:
-            outcomes, rows, spans = self._unlabelled_rows(role)
+            # Severity has no rows without claims. The terms stand in with no outcome, which the rule cannot judge.
+            outcomes = Outcomes(np.full(len(rows), np.nan), covered.cover.exposure, self._predictions(table, rows))
             notes.append(f"There is no claim with an amount in {period}, so its features are those of its policies.")
         if extra_needs(spec):
             term_years = year_fraction(*written_dates(table, self._needs.end_date, rows))
@@ -89,68 +87,51 @@ class PoliciesAndClaims:
                 outcomes, spec, table, rows, outcomes.exposure if spec.traits.per_claim else term_years
             )
         outcomes = replace(outcomes, part=part_of(spans.start, period))
-        factors, maturity = adjustment(
-            outcomes.predicted,
-            outcomes.exposure,
-            spec,
-            role=role,
-            spans=spans if development or needs_months(spec) else None,
-            patterns=development.patterns if development else None,
-            segments=development.segments(table, rows) if development else None,
-        )
-        outcomes = replace(outcomes, **vars(factors))
+        dated = spans if development or needs_months(spec) else None
+        factors, maturity = self._adjustment(outcomes.predicted, outcomes.exposure, role, dated, table, rows)
+        outcomes = replace(outcomes, **factors)
         info = WindowInfo(
             label=str(period),
             period=period,
-            reconciliation=[earned.reconciliation, self._attached[role].reconciliation],
+            reconciliation=[earned.reconciliation, covered.reconciliation],
             maturity=with_amounts(maturity, spec, period.end, self._as_at),
             known_to=self._known_to,
             notes=[*notes, *self._scoring_notes],
         )
-        info = info.with_faults(self._faults(role), spec.known_gaps)
+        other = next((each for each in self._covered.values() if each.cover.period != period), None)
+        info = info.with_faults(self._checks.faults(covered, other, self._claims), spec.known_gaps)
         features = partial(read_feature, table, spec, rows=rows)
         window = Window(info, lambda: outcomes.exposure, lambda: outcomes, features)
         if spec.traits.per_claim:
             window = replace(window, day=lambda: spans.start)
         else:
-            window = replace(window, accidents=lambda: self._accidents(table, earned.cover, attached))
+            window = replace(window, accidents=lambda: self._accidents(covered))
         return with_history_columns(window, spec, table, rows, "start_date")
 
     def earlier(self, policies: Table, period: Span) -> Window:
         """One more window, developed by the patterns that the others settled."""
-        role = "earlier"
-        self._policies[role], self._earned[role] = policies, self._earn(policies, period)
-        self._attached[role] = self._attach(self._earned[role])
-        return self.window(role)
+        self._covered["earlier"] = self._attach(policies, self._earn(policies, period))
+        return self.window("earlier")
 
-    def _accidents(self, table: Table, cover: Cover, attached: Attached) -> Accidents:
-        spec, development = self._needs.spec, self._development
+    def _adjustment(
+        self, predicted: Floats, exposure: Floats, role: str, spans: DayRanges | None, table: Table, rows: Integers
+    ) -> tuple[dict[str, Floats], Maturity]:
+        development = self._development
+        patterns, segments = (development.patterns, development.segments(table, rows)) if development else (None, None)
+        return adjustment(predicted, exposure, self._needs.spec, role, spans, patterns, segments)
 
+    def _accidents(self, covered: Covered) -> Accidents:
         def weight(pieces: Integers, spans: DayRanges) -> Floats:
             """The last days of a young window are the least developed, so they expect less than their share."""
-            days = (spans.end - spans.start).astype(float)
-            factors, _ = adjustment(
-                np.ones(len(days)),
-                days,
-                spec,
-                role="earlier",
-                spans=spans,
-                patterns=development.patterns if development else None,
-                segments=development.segments(table, cover.row[pieces]) if development else None,
-            )
-            return np.prod([days, *(each for each in vars(factors).values() if each is not None)], axis=0)
+            days, rows = (spans.end - spans.start).astype(float), covered.cover.row[pieces]
+            factors, _ = self._adjustment(np.ones(len(days)), days, "earlier", spans, covered.table, rows)
+            return np.prod([days, *factors.values()], axis=0)
 
-        day, ones = self._claims.accident[attached.claim], np.ones(len(attached.claim))
+        spans, day, ones = covered.cover.spans, self._claims.accident[covered.claim], np.ones(len(covered.claim))
         if self._claims.amount is None:
-            return Accidents(cover.spans, attached.piece, day, ones, weight=weight)
-        amount = self._claims.amount[attached.claim]
-        return Accidents(cover.spans, attached.piece, day, amount, self._above_cap(amount), ones, weight)
-
-    def _faults(self, role: str) -> list[LoadFault]:
-        covered = {name: Covered(self._policies[name], earned) for name, earned in self._earned.items()}
-        own = covered[role]
-        others = (each for each in covered.values() if each.earned.cover.period != own.earned.cover.period)
-        return self._checks.faults(own, next(others, None), self._claims)
+            return Accidents(spans, covered.piece, day, ones, weight=weight)
+        amount = self._claims.amount[covered.claim]
+        return Accidents(spans, covered.piece, day, amount, self._above_cap(amount), ones, weight)
 
     def _earn(self, table: Table, period: Span) -> Earned:
         needs = self._needs
@@ -164,10 +145,10 @@ class PoliciesAndClaims:
                 raise NoRows(f"No policy has cover in {each} in {table.name}. Check that the period is loaded.")
         return earned
 
-    def _attach(self, earned: Earned) -> Attached:
-        attached = attach(self._claims, earned, self._needs.spec)
-        self._check_tolerance(attached.reconciliation, attached.faults, earned)
-        return attached
+    def _attach(self, table: Table, earned: Earned) -> Covered:
+        covered = attach(self._claims, table, earned, self._needs.spec)
+        self._check_tolerance(covered.reconciliation, covered.faults, earned)
+        return covered
 
     def _check_tolerance(self, lines: Reconciliation, faults: Faults, earned: Earned) -> None:
         cause = self._misread_end() if earned.misread_end else None
@@ -178,51 +159,31 @@ class PoliciesAndClaims:
             return "Most renewals leave a gap of one day, so end_date is probably inclusive."
         return "Most renewals overlap by one day, so end_date is probably exclusive."
 
-    def _term_rows(self, role: str) -> tuple[Outcomes, Integers, DayRanges]:
-        table = self._policies[role]
-        cover, attached = self._earned[role].cover, self._attached[role]
+    def _term_rows(self, covered: Covered) -> Outcomes:
+        cover = covered.cover
 
         def by_term(values: Floats | None) -> Floats:
-            return np.bincount(attached.piece, values, len(cover.row)).astype(np.float64, copy=False)
+            return np.bincount(covered.piece, values, len(cover.row)).astype(np.float64, copy=False)
 
-        amount = None if self._claims.amount is None else self._claims.amount[attached.claim]
+        amount = None if self._claims.amount is None else self._claims.amount[covered.claim]
         policy = None if len(cover.keys) == len(cover.row) else cover.policy
-        rate = self._rates(table, cover, by_term(amount))
-        outcomes = Outcomes(
-            by_term(amount), cover.exposure, rate, policy, fold=folds_of_policies(cover.keys)[cover.policy]
-        )
-        if amount is not None:
-            above_cap = self._above_cap(amount)
-            outcomes = replace(
-                outcomes, claim_count=by_term(None), above_cap=None if above_cap is None else by_term(above_cap)
-            )
-        return outcomes, cover.row, cover.spans
+        actual, fold = by_term(amount), folds_of_policies(cover.keys)[cover.policy]
+        outcomes = Outcomes(actual, cover.exposure, self._rates(covered.table, cover, actual), policy, fold=fold)
+        if amount is None:
+            return outcomes
+        above_cap = self._above_cap(amount)
+        return replace(outcomes, claim_count=by_term(None), above_cap=None if above_cap is None else by_term(above_cap))
 
-    def _claim_rows(self, role: str) -> tuple[Outcomes, Integers, DayRanges]:
-        cover, attached, claims = self._earned[role].cover, self._attached[role], self._claims
-        amount, days = cast(Floats, claims.amount)[attached.claim], claims.accident[attached.claim]
-        order = np.lexsort((amount, days, attached.piece))
-        amount, days, piece = amount[order], days[order], attached.piece[order]
-        rows, policy = cover.row[piece], number_policies(cover.policy[piece])
-        rate = self._predictions(self._policies[role], rows)
-        return (
-            Outcomes(
-                amount,
-                np.ones(len(rows)),
-                rate,
-                policy,
-                above_cap=self._above_cap(amount),
-                fold=folds_of_policies(cover.keys)[cover.policy[piece]],
-            ),
-            rows,
-            DayRanges(days, days + 1),
-        )
-
-    def _unlabelled_rows(self, role: str) -> tuple[Outcomes, Integers, DayRanges]:
-        """Severity has no rows without claims. The terms stand in with no outcome, which the rule cannot judge."""
-        cover = self._earned[role].cover
-        rate = self._predictions(self._policies[role], cover.row)
-        return Outcomes(np.full(len(rate), np.nan), cover.exposure, rate), cover.row, cover.spans
+    def _claim_rows(self, covered: Covered) -> tuple[Outcomes, Integers, DayRanges]:
+        """A row for each claim, with its row of the policies and its accident day."""
+        cover, claims = covered.cover, self._claims
+        amount, days = cast(Floats, claims.amount)[covered.claim], claims.accident[covered.claim]
+        order = np.lexsort((amount, days, covered.piece))
+        amount, days, piece = amount[order], days[order], covered.piece[order]
+        rows, policy = cover.row[piece], cover.policy[piece]
+        outcomes = Outcomes(amount, np.ones(len(rows)), self._predictions(covered.table, rows), number_policies(policy))
+        outcomes = replace(outcomes, above_cap=self._above_cap(amount), fold=folds_of_policies(cover.keys)[policy])
+        return outcomes, rows, DayRanges(days, days + 1)
 
     def _rates(self, table: Table, cover: Cover, actual: Floats) -> Floats:
         """A total is for the whole term as it was written."""

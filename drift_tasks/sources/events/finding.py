@@ -1,13 +1,15 @@
 """Finds the days on which a book, or one segment of it, had far more claimants than the days around them."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.special import betainc, xlogy
 
-from drift_tasks.development.days import DayRanges, first_day, month_of
+from drift_tasks.development.days import first_day, month_of
+from drift_tasks.sources.loads.dated_claims import Load
+from drift_tasks.sources.loads.gaps import Gap
 from drift_tasks.sources.loads.rhythm import WEEK, by_day
 from drift_tasks.stats.arrays import Categories, Flags, Floats, Integers
 from drift_tasks.stats.where import Where
@@ -29,79 +31,45 @@ _DAYS_ON_ONE_DATE = 4  # of an average day's rows: more than a Monday's, which m
 _MAD_TO_SD = 1.4826  # for normal noise
 
 
-@dataclass(frozen=True)
-class DailyClaims:
-    """A window's claimants and rows, with days counted from `first`."""
-
-    first: int
-    is_open: Flags  # the days to search
-    row: Integers  # of each claimant
-    day: Integers
-    count: Floats  # more than 1 where a row stands for a group
-    spans: DayRanges  # of each row
-    expected: Floats  # in proportion to each row's claims
-
-    def counts(self, codes: Integers, segments: int) -> Floats:
-        """Segments by days. `codes` are the claimants'."""
-        days = len(self.is_open)
-        return by_day(codes * days + self.day, 0, segments * days, self.count).reshape(-1, days) * self.is_open
-
-    def shape(self, rows: Flags | slice) -> Floats:
-        """The rows' expected claims, spread evenly over their days."""
-        start, end, days = self.spans.start[rows], self.spans.end[rows], len(self.is_open)
-        daily = self.expected[rows] / (end - start)
-        shape = np.cumsum(by_day(start, 0, days, daily) - by_day(end, 0, days, daily))
-        # The subtraction leaves dust on days with no rows.
-        return np.where(self.is_open & (shape > 1e-9 * shape.max()), shape, 0)
-
-
-@dataclass(frozen=True)
-class Found:
-    start: int  # days from the window's first
-    end: int  # the day after its last
-    where: Where | None
-
-
 def stands_for_more(by_date: Floats) -> Flags:
     """The dates that hold so many rows that they must stand for a week or a month."""
     return by_date > _DAYS_ON_ONE_DATE * by_date.mean()
 
 
-def find_events(claims: DailyClaims, feature: Callable[[str], Categories], names: Iterable[str]) -> list[Found]:
-    """`names` are those of the categorical features."""
-    claims = replace(claims, is_open=claims.is_open & ~stands_for_more(claims.shape(slice(None))))
-    shape, whole = claims.shape(slice(None)), claims.counts(np.zeros(len(claims.day), int), 1)
+def find_events(load: Load, is_open: Flags, names: Iterable[str]) -> list[tuple[Gap, Where | None]]:
+    """Each event among the days that are open to the search, and the part of the book that it struck, if only one.
+
+    The claims of `load` are its claimants, and `names` are those of the categorical features.
+    """
+    is_open = is_open & ~stands_for_more(load.shape * is_open)
+    first, feature = load.claims.first, cast(Callable[[str], Categories], load.feature)
+
+    def counted(codes: Integers | int, segments: int) -> Floats:
+        cells = by_day(codes * load.days + load.claims.accident, 0, segments * load.days, load.claims.weight)
+        return cells.reshape(segments, -1) * is_open
+
+    shape, whole = load.shape * is_open, counted(0, 1)
     if np.count_nonzero(shape) < 2 * WEEK or not whole.any():
         return []
-    is_event = _high_days(whole, shape, claims.first, _BOOK_MULTIPLE, _CHANCE / 2)[0]
+    is_event = _high_days(whole, shape, first, _BOOK_MULTIPLE, _CHANCE / 2)[0]
 
     by_feature: dict[str, tuple[list[str], Floats]] = {}
     for name in sorted(names):
         values = feature(name)
         if 1 < len(values.names) <= _MOST_CATEGORIES:
-            by_feature[name] = values.names, claims.counts(values.codes[claims.row] + 1, len(values.names) + 1)[1:]
+            by_feature[name] = values.names, counted(values.codes[load.claim_row] + 1, len(values.names) + 1)[1:]
     chance = _CHANCE / 2 / max(sum(len(counts) for _, counts in by_feature.values()), 1)
     for name, (_, counts) in by_feature.items():
         # The book's own calendar is a quick first test. A segment's rows are read only if it fails that.
-        for code in np.flatnonzero(_high_days(counts, shape, claims.first, _SEGMENT_MULTIPLE, chance).any(axis=1)):
-            own_shape = claims.shape(feature(name).codes == code)
-            is_event |= _high_days(counts[code, None], own_shape, claims.first, _SEGMENT_MULTIPLE, chance)[0]
+        for code in np.flatnonzero(_high_days(counts, shape, first, _SEGMENT_MULTIPLE, chance).any(axis=1)):
+            own_shape = load.only(feature(name).codes == code).shape * is_open
+            is_event |= _high_days(counts[code, None], own_shape, first, _SEGMENT_MULTIPLE, chance)[0]
 
     ordinary = np.where(is_event, 0, shape)
-    found = [
-        Found(start, end, _part_struck(by_feature, whole[0], slice(start, end), shape, ordinary))
-        for start, end in _runs(is_event)
-    ]
+    found = [(run, _part_struck(by_feature, whole[0], run.days, shape, ordinary)) for run in _runs(is_event)]
     # Unknown dates may be put on the first day of the quarter or year, which no other month would show.
-    return [
-        each
-        for each in found
-        if each.where or each.end > each.start + 1 or not _starts_quarter(claims.first + each.start)
-    ]
-
-
-def _starts_quarter(day: int) -> bool:
-    return bool(first_day(month_of(day) // 3 * 3) == day)
+    quarters = first_day(month_of(first + np.arange(load.days)) // 3 * 3) - first
+    return [(run, where) for run, where in found if where or run.length > 1 or run.start != quarters[run.start]]
 
 
 def _high_days(counts: Floats, shape: Floats, first: int, multiple: float, chance: float) -> Flags:
@@ -144,9 +112,9 @@ def _high_days(counts: Floats, shape: Floats, first: int, multiple: float, chanc
         if not found[row, start:end].any():
             found[row, start:end] = True
     for segment in np.flatnonzero(found.any(axis=1)):
-        for opens, closes in _runs(found[segment]):
-            if closes - opens <= _LONGEST and _stands_out(counts[segment], calendar[segment], opens, closes, multiple):
-                is_high[is_large[segment], opens:closes] = True
+        for run in _runs(found[segment]):
+            if run.length <= _LONGEST and _stands_out(counts[segment], calendar[segment], run, multiple):
+                is_high[is_large[segment], run.days] = True
     return is_high
 
 
@@ -213,10 +181,10 @@ def _daily_noise(counts: Floats, usual: Floats) -> Floats:
     return np.sqrt((variance - 1).clip(0) / usual.mean(axis=1))
 
 
-def _stands_out(counts: Floats, usual: Floats, start: int, end: int, multiple: float) -> bool:
+def _stands_out(counts: Floats, usual: Floats, run: Gap, multiple: float) -> bool:
     """An event is high against the one and two weeks on each side of it. The edge of a lasting change is not."""
     ratio = np.divide(counts, usual, out=np.zeros(len(counts)), where=usual > 0)
-    spans = (WEEK, 2 * WEEK)
+    start, end, spans = run.start, run.end, (WEEK, 2 * WEEK)
     sides = [slice(max(start - days, 0), start) for days in spans] + [slice(end, end + days) for days in spans]
     if end - start > WEEK and min(np.count_nonzero(usual[side]) for side in sides) < _FEWEST_BESIDE:
         return False  # so long a rise at the window's edge may well go on beyond it
@@ -244,6 +212,6 @@ def _part_struck(
     return {name: list(levels)}
 
 
-def _runs(flags: Flags) -> list[tuple[int, int]]:
+def _runs(flags: Flags) -> list[Gap]:
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
-    return list(zip(edges[::2], edges[1::2], strict=True))
+    return list(map(Gap, edges[::2], edges[1::2]))

@@ -7,12 +7,14 @@ import numpy as np
 
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.events import Event, Events
-from drift_tasks.development.days import DayRanges, day_number, first_day, month_of, to_date
+from drift_tasks.development.days import DayRanges, day_number, first_day, month_of, period_bounds, to_date
 from drift_tasks.errors import InputError, Setting
-from drift_tasks.sources.events.finding import DailyClaims, find_events, stands_for_more
+from drift_tasks.sources.events.finding import find_events, stands_for_more
+from drift_tasks.sources.loads.dated_claims import DatedClaims, Load
+from drift_tasks.sources.loads.gaps import Gap
 from drift_tasks.sources.loads.rhythm import MONTH, by_day, is_dated_by_month, is_dated_by_quarter
 from drift_tasks.sources.rows import of_rows
-from drift_tasks.sources.tallies import tally
+from drift_tasks.sources.tallies import rounded_total, tally
 from drift_tasks.sources.window import Accidents, Outcomes, Reconciliation, Window
 from drift_tasks.stats.arrays import Flags, Floats, Integers
 from drift_tasks.stats.hashing import mixed
@@ -27,11 +29,9 @@ _WITHHELD = (
 
 
 @dataclass(frozen=True)
-class _Days:
-    """Days to leave out, from `start` up to but not `end`."""
+class _Days(Gap):
+    """Days to leave out of some rows, as day numbers."""
 
-    start: int
-    end: int
     rows: Flags
     where: Where | None
     reason: str | None
@@ -65,14 +65,14 @@ def without_events(window: Window, spec: ModelSpec) -> Window:
             taken.append(days)
             share_gone, days_gone, claim_gone = share_gone + share, days_gone + length, claim_gone | claims
             dates = {"first": to_date(days.start), "last": to_date(days.end - 1)}
-            totals = {"actual": _total(accidents.amount[claims]), "expected": _total(expected * share)}
+            totals = {"actual": rounded_total(accidents.amount[claims]), "expected": rounded_total(expected * share)}
             events.append(Event(where=days.where, reason=days.reason, **dates, **totals))
-    window = replace(window, info=window.info.model_copy(update={"notes": notes}))
+    window = window.with_info(notes=notes)
     if not events:
         return window
     events.sort(key=lambda event: event.first)
     if expected @ share_gone > (1 - _LEAST_LEFT) * expected.sum():
-        return _with(window, events=Events(left_out=events, fills_period=True))
+        return window.with_info(events=Events(left_out=events, fills_period=True))
 
     is_left = days_gone < accidents.spans.end - accidents.spans.start
     share_left = np.where(is_left, (1 - share_gone).clip(np.finfo(float).eps), 0)
@@ -82,7 +82,7 @@ def without_events(window: Window, spec: ModelSpec) -> Window:
     actual_multiple = 1 + sum(event.actual for event in events) / tested if tested else 1.0
     multiple = round(float(actual_multiple * (expected @ share_left) / expected.sum()), 9)
     reconciliation = [*window.info.reconciliation, _reconciled(rows, left, share_left)]
-    window = _with(window, events=Events(left_out=events, ae_multiple=multiple), reconciliation=reconciliation)
+    window = window.with_info(events=Events(left_out=events, ae_multiple=multiple), reconciliation=reconciliation)
     window = replace(window, exposure=lambda: left.exposure, outcomes=lambda: left, accidents=lambda: None)
     return window if is_left.all() else of_rows(window, np.flatnonzero(is_left))
 
@@ -107,7 +107,7 @@ def _dated(window: Window, spec: ModelSpec) -> tuple[Accidents, Integers | None]
             raise InputError(
                 Setting("events"), " needs dates: give ", Setting("columns.date"), " or ", Setting("periods"), "."
             )
-        edges = np.array([day_number(each.start) for each in period.periods] + [day_number(period.end)])
+        edges = period_bounds(period)
         edges = edges[[0, -1]] if rows.part is None else edges
         days = edges[np.zeros(len(rows.actual), int) if rows.part is None else rows.part]
     elif not _rows_name_months(days, rows.actual):
@@ -179,18 +179,19 @@ def _found(window: Window, spec: ModelSpec, accidents: Accidents, declared: list
     if family.per_claim:  # its rows are the claims themselves, so each is taken to cover the whole window
         spans = DayRanges(np.full(len(expected), first), np.full(len(expected), after))
     row, day = accidents.row[once], accidents.day[once] - first
-    claims = DailyClaims(first, is_open, row, day, count, DayRanges(spans.start - first, spans.end - first), expected)
+    claims, spans = DatedClaims(day, day, row, count, first), DayRanges(spans.start - first, spans.end - first)
+    load = Load(expected, window.feature, rows.policy, spans, len(is_open), claims, row)
     categorical = [name for name, feature in spec.features.items() if feature.type == "categorical"]
 
-    def enough_claimants(start: int, end: int, where: Where | None) -> bool:
-        inside = (day >= start) & (day < end) & rows_where(where, window.feature, len(expected))[row]
+    def enough_claimants(run: Gap, where: Where | None) -> bool:
+        inside = run.holds(day) & rows_where(where, window.feature, len(expected))[row]
         return count_distinct(claimant[once][inside]) >= FEWEST_POLICIES
 
     everyone = np.ones(len(expected), bool)
     return [
-        _Days(first + each.start, first + each.end, everyone, each.where, None)
-        for each in find_events(claims, window.feature, categorical)  # type: ignore[arg-type]
-        if enough_claimants(each.start, each.end, each.where)
+        _Days(first + run.start, first + run.end, everyone, where, None)
+        for run, where in find_events(load, is_open, categorical)
+        if enough_claimants(run, where)
     ]
 
 
@@ -243,12 +244,3 @@ def _reconciled(rows: Outcomes, left: Outcomes, share_left: Floats) -> Reconcili
         used=tally("Used", int(used.sum()), left.exposure[used], left.actual[used], policy[used]),
         left_out=[tally("On the days of an event", int((~used).sum()), *gone)],
     )
-
-
-def _total(values: Floats) -> float:
-    """The last digits of a sum depend on the order of the rows."""
-    return float(f"{values.sum():.12g}")
-
-
-def _with(window: Window, **facts: object) -> Window:
-    return replace(window, info=window.info.model_copy(update=facts))

@@ -1,12 +1,14 @@
 """Faults in the amounts of claims that are themselves all there."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from drift_tasks.decision.load_faults import MATERIAL_SHARE, LoadFault
+from drift_tasks.decision.load_faults import LoadFault
 from drift_tasks.development.valuations import Valuations
 from drift_tasks.sources.loads.dated_claims import DatedClaims
-from drift_tasks.sources.loads.gaps import Gap, runs_without
-from drift_tasks.sources.loads.holes import as_faults, find_holes
+from drift_tasks.sources.loads.gaps import Gap, as_faults, material, runs_without
+from drift_tasks.sources.loads.holes import find_holes
 from drift_tasks.sources.loads.reports import LONGEST_CLOSURE
 from drift_tasks.sources.loads.rhythm import WEEK, at_year_end
 from drift_tasks.stats.arrays import Flags, Floats, Integers
@@ -28,14 +30,8 @@ def unvalued_claims(amount: Floats, day: Integers, *, nil_counts: bool) -> list[
     is_valued = amount != token
     if len(values) < _VARIED * is_valued.sum() or token > _PLACEHOLDER * amount[is_valued].mean():
         return []
-    runs = runs_without(day, is_valued)
-    sizes = [float(np.mean(run.rows & ~is_valued)) for run in runs]
-    if sum(sizes) <= MATERIAL_SHARE:
-        return []
-    return [
-        LoadFault(kind="amounts_missing", size=round(size, 3), first=run.first, last=run.last)
-        for run, size in zip(runs, sizes, strict=True)
-    ]
+    sizes = {run: float(np.mean(run.holds(day) & ~is_valued)) for run in runs_without(day, is_valued)}
+    return material("amounts_missing", sizes)
 
 
 def missing_movements(
@@ -47,23 +43,19 @@ def missing_movements(
         return []
     rows = DatedClaims(accident, history.day, history.claim, np.ones(len(accident)), last=int(booked[-1]))
     events = rows.between(first, first + len(shape)).counted_from(first)
-    every_booking = history.day - first
     holes = [
-        hole
+        replace(hole, kind="amounts_missing")
         for hole in find_holes(events, shape)
         if hole.kind == "reports_missing"
-        and not _may_be_a_holiday(hole.gap, first)
-        and np.count_nonzero((every_booking >= hole.gap.start) & (every_booking < hole.gap.end)) <= hole.lost
+        and not _may_be_a_holiday(hole, first)
+        and np.count_nonzero(hole.holds(history.day - first)) <= hole.lost
     ]
-    return [
-        fault.model_copy(update={"kind": "amounts_missing"}) for fault in as_faults(holes, first, len(events.accident))
-    ]
+    return as_faults(holes, first, len(events.accident))
 
 
 def _may_be_a_holiday(gap: Gap, first: int) -> bool:
     """Reserves are reviewed when someone has time, so a holiday need leave no backlog."""
-    days = gap.end - gap.start
-    return days < WEEK or (days <= LONGEST_CLOSURE and bool(at_year_end(first + gap.start, days).any()))
+    return gap.length < WEEK or (gap.length <= LONGEST_CLOSURE and at_year_end(first + gap.start, gap.length).any())
 
 
 def net_repeats(movement: Floats, *keys: Integers) -> Floats:
@@ -88,9 +80,7 @@ def repeated_movements(history: Valuations, in_window: Flags) -> list[LoadFault]
     is_paired = (sizes[twin] == 2) & (net_repeats(moved, history.claim[mine]) == 2)
     faults = []
     for run in runs_without(day, ~is_paired):
-        rows = np.flatnonzero(run.rows & is_paired)
+        rows = np.flatnonzero(run.holds(day) & is_paired)
         once = rows[np.unique(twin[rows], return_index=True)[1]]
-        size = np.abs(moved[once]).sum() / np.abs(moved).sum()
-        if size > MATERIAL_SHARE:
-            faults.append(LoadFault(kind="amounts_repeated", size=round(size, 3), first=run.first, last=run.last))
+        faults += material("amounts_repeated", {run: np.abs(moved[once]).sum() / np.abs(moved).sum()})
     return faults

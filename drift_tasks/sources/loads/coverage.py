@@ -5,11 +5,11 @@ from datetime import date
 
 import numpy as np
 
-from drift_tasks.decision.load_faults import MATERIAL_SHARE, FaultKind, LoadFault
-from drift_tasks.development.days import day_number, month_of, to_date
+from drift_tasks.decision.load_faults import LoadFault
+from drift_tasks.development.days import DAYS_A_MONTH, day_number, month_of, to_date
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Span
-from drift_tasks.sources.loads.gaps import REAL_FALL, Gap, find_gaps, levelled, shortfall, surplus_beside
+from drift_tasks.sources.loads.gaps import REAL_FALL, Gap, find_gaps, levelled, material, shortfall, surplus_beside
 from drift_tasks.sources.loads.rhythm import WEEK, at_year_end, by_day, storm_weights, weekday_factors
 from drift_tasks.sources.values import NO_DAY
 from drift_tasks.stats.arrays import Floats, Integers
@@ -19,12 +19,8 @@ _DAYS_OF_ROWS = 2  # one day's rows, with room for a busy day
 
 _LEAST_UNCOVERED = 0.1  # of the period. Missing rows do not bias A/E, so a week's closure in a quarter is let through.
 _LONGEST_PAUSE = 9  # days: a week and its weekends
-_MONTH = 30.4  # days, on average
 _BUSY_DATE = 0.25  # of the busiest date's rows
 _ON_ONE_DATE = 0.5  # the share of rows on their month's commonest date, from which rows are counted by month
-
-
-Other = Callable[[], Floats | None]
 
 
 def checked_days(days: Integers, period: Span | None, column: str, table: str, *, exact: bool) -> Integers:
@@ -62,24 +58,26 @@ def checked_days(days: Integers, period: Span | None, column: str, table: str, *
     )
 
 
-def missing_rows(rows: Floats, period: Span, other: Other, *, may_start_late: bool) -> list[LoadFault]:
+def missing_rows(
+    rows: Floats, period: Span, other: Callable[[], Floats | None], *, may_start_late: bool
+) -> list[LoadFault]:
     """`rows` counts each day's rows, and `other` another window's. The book's first period `may_start_late`."""
     first = day_number(period.start)
-    counted = _evened(rows, first, _months_a_date(rows, other, first))
+    counted, months = rows, month_of(first + np.arange(len(rows)))
+    if months_a_date := _months_a_date(rows, other, months):
+        slot = (months - months[0]) // months_a_date
+        counted = (np.bincount(slot, rows) / np.bincount(slot))[slot]  # each date's rows are spread over its months
     shape = np.where(at_year_end(first, len(rows)), 0.0, 1.0)
     observed = counted * storm_weights(counted, np.ones(len(rows)))
     shape *= weekday_factors(observed, shape)
     gaps = [
         gap
         for gap in find_gaps(observed, levelled(observed, shape, []))
-        if gap.end - gap.start > _LONGEST_PAUSE
+        if gap.length > _LONGEST_PAUSE
         and not (may_start_late and not rows[: gap.end].any())
         and not _is_usual(gap, rows, other)
     ]
-    shares = [shape[gap.days].sum() / shape.sum() for gap in gaps]
-    if sum(shares) < _LEAST_UNCOVERED:
-        return []
-    return [_fault("rows_missing", share, gap, first) for gap, share in zip(gaps, shares, strict=True)]
+    return material("rows_missing", {gap: shape[gap.days].sum() / shape.sum() for gap in gaps}, first, _LEAST_UNCOVERED)
 
 
 def missing_renewals(start: Integers, end: Integers, period: Span, exposure_days: float, as_at: int) -> list[LoadFault]:
@@ -93,18 +91,14 @@ def missing_renewals(start: Integers, end: Integers, period: Span, exposure_days
     lost = {
         gap: float((expected - begun)[gap.days] @ (length - np.arange(gap.start, gap.end)))
         for gap in gaps
-        if gap.end - gap.start >= WEEK
-        and surplus_beside(begun, expected, gap, WEEK) < shortfall(begun, expected, gap) / 2
+        if gap.length >= WEEK and surplus_beside(begun, expected, gap, WEEK) < shortfall(begun, expected, gap) / 2
     }
     whole = exposure_days + sum(lost.values())
-    if sum(lost.values()) <= MATERIAL_SHARE * whole:
-        return []
-    return [_fault("renewals_missing", days / whole, gap, first) for gap, days in lost.items()]
+    return material("renewals_missing", {gap: days / whole for gap, days in lost.items()}, first)
 
 
-def _months_a_date(rows: Floats, other: Other, first: int) -> int:
-    """How many months a date stands for: 1, 3, 6 or 12, or 0 where it is a true day."""
-    months = month_of(first + np.arange(len(rows)))
+def _months_a_date(rows: Floats, other: Callable[[], Floats | None], months: Integers) -> int:
+    """How many months a date stands for: 1, 3, 6 or 12, or 0 where it is a true day. `months` are each day's."""
     starts = np.flatnonzero(np.diff(months, prepend=months[0] - 1))
     if np.maximum.reduceat(rows, starts).sum() < _ON_ONE_DATE * rows.sum():
         return 0
@@ -112,7 +106,7 @@ def _months_a_date(rows: Floats, other: Other, first: int) -> int:
     if not len(steps) and len(starts) > 1 and (compared := other()) is not None:
         # A single date may name the whole period, or be the only month that was loaded. The other window tells which.
         steps = _steps(compared)
-    months_apart = np.rint(steps / _MONTH).clip(1)
+    months_apart = np.rint(steps / DAYS_A_MONTH).clip(1)
     return next(length for length in (12, 6, 3, 1) if not (months_apart % length).any())
 
 
@@ -121,24 +115,10 @@ def _steps(rows: Floats) -> Integers:
     return np.diff(np.flatnonzero(rows > _BUSY_DATE * rows.max()))
 
 
-def _evened(rows: Floats, first: int, months_a_date: int) -> Floats:
-    if not months_a_date:
-        return rows
-    months = month_of(first + np.arange(len(rows)))
-    slot = (months - months[0]) // months_a_date
-    return (np.bincount(slot, rows) / np.bincount(slot))[slot]
-
-
-def _is_usual(gap: Gap, rows: Floats, other: Other) -> bool:
+def _is_usual(gap: Gap, rows: Floats, other: Callable[[], Floats | None]) -> bool:
     """Whether another window has few rows in the same place, as where most policies renew on one date."""
     compared = other()
     if compared is None or abs(len(compared) - len(rows)) > WEEK:
         return False
     here, there = (counts[gap.days].sum() / counts.sum() for counts in (rows, compared))
-    return bool(there < REAL_FALL * (gap.end - gap.start) / len(rows) and here > REAL_FALL * there > 0)
-
-
-def _fault(kind: FaultKind, share: float, gap: Gap, first: int) -> LoadFault:
-    return LoadFault(
-        kind=kind, size=round(share, 3), first=to_date(first + gap.start), last=to_date(first + gap.end - 1)
-    )
+    return bool(there < REAL_FALL * gap.length / len(rows) and here > REAL_FALL * there > 0)

@@ -5,10 +5,10 @@ against each other, and no amount of data turns a fall of a half into a hole.
 """
 
 from dataclasses import dataclass
-from datetime import date
 
 import numpy as np
 
+from drift_tasks.decision.load_faults import MATERIAL_SHARE, FaultKind, LoadFault
 from drift_tasks.development.days import to_date
 from drift_tasks.sources.loads.rhythm import by_day
 from drift_tasks.stats.arrays import Flags, Floats, Integers
@@ -29,6 +29,42 @@ class Gap:
     @property
     def days(self) -> slice:
         return slice(self.start, self.end)
+
+    @property
+    def length(self) -> int:
+        return self.end - self.start
+
+    def holds(self, days: Integers) -> Flags:
+        return (days >= self.start) & (days < self.end)
+
+    def fault(self, kind: FaultKind, size: float, first: int = 0) -> LoadFault:
+        """A fault on these days, which are counted from the day number `first`."""
+        opens, last = to_date(first + self.start), to_date(first + self.end - 1)
+        return LoadFault(kind=kind, size=round(size, 3), first=opens, last=last)
+
+
+@dataclass(frozen=True)
+class Hole(Gap):
+    """A gap in which claims were lost."""
+
+    kind: FaultKind
+    lost: float  # claims
+    left: float = 0.0  # the share of the usual count that remains
+
+
+def material(
+    kind: FaultKind, sizes: dict[Gap, float], first: int = 0, least: float = MATERIAL_SHARE
+) -> list[LoadFault]:
+    """A fault for each gap, if their sizes add up to more than the `least` share of the window."""
+    return [gap.fault(kind, size, first) for gap, size in sizes.items()] if sum(sizes.values()) > least else []
+
+
+def as_faults(holes: list[Hole], first: int, claims: float) -> list[LoadFault]:
+    """The holes, largest first, if together they are material to a window that has kept `claims`."""
+    lost = sum(hole.lost for hole in holes)
+    if lost <= MATERIAL_SHARE * (claims + lost):
+        return []
+    return [hole.fault(hole.kind, hole.lost / (claims + lost), first) for hole in sorted(holes, key=lambda h: -h.lost)]
 
 
 def evidence(observed: Floats, expected: Floats, *, left: float = _STRAYS, against: float = REAL_FALL) -> Floats:
@@ -79,25 +115,17 @@ def surplus_beside(observed: Floats, expected: Floats, gap: Gap, days: int) -> f
     return float(max(np.cumsum(side).max(initial=0) for side in (before, after)))
 
 
-@dataclass(frozen=True)
-class Run:
-    rows: Flags
-    first: date
-    last: date
-
-
-def runs_without(day: Integers, is_ordinary: Flags, chance: Floats | None = None) -> list[Run]:
+def runs_without(day: Integers, is_ordinary: Flags, chance: Floats | None = None) -> list[Gap]:
     """Runs of days that have rows, but hardly any of the ordinary sort.
 
     `chance` is each row's chance of being ordinary; by default, the share of all that are.
 
     >>> day = np.repeat(np.arange(10), 30)
-    >>> [(str(run.first), str(run.last)) for run in runs_without(day, (day < 4) | (day > 5))]
-    [('1970-01-05', '1970-01-06')]
+    >>> runs_without(day, (day < 4) | (day > 5))
+    [Gap(start=4, end=6)]
     """
     if not len(day):
         return []
     first, days = int(day.min()), int(np.ptp(day)) + 1
     due = by_day(day, first, days) * is_ordinary.mean() if chance is None else by_day(day, first, days, chance)
-    spans = [(first + gap.start, first + gap.end) for gap in find_gaps(by_day(day[is_ordinary], first, days), due)]
-    return [Run((day >= start) & (day < end), to_date(start), to_date(end - 1)) for start, end in spans]
+    return [Gap(first + gap.start, first + gap.end) for gap in find_gaps(by_day(day[is_ordinary], first, days), due)]

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from drift_tasks.decision.load_faults import MATERIAL_SHARE, LoadFault
-from drift_tasks.development.days import first_day, month_of, to_date
+from drift_tasks.development.days import first_day, month_of
 from drift_tasks.sources.loads.dated_claims import DatedClaims
 from drift_tasks.sources.loads.gaps import Gap
 from drift_tasks.sources.loads.reports import missing_reports
@@ -31,28 +31,31 @@ def all_reports(claims: DatedClaims) -> DatedClaims:
 
 
 def holes_in_history(claims: DatedClaims) -> list[Gap]:
-    """As day numbers."""
+    """The holes of a week or more in the reports of `all_reports`, as day numbers."""
     first, days = claims.first, claims.last + 1
     within = claims.reported_within(min(days, _LONGEST_DELAY))
     holes = missing_reports(claims, np.ones(days), within) if len(claims.accident) else []
-    return [Gap(first + gap.start, first + gap.end) for gap, _ in holes if gap.end - gap.start >= _SHORTEST_HOLE]
+    return [Gap(first + hole.start, first + hole.end) for hole in holes if hole.length >= _SHORTEST_HOLE]
 
 
 def distorted_pattern(
     claims: DatedClaims, holes: list[Gap], reported_share: Callable[[Integers, Integers], float]
 ) -> list[LoadFault]:
-    """`reported_share` estimates the window's from the accident and report days of a history."""
+    """Holes in the earlier reports, from which the development pattern is estimated.
+
+    Most do no harm, since a lost diagonal leaves both sides of the chain ladder's factors. So each hole is filled with
+    the reports of the days before it, and counts only if that moves the window's reported share. `reported_share`
+    estimates that share from the accident and report days of a history.
+    """
     if not holes:
         return []
     accident, report = [claims.accident], [claims.report]
     for hole in holes:
-        length = hole.end - hole.start
-        before = claims.only((claims.report >= hole.start - length) & (claims.report < hole.start))
-        accident.append(before.accident + length)
-        report.append(before.report + length)
+        before = claims.only(hole.holds(claims.report + hole.length))
+        accident.append(before.accident + hole.length)
+        report.append(before.report + hole.length)
     as_loaded, filled = reported_share(accident[0], report[0]), reported_share(*map(np.concatenate, (accident, report)))
     if abs(as_loaded - filled) <= MATERIAL_SHARE * filled:
         return []
-    longest = max(holes, key=lambda hole: hole.end - hole.start)
-    size = round(abs(as_loaded - filled) / max(as_loaded, filled), 3)
-    return [LoadFault(kind="history_missing", size=size, first=to_date(longest.start), last=to_date(longest.end - 1))]
+    longest = max(holes, key=lambda hole: hole.length)
+    return [longest.fault("history_missing", abs(as_loaded - filled) / max(as_loaded, filled))]

@@ -11,13 +11,13 @@ import numpy as np
 
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.load_faults import MATERIAL_SHARE, FaultKind, LoadFault
-from drift_tasks.sources.loads.feeds import Segment, numbered_levels
+from drift_tasks.development.days import to_date
+from drift_tasks.sources.loads.dated_claims import SCREEN_ROWS, Segment, numbered_levels
 from drift_tasks.sources.loads.gaps import is_nearly_empty, runs_without
 from drift_tasks.sources.window import Window
 from drift_tasks.stats.arrays import Flags, Floats, Integers, screening_sample
 from drift_tasks.stats.policies import Policies
 
-_SCREEN_ROWS = 8192  # enough to see a segment of one row in a hundred
 _MOSTLY = 0.5  # more often than not
 _LAYOUT_SHARE = 0.75  # of the claims. If more lie on days with no claim-free rows, rows are dated by their claims.
 
@@ -36,14 +36,14 @@ class _Mix:
 
 def odd_outcomes(window: Window, spec: ModelSpec, other: Callable[[], Window | None]) -> list[LoadFault]:
     """The largest such fault, unless the `other` window shows that the book is always so."""
-    found = list(_faults(window, spec))
+    found = list(_mix_faults(window, spec))
     if found and (compared := other()):
-        usual = {(each.kind, each.feature, each.segment) for each in _faults(compared, spec)}
+        usual = {(each.kind, each.feature, each.segment) for each in _mix_faults(compared, spec)}
         found = [each for each in found if (each.kind, each.feature, each.segment) not in usual]
     return sorted(found, key=lambda fault: -fault.size)[:1]
 
 
-def _faults(window: Window, spec: ModelSpec) -> Iterator[LoadFault]:
+def _mix_faults(window: Window, spec: ModelSpec) -> Iterator[LoadFault]:
     outcomes, family = window.outcomes(), spec.traits
     known = np.flatnonzero(~np.isnan(outcomes.actual))
     actual, mean = outcomes.actual[known], (outcomes.exposure * outcomes.predicted)[known]
@@ -59,21 +59,21 @@ def _faults(window: Window, spec: ModelSpec) -> Iterator[LoadFault]:
     else:
         nil = np.exp(-mean)
 
-    def material(kind: FaultKind, mix: _Mix, excess: Floats) -> Iterator[LoadFault]:
+    def faults(kind: FaultKind, mix: _Mix, excess: Floats) -> Iterator[LoadFault]:
         for among, where in _places(window, spec, mix):
             size = excess[among].sum() / claims.sum()
             if size > MATERIAL_SHARE and Policies(outcomes.policy).enough(mix.rows[among]):
                 yield LoadFault.model_validate({"kind": kind, "size": round(size, 3), **where})
 
     if np.mean(claims > 0) < _MOSTLY:  # otherwise the rows are totals by group, or a list of claims
-        for fault in material("nil_rows_missing", _Mix(known, claims == 0, nil), claims - mean):
+        for fault in faults("nil_rows_missing", _Mix(known, claims == 0, nil), claims - mean):
             if fault.feature or fault.size < _LAYOUT_SHARE:
                 yield fault
     if not (family.has_amounts or family.is_binary or (claims % 1).any()):
         some = (claims > 0) & (mean > 0)
         just_one = mean[some] * nil[some] / -np.expm1(-mean[some])
         mix = _Mix(known[some], claims[some] == 1, just_one)
-        yield from material("outcomes_multiplied", mix, claims[some] - mean[some] / -np.expm1(-mean[some]))
+        yield from faults("outcomes_multiplied", mix, claims[some] - mean[some] / -np.expm1(-mean[some]))
 
 
 def _places(window: Window, spec: ModelSpec, mix: _Mix) -> Iterator[tuple[Flags, dict[str, object]]]:
@@ -85,8 +85,8 @@ def _places(window: Window, spec: ModelSpec, mix: _Mix) -> Iterator[tuple[Flags,
     days = window.day()
     if days is not None:
         for run in runs_without(days[mix.rows], mix.is_ordinary, mix.chance):
-            yield run.rows, {"first": run.first, "last": run.last}
-    odd, screened = mix.rows[~mix.is_ordinary], mix.rows[screening_sample(len(mix.rows), _SCREEN_ROWS)]
+            yield run.holds(days[mix.rows]), {"first": to_date(run.start), "last": to_date(run.end - 1)}
+    odd, screened = mix.rows[~mix.is_ordinary], mix.rows[screening_sample(len(mix.rows), SCREEN_ROWS)]
     for name in sorted(spec.features):
         values = window.feature(name)
         categories, of_screened, of_odd = numbered_levels(values, screened, odd)

@@ -7,7 +7,7 @@ from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.load_faults import MATERIAL_SHARE, LoadFault
 from drift_tasks.development.days import to_date
 from drift_tasks.sources.loads.dated_claims import DatedClaims
-from drift_tasks.sources.loads.gaps import CONVINCING, is_nearly_empty, runs_without
+from drift_tasks.sources.loads.gaps import CONVINCING, is_nearly_empty, material, runs_without
 from drift_tasks.sources.loads.rhythm import by_day, storm_weights
 from drift_tasks.sources.window import Window
 from drift_tasks.stats.arrays import Flags, Floats, Integers, as_numbers
@@ -122,14 +122,8 @@ def repeated_terms(start: Integers, end: Integers, expected: Floats) -> list[Loa
     weight, is_odd = np.bincount(group, expected[chosen], len(sizes)), sizes % 2 == 1
     if not weight.any():
         return []
-    runs = runs_without(day, is_odd)
-    shares = [weight[run.rows & ~is_odd].sum() / 2 / weight.sum() for run in runs]
-    if sum(shares) <= MATERIAL_SHARE:
-        return []
-    return [
-        LoadFault(kind="terms_repeated", size=round(share, 3), first=run.first, last=run.last)
-        for run, share in zip(runs, shares, strict=True)
-    ]
+    shares = {run: weight[run.holds(day) & ~is_odd].sum() / 2 / weight.sum() for run in runs_without(day, is_odd)}
+    return material("terms_repeated", shares)
 
 
 def repeated_rows(window: Window, day: Integers | None, spec: ModelSpec) -> list[LoadFault]:

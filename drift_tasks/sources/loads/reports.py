@@ -9,10 +9,19 @@ from functools import partial
 import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
 
-from drift_tasks.decision.load_faults import MATERIAL_SHARE, LoadFault
-from drift_tasks.development.days import first_day, month_of, to_date
+from drift_tasks.decision.load_faults import LoadFault
+from drift_tasks.development.days import first_day, month_of
 from drift_tasks.sources.loads.dated_claims import DatedClaims, share_known
-from drift_tasks.sources.loads.gaps import CONVINCING, Gap, evidence, find_gaps, is_nearly_empty, shortfall
+from drift_tasks.sources.loads.gaps import (
+    CONVINCING,
+    Gap,
+    Hole,
+    evidence,
+    find_gaps,
+    is_nearly_empty,
+    material,
+    shortfall,
+)
 from drift_tasks.sources.loads.rhythm import MONTH, WEEK, batch_cycle, by_day, is_dated_by_month, weekday_factors
 from drift_tasks.stats.arrays import Flags, Floats, Integers
 
@@ -35,8 +44,8 @@ _LONG_WEEKEND = 4  # days, as at Easter: a silence no longer than this is no sto
 _SPAN = 28  # days, over which the rates before and after a stop are compared
 
 
-def missing_reports(claims: DatedClaims, shape: Floats, within: Floats) -> list[tuple[Gap, float]]:
-    """Each hole, and the claims lost in it.
+def missing_reports(claims: DatedClaims, shape: Floats, within: Floats) -> list[Hole]:
+    """The runs of days with almost no reports, and too small a backlog after them.
 
     `shape` is in proportion to the accidents expected on each day, and `within` is the share reported by each delay.
     """
@@ -54,29 +63,25 @@ def missing_reports(claims: DatedClaims, shape: Floats, within: Floats) -> list[
             continue
         lost = shortfall(observed, expected, gap)
         if np.cumsum((observed - expected)[gap.end :][:_PROMPT_DAYS]).max(initial=0) >= _PROMPT_SHARE * lost:
-            silences.append(_Silence(gap, lost, backlog=lost, variance=lost))
+            silences.append(_Silence(gap.start, gap.end, "reports_missing", lost, backlog=lost, variance=lost))
         else:
             silences.append(_followed_up(claims, shape, within, accidents, weekdays, gap))
-    holes = [each for each in silences if _is_lost([each], _HOLIDAY_Z if each.is_short else _CATCH_UP_Z)]
+    holes: list[Hole] = [
+        each for each in silences if _is_lost([each], _HOLIDAY_Z if each.length <= _HOLIDAY_DAYS else _CATCH_UP_Z)
+    ]
     if not holes and len(silences) >= _POOLED_GAPS and _is_lost(silences, _POOLED_Z):
         holes = [each for each in silences if _is_lost([each], 0)]
-    return [(hole.gap, hole.lost) for hole in holes]
+    return holes
 
 
 def catch_up_days(gap: Gap) -> int:
-    return int(np.clip(_CATCH_UP_MULTIPLE * (gap.end - gap.start), *_CATCH_UP_DAYS))
+    return int(np.clip(_CATCH_UP_MULTIPLE * gap.length, *_CATCH_UP_DAYS))
 
 
-@dataclass(frozen=True)
-class _Silence:
-    gap: Gap
-    lost: float  # the claims that it lacks
-    backlog: float  # those that came afterwards, above what was due anyway
+@dataclass(frozen=True, kw_only=True)
+class _Silence(Hole):
+    backlog: float  # the claims that came afterwards, above what was due anyway
     variance: float  # of the backlog
-
-    @property
-    def is_short(self) -> bool:
-        return self.gap.end - self.gap.start <= _HOLIDAY_DAYS
 
 
 def _is_lost(silences: list[_Silence], z: float) -> bool:
@@ -103,7 +108,8 @@ def _followed_up(
     waiting &= is_measured.take(claims.report - claims.accident, mode="clip")
     due = _arrivals(accidents[: gap.end], delays * is_measured, days)[gap.end : until].sum()
     queue = smooth[gap.end - 1] * _weekend_queue(weekdays, gap.end - 1)
-    return _Silence(gap, lost, claims.weight[waiting].sum() - due - queue, due + max(lost, 0))
+    backlog = claims.weight[waiting].sum() - due - queue
+    return _Silence(gap.start, gap.end, "reports_missing", lost, backlog=backlog, variance=due + max(lost, 0))
 
 
 def _fitted_without(
@@ -178,8 +184,4 @@ def stopped_load(claims: DatedClaims, shape: Floats, first: int, as_at: int) -> 
     within, loaded = claims.reported_within(max(as_at - first, 0) + 1), claims.last
     days = first + np.arange(len(shape))
     have, due = (float(shape @ share_known(within, days, last)) for last in (loaded, as_at))
-    if due - have <= MATERIAL_SHARE * due:
-        return []
-    return [
-        LoadFault(kind="load_stopped", size=round(1 - have / due, 3), first=to_date(loaded + 1), last=to_date(as_at))
-    ]
+    return material("load_stopped", {Gap(loaded + 1, as_at + 1): 1 - have / due}) if due else []

@@ -9,11 +9,11 @@ import numpy as np
 
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.load_faults import LoadFault
-from drift_tasks.development.days import DayRanges, day_number, first_day, month_of
+from drift_tasks.development.days import DayRanges, day_number, first_day, month_of, period_bounds
 from drift_tasks.sources.loads.amounts import unvalued_claims
 from drift_tasks.sources.loads.coverage import missing_rows
-from drift_tasks.sources.loads.dated_claims import DatedClaims
-from drift_tasks.sources.loads.feeds import Load, missing_claims, thin_months
+from drift_tasks.sources.loads.dated_claims import DatedClaims, Load
+from drift_tasks.sources.loads.feeds import missing_claims, thin_months
 from drift_tasks.sources.loads.outcome_mix import odd_outcomes
 from drift_tasks.sources.loads.repeated_rows import repeated_rows
 from drift_tasks.sources.loads.rhythm import MONTH, by_day, is_dated_by_month
@@ -31,10 +31,8 @@ def with_load_faults(window: Window, spec: ModelSpec, other: Other, *, is_earlie
     faults = _faults(
         _dated_alike(window), spec, cache(lambda: _dated_alike(each) if (each := other()) else None), is_earliest, as_at
     )
-    info = window.info.with_faults(faults, spec.known_gaps)
-    if window.day() is None:
-        info = info.model_copy(update={"notes": [*info.notes, UNDATED]})
-    return replace(window, info=info)
+    window = replace(window, info=window.info.with_faults(faults, spec.known_gaps))
+    return window.with_info(notes=[*window.info.notes, UNDATED]) if window.day() is None else window
 
 
 def _dated_alike(window: Window) -> Window:
@@ -95,7 +93,7 @@ def _days(window: Window) -> Integers | None:
     """Each row's date, or else the start of its period within a span."""
     days, period, part = window.day(), window.info.period, window.outcomes().part
     if days is None and period and part is not None:
-        return np.array([day_number(each.start) for each in period.periods])[part]
+        return period_bounds(period)[part]
     return days
 
 
@@ -110,16 +108,16 @@ def _load(window: Window, spec: ModelSpec, of_failures: bool) -> Load:
     if of_failures:
         actual, expected = rows.exposure - actual, (rows.exposure - expected).clip(0)
     expected[np.isnan(actual)] = 0
-    event_row = np.flatnonzero(actual > 0)
+    claim_row = np.flatnonzero(actual > 0)
     if spec.traits.has_amounts:
-        count = np.ones(len(event_row))
+        count = np.ones(len(claim_row))
     else:
         # A row's count is capped, since one accident with several claims says no more about the load than one claim.
-        count = np.minimum(actual[event_row], np.ceil(2 * expected[event_row]))
+        count = np.minimum(actual[claim_row], np.ceil(2 * expected[claim_row]))
     first, end = 0, 1
     if days is not None:
         first, end = (day_number(period.start), day_number(period.end)) if period else (days.min(), days.max() + 1)
     day = np.zeros(len(actual), np.int8) if days is None else days - first
-    events = DatedClaims(day[event_row], day[event_row], event_row, count, int(first), has_reports=False)
+    claims = DatedClaims(day[claim_row], day[claim_row], claim_row, count, int(first), has_reports=False)
     spans = None if days is None else DayRanges(day, day + 1)
-    return Load(expected, window.feature, rows.policy, spans, int(end - first), events, event_row)
+    return Load(expected, window.feature, rows.policy, spans, int(end - first), claims, claim_row)

@@ -1,6 +1,5 @@
 """The checks of policy and claim tables."""
 
-from dataclasses import dataclass
 from datetime import date
 from functools import cache, cached_property, partial
 
@@ -14,13 +13,13 @@ from drift_tasks.development.estimation import estimate_patterns
 from drift_tasks.development.history import ClaimHistory
 from drift_tasks.development.patterns import ALL
 from drift_tasks.families import FAMILIES
-from drift_tasks.sources.book.claims import Claims
+from drift_tasks.sources.book.claims import Claims, Covered
 from drift_tasks.sources.book.needs import TableNeeds
-from drift_tasks.sources.book.terms import Cover, Earned, written_dates
+from drift_tasks.sources.book.terms import Cover, written_dates
 from drift_tasks.sources.loads.amounts import missing_movements, repeated_movements, unvalued_claims
 from drift_tasks.sources.loads.coverage import missing_renewals
-from drift_tasks.sources.loads.dated_claims import DatedClaims
-from drift_tasks.sources.loads.feeds import Load, added_risks, missing_claims, thin_months
+from drift_tasks.sources.loads.dated_claims import DatedClaims, Load
+from drift_tasks.sources.loads.feeds import added_risks, missing_claims, thin_months
 from drift_tasks.sources.loads.gaps import Gap
 from drift_tasks.sources.loads.history import all_reports, distorted_pattern, holes_in_history
 from drift_tasks.sources.loads.repeated_rows import repeated_claims, repeated_terms
@@ -31,14 +30,6 @@ from drift_tasks.sources.table import Table, read_feature
 from drift_tasks.sources.tariff.scoring import rough_predictions
 from drift_tasks.sources.values import NO_DAY
 from drift_tasks.stats.arrays import Floats, Integers
-
-
-@dataclass(frozen=True)
-class Covered:
-    """A window's policies, and the cover earned from them."""
-
-    table: Table
-    earned: Earned
 
 
 class TableChecks:
@@ -61,7 +52,7 @@ class TableChecks:
 
     def faults(self, window: Covered, other: Covered | None, valued: Claims) -> list[LoadFault]:
         """`valued` are the claims with their amounts, and any history of those."""
-        spec, period, load = self._needs.spec, window.earned.cover.period, self._load(window)
+        spec, period, load = self._needs.spec, window.cover.period, self._load(window)
         first, end = day_number(period.start), day_number(period.end)
         compared = cache(lambda: self._load(other) if other else None)
         faults = self._stop(load) + self._terms(window, load)
@@ -76,7 +67,7 @@ class TableChecks:
         return faults or thin_months(load, compared, predicts_counts=counts) or self._amounts(valued, load)
 
     def _amounts(self, claims: Claims, load: Load) -> list[LoadFault]:
-        spec, first, settings = self._needs.spec, load.events.first, self._needs.development
+        spec, first, settings = self._needs.spec, load.claims.first, self._needs.development
         if claims.amount is None or not spec.traits.has_amounts:
             return []
         in_window = self._is_listed & (claims.accident >= first) & (claims.accident < first + load.days)
@@ -95,10 +86,10 @@ class TableChecks:
         silence = self._as_at - self._loaded
         if not silence or (self._needs.development and silence <= LONGEST_CLOSURE):
             return []
-        return stopped_load(self._history, load.shape, load.events.first, self._as_at)
+        return stopped_load(self._history, load.shape, load.claims.first, self._as_at)
 
     def _terms(self, window: Covered, load: Load) -> list[LoadFault]:
-        cover = window.earned.cover
+        cover = window.cover
         start, end = written_dates(window.table, self._needs.end_date, cover.row)
         missing = missing_renewals(start, end, cover.period, float(np.sum(cover.end - cover.start)), self._as_at)
         if len((whole := window.earned.overlapping).row):
@@ -107,7 +98,7 @@ class TableChecks:
         return missing + repeated_terms(start, end, load.expected)
 
     def _load(self, window: Covered) -> Load:
-        spec, table, cover = self._needs.spec, window.table, window.earned.cover
+        spec, table, cover = self._needs.spec, window.table, window.cover
         first, days = day_number(cover.period.start), (cover.period.end - cover.period.start).days
         claims = self._history.between(first, first + days)
         piece = cover.in_force(claims.policy, claims.accident)[0]
@@ -145,5 +136,5 @@ class TableChecks:
 
     def _reported_share(self, settings: Development, load: Load, accident: Integers, report: Integers) -> float:
         patterns = estimate_patterns(ClaimHistory(self.loaded_to, accident, report), settings, FAMILIES["poisson"])
-        ages = months_at_close(self._loaded) - month_of(load.events.first + np.arange(load.days))
+        ages = months_at_close(self._loaded) - month_of(load.claims.first + np.arange(load.days))
         return float(np.average(patterns.shares(ALL, ages), weights=load.shape))

@@ -5,14 +5,13 @@ happened and were waiting to be reported, and a slow office only holds them up. 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from drift_tasks.decision.load_faults import LoadFault
 from drift_tasks.sources.loads.dated_claims import DatedClaims
-from drift_tasks.sources.loads.gaps import CONVINCING, Gap, evidence
-from drift_tasks.sources.loads.holes import Hole, as_faults
+from drift_tasks.sources.loads.gaps import CONVINCING, Hole, as_faults, evidence
 from drift_tasks.sources.loads.reports import CAUGHT_UP, LONGEST_CLOSURE, catch_up_days
 from drift_tasks.sources.loads.rhythm import WEEK, by_day, is_dated_by_quarter
 from drift_tasks.stats.arrays import Floats
@@ -86,12 +85,6 @@ def waiting(triangle: Floats, day: int, followed: int, ages: int = _AGES) -> Wai
     return Waiting(float(came[0]), float(due[0]), float(variance[0] * dispersion * (1 + error_in_q)))
 
 
-@dataclass(frozen=True)
-class Thinning:
-    gap: Gap
-    left: float  # the share of the usual count that remains
-
-
 def thinned_reports(claims: DatedClaims, window: slice) -> list[LoadFault]:
     """`claims` are those of every period. `window` has its accidents' day numbers."""
     first = claims.first
@@ -100,26 +93,26 @@ def thinned_reports(claims: DatedClaims, window: slice) -> list[LoadFault]:
         return []
     reported = by_day(claims.report[mine], 0, claims.last + 1)
     holes = [
-        Hole("reports_thinned", each.gap, reported[each.gap.days].sum() * (1 / each.left - 1))
+        replace(each, lost=reported[each.days].sum() * (1 / each.left - 1))
         for each in _thinnings(claims, window.start - first)
     ]
     return as_faults([hole for hole in holes if hole.lost], first, mine.sum())
 
 
-def _thinnings(claims: DatedClaims, since: int) -> list[Thinning]:
+def _thinnings(claims: DatedClaims, since: int) -> list[Hole]:
     """The thinnings that last beyond the day `since`. One with no reports at all is left to the check for holes."""
-    falls = [fall for fall in _falls(claims, since - _EARLIEST_START) if fall.gap.end > since and fall.left]
+    falls = [fall for fall in _falls(claims, since - _EARLIEST_START) if fall.end > since and fall.left]
     if not falls:
         return []
     triangle = daily_triangle(claims)
-    best: list[Thinning] = []
+    best: list[Hole] = []
     for z, fall in sorted(((_shortfall_z(triangle, fall), fall) for fall in falls), key=lambda pair: -pair[0]):
-        if z > _WAITING_Z and all(fall.gap.end <= each.gap.start or each.gap.end <= fall.gap.start for each in best):
+        if z > _WAITING_Z and all(fall.end <= each.start or each.end <= fall.start for each in best):
             best.append(fall)
     return [fall for fall in best if not _is_faster_reporting(triangle, fall)]
 
 
-def _falls(claims: DatedClaims, earliest: int) -> Iterator[Thinning]:
+def _falls(claims: DatedClaims, earliest: int) -> Iterator[Hole]:
     """Each day from which the reports stay convincingly below those of the weeks before (Page's cumulative sum)."""
     observed = by_day(claims.report, 0, claims.last + 1, claims.weight)
     starts = np.arange(max(earliest, _USUAL_WEEKS * WEEK), claims.last - _LATEST_START + 2)
@@ -135,22 +128,22 @@ def _falls(claims: DatedClaims, earliest: int) -> Iterator[Thinning]:
         running[np.logical_or.accumulate(running <= 0)] = 0
         days = int(running.argmax()) + 1
         if days >= WEEK and running.max() >= CONVINCING:
-            yield Thinning(Gap(start, start + days), float(seen[:days].sum() / usual[:days].sum()))
+            yield Hole(start, start + days, "reports_thinned", 0, float(seen[:days].sum() / usual[:days].sum()))
 
 
-def _shortfall_z(triangle: Floats, fall: Thinning) -> float:
+def _shortfall_z(triangle: Floats, fall: Hole) -> float:
     """By how many deviations the claims that were waiting at the start fell short; 0 if they were only held up."""
-    start, days = fall.gap.start, fall.gap.end - fall.gap.start
-    inside, in_all = waiting(triangle, start, days), waiting(triangle, start, days + catch_up_days(fall.gap))
+    start, days = fall.start, fall.length
+    inside, in_all = waiting(triangle, start, days), waiting(triangle, start, days + catch_up_days(fall))
     if not (inside and in_all):
         return 0.0
     lost = (1 - fall.left) * inside.due
     return in_all.z if in_all.due - in_all.came > (1 - CAUGHT_UP) * lost else 0.0
 
 
-def _is_faster_reporting(triangle: Floats, fall: Thinning) -> bool:
+def _is_faster_reporting(triangle: Floats, fall: Hole) -> bool:
     """Faster reporting also leaves fewer claims waiting, but does so before the fall or for later accidents too."""
-    start, days = fall.gap.start, fall.gap.end - fall.gap.start
+    start, days = fall.start, fall.length
     followed = min(days, _PACE_DAYS)
     at_start = _ratio([waiting(triangle, start, followed)])
     before = _ratio([waiting(triangle, start - _PACE_DAYS, followed)])

@@ -123,7 +123,7 @@ class OnLevelling:
         facts = {"recalibrations": [recorded(change) for change in self.account], "factor_in_force": in_force}
         predicted = times(loaded, in_force, odds=odds)
         rows = replace(outcomes, predicted=predicted, base=base, charged=charged, written=timing.written)
-        return replace(window, info=window.info.model_copy(update=facts), outcomes=lambda: rows)
+        return replace(window.with_info(**facts), outcomes=lambda: rows)
 
 
 def _share_needed(rows: Outcomes, unloaded: Floats, loading: Floats, odds: bool) -> float:

@@ -1,7 +1,6 @@
 """With a version column, a window is cut down to the rows that one version of the model scored."""
 
 import re
-from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -81,13 +80,11 @@ def of_version(spec: ModelSpec, window: Window) -> Window:
         "versions": _shares(_without_thin(versions, policies), everyone.exposure),
     }
     if own.all():
-        return replace(window, info=window.info.model_copy(update=facts))
+        return window.with_info(**facts)
 
     window = of_rows(window, np.flatnonzero(own))
     outcomes = window.outcomes()
-    ledger = Ledger(
-        "Model versions", "Rows in use", everyone.exposure, everyone.actual, np.ones(len(own), bool), everyone.policy
-    )
+    ledger = Ledger("Model versions", "Rows in use", everyone.exposure, everyone.actual, everyone.policy)
     ledger.leave_out("No version is given", versions.codes < 0)
     ledger.leave_out("Scored by another version", ~own)
     # A new version's cover falls late in the period, so fewer of its claims are reported yet.
@@ -97,7 +94,7 @@ def of_version(spec: ModelSpec, window: Window) -> Window:
         reported = min(reported, 1)
     facts["maturity"] = maturity.model_copy(update={"reported_share": round(reported, 9)})
     facts["reconciliation"] = [*window.info.reconciliation, ledger.close()]
-    return replace(window, info=window.info.model_copy(update=facts))
+    return window.with_info(**facts)
 
 
 def is_too_thin(spec: ModelSpec, window: Window) -> bool:

@@ -5,7 +5,7 @@ import io
 import re
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from itertools import islice
@@ -59,15 +59,19 @@ def read_csv(path: Path, wanted: list[str] | None, options: FileOptions) -> Shee
 def csv_grid(path: Path, headings: list[str], options: FileOptions) -> Grid:
     """`headings` are words that the file may hold, by which its delimiter is found."""
     delimiter, _, above, body = _open_csv(path, headings, options)
-    reader = csv.reader(
-        io.StringIO("".join(above) + body.decode(), newline=""), delimiter=delimiter, skipinitialspace=True
-    )
+    return [row for _, row in _csv_rows("".join(above) + body.decode(), delimiter, path.name, 0, strict=False)]
+
+
+def _csv_rows(
+    text: str, delimiter: str, name: str, lines_above: int, *, strict: bool
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row's line in the file, and its cells."""
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict)
     try:
-        return list(reader)
+        yield from ((lines_above + reader.line_num, row) for row in reader)
     except csv.Error:
-        raise InputError(
-            f"A quotation mark is out of place at or before line {reader.line_num} of {path.name}."
-        ) from None
+        line = lines_above + reader.line_num
+        raise InputError(f"A quotation mark is out of place at or before line {line} of {name}.") from None
 
 
 def _source(path: Path) -> Path | io.BytesIO:
@@ -262,18 +266,12 @@ def _csv_cells(
 
 def _uneven_rows(body: str, delimiter: str, width: int, name: str, lines: int) -> list[list[str]]:
     """A row may drop its empty last cells, or add some. A value beyond the header has slipped out of its column."""
-    reader = csv.reader(io.StringIO(body, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
     rows = []
-    try:
-        for row in reader:
-            if any(cell.strip() for cell in row[width:]):
-                raise InputError(
-                    f"Line {lines + reader.line_num} of {name} has {len(row)} cells, but the header has {width}. "
-                    f"Put values that contain {delimiter!r} in quotation marks."
-                )
-            rows.append(row + [""] * (width - len(row)))
-    except csv.Error:
-        raise InputError(
-            f"A quotation mark is out of place at or before line {lines + reader.line_num} of {name}."
-        ) from None
+    for line, row in _csv_rows(body, delimiter, name, lines, strict=True):
+        if any(cell.strip() for cell in row[width:]):
+            raise InputError(
+                f"Line {line} of {name} has {len(row)} cells, but the header has {width}. "
+                f"Put values that contain {delimiter!r} in quotation marks."
+            )
+        rows.append(row + [""] * (width - len(row)))
     return rows
