@@ -12,8 +12,8 @@ from typing import Literal
 import numpy as np
 
 from drift_tasks.development.chain_ladder import chain_ladder
-from drift_tasks.development.curves import Curve
 from drift_tasks.development.history import ClaimHistory
+from drift_tasks.development.patterns import Curve
 from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.tails import two_sided
 

@@ -12,9 +12,9 @@ from drift_tasks.sources.events.load import EventLoad
 from drift_tasks.sources.loads.scores import with_changed_scores
 from drift_tasks.sources.model_history.on_levelling import OnLevelling
 from drift_tasks.sources.model_history.versions import of_version
-from drift_tasks.sources.spelling import spelt_like
 from drift_tasks.sources.window import Window, Windows
-from drift_tasks.stats.arrays import Categories
+from drift_tasks.stats.arrays import Categories, FeatureValues
+from drift_tasks.stats.spelling import spelling
 
 Keep = Callable[[str, Window], Window]  # takes a window's role, and gives the window back from wherever it is kept
 
@@ -82,7 +82,30 @@ class Assembly:
 
     def _against(self, reference: Window, window: Window) -> Window:
         """Makes it the monitor of a pair."""
-        window = spelt_like(
+        window = _spelt_like(
             self.on_levelling.apply(window), lambda name: cast(Categories, reference.feature(name)).names
         )
         return with_changed_scores(window, reference, self._spec)
+
+
+def _spelt_like(window: Window, reference_categories: Callable[[str], list[str]]) -> Window:
+    """A category that has only changed its letter case, or from true to 1, since the reference is not a new one."""
+
+    def feature(name: str) -> FeatureValues:
+        values = window.feature(name)
+        return _respelt(values, reference_categories(name)) if isinstance(values, Categories) else values
+
+    return replace(window, feature=feature)
+
+
+def _respelt(values: Categories, known: list[str]) -> Categories:
+    """Where the reference tells two spellings apart, so does this window."""
+    spellings: dict[str, list[str]] = {}
+    for category in known:
+        spellings.setdefault(spelling(category), []).append(category)
+    names = [
+        same[0] if len(same := spellings.get(spelling(category), [])) == 1 else category for category in values.names
+    ]
+    if names == values.names:
+        return values
+    return replace(values, names=names).coded_as(sorted(set(names)))

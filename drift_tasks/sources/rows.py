@@ -1,4 +1,4 @@
-"""Cuts a window down to some of its rows."""
+"""Cuts a window down to some of its rows, and numbers the rows' policies so that those of each count as one."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from drift_tasks.development.days import DayRanges
-from drift_tasks.sources.policy_keys import number_policies
 from drift_tasks.sources.table import categories_in_use
 from drift_tasks.sources.window import Accidents, Window
 from drift_tasks.stats.arrays import Categories, Integers
@@ -44,3 +43,43 @@ def _accidents_of(whole: Accidents, rows: Integers) -> Accidents:
         *(taken(column, own) for column in (whole.day, whole.amount, whole.above_cap, whole.claim_count)),
         weight=lambda some, spans: whole.weight(rows[some], spans),  # type: ignore[misc]
     )
+
+
+def by_policy(keys: Integers) -> tuple[Integers, Integers, Integers]:
+    """The order that sorts the keys, the distinct keys, and the rank of each sorted row's key among them."""
+    order, ordered = _sorted(keys)
+    is_new = np.ones(len(keys), bool)
+    is_new[1:] = ordered[1:] != ordered[:-1]
+    return order, ordered[is_new], np.cumsum(is_new, dtype=np.int32) - 1
+
+
+def number_policies(keys: Integers) -> Integers | None:
+    """Numbers rows by the rank of their policy's key, whatever their order; None if no policy has two rows."""
+    order, distinct, rank = by_policy(keys)
+    if len(distinct) == len(keys):
+        return None
+    numbers = np.empty_like(rank)
+    numbers[order] = rank
+    return numbers
+
+
+def _sorted(keys: Integers) -> tuple[Integers, Integers]:
+    """The order and the sorted keys. An argsort of millions waits on memory; sorting plain numbers does not.
+
+    So each row's position travels in the low bits of its key, and the few keys that lost their order are fixed after.
+    """
+    if not len(keys):
+        return np.empty(0, np.int32), keys
+    position_bits = len(keys).bit_length()
+    packed = np.subtract(keys, keys.min(), dtype=np.int64).view(np.uint64)
+    packed >>= max(int(packed.max()).bit_length() + position_bits - 64, 0)
+    packed <<= position_bits
+    packed |= np.arange(len(keys), dtype=np.uint32)
+    packed.sort()
+    packed &= (1 << position_bits) - 1
+    order = packed.astype(np.int32)
+    ordered = keys.take(order)
+    if (ordered[1:] < ordered[:-1]).any():
+        resorted = np.argsort(ordered, kind="stable")
+        return order.take(resorted), ordered.take(resorted)
+    return order, ordered

@@ -9,17 +9,16 @@ import numpy as np
 from drift_tasks.config.development import Development
 from drift_tasks.config.spec import Columns, ModelSpec
 from drift_tasks.decision.load_faults import MATERIAL_SHARE, LoadFault
-from drift_tasks.development.adjustment import adjustment, needs_months
+from drift_tasks.development.adjustment import adjustment, needs_months, with_amounts
 from drift_tasks.development.days import DayRanges, period_bounds, to_date
-from drift_tasks.development.maturity import with_amounts
 from drift_tasks.errors import InputError, Setting
 from drift_tasks.periods import Span
 from drift_tasks.sources import checks
 from drift_tasks.sources.extras import extra_needs, with_extras
-from drift_tasks.sources.loads.coverage import checked_days
+from drift_tasks.sources.loads.scored_rows import checked_days
 from drift_tasks.sources.model_history.columns import history_needs, with_history_columns
-from drift_tasks.sources.policy_keys import number_policies
 from drift_tasks.sources.reserving.given import given_patterns
+from drift_tasks.sources.rows import number_policies
 from drift_tasks.sources.stacked import StackedTable, part_of
 from drift_tasks.sources.table import Need, NoRows, Rows, Table, feature_needs, read_feature
 from drift_tasks.sources.tallies import Ledger, tally

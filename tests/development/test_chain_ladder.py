@@ -14,11 +14,9 @@ import pytest
 
 from drift_tasks.config.development import Development
 from drift_tasks.development.chain_ladder import chain_ladder
-from drift_tasks.development.curves import monthly_curve
 from drift_tasks.development.estimation import estimate_patterns
-from drift_tasks.development.history import ClaimHistory
-from drift_tasks.development.patterns import ALL
-from drift_tasks.development.valuations import Valuations
+from drift_tasks.development.history import ClaimHistory, Valuations
+from drift_tasks.development.patterns import ALL, monthly_curve
 from drift_tasks.families import family_named
 from drift_tasks.sources.reserving.triangles import read_triangles
 from tests.support.needs import real_book, shared_file

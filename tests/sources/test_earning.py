@@ -13,7 +13,7 @@ from drift_tasks.config.spec import ModelSpec
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period
 from drift_tasks.sources.frames import book_windows
-from drift_tasks.sources.policy_keys import by_policy
+from drift_tasks.sources.rows import by_policy
 from tests.sources.books import AS_AT, PERIODS, ROLES, book_window, claims, lines, terms
 
 ALWAYS = ("always", date(2020, 1, 1), date(9999, 12, 31), 0.1)  # so that no window is empty

@@ -7,9 +7,9 @@ import pytest
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.periods import Period
 from drift_tasks.sources.frames import feature_types, frame_windows
-from drift_tasks.sources.loads.dated_claims import DatedClaims
 from drift_tasks.sources.loads.gaps import as_faults
 from drift_tasks.sources.loads.holes import find_holes
+from drift_tasks.sources.loads.load import DatedClaims
 from tests.support.needs import real_book
 from tests.support.real_models import MODELS
 

@@ -15,8 +15,8 @@ from drift_tasks.periods import Period, Span
 from drift_tasks.simulation.loads import from_tables
 from drift_tasks.simulation.uneven import UnevenBook
 from drift_tasks.sources.frames import book_windows
-from drift_tasks.sources.loads.dated_claims import DatedClaims
 from drift_tasks.sources.loads.gaps import Gap, find_gaps
+from drift_tasks.sources.loads.load import DatedClaims
 
 PERIODS = Period.parse("2024Q3"), Period.parse("2025Q3")
 

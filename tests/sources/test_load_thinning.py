@@ -8,7 +8,7 @@ import pytest
 
 from drift_tasks.simulation.loads import THINNINGS, from_tables
 from drift_tasks.simulation.uneven import uneven_book
-from drift_tasks.sources.loads.dated_claims import DatedClaims
+from drift_tasks.sources.loads.load import DatedClaims
 from drift_tasks.sources.loads.thinning import daily_triangle, waiting
 from tests.sources.test_load_tables import REAL, days, faults, loaded, share_lost, shut, steady
 

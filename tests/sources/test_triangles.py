@@ -10,8 +10,7 @@ from drift_tasks.config.development import Development
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.development.patterns import ALL
 from drift_tasks.errors import InputError
-from drift_tasks.sources.reserving.given import given_patterns
-from drift_tasks.sources.reserving.shares import read_pattern
+from drift_tasks.sources.reserving.given import given_patterns, read_pattern
 from drift_tasks.sources.reserving.triangles import read_triangles
 from tests.sources.test_files import saved, workbook
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.errors import InputError
 from drift_tasks.sources.table import FrameTable
-from drift_tasks.sources.tariff.levels import band_of, band_text
+from drift_tasks.sources.tariff.lookup import band_of, band_text
 from drift_tasks.sources.tariff.reading import with_tariffs
 from drift_tasks.sources.tariff.scoring import prediction_needs, score
 from tests.support.needs import ROOT

@@ -8,12 +8,11 @@ import pandas as pd
 
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.development.days import day_number, to_date
-from drift_tasks.development.valuations import Valuations, booking_days
+from drift_tasks.development.history import Valuations, booking_days, net_repeats
 from drift_tasks.errors import InputError, Part, Setting
 from drift_tasks.sources import checks
 from drift_tasks.sources.book.claims import AmountHistory, Claims
 from drift_tasks.sources.book.faults import RowFault
-from drift_tasks.sources.loads.amounts import net_repeats
 from drift_tasks.sources.table import Need, Table
 from drift_tasks.sources.values import NO_DAY, NO_KEY
 from drift_tasks.stats.arrays import Flags, Floats, Integers

@@ -7,7 +7,7 @@ import numpy as np
 
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.development.days import day_number
-from drift_tasks.development.valuations import Valuations
+from drift_tasks.development.history import Valuations
 from drift_tasks.errors import InputError
 from drift_tasks.sources import checks
 from drift_tasks.sources.book import faults

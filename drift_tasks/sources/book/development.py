@@ -9,14 +9,12 @@ import numpy as np
 from drift_tasks.config.development import Development
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.development.days import day_number, month_of
-from drift_tasks.development.estimation import estimate_patterns
-from drift_tasks.development.history import ClaimHistory
+from drift_tasks.development.estimation import SlowSegments, estimate_patterns, find_slow_segments, is_nearly_mature
+from drift_tasks.development.history import ClaimHistory, Valuations
 from drift_tasks.development.patterns import UNKNOWN, Patterns, with_mixes
-from drift_tasks.development.slow_segments import SlowSegments, find_slow_segments, is_nearly_mature
-from drift_tasks.development.valuations import Valuations
 from drift_tasks.sources.book.claims import Claims, Covered
-from drift_tasks.sources.policy_keys import number_policies
 from drift_tasks.sources.reserving.given import given_patterns
+from drift_tasks.sources.rows import number_policies
 from drift_tasks.sources.stacked import joined
 from drift_tasks.sources.table import Table
 from drift_tasks.stats.arrays import Categories, FeatureValues, Integers

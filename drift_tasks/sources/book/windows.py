@@ -7,10 +7,9 @@ from typing import cast
 
 import numpy as np
 
-from drift_tasks.development.adjustment import adjustment, needs_months
+from drift_tasks.development.adjustment import adjustment, needs_months, with_amounts
 from drift_tasks.development.days import DayRanges, year_fraction
 from drift_tasks.development.facts import Maturity
-from drift_tasks.development.maturity import with_amounts
 from drift_tasks.periods import Span
 from drift_tasks.sources import checks
 from drift_tasks.sources.book.amounts import valued_claims
@@ -22,7 +21,7 @@ from drift_tasks.sources.book.terms import Cover, Earned, earn, written_dates
 from drift_tasks.sources.extras import extra_needs, with_extras
 from drift_tasks.sources.loads.tables import TableChecks
 from drift_tasks.sources.model_history.columns import with_history_columns
-from drift_tasks.sources.policy_keys import number_policies
+from drift_tasks.sources.rows import number_policies
 from drift_tasks.sources.stacked import part_of
 from drift_tasks.sources.table import NoRows, Table, feature_needs, read_feature
 from drift_tasks.sources.tariff.scoring import prediction_needs, rough_predictions, score

@@ -8,9 +8,8 @@ from scipy.ndimage import uniform_filter1d
 from scipy.special import betainc, xlogy
 
 from drift_tasks.development.days import first_day, month_of
-from drift_tasks.sources.loads.dated_claims import Load
-from drift_tasks.sources.loads.gaps import Gap
-from drift_tasks.sources.loads.rhythm import WEEK, by_day
+from drift_tasks.sources.loads.gaps import WEEK, Gap, by_day
+from drift_tasks.sources.loads.load import Load
 from drift_tasks.stats.arrays import Categories, Flags, Floats, Integers
 from drift_tasks.stats.where import Where
 

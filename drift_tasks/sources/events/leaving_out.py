@@ -10,9 +10,8 @@ from drift_tasks.decision.events import Event, Events
 from drift_tasks.development.days import DayRanges, day_number, first_day, month_of, period_bounds, to_date
 from drift_tasks.errors import InputError, Setting
 from drift_tasks.sources.events.finding import find_events, stands_for_more
-from drift_tasks.sources.loads.dated_claims import DatedClaims, Load
-from drift_tasks.sources.loads.gaps import Gap
-from drift_tasks.sources.loads.rhythm import MONTH, by_day, is_dated_by_month, is_dated_by_quarter
+from drift_tasks.sources.loads.gaps import MONTH, Gap, by_day, is_dated_by_month, is_dated_by_quarter
+from drift_tasks.sources.loads.load import DatedClaims, Load
 from drift_tasks.sources.rows import of_rows
 from drift_tasks.sources.tallies import rounded_total, tally
 from drift_tasks.sources.window import Accidents, Outcomes, Reconciliation, Window

@@ -1,27 +1,214 @@
-"""Claims that are missing from a window, or from one of its segments, on some accident days or report days."""
+"""Claims that are missing from a window on some days, or from the feed of one channel, region or other segment."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from drift_tasks.development.days import month_of
+from drift_tasks.decision.load_faults import MATERIAL_SHARE, LoadFault
+from drift_tasks.development.days import first_day, month_of
 from drift_tasks.periods import DAYS_A_YEAR
-from drift_tasks.sources.loads.dated_claims import DatedClaims, Load
-from drift_tasks.sources.loads.gaps import CONVINCING, REAL_FALL, Hole, find_gaps, levelled, shortfall, surplus_beside
-from drift_tasks.sources.loads.reports import missing_reports
-from drift_tasks.sources.loads.rhythm import (
+from drift_tasks.sources.loads.gaps import (
+    CONVINCING,
     MONTH,
+    REAL_FALL,
+    SHORTEST_MONTH,
+    WEEK,
+    Hole,
+    as_faults,
     at_year_end,
     by_day,
+    evidence,
+    find_gaps,
+    is_dated_by_month,
     is_dated_by_quarter,
+    is_nearly_empty,
+    levelled,
+    shortfall,
     storm_weights,
+    surplus_beside,
     weekday_factors,
 )
-from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.sources.loads.load import SCREEN_ROWS, DatedClaims, Load, Other, Segment, numbered_levels
+from drift_tasks.sources.loads.reports import missing_reports
+from drift_tasks.stats.arrays import Flags, Floats, Integers, screening_sample
+from drift_tasks.stats.cells import divide
+from drift_tasks.stats.parallel import parallel_map
+from drift_tasks.stats.policies import Policies
+
+_FEWEST_TO_TIME = 10  # claims, from which a segment's speed of reporting is judged
+# A thin month is tested as one share of the usual count against another, which a season or a real fall may leave.
+_THIN = {"left": 0.3, "against": 0.6}  # the evidence is positive below 43%
+_THIN_AT_END = {"left": 0.4, "against": 0.85}  # below 60%, since a late load nearly always shows in the last month
 
 _LONG_GAP = 1 / 3  # of the expected claims
 _HOLIDAY_WORKDAYS = 2  # in a row, as at Easter
 _LEAST_IN_SEASON = 0.02  # of the usual count. With less in both years, it is a join that fails, and no season.
+
+
+def missing_claims(load: Load, other: Other, features: Sequence[str], *, predicts_counts: bool) -> list[LoadFault]:
+    """The holes in the whole book or, if it has none, those of the segment that has lost the most."""
+    if not load.count:
+        return []
+    if load.spans:
+        holes = _holes(load, other, lambda hole: _others_were_reported(hole, load.all_reports))
+        if faults := as_faults(holes or _lost_weekdays(load, other), load.claims.first, load.count):
+            return faults
+    rows = screening_sample(len(load.expected), SCREEN_ROWS)
+    suspects = parallel_map(lambda name: list(_suspects(load, name, rows)), sorted(features), rows=len(load.expected))
+    found = [_segment_faults(load, other, segment, predicts_counts) for each in suspects for segment in each]
+    # Features overlap, so one lost feed can show in several.
+    return max(found, key=lambda faults: sum(fault.size for fault in faults), default=[])
+
+
+def _holes(load: Load, other: Other, is_explained: Callable[[Hole], bool]) -> list[Hole]:
+    """The holes that neither `is_explained` nor a season in the `other` window accounts for."""
+    holes = [hole for hole in find_holes(load.claims, load.shape) if not is_explained(hole)]
+    if holes and (compared := other()) and compared.spans:
+        return [hole for hole in holes if not _is_seasonal(hole, load.claims.first, compared)]
+    return holes
+
+
+def thin_months(load: Load, other: Other, *, predicts_counts: bool) -> list[LoadFault]:
+    """Months with far fewer claims than both the window's other months and the `other`, earlier window.
+
+    A claims table is tested only in its last month, since its report dates tell an earlier loss from a real fall.
+    Scored rows of a single month are tested against the earlier window and, if it predicts counts, the model.
+    """
+    claims, has_reports = load.claims, load.claims.has_reports
+    if not load.spans or (has_reports and is_dated_by_quarter(claims.first + claims.accident)):
+        return []
+    months, observed, due = _monthly_counts(load)
+    is_one_month = not has_reports and SHORTEST_MONTH <= load.days <= MONTH
+    if len(months) < 2 and not is_one_month:
+        return []
+
+    def is_thin(at: int, level: float) -> bool:
+        shares = _THIN_AT_END if at == len(months) - 1 and not has_reports else _THIN
+        return bool(evidence(observed[at], due[at] * level, **shares) >= CONVINCING)
+
+    holes = []
+    for at in range(len(months) - 1 if has_reports else 0, len(months)):
+        level = np.median(np.delete(observed / due, at)) if len(months) > 1 else 1 if predicts_counts else np.inf
+        if is_thin(at, level) and (compared := other()) and compared.spans:
+            if compared.claims.first >= claims.first + load.days:
+                return []  # this is the reference, whose claims have long been loaded
+            level = min(level, _usual_level(compared, months[at]))
+        elif len(months) == 1:
+            return []  # without an earlier window, a low count may only be the model's error
+        if is_thin(at, level) and level < np.inf:
+            start, end = (first_day(months[at] + np.arange(2)) - claims.first).clip(0, load.days).tolist()
+            holes.append(Hole(start, end, "outcomes_thinned", due[at] * level - observed[at]))
+    return as_faults(holes, claims.first, load.count)
+
+
+def _usual_level(other: Load, month: int) -> float:
+    """The other window's claims for each one due: in the same month of the year if it has that, or else in all."""
+    months, observed, due = _monthly_counts(other)
+    same = months % 12 == month % 12
+    chosen = same if same.any() else ~same
+    return float(observed[chosen].sum() / due[chosen].sum()) if chosen.any() else np.inf
+
+
+def _lost_weekdays(load: Load, other: Other) -> list[Hole]:
+    """Each day of a weekday that has almost no accidents, although that weekday had them in the `other` window."""
+
+    def by_weekday(each: Load) -> tuple[Floats, Floats]:
+        claims, days = each.claims, np.arange(each.days)
+        seen = by_day((claims.first + claims.accident) % WEEK, 0, WEEK, claims.weight)
+        return seen, by_day((claims.first + days) % WEEK, 0, WEEK, each.shape)
+
+    def expected(shape: Floats) -> Floats:
+        return shape * np.median(divide(seen, shape))
+
+    seen, due = by_weekday(load)
+    if evidence(seen, expected(due)).max() < CONVINCING or not ((compared := other()) and compared.spans):
+        return []
+    if any(is_dated_by_month(each.claims.first + each.claims.accident) for each in (load, compared)):
+        return []
+    usual = expected(due * divide(*by_weekday(compared)))
+    lost = np.where(evidence(seen, usual) >= CONVINCING, usual - seen, 0)
+    if (seen - usual).max() >= lost.sum() / 2:
+        return []  # the claims were only dated on another weekday
+    by_date = load.shape * divide(lost, due)[(load.claims.first + np.arange(load.days)) % WEEK]
+    return [Hole(day, day + 1, "outcomes_missing", by_date[day]) for day in np.flatnonzero(by_date).tolist()]
+
+
+def added_risks(load: Load, endorsed: Flags, side_by_side: float) -> list[LoadFault]:
+    """Mid-term rows that add a risk, such as a second car, but were read as replacing the policy's earlier row.
+
+    Only the claims tell the two apart. `endorsed` are the rows of those policies, which would expect `side_by_side`
+    if no row replaced another. Their claims are tested at that level against the level of the rest of the book.
+    """
+    seen, due = load.against_rest(endorsed)
+    if not due:
+        return []
+    multiple = side_by_side / load.expected[endorsed].sum()
+    size = (min(seen, multiple * due) - due) / load.count
+    is_clear = evidence(np.array(seen), np.array(due), left=multiple, against=1) >= CONVINCING
+    return [LoadFault(kind="risks_missing", size=round(size, 3))] if is_clear and size > MATERIAL_SHARE else []
+
+
+def _others_were_reported(hole: Hole, reports: Floats | None) -> bool:
+    """Whether later accidents were reported on those days. Then the load ran, and the gap is chance."""
+    if hole.kind != "reports_missing" or reports is None:
+        return False
+    return bool(reports[hole.days].sum() > hole.lost)
+
+
+def _suspects(load: Load, name: str, rows: Integers) -> Iterator[Segment]:
+    """A quick screen for segments with under half their share of the claims, or a hole against the book's shape."""
+    categories, of_rows, of_claims = numbered_levels(load.feature(name), rows, load.claim_row)
+    if not categories:
+        return
+    due = np.bincount(of_rows, load.expected[rows], len(categories)) / (load.expected[rows].sum() or 1)
+    share = np.bincount(of_claims, load.claims.weight, len(categories)) / load.count
+    for code in np.flatnonzero(np.maximum(due, share)[: len(categories)] > MATERIAL_SHARE / 2):
+        is_short = share[code] < due[code] / 2
+        if is_short or (load.spans and find_holes(load.claims.only(np.flatnonzero(of_claims == code)), load.shape)):
+            yield Segment(name, categories[code])
+
+
+def _segment_faults(load: Load, other: Other, segment: Segment, predicts_counts: bool) -> list[LoadFault]:
+    rows = segment.members(load.feature(segment.feature))
+    seen, due = load.against_rest(rows)
+
+    def in_other() -> Load | None:
+        return each.only(segment.members(each.feature(segment.feature))) if (each := other()) else None
+
+    if is_nearly_empty(seen, due):
+        due *= _usual_share(load, compared, segment, predicts_counts) if (compared := other()) else predicts_counts
+    faults = []
+    if is_nearly_empty(seen, due) and (size := (due - seen) / (load.count + due - seen)) > MATERIAL_SHARE:
+        faults = [LoadFault(kind="outcomes_missing", size=round(size, 3))]
+    elif load.spans:
+        rest = load.claims.only(~rows[load.claim_row])
+        holes = _holes(load.only(rows), in_other, lambda hole: _is_shared(hole, seen, rest))
+        faults = as_faults(holes, load.claims.first, load.count)
+    # A segment of a few policies is too small to have its own feed, and naming it could identify them.
+    if faults and not Policies(load.policy).enough(np.flatnonzero(rows)):
+        return []
+    return [fault.model_copy(update={"feature": segment.feature, "segment": segment.label}) for fault in faults]
+
+
+def _usual_share(load: Load, other: Load, segment: Segment, predicts_counts: bool) -> float:
+    """The share of the book's level that the `other` window leads one to expect of a segment by now; at most 1.
+
+    A segment may report its claims more slowly and, unless the model predicts their number, may have fewer.
+    """
+    rows = segment.members(other.feature(segment.feature))
+    mine, (seen, due) = rows[other.claim_row], other.against_rest(rows)
+    share = 1.0 if predicts_counts else min(seen / due, 1.0) if due else 0.0
+    in_time = other.claims.report - other.days <= load.claims.last - load.days
+    if other.claims.has_reports and np.count_nonzero(mine) >= _FEWEST_TO_TIME and in_time.any():
+        share *= min(in_time[mine].mean() / in_time.mean(), 1.0)
+    return share
+
+
+def _is_shared(hole: Hole, claims: float, rest: DatedClaims) -> bool:
+    """Whether the rest of the book was quiet on those days too. The check of the whole book has then passed them."""
+    days = rest.report if hole.kind == "reports_missing" else rest.accident
+    return bool(rest.weight[hole.holds(days)].sum() < REAL_FALL * rest.weight.sum() * hole.lost / (claims + hole.lost))
 
 
 def find_holes(claims: DatedClaims, shape: Floats) -> list[Hole]:

@@ -6,9 +6,8 @@ from scipy.special import gammaln, xlogy
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.load_faults import MATERIAL_SHARE, LoadFault
 from drift_tasks.development.days import to_date
-from drift_tasks.sources.loads.dated_claims import DatedClaims
-from drift_tasks.sources.loads.gaps import CONVINCING, is_nearly_empty, material, runs_without
-from drift_tasks.sources.loads.rhythm import by_day, storm_weights
+from drift_tasks.sources.loads.gaps import CONVINCING, by_day, is_nearly_empty, material, runs_without, storm_weights
+from drift_tasks.sources.loads.load import DatedClaims
 from drift_tasks.sources.window import Window
 from drift_tasks.stats.arrays import Flags, Floats, Integers, as_numbers
 from drift_tasks.stats.cells import divide

@@ -1,28 +1,36 @@
-"""Days of reports that are missing, and a load that stopped before the as-at date.
+"""Days of reports that are missing, in a window or in the history, and a load that stopped before the as-at date.
 
 An office that was shut catches up afterwards, while a load that was lost does not.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
 
-from drift_tasks.decision.load_faults import LoadFault
+from drift_tasks.decision.load_faults import MATERIAL_SHARE, LoadFault
 from drift_tasks.development.days import first_day, month_of
-from drift_tasks.sources.loads.dated_claims import DatedClaims, share_known
 from drift_tasks.sources.loads.gaps import (
     CONVINCING,
+    MONTH,
+    WEEK,
     Gap,
     Hole,
+    batch_cycle,
+    by_day,
     evidence,
     find_gaps,
+    is_dated_by_month,
     is_nearly_empty,
+    last_day_dated,
     material,
     shortfall,
+    storm_weights,
+    weekday_factors,
 )
-from drift_tasks.sources.loads.rhythm import MONTH, WEEK, batch_cycle, by_day, is_dated_by_month, weekday_factors
+from drift_tasks.sources.loads.load import DatedClaims, share_known
 from drift_tasks.stats.arrays import Flags, Floats, Integers
 
 _LOCAL_DAYS = 9 * WEEK  # the span of the running level: it follows a season, and passes over a hole of a month
@@ -42,6 +50,9 @@ _POOLED_GAPS, _POOLED_Z = 3, 3.5  # so many short gaps, each of which could be a
 LONGEST_CLOSURE = 16  # days: two weeks and their weekends
 _LONG_WEEKEND = 4  # days, as at Easter: a silence no longer than this is no stop
 _SPAN = 28  # days, over which the rates before and after a stop are compared
+
+_LONGEST_DELAY = 1096  # days
+_SHORTEST_HOLE = 7  # days: less is under 1% of the two years behind a factor
 
 
 def missing_reports(claims: DatedClaims, shape: Floats, within: Floats) -> list[Hole]:
@@ -185,3 +196,43 @@ def stopped_load(claims: DatedClaims, shape: Floats, first: int, as_at: int) -> 
     days = first + np.arange(len(shape))
     have, due = (float(shape @ share_known(within, days, last)) for last in (loaded, as_at))
     return material("load_stopped", {Gap(loaded + 1, as_at + 1): 1 - have / due}) if due else []
+
+
+def all_reports(claims: DatedClaims) -> DatedClaims:
+    """The history from the month of its first report, on true days and with storms weighted down."""
+    last = last_day_dated(claims.report, claims.last)
+    first = int(first_day(month_of(claims.report.min(initial=last))))
+    claims = replace(claims, last=last).only(claims.accident >= first).spread_over_months(last).counted_from(first)
+    even = np.ones(claims.last + 1)
+    return replace(claims, weight=storm_weights(by_day(claims.accident, 0, len(even)), even)[claims.accident])
+
+
+def holes_in_history(claims: DatedClaims) -> list[Gap]:
+    """The holes of a week or more in the reports of `all_reports`, as day numbers."""
+    first, days = claims.first, claims.last + 1
+    within = claims.reported_within(min(days, _LONGEST_DELAY))
+    holes = missing_reports(claims, np.ones(days), within) if len(claims.accident) else []
+    return [Gap(first + hole.start, first + hole.end) for hole in holes if hole.length >= _SHORTEST_HOLE]
+
+
+def distorted_pattern(
+    claims: DatedClaims, holes: list[Gap], reported_share: Callable[[Integers, Integers], float]
+) -> list[LoadFault]:
+    """Holes in the earlier reports, from which the development pattern is estimated.
+
+    Most do no harm, since a lost diagonal leaves both sides of the chain ladder's factors. So each hole is filled with
+    the reports of the days before it, and counts only if that moves the window's reported share. `reported_share`
+    estimates that share from the accident and report days of a history.
+    """
+    if not holes:
+        return []
+    accident, report = [claims.accident], [claims.report]
+    for hole in holes:
+        before = claims.only(hole.holds(claims.report + hole.length))
+        accident.append(before.accident + hole.length)
+        report.append(before.report + hole.length)
+    as_loaded, filled = reported_share(accident[0], report[0]), reported_share(*map(np.concatenate, (accident, report)))
+    if abs(as_loaded - filled) <= MATERIAL_SHARE * filled:
+        return []
+    longest = max(holes, key=lambda hole: hole.length)
+    return [longest.fault("history_missing", abs(as_loaded - filled) / max(as_loaded, filled))]

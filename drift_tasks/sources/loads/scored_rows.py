@@ -1,29 +1,68 @@
-"""The checks of a window of scored rows."""
+"""The checks of scored rows, among them whether they cover their period, and whether a join has distorted them."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cache, partial
 
 import numpy as np
 
 from drift_tasks.config.spec import ModelSpec
-from drift_tasks.decision.load_faults import LoadFault
-from drift_tasks.development.days import DayRanges, day_number, first_day, month_of, period_bounds
-from drift_tasks.sources.loads.amounts import unvalued_claims
-from drift_tasks.sources.loads.coverage import missing_rows
-from drift_tasks.sources.loads.dated_claims import DatedClaims, Load
-from drift_tasks.sources.loads.feeds import missing_claims, thin_months
-from drift_tasks.sources.loads.outcome_mix import odd_outcomes
+from drift_tasks.decision.load_faults import MATERIAL_SHARE, FaultKind, LoadFault
+from drift_tasks.development.days import (
+    DAYS_A_MONTH,
+    DayRanges,
+    day_number,
+    first_day,
+    month_of,
+    period_bounds,
+    to_date,
+)
+from drift_tasks.errors import InputError
+from drift_tasks.periods import Span
+from drift_tasks.sources.loads.gaps import (
+    MONTH,
+    REAL_FALL,
+    WEEK,
+    Gap,
+    at_year_end,
+    by_day,
+    find_gaps,
+    is_dated_by_month,
+    is_nearly_empty,
+    levelled,
+    material,
+    runs_without,
+    storm_weights,
+    weekday_factors,
+)
+from drift_tasks.sources.loads.holes import missing_claims, thin_months
+from drift_tasks.sources.loads.load import SCREEN_ROWS, DatedClaims, Load, Segment, numbered_levels
 from drift_tasks.sources.loads.repeated_rows import repeated_rows
-from drift_tasks.sources.loads.rhythm import MONTH, by_day, is_dated_by_month
+from drift_tasks.sources.loads.tables import unvalued_claims
+from drift_tasks.sources.values import NO_DAY
 from drift_tasks.sources.window import Outcomes, Window
-from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.arrays import Flags, Floats, Integers, screening_sample
 from drift_tasks.stats.distribution import is_the_commoner
+from drift_tasks.stats.policies import Policies
 
 UNDATED = "Without columns.date, the rows could not be checked for holes, such as a month of claims not loaded."
 
 Other = Callable[[], Window | None]  # another window of the book, built only if it is needed to explain a gap
+
+_STRAY_SHARE = 0.01  # of the rows
+_DAYS_OF_ROWS = 2  # one day's rows, with room for a busy day
+
+_LEAST_UNCOVERED = 0.1  # of the period. Missing rows do not bias A/E, so a week's closure in a quarter is let through.
+_LONGEST_PAUSE = 9  # days: a week and its weekends
+_BUSY_DATE = 0.25  # of the busiest date's rows
+_ON_ONE_DATE = 0.5  # the share of rows on their month's commonest date, from which rows are counted by month
+
+
+OtherRows = Callable[[], Floats | None]  # the rows of another window, by day
+
+_MOSTLY = 0.5  # more often than not
+_LAYOUT_SHARE = 0.75  # of the claims. If more lie on days with no claim-free rows, rows are dated by their claims.
 
 
 def with_load_faults(window: Window, spec: ModelSpec, other: Other, *, is_earliest: bool, as_at: date | None) -> Window:
@@ -121,3 +160,165 @@ def _load(window: Window, spec: ModelSpec, of_failures: bool) -> Load:
     claims = DatedClaims(day[claim_row], day[claim_row], claim_row, count, int(first), has_reports=False)
     spans = None if days is None else DayRanges(day, day + 1)
     return Load(expected, window.feature, rows.policy, spans, int(end - first), claims, claim_row)
+
+
+def checked_days(days: Integers, period: Span | None, column: str, table: str, *, exact: bool) -> Integers:
+    """Unless the dates must be `exact`, because expected claims depend on them, a few strays are moved inside."""
+    start, end = (period.start, period.end) if period else (date(1900, 1, 1), date(2200, 1, 1))
+    first, after = day_number(start), day_number(end)
+    if first <= days.min() and days.max() < after:
+        return days
+    stray = (days < first) | (days >= after)
+    count = np.count_nonzero(stray)
+    # A query that filters in one time zone moves a day's rows just outside a period that is dated in another.
+    is_time_zone = period is not None and days.min() >= first - 1 and days.max() <= after
+    if is_time_zone and count <= _DAYS_OF_ROWS * len(days) / (after - first):
+        return days.clip(first, after - 1)
+    if not exact and count <= _STRAY_SHARE * len(days):
+        inside = days[~stray]
+        return days.clip(inside.min(), inside.max())
+    dated = days[stray & (days != NO_DAY)]
+    where = ""
+    if is_time_zone:
+        where = (
+            " All of those are one day outside it. If the dates are local midnights stored as UTC, set "
+            "source.timezone, or turn them into local dates before they are filtered. Otherwise check that the filter "
+            "includes the period's first day, and stops before :period_end."
+        )
+    elif period and len(dated) > _STRAY_SHARE * len(days):
+        low, high = (to_date(day) for day in np.quantile(dated, [0.05, 0.95], method="nearest"))
+        where = (
+            f" Most of those run from {low:%B %Y} to {high:%B %Y}. Check the filter on the period: "
+            "compared as text, 20241001 comes after every date of 2024 that is written as 2024-10-01."
+        )
+    raise InputError(
+        f"Column {column!r} of {table} is missing or outside {period or 'the years 1900 to 2199'} in {count:,} rows "
+        f"of {len(days):,}. It must hold a day of the month in which the row was exposed.{where}"
+    )
+
+
+def missing_rows(rows: Floats, period: Span, other: OtherRows, *, may_start_late: bool) -> list[LoadFault]:
+    """`rows` counts each day's rows, and `other` another window's. The book's first period `may_start_late`."""
+    first = day_number(period.start)
+    counted, months = rows, month_of(first + np.arange(len(rows)))
+    if months_a_date := _months_a_date(rows, other, months):
+        slot = (months - months[0]) // months_a_date
+        counted = (np.bincount(slot, rows) / np.bincount(slot))[slot]  # each date's rows are spread over its months
+    shape = np.where(at_year_end(first, len(rows)), 0.0, 1.0)
+    observed = counted * storm_weights(counted, np.ones(len(rows)))
+    shape *= weekday_factors(observed, shape)
+    gaps = [
+        gap
+        for gap in find_gaps(observed, levelled(observed, shape, []))
+        if gap.length > _LONGEST_PAUSE
+        and not (may_start_late and not rows[: gap.end].any())
+        and not _is_usual(gap, rows, other)
+    ]
+    return material("rows_missing", {gap: shape[gap.days].sum() / shape.sum() for gap in gaps}, first, _LEAST_UNCOVERED)
+
+
+def _months_a_date(rows: Floats, other: OtherRows, months: Integers) -> int:
+    """How many months a date stands for: 1, 3, 6 or 12, or 0 where it is a true day. `months` are each day's."""
+    starts = np.flatnonzero(np.diff(months, prepend=months[0] - 1))
+    if np.maximum.reduceat(rows, starts).sum() < _ON_ONE_DATE * rows.sum():
+        return 0
+    steps = _steps(rows)
+    if not len(steps) and len(starts) > 1 and (compared := other()) is not None:
+        # A single date may name the whole period, or be the only month that was loaded. The other window tells which.
+        steps = _steps(compared)
+    months_apart = np.rint(steps / DAYS_A_MONTH).clip(1)
+    return next(length for length in (12, 6, 3, 1) if not (months_apart % length).any())
+
+
+def _steps(rows: Floats) -> Integers:
+    """The days between the dates that hold many rows."""
+    return np.diff(np.flatnonzero(rows > _BUSY_DATE * rows.max()))
+
+
+def _is_usual(gap: Gap, rows: Floats, other: OtherRows) -> bool:
+    """Whether another window has few rows in the same place, as where most policies renew on one date."""
+    compared = other()
+    if compared is None or abs(len(compared) - len(rows)) > WEEK:
+        return False
+    here, there = (counts[gap.days].sum() / counts.sum() for counts in (rows, compared))
+    return bool(there < REAL_FALL * gap.length / len(rows) and here > REAL_FALL * there > 0)
+
+
+@dataclass(frozen=True)
+class _Mix:
+    """Which of some `rows` have the ordinary outcome, and the chance that each would."""
+
+    rows: Integers
+    is_ordinary: Flags
+    chance: Floats
+
+    def lacks_them(self, among: Flags) -> bool:
+        return is_nearly_empty(float(self.is_ordinary[among].sum()), float(self.chance[among].sum()))
+
+
+def odd_outcomes(window: Window, spec: ModelSpec, other: Other) -> list[LoadFault]:
+    """The largest wrong mix of outcomes that a join has left, unless the `other` window shows that it is usual.
+
+    An inner join drops the rows that have no claim. A sum over a join that fans out leaves no row with just one.
+    A real rise in claims does neither.
+    """
+    found = list(_mix_faults(window, spec))
+    if found and (compared := other()):
+        usual = {(each.kind, each.feature, each.segment) for each in _mix_faults(compared, spec)}
+        found = [each for each in found if (each.kind, each.feature, each.segment) not in usual]
+    return sorted(found, key=lambda fault: -fault.size)[:1]
+
+
+def _mix_faults(window: Window, spec: ModelSpec) -> Iterator[LoadFault]:
+    outcomes, family = window.outcomes(), spec.traits
+    known = np.flatnonzero(~np.isnan(outcomes.actual))
+    actual, mean = outcomes.actual[known], (outcomes.exposure * outcomes.predicted)[known]
+    if family.per_claim or not actual.any():
+        return
+    claims = (actual > 0).astype(float) if family.has_amounts else actual
+    mean *= claims.sum() / mean.sum()
+    if family.is_binary:
+        trials = outcomes.exposure[known]
+        if claims.sum() > _MOSTLY * trials.sum():
+            return  # then failures are counted as the events, and their holes are found as such
+        nil = (1 - (mean / trials).clip(max=1)) ** trials
+    else:
+        nil = np.exp(-mean)
+
+    def faults(kind: FaultKind, mix: _Mix, excess: Floats) -> Iterator[LoadFault]:
+        for among, where in _places(window, spec, mix):
+            size = excess[among].sum() / claims.sum()
+            if size > MATERIAL_SHARE and Policies(outcomes.policy).enough(mix.rows[among]):
+                yield LoadFault.model_validate({"kind": kind, "size": round(size, 3), **where})
+
+    if np.mean(claims > 0) < _MOSTLY:  # otherwise the rows are totals by group, or a list of claims
+        for fault in faults("nil_rows_missing", _Mix(known, claims == 0, nil), claims - mean):
+            if fault.feature or fault.size < _LAYOUT_SHARE:
+                yield fault
+    if not (family.has_amounts or family.is_binary or (claims % 1).any()):
+        some = (claims > 0) & (mean > 0)
+        just_one = mean[some] * nil[some] / -np.expm1(-mean[some])
+        mix = _Mix(known[some], claims[some] == 1, just_one)
+        yield from faults("outcomes_multiplied", mix, claims[some] - mean[some] / -np.expm1(-mean[some]))
+
+
+def _places(window: Window, spec: ModelSpec, mix: _Mix) -> Iterator[tuple[Flags, dict[str, object]]]:
+    """Each part of the rows that lacks the ordinary outcome, and the fields of a fault that say where it lies."""
+    everywhere = np.ones(len(mix.rows), bool)
+    if mix.lacks_them(everywhere):
+        yield everywhere, {}
+        return
+    days = window.day()
+    if days is not None:
+        for run in runs_without(days[mix.rows], mix.is_ordinary, mix.chance):
+            yield run.holds(days[mix.rows]), {"first": to_date(run.start), "last": to_date(run.end - 1)}
+    odd, screened = mix.rows[~mix.is_ordinary], mix.rows[screening_sample(len(mix.rows), SCREEN_ROWS)]
+    for name in sorted(spec.features):
+        values = window.feature(name)
+        categories, of_screened, of_odd = numbered_levels(values, screened, odd)
+        odd_rows = np.bincount(of_odd, minlength=len(categories))
+        all_rows = np.bincount(of_screened, minlength=len(categories)) * len(mix.rows) / len(screened)
+        for code in np.flatnonzero(odd_rows > np.maximum(_MOSTLY * all_rows, MATERIAL_SHARE / 2 * len(odd))):
+            segment = Segment(name, categories[code])
+            if mix.lacks_them(among := segment.members(values)[mix.rows]):
+                yield among, {"feature": name, "segment": segment.label}

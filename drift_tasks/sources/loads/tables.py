@@ -1,5 +1,6 @@
-"""The checks of policy and claim tables."""
+"""The checks of policy and claim tables, among them those of renewals and of the amounts."""
 
+from dataclasses import replace
 from datetime import date
 from functools import cache, cached_property, partial
 
@@ -10,26 +11,46 @@ from drift_tasks.decision.load_faults import LoadFault
 from drift_tasks.development.adjustment import seasonal_factors
 from drift_tasks.development.days import DayRanges, day_number, month_of, months_at_close, to_date
 from drift_tasks.development.estimation import estimate_patterns
-from drift_tasks.development.history import ClaimHistory
+from drift_tasks.development.history import ClaimHistory, Valuations, net_repeats
 from drift_tasks.development.patterns import ALL
 from drift_tasks.families import FAMILIES
+from drift_tasks.periods import Span
 from drift_tasks.sources.book.claims import Claims, Covered
 from drift_tasks.sources.book.needs import TableNeeds
 from drift_tasks.sources.book.terms import Cover, written_dates
-from drift_tasks.sources.loads.amounts import missing_movements, repeated_movements, unvalued_claims
-from drift_tasks.sources.loads.coverage import missing_renewals
-from drift_tasks.sources.loads.dated_claims import DatedClaims, Load
-from drift_tasks.sources.loads.feeds import added_risks, missing_claims, thin_months
-from drift_tasks.sources.loads.gaps import Gap
-from drift_tasks.sources.loads.history import all_reports, distorted_pattern, holes_in_history
+from drift_tasks.sources.loads.gaps import (
+    WEEK,
+    Gap,
+    as_faults,
+    at_year_end,
+    by_day,
+    find_gaps,
+    levelled,
+    material,
+    runs_without,
+    shortfall,
+    surplus_beside,
+)
+from drift_tasks.sources.loads.holes import added_risks, find_holes, missing_claims, thin_months
+from drift_tasks.sources.loads.load import DatedClaims, Load
 from drift_tasks.sources.loads.repeated_rows import repeated_claims, repeated_terms
-from drift_tasks.sources.loads.reports import LONGEST_CLOSURE, last_day_loaded, stopped_load
-from drift_tasks.sources.loads.rhythm import by_day
+from drift_tasks.sources.loads.reports import (
+    LONGEST_CLOSURE,
+    all_reports,
+    distorted_pattern,
+    holes_in_history,
+    last_day_loaded,
+    stopped_load,
+)
 from drift_tasks.sources.loads.thinning import thinned_reports
 from drift_tasks.sources.table import Table, read_feature
 from drift_tasks.sources.tariff.scoring import rough_predictions
 from drift_tasks.sources.values import NO_DAY
-from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.arrays import Flags, Floats, Integers
+from drift_tasks.stats.hashing import groups, mixed
+
+_VARIED = 0.5  # the least share of distinct values among amounts that are not from a scale of fixed benefits
+_PLACEHOLDER = 0.25  # a token amount is under this share of the others' mean; a standard reserve is larger
 
 
 class TableChecks:
@@ -138,3 +159,78 @@ class TableChecks:
         patterns = estimate_patterns(ClaimHistory(self.loaded_to, accident, report), settings, FAMILIES["poisson"])
         ages = months_at_close(self._loaded) - month_of(load.claims.first + np.arange(load.days))
         return float(np.average(patterns.shares(ALL, ages), weights=load.shape))
+
+
+def missing_renewals(start: Integers, end: Integers, period: Span, exposure_days: float, as_at: int) -> list[LoadFault]:
+    """Days on which terms run out as usual, but none begin. `end` is the day after a term."""
+    first, length = day_number(period.start), (period.end - period.start).days
+    # The terms that ran out on the eve of the period are not read.
+    begun, ended = (by_day(days[(days > first) & (days < first + length)], first, length) for days in (start, end))
+    ended[max(as_at - first, 0) :] = 0  # their renewals are not due yet
+    gaps = find_gaps(begun, levelled(begun, ended, []))
+    expected = np.minimum(levelled(begun, ended, gaps), ended)
+    lost = {
+        gap: float((expected - begun)[gap.days] @ (length - np.arange(gap.start, gap.end)))
+        for gap in gaps
+        if gap.length >= WEEK and surplus_beside(begun, expected, gap, WEEK) < shortfall(begun, expected, gap) / 2
+    }
+    whole = exposure_days + sum(lost.values())
+    return material("renewals_missing", {gap: days / whole for gap, days in lost.items()}, first)
+
+
+def unvalued_claims(amount: Floats, day: Integers, *, nil_counts: bool) -> list[LoadFault]:
+    """Days whose claims nearly all stand at one token amount, or at nothing if that `nil_counts` against the model."""
+    amount = np.nan_to_num(amount)
+    if not nil_counts:
+        amount, day = amount[amount > 0], day[amount > 0]
+    values, counts = np.unique(amount, return_counts=True)
+    if len(values) < 2:
+        return []
+    token = values[counts.argmax()]
+    is_valued = amount != token
+    if len(values) < _VARIED * is_valued.sum() or token > _PLACEHOLDER * amount[is_valued].mean():
+        return []
+    sizes = {run: float(np.mean(run.holds(day) & ~is_valued)) for run in runs_without(day, is_valued)}
+    return material("amounts_missing", sizes)
+
+
+def missing_movements(
+    history: Valuations, booked: Integers, accident: Integers, first: int, shape: Floats
+) -> list[LoadFault]:
+    """Days with no bookings and no backlog. `accident` is each row's; the window starts on `first`."""
+    # Bookings are tested as reports are, which works only if amounts are booked at least weekly.
+    if len(booked) < 2 or np.median(np.diff(booked)) > WEEK:
+        return []
+    rows = DatedClaims(accident, history.day, history.claim, np.ones(len(accident)), last=int(booked[-1]))
+    events = rows.between(first, first + len(shape)).counted_from(first)
+    holes = [
+        replace(hole, kind="amounts_missing")
+        for hole in find_holes(events, shape)
+        if hole.kind == "reports_missing"
+        and not _may_be_a_holiday(hole, first)
+        and np.count_nonzero(hole.holds(history.day - first)) <= hole.lost
+    ]
+    return as_faults(holes, first, len(events.accident))
+
+
+def _may_be_a_holiday(gap: Gap, first: int) -> bool:
+    """Reserves are reviewed when someone has time, so a holiday need leave no backlog."""
+    return gap.length < WEEK or (gap.length <= LONGEST_CLOSURE and at_year_end(first + gap.start, gap.length).any())
+
+
+def repeated_movements(history: Valuations, in_window: Flags) -> list[LoadFault]:
+    """Days on which nearly every movement equals one other of its claim, far more often than on other days."""
+    moved = history.changes(history.amount).round(2)
+    mine = in_window & (moved != 0)
+    moved, day = moved[mine], history.day[mine]
+    if not len(day):
+        return []
+    twin, sizes = groups(mixed(history.claim[mine], moved))
+    # Equal instalments can fill a payment day too, but a claim seldom has exactly two of them.
+    is_paired = (sizes[twin] == 2) & (net_repeats(moved, history.claim[mine]) == 2)
+    faults = []
+    for run in runs_without(day, ~is_paired):
+        rows = np.flatnonzero(run.holds(day) & is_paired)
+        once = rows[np.unique(twin[rows], return_index=True)[1]]
+        faults += material("amounts_repeated", {run: np.abs(moved[once]).sum() / np.abs(moved).sum()})
+    return faults

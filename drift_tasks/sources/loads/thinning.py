@@ -10,10 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from drift_tasks.decision.load_faults import LoadFault
-from drift_tasks.sources.loads.dated_claims import DatedClaims
-from drift_tasks.sources.loads.gaps import CONVINCING, Hole, as_faults, evidence
+from drift_tasks.sources.loads.gaps import CONVINCING, WEEK, Hole, as_faults, by_day, evidence, is_dated_by_quarter
+from drift_tasks.sources.loads.load import DatedClaims
 from drift_tasks.sources.loads.reports import CAUGHT_UP, LONGEST_CLOSURE, catch_up_days
-from drift_tasks.sources.loads.rhythm import WEEK, by_day, is_dated_by_quarter
 from drift_tasks.stats.arrays import Floats
 
 _FOLLOWED_DAYS = 16 * WEEK  # at most: a quarter and its backlog

@@ -1,5 +1,7 @@
-"""Reads the pattern or triangle that the settings give, and makes the book's patterns of it."""
+"""Reads and checks the pattern or triangle that the settings give, and makes the book's patterns of it."""
 
+import re
+from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
@@ -7,13 +9,34 @@ import numpy as np
 
 from drift_tasks.config.development import Development
 from drift_tasks.config.spec import ModelSpec
-from drift_tasks.development.given import GivenPattern, check_pattern, curve_of, from_triangle
-from drift_tasks.development.patterns import ALL, Patterns, points
+from drift_tasks.development.chain_ladder import chain_ladder
+from drift_tasks.development.facts import Triangle
+from drift_tasks.development.patterns import ALL, Curve, Patterns, monthly_curve, points
 from drift_tasks.errors import InputError, Setting
-from drift_tasks.sources.reserving.shares import read_pattern
+from drift_tasks.sources.reserving.layouts import months_in_unit
+from drift_tasks.sources.reserving.origins import GROUPING, Block, read_blocks, words
 from drift_tasks.sources.reserving.triangles import read_triangles
 from drift_tasks.sources.values import label
 from drift_tasks.stats.arrays import Floats
+
+_AGE = r"^(age|dev|development|lag|maturity)? ?(in )?(months?|quarters?|years?|period)?$"
+_SHARE = r"share|percent|pct|%|reported|developed|proportion"
+_TO_ULTIMATE = r"cdf|to ?ult"
+_OLDEST_AGE = 1200  # months; a larger number is a year, or counts days
+_PERCENT = (90, 110)  # a last share in this range is a percentage
+
+_MOST_LATE_MOVEMENT = 0.05  # in a triangle's last year; beyond it, the unseen tail could be a material error
+_LAST_SHARE = (0.9, 1.1)  # a pattern that ends further from 1 holds something other than shares
+_LARGEST_SHARE = {"counts": 1.25, "amounts": 2.0}  # claims close at nil and reserves are released, but no more
+_INCREMENTAL = Setting("development.incremental")
+
+
+@dataclass(frozen=True)
+class GivenPattern:
+    ages: Floats  # in months from the start of the accident period
+    shares: Floats
+    period_months: int
+    errors: Floats | None = None
 
 
 def given_patterns(development: Development, as_at: date | None, spec: ModelSpec) -> Patterns:
@@ -61,3 +84,92 @@ def _step(ages: Floats, path: Path) -> int:
             " to 1, 3 or 12.",
         )
     return int(step[0])
+
+
+def read_pattern(path: Path, development: Development) -> dict[str, tuple[Floats, Floats]]:
+    """Ages in months and shares, by segment or claim type."""
+    return {name: _pattern(block) for name, block in read_blocks(path, development).items()}
+
+
+def _pattern(block: Block) -> tuple[Floats, Floats]:
+    age = block.named("age") or block.only("age", block.matching(_AGE))
+    factors = block.matching(_TO_ULTIMATE, (age,))
+    column = block.named("value") or block.only("value", block.matching(_SHARE, (age, *factors)) or factors)
+    counts, values = block.numbers(age), block.numbers(column)
+    is_used = (counts != 0) | (values != 0)  # a chart's pattern starts with nothing at age 0
+    ages, values = _in_months(block, age, counts[is_used]), values[is_used]
+    is_sound = (ages > 0) & (ages <= _OLDEST_AGE) & (values >= 0) & np.isfinite(values)
+    if not len(ages) or not is_sound.all():
+        place = f" Row {block.rows.index[is_used][is_sound.argmin()]} does not." if len(ages) else ""
+        raise block.refusal(
+            f"needs a share in each row, and an age in months from the start of the accident period, so above 0.{place}"
+        )
+    if len(set(ages)) < len(ages):
+        raise block.refusal("has two shares for one age. If it holds several patterns, ", *GROUPING)
+    order = np.argsort(ages)
+    ages, values = ages[order], values[order]
+    if re.search(_TO_ULTIMATE, words(column)):
+        if not values.all():
+            raise block.refusal("has a factor of 0. A factor to the ultimate is 1 over the share.")
+        return ages, 1 / values
+    return ages, values / 100 if _PERCENT[0] <= values[-1] <= _PERCENT[1] else values
+
+
+def _in_months(block: Block, column: str, counts: Floats) -> Floats:
+    unit = months_in_unit(column) or (block.settings.period_months if 1 in counts else 1)
+    if unit is None:
+        raise InputError(
+            f"The ages in {block.name} could be months, quarters or years. Name their column age_months, or set ",
+            Setting("development.period_months"),
+            ".",
+        )
+    return counts * unit
+
+
+def from_triangle(triangle: Triangle, incremental: bool) -> GivenPattern:
+    """The last age is taken as final, so the last year, or the last third if that is less, must hardly move."""
+    ladder, ages = chain_ladder(triangle.values), np.array(triangle.ages_months, np.float64)
+    if not (ladder.factors > 0).all() or not ladder.after[-1] > 0:
+        raise InputError(f"{triangle.file} has an age with no positive total, so it gives no pattern.")
+    since = ages[-1] - min(12, ages[-1] / 3)
+    moved = abs(1 - np.interp(since, ages, ladder.shares))
+    if moved > _MOST_LATE_MOVEMENT:
+        advice = "are cumulative already, drop " if incremental else "are increments, set "
+        raise InputError(
+            f"{triangle.file} is too short to show the tail: it still moves by {moved:.0%} after {since:.0f} months. "
+            f"Give a longer triangle, or a pattern that includes the tail. If its values {advice}",
+            _INCREMENTAL,
+            ".",
+        )
+    return GivenPattern(ages, ladder.shares, triangle.period_months, ladder.errors)
+
+
+def check_pattern(pattern: GivenPattern, subject: str, spec: ModelSpec) -> None:
+    shares, largest = pattern.shares, _LARGEST_SHARE["amounts" if spec.traits.has_amounts else "counts"]
+    meaning = (
+        " It must hold cumulative shares of the ultimate, such as 0.4, 0.8, 1: "
+        "not percentages, increments or factors. For a triangle of increments, set ",
+        _INCREMENTAL,
+        ".",
+    )
+    if not _LAST_SHARE[0] <= shares[-1] <= _LAST_SHARE[1]:
+        raise InputError(f"{subject} ends at {shares[-1]:.4g}, far from 1.", *meaning)
+    if shares.max() > largest:
+        raise InputError(f"{subject} reaches {shares.max():.4g} times the ultimate.", *meaning)
+    # Claims cannot be reported before they happen. A mean cost has no such bound.
+    age, elapsed = pattern.ages[0], min(pattern.ages[0] / pattern.period_months, 1)
+    if shares[0] > largest * elapsed and not spec.traits.per_claim:
+        raise InputError(
+            f"{subject} has {shares[0]:.0%} of the ultimate at month {age:g}, when only {elapsed:.0%} of an accident "
+            "period has passed. Count ages from the start of the period. If a triangle's years are fiscal, give "
+            "their first month with ",
+            Setting("development.year_starts"),
+            ".",
+        )
+
+
+def curve_of(pattern: GivenPattern) -> Curve:
+    ages, shares, errors = pattern.ages, pattern.shares, pattern.errors
+    if shares[-1] != 1:  # what is left comes in over one more step
+        ages, shares = np.append(ages, ages[-1] + np.diff(ages, prepend=0)[-1]), np.append(shares, 1)
+    return monthly_curve(ages, shares, pattern.period_months, errors)

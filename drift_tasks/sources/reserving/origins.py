@@ -1,21 +1,28 @@
-"""The accident periods of a triangle: their labels, their length and when each starts, in months since January 1970."""
+"""The rows of one pattern or triangle in a file, and their accident periods, in months since January 1970."""
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from drift_tasks.config.development import Development
 from drift_tasks.development.days import first_day, to_date
-from drift_tasks.errors import Private, Setting
+from drift_tasks.development.patterns import ALL
+from drift_tasks.errors import InputError, Part, Private, Setting, naming_settings
 from drift_tasks.periods import ANY_YEAR, YEAR_FORMS, Form, Label, Period, full_year, read_label
-from drift_tasks.sources.reserving.blocks import Block, words
+from drift_tasks.sources.files import read_table
 from drift_tasks.sources.saved.cells import TOTAL
+from drift_tasks.sources.saved.sheets import is_unnamed
+from drift_tasks.sources.table import FILE_NOTES, FrameTable, Need, find_columns, folded
 from drift_tasks.sources.values import label
-from drift_tasks.stats.arrays import Integers
+from drift_tasks.stats.arrays import Floats, Integers
+
+GROUPING = ("name their column as ", Setting("development.by"), " or ", Setting("development.claim_type"), ".")
 
 _PREFIX = r"^(A[YQM]|C[YQ]|X|_)[-_]?"  # as in AY2024; R and SAS put X and _ before a heading that is a number
 _SPLIT_YEAR = re.compile(rf"(?:FY)?{ANY_YEAR}[/–_.-]?(?P<next>(?:19|20|21)?\d\d)")
@@ -26,6 +33,75 @@ _FISCAL = r"fiscal|financial|\bfy\b"
 _BY_INCEPTION = r"underwriting|policy|inception|\buw?y\b|\buw\b|\byoa\b|of account"
 _MANY_PERIODS = r"(?i)prior|earlier|before|^<|^pre\b"
 _FEBRUARY = 2  # the earliest month in which a fiscal year can start
+
+
+@dataclass
+class Block:
+    name: str  # as a message speaks of it
+    rows: pd.DataFrame
+    settings: Development
+    notes: list[str] = field(default_factory=list)  # sentences on what was left out
+
+    def named(self, role: str) -> str | None:
+        """The column that the user named for `role`, as the file spells it."""
+        name = getattr(self.settings.columns, role)
+        return name and _spelt(name, self.rows, self.name)
+
+    def matching(self, pattern: str, besides: tuple[str | None, ...] = ()) -> list[str]:
+        return [name for name in self.rows.columns if name not in besides and re.search(pattern, words(name))]
+
+    def only(self, role: str, candidates: list[str]) -> str:
+        """The one candidate for the role. With none or several, the user must name the column."""
+        if len(candidates) == 1:
+            return candidates[0]
+        problem = "several columns that could be" if candidates else "no column that is plainly"
+        raise InputError(
+            f"{self.name} has {problem} the {role}",
+            Private(f" (among {', '.join(candidates or self.rows.columns)})"),
+            ". Name it with ",
+            Setting(f"development.columns.{role}"),
+            ".",
+        )
+
+    def numbers(self, column: str) -> Floats:
+        return FrameTable(self.rows, [Need(column, "numeric")], self.name).read(column, "numeric")
+
+    def refusal(self, problem: str, *more: Part) -> InputError:
+        return InputError(f"{self.name} {problem}", *more)
+
+
+def read_blocks(path: Path, settings: Development) -> dict[str, Block]:
+    """By segment or claim type."""
+    with naming_settings(lambda key: f"development.file.{key}"):
+        rows = read_table(path, None, settings.file)
+    if rows.empty:
+        raise InputError(f"{path.name} has no rows.")
+    notes = rows.attrs.pop(FILE_NOTES, [])
+    rows = rows.drop(columns=[name for name in rows.columns if is_unnamed(name) and rows[name].isna().all()])
+    by = settings.claim_type or settings.by
+    if by is None:
+        return {ALL: Block(path.name, rows, settings, notes)}
+    column = _spelt(by, rows, path.name)
+    # A spreadsheet often names a block on its first row only.
+    names = rows[column].ffill().map(label)
+    return {
+        str(name): Block(f"{path.name} ({name})", block.drop(columns=column), settings, list(notes))
+        for name, block in rows.groupby(names)
+    }
+
+
+def words(heading: str) -> str:
+    """A heading in lower case, with single spaces between its words however they were joined.
+
+    >>> words("DevelopmentYear"), words("Age.(months)")
+    ('development year', 'age months')
+    """
+    return folded(re.sub(r"(?<=[a-z])(?=[A-Z])|[_.()-]", " ", heading))
+
+
+def _spelt(name: str, rows: pd.DataFrame, file: str) -> str:
+    [position] = find_columns(list(rows.columns), [Need(name, "numeric")], file).values()
+    return rows.columns[position]
 
 
 def read_labels(values: Iterable[object]) -> list[Label | None]:

@@ -11,10 +11,8 @@ from drift_tasks.config.development import Development
 from drift_tasks.development.days import day_number, months_at_close
 from drift_tasks.development.facts import Triangle
 from drift_tasks.errors import Setting
-from drift_tasks.sources.reserving.ages import YEAR_STARTS
-from drift_tasks.sources.reserving.blocks import GROUPING, Block, read_blocks
-from drift_tasks.sources.reserving.layouts import read_cells
-from drift_tasks.sources.reserving.origins import STEPS, Origins, last_day
+from drift_tasks.sources.reserving.layouts import YEAR_STARTS, read_cells
+from drift_tasks.sources.reserving.origins import GROUPING, STEPS, Block, Origins, last_day, read_blocks
 from drift_tasks.stats.arrays import Flags, Floats
 
 # An absent increment is taken as zero, unless the median increment at its age passes both of these limits.

@@ -9,8 +9,7 @@ from typing import Self
 import numpy as np
 
 from drift_tasks.config.tariff import FactorTable, Tariff
-from drift_tasks.sources.tariff.levels import DEFAULT, MISSING, band_text
-from drift_tasks.sources.tariff.lookup import NO_ROW, Axis, Lookup
+from drift_tasks.sources.tariff.lookup import DEFAULT, MISSING, NO_ROW, Axis, Lookup, band_text
 from drift_tasks.stats.arrays import Categories, FeatureValues, Floats, take
 from drift_tasks.stats.matching import rows_where
 from drift_tasks.stats.spelling import spelling

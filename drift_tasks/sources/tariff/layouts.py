@@ -19,7 +19,7 @@ from drift_tasks.errors import InputError
 from drift_tasks.sources.saved.cells import TOTAL
 from drift_tasks.sources.saved.sheets import Grid
 from drift_tasks.sources.table import folded
-from drift_tasks.sources.tariff.levels import DEFAULT, are_bands, band_of
+from drift_tasks.sources.tariff.lookup import DEFAULT, are_bands, band_of
 from drift_tasks.sources.values import label
 
 RELATIVITY = ("relativity", "relativities", "multiplier")

@@ -21,8 +21,7 @@ from drift_tasks.sources.saved.cells import typed_frame
 from drift_tasks.sources.saved.sheets import Grid, Sheet
 from drift_tasks.sources.table import as_pandas, folded
 from drift_tasks.sources.tariff.layouts import RELATIVITY, Line, lines_of
-from drift_tasks.sources.tariff.levels import are_bands, band_of
-from drift_tasks.sources.tariff.lookup import lookups
+from drift_tasks.sources.tariff.lookup import are_bands, band_of, lookups
 from drift_tasks.sources.values import label
 
 Spec = TypeVar("Spec", bound=ModelSpec)

@@ -11,8 +11,7 @@ from drift_tasks.config.spec import ModelSpec
 from drift_tasks.config.tariff import Tariff
 from drift_tasks.errors import InputError, Part, Private
 from drift_tasks.sources.table import Need, Rows, Table
-from drift_tasks.sources.tariff.levels import DEFAULT, MISSING
-from drift_tasks.sources.tariff.lookup import NO_ROW, Lookup, lookups
+from drift_tasks.sources.tariff.lookup import DEFAULT, MISSING, NO_ROW, Lookup, lookups
 from drift_tasks.sources.values import label, without_float32_noise
 from drift_tasks.stats.arrays import Categories, FeatureValues, Floats, Integers, take
 from drift_tasks.stats.policies import FEWEST_POLICIES

@@ -3,7 +3,7 @@
 from drift_tasks.config.tariff import FactorTable, RatingTable, Tariff
 from drift_tasks.errors import InputError, Setting
 from drift_tasks.periods import Period
-from drift_tasks.sources.tariff.levels import is_default, is_other
+from drift_tasks.sources.tariff.lookup import is_default, is_other
 
 
 def check_same_tariff(now: Tariff, earlier: Tariff, period: Period, version: str) -> None:

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from drift_tasks.development.days import DayRanges
-from drift_tasks.sources.loads.rhythm import last_day_dated, within_months
+from drift_tasks.sources.loads.gaps import last_day_dated, within_months
 from drift_tasks.stats.arrays import Categories, FeatureValues, Flags, Floats, Integers
 from drift_tasks.stats.binning import MISSING
 
