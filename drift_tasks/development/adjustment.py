@@ -34,12 +34,12 @@ def adjustment(
     spans: DayRanges | None,
     patterns: Patterns | None,
     segments: Categories | None,
-) -> tuple[dict[str, Floats], Maturity]:
+) -> tuple[dict[str, np.ndarray], Maturity]:
     """Those of the factors `reported_share`, `season` and `index` that apply to each row's expected outcome.
 
     The product of the three is the average of their daily products, so splitting a row changes nothing.
     """
-    factors: dict[str, Floats] = {}
+    factors: dict[str, np.ndarray] = {}
     maturity = Maturity(basis="declared_mature" if spec.development == "mature" else "assumed_mature")
     if isinstance(spec.development, Development) and spec.development.reported:
         share = getattr(spec.development.reported, "monitor" if role == "monitor" else "reference")

@@ -103,7 +103,7 @@ def _are_balances(rows: Valuations, last_booked: int) -> bool:
     is_later = (np.diff(rows.claim) == 0) & (np.diff(rows.day) > 0)
     repeats = np.count_nonzero(is_later & (np.diff(rows.amount) == 0) & (rows.amount[1:] > 0))
     ever, at_last = (len(np.unique(claims)) for claims in (rows.claim, rows.claim[rows.day == last_booked]))
-    return repeats > max(is_later.sum() / 2, ever) and at_last > _NEARLY_ALL * ever
+    return bool(repeats > max(is_later.sum() / 2, ever) and at_last > _NEARLY_ALL * ever)
 
 
 def _read_rows(

@@ -114,7 +114,7 @@ class PoliciesAndClaims:
 
     def _adjustment(
         self, predicted: Floats, exposure: Floats, role: str, spans: DayRanges | None, table: Table, rows: Integers
-    ) -> tuple[dict[str, Floats], Maturity]:
+    ) -> tuple[dict[str, np.ndarray], Maturity]:
         development = self._development
         patterns, segments = (development.patterns, development.segments(table, rows)) if development else (None, None)
         return adjustment(predicted, exposure, self._needs.spec, role, spans, patterns, segments)

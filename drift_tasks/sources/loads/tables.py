@@ -215,7 +215,8 @@ def missing_movements(
 
 def _may_be_a_holiday(gap: Gap, first: int) -> bool:
     """Reserves are reviewed when someone has time, so a holiday need leave no backlog."""
-    return gap.length < WEEK or (gap.length <= LONGEST_CLOSURE and at_year_end(first + gap.start, gap.length).any())
+    is_at_year_end = bool(at_year_end(first + gap.start, gap.length).any())
+    return gap.length < WEEK or (gap.length <= LONGEST_CLOSURE and is_at_year_end)
 
 
 def repeated_movements(history: Valuations, in_window: Flags) -> list[LoadFault]:
