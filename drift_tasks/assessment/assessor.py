@@ -40,7 +40,7 @@ from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
 from drift_tasks.sources.window import RecordedFactor, WindowInfo, Windows
 from drift_tasks.stats.arrays import FeatureValues, Flags, Floats, Integers
-from drift_tasks.stats.autocalibration import autocalibration
+from drift_tasks.stats.autocalibration import autocalibration, cut_bands
 from drift_tasks.stats.binning import TariffBands, exactly_summable
 from drift_tasks.stats.cells import Cell
 from drift_tasks.stats.gini import adjusted_gini_test, gini_test
@@ -51,7 +51,7 @@ from drift_tasks.stats.parallel import parallel_map
 from drift_tasks.stats.policies import Policies
 from drift_tasks.stats.psi import FeatureDrift, feature_drift
 from drift_tasks.stats.sample import Sample
-from drift_tasks.stats.segments import segments
+from drift_tasks.stats.segments import Codes, Layout, Layouts, segments
 
 log = logging.getLogger(__name__)
 
@@ -134,11 +134,16 @@ class Assessor:
             partial(self._cell_of, timeline.grid),
             partial(self._targeted, timeline),
         )
+        groups = (
+            {name: layout.group for name, layout in self._layouts[1].items()}
+            if spec.columns and spec.columns.challenger
+            else {}
+        )
         prospects = {
             "gain": gain_of(result, spec, now, timeline, judged.trial if judged else None),
             "proposed_tariff": proposal_of(result, spec, now, timeline, judged.trial if judged else None),
             "outlook": outlook_of(result, spec, before, now, timeline),
-            "challenger": challenger_of(result, spec, now, self._conventions, timeline.duels),
+            "challenger": challenger_of(result, spec, now, self._conventions, timeline.duels, groups),
         }
         return result.model_copy(update=prospects)
 
@@ -267,14 +272,31 @@ class Assessor:
         )
 
     def _segments(self, before: Sample, after: Sample) -> dict[str, list[Cell]]:
-        features = self.features
+        features, layouts = self.features, self._layouts[1]
 
         def table(name: str) -> list[Cell]:
-            axis = Axis(feature=name, bins=features[name].bins, ordered=features[name].type == "numeric")
-            codes = self._reference.codes(axis), self._monitor.codes(axis)
-            return segments(before, after, axis.labels, codes, ordered=axis.ordered)
+            return segments(
+                before, after, self._codes(name), layouts.get(name) or Layout.plain(features[name].bins.labels)
+            )
 
         return dict(zip(features, parallel_map(table, features, rows=self._rows), strict=True))
+
+    @cached_property
+    def _layouts(self) -> tuple[Layouts, dict[str, Layout]]:
+        """How the tables of amounts join their bins. Coarse features come first, so finer ones give way."""
+        before, after = (prepared.measurable for prepared in self._both(Measured.prepared))
+        if not (before and after and self._spec.traits.has_amounts):
+            return Layouts(), {}
+        layouts, bands = Layouts(before, after), cut_bands(before, after)
+        layouts.of(bands.labels, bands.codes, ordered=True)
+        return layouts, {
+            name: layouts.of(drift.bins.labels, self._codes(name), ordered=drift.type == "numeric")
+            for name, drift in sorted(self.features.items(), key=lambda named: (len(named[1].bins.labels), named[0]))
+        }
+
+    def _codes(self, name: str) -> Codes:
+        axis = Axis(feature=name, bins=self.features[name].bins, ordered=self.features[name].type == "numeric")
+        return self._reference.codes(axis), self._monitor.codes(axis)
 
     def _cell_of(self, grid: Grid, parts: list[dict[int, Flags]]) -> dict[str, Cell]:
         def codes(measured: Measured) -> Integers:
@@ -284,8 +306,9 @@ class Assessor:
         before, after = (prepared.measurable for prepared in self._both(Measured.prepared))
         if not (before and after):
             return {}
-        cells = segments(before, after, ["outside", "inside"], (codes(self._reference), codes(self._monitor)))
-        return {cell.label: cell for cell in cells}
+        sides = codes(self._reference), codes(self._monitor)
+        layout = self._layouts[0].of(["outside", "inside"], sides, remember=False)
+        return {cell.label: cell for cell in segments(before, after, sides, layout)}
 
     def _targeted(
         self, timeline: Timeline, judged: Judgement, causes: list[Cause], whole_book: Change | None

@@ -95,7 +95,7 @@ def challenge(
             "Both models must score the same rows: score those, or leave them out."
         )
     bins = {feature: _bins(spec, window, feature) for feature in spec.features}
-    found = window_contest(spec, window, choose_conventions(spec, window), bins)
+    found = window_contest(spec, window, choose_conventions(spec, window), bins, {})
     if found is None:
         raise InputError(f"Column {actual!r} of {table_name} has no outcomes that could tell the two models apart.")
     above_cap = (

@@ -8,7 +8,7 @@ import numpy as np
 from drift_tasks.assessment.preparation import Conventions, expected_side
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.sources.window import Window
-from drift_tasks.stats.arrays import Floats
+from drift_tasks.stats.arrays import Floats, Integers
 from drift_tasks.stats.binning import Bins
 from drift_tasks.stats.contest import Contest, contest
 from drift_tasks.stats.distribution import Distribution
@@ -18,9 +18,12 @@ from drift_tasks.stats.rivals import Rivals
 
 
 def window_contest(
-    spec: ModelSpec, window: Window, conventions: Conventions, bins: Mapping[str, Bins]
+    spec: ModelSpec, window: Window, conventions: Conventions, bins: Mapping[str, Bins], groups: Mapping[str, Integers]
 ) -> Contest | None:
-    """The contest in one window, or None if there is no challenger or the rows that it scored have no outcomes."""
+    """The contest in one window, or None if there is no challenger or the rows that it scored have no outcomes.
+
+    `groups` says how the champion's own tables of segments, if any are published, join each feature's bins.
+    """
     if not (spec.columns and spec.columns.challenger):
         return None
     rows = window.outcomes()
@@ -57,9 +60,8 @@ def window_contest(
 
     def feature(name: str) -> Feature:
         codes = bins[name].codes(window.feature(name))
-        return Feature(
-            name, bins[name], codes[kept], np.bincount(codes, claimants, len(bins[name].labels)).astype(float)
-        )
+        left_out = np.bincount(codes, claimants, len(bins[name].labels)).astype(float)
+        return Feature(name, bins[name], codes[kept], left_out, groups.get(name))
 
     return contest(
         rivals,

@@ -11,6 +11,7 @@ from drift_tasks.decision.blockers import can_be_pooled
 from drift_tasks.decision.misfit import trial_refit
 from drift_tasks.decision.timeline import Timeline
 from drift_tasks.sources.window import Window
+from drift_tasks.stats.arrays import Integers
 from drift_tasks.stats.challenger import Duel
 from drift_tasks.stats.contest import Contest
 from drift_tasks.stats.gain import TrialRefit
@@ -72,11 +73,17 @@ def outlook_of(
 
 
 def challenger_of(
-    result: Result, spec: ModelSpec, monitor: Window, conventions: Conventions, earlier: list[Duel]
+    result: Result,
+    spec: ModelSpec,
+    monitor: Window,
+    conventions: Conventions,
+    earlier: list[Duel],
+    groups: dict[str, Integers],
 ) -> Contest | None:
     """The challenger's contest. It is None unless the period follows the reference, as it might be training data."""
     in_sample = any(blocker.cause == "not_after_reference" for blocker in result.blockers)
     if in_sample or not can_be_pooled(result.facts, spec.thresholds):
         return None
-    found = window_contest(spec, monitor, conventions, {name: drift.bins for name, drift in result.features.items()})
+    bins = {name: drift.bins for name, drift in result.features.items()}
+    found = window_contest(spec, monitor, conventions, bins, groups)
     return found and found.pooled(earlier, spec.thresholds.alpha)

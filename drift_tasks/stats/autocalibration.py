@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from drift_tasks.frozen import Frozen
-from drift_tasks.stats.arrays import TINY, Floats, Integers
+from drift_tasks.stats.arrays import TINY, Floats
 from drift_tasks.stats.cells import (
     Cell,
     Cells,
@@ -25,7 +25,7 @@ from drift_tasks.stats.level import Level, level
 from drift_tasks.stats.policies import Policies
 from drift_tasks.stats.ranges import band_bins
 from drift_tasks.stats.sample import Sample
-from drift_tasks.stats.segments import segments
+from drift_tasks.stats.segments import Codes, Layouts, segments
 from drift_tasks.stats.tails import chi_squared_tail, two_sided
 
 _NO_SPREAD = 1e-6  # values that differ by less are the same but for rounding
@@ -56,8 +56,7 @@ class Bands:
     labels: list[str]
     reference: Cells
     monitor: Cells
-    codes: Integers  # the band of each of the monitor's sorted rows
-    reference_codes: Integers
+    codes: Codes
 
 
 def cut_bands(reference: Sample, monitor: Sample) -> Bands:
@@ -67,7 +66,7 @@ def cut_bands(reference: Sample, monitor: Sample) -> Bands:
         bins.without_thin(bins.codes(sample.predicted), Policies.of_sample(sample)) for sample in (reference, monitor)
     )
     count = len(bins.labels)
-    return Bands(bins.labels, tabulate(reference, before, count), tabulate(monitor, after, count), after, before)
+    return Bands(bins.labels, tabulate(reference, before, count), tabulate(monitor, after, count), (before, after))
 
 
 def autocalibration(
@@ -91,7 +90,8 @@ def autocalibration(
     statistic = float(poisson_deviance(claims, due * claims.sum() / due.sum()).sum())
     degrees = len(bands) - 1
     if monitor.family.has_amounts:  # the tests keep every band, but a table may have to join some
-        bands = segments(reference, monitor, banded.labels, (banded.reference_codes, banded.codes), ordered=True)
+        layout = Layouts(reference, monitor).of(banded.labels, banded.codes, ordered=True)
+        bands = segments(reference, monitor, banded.codes, layout)
     level_change = after.actual.sum() / after.expected.sum() * before.expected.sum() / before.actual.sum()
     level_z = (ae or level(monitor)).z or 0
     return Autocalibration(

@@ -12,6 +12,7 @@ from drift_tasks.stats.binning import BIN_COUNT, Bins
 from drift_tasks.stats.challenger import Winner
 from drift_tasks.stats.policies import group_labels, shown_with
 from drift_tasks.stats.rivals import Rivals
+from drift_tasks.stats.subtraction import SafeTables
 from drift_tasks.stats.tails import critical_z
 
 _MOVE_EDGES = (-0.2, -0.1, -0.05, 0.05, 0.1, 0.2)  # the bands of a usual dislocation table
@@ -22,6 +23,7 @@ class Feature(NamedTuple):
     bins: Bins
     codes: Integers  # each row's bin
     left_out: Floats  # each bin's claimants of amounts on rows that the challenger has not scored
+    group: Integers | None = None  # how the champion's own table joins the bins
 
 
 class Patch(Frozen):
@@ -64,7 +66,7 @@ def double_lift(rivals: Rivals, tested: Rivals) -> list[Patch]:
     tenths = np.arange(1, BIN_COUNT) / BIN_COUNT
     codes = np.searchsorted(np.quantile(ratio, tenths, weights=rivals.exposure, method="inverted_cdf"), ratio)
     bands = _joined(rivals, codes)[codes]
-    return list(_patches(rivals, tested, _groups(rivals, bands, BIN_COUNT, ordered=True)[bands]).values())
+    return list(_patches(rivals, tested, _safe_tables(rivals).add(bands, BIN_COUNT, ordered=True)[bands]).values())
 
 
 def price_moves(rivals: Rivals) -> list[MoveBand]:
@@ -97,10 +99,11 @@ def segments(rivals: Rivals, tested: Rivals, features: Iterable[Feature], alpha:
     >>> round(town.z, 2), town.winner
     (2.12, 'challenger')
     """
-    found = []
-    for name, bins, codes, left_out in features:
+    found, tables = [], _safe_tables(rivals)
+    for name, bins, codes, left_out, shown in features:
         codes = bins.without_thin(codes, rivals.policies)
-        group = _groups(rivals, codes, len(bins.labels), ordered=bool(bins.cuts))
+        group = np.arange(len(bins.labels)) if shown is None else shown
+        group = tables.add(group[codes], len(group), ordered=bool(bins.cuts))[group]
         # The champion's own table of segments, less this one, is the amounts that were left out.
         group = shown_with(np.bincount(group, left_out).astype(float), ordered=bool(bins.cuts))[group]
         labels = group_labels(bins.labels, group, ordered=bool(bins.cuts))
@@ -115,12 +118,9 @@ def segments(rivals: Rivals, tested: Rivals, features: Iterable[Feature], alpha:
     return [Segment(feature=name, label=label, winner=winner(p.z), **dict(p)) for name, label, p in found]
 
 
-def _groups(rivals: Rivals, codes: Integers, bins: int, *, ordered: bool) -> Integers:
-    """Joins the bins whose amounts rest on only a few claimants."""
-    if not rivals.family.has_amounts:
-        return np.arange(bins)
-    claimants = np.bincount(codes, rivals.policies.claimant_shares(rivals.actual), bins).astype(float)
-    return shown_with(claimants, ordered=ordered)
+def _safe_tables(rivals: Rivals) -> SafeTables:
+    """Only amounts are private, so a model of counts has no claimants to protect."""
+    return SafeTables(rivals.policies.claimant_shares(rivals.actual * rivals.family.has_amounts))
 
 
 def _patches(rivals: Rivals, tested: Rivals, codes: Integers) -> dict[int, Patch]:

@@ -1,43 +1,64 @@
 """One window's A/E by the bins of a feature, beside another's."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.arrays import Flags, Integers
 from drift_tasks.stats.cells import Cell, compare, describe, tabulate
-from drift_tasks.stats.policies import Policies, group_labels, shown_with
+from drift_tasks.stats.policies import Policies, group_labels
 from drift_tasks.stats.sample import Sample
+from drift_tasks.stats.subtraction import SafeTables
 
 _OF_THE_REFERENCE = dict.fromkeys(("reference_ae", "reference_rebalanced", "change", "change_z", "change_p"))
 
+Codes = tuple[Integers, Integers]  # the bin of each sorted row, in the reference and in the monitor window
 
-def segments(
-    reference: Sample, monitor: Sample, labels: list[str], codes: tuple[Integers, Integers], *, ordered: bool = False
-) -> list[Cell]:
-    """A/E = Σ actual / Σ expected in each bin, with the tests of cells.py. `codes` bins each sample's sorted rows.
 
-    No amount rests on only a few claimants. Such bins of the monitor are joined with others. Those of the reference,
-    and the others that they would be joined with, show no figures for it.
+@dataclass(frozen=True)
+class Layout:
+    """How a table's bins are shown, so that no amount rests on only a few claimants."""
 
-    >>> sample, codes = Sample.of([10, 30], [10, 20]), np.array([0, 1])
-    >>> [(cell.label, cell.ae) for cell in segments(sample, sample, ["town", "country"], (codes, codes))]
+    labels: list[str]
+    group: Integers  # for each bin, the first of those that it is joined with
+    is_hidden: Flags  # the groups that show no figures for the reference, where they would have had to be joined
+
+    @classmethod
+    def plain(cls, labels: list[str]) -> "Layout":
+        return cls(labels, np.arange(len(labels)), np.zeros(len(labels), bool))
+
+
+class Layouts:
+    """Lays out the tables of two windows in turn, each safe against subtraction from those before it."""
+
+    def __init__(self, *samples: Sample) -> None:
+        """Takes the reference and the monitor window of a model of amounts, or neither: counts are not private."""
+        self._tables = [SafeTables(Policies.of_sample(each).claimant_shares(each.actual)) for each in samples]
+
+    def of(self, labels: list[str], codes: Codes, *, ordered: bool = False, remember: bool = True) -> Layout:
+        """Later tables are kept safe from this one only with `remember`."""
+        count, lay_out = len(labels), SafeTables.add if remember else SafeTables.groups
+        if not self._tables:
+            return Layout.plain(labels)
+        group = lay_out(self._tables[1], codes[1], count, ordered=ordered)
+        earlier = lay_out(self._tables[0], group.take(codes[0]), count, ordered=ordered)
+        is_hidden = np.bincount(earlier, minlength=count)[earlier] > 1
+        return Layout(group_labels(labels, group, ordered=ordered), group, is_hidden)
+
+
+def segments(reference: Sample, monitor: Sample, codes: Codes, layout: Layout) -> list[Cell]:
+    """A/E = Σ actual / Σ expected in each of the layout's groups of bins, with the tests of cells.py.
+
+    >>> sample, codes = Sample.of([10, 30], [10, 20]), (np.array([0, 1]),) * 2
+    >>> [(cell.label, cell.ae) for cell in segments(sample, sample, codes, Layout.plain(["town", "country"]))]
     [('town', 1.0), ('country', 1.5)]
     """
-    (was, now), count = codes, len(labels)
-    is_hidden = np.zeros(count, bool)
-    if monitor.family.has_amounts:
-        group = shown_with(_claimants(monitor, now, count), ordered=ordered)
-        if (group != np.arange(count)).any():
-            was, now, labels = group.take(was), group.take(now), group_labels(labels, group, ordered=ordered)
-        earlier = shown_with(_claimants(reference, was, count), ordered=ordered)
-        is_hidden = np.bincount(earlier, minlength=count)[earlier] > 1
+    (was, now), count = codes, len(layout.labels)
+    if (layout.group != np.arange(count)).any():
+        was, now = layout.group.take(was), layout.group.take(now)
     before, after = tabulate(reference, was, count), tabulate(monitor, now, count)
-    cells = describe(labels, before, after, compare(before, after))
+    cells = describe(layout.labels, before, after, compare(before, after))
     return [
         cell.model_copy(update=_OF_THE_REFERENCE) if hidden else cell
-        for cell, hidden in zip(cells, is_hidden[np.flatnonzero(after.exposure)], strict=True)
+        for cell, hidden in zip(cells, layout.is_hidden[np.flatnonzero(after.exposure)], strict=True)
     ]
-
-
-def _claimants(sample: Sample, codes: Integers, count: int) -> Floats:
-    shares = Policies.of_sample(sample).claimant_shares(sample.actual)
-    return np.bincount(codes, shares, count).astype(float, copy=False)

@@ -9,6 +9,7 @@ import pytest
 from drift_tasks.reporting.pack import render_html
 from drift_tasks.stats.lorenz import lorenz_curve
 from drift_tasks.stats.sample import Sample
+from drift_tasks.stats.subtraction import SafeTables
 from tests.support.frames import judge, motor_book
 
 ROWS = 3000
@@ -218,3 +219,59 @@ def test_a_window_of_many_policies_and_two_claimants_shows_no_amount():
     result = judge(burning_cost(1), monitor, family="tweedie")
     assert result.verdict == "NO_VERDICT"
     assert not any(total in published(result) for total in ("44321", "44,321"))
+
+
+def nested(seed):
+    """Postcodes lie within regions. A few have one claimant each, and one policy's `zone` is not that of its region."""
+    frame = burning_cost(seed)
+    frame["postcode"] = frame.region.astype(str) + (frame.policy % 2).astype(str)
+    frame["zone"] = np.where(frame.region.isin(list("ABC")), "near", "far")
+    for region in "ABCDEF":
+        rows = frame.index[frame.region == region][:60]
+        frame.loc[rows, ["postcode", "claims"]] = f"{region}9", 0
+        frame.loc[rows[0], "claims"] = 1234.567 + ord(region)
+    frame.loc[frame.index[(frame.region == "H") & (frame.claims > 0)][0], "zone"] = "near"
+    return frame.assign(rival=frame.predicted * (1 + frame.age / 200))
+
+
+@pytest.mark.parametrize("features", [["region", "postcode"], ["region", "zone"], ["zone", "postcode", "region"]])
+def test_no_claimants_amount_is_a_difference_between_tables_of_nested_features(features):
+    monitor = nested(2)
+    result = judge(nested(1), monitor, features=features, family="tweedie", policy_id="policy", challenger="rival")
+    claims = monitor[monitor.claims > 0]
+    cells = [(name, cell) for name, table in result.segments.items() for cell in table]
+    cells += [(segment.feature, segment) for segment in result.challenger.segments]
+    members = []
+    for name, cell in cells:
+        named = {label for feature, each in cells if feature == name for label in each.label.split(" + ")}
+        inside = ~claims[name].isin(named) if "pooled" in cell.label else claims[name].isin(cell.label.split(" + "))
+        assert claims.claims[inside].sum() == pytest.approx(cell.actual)
+        members.append(inside.to_numpy(float))
+    # An amount can be solved for exactly where the projection onto the published totals leaves its claim as it is.
+    design = np.transpose(members)
+    assert np.diag(design @ np.linalg.pinv(design)).max() < 0.99
+    assert len(result.segments["region"]) >= 9
+
+
+def test_joined_tables_leave_no_thin_difference_among_all_their_subsets():
+    rng, joined = np.random.default_rng(0), 0
+    for ordered in [False, True] * 60:
+        coarse = rng.integers(4, size=60)
+        fine = np.where(rng.random(60) < 0.08, rng.integers(6, size=60), (3 * coarse + rng.integers(2, size=60)) // 2)
+        tables = SafeTables(np.ones(60))
+        one, other = tables.add(coarse, 4, ordered=False)[coarse], tables.add(fine, 6, ordered=ordered)[fine]
+        subsets = (np.arange(2**6)[:, None] >> np.arange(6)) % 2
+        differing = (subsets[:, None, one] != subsets[None, :, other]).sum(axis=2)
+        assert not ((differing > 0) & (differing < 5)).any()
+        joined += len(set(other)) < len(set(fine))
+    assert 20 < joined < 120
+
+
+def test_a_lone_claimant_between_two_large_tables_is_found_and_independent_ones_are_left_whole():
+    rng, tables = np.random.default_rng(0), SafeTables(np.ones(20_000))
+    region = rng.integers(4, size=20_000)
+    tables.add(region, 4, ordered=False)
+    assert tables.groups(rng.integers(4, size=20_000), 4, ordered=False).tolist() == [0, 1, 2, 3]
+    assert tables.groups(region, 4, ordered=False).tolist() == [0, 1, 2, 3]
+    region[np.flatnonzero(region == 3)[1]] = 1
+    assert tables.groups(region, 4, ordered=False).tolist() == [0, 1, 2, 1]
