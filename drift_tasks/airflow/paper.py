@@ -12,8 +12,8 @@ from drift_tasks.airflow.addresses import with_links
 from drift_tasks.airflow.failure import noting_failure
 from drift_tasks.airflow.names import ALERT_TASK, CAUSE, PAPER_DAG
 from drift_tasks.config.loading import load_project
-from drift_tasks.config.paper import PaperSettings
 from drift_tasks.config.salvage import Contacts
+from drift_tasks.config.schedule import PaperSettings
 
 _TASK = "paper"
 

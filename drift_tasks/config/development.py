@@ -29,7 +29,7 @@ class ReportedShares(Frozen):
 
 
 class DevelopmentColumns(Frozen):
-    """Of a triangle or pattern file, where its headings do not say which is which."""
+    """The columns of a triangle or pattern file, where its headings do not say which is which."""
 
     origin: Text | None = None  # the accident period
     valuation: Text | None = None

@@ -13,7 +13,7 @@ from drift_tasks.stats.spelling import spelling
 MAX_BANDS = 100  # more than any tariff has, and few enough for a row's band to fit in a byte
 
 FeatureType = Literal["numeric", "categorical"]
-# Written as the categories of the data are, once they are read.
+# A category is normalised as those in the data are, so that the two match.
 _Category = Annotated[Text, AfterValidator(lambda text: unicodedata.normalize("NFKC", text).strip())]
 
 
@@ -22,9 +22,8 @@ class Feature(Frozen):
     title: Text | None = None  # for pages and mail. The workbook's figures and the JSON keep the column's name
     important: bool = False
     priced: bool = True  # False for one that is monitored but may not be priced on
-    bands: list[float] | dict[_Category, list[_Category]] | None = (
-        None  # where each band starts, or each group's categories
-    )
+    # Where each band of a number starts, or each group's categories.
+    bands: list[float] | dict[_Category, list[_Category]] | None = None
 
     @model_validator(mode="before")
     @classmethod

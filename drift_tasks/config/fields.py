@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, ValidationInfo
 
 _ADDRESS = re.compile(r"[A-Za-z0-9.!#$%&'*+/=?^_`{|}~-]+@[A-Za-z0-9](?:[A-Za-z0-9.-]*[A-Za-z0-9])?")
 
@@ -26,6 +26,12 @@ def config_folder(info: ValidationInfo) -> Path:
     return (info.context or {}).get("folder") or Path.cwd()
 
 
+def short_for(key: str) -> BeforeValidator:
+    """Lets a section be written as the value of its main key: `schedule: monthly` for `{frequency: monthly}`."""
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
+
+
 Text = Annotated[str, BeforeValidator(_as_text), Field(min_length=1)]
+Reason = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300)]
 Address = Annotated[str, AfterValidator(_address)]
 FilePath = Annotated[Path, AfterValidator(lambda path, info: config_folder(info) / path.expanduser())]

@@ -59,7 +59,7 @@ def load_config(path: str | Path, model: str | None = None) -> Config:
 
 
 def load_project(path: str | Path) -> Config:
-    """For a page of all models. It is read as for any one of them, so that another's mistake does not stop it."""
+    """The top-level settings and the first valid model, so that one model's mistake does not stop the paper."""
     *others, last = model_names(path)
     for model in others:
         with suppress(InputError):
@@ -108,11 +108,11 @@ def model_sections(document: dict[str, Any], path: Path) -> dict[str, Any]:
 
 
 def _check_shared_patterns(models: dict[str, Any], loaded: list[str], path: Path) -> None:
-    """A pattern does not say what it measures. But one that also serves a frequency model is of counts."""
+    """Refuses a model of amounts that has a frequency model's pattern, since that must be a pattern of counts."""
     given = {}
     for name, settings in models.items():
         if isinstance(settings, dict) and (family := FAMILIES.get(str(settings.get("family")))):
-            with suppress(ValidationError):  # which is worded when the model itself is read
+            with suppress(ValidationError):  # the mistake is reported when that model itself is read
                 development = Development.model_validate(settings.get("development"), context={"folder": path.parent})
                 if not development.amounts and (pattern := development.pattern or development.triangle):
                     given[name] = (family.has_amounts, pattern)

@@ -17,7 +17,7 @@ class Peril(Frozen):
 
     @property
     def models(self) -> dict[str, str]:
-        """By role."""
+        """The name of the model in each role that the peril fills."""
         return self.model_dump(exclude_none=True)
 
     @model_validator(mode="after")

@@ -16,10 +16,9 @@ from pydantic import (
 )
 
 from drift_tasks.config.branding import Branding
-from drift_tasks.config.fields import Address, Text, config_folder
-from drift_tasks.config.paper import PaperSettings
+from drift_tasks.config.fields import Address, Text, config_folder, short_for
 from drift_tasks.config.prices import Price, suits
-from drift_tasks.config.schedule import Schedule
+from drift_tasks.config.schedule import PaperSettings, Schedule
 from drift_tasks.config.services import Database, Email
 from drift_tasks.config.source import Source
 from drift_tasks.config.spec import ModelSpec
@@ -30,7 +29,7 @@ from drift_tasks.periods import Span
 ROLLING_REFERENCES = ("previous_period", "same_period_last_year")
 FIRST_PERIOD = "first_period"
 REFERENCE_WORDS = (FIRST_PERIOD, *ROLLING_REFERENCES)
-LONGEST_VERSION_YEARS = 10  # of a version: no reference is longer, and no first period is sought further back
+LONGEST_VERSION_YEARS = 10  # no reference is longer, and no first period is sought further back
 
 _WEB_ADDRESS = re.compile(r"https?://[^\s/?#@]+(/[^\s?#]*)?")
 
@@ -68,9 +67,7 @@ class ModelConfig(ModelSpec):
     formerly: Annotated[
         list[Text] | None, BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
     ] = None
-    schedule: Annotated[
-        Schedule, BeforeValidator(lambda value: {"frequency": value} if isinstance(value, str) else value)
-    ] = Schedule()
+    schedule: Annotated[Schedule, short_for("frequency")] = Schedule()
 
     @property
     def days_to_review(self) -> int:
@@ -94,13 +91,13 @@ class ModelConfig(ModelSpec):
 
 
 class Storage(Frozen):
+    """The one setting that a failure's mail needs even when the rest of the file is invalid."""
+
     output: Annotated[Text, AfterValidator(_location)] = Field("runs", validate_default=True)
 
 
 class Config(Storage):
-    history: Annotated[
-        Database | None, BeforeValidator(lambda value: {"url": value} if isinstance(value, str) else value)
-    ] = None
+    history: Annotated[Database | None, short_for("url")] = None
     keep_extracts_days: int | None = Field(None, ge=0)
     models: dict[Text, ModelConfig] = Field(min_length=1)
     prices: dict[Text, Price] = {}
@@ -118,7 +115,7 @@ class Config(Storage):
         return list(self._sections or self.models)
 
     def settings_of(self, model: str) -> ModelConfig | None:
-        """Also of a model that was not loaded, such as another of its price. None if they hold a mistake."""
+        """The settings of any model in the file, even one that was not loaded, or None if they hold a mistake."""
         if model not in self.models:
             with suppress(ValidationError, InputError):
                 return ModelConfig.model_validate(self._sections.get(model), context={"folder": self._folder})

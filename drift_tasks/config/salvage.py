@@ -1,22 +1,25 @@
 """Reads a configuration that may be partly broken: a scheduler must still run each model, and tell its owner."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from drift_tasks.config.branding import Branding
 from drift_tasks.config.fields import Address
-from drift_tasks.config.loading import model_sections, read_document, validate
-from drift_tasks.config.paper import PaperSettings
+from drift_tasks.config.loading import Settings, model_sections, read_document, validate
 from drift_tasks.config.project import Config, Storage
-from drift_tasks.config.repair import readable_part
-from drift_tasks.config.schedule import Schedule
+from drift_tasks.config.schedule import PaperSettings, Schedule
 from drift_tasks.config.services import Email
 from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
 
-Settings = TypeVar("Settings", bound=Frozen)
+_MOST_LINES_LEFT_OUT = 12  # each costs several parses, and Airflow allows a DAG file 30 seconds
+_DAY = re.compile(r"\d{4}-\d\d?-\d\d?")
 
 
 class Contacts(Frozen):
@@ -66,7 +69,7 @@ def salvage(path: Path) -> Salvage:
         if not (path.is_file() and os.access(path, os.R_OK)):
             raise
         problem = str(error)
-    document = readable_part(path.read_bytes())
+    document = _readable_part(path.read_bytes())
     models = document["models"] if isinstance(document.get("models"), dict) else {}
     # A line that lost its indentation can pass for a model's name, but has no settings under it.
     sections = {str(name): section for name, section in models.items() if isinstance(section, dict)}
@@ -113,3 +116,36 @@ def _problem(kind: type[Frozen], values: Mapping[str, Any], path: Path, **contex
     except InputError as error:
         return str(error)
     return None
+
+
+def _readable_part(content: bytes) -> dict[str, Any]:
+    """Reads what it can of invalid YAML, by leaving out the lines at which the parser fails.
+
+    The outcome only tells whom to alert, and when. No model is ever run from it.
+    """
+    # A tab or a no-break space is a common fault, and often on every line.
+    text = content.decode("utf-8-sig", errors="replace").replace("\t", "  ").replace("\N{NO-BREAK SPACE}", " ")
+    lines = ["".join(filter(str.isprintable, line)) for line in text.splitlines()]
+    document, suspects = _parse(lines)
+    for _ in range(_MOST_LINES_LEFT_OUT):
+        if not suspects:
+            break
+        attempts = [[*lines[:number], "", *lines[number + 1 :]] for number in suspects]
+        outcomes = [(*_parse(attempt), attempt) for attempt in attempts]
+        # The best attempt parses, or else gets furthest.
+        document, suspects, lines = max(outcomes, key=lambda outcome: max(outcome[1], default=len(lines)))
+    return document if isinstance(document, dict) else {}
+
+
+def _parse(lines: list[str]) -> tuple[Any, list[int]]:
+    """The document, or the numbers of the lines that may be at fault, the likeliest first."""
+    try:
+        return YAML(typ="safe", pure=True).load("\n".join(lines)), []
+    except MarkedYAMLError as error:
+        # An open quote or bracket is noticed later, where the parser stops. Its context is where it began.
+        stopped = error.problem_mark.line
+        written = [number for number, line in enumerate(lines[: stopped + 1]) if line.strip()]
+        began = [error.context_mark.line] if error.context_mark else []
+        return None, list(dict.fromkeys([*reversed(written[-2:]), *began]))
+    except (YAMLError, ValueError):  # an impossible date, which comes with no line
+        return None, [number for number, line in enumerate(lines) if _DAY.search(line)]

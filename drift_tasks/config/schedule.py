@@ -1,4 +1,4 @@
-"""When and how Airflow runs a model."""
+"""When and how Airflow runs a model, and makes the committee's paper."""
 
 from datetime import date, timedelta
 
@@ -9,7 +9,7 @@ from drift_tasks.config.spec import USUAL_LAG_DAYS, Mode
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import MONTHS_IN, Frequency, Period
 
-_LAST_DAY_OF_EVERY_MONTH = 28
+_LATEST_DAY_IN_EVERY_MONTH = 28
 
 
 class Schedule(Frozen):
@@ -50,11 +50,24 @@ class Schedule(Frozen):
         return period
 
     def _offset(self) -> tuple[int, int]:
-        """Months after the period's end, and day of the month. Four years hold every pattern of month lengths."""
+        """When a run is due, as whole months after the period's end and a day of the month.
+
+        It is the latest that any period needs. Four years are tried, since they hold every pattern of month lengths.
+        """
         offsets = []
         for month in range(0, 48, MONTHS_IN[self.frequency]):
             end = Period.parse("2001-01").shifted(month)
             ready = end.start + timedelta(days=self.lag_days)
             offsets.append((Period.containing(ready, 1).number - end.number, ready.day))
         months_later, day = max(offsets)
-        return (months_later, day) if day <= _LAST_DAY_OF_EVERY_MONTH else (months_later + 1, 1)
+        return (months_later, day) if day <= _LATEST_DAY_IN_EVERY_MONTH else (months_later + 1, 1)
+
+
+class PaperSettings(Frozen):
+    frequency: Frequency = "quarterly"
+    lag_days: int = Field(37, ge=0, le=1095)  # a week after the models' usual day, so that their runs have finished
+    mail: bool = False  # the committee gets the paper in place of a mail for each model
+
+    @property
+    def schedule(self) -> Schedule:
+        return Schedule(frequency=self.frequency, lag_days=self.lag_days)

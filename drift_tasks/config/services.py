@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, PrivateAttr, SecretStr, ValidationInfo, field_serializer, model_validator
+from pydantic import Field, PrivateAttr, SecretStr, ValidationInfo, field_serializer, model_validator
 
-from drift_tasks.config.fields import Address, FilePath, Text, config_folder
+from drift_tasks.config.fields import Address, FilePath, Text, config_folder, short_for
 from drift_tasks.frozen import Frozen
 
 
@@ -33,7 +33,7 @@ class Database(Frozen):
 
 
 class OAuth2(Frozen):
-    """How the token is got that stands in for a mail password."""
+    """How to get the token that takes the place of a mail password."""
 
     tenant_id: Text | None = None  # of Microsoft 365, which then needs no token_url or scope
     token_url: Text | None = None
@@ -69,7 +69,7 @@ class Smtp(Frozen):
 
     @property
     def output(self) -> str | None:
-        """The project's, which its workers share. A refresh token that replaces the configured one is kept there."""
+        """The project's output, where a refresh token that replaces the configured one is kept for all workers."""
         return self._output
 
     def keep_tokens_in(self, output: str) -> None:
@@ -90,4 +90,4 @@ class Email(Frozen):
     sender: Address = Field(alias="from")
     to: list[Address] = Field(min_length=1)
     escalate_to: list[Address] = []
-    smtp: Annotated[Smtp, BeforeValidator(lambda value: {"connection": value} if isinstance(value, str) else value)]
+    smtp: Annotated[Smtp, short_for("connection")]

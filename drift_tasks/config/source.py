@@ -25,7 +25,7 @@ class Source(Database):
     amounts: FilePath | None = None  # the history of the claims' amounts
     parameters: dict[str, Any] = {}  # the model's own, for SQL that several models share
     end_date: Literal["exclusive", "inclusive"] | None = None
-    timezone: str | None = None  # whose calendar dates a time with a zone; by default, as the database shows it
+    timezone: str | None = None  # the zone in which timestamps become dates; by default, the database's
     timeout_seconds: int = Field(3600, ge=1, le=86_400)
     tolerance: float = Field(TOLERANCE, ge=0, le=1)  # the share of a window's terms, or claims, that may be faulty
 

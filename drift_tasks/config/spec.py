@@ -3,19 +3,18 @@
 from datetime import date
 from typing import Annotated, Literal, Self, cast
 
-from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, PositiveFloat, model_validator
 
 from drift_tasks.config.development import Development
-from drift_tasks.config.events import DeclaredEvent
 from drift_tasks.config.feature import Feature
-from drift_tasks.config.fields import Text
-from drift_tasks.config.known_gaps import KnownGap
+from drift_tasks.config.fields import Reason, Text, short_for
 from drift_tasks.config.tariff import Tariff
+from drift_tasks.decision.load_faults import FaultGroup
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.errors import InputError, Setting
 from drift_tasks.families import DEFAULT_TWEEDIE_POWER, Family, FamilyName, family_named
 from drift_tasks.frozen import Frozen
-from drift_tasks.periods import Period
+from drift_tasks.periods import Period, Span
 from drift_tasks.stats.where import Where
 
 MAX_FEATURES = 500
@@ -80,6 +79,31 @@ class Recalibration(Frozen):
         return self
 
 
+class DeclaredEvent(Frozen):
+    """Accident days that a team declares to be no guide to the future."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    first: date = Field(alias="from")
+    last: date = Field(alias="to")
+    where: Where | None = None  # None for the whole book
+    reason: Reason
+
+    @model_validator(mode="after")
+    def _runs_forwards(self) -> Self:
+        if self.last < self.first:
+            raise ValueError("from must not be after to")
+        return self
+
+
+class KnownGap(Frozen):
+    """A team's declaration that what seems a fault in one period's data really happened."""
+
+    period: Span
+    reason: Reason
+    kind: FaultGroup = "hole"
+
+
 class Resamples(Frozen):
     routine: int = Field(200, ge=0, le=10_000)
     governance: int = Field(500, ge=0, le=10_000)
@@ -93,9 +117,7 @@ class ModelSpec(Frozen):
     tariff: Tariff | None = None  # scores the rows, in place of `columns.predicted`
     challenger_tariff: Tariff | None = None  # in place of `columns.challenger`
     missing_actual: Literal["refuse", "zero", "unlabelled"] = "refuse"
-    features: dict[
-        Text, Annotated[Feature, BeforeValidator(lambda value: {"type": value} if isinstance(value, str) else value)]
-    ] = Field({}, max_length=MAX_FEATURES)
+    features: dict[Text, Annotated[Feature, short_for("type")]] = Field({}, max_length=MAX_FEATURES)
     development: Literal["mature"] | Development | None = None
     large_losses: LargeLosses | None = None
     indexation: Indexation | None = None
@@ -127,7 +149,7 @@ class ModelSpec(Frozen):
 
     @property
     def days_to_review(self) -> int:
-        """From the end of a period."""
+        """The days from the end of a period to its review, which a scheduled model takes from its schedule."""
         return USUAL_LAG_DAYS
 
     @property
@@ -148,6 +170,7 @@ class ModelSpec(Frozen):
     def _each_model_has_one_source(self) -> Self:
         named = self.columns.model_dump(exclude_unset=True, exclude_none=True) if self.columns else {}
         for key, column in TARIFF_COLUMNS.items():
+            # Once a table has been read, and so has a digest, the column names its scores.
             if (tariff := getattr(self, key)) and not tariff.sha256 and column in named:
                 raise InputError("give either ", Setting(key), " or ", Setting(f"columns.{column}"), ", not both")
         if self.tariff and self.predicted_is == "total" and "challenger" not in named:

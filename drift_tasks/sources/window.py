@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import Literal, Self
 
-from drift_tasks.config.known_gaps import KnownGap
+from drift_tasks.config.spec import KnownGap
 from drift_tasks.decision.events import Events
 from drift_tasks.decision.load_faults import GROUP_OF, LoadFault
 from drift_tasks.development.days import DayRanges
