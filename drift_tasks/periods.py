@@ -49,10 +49,14 @@ class Span(str):
     @classmethod
     def parse(cls, text: str) -> "Span":
         first, through, last = text.partition(_THROUGH)
-        return Span.between(Period.parse(first), Period.parse(last if through else first))
+        periods = Period.parse(first).through(Period.parse(last if through else first))
+        return Span.between(periods[0], periods[-1])
 
     @staticmethod
     def between(first: "Period", last: "Period") -> "Span":
+        """From the start of one period to the end of another, in periods of the shorter one's length."""
+        months = min(first.months, last.months)
+        first, last = Period.containing(first.start, months), Period.containing(last.end, months).shifted(-1)
         if first == last:
             return first
         span = Span(f"{first}{_THROUGH}{last}")

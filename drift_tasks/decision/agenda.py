@@ -50,7 +50,7 @@ def matters(advice: Advice | None, reviews: Sequence[Review], now: Circumstances
         return [Matter("not_current", "failed" if now.has_failed else "never_run")]
     found = [*_to_decide(advice, reviews, now), *_gaps(advice.review, now)]
     for action in advice.actions:
-        # The decision on a refit covers the changes that serve until it is live.
+        # Interim changes are decided with their refit, and share its due date.
         found += _progress(action, advice.refit if action.interim and advice.refit else action, reviews, now.today)
     return sorted(found, key=lambda matter: STATUSES.index(matter.status))
 
@@ -84,7 +84,8 @@ def _gaps(latest: Review, now: Circumstances) -> Iterator[Matter]:
 def _progress(action: Action, call: Action, reviews: Sequence[Review], today: date) -> Iterator[Matter]:
     """Whether an action is undecided, decided or overdue.
 
-    A decision and its due date hold for as long as later periods repeat the same call.
+    A decision and its due date hold for as long as later periods repeat the same call. It covers only the changes that
+    were asked for when it was signed, and later ones that are alike.
     """
     first, last = call.period, call.last_called
     calls = [each for each in reviews if first and last and each.period and first <= each.period <= last]
@@ -97,10 +98,11 @@ def _progress(action: Action, call: Action, reviews: Sequence[Review], today: da
     due = next((each.sign_off.due for each in reversed(approved) if each.sign_off and each.sign_off.due), None)
     if due is None and (signed := (approved[0] if call.is_refit else decision).sign_off):
         due = signed.at.date() + (_TIME_TO_REFIT if call.is_refit else _TIME_TO_APPLY)
-    still_holds = call.is_refit or decision.period == last or _are_alike(decision.to_apply, call.changes)
+    was_signed_itself = decision.period == action.last_called and decision.signed_for is None
+    still_holds = action.is_refit or was_signed_itself or _are_alike(decision.approved, action.changes)
     if not still_holds:
         yield Matter("needs_decision", "action", action, decision)
-    if due and due < today:
+    if due and due < today and (still_holds or decision.approved):
         yield Matter("overdue", "action", action, decision, due)
     elif still_holds:
         yield Matter("decided", "action", action, decision, due)
@@ -114,4 +116,4 @@ def _are_alike(approved: Sequence[Change], asked: Sequence[Change]) -> bool:
         is_within = new.low is not None and new.high is not None and new.low <= old.factor <= new.high
         return old.where == new.where and (is_near or is_within)
 
-    return len(approved) == len(asked) and all(map(is_alike, approved, asked))
+    return len(approved) == len(asked) and all(any(is_alike(old, new) for old in approved) for new in asked)

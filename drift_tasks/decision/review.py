@@ -58,6 +58,9 @@ class Review(Frozen):
     sign_off: SignOff | None = None
     lapsed: SignOff | None = None  # of an earlier run of the period, whose evidence was materially different
     changes: list[Change] = []
+    signed_for: list[Change] | None = (
+        None  # those of an earlier run of the period, from which the sign-off carries over
+    )
     conditions: list[Condition] = []
     follow_ups: list[FollowUp] = []
     allows_for: list[date] = []  # the starts of the recorded changes that `changes` come on top of
@@ -86,6 +89,11 @@ class Review(Frozen):
         if self.sign_off and self.sign_off.factor:
             return [Change(factor=self.sign_off.factor)]
         return self.changes if self.in_force in ("RECALIBRATE", "REFIT") else []
+
+    @property
+    def approved(self) -> list[Change]:
+        """The changes that were to be applied when it was signed."""
+        return self.to_apply if self.signed_for is None else self.signed_for
 
     @property
     def accepts_the_error(self) -> bool:

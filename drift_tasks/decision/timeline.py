@@ -129,14 +129,18 @@ class Timeline(Frozen):
 
     @property
     def overrides(self) -> dict[Period, Review]:
-        """The overridden reviews, keyed by the last period that each covers. A quarter's override covers its months."""
-        spans = [window.span for window in self.periods if window.span]
-        months = spans[-1].last.months if spans else None
-        return {
-            Period.containing(review.period.end - timedelta(days=1), months or review.period.months): review
-            for review in self.reviews
-            if review.period and review.is_overridden
-        }
+        """The overridden reviews, keyed by the pooled period that holds the last day of each.
+
+        So a quarter's override still counts after a change to months, whether its months are pooled or itself.
+        """
+        pooled = [window.span.last for window in self.periods if window.span]
+
+        def key(period: Period) -> Period:
+            day = period.end - timedelta(days=1)
+            otherwise = Period.containing(day, (pooled or [period])[-1].months)
+            return next((each for each in pooled if each.start <= day < each.end), otherwise)
+
+        return {key(review.period): review for review in self.reviews if review.period and review.is_overridden}
 
     @property
     def accepted(self) -> Period | None:

@@ -9,6 +9,7 @@ from pydantic import model_validator
 from drift_tasks.assessment.result import FORMAT_VERSION, Result
 from drift_tasks.config.spec import Mode, Recalibration
 from drift_tasks.decision.advice import Reason
+from drift_tasks.decision.changes import Change
 from drift_tasks.decision.review import PeriodFigures, Review, SignOff
 from drift_tasks.decision.verdict import Verdict
 from drift_tasks.frozen import Frozen
@@ -17,6 +18,7 @@ from drift_tasks.record import earlier_formats
 from drift_tasks.record.changes import WentLive
 from drift_tasks.record.digest import result_digest
 from drift_tasks.record.inputs import Inputs
+from drift_tasks.record.totals import periods_in
 from drift_tasks.stats.level import Level
 
 
@@ -71,6 +73,7 @@ class Entry(Frozen):
     first: Span | None = None  # the reference from which its timeline started
     totals: dict[str, str] = {}  # the names of those that it stored, by their keys
     changed: list[Span] = []  # the periods whose data it found to differ from an earlier run's
+    corrected: list[Span] = []  # those of them whose claims had settled
     causes: list[str] = []  # the features that its REFIT found at fault
     features: list[str] = []
     thresholds: dict[str, float] = {}
@@ -83,6 +86,7 @@ class Entry(Frozen):
     sign_offs: list[SignOff] = []  # oldest first, with those carried over from other runs
     went_live: list[WentLive] = []  # oldest first. The last one stands
     lapsed: SignOff | None = None  # of the run that it displaced, whose evidence was materially different
+    signed_for: list[Change] | None = None  # the changes of the run that was signed, if that was another
     superseded_by: str | None = None  # the run that took its place, or that it could not displace
     set_aside: Reason | None = None
 
@@ -119,6 +123,7 @@ class Entry(Frozen):
             first=inputs.periods.get("first", inputs.periods["reference"]) if result.verdict != "NO_VERDICT" else None,
             totals=totals,
             changed=inputs.changed,
+            corrected=inputs.corrected,
             sealed_review=result.advice.review,
             causes=sorted({finding.feature for finding in result.reasons if finding.feature}),
             **asdict(Checks.of(inputs)),
@@ -138,7 +143,13 @@ class Entry(Frozen):
 
     @property
     def review(self) -> Review:
-        return self.sealed_review.model_copy(update={"sign_off": self.sign_off, "lapsed": self.lapsed})
+        decided = {"sign_off": self.sign_off, "lapsed": self.lapsed, "signed_for": self.signed_for}
+        return self.sealed_review.model_copy(update=decided)
+
+    @property
+    def periods_read(self) -> set[Period]:
+        """Its own period, and the earlier ones that it read from the warehouse."""
+        return {self.period, *periods_in(self.totals)}
 
     @property
     def in_brief(self) -> Review:

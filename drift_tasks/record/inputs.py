@@ -20,6 +20,7 @@ class Inputs(Frozen):
     info: RunInfo
     periods: dict[str, Span]  # of the reference and the monitor, and the first of the timeline
     changed: list[Span] = []  # the periods whose data differ from an earlier run's
+    corrected: list[Span] = []  # those of them whose claims had settled
     reference_overridden: bool
     other_length: bool = False  # than the periods in which the model is monitored
     send_off: bool = False

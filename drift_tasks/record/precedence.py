@@ -61,14 +61,14 @@ def _settle_period(runs: list[Entry], signed: SignOffs) -> list[Entry]:
         lapsed = held and held.lapsed
         # The rerun is compared with the run that was signed, so that small changes cannot add up unnoticed.
         if held and held.sign_off:
-            as_signed = next((each for each in runs if held.sign_off in signed.get(each.run_id, [])), held)
-            if _decision_holds(held.sign_off, as_signed, made):
+            if _decision_holds(held.sign_off, _as_signed(held, runs, signed), made):
                 sign_offs += [each for each in held.sign_offs if each not in sign_offs]
             elif held.is_signed:
                 lapsed = held.sign_off
-        run = made.model_copy(
-            update={"sign_offs": sorted(sign_offs, key=lambda each: each.at), "lapsed": None if sign_offs else lapsed}
-        )
+        sign_offs.sort(key=lambda each: each.at)
+        run = made.model_copy(update={"sign_offs": sign_offs, "lapsed": None if sign_offs else lapsed})
+        if (as_signed := _as_signed(run, runs, signed)).digest != run.digest:
+            run = run.model_copy(update={"signed_for": as_signed.review.to_apply})
         chosen = run.sign_off in signed.get(run.run_id, []) and _has_the_last_word(run, held)
         reason = None if chosen else _reason_to_set_aside(run, held)
         if not (reason or chosen) and counted and _predates_a_fault(run, counted[-1]):
@@ -83,6 +83,12 @@ def _settle_period(runs: list[Entry], signed: SignOffs) -> list[Entry]:
         *(run.model_copy(update={"superseded_by": later}) for run, later in zip(counted, successors, strict=False)),
         *(run.model_copy(update={"superseded_by": current}) for run in aside),
     ]
+
+
+def _as_signed(run: Entry, runs: list[Entry], signed: SignOffs) -> Entry:
+    """The run on which this one's sign-off was given."""
+    first = next((each for each in runs if run.sign_off in signed.get(each.run_id, [])), run)
+    return first.model_copy(update={"sign_offs": run.sign_offs})
 
 
 def _decided_something(run: Entry) -> bool:
@@ -132,7 +138,7 @@ def _decision_holds(sign_off: SignOff, signed: Entry, rerun: Entry) -> bool:
     if signed.causes and rerun.causes and set(signed.causes).isdisjoint(rerun.causes):
         return False
     if sign_off.verdict == "REFIT" or rerun.verdict == "REFIT":
-        return True  # the decision was about the refit, not about its interim changes
+        return True  # the decision on the refit holds, and the agenda asks again about other interim changes
     then_asked, now_asked = signed.sealed_review.changes, rerun.sealed_review.changes
     return all(
         abs(new.factor / old.factor - 1) < SAME_FACTOR and abs((new.trend or 0) - (old.trend or 0)) < SAME_FACTOR

@@ -60,6 +60,27 @@ def advice_today(entries: list[Entry], settings: ModelConfig | None = None) -> d
     return found | {entry.run_id: _not_counted(entry, entries, found) for entry in entries if entry.run_id not in found}
 
 
+def override_in_doubt(entries: list[Entry], period: Period, version: str, corrected: Sequence[Span]) -> Entry | None:
+    """The latest override before that period whose data have been corrected since its period was last run.
+
+    `corrected` are the periods that the run in progress has found to be corrected.
+    """
+    own = counting(entries, period, version)
+    advice = _advice_in_turn(own)[-1] if own else None
+    in_effect = [*advice.decisions, *advice.actions, advice.review] if advice else []
+    sign_offs = [each.sign_off for each in in_effect if each.is_overridden]
+    runs = [entry for entry in entries if entry.version == version and not entry.reference_overridden]
+    for entry in reversed(own):
+        # A rerun of a long tail's period would judge other claims than the committee saw.
+        if entry.sign_off in sign_offs and not entry.matured:
+            reruns = (each for each in runs if each.period == entry.period and each.set_aside != "not_sent")
+            last_run = max(each.extracted_at for each in reruns)
+            since = [span for each in runs if each.extracted_at > last_run for span in each.corrected]
+            if any(span.start < entry.period.end for span in (*since, *corrected)):
+                return entry
+    return None
+
+
 def recorded_changes(entries: list[Entry], version: str, settings: ModelConfig | None = None) -> list[Recalibration]:
     """A version's changes, from its configuration and the record. Without `settings`, its newest run's are used."""
     own = [entry for entry in entries if entry.version == version]
@@ -118,6 +139,8 @@ def is_other_length(entries: list[Entry], period: Period, settings: ModelConfig)
     """Whether its length is not the schedule's or, if that names none, one that the model has been run in."""
     if period.months == MONTHS_IN[settings.schedule.frequency]:
         return False
+    if any(entry.period == period and not entry.other_length for entry in entries):
+        return False  # a rerun from before the frequency was changed
     lengths = {entry.period.months for entry in _for_the_model(entries)}
     return "frequency" in settings.schedule.model_fields_set or bool(lengths and period.months not in lengths)
 

@@ -6,6 +6,7 @@ files are as private as the extracts.
 
 import hashlib
 import json
+from collections.abc import Iterable
 from datetime import date
 from typing import Any, Self
 
@@ -14,7 +15,7 @@ from upath import UPath
 from drift_tasks.decision.timeline import Timeline, WindowTotals
 from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
-from drift_tasks.periods import Span
+from drift_tasks.periods import Period, Span
 from drift_tasks.stats.grid import Grid
 from drift_tasks.storage import make_private, write_whole
 
@@ -98,6 +99,11 @@ class TotalsStore:
 
 def key_of(span: Span, *, is_reference: bool = False) -> str:
     return f"reference {span}" if is_reference else str(span)
+
+
+def periods_in(keys: Iterable[str]) -> list[Period]:
+    """The periods that these keys name, oldest first. References are left out."""
+    return sorted(Period.parse(key) for key in keys if not key.startswith("reference"))
 
 
 def with_totals(timeline: Timeline, sealed: SealedTotals) -> Timeline:

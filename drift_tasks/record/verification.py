@@ -32,8 +32,8 @@ _DIFFERENCES_SHOWN = 20
 _FILE_BROWSERS_OWN = (".DS_Store", "Thumbs.db", "desktop.ini")
 
 _TOTALS_ABSENT = (
-    f"The verdict also rests on the totals of earlier periods, so it was not recomputed. For that, {TOTALS} must be "
-    "three folders above the run's, as it is under `output`."
+    "The verdict was not recomputed, since it also rests on the totals of earlier periods, which are stored once under "
+    f"`output`. To verify it, copy the folder {TOTALS} from there to beside this run's folder."
 )
 # The figures that every method so far defines alike, by their keys in the result.
 _UNCHANGED: dict[str, Any] = {
@@ -111,7 +111,8 @@ def verify_folder(folder: RunFolder) -> Verification:
     sources_whole = not any(name in (INPUTS, MEMORY) or name.startswith(f"{EXTRACTS}/") for name in faulty)
     stored = folder.read_json(RESULT) if sources_whole and not expired and RESULT in present else None
     older = _older_method(folder, stored, seal)
-    earlier, store, damaged = None, TotalsStore(folder.path.parent.parent.parent), []
+    beside, in_output = TotalsStore(folder.path.parent), TotalsStore(folder.path.parent.parent.parent)
+    earlier, store, damaged = None, beside if beside.folder.exists() else in_output, []
     if stored is not None and not older:
         sealed = folder.read(MEMORY, SealedTimeline)
         if store.folder.exists() or not sealed.earlier:

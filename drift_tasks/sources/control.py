@@ -1,11 +1,13 @@
-"""Control totals: a period's count of rows and a few sums, which show cheaply whether the warehouse has changed it."""
+"""Control totals: a period's count of rows, sums and checksum, which show cheaply whether it has changed."""
 
 import logging
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
-from math import isclose
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 from sqlglot import exp
 
 from drift_tasks.development.days import day_number
@@ -14,22 +16,27 @@ from drift_tasks.periods import Span
 from drift_tasks.sources.book.amounts import AMOUNT_NEEDS
 from drift_tasks.sources.scored import scored_needs
 from drift_tasks.sources.table import Need, NoRows, Table
+from drift_tasks.sources.warehouse.databases import database_named
 from drift_tasks.sources.warehouse.sql import dialect_of
-from drift_tasks.stats.arrays import Integers
+from drift_tasks.stats.arrays import Categories, Integers
 
 if TYPE_CHECKING:
     from drift_tasks.sources.query_cache import QueryCache
 
 log = logging.getLogger(__name__)
 
-Control = dict[str, list[float]]  # by query: its count of rows, and then its sums
+Control = dict[str, list[float]]  # by query: its count of rows, and then its sums. Each checksum has a key of its own
+
+_PRIME = 65_521  # a row's hash is reduced below this, so one changed row in as many goes unseen
+# A term's end moves when it is cancelled, which would show as a change in all the earlier periods that it covers.
+_MOVES_LATER = ("end_date", "cancel_date")
 
 
 def is_unchanged(then: Control, now: Control) -> bool:
-    """The last digits of a sum depend on the order in which the database adds."""
-    sizes_match = {key: len(sums) for key, sums in then.items()} == {key: len(sums) for key, sums in now.items()}
-    return sizes_match and all(
-        isclose(*pair, rel_tol=1e-10) for key in now for pair in zip(then[key], now[key], strict=True)
+    """Compares the totals that both have. The last digits of a sum depend on the order in which the database adds."""
+    return all(
+        len(then[key]) == len(now[key]) and np.allclose(then[key], now[key], rtol=1e-10, atol=0)
+        for key in then.keys() & now.keys()
     )
 
 
@@ -45,8 +52,8 @@ def has_no_rows(control: Control) -> bool:
 
 
 def share_lost(then: Control, now: Control) -> float:
-    """The largest for any query. That of the amounts is left aside, since it need not keep to the period."""
-    keys = then.keys() & now.keys() - {"amounts"}
+    """The largest share of rows that a query has lost. That of the amounts is left aside, as it may span periods."""
+    keys = then.keys() & now.keys() & {"query", "policies", "claims"}
     return max((1 - now[key][0] / then[key][0] for key in keys if then[key][0] > now[key][0]), default=0.0)
 
 
@@ -64,20 +71,23 @@ class ControlTotals:
         return self._known[span]
 
     def _scored(self, span: Span) -> Control:
-        named, needed = self._model.columns, {need.column for need in scored_needs(self._model)}
+        named, needs = self._model.columns, scored_needs(self._model)
         wanted = (named.actual, named.predicted, named.exposure) if named else ()
-        columns = [name for name in wanted if name and name in needed]
-        return {"query": np.sum([self._of_rows("query", period, columns) for period in span.periods], axis=0).tolist()}
+        columns = [name for name in wanted if name and any(need.column == name for need in needs)]
+        parts = [self._of_rows("query", period, columns, needs) for period in span.periods]
+        return {key: np.sum([part[key] for part in parts], axis=0).tolist() for key in parts[0]}
 
     def _tables(self, span: Span) -> Control:
         needs = self._query_cache.table_needs
         columns = [need.column for need in needs.policy_needs if need.column == needs.predicted]
-        control = {"policies": self._of_rows("policies", span, columns)}
+        lasting = [need for need in needs.policy_needs if need.column not in _MOVES_LATER]
+        control = self._of_rows("policies", span, columns, lasting)
         claims = self._history("claims", needs.claim_needs, span)
         accident, reported = (claims.read(name, "day") for name in ("accident_date", "report_date"))
         is_own = (accident >= day_number(span.start)) & (accident < day_number(span.end))
         rows = np.flatnonzero(is_own & (reported <= day_number(self._query_cache.as_at)))
-        control["claims"] = _sums(claims, rows, _numeric(claims))
+        hashed = _others(needs.claim_needs, _numeric(claims))
+        control |= _keyed("claims", hashed, _sums(claims, rows, _numeric(claims), hashed))
         if needs.has_history:
             moves = self._history("amounts", AMOUNT_NEEDS, span)
             amounts = _numeric(moves)
@@ -88,18 +98,31 @@ class ControlTotals:
         since = self._query_cache.table_needs.history_start({"monitor": span}, self._query_cache.as_at)
         return self._query_cache.history(key, needs, since)
 
-    def _in_database(self, key: str, span: Span, columns: list[str]) -> list[float] | None:
-        """The count, each column's sum, and the sum of the first times each other. None if the database cannot."""
-        query = self._query_cache.queries[key]
-        if key in self._cannot_add or not query.parameters & {"period_start", "period_end"}:
+    def _in_database(self, key: str, span: Span, columns: list[str], hashed: Sequence[Need] = ()) -> list[float] | None:
+        """The count, each column's sum, the sum of the first times each other, and any checksum of the `hashed`.
+
+        None if the database cannot work them out.
+        """
+        query, backend = self._query_cache.queries[key], self._query_cache.warehouse.backend
+        database, dialect = database_named(backend), dialect_of(backend)
+        is_by_period = query.parameters & {"period_start", "period_end"}
+        if key in self._cannot_add or not is_by_period or (hashed and not database.row_hash):
             return None
-        dialect = dialect_of(self._query_cache.warehouse.backend)
+
+        def sql(term: exp.Expression) -> str:
+            return term.sql(dialect).replace(":", r"\:")
+
         terms: list[exp.Expression] = [exp.column(name) for name in columns] or [exp.Literal.number(1)]
         if self._model.traits.is_binary:  # its outcome may be stored as true or false
             terms[0] = exp.cast(terms[0], "int")
-        first, *others = (term.sql(dialect).replace(":", r"\:") for term in terms)
+        first, *others = map(sql, terms)
         # The products show a claim that has moved from one row to another.
         sums = ["count(*)", *(f"sum({each})" for each in (first, *others, *(f"{first} * {other}" for other in others)))]
+        if hashed:
+            names = database.row_hash_separator.join(dict.fromkeys(sql(exp.column(need.column)) for need in hashed))
+            # The weight ties a row's features to its figures. 1e0 is a float, so the sum cannot overflow.
+            weight = " + ".join(["1e0", *(f"coalesce({each}, 0)" for each in (first, *others))])
+            sums.append(f"sum(({database.row_hash.format(columns=names, prime=_PRIME)}) * ({weight}))")
         needs = [Need(f"total_{number}", "numeric") for number in range(len(sums))]
         listed = ", ".join(f"{total} as {need.column}" for total, need in zip(sums, needs, strict=True))
         totalled = replace(query, sql=f"select {listed} from (\n{query.sql}\n) period_rows")
@@ -112,22 +135,48 @@ class ControlTotals:
             self._cannot_add.add(key)
             return None
 
-    def _of_rows(self, key: str, span: Span, columns: list[str]) -> list[float]:
-        """Of the scored rows, or of the policy terms."""
-        if totals := self._in_database(key, span, columns):
-            return totals
+    def _of_rows(self, key: str, span: Span, columns: list[str], needs: list[Need]) -> Control:
+        """The control totals of the scored rows, or of the policy terms. The checksum covers their other `needs`."""
+        hashed = _others(needs, columns)
         try:
-            return _sums(*self._query_cache.rows_in(span), columns)
+            totals = self._in_database(key, span, columns, hashed)
+            return _keyed(key, hashed, totals or _sums(*self._query_cache.rows_in(span), columns, hashed))
         except NoRows:
-            return [0.0] * max(2 * len(columns), 2)  # as many figures as `_sums` gives
+            count = max(2 * len(columns), 2) + bool(hashed)  # as many figures as `_sums` gives
+            return _keyed(key, hashed, [0.0] * count)
 
 
 def _numeric(table: Table) -> list[str]:
     return [need.column for need in table.found if need.kind == "numeric"]
 
 
-def _sums(table: Table, rows: Integers | None, columns: list[str]) -> list[float]:
-    """The same figures as the database would give."""
+def _others(needs: list[Need], columns: list[str]) -> list[Need]:
+    return [need for need in needs if need.column not in columns and not need.optional]
+
+
+def _keyed(key: str, hashed: list[Need], totals: list[float]) -> Control:
+    """The checksum's key names its columns, so that adding a feature does not pass for a correction of the data."""
+    if not hashed:
+        return {key: totals}
+    return {key: totals[:-1], f"{key} by {', '.join(need.column for need in hashed)}": totals[-1:]}
+
+
+def _sums(table: Table, rows: Integers | None, columns: list[str], hashed: Sequence[Need] = ()) -> list[float]:
+    """The same figures as the database would give, but with another hash."""
     count = table.rows if rows is None else len(rows)
     first, *others = [table.read(name, "numeric", rows) for name in columns] or [np.ones(count)]
-    return [float(count), *(float(np.nansum(each)) for each in (first, *others, *(first * other for other in others)))]
+    terms = [first, *others, *(first * other for other in others)]
+    if hashed:
+        terms.append((_row_hashes(table, rows, hashed, count) % _PRIME) * (1 + np.nansum([first, *others], axis=0)))
+    return [float(count), *(float(np.nansum(each)) for each in terms)]
+
+
+def _row_hashes(table: Table, rows: Integers | None, needs: Sequence[Need], count: int) -> Integers:
+    hashes = np.zeros(count, np.uint64)
+    for need in needs:
+        with suppress(InputError):  # whoever reads the period itself is told what is wrong with the column
+            values = table.read(need.column, need.kind, rows)
+            if isinstance(values, Categories):
+                values = pd.util.hash_array(np.array([*values.names, ""], object)).take(values.codes)
+            hashes = pd.util.hash_array(hashes) ^ pd.util.hash_array(values)
+    return hashes

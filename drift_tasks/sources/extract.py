@@ -106,7 +106,6 @@ class Extraction:
     def _window(self, role: str, span: Span) -> Window:
         window = self._build(role, span)
         self._distinct.check(span, window)
-        self._query_cache.spans_read.add(span)
         return window
 
 

@@ -47,7 +47,6 @@ class QueryCache:
         self._results: dict[str, list[_Result]] = {}  # by their query's key
         self._connection: ExitStack | None = None
         self.control_totals = ControlTotals(self).of
-        self.spans_read: set[Span] = set()  # by any of the runs that share it
 
     def __enter__(self) -> Self:
         return self

@@ -85,7 +85,7 @@ def deciding(
 
 
 def verify(run_folder: str | Path) -> Verification:
-    """Verifies a sealed run. It needs only the run's folder, wherever that has been moved."""
+    """Verifies a sealed run. If its folder has been moved, a pooled verdict needs `_totals` beside it."""
     path = location(run_folder)
     with storage_errors(path):
         return verify_folder(RunFolder(path))

@@ -28,7 +28,16 @@ from drift_tasks.record import earlier_formats
 from drift_tasks.record.entry import Entry
 from drift_tasks.record.history import Record
 from drift_tasks.record.inputs import stored_configuration
-from drift_tasks.record.totals import DamagedTotals, SealedTotals, TotalsStore, digest, digests_of, key_of, with_totals
+from drift_tasks.record.totals import (
+    DamagedTotals,
+    SealedTotals,
+    TotalsStore,
+    digest,
+    digests_of,
+    key_of,
+    periods_in,
+    with_totals,
+)
 from drift_tasks.sources.control import Control, has_no_rows, is_unchanged, rounded, share_lost
 from drift_tasks.sources.extract import Extraction
 from drift_tasks.sources.model_history.columns import version_column
@@ -59,6 +68,7 @@ class Gathered(Frozen):
     left_out: list[Period]
     read: PeriodsRead
     changed: list[Span]  # the periods whose data differ from an earlier run's, if only by late claims
+    corrected: list[Span]  # those of them whose claims had settled
     own: list[SealedTotals]  # the run's own windows, which lack their totals until the verdict
     complement: bool | None
 
@@ -83,8 +93,9 @@ class EarlierPeriods:
         self._sealed = cache(self._load)
         self._changed: set[Span] = set()
         self._corrected: set[Span] = set()
-        self._periods = self._periods_since(self._first.start if settled.is_first_period else self._first.end, entries)
-        self._purged = self._find_purged()
+        start = self._first.start if settled.is_first_period else self._first.end
+        self._periods = self._with_purged_of_other_lengths(self._periods_since(start, entries), start)
+        self._purged = self._find_purged(self._periods)
         self.reference = self._or_stand_in(settled.reference, run.period)  # whose rows this run compares with
         # Taken before the rows, so that a change between the two shows in the next run.
         for span in (self._first, self.reference, run.period):
@@ -133,6 +144,7 @@ class EarlierPeriods:
             left_out=sorted(set(left_out)),
             read=read,
             changed=sorted(self._changed),
+            corrected=sorted(self._corrected),
             own=own,
             complement=info.complement,
         )
@@ -162,13 +174,31 @@ class EarlierPeriods:
         """Without a version column, only the record can tell that another version scored a period."""
         period, others = self._run.period, []
         if not version_column(self._model):
-            own = {entry.period for entry in self._own_runs}
-            others = [entry.period for entry in entries if entry.counts and entry.period not in own]
+            own = {each for entry in self._own_runs for each in entry.periods_read}
+            others = [each for entry in entries if entry.counts for each in entry.periods_read - own]
             others = [each for each in others if not any(each.overlaps(mine) for mine in own)]
         earlier = period.shifted(-LONGEST_VERSION_YEARS * period.per_year).through(period)[:-1]
         return [each for each in earlier if each.start >= start and not any(map(each.overlaps, others))]
 
-    def _find_purged(self) -> set[Span]:
+    def _with_purged_of_other_lengths(self, periods: list[Period], start: date) -> list[Period]:
+        """After a change of frequency, a purged quarter stands in for its months, or the other way round."""
+        now, found = self._run.period, set(periods)
+        others = [each for each in periods_in(self._names) if each.months != now.months]
+
+        def is_covered(other: Period) -> bool:
+            overlapping = [each for each in found if each.overlaps(other)]
+            return bool(overlapping) and all(each in self._names for each in overlapping)
+
+        others = [each for each in others if start <= each.start and each.end <= now.start and not is_covered(each)]
+        purged = self._find_purged(others)
+        for other in others:
+            if other in purged and not is_covered(other):
+                replaced = {each for each in found if each.overlaps(other)}
+                in_their_place = {each for each in others if any(map(each.overlaps, (other, *replaced)))}
+                found = (found - replaced) | {each for each in in_their_place if each.months == other.months}
+        return sorted(found)
+
+    def _find_purged(self, periods: list[Period]) -> set[Span]:
         """The periods that the warehouse has purged.
 
         A purge takes the oldest rows first. So a period that lost rows although an older one is whole was corrected,
@@ -176,7 +206,7 @@ class EarlierPeriods:
         """
         purged: set[Span] = set()
         follows_a_purge = True
-        for span in dict.fromkeys([self._first, *self._periods]):
+        for span in dict.fromkeys([self._first, *periods]):
             reference_key = key_of(span, is_reference=True)
             sealed = (self._sealed(reference_key) if span == self._first else None) or self._sealed(key_of(span))
             if sealed and sealed.window:
@@ -280,15 +310,8 @@ class EarlierPeriods:
         )
 
     def _is_current(self, sealed: SealedTotals | None) -> bool:
-        """Whether sealed totals can be reused.
-
-        Control totals cannot show a corrected feature. So every period is read again after a call for action, which is
-        when people fix their data.
-        """
+        """Whether sealed totals can be reused, since their rows are unchanged and their claims would read the same."""
         if sealed is None or not is_unchanged(sealed.control, self._query_cache.control_totals(sealed.span)):
-            return False
-        latest = max(self._own_runs, key=lambda entry: (entry.period.end, entry.extracted_at))
-        if latest.verdict in ("RECALIBRATE", "REFIT") and sealed.span not in self._query_cache.spans_read:
             return False
         return sealed.as_at == self._run.as_at or (sealed.settled and sealed.as_at < self._run.as_at)
 

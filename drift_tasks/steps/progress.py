@@ -38,7 +38,8 @@ from drift_tasks.sources.stored import open_windows
 from drift_tasks.sources.tariff.versions import check_same_tariff
 from drift_tasks.stats.challenger import Duel
 from drift_tasks.steps.earlier_periods import EarlierPeriods, Gathered
-from drift_tasks.steps.planning import model_settings
+from drift_tasks.steps.housekeeping import finish
+from drift_tasks.steps.planning import model_settings, plan
 from drift_tasks.steps.run import Run
 from drift_tasks.steps.summaries import priced_before_sealing
 from drift_tasks.storage import location, path_part
@@ -93,8 +94,49 @@ class RunInProgress:
         if query_cache is None:
             settings = model_settings(self.config, self.run.model)
             with QueryCache(series.with_recorded(settings, self.record.entries(self.run.model)), self.run.as_at) as own:
-                return self._extract(own)
-        return self._extract(query_cache)
+                return self.extract(own)
+        self._extract(query_cache)
+        try:
+            self._rerun_overridden(query_cache)
+        except BaseException:
+            self.folder.abandon()
+            raise
+
+    def _rerun_overridden(self, query_cache: QueryCache) -> None:
+        """Runs an overridden period again if its data have been corrected, so that the override holds or lapses.
+
+        That rerun does the same for any override before it.
+        """
+        run, inputs, gathered = (
+            self.run,
+            self.folder.load_work(INPUTS, Inputs),
+            self.folder.load_work(_GATHERED, Gathered),
+        )
+        if run.send_off or run.reference_overridden or not (inputs and gathered) or inputs.other_length:
+            return  # such a run must not undo a sign-off
+        entry = series.override_in_doubt(
+            self.record.entries(run.model), run.period, inputs.spec.version, inputs.corrected
+        )
+        if entry is None or entry.period in gathered.read.purged:
+            return
+        log.info("%s %s is run again, since data behind its override have been corrected", run.model, entry.period)
+        try:
+            again = plan(self.config, run.model, entry.period, as_at=run.as_at, mode=entry.mode, backfill=True)
+            rerun = RunInProgress(self.config, again)
+            with self.record.database.lock("run", run.model, entry.period):
+                rerun.extract_and_seal(query_cache)
+                finish(self.config, self.record, run.model, rerun.folder)
+        except InputError as refusal:
+            log.warning("The override of %s stands, since the period cannot be run again. %s", entry.period, refusal)
+
+    def extract_and_seal(self, query_cache: QueryCache | None = None) -> None:
+        """Makes the whole run in one process. A failure leaves no folder behind."""
+        self.extract(query_cache)
+        try:
+            self.seal()
+        except BaseException:
+            self.folder.abandon()
+            raise
 
     def _extract(self, query_cache: QueryCache) -> None:
         run, entries = self.run, self.record.entries(self.run.model)
@@ -133,6 +175,7 @@ class RunInProgress:
                 info=info.model_copy(update={"complement": gathered.complement}),
                 periods={"reference": earlier.reference, "monitor": run.period, "first": settled.first},
                 changed=gathered.changed,
+                corrected=gathered.corrected,
                 reference_overridden=run.reference_overridden,
                 other_length=series.is_other_length(entries, run.period, model),
                 send_off=run.send_off,

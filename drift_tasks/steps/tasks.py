@@ -63,12 +63,7 @@ def run_all(config: Config, run: Run, query_cache: QueryCache | None = None, *, 
     """
     with _alone(config, run, tidy_first=True) as progress:
         if not progress.folder.is_sealed:
-            progress.extract(query_cache)
-            try:
-                progress.seal()
-            except BaseException:
-                progress.folder.abandon()
-                raise
+            progress.extract_and_seal(query_cache)
         return _finished(progress, publish)
 
 

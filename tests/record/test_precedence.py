@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from drift_tasks.decision.agenda import Circumstances, matters
 from drift_tasks.decision.thresholds import Thresholds
+from drift_tasks.record import series
 from drift_tasks.record.precedence import weakness
 from tests.record.entries import run, settled
 
@@ -149,3 +151,12 @@ def test_no_string_of_weaker_runs_closes_a_refit(reruns):
     refit = quarter("REFIT")
     weaker = [quarter(**{"verdict": verdict} | WEAKER[reason]) for verdict, reason in reruns]
     assert counting(refit, *weaker) == 0
+
+
+@pytest.mark.parametrize(("factor", "statuses"), [(1.205, ["decided"] * 2), (1.4, ["needs_decision", "decided"])])
+def test_a_refits_sign_off_covers_a_reruns_interim_changes_only_if_they_are_alike(factor, statuses):
+    entries = settled(
+        [run("2024Q2", "REFIT", interim=True, decision="accept"), run("2024Q2", "REFIT", interim=True, factor=factor)]
+    )
+    advice = series.advice_today(entries)[entries[-1].run_id]
+    assert [each.status for each in matters(advice, [advice.review], Circumstances(date(2025, 6, 1)))] == statuses

@@ -71,6 +71,7 @@ def from_day(day, factor):
 
 PAST, FUTURE = date(2025, 11, 19), date(2025, 11, 20)
 FAILURE = FailedRun(period="2025Q3", at=NOW, cause="No rows.")
+WEST = Change(factor=1.3, where={"region": ["west"]})
 STATUSES = {
     "healthy": (model("m", run()), ["no_action"]),
     "not answered": (model("m", run(verdict="RECALIBRATE", ae=1.1)), ["needs_decision"]),
@@ -91,6 +92,22 @@ STATUSES = {
     "a factor that has grown since it was due": (
         model("m", run("2025Q2", "RECALIBRATE", 1.1, sign_off=signed(due=PAST)), run("2025Q3", "RECALIBRATE", 1.2)),
         ["needs_decision", "overdue"],
+    ),
+    "loadings that were asked for after the refit was signed": (
+        model("m", run("2025Q2", "REFIT", sign_off=signed()), run("2025Q3", "REFIT", changes=[WEST])),
+        ["needs_decision", "decided"],
+    ),
+    "loadings that have grown since": (
+        model(
+            "m",
+            run("2025Q2", "REFIT", sign_off=signed(), changes=[WEST.model_copy(update={"factor": 1.1})]),
+            run("2025Q3", "REFIT", changes=[WEST]),
+        ),
+        ["needs_decision", "decided"],
+    ),
+    "the loadings that were signed": (
+        model("m", run("2025Q2", "REFIT", sign_off=signed(), changes=[WEST]), run("2025Q3", "REFIT", changes=[WEST])),
+        ["decided"],
     ),
     "applied": (model("m", run(verdict="RECALIBRATE", ae=1.1), recorded=[from_day("2025-12-01", 1.1)]), ["no_action"]),
     "overridden": (model("m", run(verdict="REFIT", sign_off=signed(decision="override", verdict="OK"))), ["no_action"]),

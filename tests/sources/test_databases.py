@@ -17,10 +17,13 @@ from drift_tasks.config.project import ModelConfig
 from drift_tasks.errors import InputError, TransientError
 from drift_tasks.simulation.immature import AS_AT, FAST, PERIODS, simulate_tables
 from drift_tasks.sources import extract
+from drift_tasks.sources.control import is_unchanged
 from drift_tasks.sources.extract import extract_windows
 from drift_tasks.sources.frames import book_windows
 from drift_tasks.sources.probe import check_source
+from drift_tasks.sources.query_cache import QueryCache
 from drift_tasks.sources.stored import open_windows
+from drift_tasks.sources.warehouse.databases import database_named
 from tests.sources import books
 from tests.sources.books import scored_model
 from tests.support.needs import slow
@@ -202,3 +205,23 @@ def test_a_models_own_parameters_are_bound_everywhere(tmp_path, url):
     sql += " AND (day >= :since OR claims = 0) /* it's :not_one */"
     windows = run(tmp_path, url, sql, parameters=parameters)
     assert [set(window.outcomes().actual) for window in (windows.reference, windows.monitor)] == [{0}, {0, 1}]
+
+
+@pytest.mark.parametrize("in_database", [True, False])
+def test_control_totals_show_one_corrected_feature(tmp_path, url, monkeypatch, in_database):
+    def model(below):
+        sql = f"SELECT s.*, CASE WHEN predicted < {below} THEN 'south' ELSE 'north' END AS area FROM ({SCORED}) s"
+        return scored_model(tmp_path, url, sql, features={"area": "categorical"})
+
+    def control(below):
+        with QueryCache(model(below), books.AS_AT) as cache:
+            if in_database:
+                monkeypatch.setattr(cache, "rows", lambda span: pytest.fail("The rows were read."))
+            else:
+                monkeypatch.setattr(type(database_named(cache.warehouse.backend)), "row_hash", "")
+            return cache.control_totals(books.ROLES["monitor"])
+
+    lowest, second = np.sort(books.scored().predicted[1::2])[:2]
+    before, after = control(0), control((lowest + second) / 2)
+    assert is_unchanged(before, control(0))
+    assert (is_unchanged(before, after), after["query"]) == (False, pytest.approx(before["query"]))

@@ -132,7 +132,9 @@ def test_without_a_version_column_the_record_tells_where_a_version_starts(book, 
         extract(filtered("v2"), "2025Q4")
     run(filtered("v1"), "2025Q1")
     assert extract(filtered("v2"), "2025Q4")[0].periods["reference"] == "2025Q3"
-    assert extract(configured(version="v2", reference="first_period"), "2025Q4")[0].periods["reference"] == "2025Q2"
+    for dated, first in (({}, "2025Q4"), ({"trained_until": "2025-06-30"}, "2025Q3")):
+        config = configured(version="v2", reference="first_period", **dated)
+        assert extract(config, "2025Q4")[0].periods["reference"] == first
 
 
 def test_a_much_better_new_version_is_not_told_to_refit(configured):

@@ -114,6 +114,69 @@ def test_claims_that_move_between_rows_are_a_correction(tmp_path):
     assert f"has changed {Q2}" in project.page()
 
 
+@pytest.mark.parametrize("feature", ["region", "driver_age"])
+def test_a_corrected_feature_is_seen_although_no_count_or_sum_has_changed(tmp_path, feature):
+    right = {period: drawn(period, west=2 if period in (Q2, Q3) else 1) for period in QUARTERS[:4]}
+    loaded = right | {Q2: right[Q2].assign(**{feature: right[Q2][feature].to_numpy()[::-1]})}
+    project = Project(tmp_path, loaded, thresholds={"min_claims": 1500})  # so that no call for action precedes the fix
+    assert project.run(Q2).verdict == "NO_VERDICT"
+    project.books = right
+    project.save()
+    assert project.run(Q3).read.corrected == [Q2]
+
+
+@pytest.mark.slow
+def test_a_new_feature_is_no_correction(tmp_path):
+    project = Project(tmp_path, {period: drawn(period) for period in QUARTERS[:3]}, features={"region": "categorical"})
+    project.run(Q2)
+    del project.model["features"]
+    project.save()
+    assert project.run(Q3).read.corrected == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("noticed_by", ["the next run", "a rerun of an earlier period"])
+def test_a_correction_lapses_an_override_without_anyone_running_its_period_again(tmp_path, noticed_by):
+    project = Project(tmp_path, {period: drawn(period, level=1 if period == Q1 else 1.25) for period in QUARTERS[:5]})
+    project.run(Q3)
+    project.override(Q3, "OK")
+    project.books[Q2] = drawn(Q2, west=3)
+    project.save()
+    if noticed_by != "the next run":
+        project.run(Q2)
+    result = project.run(Q4)
+    assert [review.lapsed.by for review in result.advice.decisions] == ["Chair"]
+    assert "Please decide again" in project.page()
+    assert outcome(result) == outcome(Project(tmp_path / "fresh", project.books).run(Q4))
+    assert audit.verify(project.finished.folder).ok
+
+
+@pytest.mark.slow
+def test_an_override_holds_through_a_small_correction_and_its_period_is_run_again_once(drifting):
+    drifting.run(Q3)
+    drifting.override(Q3, "OK")
+    drifting.books[Q2].loc[0, "claims"] += 1
+    drifting.save()
+    assert [drifting.run(period).advice.refit for period in (Q4, Q5)] == [None, None]
+    rows = [row for row in audit.history(drifting.config, superseded=True) if row.period == Q3]
+    assert [(row.in_force, row.lapsed) for row in rows] == [("OK", None)] * 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("reference", [Q1, "first_period", "previous_period"])
+def test_a_new_version_without_trained_until_reads_none_of_its_predecessors_periods(tmp_path, reference):
+    """The first version is last run for Q2, and scores Q3 too."""
+    books = {period: drawn(period, level=1.4 if period <= Q3 else 1) for period in QUARTERS[:5]}
+    project = Project(tmp_path, books, reference=reference)
+    project.run(Q2)
+    project.model["version"] = 2
+    project.save()
+    first, second = project.run(Q4), project.run(Q5)
+    assert (first.verdict, first.pooled.periods) == ("OK", [Q4])
+    assert (second.verdict, second.pooled.reference, second.pooled.periods[-1]) == ("OK", Q4, Q5)
+    assert Q3 not in second.pooled.periods
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("is_signed", [False, True])
 def test_a_refit_that_rested_on_corrected_data_is_withdrawn_unless_a_person_has_approved_it(drifting, is_signed):
@@ -235,6 +298,9 @@ def test_totals_are_private_stored_once_and_checked_against_their_seal(drifting,
 
     moved = audit.verify(shutil.copytree(folder, drifting.folder / "a/b/c/moved"))
     assert (moved.ok, moved.totals_absent) == (True, True)
+    assert "copy the folder _totals from there to beside this run's folder" in moved.lines()[-1]
+    shutil.copytree(store, drifting.folder / "a/b/c/_totals")
+    assert audit.verify(moved.folder).lines()[-1] == "Recomputed from the stored extracts, the result is the same."
 
     file = store / f"{json.loads((folder / 'memory.json').read_text())['earlier'][Q2]}.json"
     whole = file.read_bytes()
@@ -266,13 +332,61 @@ def test_a_renamed_model_is_refused_until_it_says_whether_it_continues(drifting)
     assert drifting.override(Q3, "OK").in_force == "OK"
 
 
-@pytest.mark.slow
-def test_months_take_over_the_open_actions_and_decisions_of_quarters(drifting):
-    drifting.backfill(Q2, Q3)
-    for rows in drifting.books.values():
+def spread_over_months(project):
+    for rows in project.books.values():
         rows["period_start"] = [
             str(Period.parse(rows.period_start[0][:7]).shifted(row % 3).start) for row in rows.index
         ]
+    project.save()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("reference", [Q1, "first_period", "previous_period"])
+def test_purged_quarters_still_count_once_the_model_is_run_monthly(drifting, reference):
+    drifting.model["reference"] = reference
+    spread_over_months(drifting)
+    drifting.run(Q4)
+    claims = sum(drifting.books[period].claims.sum() for period in (Q2, Q3, Q4))
+    drifting.model["schedule"] = "monthly"
+    drifting.books[Q3] = drifting.books[Q3].query("period_start >= '2023-08'")
+    drifting.purge(Q1, Q2)
+    for month in ("2024-01", "2024-02"):
+        result = drifting.run(month)
+        claims += drifting.books[Q5].query(f"period_start == '{month}-01'").claims.sum()
+        assert (result.verdict, result.pooled.reference, result.read.purged) == ("REFIT", Q1, [Q1, Q2, Q3])
+        assert [each for each in result.pooled.periods if each != Q1][:4] == [Q2, Q3, "2023-10", "2023-11"]
+        assert Q1 in result.pooled.periods or result.pooled.claims == claims
+    assert audit.verify(drifting.finished.folder).ok
+
+
+@pytest.mark.slow
+def test_purged_months_still_count_once_the_model_is_run_quarterly(drifting):
+    drifting.model["schedule"] = "monthly"
+    spread_over_months(drifting)
+    drifting.run("2023-09")
+    claims = sum(drifting.books[period].claims.sum() for period in (Q2, Q3, Q4))
+    drifting.model["schedule"] = "quarterly"
+    drifting.books[Q2] = drifting.books[Q2].query("period_start >= '2023-05'")
+    drifting.purge(Q1)
+    result = drifting.run(Q4)
+    assert (result.pooled.periods, result.pooled.claims) == (["2023-04", "2023-05", "2023-06", Q3, Q4], claims)
+
+
+@pytest.mark.slow
+def test_the_override_of_a_purged_quarter_holds_once_the_model_is_run_monthly(tmp_path):
+    project = Project(tmp_path, {period: drawn(period, level=1 if period == Q1 else 1.25) for period in QUARTERS[:4]})
+    spread_over_months(project)
+    assert project.run(Q3).verdict == "RECALIBRATE"
+    project.override(Q3, "OK")
+    project.model["schedule"] = "monthly"
+    project.purge(Q1, Q2, Q3)
+    assert project.run("2023-12").verdict == "OK"
+
+
+@pytest.mark.slow
+def test_months_take_over_the_open_actions_and_decisions_of_quarters(drifting):
+    drifting.backfill(Q2, Q3)
+    spread_over_months(drifting)
     drifting.model["schedule"] = "monthly"
     drifting.save()
     assert drifting.run("2023-10").advice.refit.period == Q2

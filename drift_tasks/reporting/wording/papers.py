@@ -278,17 +278,14 @@ def _decision(line: "Line", matter: Matter) -> str | None:
     if not (review and review.sign_off):
         return None
     signed = _signed(review)
-    approved, action = changes.in_short(review.to_apply, line.model.facts.named), matter.action
+    named, action = line.model.facts.named, matter.action
+    approved = changes.in_short(review.approved, named) or "the refit alone"
     if matter.status == "needs_decision":
-        return (
-            f"{signed} That was for {approved}, but the latest review asks for the above."
-            if review.is_signed
-            else signed
-        )
-    is_later = action and not action.is_refit and action.last_called != review.period
-    if action and is_later and approved != changes.in_short(action.changes, line.model.facts.named):
-        was_for = approved or "the refit alone"
-        signed += f" That was for {was_for}. The latest review asks for the above instead."
+        differs = f" That was for {approved}, but the latest review asks for the above."
+        return signed + differs * review.is_signed
+    is_later = action and not action.is_refit and (action.last_called != review.period or review.signed_for)
+    if action and is_later and approved != changes.in_short(action.changes, named):
+        signed += f" That was for {approved}. The latest review asks for the above instead."
     if matter.due and matter.due != review.sign_off.due:
         return f"{signed} It is due by {fmt.day(matter.due)}."
     return signed

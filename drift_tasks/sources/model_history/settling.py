@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import date, timedelta
 
 from drift_tasks.config.project import LONGEST_VERSION_YEARS, ModelConfig
 from drift_tasks.errors import InputError
@@ -57,23 +58,59 @@ def settle(
         earlier = [run.period.end for run in runs if run.version != model.version and run.period <= period]
         own = [change for change in model.recalibrations if change.start >= max(earlier, default=change.start)]
         model = model.model_copy(update={"recalibrations": own})
-    if reference and (insist or reference == period or not _predates_version(query_cache, model, reference, runs)):
-        is_rolling = rolling and reference != period and not insist
-        first = (
-            min(reference, _first_with_rows(query_cache, model, period, runs, _has_rows)) if is_rolling else reference
-        )
-        return Settled(model, reference, first)
+    replaced, starts_on = _handover(query_cache, model, period, runs)
+    served = {run.first for run in runs if run.version == model.version and run.first}
+    if reference and (insist or reference == period):
+        return Settled(model, reference, reference)
+    # A fixed reference is the user's word that this version scored it, unless it is merely left over from the last.
+    is_left_over = replaced and replaced.reference == reference and not model.trained_until
+    is_anothers = reference and (reference.start < starts_on if rolling else is_left_over)
+    if reference and not (is_anothers or _predates_version(query_cache, model, reference, runs)):
+        if not rolling:
+            return Settled(model, reference, reference)
+        oldest = min(reference, _first_with_rows(query_cache, model, period, runs, starts_on, _has_rows))
+        return Settled(model, reference, _or_purged(query_cache, model, oldest, served))
 
     # A period that has served stays the reference when it is purged. The periods before it have been searched.
-    served = {run.first for run in runs if run.version == model.version and run.first}
-    first = _first_with_rows(query_cache, model, period, runs, _can_serve if served else _has_rows)
+    first = _first_with_rows(query_cache, model, period, runs, starts_on, _can_serve if served else _has_rows)
     candidates = first.through(period)[:-1]
-    serving = next((each for each in candidates if each in served or _can_serve(query_cache, model, each)), period)
+    serving: Span = next(
+        (each for each in candidates if each in served or _can_serve(query_cache, model, each)), period
+    )
+    serving = _or_purged(query_cache, model, serving, served)
     log.info("Version %s starts in %s, and its reference is %s", model.version, first, serving)
     if _replaced_another(query_cache, model, first, runs):
         own = [change for change in model.recalibrations if change.start >= first.start]
         model = model.model_copy(update={"recalibrations": own})
     return Settled(model, serving, serving, True, reference if reference != serving else None)
+
+
+def _handover(
+    query_cache: QueryCache, model: ModelConfig, period: Period, runs: Sequence[EarlierRun]
+) -> tuple[EarlierRun | None, date]:
+    """The last run of the version that this one replaced, and the first day that counts as this version's.
+
+    Either version may have scored the periods between the two versions' runs. They count as this one's only if
+    `trained_until` dates it, or if its query leaves out the earlier version's rows. A version column settles it all.
+    """
+    own = [span.start for run in runs if run.version == model.version for span in (run.period, run.first) if span]
+    known_from = min([period.start, *own])
+    before = [run for run in runs if run.version != model.version and run.period.end <= known_from]
+    if version_column(model) or not before:
+        return None, date.min
+    last = max(before, key=lambda run: run.period.end)
+    is_told_apart = model.trained_until or not _has_rows(query_cache, model, last.period)
+    return last, last.period.end if is_told_apart else known_from
+
+
+def _or_purged(query_cache: QueryCache, model: ModelConfig, first: Span, served: set[Span]) -> Span:
+    """The `first` period, or else the purged one that served before the frequency was changed."""
+    for each in sorted(served) if first not in served else []:
+        beginning = Period.containing(each.start, min(each.months, first.last.months))
+        is_other_length = each == each.first and each.months != first.last.months
+        if is_other_length and not _has_rows(query_cache, model, beginning):
+            return each
+    return first
 
 
 def _predates_version(query_cache: QueryCache, model: ModelConfig, reference: Span, runs: Sequence[EarlierRun]) -> bool:
@@ -93,10 +130,11 @@ def _first_with_rows(
     model: ModelConfig,
     period: Period,
     runs: Sequence[EarlierRun],
+    starts_on: date,
     goes_on: Callable[[QueryCache, ModelConfig, Period], bool],
 ) -> Period:
     """Goes back from the earliest period that the version is known in, for as long as `goes_on` holds."""
-    past = [run for run in runs if run.period.months == period.months and run.period < period]
+    past = [run for run in runs if run.period.end <= period.start]
     own = [run for run in runs if run.version == model.version and run.period.end <= period.start]
     earliest = [period.shifted(-LONGEST_VERSION_YEARS * period.per_year)]
     if model.trained_until and not model.out_of_fold:
@@ -104,7 +142,8 @@ def _first_with_rows(
     if not version_column(model):
         # Then only the record can tell which version scored a period.
         others = {run.period for run in past} - {run.period for run in own}
-        earliest += [each.shifted(1) for each in others]
+        days = [day for day in (starts_on, *(each.end for each in others)) if day > date.min]
+        earliest += [Period.containing(day - timedelta(days=1), period.months).shifted(1) for day in days]
     known = min([period.start, *(span.start for run in own for span in (run.period, run.first or run.reference))])
     first = min(max(Period.containing(known, period.months), *earliest), period)
     while first > max(earliest) and goes_on(query_cache, model, first.shifted(-1)):

@@ -45,6 +45,9 @@ class Database:
     sqlglot_dialect = ""  # where sqlglot's name is not SQLAlchemy's
     refuses_writes = False  # if it does not, the query's text is the guard
     is_embedded = False  # if it is, no server enforces the timeout, so a timer interrupts the driver
+    # SQL for a small whole number that depends on a row's `columns`. The prime keeps a sum of them within range.
+    row_hash = ""  # without one, a period's rows are read to see whether they have changed
+    row_hash_separator = ", "
 
     # The URLs that Airflow's hooks give lose keys, wallets and tokens, so for these types the hook itself connects.
     airflow_types: tuple[str, ...] = ()

@@ -15,6 +15,7 @@ from drift_tasks.sources.warehouse.databases.sql_server import SqlServer
 class Athena(Database):
     backends = ("awsathena",)
     sqlglot_dialect = "athena"
+    row_hash = "mod(crc32(to_utf8(json_format(cast(row({columns}) as json)))), {prime})"
 
 
 DATABASES = [

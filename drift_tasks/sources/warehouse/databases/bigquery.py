@@ -20,6 +20,7 @@ _STREAMS = 4  # each holds a page in memory, and the service would otherwise cho
 class BigQuery(Database):
     backends = ("bigquery",)
     extra = "bigquery"
+    row_hash = "abs(mod(farm_fingerprint(to_json_string(struct({columns}))), {prime}))"
     airflow_types = ("gcpbigquery", "google_cloud_platform")
     hook_dialect = "bigquery://?user_supplied_client=true"
     hook_class = "airflow.providers.google.cloud.hooks.bigquery:BigQueryHook"

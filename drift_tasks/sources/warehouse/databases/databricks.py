@@ -17,6 +17,7 @@ _CONNECTION_FAILURE = "08006"
 class Databricks(Database):
     backends = airflow_types = ("databricks",)
     extra = "databricks"
+    row_hash = "abs(mod(hash({columns}), {prime}))"
     hook_dialect = "databricks://"
     hook_class = "airflow.providers.databricks.hooks.databricks_sql:DatabricksSqlHook"
 

@@ -1,13 +1,14 @@
 """SQLite and DuckDB, which run inside this process."""
 
 from typing import Any
+from zlib import crc32
 
 from sqlalchemy import URL, Connection, text
 
 from drift_tasks.config.source import Source
 from drift_tasks.connections import database_file
 from drift_tasks.errors import InputError
-from drift_tasks.sources.warehouse.database import Database, ErrorPattern
+from drift_tasks.sources.warehouse.database import Database, ErrorPattern, driver_of
 
 
 class _Embedded(Database):
@@ -21,6 +22,7 @@ class _Embedded(Database):
 
 class Sqlite(_Embedded):
     backends = ("sqlite",)
+    row_hash = "row_hash({columns}) % {prime}"
     transient = ErrorPattern(words=r"(?i)is locked|disk I/O|disk is full")
     bad_statement = ErrorPattern(words=r"^(no such |near .*: syntax error|ambiguous column)")
 
@@ -30,12 +32,15 @@ class Sqlite(_Embedded):
         return url
 
     def start_session(self, connection: Connection, source: Source) -> None:
+        # SQLite has no hash function of its own.
+        driver_of(connection).create_function("row_hash", -1, lambda *values: crc32(repr(values).encode()))
         connection.exec_driver_sql("PRAGMA query_only = ON")
         connection.exec_driver_sql("BEGIN")
 
 
 class DuckDb(_Embedded):
     backends = ("duckdb",)
+    row_hash = "hash({columns}) % {prime}"
     transient = ErrorPattern(words=r"(?i)set lock|is locked|disk is full|HTTP Error")
     bad_statement = ErrorPattern(words=r"^((Parser|Binder|Catalog|Permission|IO) Error|.*read-only mode)")
 

@@ -11,6 +11,7 @@ from drift_tasks.sources.warehouse.database import CONNECT_SECONDS, Database, Di
 class MySql(Database):
     backends = ("mysql", "mariadb")
     sqlglot_dialect = "mysql"
+    row_hash = "mod(crc32(json_array({columns})), {prime})"
     refuses_writes = True
 
     driver_packages = ("pymysql", "MySQLdb")

@@ -21,6 +21,8 @@ _ROWS_A_ROUND_TRIP = 5000  # at the driver's own 100, a large result is spent wa
 class Oracle(Database):
     backends = airflow_types = ("oracle",)
     extra = "oracle"
+    row_hash = "ora_hash('|' || {columns}, {prime})"
+    row_hash_separator = " || '|' || "
     refuses_writes = True
     hook_dialect = "oracle+oracledb://"
 

@@ -17,6 +17,7 @@ _REDSHIFT_HOST = re.compile(r"\.redshift(-serverless)?\.([\w-]+\.)?amazonaws\.co
 class Postgres(Database):
     backends = ("postgresql",)
     extra = sqlglot_dialect = "postgres"
+    row_hash = "abs(mod(hashtext(cast(row({columns}) as text)), {prime}))"
     refuses_writes = True
 
     def checked_url(self, url: URL) -> URL:

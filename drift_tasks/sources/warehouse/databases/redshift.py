@@ -18,6 +18,7 @@ _ROWS_A_FETCH = 1000  # the most that a cluster of one node allows
 class Redshift(Database):
     backends = airflow_types = ("redshift",)
     extra = "redshift"
+    row_hash = "abs(mod(fnv_hash(json_serialize(array({columns}))), {prime}))"
     hook_dialect = "redshift+redshift_connector://"
 
     driver_packages = ("redshift_connector",)

@@ -15,6 +15,7 @@ _TIMESTAMP_TZ = 7  # the connector's code for that type
 class Snowflake(Database):
     backends = airflow_types = ("snowflake",)
     extra = "snowflake"
+    row_hash = "abs(mod(hash({columns}), {prime}))"
     hook_dialect = "snowflake://"
 
     driver_packages = ("snowflake",)

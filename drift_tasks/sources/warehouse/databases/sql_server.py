@@ -15,6 +15,7 @@ class SqlServer(Database):
     backends = airflow_types = ("mssql",)
     extra = "mssql"
     sqlglot_dialect = "tsql"
+    row_hash = "abs(binary_checksum({columns}) % {prime})"
     hook_dialect = "mssql+pymssql://"
 
     driver_packages = ("pymssql",)
