@@ -94,7 +94,7 @@ class Changes:
 
 
 def find_changes(history: ClaimHistory, earlier: int) -> Changes:
-    """`earlier` is the number of rows that the latest are compared with."""
+    """Tests the latest rows of the history's triangles against a number of `earlier` rows, for changes of speed."""
 
     def clear(test: Callable[..., Change], triangle: Floats) -> list[Change]:
         latest = sorted({max(ceil(months / history.step), _FEWEST_ROWS) for months in _LATEST_MONTHS})

@@ -30,7 +30,7 @@ class Triangle(Frozen):
 
     @property
     def values(self) -> Floats:
-        """NaN where not known."""
+        """The cumulative values as an array, with NaN where they are not known."""
         return np.array(self.cumulative, np.float64)
 
 

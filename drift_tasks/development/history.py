@@ -66,7 +66,7 @@ class Valuations:
         return type(self)(self.claim[known], self.day[known], self.amount[known])
 
     def of_claims(self, chosen: Flags) -> Self:
-        """Those of the chosen claims, which are numbered afresh."""
+        """The valuations of the chosen claims, with those claims numbered afresh from 0."""
         rows = chosen[self.claim]
         return type(self)((np.cumsum(chosen) - 1)[self.claim[rows]], self.day[rows], self.amount[rows])
 

@@ -77,11 +77,11 @@ class Assembly:
         return without_events(of_version(self._spec, window), self._spec)
 
     def _first(self, window: Window, *, is_alone: bool, stands_in_for: str | None = None) -> Window:
-        """Makes it the reference of a pair."""
+        """On-levels a window, and marks it as the reference of a pair."""
         return self.on_levelling.apply(window).with_info(is_own_reference=is_alone, stands_in_for=stands_in_for)
 
     def _against(self, reference: Window, window: Window) -> Window:
-        """Makes it the monitor of a pair."""
+        """On-levels a window, matches its categories to the reference's, and checks that one model scored both."""
         window = _spelt_like(
             self.on_levelling.apply(window), lambda name: cast(Categories, reference.feature(name)).names
         )

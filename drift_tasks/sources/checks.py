@@ -37,7 +37,7 @@ def refuse(
     fix: str | tuple[Part, ...],
     rows: Rows = None,
 ) -> None:
-    """`rows` says which of the table's rows `bad` and `values` belong to."""
+    """Raises an error that counts the `bad` values and places the first. They belong to these `rows` of the table."""
     count = np.count_nonzero(bad)
     if count:
         first = int(bad.argmax())

@@ -19,7 +19,7 @@ def extra_needs(spec: ModelSpec) -> list[Need]:
 
 
 def with_extras(outcomes: Outcomes, spec: ModelSpec, table: Table, rows: Rows, written: Floats) -> Outcomes:
-    """`written` is the exposure that a row's totals are for: its own, or that of the whole term."""
+    """Adds the challenger's rate and the earned premium. A row's totals are for its `written` exposure."""
     if spec.challenger_tariff:
         outcomes = replace(outcomes, challenger=score(spec.challenger_tariff, spec, table, rows).rate)
     elif spec.columns and spec.columns.challenger:

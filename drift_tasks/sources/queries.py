@@ -9,7 +9,7 @@ from drift_tasks.sources.warehouse.sql import Query, read_query
 
 
 def read_queries(source: Source, backend: str) -> dict[str, Query]:
-    """By the key that names each in the configuration."""
+    """Reads and checks the source's SQL files, and gives each by the key that names it in the configuration."""
     paths = {"query": source.query, "policies": source.policies, "claims": source.claims, "amounts": source.amounts}
     queries = {key: read_query(path, backend, source.parameters) for key, path in paths.items() if path}
     if source.query and not queries["query"].parameters & {"period_start", "period_end"}:

@@ -12,7 +12,7 @@ from drift_tasks.stats.arrays import Categories, Integers
 
 
 def of_rows(window: Window, rows: Integers) -> Window:
-    """`rows` are in ascending order."""
+    """The window with only these `rows`, which must be in ascending order."""
 
     outcomes = window.outcomes().only(rows)
     if outcomes.policy is not None:

@@ -58,7 +58,7 @@ def check_has_rows(table: Table) -> None:
 def scored_window(
     table: Table, spec: ModelSpec, *, role: str, label: str, period: Span | None, as_at: date | None
 ) -> Window:
-    """`role` is reference, monitor or earlier."""
+    """Reads and checks one window of scored rows. Its `role` is reference, monitor or earlier."""
     check_has_rows(table)
     columns = _columns(spec)
     rows, was_missing = _read_rows(table, spec)

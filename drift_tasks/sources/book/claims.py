@@ -70,7 +70,7 @@ class Covered:
 
 
 def read_claims(table: Table, policy_id: str, as_at: date, with_amounts: bool) -> Claims:
-    """Later reports leave no trace, not even in a total, so that a past run can be repeated exactly."""
+    """Reads the claims reported by `as_at`. Later ones leave no trace, so that a past run can be repeated exactly."""
     accident, report = table.read("accident_date", "day"), table.read("report_date", "day")
     rows = np.flatnonzero(np.maximum(accident, report) <= day_number(as_at))
     if not len(rows):

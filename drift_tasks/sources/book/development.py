@@ -43,7 +43,7 @@ class BookDevelopment:
         return table.read(self._settings.by, "categorical", rows) if self._settings.by else None
 
     def _history(self, valued: date) -> ClaimHistory:
-        """With uncapped amounts."""
+        """The claims from which patterns are estimated, as known on the day `valued`, with uncapped amounts."""
         claims, chosen, types = self._claims, self._in_history, self._settings.claim_type
         report = claims.known_from[chosen]
         amounts = None

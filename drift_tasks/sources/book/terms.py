@@ -76,7 +76,7 @@ def earn(
     end_date: EndDate,
     risk: list[Need],
 ) -> Earned:
-    """`risk` holds the columns in which the terms of two insured risks would differ."""
+    """The cover that the terms give in the period. Two insured risks would differ in one of the `risk` columns."""
     terms = _terms_in(table, period, policy_id, predicted, end_date)
     ledger, found = terms.ledger, terms.faults
     uncovered = terms.key[terms.end == terms.start]
@@ -151,7 +151,7 @@ class _Terms:
     cancellations: Hashes
 
     def cover(self, period: Span) -> Cover:
-        """Of the rows that the ledger still keeps, which may overlap."""
+        """The cover of the rows that the ledger still keeps, whose pieces may still overlap."""
         kept = self.ledger.kept
         order, keys, policy = by_policy(self.key[kept])
         return _sorted(Cover(period, keys, policy, *(c[kept][order] for c in (self.start, self.end, self.row))))

@@ -185,7 +185,7 @@ class PoliciesAndClaims:
         return outcomes, rows, DayRanges(days, days + 1)
 
     def _rates(self, table: Table, cover: Cover, actual: Floats) -> Floats:
-        """A total is for the whole term as it was written."""
+        """Each piece's predicted rate. A prediction that is a total is divided by the whole term as it was written."""
         needs, declared = self._needs, self._needs.spec.predictions_are
         term_years = year_fraction(*written_dates(table, needs.end_date, cover.row))
         rate = self._predictions(table, cover.row)

@@ -194,7 +194,7 @@ def _stands_out(counts: Floats, usual: Floats, run: Gap, multiple: float) -> boo
 def _part_struck(
     by_feature: dict[str, tuple[list[str], Floats]], whole: Floats, days: slice, shape: Floats, ordinary: Floats
 ) -> Where | None:
-    """The least of the book, by one feature's categories, that holds nearly all the extra claims. At most half."""
+    """The categories of one feature that hold nearly all the extra claims, if they are at most half of the book."""
     share_of_days = shape[days].sum() / ordinary.sum()
     usual_claims = whole[ordinary > 0].sum()
     extra = whole[days].sum() - share_of_days * usual_claims

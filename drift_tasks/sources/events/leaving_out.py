@@ -87,7 +87,7 @@ def without_events(window: Window, spec: ModelSpec) -> Window:
 
 
 def expected_outcome(rows: Outcomes) -> Floats:
-    """Of each labelled row, before any large-loss cap."""
+    """The outcome that each row is expected to have by now, before any large-loss cap; 0 if it is unlabelled."""
     expected = np.where(np.isnan(rows.actual), 0, rows.exposure * rows.predicted)
     for factor in (rows.reported_share, rows.season, rows.index, rows.ordinary_share):
         if factor is not None:
@@ -140,7 +140,7 @@ def _rows_name_months(days: Integers, actual: Floats) -> bool:
 
 
 def _claims_have_true_days(days: Integers, claimed: Integers) -> bool:
-    """As from COALESCE(accident_date, month): few rows with a claim are on the dates that the others share."""
+    """Whether only the rows with a claim have a true day, as after COALESCE(accident_date, month)."""
     day = days - days.min()
     is_shared = stands_for_more(by_day(np.delete(day, claimed), 0, max(day.max() + 1, MONTH)))
     return len(claimed) > 0 and bool(is_shared[day[claimed]].mean() < is_shared[day].mean() / 2)

@@ -140,12 +140,12 @@ def runs_without(day: Integers, is_ordinary: Flags, chance: Floats | None = None
 
 
 def by_day(days: Integers, first: int, length: int, weights: Floats | None = None) -> Floats:
-    """Totals for `length` days from `first`, which no day precedes."""
+    """Counts the days, or sums their weights, for `length` days from `first`. None may precede `first`."""
     return np.bincount(days - first, weights, length)[:length].astype(float, copy=False)
 
 
 def weekday_factors(observed: Floats, expected: Floats) -> Floats:
-    """For each day, how its weekday stands to the average day."""
+    """For each day, the A/E of its weekday over that of all days."""
     weekday = np.arange(len(observed)) % WEEK
     seen, due = (np.bincount(weekday, values, WEEK) for values in (observed, expected))
     # Rows dated by week or month fall on too few days to tell a weekday from a hole.
@@ -188,7 +188,7 @@ def is_dated_by_quarter(days: Integers) -> bool:
 
 
 def last_day_dated(report: Integers, last: int) -> int:
-    """`last`, unless the latest month's reports may all be dated at its end, which is still to come."""
+    """The last day whose reports are known: `last`, or the month's end before it if reports are dated by month."""
     if not is_dated_by_month(report):
         return last
     month_end = int(first_day(month_of(report.max()) + 1)) - 1

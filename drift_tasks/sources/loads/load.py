@@ -36,7 +36,7 @@ class DatedClaims:
         return replace(self, **columns)  # type: ignore[arg-type]
 
     def between(self, start: int, end: int) -> Self:
-        """Those with an accident day from `start` up to but not `end`."""
+        """The claims with an accident day from `start` up to but not `end`."""
         return self.only((self.accident >= start) & (self.accident < end))
 
     def counted_from(self, first: int) -> Self:
@@ -66,7 +66,7 @@ class DatedClaims:
         return np.append(np.cumprod(steps[:0:-1])[::-1], 1.0)
 
     def with_delays(self, days: int) -> tuple[Self, Floats, Floats]:
-        """For a window of `days`: the claims on true days, the share reported by each delay, and by accident day."""
+        """The claims on true days, the share reported by each delay, and the share known for each of the `days`."""
         last = last_day_dated(self.first + self.report, self.first + self.last) - self.first
         claims = replace(self, last=last).spread_over_months(days - 1)
         within = claims.reported_within(min(last + 1, days + _LATE_DAYS))
@@ -107,7 +107,7 @@ class Load:
         return float(self.claims.weight.sum())
 
     def only(self, rows: Flags) -> Self:
-        """The same rows, of which the others neither expect nor have claims."""
+        """The load of some rows. The others stay in place, but neither expect nor have claims."""
         own = rows[self.claim_row]
         return replace(self, expected=self.expected * rows, claims=self.claims.only(own), claim_row=self.claim_row[own])
 

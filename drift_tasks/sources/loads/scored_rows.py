@@ -163,7 +163,7 @@ def _load(window: Window, spec: ModelSpec, of_failures: bool) -> Load:
 
 
 def checked_days(days: Integers, period: Span | None, column: str, table: str, *, exact: bool) -> Integers:
-    """Unless the dates must be `exact`, because expected claims depend on them, a few strays are moved inside."""
+    """The days, if they lie in the period. A few strays are moved inside it, unless the dates must be `exact`."""
     start, end = (period.start, period.end) if period else (date(1900, 1, 1), date(2200, 1, 1))
     first, after = day_number(start), day_number(end)
     if first <= days.min() and days.max() < after:
@@ -198,7 +198,7 @@ def checked_days(days: Integers, period: Span | None, column: str, table: str, *
 
 
 def missing_rows(rows: Floats, period: Span, other: OtherRows, *, may_start_late: bool) -> list[LoadFault]:
-    """`rows` counts each day's rows, and `other` another window's. The book's first period `may_start_late`."""
+    """Runs of days with almost no rows, given the `rows` of each day. The book's first period `may_start_late`."""
     first = day_number(period.start)
     counted, months = rows, month_of(first + np.arange(len(rows)))
     if months_a_date := _months_a_date(rows, other, months):

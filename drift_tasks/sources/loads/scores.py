@@ -44,7 +44,7 @@ Bins = tuple[Integers, Integers]  # each row's bin of one feature, in either win
 
 
 def with_changed_scores(window: Window, reference: Window, spec: ModelSpec) -> Window:
-    """Both must be of one version, with the same factors. The fault goes to `window`, though either may be wrong."""
+    """Adds a fault to `window` if it was scored unlike the reference. Both must be on-levelled, and of one version."""
     if spec.tariff:  # it scored both windows
         return window
     sides = [replace(side, outcomes=cache(side.outcomes)) for side in (reference, window)]
@@ -72,7 +72,7 @@ def _screened(window: Window) -> Window:
 
 
 def _changes(sides: list[Window], spec: ModelSpec, margin: float) -> Iterator[LoadFault]:
-    """From the first of the `sides` to the second, with each limit multiplied by `margin`."""
+    """Each sign that the second of the `sides` was scored unlike the first, with limits multiplied by `margin`."""
     before, after = (side.outcomes() for side in sides)
     rows = min(len(before.predicted), len(after.predicted))
     (then, _), (now, is_tied) = _largest_tie(before), _largest_tie(after)
@@ -133,7 +133,7 @@ class _Fit:
         return self.mean + np.sum([effect[codes] for effect, codes in zip(self.effects, bins, strict=True)], axis=0)
 
     def variance(self, among: Flags | slice) -> float:
-        """Of the scores among like risks."""
+        """The variance of the scores that the features leave unexplained, among these rows."""
         rows = len(self.residual)
         return float(np.mean(self.residual[among] ** 2)) * rows / (rows - self.parameters)
 

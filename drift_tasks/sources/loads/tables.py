@@ -72,7 +72,7 @@ class TableChecks:
         return to_date(self._loaded)
 
     def faults(self, window: Covered, other: Covered | None, valued: Claims) -> list[LoadFault]:
-        """`valued` are the claims with their amounts, and any history of those."""
+        """Runs all the checks on one window. `valued` are the claims with their amounts, and any history of those."""
         spec, period, load = self._needs.spec, window.cover.period, self._load(window)
         first, end = day_number(period.start), day_number(period.end)
         compared = cache(lambda: self._load(other) if other else None)
@@ -103,7 +103,7 @@ class TableChecks:
         return unvalued_claims(claims.amount[in_window], claims.report[in_window], nil_counts=not spec.traits.per_claim)
 
     def _stop(self, load: Load) -> list[LoadFault]:
-        """A short silence may be a holiday. It is no fault if the claims can be developed from its start."""
+        """Reports that stop before the as-at date. A short silence may be a holiday, so development allows for it."""
         silence = self._as_at - self._loaded
         if not silence or (self._needs.development and silence <= LONGEST_CLOSURE):
             return []
@@ -133,7 +133,7 @@ class TableChecks:
         return Load(self._expected(table, cover), feature, cover.policy, spans, days, events, piece, season, reports)
 
     def _expected(self, table: Table, cover: Cover) -> Floats:
-        """A severity model says nothing of how many claims to expect, so its exposure stands in."""
+        """A figure in proportion to each piece's expected claims. For a severity model, that is its exposure."""
         needs = self._needs
         if needs.spec.traits.per_claim:
             return cover.exposure
@@ -214,7 +214,7 @@ def missing_movements(
 
 
 def _may_be_a_holiday(gap: Gap, first: int) -> bool:
-    """Reserves are reviewed when someone has time, so a holiday need leave no backlog."""
+    """Whether a gap in the bookings may be a holiday, which for reviews of reserves need leave no backlog."""
     is_at_year_end = bool(at_year_end(first + gap.start, gap.length).any())
     return gap.length < WEEK or (gap.length <= LONGEST_CLOSURE and is_at_year_end)
 

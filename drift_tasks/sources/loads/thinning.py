@@ -85,7 +85,7 @@ def waiting(triangle: Floats, day: int, followed: int, ages: int = _AGES) -> Wai
 
 
 def thinned_reports(claims: DatedClaims, window: slice) -> list[LoadFault]:
-    """`claims` are those of every period. `window` has its accidents' day numbers."""
+    """The thinnings that cost the accident days of `window` some claims. `claims` are those of every period."""
     first = claims.first
     mine = (claims.accident >= window.start - first) & (claims.accident < window.stop - first)
     if not mine.any() or is_dated_by_quarter(first + claims.accident[mine]):

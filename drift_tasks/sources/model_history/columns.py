@@ -28,7 +28,7 @@ def history_needs(spec: ModelSpec) -> list[Need]:
 def with_history_columns(
     window: Window, spec: ModelSpec, table: Table, rows: Rows, start_date: str | None = None
 ) -> Window:
-    """`rows` are the window's in `table`. Terms count as written on their `start_date`, if no column says otherwise."""
+    """Lets the window read the version and written day of its `rows`. The day defaults to the `start_date` column."""
     version, written = version_column(spec), written_column(spec) or start_date
     return replace(
         window,

@@ -59,7 +59,7 @@ def having(account: Account, reach: Reach) -> list[Recalibration]:
 
 
 def find_reach(spec: ModelSpec, changes: list[Recalibration], windows: list[tuple[Window, Timing, Parts]]) -> Account:
-    """`windows` are the monitor and, if it has one, its reference."""
+    """How each change reached the predictions of the `windows`: the monitor and, if it has one, its reference."""
     account = as_recorded(changes)
     groups = [_groups(len(window.exposure()), timing, parts, changes) for window, timing, parts in windows]
 

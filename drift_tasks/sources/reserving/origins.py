@@ -71,7 +71,7 @@ class Block:
 
 
 def read_blocks(path: Path, settings: Development) -> dict[str, Block]:
-    """By segment or claim type."""
+    """Reads the file, and splits its rows into a block for each segment or claim type."""
     with naming_settings(lambda key: f"development.file.{key}"):
         rows = read_table(path, None, settings.file)
     if rows.empty:

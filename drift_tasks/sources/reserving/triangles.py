@@ -21,7 +21,7 @@ _MANY_CLAIMS = 10  # times the file's smallest increment; where ten claims are u
 
 
 def read_triangles(path: Path, development: Development, as_at: date | None = None) -> dict[str, Triangle]:
-    """By segment or claim type. What was valued after `as_at` is left out, as later claims are."""
+    """A triangle for each segment or claim type. Values from after `as_at` are left out, as later claims are."""
     return {name: _triangle(block, as_at, path.name) for name, block in read_blocks(path, development).items()}
 
 
@@ -138,7 +138,7 @@ def _check_ages(block: Block, ages: Floats, origins: Origins) -> None:
 
 
 def _as_written(block: Block, table: pd.DataFrame, inside: Flags, origins: Origins) -> Floats:
-    """Every period must run, without a gap, to one last diagonal."""
+    """The cumulative values, provided that every period runs without a gap to one last diagonal."""
     values = table.to_numpy(np.float64)
     is_hole = inside & (np.isnan(values) | _after_last_filled(values))
     if is_hole.any():

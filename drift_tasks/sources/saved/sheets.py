@@ -57,7 +57,7 @@ def read_csv(path: Path, wanted: list[str] | None, options: FileOptions) -> Shee
 
 
 def csv_grid(path: Path, headings: list[str], options: FileOptions) -> Grid:
-    """`headings` are words that the file may hold, by which its delimiter is found."""
+    """Every cell of a CSV file. Its delimiter is found by the `headings`, which are words that it may hold."""
     delimiter, _, above, body = _open_csv(path, headings, options)
     return [row for _, row in _csv_rows("".join(above) + body.decode(), delimiter, path.name, 0, strict=False)]
 
@@ -114,7 +114,7 @@ def _open_csv(path: Path, wanted: list[str] | None, options: FileOptions) -> tup
 
 
 def excel_grids(path: Path, options: FileOptions) -> dict[str, Grid]:
-    """By sheet, with as many empty rows at the top as it has."""
+    """Every cell of a workbook, by sheet. Empty rows at the top are kept, so that messages give true row numbers."""
     return {
         name: [[]] * above + [[_text(cell) if isinstance(cell, CellError) else cell for cell in row] for row in rows]
         for name, (above, rows) in _open_excel(path, options).items()
@@ -169,7 +169,7 @@ def read_excel(path: Path, wanted: list[str] | None, options: FileOptions) -> Sh
 
 
 def _holds_figures(rows: list[list[Any]]) -> bool:
-    """Unlike a sheet of notes."""
+    """Whether several rows hold numbers, which tells a table from a sheet of notes."""
     return sum(any(isinstance(cell, int | float) for cell in row) for row in rows) > 1
 
 

@@ -281,7 +281,7 @@ class _Sheet:
         return found
 
     def _cells(self) -> Iterator[tuple[int, int]]:
-        """Those that are filled, and that no table has taken yet."""
+        """The row and column of each cell that is filled, and that no table has taken yet."""
         for row, texts in enumerate(self._text):
             yield from ((row, column) for column, text in enumerate(texts) if text and (row, column) not in self._used)
 

@@ -38,14 +38,14 @@ def prediction_needs(column: str, tariff: Tariff | None) -> list[Need]:
 
 
 def rough_predictions(spec: ModelSpec, column: str, table: Table, rows: Rows = None) -> Floats:
-    """Unchecked, and NaN where there is none: for use before it is known which rows count."""
+    """Each row's prediction, unchecked and NaN where there is none, for use before it is known which rows count."""
     if spec.tariff is None:
         return table.read(column, "numeric", rows)
     return _scored(spec.tariff, spec, table, rows, refuse=False).rate
 
 
 def score(tariff: Tariff, spec: ModelSpec, table: Table, rows: Rows) -> Scores:
-    """Refuses rows that the table has no relativity for."""
+    """Each row's rate under the rating table. A row that the table has no relativity for is refused."""
     return _scored(tariff, spec, table, rows, refuse=True)
 
 

@@ -7,7 +7,7 @@ from drift_tasks.sources.tariff.lookup import is_default, is_other
 
 
 def check_same_tariff(now: Tariff, earlier: Tariff, period: Period, version: str) -> None:
-    """`earlier` scored that period of the same version."""
+    """Refuses a table that prices differently from the `earlier` one, which scored `period` as the same version."""
     if changed := _differences(earlier.table, now.table):
         raise InputError(
             f"{now.file.name} is not the table that scored {period} as version {version}: it differs in "
