@@ -7,8 +7,7 @@ from functools import cache
 from typing import cast
 
 from drift_tasks.config.spec import ModelSpec
-from drift_tasks.sources.events.leaving_out import without_events
-from drift_tasks.sources.events.load import EventLoad
+from drift_tasks.sources.events.leaving_out import EventLoad, without_events
 from drift_tasks.sources.loads.scores import with_changed_scores
 from drift_tasks.sources.model_history.on_levelling import OnLevelling
 from drift_tasks.sources.model_history.versions import of_version

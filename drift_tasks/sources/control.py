@@ -13,7 +13,7 @@ from sqlglot import exp
 from drift_tasks.development.days import day_number
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Span
-from drift_tasks.sources.book.amounts import AMOUNT_NEEDS
+from drift_tasks.sources.book.claims import AMOUNT_NEEDS
 from drift_tasks.sources.scored import scored_needs
 from drift_tasks.sources.table import Need, NoRows, Table
 from drift_tasks.sources.warehouse.databases import database_named

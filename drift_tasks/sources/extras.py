@@ -1,4 +1,4 @@
-"""The optional columns of scored rows and of policy terms: a challenger's prediction, and the premium."""
+"""The optional columns of scored rows and policy terms: a challenger, the premium, the version and the written day."""
 
 from dataclasses import replace
 
@@ -6,16 +6,21 @@ import numpy as np
 
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.sources import checks
-from drift_tasks.sources.table import Need, Rows, Table
+from drift_tasks.sources.table import Kind, Need, Rows, Table
 from drift_tasks.sources.tariff.scoring import prediction_needs, score
-from drift_tasks.sources.window import Outcomes
+from drift_tasks.sources.window import Outcomes, Window
 from drift_tasks.stats.arrays import Floats
 
 
 def extra_needs(spec: ModelSpec) -> list[Need]:
-    challenger, premium = spec.columns and spec.columns.challenger, _premium(spec)
+    challenger = spec.columns and spec.columns.challenger
     needs = prediction_needs(challenger, spec.challenger_tariff) if challenger else []
-    return [*needs, Need(premium, "numeric")] if premium else needs
+    kinds: dict[Kind, str | None] = {
+        "numeric": _premium(spec),
+        "categorical": version_column(spec),
+        "day": written_column(spec),
+    }
+    return needs + [Need(column, kind) for kind, column in kinds.items() if column]
 
 
 def with_extras(outcomes: Outcomes, spec: ModelSpec, table: Table, rows: Rows, written: Floats) -> Outcomes:
@@ -51,3 +56,27 @@ def _challenger(outcomes: Outcomes, spec: ModelSpec, column: str, table: Table, 
     if spec.traits.is_binary:
         checks.check_probabilities(rate, column, table, rows)
     return rate
+
+
+def version_column(spec: ModelSpec) -> str | None:
+    return spec.columns.version if spec.columns else None
+
+
+def written_column(spec: ModelSpec) -> str | None:
+    """A sale or a renewal is written on the day that it happens, so its own date will do."""
+    if spec.columns is None:
+        return None
+    dates_a_trial = spec.traits.is_binary and any(change.written_from or change.trend for change in spec.recalibrations)
+    return spec.columns.written_date or (spec.columns.date if dates_a_trial else None)
+
+
+def with_history_columns(
+    window: Window, spec: ModelSpec, table: Table, rows: Rows, start_date: str | None = None
+) -> Window:
+    """Lets the window read the version and written day of its `rows`. The day defaults to the `start_date` column."""
+    version, written = version_column(spec), written_column(spec) or start_date
+    return replace(
+        window,
+        version=lambda: table.read(version, "categorical", rows) if version else None,
+        written=lambda: table.read(written, "day", rows) if written else None,
+    )

@@ -14,7 +14,7 @@ from drift_tasks.config.spec import ModelSpec
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Span
 from drift_tasks.sources.assembly import Assembly
-from drift_tasks.sources.book.amounts import AMOUNT_NEEDS
+from drift_tasks.sources.book.claims import AMOUNT_NEEDS
 from drift_tasks.sources.book.needs import TableNeeds
 from drift_tasks.sources.book.terms import EndDate
 from drift_tasks.sources.book.windows import PoliciesAndClaims

@@ -6,7 +6,7 @@ from drift_tasks.config.development import Development
 from drift_tasks.config.project import ModelConfig
 from drift_tasks.errors import Caution
 from drift_tasks.periods import Period
-from drift_tasks.sources.book.amounts import AMOUNT_NEEDS, amount_columns
+from drift_tasks.sources.book.claims import AMOUNT_NEEDS, amount_columns
 from drift_tasks.sources.loads.scored_rows import UNDATED
 from drift_tasks.sources.query_cache import QueryCache
 from drift_tasks.sources.reserving.given import given_patterns

@@ -14,12 +14,10 @@ from drift_tasks.development.days import DayRanges, period_bounds, to_date
 from drift_tasks.errors import InputError, Setting
 from drift_tasks.periods import Span
 from drift_tasks.sources import checks
-from drift_tasks.sources.extras import extra_needs, with_extras
+from drift_tasks.sources.extras import extra_needs, with_extras, with_history_columns
 from drift_tasks.sources.loads.scored_rows import checked_days
-from drift_tasks.sources.model_history.columns import history_needs, with_history_columns
 from drift_tasks.sources.reserving.given import given_patterns
-from drift_tasks.sources.rows import number_policies
-from drift_tasks.sources.stacked import StackedTable, part_of
+from drift_tasks.sources.rows import StackedTable, number_policies, part_of
 from drift_tasks.sources.table import Need, NoRows, Rows, Table, feature_needs, read_feature
 from drift_tasks.sources.tallies import Ledger, tally
 from drift_tasks.sources.tariff.scoring import prediction_needs, score
@@ -34,7 +32,7 @@ def scored_needs(spec: ModelSpec) -> list[Need]:
     needs = [Need(columns.actual, "numeric"), *prediction_needs(columns.predicted, spec.tariff)]
     needs += [Need(name, "numeric") for name in (columns.exposure, columns.claim_count) if name]
     needs += feature_needs(spec, columns.policy_id)
-    needs += extra_needs(spec) + history_needs(spec)
+    needs += extra_needs(spec)
     if columns.policy_id:
         needs.append(Need(columns.policy_id, "key"))
     if columns.date:

@@ -40,7 +40,7 @@ from drift_tasks.record.totals import (
 )
 from drift_tasks.sources.control import Control, has_no_rows, is_unchanged, rounded, share_lost
 from drift_tasks.sources.extract import Extraction
-from drift_tasks.sources.model_history.columns import version_column
+from drift_tasks.sources.extras import version_column
 from drift_tasks.sources.model_history.settling import Settled
 from drift_tasks.sources.query_cache import QueryCache
 from drift_tasks.sources.table import NoRows

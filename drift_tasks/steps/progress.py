@@ -35,7 +35,7 @@ from drift_tasks.sources.extract import Extraction
 from drift_tasks.sources.model_history.settling import EarlierRun, Settled, settle
 from drift_tasks.sources.query_cache import QueryCache
 from drift_tasks.sources.stored import open_windows
-from drift_tasks.sources.tariff.versions import check_same_tariff
+from drift_tasks.sources.tariff.reading import check_same_tariff
 from drift_tasks.stats.challenger import Duel
 from drift_tasks.steps.earlier_periods import EarlierPeriods, Gathered
 from drift_tasks.steps.housekeeping import finish

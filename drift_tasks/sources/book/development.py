@@ -14,8 +14,7 @@ from drift_tasks.development.history import ClaimHistory, Valuations
 from drift_tasks.development.patterns import UNKNOWN, Patterns, with_mixes
 from drift_tasks.sources.book.claims import Claims, Covered
 from drift_tasks.sources.reserving.given import given_patterns
-from drift_tasks.sources.rows import number_policies
-from drift_tasks.sources.stacked import joined
+from drift_tasks.sources.rows import joined, number_policies
 from drift_tasks.sources.table import Table
 from drift_tasks.stats.arrays import Categories, FeatureValues, Integers
 from drift_tasks.stats.policies import Policies

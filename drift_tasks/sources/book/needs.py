@@ -9,7 +9,6 @@ from drift_tasks.errors import InputError
 from drift_tasks.periods import Period, Span
 from drift_tasks.sources.book.terms import EndDate
 from drift_tasks.sources.extras import extra_needs
-from drift_tasks.sources.model_history.columns import history_needs
 from drift_tasks.sources.table import Need, feature_needs
 from drift_tasks.sources.tariff.scoring import prediction_needs
 
@@ -55,7 +54,7 @@ class TableNeeds:
         needs += extra_needs(self.spec)
         if self.development and self.development.by:
             needs.append(Need(self.development.by, "categorical"))
-        return needs + history_needs(self.spec) + feature_needs(self.spec, self.policy_id)
+        return needs + feature_needs(self.spec, self.policy_id)
 
     @property
     def claim_needs(self) -> list[Need]:

@@ -12,17 +12,14 @@ from drift_tasks.development.days import DayRanges, year_fraction
 from drift_tasks.development.facts import Maturity
 from drift_tasks.periods import Span
 from drift_tasks.sources import checks
-from drift_tasks.sources.book.amounts import valued_claims
-from drift_tasks.sources.book.claims import Covered, attach, read_claims
+from drift_tasks.sources.book.claims import Covered, attach, read_claims, valued_claims
 from drift_tasks.sources.book.development import BookDevelopment
 from drift_tasks.sources.book.faults import Faults, check_tolerance
 from drift_tasks.sources.book.needs import TableNeeds
 from drift_tasks.sources.book.terms import Cover, Earned, earn, written_dates
-from drift_tasks.sources.extras import extra_needs, with_extras
+from drift_tasks.sources.extras import extra_needs, with_extras, with_history_columns
 from drift_tasks.sources.loads.tables import TableChecks
-from drift_tasks.sources.model_history.columns import with_history_columns
-from drift_tasks.sources.rows import number_policies
-from drift_tasks.sources.stacked import part_of
+from drift_tasks.sources.rows import number_policies, part_of
 from drift_tasks.sources.table import NoRows, Table, feature_needs, read_feature
 from drift_tasks.sources.tariff.scoring import prediction_needs, rough_predictions, score
 from drift_tasks.sources.window import Accidents, Outcomes, Reconciliation, Window, WindowInfo

@@ -14,7 +14,7 @@ from drift_tasks.config.schedule import Schedule
 from drift_tasks.config.spec import ModelSpec, Recalibration
 from drift_tasks.errors import InputError, Setting
 from drift_tasks.periods import Period, Span
-from drift_tasks.sources.model_history.columns import written_column
+from drift_tasks.sources.extras import written_column
 from drift_tasks.sources.model_history.factors import (
     ANNUAL_TERM_DAYS,
     Parts,

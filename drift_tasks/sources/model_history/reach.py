@@ -15,7 +15,7 @@ from scipy.special import logit
 from drift_tasks.config.spec import ModelSpec, Recalibration
 from drift_tasks.development.days import day_number
 from drift_tasks.sources.model_history.factors import Parts, Timing, held_by_row, same_parts
-from drift_tasks.sources.stacked import joined
+from drift_tasks.sources.rows import joined
 from drift_tasks.sources.window import Reach, Window
 from drift_tasks.stats.arrays import Categories, Floats, Integers
 from drift_tasks.stats.backfitting import main_effects

@@ -8,8 +8,8 @@ from datetime import date, timedelta
 from drift_tasks.config.project import LONGEST_VERSION_YEARS, ModelConfig
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period, Span
+from drift_tasks.sources.extras import version_column
 from drift_tasks.sources.model_history import versions
-from drift_tasks.sources.model_history.columns import version_column
 from drift_tasks.sources.query_cache import QueryCache
 from drift_tasks.sources.table import NoRows
 from drift_tasks.sources.window import Window

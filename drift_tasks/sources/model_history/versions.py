@@ -7,7 +7,7 @@ import numpy as np
 
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.errors import InputError, Private, Setting
-from drift_tasks.sources.model_history.columns import version_column
+from drift_tasks.sources.extras import version_column
 from drift_tasks.sources.rows import of_rows, taken
 from drift_tasks.sources.table import NoRows
 from drift_tasks.sources.tallies import Ledger
