@@ -17,7 +17,7 @@ from drift_tasks.cli.app import app
 from tests.airflow.isolated import last_json, run_python
 from tests.config.test_reference_page import SETTINGS
 from tests.support.needs import ROOT, need, need_program
-from tests.support.projects import change_book, write_project
+from tests.support.projects import change_book, write_config, write_project
 
 pytestmark = pytest.mark.slow
 
@@ -204,3 +204,21 @@ def test_periods_that_the_latest_release_sealed_count_after_a_purge(drift, tmp_p
     assert [(each["period"], each["sign_off"]["by"]) for each in result["open_actions"]] == [("2024Q2", "Chair")]
     assert {path.stat().st_mode & 0o077 for path in tmp_path.glob("runs/motor/2024Q[23]/*/memory.json")} == {0}
     assert all(drift("verify", folder).status == 0 for folder in tmp_path.glob("runs/motor/*/*"))
+
+
+def test_an_override_and_a_factor_of_the_latest_release_are_respected(drift, tmp_path, tmp_path_factory):
+    """The level rises by 25% in 2024Q2. The committee first waits, and then prices for it from 2024Q4."""
+    write_project(tmp_path, {"2024Q1": "stable", **dict.fromkeys(("2024Q2", "2024Q3", "2024Q4", "2025Q1"), "level")})
+    change_book(tmp_path, "update scored set predicted_freq = 1.25 * predicted_freq where period_start >= '2024-10-01'")
+    old = partial(run_release, check_out("0.2.1", tmp_path_factory.mktemp("latest")), tmp_path)
+    old("run drift.yaml --period 2024Q2 --as-at 2024-07-31")
+    old("sign-off drift.yaml --period 2024Q2 --by Chair --override OK --reason Wait")
+    write_config(tmp_path, model={"recalibrations": [{"period": "2024Q4", "factor": 1.25}]})
+    old("run drift.yaml --period 2024Q4 --as-at 2025-01-31")
+
+    assert [drift(command, "drift.yaml").status for command in ("check", "site")] == [0, 0]
+    [waiting] = drift("run", "drift.yaml", "--period", "2024Q3", "--as-at", "2024-10-31", "--json").json
+    [priced] = drift("run", "drift.yaml", "--period", "2025Q1", "--as-at", "2025-04-30", "--json").json
+    assert [each["ae"]["ratio"] for each in (waiting, priced)] == pytest.approx([1.25, 1], rel=0.07)
+    assert [(each["verdict"], each["changes"]) for each in (waiting, priced)] == [("OK", [])] * 2
+    assert "RECALIBRATE overridden to OK by Chair" in drift("history", "drift.yaml").words
