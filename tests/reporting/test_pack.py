@@ -81,6 +81,10 @@ def test_a_factor_is_recommended_only_with_recalibrate_or_as_an_interim_one():
     assert not any("actor on the" in str(row) for row in sheets(refit)["Remedy and power"].values)
 
 
+def test_the_methods_say_how_they_differ_from_the_paper_that_they_cite():
+    assert re.search("adapted from Brauer.*Version 1 of that paper", words(render_html(case("ok"), full=True)))
+
+
 def test_a_changed_threshold_is_printed_beside_its_default():
     result = judge(book(1, 5_000), book(2, 5_000), thresholds={"level_error": 0.07})
     assert "0.07 (the default is 0.05)" in words(render_html(result))
@@ -175,7 +179,7 @@ def test_a_template_can_be_checked_without_a_run(tmp_path, template):
 
 
 def test_the_guide_names_real_blocks_and_its_example_works(tmp_path):
-    guide = (ROOT / "docs/reading-the-pack.md").read_text(encoding="utf-8")
+    guide = (ROOT / "docs/reports.md").read_text(encoding="utf-8")
     example = re.search(r"```jinja\n(.*?)```", guide, re.DOTALL)[1]
     (tmp_path / "ours.html").write_text(example)
     branding = Branding(template=tmp_path / "ours.html")
