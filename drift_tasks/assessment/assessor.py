@@ -8,20 +8,17 @@ from typing import Any, Protocol, TypeVar, get_type_hints
 
 import numpy as np
 
+from drift_tasks.assessment.challenger import window_contest
 from drift_tasks.assessment.conclusion import conclude
 from drift_tasks.assessment.measured import Measured
 from drift_tasks.assessment.preparation import choose_conventions
-from drift_tasks.assessment.privacy import published, shown_excess_share
-from drift_tasks.assessment.prospects import challenger_of, gain_of, outlook_of, proposal_of
+from drift_tasks.assessment.privacy import shown_excess_share
 from drift_tasks.assessment.result import Result
 from drift_tasks.assessment.run_info import RunInfo, TooYoung
 from drift_tasks.assessment.statistics import STATISTICS
-from drift_tasks.assessment.targeting import Targeted, targeted
 from drift_tasks.assessment.totalling import new_grid
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.blockers import can_be_pooled, window_blockers
-from drift_tasks.decision.causes import Cause
-from drift_tasks.decision.changes import Change
 from drift_tasks.decision.events import with_event_load
 from drift_tasks.decision.evidence import (
     CalibrationEvidence,
@@ -32,9 +29,7 @@ from drift_tasks.decision.evidence import (
     Role,
     WindowFacts,
 )
-from drift_tasks.decision.judgement import Judgement
-from drift_tasks.decision.one_offs import without_one_offs
-from drift_tasks.decision.replay import with_open_calls
+from drift_tasks.decision.replay import with_open_calls, without_one_offs
 from drift_tasks.decision.timeline import Recorded, Timeline, WindowTotals
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
@@ -43,6 +38,7 @@ from drift_tasks.stats.arrays import FeatureValues, Flags, Floats, Integers
 from drift_tasks.stats.autocalibration import autocalibration, cut_bands
 from drift_tasks.stats.binning import TariffBands, exactly_summable
 from drift_tasks.stats.cells import Cell
+from drift_tasks.stats.contest import Contest
 from drift_tasks.stats.gini import adjusted_gini_test, gini_test
 from drift_tasks.stats.grid import Axis, Grid
 from drift_tasks.stats.level import correction
@@ -117,35 +113,19 @@ class Assessor:
     def run(self, earlier: Timeline | None = None) -> Result:
         """Gives the result. With an `earlier` timeline, even an empty one, the run is one of a series of reviews."""
         timeline = with_event_load(without_one_offs(self.extend_timeline(earlier), self._spec.thresholds))
-        has_amounts = self._spec.traits.has_amounts
-        windows: dict[Role, WindowInfo] = {
-            "reference": published(
-                self._reference.window.info, self.evidence.reference.excess, has_amounts=has_amounts
-            ),
-            "monitor": published(self._monitor.window.info, self.evidence.monitor.excess, has_amounts=has_amounts),
-        }
-        spec, before, now = self._spec, self._reference.window, self._monitor.window
-        result, judged = conclude(
-            spec,
-            self._info,
-            windows,
-            self.evidence,
-            timeline,
-            partial(self._cell_of, timeline.grid),
-            partial(self._targeted, timeline),
-        )
-        groups = (
-            {name: layout.group for name, layout in self._layouts[1].items()}
-            if spec.columns and spec.columns.challenger
-            else {}
-        )
-        prospects = {
-            "gain": gain_of(result, spec, now, timeline, judged.trial if judged else None),
-            "proposed_tariff": proposal_of(result, spec, now, timeline, judged.trial if judged else None),
-            "outlook": outlook_of(result, spec, before, now, timeline),
-            "challenger": challenger_of(result, spec, now, self._conventions, timeline.duels, groups),
-        }
-        return result.model_copy(update=prospects)
+        cell_of = partial(self._cell_of, timeline.grid)
+        result = conclude(self._spec, self._info, self._reference, self._monitor, self.evidence, timeline, cell_of)
+        return result.model_copy(update={"challenger": self._contest(result, timeline)})
+
+    def _contest(self, result: Result, timeline: Timeline) -> Contest | None:
+        """The challenger's contest. A period not after the reference has none, since it may be training data."""
+        spec, in_sample = self._spec, any(stop.cause == "not_after_reference" for stop in result.blockers)
+        if in_sample or not (spec.columns and spec.columns.challenger and can_be_pooled(result.facts, spec.thresholds)):
+            return None
+        bins = {name: drift.bins for name, drift in self.features.items()}
+        groups = {name: layout.group for name, layout in self._layouts[1].items()}
+        found = window_contest(spec, self._monitor.window, self._conventions, bins, groups)
+        return found and found.pooled(timeline.duels, spec.thresholds.alpha)
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -309,13 +289,6 @@ class Assessor:
         sides = codes(self._reference), codes(self._monitor)
         layout = self._layouts[0].of(["outside", "inside"], sides, remember=False)
         return {cell.label: cell for cell in segments(before, after, sides, layout)}
-
-    def _targeted(
-        self, timeline: Timeline, judged: Judgement, causes: list[Cause], whole_book: Change | None
-    ) -> Targeted:
-        if judged.verdict == "REFIT":
-            self._reference.release_rows()  # loadings need only the monitor's rows, and are the peak of a run's memory
-        return targeted(self._spec, self._monitor, timeline, judged, causes, whole_book)
 
     def _facts(self, monitor: Measured) -> dict[Role, WindowFacts]:
         before, after = parallel_map(Measured.facts, (self._reference, monitor), rows=self._rows)

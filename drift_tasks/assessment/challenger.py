@@ -24,10 +24,8 @@ def window_contest(
 
     `groups` says how the champion's own tables of segments, if any are published, join each feature's bins.
     """
-    if not (spec.columns and spec.columns.challenger):
-        return None
     rows = window.outcomes()
-    if rows.challenger is None:
+    if rows.challenger is None or not (spec.columns and spec.columns.challenger):
         return None
     labelled = ~np.isnan(rows.actual)
     is_scored, rate = labelled & ~np.isnan(rows.challenger), rows.challenger

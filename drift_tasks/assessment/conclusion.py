@@ -1,86 +1,75 @@
 """Applies the rule to a run's evidence and its history, and assembles the result."""
 
-from collections.abc import Callable
-from dataclasses import replace
 from math import exp, log
+from typing import Any
 
-from drift_tasks.assessment.effects import entries_in_force
+from drift_tasks.assessment.gains import gains
+from drift_tasks.assessment.measured import Measured
+from drift_tasks.assessment.outlook import outlook
+from drift_tasks.assessment.privacy import published
+from drift_tasks.assessment.proposal import proposed_table
 from drift_tasks.assessment.result import METHOD_VERSION, DevelopmentFacts, ModelFacts, Result
 from drift_tasks.assessment.run_info import RunInfo
-from drift_tasks.assessment.targeting import Targeted
+from drift_tasks.assessment.targeting import targeted
+from drift_tasks.assessment.totalling import entries_in_force
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.blockers import blockers
-from drift_tasks.decision.causes import Cause, find_causes
 from drift_tasks.decision.changes import Change
-from drift_tasks.decision.conditions import conditions
-from drift_tasks.decision.context import drift_kinds, triggers
+from drift_tasks.decision.context import Pooling, drift_kinds, pooling, power, textbook, trend, triggers
 from drift_tasks.decision.effects import effects
 from drift_tasks.decision.evidence import Evidence, Role
-from drift_tasks.decision.interim import trial_since_onset
-from drift_tasks.decision.judgement import Judgement, judge
-from drift_tasks.decision.pooling import Pooling, pooling
-from drift_tasks.decision.power import power
-from drift_tasks.decision.quoting import CellOf, quoted
-from drift_tasks.decision.remedy import brief, rate_change
+from drift_tasks.decision.remedy import CellOf, brief, quoted, rate_change
 from drift_tasks.decision.replay import unsupported_calls
 from drift_tasks.decision.review import PeriodFigures, Review
-from drift_tasks.decision.rule import decide, without_verdict
-from drift_tasks.decision.tested import strongest
-from drift_tasks.decision.textbook import textbook
+from drift_tasks.decision.rule import Decision, Judgement, conditions, decide, judge, without_verdict
 from drift_tasks.decision.timeline import Timeline
-from drift_tasks.decision.trend import trend
 from drift_tasks.periods import Period
 from drift_tasks.sources.window import WindowInfo
 from drift_tasks.stats.estimate import Estimate
 from drift_tasks.stats.level import Correction, odds_for
 
+_BOTH: tuple[Role, Role] = ("monitor", "reference")
+
 
 def conclude(
     spec: ModelSpec,
     info: RunInfo,
-    windows: dict[Role, WindowInfo],
+    before: Measured,
+    now: Measured,
     evidence: Evidence,
     timeline: Timeline,
     cell_of: CellOf,
-    target: Callable[[Judgement, list[Cause], Change | None], Targeted],
-) -> tuple[Result, Judgement | None]:
+) -> Result:
     limits, monitor = spec.thresholds, evidence.monitor
     period = monitor.period.last if monitor.period else None
     stops = blockers(evidence, timeline, limits)
-    judged = quoted(judge(timeline, limits), evidence, cell_of) if timeline.periods and not stops else None
-    items, pooled, sensitivity, recalibration = [], None, None, None
-    causes = find_causes(strongest(judged.moves), limits.alpha) if judged else []
-    if judged:
-        decision = decide(judged, causes, evidence, timeline, limits)
-        items, pooled = brief(causes, evidence, limits), pooling(timeline, judged)
-        sensitivity = power(timeline, judged, limits, has_amounts=spec.traits.has_amounts)
-        recalibration = evidence.recalibration
-        if (level := pooled.level) and (timeline.repeated or timeline.pending_factor != 1 or timeline.event_load):
-            recalibration = _correction(evidence, level.factor, level.factor_low, level.factor_high)
+    judged = None
+    if timeline.periods and not stops:
+        judged = judge(timeline, limits)
+        judged = judged.diagnosed(quoted(judged, evidence, cell_of), limits.alpha)
+        if judged.verdict == "REFIT":
+            before.release_rows()  # loadings need only the monitor's rows, and are the peak of a run's memory
+        decision = decide(judged, evidence, limits)
+        found = _with_a_verdict(spec, now, evidence, judged, decision, cell_of)
     else:
         decision = without_verdict(stops, evidence, timeline, limits)
+        found = dict.fromkeys(("recalibration", "power", "rate_change"))
+        found |= {"brief": [], "outlook": outlook(spec, before.window, now.window, timeline, stops)}
 
     verdict, failed = decision.verdict, {stop.window for stop in stops if stop.cause != "not_after_reference"}
     figures, reference_figures = (None if role in failed else _figures(evidence, role) for role in _BOTH)
     series = _earlier_periods(timeline, reference_figures, period)
     series += [Review(period=period, verdict=verdict, figures=figures)] if period else []
-    whole_book = None
-    if pooled and recalibration and decision.level_is_off:
-        whole_book = _whole_book(evidence, timeline, pooled, recalibration)
-    judged = judged and replace(judged, trial=trial_since_onset(timeline, judged, causes))
-    asked = target(judged, causes, whole_book) if judged else Targeted([])
-    at_fault = asked.parts or [cause.move.bins for cause in causes if cause.move.bins]
-    drift = next((cause.move.since_onset for cause in causes if cause.move.finding.escalates), None)
-    sound = [totals for window in drift.earlier[1:] for totals in window.effects] if drift else []
     textbook_verdict, textbook_step = textbook(evidence, limits)
-    model = _model_facts(spec)
+    model, has_amounts = _model_facts(spec), spec.traits.has_amounts
+    windows: dict[Role, WindowInfo] = {
+        "reference": published(before.window.info, evidence.reference.excess, has_amounts=has_amounts),
+        "monitor": published(now.window.info, monitor.excess, has_amounts=has_amounts),
+    }
     result = Result(
-        **dict(evidence) | {"recalibration": recalibration},
+        **dict(evidence) | found,
         **dict(decision),
-        changes=asked.changes,
         conditions=conditions(decision, timeline, limits),
-        interim=asked.interim,
-        impact=asked.impact,
         method_version=METHOD_VERSION,
         textbook_verdict=textbook_verdict,
         textbook_step=textbook_step,
@@ -93,30 +82,48 @@ def conclude(
             trained_until=spec.trained_until,
             today=info.too_young.period.end if info.too_young else period.end if period else info.as_at,
         ),
-        power=sensitivity,
         run=info,
         model=model,
         thresholds=limits,
         windows=windows,
         ae=monitor.ae,
         development=DevelopmentFacts(raw_ae=monitor.raw_ae, reported_share=monitor.reported_share),
-        brief=items,
-        rate_change=None if decision.blockers else rate_change(evidence, at_fault, cell_of),
-        pooled=pooled,
-        effects=effects(entries_in_force(windows["monitor"]), timeline.effect_totals, sound, limits) if judged else [],
-        trend=trend(judged, len(timeline.periods), series),
+        trend=trend(judged, series),
         figures=figures,
         reference_figures=reference_figures,
         read=timeline.read,
         last=timeline.last,
         open_actions=[],
     )
-    return result.advised(
-        timeline.advice, weaker_checks=timeline.weaker_checks, unsupported=unsupported_calls(timeline, limits)
-    ), judged
+    unsupported = unsupported_calls(timeline, limits)
+    return result.advised(timeline.advice, weaker_checks=timeline.weaker_checks, unsupported=unsupported)
 
 
-_BOTH: tuple[Role, Role] = ("monitor", "reference")
+def _with_a_verdict(
+    spec: ModelSpec, now: Measured, evidence: Evidence, judged: Judgement, decision: Decision, cell_of: CellOf
+) -> dict[str, Any]:
+    """The fields of a result that need a verdict: the changes to ask for, their causes, and what they would gain."""
+    timeline, limits, window, ae = judged.timeline, spec.thresholds, now.window, evidence.monitor.ae
+    pooled, correction = pooling(judged), evidence.recalibration
+    if (level := pooled.level) and (timeline.repeated or timeline.pending_factor != 1 or timeline.event_load):
+        correction = _correction(evidence, level.factor, level.factor_low, level.factor_high)
+    whole_book = _whole_book(evidence, timeline, pooled, correction) if correction and decision.level_is_off else None
+    asked, moves = targeted(spec, now, judged, whole_book), [cause.move for cause in judged.causes]
+    drift = next((move.since_onset for move in moves if move.finding.escalates), None)
+    before_drift = [totals for each in drift.earlier[1:] for totals in each.effects] if drift else []
+    return {
+        "recalibration": correction,
+        "changes": asked.changes,
+        "interim": asked.interim,
+        "impact": asked.impact,
+        "power": power(judged, limits, has_amounts=spec.traits.has_amounts),
+        "brief": brief(judged.causes, evidence, limits),
+        "rate_change": rate_change(evidence, asked.parts or [move.bins for move in moves if move.bins], cell_of),
+        "pooled": pooled,
+        "effects": effects(entries_in_force(window.info), timeline.effect_totals, before_drift, limits),
+        "gain": gains(spec, window, judged, ae.ratio, correction, pooled) if ae else None,
+        "proposed_tariff": proposed_table(spec, spec.tariff, window, judged, asked.changes) if spec.tariff else [],
+    }
 
 
 def _whole_book(evidence: Evidence, timeline: Timeline, pooled: Pooling, now: Correction) -> Change:

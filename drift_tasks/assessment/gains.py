@@ -6,7 +6,9 @@ from typing import Any, Literal
 import numpy as np
 
 from drift_tasks.config.spec import ModelSpec
+from drift_tasks.decision.context import Pooling
 from drift_tasks.decision.fitted_level import Interval
+from drift_tasks.decision.rule import Judgement
 from drift_tasks.decision.timeline import Timeline
 from drift_tasks.frozen import Frozen
 from drift_tasks.sources.window import Outcomes, Window
@@ -69,27 +71,20 @@ class Gain(Frozen):
 def gains(
     spec: ModelSpec,
     monitor: Window,
-    *,
+    judged: Judgement,
     ae: float,
     correction: Correction | None,
-    needed: Interval | None,
-    trial: TrialRefit | None,
-    multiples: Floats | None,
-    relativities: list[Relativity],
-    complement: bool,
+    pooled: Pooling,
 ) -> Gain:
-    """`ae` is the monitor window's, and `correction` the factor that is recommended, which may rest on more periods.
-
-    `needed` is the factor that new business needs over its cover.
-    `multiples` is what the trial correction multiplies each row by.
-    """
+    """`ae` is the monitor window's, and `correction` the factor that is recommended, which may rest on more periods."""
+    timeline, trial = judged.timeline, judged.trial
     rows, period = monitor.outcomes(), monitor.info.period
     expected = in_full(rows)
     cost = _claims_cost(spec, expected)
     premium = None if rows.premium is None else float(rows.premium.sum())
     years = period.months / 12 if period else 1.0
 
-    as_priced, rebalanced = _row_values(spec, rows, ae, complement)
+    as_priced, rebalanced = _row_values(spec, rows, ae, bool(timeline.complement))
 
     recalibrate = refit = money = loss_ratio = None
     if correction:
@@ -101,7 +96,9 @@ def gains(
             **dict(level_gain(correction.factor, correction.low, correction.high)), money=shortfall
         )
     if trial:
-        moved = None if rebalanced is None or multiples is None else _paid_more(rebalanced, multiples) / years
+        moved = None
+        if rebalanced is not None:
+            moved = _paid_more(rebalanced, indicated_multiples(spec, timeline.grid, trial, monitor)) / years
         refit = RefitGain(
             **dict(trial.gain), money=moved, in_reference=trial.in_reference, periods=trial.periods_scored
         )
@@ -110,14 +107,15 @@ def gains(
         money = Money(basis=basis, amount=rebalanced.sum() / years, per_year=period is not None)
     if cost is not None and premium and premium > 0:
         loss_ratio = LossRatio(premium=premium, expected=cost / premium, actual=cost * ae / premium)
-        if spec.target_loss_ratio and needed:
+        if spec.target_loss_ratio and pooled.level:
+            needed = pooled.level.needed
             loss_ratio = loss_ratio.model_copy(update=_indication(spec, rows, premium, spec.target_loss_ratio, needed))
     return Gain(
         recalibrate=recalibrate,
         refit=refit,
         money=money,
         loss_ratio=loss_ratio,
-        relativities=relativities,
+        relativities=indicated_relativities(spec, timeline, trial) if trial else [],
         not_priced=[name for name, feature in spec.features.items() if not feature.priced],
     )
 
@@ -132,10 +130,6 @@ def _indication(spec: ModelSpec, rows: Outcomes, premium: float, target: float, 
     priced_for = (as_charged or 0) / premium
     change = Interval(**{name: priced_for * factor / target - 1 for name, factor in needed})
     return {"target": target, "projected": priced_for * needed.value, "indicated_change": change}
-
-
-def has_money(spec: ModelSpec) -> bool:
-    return bool(spec.traits.has_amounts or spec.mean_claim_cost or (spec.columns and spec.columns.premium))
 
 
 def _row_values(spec: ModelSpec, rows: Outcomes, ae: float, complement: bool) -> tuple[Floats | None, Floats | None]:

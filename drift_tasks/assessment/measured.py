@@ -4,10 +4,9 @@ from functools import cached_property
 from math import hypot
 from typing import cast
 
-from drift_tasks.assessment.effects import effect_totals
 from drift_tasks.assessment.preparation import Conventions, Prepared, prepare
 from drift_tasks.assessment.privacy import largest_tie
-from drift_tasks.assessment.totalling import window_totals
+from drift_tasks.assessment.totalling import effect_totals, window_totals
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.evidence import WindowFacts
 from drift_tasks.decision.timeline import WindowTotals

@@ -1,20 +1,22 @@
 """What a window says before its claims are in: how the new mix moves the expected outcome, priced or not."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from drift_tasks.assessment.gains import Relativity, priced_axes
+from drift_tasks.assessment.gains import indicated_relativities, priced_axes
 from drift_tasks.config.spec import ModelSpec
+from drift_tasks.decision.blockers import Blocker
+from drift_tasks.decision.misfit import trial_refit
+from drift_tasks.decision.timeline import Timeline
 from drift_tasks.frozen import Frozen
 from drift_tasks.sources.window import Window
 from drift_tasks.stats.arrays import Floats
-from drift_tasks.stats.gain import TrialRefit
 from drift_tasks.stats.grid import Grid
 from drift_tasks.stats.tails import Z_95
 
 _UNDERPRICED = 1.05  # an indicated relativity that a pricing team would act on
 _LEAST_RISE, _LEAST_GROWTH = 0.01, 1.1  # of a segment's share: more than a book's ordinary churn
+# Reasons for no verdict that concern the claims alone, and so leave the mix of business to be trusted.
+_CLAIMS_NOT_IN = {"unlabelled", "unknown_amounts", "immature", "short_history", "uncertain_pattern", "thin"}
 
 
 class Unpriced(Frozen):
@@ -41,30 +43,27 @@ class Outlook(Frozen):
     growing: list[Growing] = []  # clearly underpriced; the costliest first
 
 
-@dataclass(frozen=True)
-class KnownErrors:
-    """The trial correction of the windows whose claims are in."""
-
-    grid: Grid
-    trial: TrialRefit
-    relativities: list[Relativity]
-
-
 def outlook(
-    spec: ModelSpec, reference: Window, monitor: Window, known: KnownErrors | None, *, complement: bool
-) -> Outlook:
+    spec: ModelSpec, reference: Window, monitor: Window, timeline: Timeline, stops: list[Blocker]
+) -> Outlook | None:
+    """None unless the only reason for no verdict is that the claims are not in, which also explains any odd A/E."""
+    causes = {stop.cause for stop in stops} - {"implausible"}
+    if not (causes and causes <= _CLAIMS_NOT_IN) or monitor.info.is_own_reference:
+        return None
     before, after = _mean_rate(reference), _mean_rate(monitor)
     rates = {"reference_rate": before, "monitor_rate": after, "mix": after / before - 1}
-    if known is None:
+    if not timeline.after_reference and timeline.reference:
+        timeline = timeline.model_copy(update={"reference": None, "periods": [timeline.reference]})
+    grid, trial, complement = timeline.grid, trial_refit(timeline), bool(timeline.complement)
+    if trial is None:
         return Outlook(**rates)
-    grid, trial = known.grid, known.trial
     was, now = (_shares(spec, grid, window, complement)[: len(trial.relativities)] for window in (reference, monitor))
     moved = now - was
     size, margin = moved @ (trial.relativities - 1), Z_95 * np.sqrt(max(float(moved @ trial.covariance @ moved), 0))
 
     bins = [(axis.feature, label) for axis in grid.axes for label in axis.labels]
     growing = []
-    for each in known.relativities:
+    for each in indicated_relativities(spec, timeline, trial):
         at = bins.index((each.feature, each.label))
         has_grown = moved[at] >= _LEAST_RISE and now[at] >= _LEAST_GROWTH * was[at]
         if has_grown and each.low > 1 and each.indicated >= _UNDERPRICED:

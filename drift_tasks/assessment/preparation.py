@@ -5,16 +5,18 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from drift_tasks.assessment.privacy import total_above_cap
-from drift_tasks.assessment.testable import check_testable
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.evidence import AboveCap
 from drift_tasks.development.facts import Maturity
+from drift_tasks.errors import InputError, Private, Setting
 from drift_tasks.sources.window import Outcomes, Window
 from drift_tasks.stats.arrays import Floats, Integers
 from drift_tasks.stats.distribution import is_the_commoner
 from drift_tasks.stats.large_losses import AboveCapCurve, excess_share
 from drift_tasks.stats.policies import Policies, counted_claims
-from drift_tasks.stats.sample import Sample
+from drift_tasks.stats.sample import FEWEST_FOR_A_VARIANCE, MANY_POLICIES, Sample
+
+_WILD_RATIO, _WILD_CLAIMS = 10, 30  # times its expected, and claims from it: no real fleet is that far off
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,7 @@ def prepare(spec: ModelSpec, window: Window, conventions: Conventions) -> Prepar
     if spec.traits.has_amounts and not Policies.of_sample(sample).enough(behind_amounts):
         return Prepared(len(labelled), claims=claims)
     if claims >= spec.thresholds.min_claims:
-        check_testable(sample, window.info.label)
+        _check_testable(sample, window.info.label)
     tested = sample.complement() if conventions.complement else sample
     in_full = sample.expected if rows.reported_share is None else exposure * predicted / rows.reported_share[keep]
     return Prepared(
@@ -137,3 +139,33 @@ def expected_side(spec: ModelSpec, rows: Outcomes, conventions: Conventions) -> 
     elif conventions.excess_share:
         predicted = predicted * (1 - conventions.excess_share)
     return exposure, np.minimum(predicted, 1 - 1e-12) if spec.traits.is_binary else predicted
+
+
+def _check_testable(sample: Sample, window: str) -> None:
+    """Refuses a sample whose variances would mean nothing, and so would pass any model."""
+    actual = sample.by_policy(sample.actual)
+    claimants = np.count_nonzero(actual)
+    if claimants < min(FEWEST_FOR_A_VARIANCE, len(sample.claim_rows)):
+        raise InputError(
+            f"In {window}, ",
+            Setting("columns.policy_id"),
+            f" puts all the claims on under {FEWEST_FOR_A_VARIANCE} policies. "
+            "Check that it is not a placeholder, or a long number that a spreadsheet has rounded.",
+        )
+    if sample.family.has_amounts:
+        if claimants < FEWEST_FOR_A_VARIANCE:
+            raise InputError(
+                f"In {window}, the amounts stand in only {claimants} rows, too few to show how much they vary. "
+                "Give a row for each policy or claim, not totals by group."
+            )
+    elif len(actual) >= MANY_POLICIES:
+        expected = sample.by_policy(sample.expected)
+        worst = np.abs(actual - expected).argmax()
+        low, high = sorted((actual[worst], expected[worst]))
+        # The square of such a residual would by itself triple the dispersion.
+        if high > _WILD_RATIO * low and high - low > max(np.sqrt(2 * sample.total), _WILD_CLAIMS):
+            raise InputError(
+                f"In {window}, one policy's outcome is so far from its prediction",
+                Private(f" ({actual[worst]:,.0f} where {expected[worst]:,.3g} is expected)"),
+                " that it would drown the evidence of all the others. Fix it if it is a placeholder, or leave it out.",
+            )

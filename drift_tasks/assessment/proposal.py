@@ -18,6 +18,7 @@ from drift_tasks.assessment.gains import in_full, priced_axes
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.config.tariff import Tariff
 from drift_tasks.decision.changes import Change
+from drift_tasks.decision.rule import Judgement
 from drift_tasks.frozen import Frozen
 from drift_tasks.sources.tariff.adjusting import UNNAMED, Adjustment, Feature, Split, cut_for
 from drift_tasks.sources.tariff.lookup import Lookup
@@ -46,16 +47,9 @@ class ProposedRow(Frozen):
 
 
 def proposed_table(
-    spec: ModelSpec,
-    tariff: Tariff,
-    monitor: Window,
-    grid: Grid,
-    trial: TrialRefit | None,
-    *,
-    changes: Sequence[Change],
-    refit: bool,
-    complement: bool,
+    spec: ModelSpec, tariff: Tariff, monitor: Window, judged: Judgement, changes: Sequence[Change]
 ) -> list[ProposedRow]:
+    grid, trial = judged.timeline.grid, judged.trial
     numeric = [name for name, feature in spec.features.items() if feature.type == "numeric"]
     loadings = [change for change in monitor.info.recalibrations if change.where and change.is_in_force]
     recorded = [Adjustment.loading(change.multiple or change.factor, change.where, numeric) for change in loadings]
@@ -63,10 +57,10 @@ def proposed_table(
     indicated, credibility = asked, []
     if trial and (axes := _worth_rating(spec, tariff, grid, trial, changes)):
         fitted = [(grid.axes[at], trial.relativities[grid.bins_of(at)]) for at in axes]
-        indicated = _indicated(spec, monitor, fitted, asked, complement)
+        indicated = _indicated(spec, monitor, fitted, asked, bool(judged.timeline.complement))
         credibility = [_by_bin(grid.axes[at], trial.credibility[grid.bins_of(at)], unrated=0) for at in axes]
     # The changes keep to a cap on each policy's move, which a product of free relativities could not.
-    is_in_full = trial is not None and (refit or trial.gain.low > 0) and not spec.max_move
+    is_in_full = trial is not None and (judged.verdict == "REFIT" or trial.gain.low > 0) and not spec.max_move
     proposed = indicated if is_in_full else asked
 
     risks = monitor.outcomes()

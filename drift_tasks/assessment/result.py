@@ -15,7 +15,7 @@ from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.spec import Indexation, LargeLosses, Recalibration
 from drift_tasks.decision.advice import Action, Advice, advise
 from drift_tasks.decision.changes import Change, Interim
-from drift_tasks.decision.context import DriftKinds, Triggers
+from drift_tasks.decision.context import DriftKinds, Pooling, Power, TextbookStep, Trend, Triggers
 from drift_tasks.decision.effects import Effect, loadings_worked
 from drift_tasks.decision.evidence import (
     Evidence,
@@ -23,15 +23,11 @@ from drift_tasks.decision.evidence import (
     Role,
 )
 from drift_tasks.decision.findings import Finding
-from drift_tasks.decision.pooling import Pooling
-from drift_tasks.decision.power import Power
 from drift_tasks.decision.remedy import BriefItem, RateChange
 from drift_tasks.decision.review import Condition, FollowUp, PeriodFigures, Review
 from drift_tasks.decision.rule import Decision
-from drift_tasks.decision.textbook import TextbookStep
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.decision.timeline import PeriodsRead
-from drift_tasks.decision.trend import Trend
 from drift_tasks.decision.verdict import Verdict
 from drift_tasks.decision.watch import WatchList, watch_list
 from drift_tasks.families import Family, FamilyName, family_named

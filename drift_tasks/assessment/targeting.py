@@ -8,21 +8,24 @@ from scipy.special import logit
 
 from drift_tasks.assessment.impact import Cap, Impact, Terms, capped, impact
 from drift_tasks.assessment.measured import Measured
-from drift_tasks.assessment.parts import loadable_bins, where_of
 from drift_tasks.config.spec import ModelSpec
-from drift_tasks.decision.causes import Cause
 from drift_tasks.decision.changes import Change, Interim
-from drift_tasks.decision.interim import error_surface, level_left, periods_at_fault, trend_remains, without_trend
-from drift_tasks.decision.judgement import Judgement
+from drift_tasks.decision.interim import error_surface, level_left, trend_remains, without_trend
+from drift_tasks.decision.rule import Judgement
 from drift_tasks.decision.timeline import Timeline
+from drift_tasks.sources.window import Window
 from drift_tasks.stats.arrays import Flags, Floats
 from drift_tasks.stats.estimate import Estimate
+from drift_tasks.stats.grid import Axis, Grid
 from drift_tasks.stats.loadings import Loadings
 from drift_tasks.stats.pooled_level import pooled
+from drift_tasks.stats.ranges import round_between
 from drift_tasks.stats.tails import Z_95
+from drift_tasks.stats.where import Condition, Range, Where
 
 _MOST_LIKELY = 0.99  # a probability that an estimated error cannot push a risk beyond
 _FACTOR_DIGITS = 3  # as a team would type it
+_ROWS_MOVED = 0.001  # the share of the rows that may change sides for the sake of a round edge
 
 
 @dataclass(frozen=True)
@@ -33,23 +36,17 @@ class Targeted:
     parts: list[dict[int, Flags]] = field(default_factory=list)  # the bins of each loading, by axis
 
 
-def targeted(
-    spec: ModelSpec,
-    monitor: Measured,
-    timeline: Timeline,
-    judged: Judgement,
-    causes: list[Cause],
-    whole_book: Change | None,
-) -> Targeted:
+def targeted(spec: ModelSpec, monitor: Measured, judged: Judgement, whole_book: Change | None) -> Targeted:
     """The changes to ask for. Without a REFIT, or a credible loading, that is `whole_book` alone."""
+    timeline = judged.timeline
     changes, grid, loadings = [whole_book] if whole_book else [], timeline.grid, None
-    is_refit, loadable = judged.verdict == "REFIT", loadable_bins(spec, grid)
+    is_refit, loadable = judged.verdict == "REFIT", _loadable_bins(spec, grid)
     if not (changes or is_refit):
         return Targeted([])
     terms = Terms(spec, monitor.window)
-    has_terms = grid.crossed > 1 or any(cause.move.bins for cause in causes)
+    has_terms = grid.crossed > 1 or any(cause.move.bins for cause in judged.causes)
     if is_refit and loadable and has_terms and monitor.prepared().measurable:
-        surface = error_surface(timeline, judged, causes, lambda axes: monitor.model_points(grid, axes))
+        surface = error_surface(judged, lambda axes: monitor.model_points(grid, axes))
         loadings = Loadings(surface, loadable, spec.thresholds.local_error)
     if loadings and loadings.parts:
         sizes, errors = loadings.fit(loadings.parts)
@@ -59,14 +56,14 @@ def targeted(
                 factor=_as_typed(exp(size)),
                 low=exp(size - Z_95 * error),
                 high=exp(size + Z_95 * error),
-                where=where_of(spec, grid, part.bins, monitor.window),
+                where=_where_of(spec, grid, part.bins, monitor.window),
             )
             for part, size, error in zip(loadings.parts, link * sizes, np.abs(link) * errors, strict=True)
         ]
-        seen = _level_seen(spec, monitor, timeline, judged, causes)
+        seen = _level_seen(spec, monitor, judged)
         mean = terms.mean_factor(changes)
-        if whole_book and whole_book.trend and not trend_remains(timeline, judged, causes, mean, spec.thresholds):
-            whole_book = without_trend(whole_book, timeline, judged)
+        if whole_book and whole_book.trend and not trend_remains(judged, mean, spec.thresholds):
+            whole_book = without_trend(whole_book, judged)
         level = level_left(whole_book, mean, seen, spec.thresholds)
         changes += [level.model_copy(update={"factor": _as_typed(level.factor)})] if level else []
 
@@ -108,11 +105,9 @@ def _on_the_odds(loadings: Loadings, log_factors: Floats, timeline: Timeline) ->
     return -fitted if timeline.complement else fitted
 
 
-def _level_seen(
-    spec: ModelSpec, monitor: Measured, timeline: Timeline, judged: Judgement, causes: list[Cause]
-) -> Estimate:
+def _level_seen(spec: ModelSpec, monitor: Measured, judged: Judgement) -> Estimate:
     """The log of the factor that would have balanced the periods at fault, since the last recalibration."""
-    windows, since = periods_at_fault(timeline, judged, causes)[1], timeline.recalibrated
+    timeline, windows, since = judged.timeline, judged.periods_at_fault[1], judged.timeline.recalibrated
     levels = [
         each for window in windows for each in window.levels if not (since and each.period and each.period < since)
     ]
@@ -122,3 +117,53 @@ def _level_seen(
         scale = sample.total / sample.model_variance().sum()
     value = scale * seen.value * (-1 if timeline.complement else 1)
     return Estimate(value - log(timeline.pending_factor), scale * seen.se)
+
+
+def _loadable_bins(spec: ModelSpec, grid: Grid) -> dict[int, Flags]:
+    """For each axis that may be priced on, all its bins but the pools of rare categories, whose members go unnamed."""
+    loadable = {}
+    for at, axis in enumerate(grid.axes):
+        if axis.feature and spec.features[axis.feature].priced:
+            loadable[at] = np.ones(len(axis.labels), bool)
+            loadable[at][len(axis.bins.levels) : len(axis.bins.levels) + len(axis.bins.pool_starts)] = False
+    return loadable
+
+
+def _where_of(spec: ModelSpec, grid: Grid, bins: dict[int, Flags], window: Window) -> Where:
+    """Turns chosen bins into a `where`. A numeric feature's must be adjacent, or be the missing bin alone."""
+    axes = {str(grid.axes[at].feature): (grid.axes[at], np.flatnonzero(chosen).tolist()) for at, chosen in bins.items()}
+    return {name: _condition(spec, name, axis, codes, window) for name, (axis, codes) in axes.items()}
+
+
+def _condition(spec: ModelSpec, name: str, axis: Axis, codes: list[int], window: Window) -> Condition:
+    missing, cuts, groups = len(axis.bins.labels) - 1, axis.bins.cuts, spec.features[name].bands
+    if not axis.ordered or codes == [missing]:
+        members = groups if isinstance(groups, dict) else {}
+        return [
+            each
+            for code in codes
+            for each in ([None] if code == missing else members.get(axis.labels[code], [axis.labels[code]]))
+        ]
+    values = np.asarray(window.feature(name))
+    ends = {"from": codes[0] - 1, "below": codes[-1]}
+    return Range(**{end: _plain(cuts[at], values) for end, at in ends.items() if 0 <= at < len(cuts)})
+
+
+def _plain(cut: float, values: Floats) -> float:
+    """Replaces a cut that is stored as the float just above a value with a round one that moves almost no row.
+
+    >>> [_plain(float(np.nextafter(24, 25)), np.array(values)) for values in ([24.0, 27], [24, 24.35], [23.9, 24.1])]
+    [25.0, 24.1, 24.0]
+    >>> _plain(float(np.nextafter(0.8404341, 1)), np.linspace(0, 2, 10_000))
+    0.84
+    """
+    top = float(np.nextafter(cut, -np.inf))
+    if len(repr(top)) >= len(repr(cut)):  # the team's own, or one that starts at a value
+        return cut
+    if top.is_integer() and not np.any(values % 1 > 0):
+        return top + 1
+    next_value, above = float(values[values > top].min(initial=top + abs(top) + 1)), np.count_nonzero(values > top)
+    for edge in (*(float(f"{top:.{digits}g}") for digits in range(2, 6)), round_between(top, next_value)):
+        if abs(np.count_nonzero(values >= edge) - above) <= _ROWS_MOVED * len(values):
+            return edge
+    return cut

@@ -1,7 +1,9 @@
-"""What the rule can say. These are facts; the report puts them into words."""
+"""What the rule can say, and the choice among a subject's findings. The report puts them into words."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import Literal, Self
+from typing import Literal, Self, TypeVar
 
 from drift_tasks.decision.verdict import Verdict
 from drift_tasks.frozen import Frozen
@@ -20,6 +22,7 @@ VERDICT_OF: dict[Step, Verdict] = {
     "open_refit": "REFIT",
     "3": "RECALIBRATE",
 }
+SLIDE_PERIODS = 3  # a move that has lasted this many periods can be reported as a trend
 
 
 class Kind(StrEnum):
@@ -130,3 +133,28 @@ class Question(Frozen):
     step: Step
     answer: bool | None  # None where the data allow no test
     findings: list[Finding] = []  # those that make the answer yes
+
+
+@dataclass(frozen=True)
+class Tested:
+    finding: Finding
+    z: float
+    p: float  # of this test alone
+    bar: float  # which `p` must be under
+    is_slide: bool  # it has built up over several periods, and was not there before
+
+    @property
+    def strength(self) -> tuple[bool, bool, float, float]:
+        """A sort key by which the test that is furthest past its own bar wins, among shapes and among onsets."""
+        return self.finding.escalates, self.finding.material, -self.p / self.bar, abs(self.z)
+
+
+Test = TypeVar("Test", bound=Tested)
+
+
+def strongest(tests: Iterable[Test]) -> list[Test]:
+    """The strongest test of each subject, in falling order of strength."""
+    best: dict[object, Test] = {}
+    for test in sorted(tests, key=lambda test: test.strength, reverse=True):
+        best.setdefault(test.finding.subject, test)
+    return list(best.values())

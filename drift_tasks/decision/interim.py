@@ -8,21 +8,18 @@ from statistics import median
 
 import numpy as np
 
-from drift_tasks.decision.causes import Cause
 from drift_tasks.decision.changes import Change
-from drift_tasks.decision.judgement import Judgement
+from drift_tasks.decision.findings import strongest
 from drift_tasks.decision.level import judge_level
-from drift_tasks.decision.misfit import trial_refit
 from drift_tasks.decision.moves import Move
 from drift_tasks.decision.places import crossing
-from drift_tasks.decision.tested import strongest
+from drift_tasks.decision.rule import Judgement
 from drift_tasks.decision.thresholds import Thresholds
-from drift_tasks.decision.timeline import Timeline, WindowTotals
+from drift_tasks.decision.timeline import WindowTotals
 from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.contrasts import contrasts
 from drift_tasks.stats.error_surface import Block, ErrorSurface, ModelPoints, Table
 from drift_tasks.stats.estimate import Estimate
-from drift_tasks.stats.gain import TrialRefit
 from drift_tasks.stats.grid import Axis, Grid
 from drift_tasks.stats.pool import Pool
 from drift_tasks.stats.tails import Z_95
@@ -31,36 +28,16 @@ from drift_tasks.stats.trial_correction import RatingFactor, correlation
 _MOST_CELLS = 400  # of two features crossed. Beyond it, each is split only where the finding splits it.
 
 
-def periods_at_fault(
-    timeline: Timeline, judged: Judgement, causes: list[Cause]
-) -> tuple[list[WindowTotals], list[WindowTotals]]:
-    """The periods before the onset, and those since. With no move, the latter are those that the gain was scored on."""
-    moves = [move for move in (*(cause.move for cause in causes), *strongest(judged.moves)) if move.finding.escalates]
-    if moves:
-        return moves[0].since_onset.earlier, moves[0].since_onset.windows
-    scored, windows = judged.trial.periods_scored if judged.trial else 1, timeline.after_reference or timeline.periods
-    return [each for each in (timeline.reference, *windows[:-scored]) if each and each.totals], windows[-scored:]
-
-
-def trial_since_onset(timeline: Timeline, judged: Judgement, causes: list[Cause]) -> TrialRefit | None:
-    """The trial refit on the periods since the onset, so that healthy earlier periods do not dilute a recent move."""
-    windows = periods_at_fault(timeline, judged, causes)[1]
-    is_recent = judged.trial and len(windows) < judged.trial.periods_scored
-    return trial_refit(timeline, windows) if is_recent else judged.trial
-
-
-def error_surface(
-    timeline: Timeline, judged: Judgement, causes: list[Cause], points: Callable[[list[int]], ModelPoints]
-) -> ErrorSurface:
+def error_surface(judged: Judgement, points: Callable[[list[int]], ModelPoints]) -> ErrorSurface:
     """`points` gives the latest period's model points on some axes of the grid."""
-    grid, noise = timeline.grid, judged.trial.noise if judged.trial else 1.0
+    grid, noise = judged.timeline.grid, judged.trial.noise if judged.trial else 1.0
 
     def pooled(windows: list[WindowTotals]) -> Pool:
         return reduce(
             add, (Pool.of(each.totals, grid).undamped(each.response, noise) for each in windows if each.totals)
         )
 
-    earlier, later = periods_at_fault(timeline, judged, causes)
+    earlier, later = judged.periods_at_fault
     since, tables = pooled(later), [Table.of(grid, axis) for axis in range(len(grid.axes))]
     # Any model can be too steep or too flat, so the line and bend along the prediction are always there.
     tilts = [each.weights for each in contrasts(grid, since.expected) if each.axis == 0 and each.form != "step"]
@@ -71,7 +48,7 @@ def error_surface(
     # Each cause gets its own terms, or its bin would widen the prior of its whole feature. If the first cause is a
     # feature, other pockets and interactions are its side effects and are left out. If it is the bands, they may be
     # what moved the bands, so they are included.
-    named = [cause.move for cause in causes]
+    named = [cause.move for cause in judged.causes]
     if not named or named[0].shape == "bands":
         pairs = (move for move in strongest(judged.moves) if move.shape in ("pocket", "interaction"))
         named += [move for move in pairs if move.finding.escalates]
@@ -127,14 +104,12 @@ def _split(axis: Axis, terms: Floats) -> Floats:
     return np.eye(3)[group]
 
 
-def trend_remains(
-    timeline: Timeline, judged: Judgement, causes: list[Cause], mean_loading: float, limits: Thresholds
-) -> bool:
+def trend_remains(judged: Judgement, mean_loading: float, limits: Thresholds) -> bool:
     """Whether the level still has its trend once the loadings account for their part of the periods at fault.
 
     A step in one segment lifts the whole book's A/E, which the level's model may take for the start of a trend.
     """
-    at_fault, gap = periods_at_fault(timeline, judged, causes)[1], judged.level.gap
+    timeline, at_fault, gap = judged.timeline, judged.periods_at_fault[1], judged.level.gap
     if not (gap and gap.trend):
         return False
     if not any(move.finding.escalates for move in judged.moves):  # the misfit is old, so it made no step
@@ -152,9 +127,9 @@ def trend_remains(
     return bool(left and left.trend and left.trend.quantile(0.5) * gap.trend.quantile(0.5) > 0)
 
 
-def without_trend(whole_book: Change, timeline: Timeline, judged: Judgement) -> Change:
+def without_trend(whole_book: Change, judged: Judgement) -> Change:
     """The change for the whole book, taken back to today's level with no trend projected."""
-    gap, response = judged.level.gap, timeline.periods[-1].levels[-1].response
+    gap, response = judged.level.gap, judged.timeline.periods[-1].levels[-1].response
     if not (gap and whole_book.low and whole_book.high):
         return whole_book
     back = exp((gap.now.quantile(0.5) - gap.size.quantile(0.5)) / response)

@@ -8,9 +8,8 @@ from dataclasses import dataclass, replace
 from math import copysign, expm1, hypot, log, log1p
 from typing import Self
 
-from drift_tasks.decision.findings import Finding, Kind
+from drift_tasks.decision.findings import SLIDE_PERIODS, Finding, Kind, Tested
 from drift_tasks.decision.level_series import LevelSeries, Prices
-from drift_tasks.decision.tested import SLIDE_PERIODS, Tested
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.decision.timeline import Timeline
 from drift_tasks.stats.estimate import Estimate

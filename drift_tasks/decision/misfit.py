@@ -6,9 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from drift_tasks.decision.budget import Budget
 from drift_tasks.decision.findings import REFIT_SHARES, Finding, Kind
-from drift_tasks.decision.onsets import SinceOnset
+from drift_tasks.decision.onsets import Budget, SinceOnset
 from drift_tasks.decision.seasons import latest_year
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.decision.timeline import Timeline, WindowTotals

@@ -1,7 +1,7 @@
-"""Steps 2a and 2b: what has moved since the reference, in any shape and from any onset.
+"""Steps 1, 2a and 2b: what has moved since the reference, in the ranking or in any shape, and from any onset.
 
 For each onset the periods since it are added up, and compared with the reference and the periods before it. A move
-counts if all of these hold:
+of a shape counts if all of these hold:
 
 - it is significant, after Bonferroni's correction for the tests of its shape, at that shape's share of the budget;
 - the model is now off, the same way: a move towards being right is no fault. Where an old error has gone, all the
@@ -13,23 +13,22 @@ counts if all of these hold:
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from math import log, sqrt
+from math import log, pi, sqrt
 
 import numpy as np
 from scipy.special import ndtr
 
-from drift_tasks.decision.findings import REFIT_SHARES, Finding, Kind
+from drift_tasks.decision.findings import REFIT_SHARES, SLIDE_PERIODS, Finding, Kind, Tested
 from drift_tasks.decision.onsets import SinceOnset, has_ended
 from drift_tasks.decision.places import locate
-from drift_tasks.decision.tested import SLIDE_PERIODS, Tested
 from drift_tasks.decision.thresholds import Thresholds
-from drift_tasks.decision.timeline import Timeline
+from drift_tasks.decision.timeline import Timeline, WindowTotals
 from drift_tasks.stats.arrays import Flags, Integers
 from drift_tasks.stats.cells import Cell
-from drift_tasks.stats.credibility import Moves
+from drift_tasks.stats.credibility import Moves, Scores, contrast_moves
 from drift_tasks.stats.estimate import Estimate
 from drift_tasks.stats.search import Shape
-from drift_tasks.stats.tails import Z_95, critical_z, two_sided
+from drift_tasks.stats.tails import Z_95, critical_z, lower_tail, two_sided
 
 KIND_OF: dict[Shape, Kind] = {
     "bands": Kind.BANDS_MOVED,
@@ -42,6 +41,7 @@ KIND_OF: dict[Shape, Kind] = {
 MIN_UNSHRUNK_Z = 1.8  # standard errors without credibility; a large old misfit passes this in under 1 review in 25
 _COMPLEX = 0.9  # a shape that covers everything is named only if it explains clearly more than a simple one
 _MOST_OF_A_SHAPE = 12  # from one onset: more would only be the knock-on effects of these
+_GINI_OF_A_TILT = 1 / sqrt(pi)  # what a tilt of 1 for each standard deviation of the log prediction does to the Gini
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,13 @@ class Move(Tested):
         return _is_simple(self.shape, self.finding.form)
 
 
-def shape_moves(found: list[SinceOnset], timeline: Timeline, limits: Thresholds) -> Iterator[Move]:
-    """Step 2a for the bands, and 2b for the features. `found` has the earliest onset first."""
+def moves_since(found: list[SinceOnset], timeline: Timeline, limits: Thresholds) -> list[Move]:
+    """Steps 1 to 2b from each onset. `found` has the earliest onset first."""
+    return [*_gini_drops(found, timeline, limits), *_shape_moves(found, timeline, limits)]
+
+
+def _shape_moves(found: list[SinceOnset], timeline: Timeline, limits: Thresholds) -> Iterator[Move]:
+    """Step 2a for the bands, and 2b for the features."""
     for at, since_onset in enumerate(found):
         lasting: list[Move] = []
         ended: list[Move] = []
@@ -190,3 +195,71 @@ def _explains(readings: list[Moves], at: int, is_simple: bool) -> float:
     """
     score = np.mean([moves.change[at] / moves.change_se[at] if moves.change_se[at] else 0 for moves in readings])
     return float(score**2 * (1 if is_simple else _COMPLEX) - 2 * log(len(readings[0].z)))
+
+
+def gini_moves(since_onset: SinceOnset, *, at_face_value: bool = False) -> Moves | None:
+    """Pools each period's Gini divided by the Gini expected of its own mix, so a narrower book is not read as decay.
+
+    error = the latest expected Gini × (the mean of those ratios, weighted by claims, − 1)
+    """
+    now = since_onset.windows[-1].ranking
+    if not (now and now.ratio is not None):
+        return None
+
+    def scores(windows: list[WindowTotals]) -> Scores | None:
+        ranked = [
+            (each.claims, rank.ratio, rank.ratio_se) for each in windows if (rank := each.ranking) and rank.ratio_se
+        ]
+        if not ranked:
+            return None
+        claims, ratio, se = np.array(ranked).T
+        weight = claims / claims.sum()
+        information = 1 / np.square(weight * se * now.expected).sum(keepdims=True)
+        return Scores(information * now.expected * (weight @ ratio - 1), information)
+
+    before, since = scores(since_onset.earlier), scores(since_onset.windows)
+    old_misfit = np.inf if at_face_value else _GINI_OF_A_TILT * since_onset.comparison.old_misfit[0]
+    return contrast_moves(before, since, old_misfit) if before and since else None
+
+
+def _gini_is_seasonal(since_onset: SinceOnset, least_z: float, limits: Thresholds) -> bool:
+    """Whether a fall in the Gini is a season's.
+
+    The reference has one Gini for all its periods, so the line along the bands stands in for it.
+    """
+    seasons, least_tilt = since_onset.seasons, limits.gini_drop / _GINI_OF_A_TILT
+    return bool(seasons and len(seasons.search.tilts) and seasons.explain("bands", 0, -1, least_z, least_tilt))
+
+
+def _gini_drops(found: list[SinceOnset], timeline: Timeline, limits: Thresholds) -> Iterator[Move]:
+    """The falls in the Gini from each onset. A fall counts only if it ends below what the model itself expects."""
+    tests = [(since_onset, moves) for since_onset in found if (moves := gini_moves(since_onset))]
+    readings = [Estimate(moves.change[0], moves.se[0]) for _, moves in tests]
+    for at, (since_onset, moves) in enumerate(tests):
+        plain = gini_moves(since_onset, at_face_value=True)
+        if not plain or max(moves.z[0], plain.z[0]) >= 0:
+            continue
+        if has_ended(readings[at], readings[at + 1 :], limits.gini_drop):
+            continue
+        if moves.error[0] >= -MIN_UNSHRUNK_Z * moves.se[0]:
+            continue
+        p, bar = lower_tail(moves.z[0]), since_onset.alpha * REFIT_SHARES[Kind.GINI_DROP]
+        if p < bar and _gini_is_seasonal(since_onset, critical_z(bar), limits):
+            continue
+        holds_unshrunk = plain.z[0] <= -MIN_UNSHRUNK_Z
+        # A model that was too flat ranked better than it expected, and its ratio falls when the team corrects it.
+        has_turned = moves.change[0] < moves.error[0]
+        stands_out = not has_turned or lower_tail(moves.error[0] / moves.se[0]) < since_onset.alpha / 2
+        finding = Finding(
+            kind=Kind.GINI_DROP,
+            size=plain.change[0],
+            p=min(p * len(found), 1),
+            significant=bool(p < bar and holds_unshrunk and stands_out),
+            material=bool(-plain.change[0] >= limits.gini_drop),
+            since=since_onset.onset(timeline),
+            periods=len(since_onset.windows),
+            against=since_onset.against,
+        )
+        yield Move(
+            finding, moves.z[0], p, bar, is_slide=len(since_onset.windows) >= SLIDE_PERIODS, since_onset=since_onset
+        )

@@ -1,15 +1,23 @@
-"""Names the part of the book that a test covers, in a tariff's terms."""
+"""Names the part of the book that a test covers, in a tariff's terms, and gives the points that picture it."""
 
 from dataclasses import dataclass
+from math import sqrt
 
 import numpy as np
 
+from drift_tasks.decision.findings import Point
+from drift_tasks.stats.arrays import Flags, Integers
 from drift_tasks.stats.contrasts import Contrast, Side
+from drift_tasks.stats.credibility import FEWEST_CLAIMS
 from drift_tasks.stats.grid import Axis
+from drift_tasks.stats.pool import Pool
 from drift_tasks.stats.search import Shape
 from drift_tasks.stats.shapes import Comparison
+from drift_tasks.stats.tails import Z_95
 
 _MOST_LABELS = 3  # more would not fit in a headline
+_MOST_POINTS = 12  # as many as one chart can label
+_SHOWN_IF_EMPTY = 4 * FEWEST_CLAIMS  # expected claims, from which even a lack of claims is worth showing
 
 
 @dataclass(frozen=True)
@@ -86,3 +94,82 @@ def side_name(axis: Axis, side: Side) -> str:
     if is_low:
         return f"up to {text}" if is_above else f"under {text}"
     return f"over {text}" if is_above else f"{text} and over"
+
+
+def picture(compared: Comparison, shape: Shape, at: int) -> list[Point]:
+    """The A/E after rebalancing, before the onset and since, in the cells that show the shape best."""
+    search, grid = compared.search, compared.search.grid
+
+    def by_bin(codes: Integers, with_feature: bool = False) -> list[Point]:
+        points = []
+        for code in codes:
+            number = search.axis_of_bin[code]
+            axis = grid.axes[number]
+            totals = [
+                _cell(pool, pool.actual[code], pool.expected[code], pool.claimants[code])
+                for pool in (compared.before, compared.since)
+            ]
+            points += _point(axis.labels[code - grid.starts[number]], axis.feature if with_feature else None, *totals)
+        return points
+
+    def by_pair(rows: dict[str, Flags], columns: dict[str, Flags]) -> list[Point]:
+        def cell(pool: Pool, row: Flags, column: Flags) -> tuple[float, float]:
+            tables = pool.pair_actual, pool.pair_expected, pool.pair_claimants
+            return _cell(pool, *(float(row @ table @ column) for table in tables))
+
+        return [
+            point
+            for series, column in columns.items()
+            for label, row in rows.items()
+            for point in _point(label, series, cell(compared.before, row, column), cell(compared.since, row, column))
+        ]
+
+    def clearest(codes: Integers) -> Integers:
+        since = compared.since
+        z = np.abs(since.excess)[codes] / np.sqrt(np.maximum(since.expected[codes], FEWEST_CLAIMS))
+        return np.sort(codes[np.argsort(-z, kind="stable")[:_MOST_POINTS]])
+
+    def on_axis(axis: int) -> Integers:
+        codes = np.flatnonzero(search.axis_of_bin == axis)
+        return codes if grid.axes[axis].ordered else clearest(codes)
+
+    def halves(side: Side) -> dict[str, Flags]:
+        axis, crossed = grid.axes[side.axis], np.arange(grid.crossed_bins)
+        inside = (crossed >= grid.starts[side.axis] + side.first) & (crossed <= grid.starts[side.axis] + side.last)
+        return {side_name(axis, side): inside, "the rest": (search.axis_of_bin[crossed] == side.axis) & ~inside}
+
+    match shape:
+        case "bands":
+            return by_bin(on_axis(0))
+        case "segment":
+            return by_bin(on_axis(search.segment(at)[0]))
+        case "slope":
+            return by_bin(on_axis(search.contrasts[search.slopes[at]].axis))
+        case "pocket":
+            return by_pair(*(halves(search.sides[side[at]]) for side in search.pockets))
+        case "interaction":
+            axis, contrast = crossing(compared, at)
+            rows = {
+                grid.axes[axis].labels[code - grid.starts[axis]]: np.arange(grid.crossed_bins) == code
+                for code in on_axis(axis)
+            }
+            high = np.flatnonzero(contrast.weights > 0)
+            return by_pair(rows, halves(Side(contrast.axis, int(high[0]), int(high[-1]))))
+        case "spread":
+            return by_bin(clearest(search.segments), with_feature=True)
+
+
+def _cell(pool: Pool, actual: float, expected: float, claimants: float) -> tuple[float, float]:
+    """The amounts of only a few claimants count as an empty cell, which is not shown."""
+    return (0.0, 0.0) if pool.is_private(claimants) else (actual, expected)
+
+
+def _point(label: str, series: str | None, before: tuple[float, float], since: tuple[float, float]) -> list[Point]:
+    """The cell's point in the picture, or an empty list if the cell is too small to show."""
+    (was, was_due), (actual, due) = before, since
+    if min(actual, due) < FEWEST_CLAIMS and due < _SHOWN_IF_EMPTY:
+        return []
+    # The root of a Poisson count has a standard error of a half.
+    low, high = (max(sqrt(actual) + z / 2, 0) ** 2 / due for z in (-Z_95, Z_95))
+    earlier = was / was_due if was_due >= FEWEST_CLAIMS else None
+    return [Point(label=label, series=series, before=earlier, ratio=actual / due, low=low, high=high)]

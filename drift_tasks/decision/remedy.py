@@ -1,18 +1,24 @@
-"""Where the model is wrong, and what has moved the outcome rate."""
+"""Where the model is wrong, in the outcome's own units, and what has moved the outcome rate."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Literal
 
 from drift_tasks.decision.causes import Cause
 from drift_tasks.decision.evidence import Evidence
 from drift_tasks.decision.findings import Finding, Kind, Point
-from drift_tasks.decision.points import picture
-from drift_tasks.decision.quoting import CellOf
+from drift_tasks.decision.moves import Move
+from drift_tasks.decision.places import locate, picture
+from drift_tasks.decision.rule import Judgement
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Span
 from drift_tasks.stats.arrays import Flags
 from drift_tasks.stats.cells import Cell
 
+# Gives this period's figures "inside" and "outside" some parts of the book. It gives neither if one has too few
+# claimants.
+CellOf = Callable[[list[dict[int, Flags]]], dict[str, Cell]]
 _MAX_OF_A_ROLE = 5  # so that the brief fits on a page
 _LEAST_REST = 0.25  # of the exposure: if less lies outside the parts at fault, it cannot measure the common level
 
@@ -22,6 +28,37 @@ BriefRole = Literal[
     "band",  # a band of the prediction that is off
     "other",  # off now, with no clear move since the reference
 ]
+
+
+def quoted(judged: Judgement, evidence: Evidence, cell_of: CellOf) -> list[Move]:
+    """The moves, with each finding about a part of the book put into the outcome's own units.
+
+    The rule tests capped effective claims, in which a dear claim weighs no more than a cheap one. A share of the cost,
+    or a sum of money, has to come from the rows.
+    """
+    pockets = {move.position: move.bins for move in judged.moves if move.shape == "pocket"}
+    pocket_cells = {position: cell_of([bins]).get("inside") for position, bins in pockets.items()}
+
+    def with_cell(move: Move) -> Move:
+        cell = None
+        if move.shape == "segment":
+            cell = evidence.cell(move.finding.feature, move.finding.segment)
+        elif move.shape == "pocket":
+            cell = pocket_cells[move.position]
+        if not (cell and move.shape and evidence.monitor.level):
+            return move
+        share = (cell.actual - cell.excess) / evidence.monitor.level.actual
+        if move.finding.periods == 1:
+            errors = {"size": cell.rebalanced - 1, "low": cell.rebalanced_low - 1, "high": cell.rebalanced_high - 1}
+            figures = errors | {"share": share, "excess": cell.excess}
+        else:
+            # The last onset covers the latest period alone, which shows what an effective claim there is worth.
+            effective_share = locate(judged.onsets[-1].comparison, move.shape, move.position).share
+            worth = share / effective_share if effective_share else 1
+            figures = {name: worth * getattr(move.finding, name) for name in ("share", "excess")}
+        return replace(move, finding=move.finding.model_copy(update=figures), cell=cell)
+
+    return [with_cell(move) for move in judged.moves]
 
 
 class BriefItem(Frozen):

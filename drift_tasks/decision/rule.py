@@ -1,28 +1,93 @@
 """The decision rule. Each step needs evidence that is both significant and material, and the first yes decides.
 
-Step 0 is in blockers.py, 1 in ranking.py, 2a and 2b in moves.py, 2c in misfit.py and 3 in level.py.
-judgement.py takes steps 1 to 3 in order, and this file adds what is watched.
+Step 0 is in blockers.py, 1 to 2b in moves.py, 2c in misfit.py and 3 in level.py. This file takes steps 1 to 3 in order,
+and adds what is watched and what a reader must settle before applying a change.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import takewhile
-from math import prod
+from math import copysign, prod
 
 from drift_tasks.decision.blockers import Blocker
-from drift_tasks.decision.causes import Cause
+from drift_tasks.decision.causes import Cause, find_causes
 from drift_tasks.decision.evidence import Evidence
-from drift_tasks.decision.findings import ECHOES, STEPS, Finding, Kind, Question, Step
-from drift_tasks.decision.judgement import Judgement
-from drift_tasks.decision.ranking import gini_moves
+from drift_tasks.decision.findings import ECHOES, STEPS, VERDICT_OF, Finding, Kind, Question, Step, strongest
+from drift_tasks.decision.level import LevelJudgement, judge_level
+from drift_tasks.decision.misfit import misfit_findings, trial_refit
+from drift_tasks.decision.moves import Move, gini_moves, moves_since
+from drift_tasks.decision.onsets import SinceOnset, since_each_onset
+from drift_tasks.decision.review import Condition
 from drift_tasks.decision.standing import standing_weaknesses
 from drift_tasks.decision.thresholds import Thresholds
-from drift_tasks.decision.timeline import Timeline
+from drift_tasks.decision.timeline import Timeline, WindowTotals
 from drift_tasks.decision.verdict import Verdict
 from drift_tasks.frozen import Frozen
+from drift_tasks.periods import Span
+from drift_tasks.stats.gain import TrialRefit
+from drift_tasks.stats.pooled_level import pooled
 
 _MOST_LISTED = 6  # of a list that must fit on one page
 _MOST_OF_A_KIND = 2  # on the watch list, so that a crowd of segments or features cannot push out the rest
 _ACROSS_THE_BANDS = (Kind.BANDS_MOVED, Kind.GROSS_MISFIT)
+_YEAR = 12  # months
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """Every test of a version's totals, and their verdict if the data pass the checks."""
+
+    timeline: Timeline
+    onsets: list[SinceOnset]
+    moves: list[Move]  # steps 1, 2a and 2b, for every onset
+    misfit: list[Finding]  # step 2c
+    level: LevelJudgement  # step 3
+    trial: TrialRefit | None
+    causes: list[Cause]  # empty until `diagnosed`
+
+    @property
+    def findings(self) -> list[Finding]:
+        """One finding for each subject, at its likeliest onset."""
+        moves, levels = ([test.finding for test in strongest(tests)] for tests in (self.moves, self.level.tests))
+        return [*moves, *self.misfit, *levels]
+
+    @property
+    def step(self) -> Step | None:
+        """The first step of the rule that answers yes."""
+        yes = {finding.kind.step for finding in self.findings if finding.escalates}
+        return next((step for step in VERDICT_OF if step in yes), None)
+
+    @property
+    def verdict(self) -> Verdict:
+        step = self.step
+        return VERDICT_OF[step] if step else "OK"
+
+    @property
+    def periods_at_fault(self) -> tuple[list[WindowTotals], list[WindowTotals]]:
+        """The periods before the onset, and those since. With no move, the latter are those that scored the gain."""
+        for move in (*(cause.move for cause in self.causes), *strongest(self.moves)):
+            if move.finding.escalates:
+                return move.since_onset.earlier, move.since_onset.windows
+        scored, timeline = self.trial.periods_scored if self.trial else 1, self.timeline
+        windows = timeline.after_reference or timeline.periods
+        return [each for each in (timeline.reference, *windows[:-scored]) if each and each.totals], windows[-scored:]
+
+    def diagnosed(self, moves: list[Move], alpha: float) -> "Judgement":
+        """Adds the causes, once the `moves` have been put in the outcome's own units.
+
+        The trial refit is repeated on the periods since the onset, so that healthy earlier ones do not dilute a move.
+        """
+        judged = replace(self, moves=moves, causes=find_causes(strongest(moves), alpha))
+        windows = judged.periods_at_fault[1]
+        is_recent = self.trial and len(windows) < self.trial.periods_scored
+        return replace(judged, trial=trial_refit(self.timeline, windows)) if is_recent else judged
+
+
+def judge(timeline: Timeline, limits: Thresholds, *, with_level: bool = True) -> Judgement:
+    found, trial = since_each_onset(timeline, limits), trial_refit(timeline)
+    moves, misfit = moves_since(found, timeline, limits), misfit_findings(trial, found, timeline, limits)
+    level = judge_level(timeline, limits) if with_level else LevelJudgement([], [], 0)
+    return Judgement(timeline, found, moves, misfit, level, trial, causes=[])
 
 
 class Decision(Frozen):
@@ -51,10 +116,8 @@ def without_verdict(blockers: list[Blocker], evidence: Evidence, timeline: Timel
     )
 
 
-def decide(
-    judged: Judgement, causes: list[Cause], evidence: Evidence, timeline: Timeline, limits: Thresholds
-) -> Decision:
-    findings = judged.findings
+def decide(judged: Judgement, evidence: Evidence, limits: Thresholds) -> Decision:
+    findings, causes, timeline = judged.findings, judged.causes, judged.timeline
     questions = []
     for step in STEPS:
         yes = [finding for finding in findings if finding.kind.step == step and finding.escalates]
@@ -129,3 +192,40 @@ def _shortened(watch: list[Finding]) -> list[Finding]:
 
 def _urgency(finding: Finding) -> tuple[bool, float]:
     return not finding.material, finding.p or 0
+
+
+def conditions(decision: Decision, timeline: Timeline, limits: Thresholds) -> list[Condition]:
+    level = next((each for step in decision.questions for each in step.findings if each.kind == Kind.LEVEL), None)
+    if level and level.is_sudden:
+        return ["may_not_last"]
+    if level and decision.verdict == "RECALIBRATE" and _may_be_seasonal(level, timeline, limits):
+        return ["may_be_seasonal"]
+    return []
+
+
+def _may_be_seasonal(found: Finding, timeline: Timeline, limits: Thresholds) -> bool:
+    """Whether a season could explain an error of the level.
+
+    It could if the level has been off for under a year, the earlier periods do not cover a whole year, and the same
+    calendar months were either not seen before or were off the same way.
+    """
+    latest = timeline.periods[-1].span
+    if timeline.seasons_configured or not latest:
+        return False
+    off = Span.between(found.since or latest.first, latest.last)
+    windows = [window for window in (timeline.reference, *timeline.periods) if window and window.span]
+    known = [(span, each) for window in windows for each in window.levels if (span := each.period or window.span)]
+    earlier = [(_months(span), each) for span, each in known if not span.overlaps(off)]
+    if off.months >= _YEAR or len(set().union(*(months for months, _ in earlier))) == _YEAR:
+        return False
+    alike = [(months, each) for months, each in earlier if months <= _months(off)]
+    if set().union(*(months for months, _ in alike)) != _months(off):
+        return True
+    error = found.size or 0
+    error_then = copysign(1, error) * pooled([each for _, each in alike]).value
+    return error_then >= min(limits.level_error, abs(error) / 2)
+
+
+def _months(span: Span) -> set[int]:
+    """The calendar months that the span covers."""
+    return {(span.start.month + at) % _YEAR for at in range(span.months)}

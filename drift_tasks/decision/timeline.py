@@ -64,7 +64,7 @@ class Timeline(Frozen):
     reference: WindowTotals | None = None  # the version's first, also where later runs have a rolling one
     periods: list[WindowTotals] = []  # oldest first, and only those that passed the data checks
     left_out: list[Period] = []  # those that failed them
-    one_offs: list[Period] = []  # overridden, and left out since their error has gone; see one_offs.py
+    one_offs: list[Period] = []  # overridden, and left out since their error has gone; see replay.py
     other_levels: list[LevelTotals] = []  # of a rolling reference, to learn seasons from
     event_load: float = 0.0  # the share that is taken off every period's level, if later events revealed one
     duels: list[Duel] = []  # each earlier period's evidence on a challenger, as its own run found it

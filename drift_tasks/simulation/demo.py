@@ -15,7 +15,7 @@ from drift_tasks.config.project import Config
 from drift_tasks.config.services import Email
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period
-from drift_tasks.simulation import demo_history, warehouse
+from drift_tasks.simulation import warehouse
 from drift_tasks.steps import mail, tasks
 from drift_tasks.steps.overview import overview_path
 from drift_tasks.steps.paper import make_paper, write_paper
@@ -68,8 +68,8 @@ def run_demo(folder: Path, *, airflow: bool = False) -> Demo:
             for period in LAST.shifted(2 - warehouse.QUARTERS).through(LAST.shifted(-1)):
                 log.info("%s: backfilling %s", name, period)
                 tasks.run_all(config, plan(config, name, str(period), as_at=model.schedule.as_at(period)))
-        if name == demo_history.MODEL:
-            history = [_as_then(config, name, period) for period in demo_history.Calendar(LAST).quarters[:-1]]
+        if name == warehouse.HISTORY_MODEL:
+            history = [_as_then(config, name, period) for period in warehouse.Calendar(LAST).quarters[:-1]]
         log.info("%s: monitoring %s%s", name, LAST, " through Airflow" if airflow else "")
         models.append(_monitor(path, config, name, airflow))
     paper, *_ = write_paper(config, make_paper(config, str(LAST)), path.parent / PAPER)
@@ -84,8 +84,8 @@ def write_project(folder: Path, last: Period = LAST, seed: int = 0) -> Path:
         reference=reference,
         year=f"{reference.shifted(-3)}..{reference}",
         trained_until=reference.shifted(-1).start - timedelta(days=1),
-        repriced_from=demo_history.Calendar(last).repriced_from,
-        rise=demo_history.RISE,
+        repriced_from=warehouse.Calendar(last).repriced_from,
+        rise=warehouse.RISE,
     )
     queries = files("drift_tasks").joinpath("sql").iterdir()
     contents = {f"sql/{query.name}": query.read_bytes() for query in queries if query.name.endswith(".sql")}

@@ -9,9 +9,8 @@ from scipy.optimize import brentq
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.simulation.books import Book
-from drift_tasks.simulation.checks import Check
-from drift_tasks.simulation.draws import World, draw_window
-from drift_tasks.simulation.scenarios import assess_pair
+from drift_tasks.simulation.checks import Check, assess_pair
+from drift_tasks.simulation.worlds import World, draw_window
 from drift_tasks.stats.arrays import Categories, Floats
 from drift_tasks.stats.challenger import Duel, duel, ruling
 from drift_tasks.stats.distribution import Distribution

@@ -34,6 +34,7 @@ _MEAN_COST = 2500
 _COST_ELASTICITY = 0.4  # of a policy's mean cost to its frequency, so that there is something to rank
 _COST_SIGMA = 1.0  # a coefficient of variation of 1.3, as of motor damage
 _NIL_SHARE = 0.1
+_book = cache(synthetic_book)
 
 Delays = Callable[[Generator, Integers], Floats]  # days to report, for each accident day
 
@@ -94,9 +95,17 @@ def simulate_tables(
     return policies, pd.DataFrame({"claim_id": np.arange(len(days)), **claims})
 
 
-def assess_tables(policies: pd.DataFrame, claims: pd.DataFrame, as_at: date = AS_AT) -> Result:
-    spec = _spec()
-    windows = book_windows(policies, claims, spec, periods=PERIODS, as_at=as_at, end_date="exclusive")
+def assess_tables(
+    policies: pd.DataFrame,
+    claims: pd.DataFrame,
+    as_at: date = AS_AT,
+    amounts: pd.DataFrame | None = None,
+    **settings: Any,
+) -> Result:
+    spec = ModelSpec.model_validate(
+        {"family": "poisson", "features": _book().spec.features, "resamples": 0, **settings}
+    )
+    windows = book_windows(policies, claims, spec, periods=PERIODS, as_at=as_at, end_date="exclusive", amounts=amounts)
     return Assessor(spec, windows, RunInfo(as_at=as_at, synthetic=True)).run()
 
 
@@ -119,18 +128,10 @@ def simulate_amounts(
     return policies, claimed.assign(amount=cost.round(2)), moved
 
 
-def assess_amounts(
-    policies: pd.DataFrame, claims: pd.DataFrame, amounts: pd.DataFrame | None, as_at: date = AS_AT, **settings: Any
-) -> Result:
-    spec = ModelSpec.model_validate({"features": synthetic_book().spec.features, "resamples": 0, **settings})
-    windows = book_windows(policies, claims, spec, periods=PERIODS, as_at=as_at, end_date="exclusive", amounts=amounts)
-    return Assessor(spec, windows, RunInfo(as_at=as_at, synthetic=True)).run()
-
-
 def _run_amounts(rng: Generator, family: str, column: str, handling: Handling, inflation: float) -> Result:
     policies, claims, moved = simulate_amounts(rng, family, handling, inflation=inflation)
     booked = moved[moved[column] != 0].rename(columns={column: "movement"})
-    return assess_amounts(policies, claims, booked, family=family)
+    return assess_tables(policies, claims, amounts=booked, family=family)
 
 
 def _run(rng: Generator, reporting: Reporting, level: float = 1.0, slow_region: Reporting | None = None) -> Result:
@@ -138,13 +139,8 @@ def _run(rng: Generator, reporting: Reporting, level: float = 1.0, slow_region: 
 
 
 @cache
-def _spec() -> ModelSpec:
-    return ModelSpec.model_validate({"family": "poisson", "features": synthetic_book().spec.features, "resamples": 0})
-
-
-@cache
 def _risks() -> pd.DataFrame:
-    book = synthetic_book()
+    book = _book()
     features = {
         name: pd.Categorical.from_codes(values.codes, pd.Index(values.names))
         if isinstance(values, Categories)

@@ -1,6 +1,6 @@
-"""A book that is monitored quarter after quarter, each run remembering the earlier ones as the record would."""
+"""A book that is monitored quarter after quarter, and how often the rule is right over three years of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 
@@ -11,27 +11,27 @@ from drift_tasks.assessment.assessor import Assessor
 from drift_tasks.assessment.result import Result
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.spec import ModelSpec, Recalibration
-from drift_tasks.decision.fitted_level import PooledLevel
 from drift_tasks.decision.timeline import Timeline
-from drift_tasks.decision.verdict import Verdict
 from drift_tasks.development.days import day_number
 from drift_tasks.periods import Period, Span
+from drift_tasks.simulation import worlds
 from drift_tasks.simulation.books import Book
-from drift_tasks.simulation.draws import World, draw_window, without_bootstrap
+from drift_tasks.simulation.checks import Aim, Answer, Check
+from drift_tasks.simulation.drifts import old_misfit
+from drift_tasks.simulation.worlds import World, draw_window, without_bootstrap
 from drift_tasks.sources.assembly import Assembly
-from drift_tasks.sources.model_history.factors import ANNUAL_TERM_DAYS, Timing, multiple_held
+from drift_tasks.sources.model_history.factors import ANNUAL_TERM_DAYS, Timing, multiple_held, multiple_in_force
 from drift_tasks.sources.window import Outcomes, Window, Windows
 from drift_tasks.stats.arrays import Categories, FeatureValues, Floats
 
 LAST_OF_REFERENCE = Period.parse("2020Q4")
 _RUN_DAYS, _ACT_DAYS = 30, 45  # after a quarter: when it is run, and from when a factor that it asks for is written
+QUARTERS = 12
+HEALTHY_SIZES = (170, 700, 7000)  # claims a quarter
+_SEASONS = (1.08, 1.0, 0.92, 1.0)  # from January on
+_SHIFT_TO_OBEY, _NEAR_ENOUGH = 1.15, 0.03
 
-
-@dataclass(frozen=True)
-class RunOutcome:
-    verdict: Verdict
-    level: PooledLevel | None  # with RECALIBRATE
-    trend_alarm: bool | None
+Answers = dict[str, Answer]
 
 
 @dataclass
@@ -45,13 +45,8 @@ class Team:
     obeys: bool = False
     recalibrations: list[Recalibration] = field(default_factory=list)
 
-    def monitor(self, reference: Sequence[Floats], quarters: Sequence[Floats]) -> Iterator[RunOutcome]:
-        """Both give the true rates of each quarter."""
-        for result in self.results(reference, quarters):
-            level = result.pooled.level if result.pooled and result.verdict == "RECALIBRATE" else None
-            yield RunOutcome(result.verdict, level, result.trend.alarm)
-
     def results(self, reference: Sequence[Floats], quarters: Sequence[Floats]) -> Iterator[Result]:
+        """Both give the true rates of each quarter."""
         before = self._reference(reference)
         timeline = Timeline()
         for number, rate in enumerate(quarters, 1):
@@ -113,3 +108,108 @@ def _joined(windows: list[Window]) -> Window:
 
     span = Span.between(LAST_OF_REFERENCE.shifted(1 - len(windows)), LAST_OF_REFERENCE)
     return Window(windows[0].info.model_copy(update={"period": span}), lambda: rows.exposure, lambda: rows, feature)
+
+
+def history_checks(book: Book, claims: float) -> dict[str, Check]:
+    """Each aim has its own size. With `claims` above 0, or another family than frequency, only healthy models."""
+    checks = {}
+    for size in [claims] if claims else HEALTHY_SIZES:
+        checks[f"healthy, {size:,.0f} claims"] = _healthy(book, size)
+        checks[f"healthy, {size:,.0f} claims, rolling reference"] = _healthy(book, size, rolling=True)
+        checks[f"healthy, {size:,.0f} claims, seasons of ±8% and a year's reference"] = _healthy(
+            book, size, seasons=_SEASONS
+        )
+    if claims or not book.is_frequency:
+        return checks
+    return checks | {
+        "level +9%, 700 claims": _level(book, 700, 1.09, by=4),
+        "level +12%, 170 claims": _level(book, 170, 1.12, by=8),
+        "a tenth 40% off, 3,500 claims": _region(book, 3500, by=2, at_least=0.9),
+        "a tenth 40% off, 700 claims": _region(book, 700, by=8, at_least=0.55),
+        "a tenth 40% off after two years, 3,500 claims": _region(book, 3500, by=3, at_least=0.9, healthy_quarters=8),
+        "level +15%, obeyed at renewal, 3,500 claims": _obeyed(book, 3500),
+    }
+
+
+def trend_checks(book: Book, claims: float) -> dict[str, Check]:
+    model, plain = book.predicted, book.without_features()
+    slide = [worlds.with_gini_drop(book, 0.01 * quarter) for quarter in range(9)]
+    creep = [model * (1 + 0.01 * quarter) for quarter in range(9)]
+    seasons = [model * _SEASONS[(quarter - 1) % 4] for quarter in range(QUARTERS + 1)]
+    broken = [model] * 2 + [worlds.to_the_power(book, 0.6)] * 7
+
+    def runs(rates: list[Floats], rng: Generator, *, rolling: bool = False) -> Iterator[Result]:
+        return Team(plain, claims, rng, rolling=rolling).results(rates[:1], rates[1:])
+
+    def alarm(rates: list[Floats], *, rolling: bool = False) -> Callable[[Generator], bool]:
+        return lambda rng: any(run.trend.alarm for run in runs(rates, rng, rolling=rolling))
+
+    return {
+        "healthy: any alarm in 12 quarters": Check(alarm([model] * 13), at_most=0.05),
+        "steady A/E of 1.03: any alarm in 12 quarters": Check(alarm([model * 1.03] * 13), at_most=0.05),
+        "seasons of ±8%: any alarm in 12 quarters": Check(alarm(seasons), at_most=0.05),
+        "Gini −0.01 a quarter: alarm by quarter 8": Check(alarm(slide), at_least=0.9),
+        "the same, rolling reference": Check(alarm(slide, rolling=True), at_least=0.9),
+        "level +1% a quarter: alarm by quarter 8": Check(alarm(creep), at_least=0.85),
+        "breaks in quarter 2, rolling reference: REFIT from then on": Check(
+            lambda rng: {run.verdict for run in list(runs(broken, rng, rolling=True))[1:]} == {"REFIT"}, at_least=0.9
+        ),
+        "seasons of ±8%, a quarter's reference: a quarter of years 2 and 3 is OK": Check(
+            lambda rng: list(runs(seasons[: rng.integers(6, 14)], rng))[-1].verdict == "OK", at_least=0.9
+        ),
+    }
+
+
+def _healthy(book: Book, claims: float, *, rolling: bool = False, seasons: Sequence[float] = (1.0,)) -> Check:
+    def run(rng: Generator) -> Answers:
+        truth = old_misfit(book, rng)
+        year = [truth * season for season in seasons]
+        results = Team(book, claims, rng, rolling=rolling).results(year, year * (QUARTERS // len(year)))
+        verdicts = {result.verdict for result in results}
+        return {"ever REFIT": "REFIT" in verdicts, "ever RECALIBRATE": "RECALIBRATE" in verdicts}
+
+    refits, recalibrations = (0.05, 0.10) if book.is_frequency else (0.07, 0.12)
+    return Check(run, aims={"ever REFIT": Aim(at_most=refits), "ever RECALIBRATE": Aim(at_most=recalibrations)})
+
+
+def _level(book: Book, claims: float, level: float, *, by: int) -> Check:
+    caught, error, covered = f"RECALIBRATE by quarter {by}", "mean error of the first factor", "its interval covers"
+
+    def run(rng: Generator) -> Answers:
+        truth = old_misfit(book, rng)
+        results = Team(book, claims, rng).results([truth], [truth * level] * by)
+        fix = next((each.pooled.level for each in results if each.pooled and each.verdict == "RECALIBRATE"), None)
+        if not fix:
+            return {caught: False, error: None, covered: None}
+        return {caught: True, error: abs(fix.factor - level), covered: fix.factor_low <= level <= fix.factor_high}
+
+    return Check(run, aims={caught: Aim(at_least=0.9), error: Aim(at_most=0.05), covered: Aim(at_least=0.9)})
+
+
+def _region(book: Book, claims: float, *, by: int, at_least: float, healthy_quarters: int = 0) -> Check:
+    caught, delay = f"REFIT by its quarter {by}", "mean quarters to catch it"
+
+    def run(rng: Generator) -> Answers:
+        truth = old_misfit(book, rng)
+        broken = truth * worlds.one_region_up(book) / book.predicted
+        results = Team(book, claims, rng).results([truth], [truth] * healthy_quarters + [broken] * by)
+        ages = (
+            age for age, result in enumerate(results, 1 - healthy_quarters) if age > 0 and result.verdict == "REFIT"
+        )
+        age = next(ages, None)
+        return {caught: age is not None, delay: age and float(age)}
+
+    return Check(run, aims={caught: Aim(at_least=at_least)})
+
+
+def _obeyed(book: Book, claims: float) -> Check:
+    near, twice = "ends within 3% of the right level", "is asked twice"
+
+    def run(rng: Generator) -> Answers:
+        truth, team = old_misfit(book, rng), Team(book, claims, rng, obeys=True)
+        healthy = int(rng.integers(0, 5))
+        list(team.results([truth], [truth] * healthy + [truth * _SHIFT_TO_OBEY] * (QUARTERS - healthy)))
+        price = multiple_in_force(Timing(None, LAST_OF_REFERENCE.shifted(QUARTERS + 1)), team.recalibrations)
+        return {near: abs(price / _SHIFT_TO_OBEY - 1) <= _NEAR_ENOUGH, twice: len(team.recalibrations) > 1}
+
+    return Check(run, aims={near: Aim(at_least=0.9), twice: Aim(at_most=0.1)})

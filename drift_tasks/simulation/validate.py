@@ -17,13 +17,12 @@ from scipy.stats import binomtest
 from drift_tasks.decision.verdict import Verdict
 from drift_tasks.frozen import Frozen
 from drift_tasks.simulation.books import Book
-from drift_tasks.simulation.checks import Answer, Check, interval_checks
+from drift_tasks.simulation.checks import Answer, Check, Scenario, interval_checks, verdict_scenarios
+from drift_tasks.simulation.drifts import change_checks, shape_checks
 from drift_tasks.simulation.gains import gain_checks
-from drift_tasks.simulation.history_checks import history_checks, trend_checks
 from drift_tasks.simulation.level_paths import path_checks
 from drift_tasks.simulation.loads import load_checks
-from drift_tasks.simulation.scenarios import Scenario, verdict_scenarios
-from drift_tasks.simulation.shape_checks import change_checks, shape_checks
+from drift_tasks.simulation.team import history_checks, trend_checks
 from drift_tasks.stats import parallel
 
 log = logging.getLogger(__name__)

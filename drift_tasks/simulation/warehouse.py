@@ -3,6 +3,8 @@
 import sqlite3
 from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,10 +13,9 @@ import pandas as pd
 from numpy.random import Generator
 from scipy.special import expit
 
+from drift_tasks.development.days import day_number
 from drift_tasks.periods import DAYS_A_YEAR, Period
-from drift_tasks.simulation import demo_history
 from drift_tasks.simulation.amounts import Handling, movements
-from drift_tasks.simulation.demo_history import Calendar
 from drift_tasks.stats.arrays import Floats, Integers
 
 QUARTERS = 8
@@ -24,10 +25,12 @@ COURIER_EXCESS = 1.8  # in the last two quarters
 LAPSE_CREEP = np.linspace(1, 1.07, QUARTERS)  # actual over expected, quarter by quarter
 GLASS_INFLATION = 0.1  # a year, from the first day
 STORM_REGION, STORM_CLAIMS, STORM_DAY = "Scotland", 250, 48  # the day counts from the last quarter's first
+HISTORY_MODEL = "breakdown_frequency"  # its level drifts, a factor fixes that, and a new version replaces it
+RISE = 1.2  # in call-outs, and the factor that the team applies for it
 
-_HOMES, _WINDSCREENS_A_QUARTER = 8_000, 1_500
+_YEAR = 365  # days of a term
+_HOMES, _WINDSCREENS_A_QUARTER, _BREAKDOWN_POLICIES = 8_000, 1_500, 16_000
 _CARS_A_YEAR, _VANS, _NEW_VANS_A_QUARTER, _RENEWALS_A_QUARTER = 80_000, 30_000, 4_000, 9_000
-_EPOCH = np.datetime64("1970-01-01")
 
 # Each category's share of the book, and its relativity.
 _REGIONS = {
@@ -48,7 +51,7 @@ def tables(last: Period, seed: int = 0) -> dict[str, pd.DataFrame]:
     """`last` is the latest quarter. Claims reported after it are there too, so any later as-at date can be tried."""
     quarters = last.shifted(1 - QUARTERS).through(last)
     cars, vans, renewals, windscreens, homes = np.random.default_rng(seed).spawn(5)
-    scored = {"renewals": _renewals(renewals, quarters), "breakdown_exposure": demo_history.table(Calendar(last), seed)}
+    scored = {"renewals": _renewals(renewals, quarters), "breakdown_exposure": _breakdowns(Calendar(last), seed)}
     scored["windscreen_claims"] = _windscreens(windscreens, quarters)
     return _cars(cars, quarters) | _vans(vans, quarters) | _homes(homes, quarters) | scored
 
@@ -68,7 +71,7 @@ def _cars(random: Generator, quarters: list[Period]) -> dict[str, pd.DataFrame]:
     opens, closes = _day(quarters[0]), _day(quarters[-1].shifted(1))
     count = _CARS_A_YEAR * (QUARTERS // 4 + 1)
     start = np.sort(random.integers(opens - 364, closes, count))
-    end = (_dates(start) + pd.DateOffset(years=1) - _EPOCH).days.to_numpy()
+    end = (_dates(start) + pd.DateOffset(years=1)).to_numpy("datetime64[D]").astype(int)
     cancelled = random.random(count) < 0.08
     cover_end = np.where(cancelled, start + random.integers(14, 350, count), end)
 
@@ -256,7 +259,7 @@ def _ids(prefix: str, count: int) -> np.ndarray:
 
 
 def _day(period: Period) -> int:
-    return int((np.datetime64(period.start) - _EPOCH).astype(int))
+    return day_number(period.start)
 
 
 def _dates(days: Integers) -> pd.DatetimeIndex:
@@ -267,3 +270,65 @@ def _iso_dates(column: pd.Series) -> np.ndarray:
     """SQLite has no date type, and compares these as it should."""
     codes, days = pd.factorize(column)
     return np.array([*pd.DatetimeIndex(days).strftime("%Y-%m-%d"), None], object)[codes]
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """The breakdown model's seven quarters, of which the first is healthy."""
+
+    last: Period
+
+    @property
+    def quarters(self) -> list[Period]:
+        return self.last.shifted(-6).through(self.last)
+
+    @property
+    def rises_in(self) -> Period:
+        return self.quarters[1]
+
+    @property
+    def repriced_from(self) -> date:
+        return self.quarters[3].start
+
+    @property
+    def replaced_from(self) -> date:
+        return self.quarters[5].start
+
+
+def _breakdowns(calendar: Calendar, seed: int = 0) -> pd.DataFrame:
+    """A row for each annual term and quarter, with the prediction that was made when the term was written."""
+    random = np.random.default_rng(seed)
+    opens = day_number(calendar.quarters[0].start)
+    policy, renewal = np.tile(np.arange(_BREAKDOWN_POLICIES), 3), np.repeat(np.arange(-1, 2), _BREAKDOWN_POLICIES)
+    start = opens + random.integers(0, _YEAR, _BREAKDOWN_POLICIES)[policy] + _YEAR * renewal
+    vehicle_age = random.poisson(7, _BREAKDOWN_POLICIES)[policy]
+    home_start = (random.random(_BREAKDOWN_POLICIES) < 0.4)[policy]
+    # The first version has no rating factor for how the car is driven, so the second ranks far better.
+    known = 0.25 * 1.08**vehicle_age * np.where(home_start, 1.4, 1)
+    driving = random.gamma(4, 1 / 4, _BREAKDOWN_POLICIES)[policy]
+    is_new = start >= day_number(calendar.replaced_from)
+    factor = np.where(start >= day_number(calendar.repriced_from), RISE, 1)
+    terms = pd.DataFrame(
+        {
+            "policy_id": [f"B{number:07}" for number in policy + 1],
+            "term_start": start.astype("datetime64[D]"),
+            "model_version": np.where(is_new, "2", "1"),
+            "vehicle_age": vehicle_age,
+            "cover": np.where(home_start, "Home start", "Roadside"),
+            "predicted_frequency": (known * np.where(is_new, driving * RISE, factor)).round(5),
+        }
+    )
+
+    parts = []
+    for quarter in calendar.quarters:
+        days = np.minimum(start + _YEAR, day_number(quarter.end)) - np.maximum(start, day_number(quarter.start))
+        years = days.clip(0) / _YEAR
+        expected = known * driving * years * (RISE if quarter >= calendar.rises_in else 1)
+        # Who calls is random, but each version has its expected total, so that luck cannot pass for a planted level.
+        call_outs = np.zeros(len(start), int)
+        for own in (expected * is_new, expected * ~is_new):
+            if own.any():
+                call_outs += random.multinomial(round(own.sum()), own / own.sum())
+        rows = terms.assign(quarter_start=pd.Timestamp(quarter.start), earned_years=years.round(5), call_outs=call_outs)
+        parts.append(rows[days > 0])
+    return pd.concat(parts, ignore_index=True)

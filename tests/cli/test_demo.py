@@ -15,7 +15,7 @@ from ruamel.yaml import YAML
 from sqlalchemy import Date, NullPool, create_engine
 
 from drift_tasks.config.loading import load_config
-from drift_tasks.simulation import demo, demo_history, warehouse
+from drift_tasks.simulation import demo, warehouse
 from tests.support.databases import postgres_server
 
 VERDICTS = {
@@ -100,9 +100,9 @@ def test_the_decaying_model_is_caught_over_several_periods(folder):
 
 def test_a_life_is_asked_for_its_factor_once_and_its_new_version_starts_afresh(shown):
     folder, output = shown
-    life = [first_result(folder, demo_history.MODEL, period) for period in demo_history.Calendar(demo.LAST).quarters]
+    life = [first_result(folder, warehouse.HISTORY_MODEL, period) for period in warehouse.Calendar(demo.LAST).quarters]
     assert [result["verdict"] for result in life] == ["OK", "RECALIBRATE", *["OK"] * 5]
-    assert life[1]["recalibration"]["factor"] == pytest.approx(demo_history.RISE, abs=0.03)
+    assert life[1]["recalibration"]["factor"] == pytest.approx(warehouse.RISE, abs=0.03)
     earned = [result["windows"]["monitor"]["recalibrations"][0]["earned"] for result in life[2:5]]
     assert earned == pytest.approx([0, 1 / 8, 3 / 8], abs=0.02)
     assert [result["model"]["version"] for result in life] == ["1"] * 5 + ["2"] * 2

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from drift_tasks.decision.budget import Budget
 from drift_tasks.decision.findings import REFIT_SHARES, Kind
+from drift_tasks.decision.onsets import Budget
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.decision.timeline import Timeline
 from drift_tasks.periods import Period

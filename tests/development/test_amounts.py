@@ -22,7 +22,7 @@ from drift_tasks.simulation.immature import (
     PAYMENTS,
     PERIODS,
     RESERVES,
-    assess_amounts,
+    assess_tables,
     simulate_amounts,
 )
 from drift_tasks.sources.frames import book_windows
@@ -213,7 +213,7 @@ def test_a_change_in_the_books_is_no_reason_to_recalibrate(fault):
         moved = moved[~moved.claim_id.isin(recent.claim_id[::5])]
     else:
         moved = moved[~moved.movement_date.between("2025-08-01", "2025-08-31")]
-    result = assess_amounts(policies, claims, moved, family="tweedie")
+    result = assess_tables(policies, claims, amounts=moved, family="tweedie")
     causes = ["hole", "uncertain_pattern"] if fault == "a month of the feed is lost" else ["uncertain_pattern"]
     assert [(blocker.cause, blocker.window) for blocker in result.blockers] == [(cause, "monitor") for cause in causes]
     assert "less certain" in result.windows["monitor"].notes[0]
@@ -238,9 +238,9 @@ def test_a_segment_whose_reserves_open_low_has_its_own_pattern():
 def test_uncapped_predictions_allow_for_an_excess_that_is_paid_late(family):
     policies, claims, moved = book(family, Handling(days_to_settle=70, size_effect=0.6), "paid", 10_000)
     large_losses = {"cap": 4000, "predictions": "uncapped"}
-    result = assess_amounts(policies, claims, moved, family=family, large_losses=large_losses)
-    final = assess_amounts(
-        policies, claims, None, date(2030, 1, 1), family=family, large_losses=large_losses, development="mature"
+    result = assess_tables(policies, claims, amounts=moved, family=family, large_losses=large_losses)
+    final = assess_tables(
+        policies, claims, date(2030, 1, 1), family=family, large_losses=large_losses, development="mature"
     )
     assert result.ae.ratio == pytest.approx(final.ae.ratio, abs=0.03)
 
@@ -248,7 +248,7 @@ def test_uncapped_predictions_allow_for_an_excess_that_is_paid_late(family):
 @pytest.mark.parametrize("family", ["gamma", "tweedie"])
 def test_a_young_window_with_nothing_to_go_on_names_the_three_mends(family):
     policies, claims, moved = book(family, claims=1000)
-    result = assess_amounts(policies, as_it_stands(claims, moved), None, family=family)
+    result = assess_tables(policies, as_it_stands(claims, moved), family=family)
     assert (result.verdict, {blocker.cause for blocker in result.blockers}) == ("NO_VERDICT", {"unknown_amounts"})
     assert all(mend in blockers.action(result) for mend in ("source.amounts", "triangle of amounts", "settled"))
     assert "How far the amounts have developed is not known." in assumptions.maturity(result)

@@ -10,8 +10,7 @@ from drift_tasks.cli import main
 from drift_tasks.simulation import worlds
 from drift_tasks.simulation.books import synthetic_book
 from drift_tasks.simulation.checks import Aim, Check
-from drift_tasks.simulation.history_checks import history_checks
-from drift_tasks.simulation.team import Team
+from drift_tasks.simulation.team import Team, history_checks
 from drift_tasks.simulation.validate import Rate, check_rows, validate
 from drift_tasks.stats.gini import gini
 from drift_tasks.stats.sample import Sample
@@ -98,7 +97,7 @@ def test_a_rolling_reference_gives_the_verdicts_of_a_fixed_one(seed):
 
     def verdicts(rolling):
         team = Team(BOOK, 1500, np.random.default_rng(seed), rolling=rolling)
-        return [run.verdict for run in team.monitor([model], quarters)]
+        return [run.verdict for run in team.results([model], quarters)]
 
     fixed = verdicts(rolling=False)
     assert fixed == verdicts(rolling=True)
