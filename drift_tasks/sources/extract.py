@@ -90,7 +90,7 @@ class Extraction:
     def event_load(self) -> list[float]:
         """Rounded, so that a late claim in the reference does not change it."""
         load = self._assembly.event_load
-        return [round(share, 2) for share in (load.inside, load.outside, load.unexplained)] if load else []
+        return [round(share, 2) for share in (load.inside, load.outside)] if load else []
 
     def windows(self, reference: Span, period: Span) -> Windows:
         try:

@@ -1,10 +1,15 @@
 """A part of the book with a winter of its own, against a year's reference."""
 
+from datetime import date
+
 import numpy as np
 import pytest
 
+from drift_tasks.periods import Span
 from drift_tasks.simulation.books import synthetic_book
 from drift_tasks.simulation.team import Team
+from tests.steps.helpers import run_period
+from tests.tariff.books import book, project
 
 BOOK = synthetic_book("poisson")
 REGION = BOOK.region.codes == BOOK.region.planted
@@ -42,3 +47,16 @@ def test_old_misfit_that_lasts_all_year_pays_for_a_refit_in_winter_too():
     wrong = year(REGION, 1.6, worse=1.9)
     [result] = results(wrong, wrong[:1])
     assert (result.verdict, result.step) == ("REFIT", "2c")
+
+
+@pytest.mark.slow
+def test_the_references_seasons_are_kept_with_its_stored_totals(tmp_path):
+    def quarter(period):
+        season = 1.6 if period.endswith("Q1") else 0.8
+        return book(period, lambda rows: np.where(rows.channel == "phone", season, 1))
+
+    periods = Span.parse("2024Q1..2026Q1").periods
+    features = {"age": "numeric", "channel": "categorical"}
+    path = project(tmp_path, *map(quarter, periods), features=features, reference="2024Q1..2024Q4")
+    runs = [run_period(path, period, as_at=date(2026, 6, 1)) for period in ("2025Q1", "2025Q2", "2026Q1")]
+    assert [run.verdict for run in runs] == ["OK"] * 3

@@ -275,7 +275,6 @@ class EventLoad:
     inside: float  # the share of a prediction that is for ordinary days, in those parts
     outside: float  # and elsewhere
     se: float  # relative
-    unexplained: float = 0.0
 
     @classmethod
     def of(cls, reference: Window, spec: ModelSpec) -> Self:
