@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import date
-from functools import cache
+from functools import cache, cached_property, lru_cache
 from typing import Any, Literal
 
 from pydantic_core import core_schema
@@ -64,7 +64,7 @@ class Span(str):
         span.first, span.last = first, last
         return span
 
-    @property
+    @cached_property
     def end(self) -> date:
         """The first day after it."""
         return _first_day(_month_number(self.start) + self.months)
@@ -102,6 +102,7 @@ class Period(Span):
     """A calendar quarter, month or year: 2025Q3, 2025-09 or 2025."""
 
     @classmethod
+    @lru_cache(maxsize=4096)  # a model's record names each of its periods many times
     def parse(cls, text: str) -> "Period":
         """Settings and commands take only a period's own name, which is also its key in the record."""
         name = text.strip().upper().replace("-Q", "Q", 1)

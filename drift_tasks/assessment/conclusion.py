@@ -20,7 +20,7 @@ from drift_tasks.decision.effects import effects
 from drift_tasks.decision.evidence import Evidence, Role
 from drift_tasks.decision.remedy import CellOf, brief, quoted, rate_change
 from drift_tasks.decision.replay import unsupported_calls
-from drift_tasks.decision.review import PeriodFigures, Review
+from drift_tasks.decision.review import MOST_PERIODS_SHOWN, PeriodFigures, Review
 from drift_tasks.decision.rule import Decision, Judgement, conditions, decide, judge, without_verdict
 from drift_tasks.decision.timeline import Timeline
 from drift_tasks.periods import Period
@@ -171,7 +171,8 @@ def _earlier_periods(timeline: Timeline, reference: PeriodFigures | None, now: P
         stored = known.get(reference.period)
         if not stored or stored.verdict == "NO_VERDICT":
             known[reference.period] = Review(period=reference.period, figures=reference)
-    return [known[period] for period in sorted(known) if now and period.months == now.months and period < now]
+    earlier = [known[period] for period in sorted(known) if now and period.months == now.months and period < now]
+    return earlier[-MOST_PERIODS_SHOWN:]
 
 
 def _correction(evidence: Evidence, factor: float, low: float, high: float) -> Correction | None:

@@ -4,7 +4,9 @@ The model of the level says how far off the prices are, and how sure that is. A 
 A single review has no history to model, so there the pooled A/E decides alone.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from math import copysign, expm1, hypot, log, log1p
 from typing import Self
 
@@ -75,7 +77,7 @@ class Answer:
     """Step 3 at one period."""
 
     gap: Gap
-    pooled: Pooled  # the latest periods that show the gap most clearly
+    pooled: Callable[[], Pooled]  # finds the latest periods that show the gap most clearly, which few reviews need
     is_clear: bool
     is_material: bool
     is_sudden: bool  # the gap rests on one very large move
@@ -109,7 +111,7 @@ def judge_level(timeline: Timeline, limits: Thresholds) -> LevelJudgement:
     # A change that is still to come never raises a call by itself, as it would in a backfill of the years before it.
     if answer.calls and series.recorded != series.in_force and not (without := replay.latest(series.in_force)).calls:
         answer, replay = without, replace(replay, series=replace(series, recorded=series.in_force))
-    count = len(answer.pooled.levels)
+    count = len(answer.pooled().levels)
     if not answer.calls:
         count = len(beliefs) - max(beliefs[-1].onset, replay.first)
     return LevelJudgement(
@@ -193,16 +195,20 @@ class _Replay:
         if direction == standing:
             least, alpha = STANDING_ERROR * least, min(STANDING_ALPHA * alpha, 0.5)
             bar = alpha
-        levels = self.on_levelled(belief, prices, position + 1)
-        earlier = [each.model_copy(update={"expected": each.charged_expected}) for each in self.series.totals]
-        runs = (Pooled.of(levels[at:], earlier[:at], direction) for at in range(first, position + 1))
-        best = max(runs, key=lambda run: run.z)
+
+        @cache
+        def best() -> Pooled:
+            levels = self.on_levelled(belief, prices, position + 1)
+            earlier = [each.model_copy(update={"expected": each.charged_expected}) for each in self.series.totals]
+            runs = (Pooled.of(levels[at:], earlier[:at], direction) for at in range(first, position + 1))
+            return max(runs, key=lambda run: run.z)
+
         doubt = tested.below(allowed) if direction > 0 else 1 - tested.below(allowed)
         size = tested.quantile(0.5) - allowed
         return Answer(
             gap,
             best,
-            is_clear=doubt < alpha and two_sided(best.z) < bar,
+            is_clear=doubt < alpha and two_sided(best().z) < bar,
             is_material=direction * size > 0 and abs(expm1(size)) >= least,
             is_sudden=is_sudden and direction * belief.surprise > 0,
             is_accepted=bool(allowed),
@@ -222,7 +228,7 @@ class _Replay:
         return [self.series.on_levelled(at, prices, season) for at, season in enumerate(seasons)]
 
     def tested(self, answer: Answer) -> list[Tested]:
-        found, direction = answer.pooled, answer.gap.direction
+        found, direction = answer.pooled(), answer.gap.direction
         levels = self.on_levelled(answer.gap.belief, self.series.recorded, len(self.beliefs))
         if not (answer.is_clear or answer.is_material):
             # No lasting gap is in sight, so only this period can be worth watching.

@@ -11,6 +11,7 @@ from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
 from drift_tasks.stats.estimate import Estimate
 
+MOST_PERIODS_SHOWN = 36  # before a run's own, in its series. The model's page has them all
 # What a reader must settle before acting.
 Condition = Literal["may_be_seasonal", "may_not_last", "evidence_changed", "misfit_gone"]
 # What the model's owner should see to, although no price changes.

@@ -9,6 +9,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -61,25 +62,31 @@ def relative_folder(model: str, period: Period, run_id: str) -> str:
     return f"{path_part(model)}/{period}/{path_part(run_id)}"
 
 
-def sealed_runs(output: UPath, model: str) -> dict[str, list[str]]:
-    """The folder of each of the model's sealed runs, under `output`, with the names of its events."""
-    root = output / path_part(model)
+def list_runs(output: UPath, model: str | None = None) -> dict[str, set[str]]:
+    """Each run folder of the model, or of all models, with the paths of its events and of all that is at its top."""
+    above = (path_part(model),) if model else ()
+    root = output.joinpath(*above)
     if is_local(root):  # a disk lists fastest by passing over the extracts, and a bucket all at once
+        runs = "*/*" if model else "[!_]*/*/*"
+        disk = Path(root.path)
         paths = [
-            tuple(path.relative_to(root).parts) for glob in ("*/*/*", f"*/*/{EVENTS}/*") for path in root.glob(glob)
+            path.parts[len(disk.parts) :] for inside in ("*", f"{EVENTS}/*") for path in disk.glob(f"{runs}/{inside}")
         ]
     else:
         paths = [tuple(path.split("/")) for path in files_under(root)]
-    tops: dict[tuple[str, str], set[str]] = defaultdict(set)
-    events: dict[tuple[str, str], list[str]] = defaultdict(list)
+    found = defaultdict(set)
     for path in sorted(paths):
-        match path:
-            case [period, run, top, *inner]:
-                tops[period, run].add(top)
-                events[period, run] += inner if top == EVENTS else []
+        match (*above, *path):
+            case [name, period, run, top, *inner] if not name.startswith("_"):  # the site is no run
+                found[f"{name}/{period}/{run}"] |= {top, "/".join([top, *inner])} if top == EVENTS else {top}
+    return found
+
+
+def sealed_runs(output: UPath, model: str) -> dict[str, list[str]]:
+    """The folder of each of the model's sealed runs, under `output`, with the names of its events."""
     return {
-        f"{root.name}/{period}/{run}": events[period, run]
-        for (period, run), names in tops.items()
+        folder: sorted(name.removeprefix(f"{EVENTS}/") for name in names if name.startswith(f"{EVENTS}/"))
+        for folder, names in list_runs(output, model).items()
         if _is_sealed(names.__contains__) and not names.isdisjoint((SEAL, EVENTS))  # an exported pack has neither
     }
 

@@ -44,6 +44,7 @@ class Record:
         self.output = location(config.output)
         self.database = HistoryDatabase(history_url(config))
         self._models = config.models
+        self._known: dict[tuple[str, ...], tuple[Stored, list[Entry]]] = {}
 
     def entries(self, model: str) -> list[Entry]:
         """Every run of the model, under any of its names and whether it counts or not, in the order they were made."""
@@ -58,11 +59,16 @@ class Record:
     def _entries(self, names: list[str]) -> list[Entry]:
         with storage_errors(self.output):
             stored = {folder: found for name in names for folder, found in sealed_runs(self.output, name).items()}
+            listed, entries = self._known.get(tuple(names), (None, []))
+            if listed == stored:  # the history changes only when a folder or an event is added
+                return entries
             with self.database.transaction() as connection:
                 # In this order, an event that is entered meanwhile is either read or seen to be lacking.
                 entered, entries = _entered_events(connection, names), _read(connection, names)
-            is_behind = _lacking_runs(entries, stored) or _lacking_events(entries, stored, entered)
-            return self._catch_up(names, stored) if is_behind else entries
+            if _lacking_runs(entries, stored) or _lacking_events(entries, stored, entered):
+                entries = self._catch_up(names, stored)
+            self._known[tuple(names)] = stored, entries
+            return entries
 
     def folder(self, entry: Entry) -> RunFolder:
         return RunFolder(self.output / entry.folder)

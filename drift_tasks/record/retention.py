@@ -1,13 +1,12 @@
 """Removes extracts that are past their time, and what killed runs left. It never removes a result."""
 
 import logging
-from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
 from upath import UPath
 
-from drift_tasks.record.folder import EXPIRED, EXTRACTS, RESULT, STARTED, WORK, RunFolder
-from drift_tasks.storage import files_under, is_local, remove_tree
+from drift_tasks.record.folder import EXPIRED, EXTRACTS, RESULT, STARTED, WORK, RunFolder, list_runs
+from drift_tasks.storage import remove_tree
 
 log = logging.getLogger(__name__)
 
@@ -17,15 +16,9 @@ UNFINISHED_DAYS = (1, 7)
 
 def runs_with_leftovers(output: UPath, keep_days: int | None) -> list[RunFolder]:
     """The run folders that are unfinished, or whose extracts may be due for removal."""
-    parts = defaultdict(set)
-    # A bucket lists fastest all at once, and a disk by going no deeper than it must.
-    for path in files_under(output, **({"maxdepth": 4, "withdirs": True} if is_local(output) else {})):
-        match path.split("/"):
-            case [model, period, run, part, *_] if not model.startswith("_"):  # the site is no run
-                parts[f"{model}/{period}/{run}"].add(part)
     return [
         RunFolder(output / path)
-        for path, names in parts.items()
+        for path, names in list_runs(output).items()
         if RESULT not in names or WORK in names or (EXTRACTS in names and keep_days is not None)
     ]
 

@@ -9,7 +9,7 @@ from functools import reduce
 from drift_tasks.config.project import ModelConfig
 from drift_tasks.config.spec import Recalibration
 from drift_tasks.decision.advice import Action, Advice, advise
-from drift_tasks.decision.review import Review
+from drift_tasks.decision.review import MOST_PERIODS_SHOWN, Review
 from drift_tasks.decision.timeline import Timeline
 from drift_tasks.periods import MONTHS_IN, Period, Span
 from drift_tasks.record.changes import merged
@@ -35,8 +35,10 @@ def decided_before(
     earlier = (entry for entry in _for_the_model(entries) if entry.period.end <= period.start)
     last = _latest(entry for entry in earlier if not entry.only_charted)
     advice = _advice_in_turn(own)[-1] if own else None
+    # Each run seals these, so they are kept to what its charts show and the overrides, which the rule needs.
+    in_order, recent = [reviews[each] for each in sorted(reviews)], sorted(reviews)[-MOST_PERIODS_SHOWN:]
     return Timeline(
-        reviews=[reviews[each] for each in sorted(reviews)],
+        reviews=[review for review in in_order if review.is_overridden or review.period in recent],
         last=last and last.in_brief,
         advice=advice,
         refit_in_doubt=_is_in_doubt(advice, checks, own, entries, changed),

@@ -117,9 +117,12 @@ class EarlierPeriods:
         for span, is_reference in spans:
             blank = self._blank(span, is_reference, settings, timeline.grid)
             so_far = timeline if timeline.grid.axes else start
-            totals = self._up_to_date(blank, extraction, so_far, info) or self._as_sealed(blank)
+            current = self._up_to_date(blank, extraction, so_far, info)
+            totals = current or self._as_sealed(blank)
             if totals and totals.window:
-                timeline, earlier[totals.key] = with_totals(timeline, totals), self._name(totals)
+                is_stored = current or totals is self._sealed(totals.key)
+                earlier[totals.key] = (self._names | self._stored)[totals.key] if is_stored else self._store.put(totals)
+                timeline = with_totals(timeline, totals)
                 info = info.model_copy(update={"complement": totals.complement})
             elif totals or blank.key in self._names or any(entry.period == span for entry in self._own_runs):
                 left_out += span.periods  # it is known to have had rows, so a reader must be told
@@ -358,9 +361,6 @@ class EarlierPeriods:
         if sealed.features != blank.features:
             sealed = sealed.model_copy(update={"window": sealed.window.model_copy(update={"totals": None})})
         return sealed if sealed.key == blank.key else sealed.model_copy(update={"is_reference": True})
-
-    def _name(self, totals: SealedTotals) -> str:
-        return self._names[totals.key] if totals is self._sealed(totals.key) else self._store.put(totals)
 
     def _note_changes(self, sealed: SealedTotals | None, fresh: SealedTotals, *, has_totals: bool) -> None:
         if not (sealed and sealed.basis):  # the totals of an earlier release have no control totals

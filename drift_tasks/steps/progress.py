@@ -297,8 +297,8 @@ class RunInProgress:
         shown = priced_before_sealing(self.config, self.record, entry, conclusion.result)
         inputs = self.inputs.model_copy(update={"pack_follows_price": shown.advice.price is not None})
         pack = render_pack(shown, self.config.report, inputs.provenance(software_versions()))
-        records = {INPUTS: inputs, MEMORY: conclusion.memory, RESULT: conclusion.result.to_dict()}
-        self.folder.seal(pack | {name: to_json(record) for name, record in records.items()})
+        memory = conclusion.memory.model_dump_json(exclude_defaults=True).encode()  # compact, as it grows with age
+        self.folder.seal(pack | {INPUTS: to_json(inputs), MEMORY: memory, RESULT: to_json(conclusion.result.to_dict())})
 
     def _step(self, name: str, kind: type[Stored], compute: Callable[[], Stored]) -> Stored:
         # The name holds the extract's time, so a task left over from before a restart cannot supply old evidence.

@@ -163,3 +163,11 @@ APRIL = [Recalibration(written_from=date(2024, 4, 1), factor=1.2)]
 def test_a_recorded_factor_closes_the_action_only_if_it_reached_the_predictions(second_quarter, still_open):
     entries = [run("2024Q1", "RECALIBRATE"), run("2024Q2", **second_quarter)]
     assert actions(entries, recalibrations=APRIL) == still_open
+
+
+def test_an_old_model_seals_only_its_recent_reviews_and_its_overrides():
+    months = Period.parse("2020-01").through(Period.parse("2024-12"))
+    entries = [run(month, "REFIT", override="OK") if month == "2020-06" else run(month) for month in months]
+    timeline = memory(entries, period="2025-01")
+    assert [review.period for review in timeline.reviews] == ["2020-06", *months[-36:]]
+    assert timeline.accepted == "2020-06"
