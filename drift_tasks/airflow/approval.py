@@ -12,7 +12,7 @@ from airflow.sdk import Param
 from airflow.sdk.exceptions import AirflowSkipException
 
 from drift_tasks.airflow import display
-from drift_tasks.airflow.addresses import config_with_links, report_url, run_url
+from drift_tasks.airflow.display import config_with_links, report_url, run_url
 from drift_tasks.airflow.failure import noting_failure
 from drift_tasks.config.project import Config
 from drift_tasks.config.salvage import Outline
@@ -165,11 +165,11 @@ def _decision(option: str, given: dict[str, Any], ti: Any) -> dict[str, Any]:
 
 def _evidence(ti: Any) -> str:
     """Page one, in Markdown."""
-    from drift_tasks.reporting.wording import asks, page_one, summary
+    from drift_tasks.reporting.wording import asks, diagnosis, page_one
     from drift_tasks.steps.tasks import load_result
 
     result, text = load_result(ti.xcom_pull(task_ids="report")["folder"]), display.as_markdown
-    paragraphs = [f"**{text(summary.headline(result))}** {text(asks.action(result))}"]
+    paragraphs = [f"**{text(diagnosis.headline(result))}** {text(asks.action(result))}"]
     for heading, lines in page_one.sections(result).items():
         listed = (f"- {text(label)}: {text(words)}" if label else f"\n{text(words)}" for label, words in lines)
         paragraphs += [f"**{heading}**", "\n".join(listed).strip()]

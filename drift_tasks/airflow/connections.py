@@ -5,19 +5,21 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, quote_plus
 
 from pydantic import SecretStr
-from sqlalchemy import URL
+from sqlalchemy import URL, Engine, NullPool, create_engine, make_url
 from sqlalchemy import Connection as SqlConnection
 
 from drift_tasks.airflow import require_airflow
-from drift_tasks.airflow.hooks import hook_engine, hook_url, sql_hook
 from drift_tasks.config.loading import validate
 from drift_tasks.config.services import OAuth2, Smtp
 from drift_tasks.connections import EMBEDDED, Access, secrets_in
 from drift_tasks.errors import InputError
+from drift_tasks.sources.warehouse.database import Database
+from drift_tasks.sources.warehouse.databases import DATABASES
 
 if TYPE_CHECKING:
     from airflow.sdk import Connection
@@ -26,19 +28,21 @@ _IMPLICIT_TLS_PORT = 465
 _OPENED_HERE = ("postgresql", "mysql", "mariadb", *EMBEDDED)  # with arguments of our own, which no hook would pass on
 _HOOKS_SCOPE = "https://outlook.office.com/.default"  # what Airflow's own SMTP hook asks for
 
+_POSTGRES_OPTIONS = ("ssl", "gss", "krb", "channel_binding", "options", "target_session_attrs")
+
 
 def database_access(conn_id: str) -> Access:
     """The provider for the connection's type says what its fields mean."""
     with _airflow():
         connection = _connection(conn_id)
         hook = _hook(connection)
-        url = hook_url(connection, hook)
+        url = _hook_url(connection, hook)
         _mask(url.password)
         secrets = (*filter(None, [connection.password]), *secrets_in(connection.extra_dejson))
 
     def connect() -> SqlConnection:
         with _airflow():
-            return hook_engine(connection, hook).connect()
+            return _hook_engine(connection, hook).connect()
 
     provided = None if url.get_backend_name() in _OPENED_HERE else connect
     return Access(url, secrets=secrets, provided=provided, name=conn_id)
@@ -83,7 +87,7 @@ def _hook(connection: "Connection") -> Any:
     from airflow.sdk.exceptions import AirflowException
 
     try:
-        hook, cause = sql_hook(connection), ""
+        hook, cause = _sql_hook(connection), ""
     except AirflowException:
         hook, cause = None, ""
     except ImportError as error:
@@ -154,3 +158,35 @@ def _security(port: int | None, extra: dict[str, Any]) -> str:
     if no_starttls:
         return "none" if no_tls else "tls"
     return "tls" if port == _IMPLICIT_TLS_PORT and not no_tls else "starttls"
+
+
+def _sql_hook(connection: "Connection") -> Any:
+    if (database := _database(connection)) and database.hook_class:
+        return resolve_name(database.hook_class)(**database.hook_arguments(connection.conn_id))
+    return connection.get_hook()
+
+
+def _hook_url(connection: "Connection", hook: Any) -> URL:
+    """Whole for the databases that are opened here. A warehouse's names only its dialect, and its hook connects."""
+    if (database := _database(connection)) and database.hook_connector(hook):
+        return make_url(database.hook_dialect)
+    try:
+        url = hook.sqlalchemy_url
+    except NotImplementedError:
+        url = make_url(hook.get_uri())
+    if url.get_backend_name() == "postgresql":
+        # The provider leaves these out of its URL, which would quietly turn off certificate checks.
+        extra = connection.extra_dejson
+        url = url.update_query_dict({key: str(extra[key]) for key in extra if key.startswith(_POSTGRES_OPTIONS)})
+    return url
+
+
+def _hook_engine(connection: "Connection", hook: Any) -> Engine:
+    """The hook itself connects where it can, since the URLs that hooks give lose keys, wallets and tokens."""
+    if (database := _database(connection)) and (connect := database.hook_connector(hook)):
+        return create_engine(database.hook_dialect, poolclass=NullPool, creator=connect)
+    return hook.get_sqlalchemy_engine({"poolclass": NullPool})
+
+
+def _database(connection: "Connection") -> Database | None:
+    return next((database for database in DATABASES if connection.conn_type in database.airflow_types), None)

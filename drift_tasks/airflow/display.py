@@ -1,11 +1,16 @@
-"""What a task shows on the pages of its run: a label beside it, a note above it, and a button."""
+"""What a task shows on the pages of its run, and the addresses of those pages and of the site's."""
 
 import re
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
-from airflow.sdk import BaseOperatorLink, BaseXCom, get_current_context
+from airflow.sdk import BaseOperatorLink, BaseXCom, conf, get_current_context
 
-from drift_tasks.airflow.names import LONGEST_NOTE, NOTE, PAGE
+from drift_tasks.airflow.names import LONGEST_NOTE, NOTE, PAGE, SITE_PREFIX
+from drift_tasks.config.loading import load_config
+from drift_tasks.config.project import Config
+from drift_tasks.steps.run import Run
 
 LABEL_TEMPLATE = "{{ label | default('') }}"
 _LABEL_LENGTH = 250  # of Airflow's column
@@ -13,6 +18,8 @@ _NOTE_LENGTH = LONGEST_NOTE // 2  # which leaves room for the link
 _LINK_TEXT = "Read the report"
 # An underscore inside a word means nothing to Markdown.
 _MARKUP = re.compile(r"[\\`*\[\]<>#|~&$]|(?<![^\W_])_|_(?![^\W_])")
+
+_DEFAULT_AIRFLOW = "http://localhost:8080"  # as in Airflow's own links
 
 
 class ReportLink(BaseOperatorLink):
@@ -58,3 +65,30 @@ def report_link(url: str) -> str:
 def as_markdown(text: str) -> str:
     """One line that reads as it is written, whatever the names in it hold."""
     return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+
+
+def airflow_url() -> str:
+    """Empty if `[api] base_url` is unset, which leaves links that work only inside Airflow's own pages."""
+    return conf.get("api", "base_url", fallback="").rstrip("/")
+
+
+def run_url(ti: Any) -> str:
+    return f"{airflow_url() or _DEFAULT_AIRFLOW}/dags/{ti.dag_id}/runs/{quote(ti.run_id)}"
+
+
+def config_with_links(path: Path, model: str) -> Config:
+    return with_links(load_config(path, model))
+
+
+def with_links(config: Config) -> Config:
+    """Unless `site_url` names another server, mails link to the site as the plugin serves it."""
+    if config.site_url or "://" not in airflow_url():
+        return config
+    return config.model_copy(update={"site_url": airflow_url() + SITE_PREFIX})
+
+
+def report_url(config: Config, run: Run) -> str:
+    from drift_tasks.steps.site import report_path
+
+    site = config.site_url or airflow_url() + SITE_PREFIX
+    return f"{site.rstrip('/')}/{report_path(run.model, run.period, run.id)}"

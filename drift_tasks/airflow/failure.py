@@ -3,23 +3,26 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, NoReturn
 
-from airflow.sdk import get_current_context
+from airflow.sdk import DAG, CronTriggerTimetable, get_current_context, task
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from drift_tasks.airflow import display
-from drift_tasks.airflow.addresses import run_url
-from drift_tasks.airflow.names import CAUSE, MISTAKE
+from drift_tasks.airflow.display import run_url
+from drift_tasks.airflow.names import ALERT_TASK, CAUSE, MISTAKE, UNREADABLE_DAG
 from drift_tasks.airflow.request import FormMistake, Request, read_request
 from drift_tasks.config.loading import load_config
-from drift_tasks.config.salvage import Outline
+from drift_tasks.config.salvage import Contacts, Outline
 from drift_tasks.errors import DriftError, InputError, TransientError
 
 log = logging.getLogger(__name__)
 
 _NO_CAUSE = "It left no message: its worker was stopped, it ran out of time or memory, or someone marked it failed."
+
+_RETRIES, _RETRY_DELAY = 4, timedelta(minutes=5)  # for a mail server that is down
 
 
 @contextmanager
@@ -92,3 +95,33 @@ def _causes(ti: Any, states: dict[str, str]) -> list[str]:
             cause = ti.xcom_pull(task_ids=task_id, key=CAUSE, map_indexes=map_index) or _NO_CAUSE
             causes.append(f"The task {task_id} failed. {cause}")
     return list(dict.fromkeys(causes))
+
+
+def unreadable_dag(problem: str, contacts: list[Contacts]) -> DAG:
+    """It exists only while the configuration is not valid YAML, since the models' own runs may be months away.
+
+    It starts at once, fails, and mails each owner. It does so daily until the file is fixed.
+    """
+    cause = f"No model is being monitored. {problem}"
+    with DAG(
+        UNREADABLE_DAG,
+        description=f"BROKEN: {problem}",
+        schedule=CronTriggerTimetable("@daily", timezone="UTC", run_immediately=True),
+        catchup=False,
+        is_paused_upon_creation=False,
+        tags={"drift", "broken configuration"},
+    ) as dag:
+
+        @task(task_id=ALERT_TASK, retries=_RETRIES, retry_delay=_RETRY_DELAY, map_index_template=display.LABEL_TEMPLATE)
+        def alert_owners() -> None:
+            from drift_tasks.steps.mail import send_failure
+
+            display.announce(cause)
+            with noting_failure():
+                for each in {each.owner_email: each for each in contacts}.values():
+                    if each.email:
+                        send_failure(each.email, each.owner_email, each.report, "every model", "all periods", cause)
+            raise AirflowFailException(cause)
+
+        alert_owners()
+    return dag

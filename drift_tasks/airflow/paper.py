@@ -8,7 +8,7 @@ from airflow.sdk import DAG, CronTriggerTimetable, Param, task
 from airflow.sdk.exceptions import AirflowFailException
 
 from drift_tasks.airflow import display
-from drift_tasks.airflow.addresses import with_links
+from drift_tasks.airflow.display import with_links
 from drift_tasks.airflow.failure import noting_failure
 from drift_tasks.airflow.names import ALERT_TASK, CAUSE, PAPER_DAG
 from drift_tasks.config.loading import load_project

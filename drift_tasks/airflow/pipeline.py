@@ -13,13 +13,12 @@ from airflow.sdk import DAG, Asset, CronTriggerTimetable, get_current_context, g
 from airflow.sdk.exceptions import AirflowSkipException
 
 from drift_tasks.airflow import display, failure
-from drift_tasks.airflow.addresses import config_with_links, report_url, run_url
 from drift_tasks.airflow.approval import Approval, record_answer
+from drift_tasks.airflow.display import config_with_links, report_url, run_url
 from drift_tasks.airflow.form import trigger_form
 from drift_tasks.airflow.names import ALERT_TASK, CONFIG_VARIABLE, PAPER_DAG, UNREADABLE_DAG, dag_id
 from drift_tasks.airflow.paper import paper_dag
 from drift_tasks.airflow.request import can_look_back, extract_run, plan_run, read_request
-from drift_tasks.airflow.unreadable import unreadable_dag
 from drift_tasks.assessment.statistics import STATISTICS
 from drift_tasks.config.project import Config
 from drift_tasks.config.salvage import Outline, salvage
@@ -46,7 +45,7 @@ def monitoring_dags(config_path: str | Path | None) -> dict[str, DAG]:
     if found.paper and found.outlines and wanted in (None, PAPER_DAG):
         dags[PAPER_DAG] = paper_dag(path, found.paper, found.outlines[0].contacts)
     if found.problem:
-        dags[UNREADABLE_DAG] = unreadable_dag(found.problem, found.contacts)
+        dags[UNREADABLE_DAG] = failure.unreadable_dag(found.problem, found.contacts)
     return dags
 
 

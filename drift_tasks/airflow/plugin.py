@@ -6,7 +6,7 @@ from typing import Any
 from airflow.plugins_manager import AirflowPlugin
 
 from drift_tasks.airflow import notes
-from drift_tasks.airflow.addresses import airflow_url
+from drift_tasks.airflow.display import airflow_url
 from drift_tasks.airflow.names import SITE_PREFIX
 
 _TITLE = "Reports"

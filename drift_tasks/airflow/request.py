@@ -1,18 +1,18 @@
 """What a DAG run is asked to do: from the trigger form for a manual run, else from the schedule."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, date, timedelta
 from typing import Any, Literal
 
-from drift_tasks.airflow.typed import typed_period, typed_reference
 from drift_tasks.config.loading import validate
 from drift_tasks.config.project import Config, ModelConfig
 from drift_tasks.config.salvage import Outline
 from drift_tasks.config.spec import Mode
 from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
-from drift_tasks.periods import MONTHS_IN, Period
+from drift_tasks.periods import MONTHS_IN, Period, read_label
 from drift_tasks.steps.planning import plan, reference_span
 from drift_tasks.steps.run import Run
 
@@ -21,6 +21,12 @@ LATE = timedelta(days=7)
 
 # Who gets the report. With "owner_if_no_verdict", as in a backfill, verdicts go to nobody.
 Audience = Literal["committee", "owner", "owner_if_no_verdict", "nobody"]
+
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+_SHORTEST_MONTH_NAME = 3
 
 
 class FormMistake(InputError):
@@ -134,3 +140,39 @@ def _as_mistake() -> Iterator[None]:
         yield
     except InputError as error:
         raise FormMistake(" ".join(str(error).split())) from None
+
+
+def typed_period(text: str) -> Period:
+    """A period as people type it into a form.
+
+    >>> [typed_period(text) for text in ("Q3 2025", "2025 q3 ", "Sept 2025", "9/2025", "2025")]
+    ['2025Q3', '2025Q3', '2025-09', '2025-09', '2025']
+    """
+    return Period.parse(_usual_form(text))
+
+
+def typed_reference(text: str) -> str:
+    """A period, a span or a keyword. What is none of them is left for the planning to refuse.
+
+    >>> typed_reference("Q1 2024 to Q4 2024"), typed_reference("Previous period")
+    ('2024Q1..2024Q4', 'previous_period')
+    """
+    if not re.search(r"\d", text):
+        return "_".join(text.lower().split())
+    return "..".join(map(_usual_form, re.split(r"\.\.|\bto\b", text)))
+
+
+def _usual_form(text: str) -> str:
+    """The text itself if it is not clearly one period, so that the refusal quotes what was typed."""
+    words = re.findall(r"[^\W\d_]+|\d+", text.upper().replace("QUARTER", "Q"))
+    found = read_label("".join(words) if "Q" in words else "-".join(map(_as_month, words)))
+    # A year of two digits could be a day.
+    return str(found.period) if found and found.period and str(found.start.year) in text else text.strip()
+
+
+def _as_month(word: str) -> str:
+    """A month's name or number as two digits. Any other word is kept."""
+    for number, name in enumerate(_MONTHS, start=1):
+        if word == str(number) or (len(word) >= _SHORTEST_MONTH_NAME and name.startswith(word.lower())):
+            return f"{number:02}"
+    return word

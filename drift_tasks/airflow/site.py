@@ -17,7 +17,7 @@ from airflow.configuration import conf
 from fastapi import Depends, FastAPI, HTTPException, Request, Response, status
 from fastapi.responses import HTMLResponse, PlainTextResponse, RedirectResponse
 
-from drift_tasks.airflow.addresses import airflow_url, config_with_links
+from drift_tasks.airflow.display import airflow_url, config_with_links
 from drift_tasks.airflow.names import CONFIG_VARIABLE, SITE_PREFIX, dag_id
 from drift_tasks.config.loading import load_project
 from drift_tasks.config.salvage import outlines

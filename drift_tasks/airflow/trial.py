@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from drift_tasks.airflow import require_airflow
-from drift_tasks.airflow.names import CONFIG_VARIABLE
-from drift_tasks.errors import DriftError
-
-_PROCESS = "drift_tasks.airflow.trial_process"
+from drift_tasks.airflow.names import CAUSE, CONFIG_VARIABLE, dag_id
+from drift_tasks.config.loading import load_config
+from drift_tasks.errors import DriftError, InputError
 
 
 def run_dag(config_path: Path, model: str, *, period: str, home: Path, **form: object) -> dict[str, Any]:
@@ -28,7 +27,7 @@ def run_dag(config_path: Path, model: str, *, period: str, home: Path, **form: o
     conf = json.dumps({"period": period, "send": False} | form, default=str)
     environment = _environment(config_path, home)
     with log.open("a") as output:
-        for command in (["airflow", "db", "migrate"], [_PROCESS, model, conf, str(outcome_file)]):
+        for command in (["airflow", "db", "migrate"], [__name__, model, conf, str(outcome_file)]):
             subprocess.run([sys.executable, "-m", *command], env=environment, stdout=output, stderr=output, check=False)
     outcome = json.loads(outcome_file.read_text()) if outcome_file.exists() else {"failure": "Airflow stopped early."}
     if "failure" in outcome:
@@ -46,3 +45,39 @@ def _environment(config_path: Path, home: Path) -> dict[str, str]:
         "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
         CONFIG_VARIABLE: str(config_path.absolute()),
     }
+
+
+def _trial(path: Path, model: str, conf: dict[str, Any]) -> dict[str, Any]:
+    """Runs in a process of its own, since Airflow reads its settings when it is imported."""
+    from drift_tasks.airflow.pipeline import monitoring_dags
+
+    schedule = load_config(path, model).models[model].schedule
+    if schedule.approval and conf["send"] and conf.get("mode", schedule.mode) == "governance":
+        raise InputError("This run would wait for approval, which a trial has no interface to give.")
+    finished: dict[str, Any] = {}
+    causes: list[str] = []
+
+    def keep_report(context: Any) -> None:
+        finished.update(context["ti"].xcom_pull(task_ids="report"))
+
+    def keep_cause(context: Any) -> None:
+        ti = context["ti"]
+        if cause := ti.xcom_pull(task_ids=ti.task_id, key=CAUSE, map_indexes=ti.map_index):
+            causes.append(cause)
+
+    dag = monitoring_dags(path)[dag_id(model)]
+    for task in dag.tasks:
+        task.retries = 0  # someone is waiting for the answer
+        task.on_failure_callback = [keep_cause]
+    dag.get_task("report").on_success_callback = [keep_report]
+    run = dag.test(logical_date=None, run_conf=conf)
+    return finished if run.state == "success" else {"failure": " ".join(dict.fromkeys(causes))}
+
+
+if __name__ == "__main__":
+    model, conf, outcome_file = sys.argv[1:]
+    try:
+        outcome = _trial(Path(os.environ[CONFIG_VARIABLE]), model, json.loads(conf))
+    except InputError as error:
+        outcome = {"failure": str(error)}
+    Path(outcome_file).write_text(json.dumps(outcome))

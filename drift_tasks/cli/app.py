@@ -11,10 +11,9 @@ from typing import Annotated
 
 import typer
 
-from drift_tasks.cli import challenge, check, compare, monitor, paper, record, start, validate
+from drift_tasks.cli import compare, monitor, record, start, validate
 from drift_tasks.cli.options import flag
-from drift_tasks.cli.status import explain_here, status_of
-from drift_tasks.cli.terminal import complain, progress
+from drift_tasks.cli.terminal import failed, progress
 
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000  # at Python's 700, the imports alone set off hundreds
 
@@ -28,8 +27,8 @@ app = typer.Typer(
 )
 
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
-    "Getting started": (start.demo, start.init, check.check),
-    "Monitoring": (monitor.run, compare.compare, challenge.challenge, monitor.backfill, paper.paper),
+    "Getting started": (start.demo, start.init, start.check),
+    "Monitoring": (monitor.run, compare.compare, compare.challenge, monitor.backfill, monitor.paper),
     "The record": (record.history, record.verify, record.pack, record.site, record.sign_off, record.record_change),
     "The rule": (validate.validate,),
 }
@@ -68,5 +67,4 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="drift")
     except Exception as error:
-        complain(explain_here(error))
-        sys.exit(status_of(error))
+        sys.exit(failed(error))

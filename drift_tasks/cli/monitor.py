@@ -1,14 +1,25 @@
-"""`drift run` and `drift backfill`."""
+"""`drift run`, `drift backfill` and `drift paper`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from drift_tasks.cli.models import chosen_models
-from drift_tasks.cli.options import AsAt, ConfigFile, Mode, Models, RunMode, flag, period_option
-from drift_tasks.cli.status import Status, explain, explain_here, leave, status_of
-from drift_tasks.cli.terminal import complain, print_json, say, short_path, styled, verdict_text, without_detail
+from drift_tasks.cli.options import AsAt, ConfigFile, Mode, Models, RunMode, chosen_models, flag, period_option
+from drift_tasks.cli.terminal import (
+    Status,
+    complain,
+    explain,
+    failed,
+    leave,
+    print_json,
+    say,
+    short_path,
+    status_of,
+    styled,
+    verdict_text,
+    without_detail,
+)
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period
 
@@ -64,8 +75,7 @@ def run(
             finished = tasks.run_all(settings, planned)
             result = as_priced(settings, name, planned.id, tasks.load_result(finished.folder))
         except Exception as error:
-            complain(explain_here(error), name)
-            statuses.append(status_of(error))
+            statuses.append(failed(error, name))
             if send:
                 _tell_owner(config, settings, name, period, explain(error))
             continue
@@ -106,8 +116,7 @@ def backfill(
                     statuses.append(_show_period(name, outcome))
                     overview = overview_path(settings) if outcome.finished else overview
         except Exception as error:
-            complain(explain_here(error), name)
-            statuses.append(status_of(error))
+            statuses.append(failed(error, name))
     if overview:
         say(f"\nOverview: {short_path(overview)}")
     leave(statuses)
@@ -117,18 +126,13 @@ def _show_period(model: str, outcome: "Backfilled") -> Status:
     from drift_tasks.steps.tasks import load_result
 
     if outcome.finished is None:
-        error = outcome.error or InputError("It gave no result.")
-        complain(explain_here(error), f"{model} {outcome.period}")
-        return status_of(error)
+        return failed(outcome.error or InputError("It gave no result."), f"{model} {outcome.period}")
     finished = outcome.finished
     if any(blocker.cause == "not_after_reference" for blocker in load_result(finished.folder).blockers):
         say(f"{model}  {outcome.period}  Charted, but not judged: it does not come after the reference.")
         return Status.SUCCESS
-    say(
-        f"{model}  {outcome.period}  ",
-        verdict_text(finished.verdict),
-        f"  {finished.set_aside or finished.lapsed or finished.overridden or finished.headline}",
-    )
+    said = finished.set_aside or finished.lapsed or finished.overridden or finished.headline
+    say(f"{model}  {outcome.period}  ", verdict_text(finished.verdict), f"  {said}")
     return status_of(finished.verdict)
 
 
@@ -166,3 +170,30 @@ def _tell_owner(path: Path, settings: "Config | None", model: str, period: str, 
     else:
         if told:
             say(f"Told {', '.join(told)} of this failure.", stderr=True)
+
+
+def paper(
+    config: ConfigFile,
+    period: Annotated[str, period_option(help="A quarter or a month, or a year for the annual validation report.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where to write it.", show_default="OUTPUT/_papers/P")
+    ] = None,
+    send: Annotated[bool, flag("--send", help="Mail it to the committee, unless they have had it.")] = False,
+    json: Annotated[bool, flag("--json", help="Print each model's and price's verdict, status and changes.")] = False,
+) -> None:
+    """Write the committee's one paper for all models, as HTML and PDF."""
+    from drift_tasks.config.loading import load_project
+    from drift_tasks.reporting.wording.papers import subject
+    from drift_tasks.steps.paper import mail_paper, make_paper, write_paper
+
+    settings = load_project(config)
+    made = make_paper(settings, period)
+    written = write_paper(settings, made, out)
+    if json:
+        print_json(made.to_dict())
+    say(subject(made), stderr=json)
+    for path in written:
+        say(f"Wrote {short_path(path)}", stderr=json)
+    if send:
+        mailed = mail_paper(settings, made)
+        say(f"Mailed to {', '.join(mailed)}." if mailed else "Everyone has had this paper already.", stderr=json)

@@ -58,3 +58,14 @@ AsAt = Annotated[
     typer.Option(metavar="DATE", parser=day, help="Count the claims reported up to this day.", show_default="today"),
 ]
 RunMode = Annotated[Mode, typer.Option(help="Governance gives the full pack, and mails the escalation list too.")]
+
+
+def chosen_models(config: Path, wanted: list[str] | None) -> list[str]:
+    """Their names. Each is then loaded apart, so that one's mistake does not stop the rest."""
+    from drift_tasks.config.loading import model_names
+
+    names = model_names(config)
+    for name in wanted or []:
+        if name not in names:
+            raise InputError(f"{config.name} has no model {name!r}. Its models are: {', '.join(names)}.")
+    return list(dict.fromkeys(wanted or names))

@@ -8,17 +8,28 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.text import Text
 
-from drift_tasks.cli.models import chosen_models
-from drift_tasks.cli.options import ConfigFile, Models, day, flag, period_option
-from drift_tasks.cli.status import Status, explain, leave, status_of
-from drift_tasks.cli.terminal import complain, print_json, say, short_path, styled, table, verdict_text
+from drift_tasks.cli.options import ConfigFile, Models, chosen_models, day, flag, period_option
+from drift_tasks.cli.terminal import (
+    Status,
+    complain,
+    explain,
+    failed,
+    leave,
+    print_json,
+    say,
+    short_path,
+    status_of,
+    styled,
+    table,
+    verdict_text,
+)
 from drift_tasks.errors import InputError
 
 if TYPE_CHECKING:
     from drift_tasks.config.project import Config
     from drift_tasks.decision.review import SignOff
     from drift_tasks.record.rows import HistoryRow
-    from drift_tasks.reporting.wording.names import Names
+    from drift_tasks.reporting.wording.terms import Names
 
 _FIGURES = ("A/E", "Gini", "Top PSI")
 
@@ -27,12 +38,7 @@ OneModel = Annotated[str | None, typer.Option(metavar="NAME", help="Needed where
 OtherRun = Annotated[
     str | None, typer.Option("--run", metavar="ID", help="Another run of the period; see history --all.")
 ]
-
-
-class Override(StrEnum):
-    OK = "OK"
-    RECALIBRATE = "RECALIBRATE"
-    REFIT = "REFIT"
+Override = StrEnum("Override", {"OK": "OK", "RECALIBRATE": "RECALIBRATE", "REFIT": "REFIT"})
 
 
 def history(
@@ -47,7 +53,7 @@ def history(
     from drift_tasks.config.loading import load_config
     from drift_tasks.record.history import Record
     from drift_tasks.record.series import recorded_changes
-    from drift_tasks.reporting.wording.effects import on_record
+    from drift_tasks.reporting.wording.model_history import on_record
     from drift_tasks.steps import audit
 
     statuses = []
@@ -56,8 +62,7 @@ def history(
             settings = load_config(config, name)
             rows, entries = audit.history(settings, name, superseded=superseded), Record(settings).entries(name)
         except Exception as error:
-            complain(explain(error), name)
-            statuses.append(status_of(error))
+            statuses.append(failed(error, name))
             continue
         own = settings.models[name]
         recorded = {
@@ -183,7 +188,7 @@ def record_change(
 ) -> None:
     """Record that the changes which a run asked for have gone live, so that later runs allow for them."""
     from drift_tasks.config.loading import load_config
-    from drift_tasks.reporting.wording.site import went_live
+    from drift_tasks.reporting.wording.actions import went_live
     from drift_tasks.steps.changes import record_changes, withdraw_changes
 
     model = _one_model(config, model)
@@ -198,7 +203,7 @@ def record_change(
 
 
 def _names(settings: "Config", model: str) -> "Names":
-    from drift_tasks.reporting.wording.names import Names
+    from drift_tasks.reporting.wording.terms import Names
 
     return Names(titles={name: each.title for name, each in settings.models[model].features.items() if each.title})
 

@@ -2,7 +2,8 @@
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
@@ -14,7 +15,7 @@ import typer
 
 from drift_tasks.cli.options import Family, Mode, day, flag, listed
 from drift_tasks.cli.terminal import say, short_path
-from drift_tasks.errors import InputError
+from drift_tasks.errors import InputError, naming_settings, showing_values
 from drift_tasks.families import FAMILY_CHOICES
 
 if TYPE_CHECKING:
@@ -28,7 +29,32 @@ DateOrder = StrEnum("DateOrder", "dmy mdy")
 
 COLUMNS, _MODEL, CLAIMS, _FILES = "Columns", "The model", "Immature claims", "Reading the files"
 _TRIANGLE = "Reading a triangle or pattern file"
+_PASSED_AS_GIVEN = (
+    *("actual", "predicted", "exposure", "policy_id", "claim_count", "premium"),
+    *("family", "tweedie_power", "predicted_is", "missing_actual", "name", "resamples", "as_at", "mode"),
+)
 _BASES = {"reported", "pattern", "triangle"}
+
+# The option that stands for each setting in a message. Most are named as the last part of their key is.
+_NAMED_ALIKE = (
+    *(
+        f"{file}{key}"
+        for file in ("", "development.file.")
+        for key in ("decimal", "delimiter", "encoding", "date_order")
+    ),
+    *(f"columns.{key}" for key in ("predicted", "challenger", "claim_count", "date", "written_date", "policy_id")),
+    *(f"development.{key}" for key in ("pattern", "reported", "period_months", "incremental", "year_starts")),
+    *("sheet", "as_at", "periods", "predicted", "challenger", "predicted_is", "missing_actual", "resamples"),
+    *("tweedie_power", "tariff", "tariff.encoding", "challenger_tariff", "challenger_tariff.encoding"),
+)
+OPTIONS = {
+    **{key: "--" + key.rpartition(".")[2].replace("_", "-") for key in _NAMED_ALIKE},
+    **{f"{tariff}.decimal": f"{tariff}.decimal in --settings" for tariff in ("tariff", "challenger_tariff")},
+    **{f"development.columns.{role}": f"--{role}-column" for role in ("origin", "valuation", "age", "value")},
+    "columns.version": "--version-column",
+    "large_losses": "--cap",
+    "development.file.sheet": "--development-sheet",
+}
 
 
 def option(panel: str, metavar: str | None, help: str, *names: str, **more: Any) -> Any:
@@ -105,26 +131,13 @@ class SharedOptions:
         types = dict.fromkeys(listed(self.features)) | _typed(listed(self.categorical), listed(self.numeric))
         stored = _stored_settings(self.settings)
         return stored | _given(
-            actual=self.actual,
-            predicted=self.predicted,
+            **{name: getattr(self, name) for name in _PASSED_AS_GIVEN},
             tariff=self.tariff and _given(file=self.tariff, encoding=self.encoding),
             challenger_tariff=self.challenger_tariff and _given(file=self.challenger_tariff, encoding=self.encoding),
-            exposure=self.exposure,
             features=types or None,
-            policy_id=self.policy_id,
-            claim_count=self.claim_count,
-            premium=self.premium,
             date=self.date_column,
-            family=self.family,
-            tweedie_power=self.tweedie_power,
-            predicted_is=self.predicted_is,
-            missing_actual=self.missing_actual,
             large_losses=_large_losses(self.cap, self.cap_predictions),
             development=self._development(reported, stored.get("development")),
-            name=self.name,
-            resamples=self.resamples,
-            as_at=self.as_at,
-            mode=self.mode,
             **more,
         )
 
@@ -213,3 +226,18 @@ def _stored_settings(path: Path | None) -> dict[str, Any]:
     # The family may come from --family. Tweedie is the stand-in that suits every other key.
     spec = validate(ModelSpec, {"family": "tweedie"} | document, origin=path.name, folder=path.absolute().parent)
     return spec.model_dump(include=set(document), exclude_unset=True)
+
+
+@contextmanager
+def naming_options() -> Iterator[None]:
+    """Has messages name options in place of settings. They may also quote the files, which are the user's own."""
+    with naming_settings(_option), showing_values():
+        yield
+
+
+def _option(key: str) -> str:
+    """The option that sets this key or the section around it. A key with none goes in a settings file as it is."""
+    section = key
+    while section and section not in OPTIONS:
+        section = section.rpartition(".")[0]
+    return OPTIONS.get(section, key)

@@ -2,12 +2,12 @@
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.cli.terminal import paragraph, say, styled, verdict_text
-from drift_tasks.reporting.wording import asks, assumptions, effects, model_history, page_one, summary, terms
+from drift_tasks.reporting.wording import asks, assumptions, diagnosis, model_history, page_one, terms
 
 
 def show_verdict(result: Result) -> None:
     _show_headline(result)
-    for words in (*model_history.lines(result), *effects.lines(result)):
+    for words in (*model_history.lines(result), *model_history.effects(result)):
         paragraph(words)
 
 
@@ -27,4 +27,4 @@ def _show_headline(result: Result) -> None:
     against = f"against {result.windows['reference'].label}" if terms.has_reference(result) else "with no reference"
     windows = f"  {terms.reviewed(result) if result.run.too_young else result.windows['monitor'].label} {against}  "
     say(styled(result.run.model, "bold"), windows, verdict_text(result.verdict))
-    paragraph(summary.headline(result))
+    paragraph(diagnosis.headline(result))

@@ -1,4 +1,4 @@
-"""Results go to standard output; progress and errors to standard error. Users' text is never read as markup."""
+"""Results go to standard output, and progress and errors to standard error. Users' text is never read as markup."""
 
 import json
 import logging
@@ -6,16 +6,22 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 import textwrap
+import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from enum import IntEnum
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
+import typer
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+from drift_tasks.errors import DriftError, InputError
 
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # a name could otherwise redraw the terminal
 _COLOURS = {"OK": "green", "RECALIBRATE": "yellow", "REFIT": "red", "NO_VERDICT": "magenta"}
@@ -108,3 +114,46 @@ class _Progress(logging.Handler):
 
 def _text(part: str | Text) -> Text:
     return part if isinstance(part, Text) else styled(part, "")
+
+
+class Status(IntEnum):
+    SUCCESS = 0
+    FAILURE = 1
+    BAD_INPUT = 2
+    NO_VERDICT = 3
+
+
+def status_of(outcome: Exception | str) -> Status:
+    """`outcome` is a failure or a verdict."""
+    if isinstance(outcome, Exception):
+        return Status.BAD_INPUT if isinstance(outcome, InputError) else Status.FAILURE
+    return Status.NO_VERDICT if outcome == "NO_VERDICT" else Status.SUCCESS
+
+
+def leave(statuses: Iterable[Status]) -> NoReturn:
+    """The lowest status above 0 is the gravest."""
+    raise typer.Exit(int(min(filter(None, statuses), default=Status.SUCCESS)))
+
+
+def failed(error: Exception, subject: str | None = None) -> Status:
+    """Says what went wrong. A terminal also gets the value at fault, but not a pipe, which may lead to a log."""
+    cause = explain(error)
+    complain(error.with_values() if isinstance(error, DriftError) and sys.stderr.isatty() else cause, subject)
+    return status_of(error)
+
+
+def explain(error: Exception) -> str:
+    """Only our own messages are known to hold no secrets or rows, so no other's is repeated."""
+    if os.environ.get("DRIFT_TRACEBACK"):
+        traceback.print_exception(error)
+    if isinstance(error, DriftError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "This machine ran out of memory. Monitor a shorter period or fewer features, or use a larger machine."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return (
+        f"An unexpected {type(error).__name__} in {Path(place.filename).name}, line {place.lineno}. This is a fault in "
+        "drift-tasks. Set DRIFT_TRACEBACK=1 to see the details, which may hold secrets or data."
+    )

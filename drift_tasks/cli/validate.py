@@ -14,9 +14,6 @@ from drift_tasks.errors import InputError
 if TYPE_CHECKING:
     from drift_tasks.simulation.validate import CheckRow, Rate, Validation
 
-Suite = StrEnum(
-    "Suite", ["verdicts", "intervals", "immature", "trend", "life", "prices", "shapes", "changes", "gain", "loads"]
-)
 _FREQUENCY = Family("poisson")
 Tail = StrEnum("Tail", ["lognormal", "pareto"])
 
@@ -28,9 +25,11 @@ _DEFAULT_RUNS = {
     "life": 10,
     "prices": 10,
     "shapes": 30,
+    "changes": 30,
     "gain": 30,
     "loads": 20,
 }
+Suite = StrEnum("Suite", list(_DEFAULT_RUNS))  # type: ignore[misc]  # mypy wants the names written out
 _VERDICTS = ("OK", "RECALIBRATE", "REFIT", "NO_VERDICT")
 
 
@@ -64,7 +63,7 @@ def validate(
         raise InputError("--model, --period and --as-at need a configuration: drift validate CONFIG --model NAME.")
     else:
         book = books.synthetic_book(family.value, tail.value)  # type: ignore[arg-type]
-    usual = list(Suite) if book.is_frequency and not config else [Suite.verdicts, Suite.intervals]
+    usual = list(Suite) if book.is_frequency and not config else [Suite("verdicts"), Suite("intervals")]
     for name in suite or usual:
         measured = simulation.validate(
             name.value,  # type: ignore[arg-type]

@@ -11,8 +11,23 @@ from numpy.typing import ArrayLike
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.level_series import middle
 from drift_tasks.periods import Period
-from drift_tasks.reporting.palette import BEFORE, NOW, RULE, VERDICT_STYLES
-from drift_tasks.reporting.plotting import CIRCLE, DASH_DOT, DASHED, DOTTED, DOWN, SOLID, SQUARE, UP, Axis, Pen, Plot
+from drift_tasks.reporting.plotting import (
+    BEFORE,
+    CIRCLE,
+    DASH_DOT,
+    DASHED,
+    DOTTED,
+    DOWN,
+    NOW,
+    RULE,
+    SOLID,
+    SQUARE,
+    UP,
+    VERDICT_STYLES,
+    Axis,
+    Pen,
+    Plot,
+)
 from drift_tasks.reporting.summaries import RunFacts
 from drift_tasks.reporting.templating import data_address
 from drift_tasks.reporting.wording import assumptions, captions, challenger, level, terms
@@ -121,7 +136,7 @@ def bands(result: Result) -> list[Chart]:
 
 
 def double_lift(contest: Contest) -> Chart:
-    """Against the champion, so that the two models' quarrel is not lost in the differences of risk between bands."""
+    """Each line is a ratio to the champion, or the rise in risk across the bands would hide how the models differ."""
     bands = contest.double_lift
     lines = {
         "Actual": (_PENS[0], [band.actual / band.champion for band in bands]),
@@ -239,7 +254,7 @@ def _band_axis(count: int, title: str) -> Axis:
 
 
 def _settled_age(ages: Floats, shares: Floats) -> float:
-    """Two points past the last that is more than half a percent from its ultimate."""
+    """The age at which the chart ends: two points after the last that is over half a per cent from ultimate."""
     unsettled = np.flatnonzero(abs(shares - 1) > 0.005)
     return float(ages[min(unsettled.max(initial=0) + 2, len(ages) - 1)])
 

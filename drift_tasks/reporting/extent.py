@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from drift_tasks.assessment.result import METHOD_VERSION, Result
 from drift_tasks.reporting.plotting import Axis
-from drift_tasks.reporting.wording import reasons
+from drift_tasks.reporting.wording import findings
 from drift_tasks.stats.cells import Cell
 from drift_tasks.stats.psi import BinShare, FeatureDrift
 
@@ -21,7 +21,7 @@ _REACHES = (0.1, 0.2, 0.3, 0.5, 1.0)
 
 @dataclass(frozen=True)
 class Extent:
-    """The workbook holds whatever is left out."""
+    """Chooses the rows and charts that the report shows. The workbook holds whatever is left out."""
 
     result: Result
     full: bool
@@ -41,7 +41,7 @@ class Extent:
 
     @property
     def shows_tests(self) -> bool:
-        """Tests mislead a routine reader if the data failed the checks, and any reader if outcomes are few."""
+        """Tests on too few outcomes are never shown. Those on faulty data are, in a full pack or an escalation."""
         if self.is_too_thin:
             return False
         return bool(self.result.autocalibration) and (self.full or self.result.escalate or not self.result.blockers)
@@ -61,7 +61,7 @@ class Extent:
     def factors(self) -> list[str]:
         """Those behind a likely cause, then those with the clearest errors."""
         segments = self.result.segments
-        causes = {name for item in reasons.causes(self.result) for name in (item.feature, item.other_feature)}
+        causes = {name for item in findings.causes(self.result) for name in (item.feature, item.other_feature)}
         ranked = sorted(segments, key=lambda name: (name not in causes, -max(abs(c.z) for c in segments[name])))
         return ranked[: 12 if self.full else 2]
 
@@ -89,6 +89,6 @@ def in_order(rows: Sequence[Row], drift: FeatureDrift) -> Sequence[Row]:
 
 
 def weightiest(rows: Sequence[Item], weight: Callable[[Item], Any], limit: int) -> list[Item]:
-    """The weightiest rows, in their own order."""
+    """The `limit` rows of greatest weight, kept in their original order."""
     kept = sorted(range(len(rows)), key=lambda at: weight(rows[at]), reverse=True)[:limit]
     return [rows[at] for at in sorted(kept)]

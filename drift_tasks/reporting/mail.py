@@ -40,8 +40,6 @@ def compose_report(
     values: dict[str, Any] = {
         "result": result,
         "team": branding.team,
-        "sign_off": result.advice.review.sign_off,
-        "stands": result.advice.stands,
         "links": links,
         "caution": caution,
         "note": note,

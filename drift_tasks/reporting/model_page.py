@@ -11,7 +11,7 @@ from drift_tasks.decision.advice import Action
 from drift_tasks.reporting import charts
 from drift_tasks.reporting.pack import HTML
 from drift_tasks.reporting.summaries import ModelSummary
-from drift_tasks.reporting.templating import logo_address, render
+from drift_tasks.reporting.templating import masthead, render
 
 _TOP_OF_BODY = re.compile(rb"<body[^>]*>|\Z")  # a team's own template may have none
 
@@ -48,8 +48,7 @@ def render_model_page(
         prices=prices,
         root="../",
         made_at=datetime.now(UTC),
-        team=branding.team,
-        logo=logo_address(branding),
+        **masthead(branding),
     )
 
 

@@ -7,12 +7,13 @@ from drift_tasks.assessment.challenge import Challenge
 from drift_tasks.assessment.result import Result
 from drift_tasks.config.branding import Branding
 from drift_tasks.reporting import charts, tables
-from drift_tasks.reporting.challenge_pack import challenge_page, challenge_workbook
 from drift_tasks.reporting.extent import Extent
 from drift_tasks.reporting.pdf import NoPdfError, typeset
+from drift_tasks.reporting.tables import TEXT, Exhibit
 from drift_tasks.reporting.tariff_tables import PROPOSED_TARIFF, as_csv
-from drift_tasks.reporting.templating import check_override, logo_address, render
-from drift_tasks.reporting.workbook import render_workbook
+from drift_tasks.reporting.templating import check_override, masthead, render
+from drift_tasks.reporting.wording import challenger
+from drift_tasks.reporting.workbook import render_workbook, write_workbook
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +36,10 @@ def render_pack(
 
 
 def render_challenge_pack(answer: Challenge, *, full: bool = False) -> dict[str, bytes]:
-    html = challenge_page(answer)
-    pack = {HTML: html.encode(), WORKBOOK: challenge_workbook(answer)}
+    html, said = render_html(answer), [(text,) for text in challenger.paragraphs(answer)]
+    summary = Exhibit("Summary", {challenger.headline(answer): TEXT}, said)
+    sheets = [summary, *tables.contest_sheets(answer), tables.challenge_reconciliation(answer)]
+    pack = {HTML: html.encode(), WORKBOOK: write_workbook(answer.name, sheets)}
     return pack | _pdf(html) if full else pack
 
 
@@ -48,22 +51,12 @@ def render_html(
     full: bool = False,
 ) -> str:
     """One self-contained page. `full` gives a routine run the whole pack, as governance mode has."""
-    if isinstance(result, Challenge):
-        return challenge_page(result, branding)
     branding = branding or Branding()
-    return render(
-        "report.html",
-        branding.template,
-        result=result,
-        extent=Extent(result, full or _is_full(result, branding)),
-        team=branding.team,
-        logo=logo_address(branding),
-        provenance=provenance or {},
-        sign_off=result.advice.review.sign_off,
-        stands=result.advice.stands,
-        charts=charts,
-        tables=tables,
-    )
+    if isinstance(result, Challenge):
+        return render("challenge.html", contest=result, titles={}, charts=charts, **masthead(branding))
+    extent = Extent(result, full or _is_full(result, branding))
+    values = {"result": result, "extent": extent, "provenance": provenance or {}, "charts": charts}
+    return render("report.html", branding.template, **values, **masthead(branding))
 
 
 def check_templates(branding: Branding) -> None:

@@ -21,7 +21,7 @@ from drift_tasks.decision.price import whole_book
 from drift_tasks.periods import MONTHS_IN, Period
 from drift_tasks.reporting.prices import JudgedPrice, judge_prices
 from drift_tasks.reporting.summaries import PAID_MORE, ModelSummary, RunFacts, RunSummary
-from drift_tasks.reporting.templating import logo_address, render
+from drift_tasks.reporting.templating import masthead, render
 
 HTML, PDF = "paper.html", "paper.pdf"
 _DEAREST = 3  # named at the top, in each currency
@@ -45,7 +45,7 @@ class Item:
     price: JudgedPrice | None
     currency: str
     money: float | None  # at stake in a year
-    book: float | None = None  # a year's, by which those that are not current are ranked
+    book: float | None = None  # a year's expected cost, which ranks the models that are not current
 
     @property
     def is_escalated(self) -> bool:
@@ -177,7 +177,7 @@ def assemble(
     currencies = [currency for currency, _ in Counter(model.facts.currency for model in models.values()).most_common()]
 
     def rank(item: Item) -> tuple[int, int, int, float]:
-        """An escalation that has no sum of money must not sink for want of one."""
+        """Orders by status, currency and money. An escalation with no sum of money comes first, not last."""
         amount = item.money or item.book
         place = 1 if amount else 0 if item.is_escalated else 2
         return STATUSES.index(item.status), place, currencies.index(item.currency) if amount else 0, -(amount or 0)
@@ -187,7 +187,7 @@ def assemble(
 
 def render_paper(paper: Paper, branding: Branding, *, root: str | None = "") -> str:
     """`root` leads from the page to the site. With None the page has no links."""
-    return render("paper.html", paper=paper, root=root, team=branding.team, logo=logo_address(branding))
+    return render("paper.html", paper=paper, root=root, **masthead(branding))
 
 
 def _circumstances(model: ModelSummary, period: Period | None, today: date) -> Circumstances:
@@ -265,7 +265,10 @@ def _change_of_level(changes: list[Change], called: RunFacts) -> float:
 
 
 def _at_stake_in_price(price: JudgedPrice, lines: list[Line]) -> float | None:
-    """Each peril's change of level, and what the refits would move. The total's refit is that of its parts."""
+    """Adds each peril's change of level to what the refits would move.
+
+    A refit of the total would move the same money as refits of its parts, so only the larger sum counts.
+    """
     open_here = [(line.model, each) for line in lines for each in line.matters if each.action]
     levels = {
         model.name: _change_of_level(price.found.changes.get(model.name, []), _called_by(model, each.action))

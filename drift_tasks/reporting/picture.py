@@ -12,7 +12,7 @@ from drift_tasks.decision.findings import Finding, Kind, Point
 from drift_tasks.decision.remedy import BriefItem
 from drift_tasks.reporting.extent import in_order, weightiest
 from drift_tasks.reporting.plotting import Axis
-from drift_tasks.reporting.wording import gain, names, reasons, terms
+from drift_tasks.reporting.wording import findings, gain, terms
 from drift_tasks.stats.cells import Cell
 from drift_tasks.stats.tails import Z_95
 
@@ -70,18 +70,18 @@ def for_page_one(result: Result) -> Picture | None:
         return _by_period(result) or _by_band(result, rebalanced=False)
     if result.step == "2c" and (indicated := _indicated(result)):
         return indicated
-    drawn = (of_cause(item, result) for item in (*reasons.causes(result), *result.brief) if item.role == "cause")
+    drawn = (of_cause(item, result) for item in (*findings.causes(result), *result.brief) if item.role == "cause")
     return next(filter(None, drawn), None) or _by_band(result, rebalanced=True)
 
 
 def of_cause(item: BriefItem, result: Result) -> Picture | None:
-    finding, named = item.finding, names.of(result)
+    finding, named = item.finding, terms.names(result)
     if item.feature and item.cell and (not finding or finding.periods == 1):
-        # The finding quotes this period's table, so its picture must too.
+        # A finding of one period quotes that period's own table, so its picture is drawn from the same table.
         cells = in_order(result.segments[item.feature], result.features[item.feature])
         bars = [_cell(named.bin(item.feature, cell.label), cell, marked=cell == item.cell) for cell in cells]
         title = f"By {named.feature(item.feature)}, in {terms.window(result, 'monitor')}"
-        before, pools = terms.window(result, "reference"), names.pools(cell.label for cell in cells)
+        before, pools = terms.window(result, "reference"), terms.pools(cell.label for cell in cells)
         return Picture(title, _reading(result, rebalanced=True), _few(bars), before, pools)
     if not (finding and item.picture):
         return None
@@ -91,11 +91,11 @@ def of_cause(item: BriefItem, result: Result) -> Picture | None:
     when = terms.when(result, finding.since, finding.periods)
     title = f"{'The clearest segments' if finding.kind == Kind.SPREAD else f'By {by}'}, {when[0].lower()}{when[1:]}"
     bars = [_point(point, finding, named) for point in item.picture]
-    before, pools = terms.against(result, finding.against), names.pools(point.label for point in item.picture)
+    before, pools = terms.against(result, finding.against), terms.pools(point.label for point in item.picture)
     return Picture(title, _reading(result, rebalanced=True), _few(bars), before, pools)
 
 
-def _point(point: Point, finding: Finding, named: names.Names) -> Bar:
+def _point(point: Point, finding: Finding, named: terms.Names) -> Bar:
     before = None if point.before is None else point.before - 1
     bar = Bar(named.bin(finding.feature, point.label), point.ratio - 1, point.low - 1, point.high - 1, before)
     if finding.kind == Kind.SPREAD:
@@ -139,7 +139,7 @@ def _by_period(result: Result) -> Picture | None:
         if past.figures and (log_ae := past.figures.log_ae):
             error, low, high = (expm1(log_ae.value + z * log_ae.se) for z in (0, -Z_95, Z_95))
             bars.append(Bar(past.figures.period, error, low, high))
-    level, lead = result.pooled and result.pooled.level, reasons.lead(result)
+    level, lead = result.pooled and result.pooled.level, findings.lead(result)
     if len(bars) < (2 if lead and lead.periods > 1 else _FEWEST_PERIODS):
         return None
     if lead and lead.periods > 1 and lead.size is not None and lead.low is not None and lead.high is not None:
@@ -160,14 +160,14 @@ def _two_windows(result: Result) -> Picture | None:
 
 
 def _indicated(result: Result) -> Picture | None:
-    named, least = names.of(result), result.thresholds.local_error
+    named, least = terms.names(result), result.thresholds.local_error
     changes = [each for each in gain.clear_changes(result) if abs(each.indicated - 1) >= least][:_MOST_CHANGES]
     bars = [
         Bar(named.segment(each.feature, each.label), each.indicated - 1, each.low - 1, each.high - 1, marked=True)
         for each in sorted(changes, key=lambda each: -each.indicated)
     ]
     reading = f"How far a refit would move the predicted {terms.tested(result).rate}. Small segments get less credit."
-    pools = names.pools(each.label for each in changes)
+    pools = terms.pools(each.label for each in changes)
     return Picture("What a refit would change most", reading, bars, pools=pools) if bars else None
 
 

@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import numpy as np
 from numpy.typing import ArrayLike
 
-from drift_tasks.reporting.palette import BEFORE, RULE
+from drift_tasks.decision.verdict import Verdict
 from drift_tasks.reporting.wording import formats as fmt
 
 SOLID, DASHED, DASH_DOT, DOTTED = "none", "4.8 2.1", "8.3 2.1 1.3 2.1", "1.3 2.1"
@@ -24,6 +24,23 @@ _TICK, _GAP, _LINE_HEIGHT = 3.5, 3, 12
 _MOST_STEPS = 6  # between the ticks of an axis of numbers
 _MARGIN = 0.05  # of the range at each end, so that no marker sits on the frame
 _NEGLIGIBLE = 1e-9  # a relative difference that is only rounding
+
+NOW, BEFORE, RULE = "#17457a", "#77818d", "#d5dae0"
+
+
+class VerdictStyle(NamedTuple):
+    ink: str
+    tint: str
+    mark: str
+
+
+# Each colour goes with a shape or a word, so that none carries meaning alone.
+VERDICT_STYLES: dict[Verdict, VerdictStyle] = {
+    "OK": VerdictStyle("#1b6b3f", "#eaf5ee", "●"),
+    "RECALIBRATE": VerdictStyle("#955400", "#fdf3e1", "◆"),
+    "REFIT": VerdictStyle("#a8201a", "#fcecea", "■"),
+    "NO_VERDICT": VerdictStyle("#4a4668", "#efeef5", "?"),
+}
 
 
 class Pen(NamedTuple):

@@ -106,7 +106,7 @@ def _member(model: ModelSummary) -> Member:
     if latest and fitted:
         gap, asked = fitted.gap, latest.advice.review.changes
         if any(change.where for change in asked) and any(each.where and each not in knew for each in recorded):
-            gap = sum(log(change.factor) for change in asked if not change.where)  # what its loadings were to leave
+            gap = sum(log(change.factor) for change in asked if not change.where)  # the level that its loadings leave
         evidence = {"gap": gap - since, "variance": fitted.variance}
     elif runs:
         evidence = _pooled(runs, recorded, day)

@@ -13,11 +13,12 @@ from drift_tasks.decision.review import Review, SignOff
 from drift_tasks.decision.verdict import Verdict
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
-from drift_tasks.reporting.wording import blockers, challenger, history, names, summary, terms
+from drift_tasks.reporting.wording import blockers, challenger, diagnosis, history, terms
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.stats.level import Level
 
-# Where errors are normal with a typical size of 1, the undercharged would pay this share of the book more.
+# The mean of max(Z, 0) for a standard normal Z. Times a typical error, it is the share of the book that the
+# undercharged would pay more.
 PAID_MORE = 1 / sqrt(2 * pi)
 
 
@@ -53,7 +54,7 @@ class RunFacts(Frozen):
     trend_alarm: str | None = None
     winning_challenger: str | None = None  # in words
     level: Level | None = None  # of the period alone
-    is_sound: bool = False  # its data passed every check, but perhaps that of their number
+    is_sound: bool = False  # its data passed every check, except perhaps for having too few claims
     raw_ae: float | None = None  # against the expected outcome in full, before any allowance for development
     expected_in_full: float | None = None
     fitted: FittedLevel | None = None
@@ -69,8 +70,8 @@ class RunFacts(Frozen):
     book_move: float | None = None  # in the whole book's premium, from all its changes together
 
     @property
-    def named(self) -> names.Names:
-        return names.Names(titles=self.feature_titles, odds_of=self.odds_of)
+    def named(self) -> terms.Names:
+        return terms.Names(titles=self.feature_titles, odds_of=self.odds_of)
 
     @classmethod
     def of(cls, result: Result) -> Self:
@@ -85,13 +86,13 @@ class RunFacts(Frozen):
             owner=model.owner,
             currency=model.currency,
             synthetic=result.run.synthetic,
-            odds_of=names.of(result).odds_of,
+            odds_of=terms.names(result).odds_of,
             feature_titles=model.feature_titles,
             mean_claim_cost=model.mean_claim_cost,
             ae_label=terms.tested_ae(result),
             gini_label=terms.tested_gini(result),
             material=result.thresholds.level_error,
-            headline=summary.headline(result),
+            headline=diagnosis.headline(result),
             fix=blockers.action(result) if result.blockers else None,
             trend_alarm=history.trend_alarm(result),
             winning_challenger=challenger.in_brief(contest) if contest and has_won else None,

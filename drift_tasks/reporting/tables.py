@@ -4,11 +4,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from drift_tasks.assessment.challenge import Challenge
+from drift_tasks.assessment.gains import Relativity
+from drift_tasks.assessment.impact import UNMOVED, MoveBand
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.evidence import Role
 from drift_tasks.decision.thresholds import Thresholds
-from drift_tasks.reporting.wording import assumptions, history, names, terms
+from drift_tasks.reporting.wording import assumptions, challenger, gain, history, model_history, terms
 from drift_tasks.reporting.wording import formats as fmt
+from drift_tasks.stats.contest import Contest
+from drift_tasks.stats.double_lift import Patch, Segment
+
+_SEGMENTS_SHOWN = 6  # for each model
 
 
 class Style(NamedTuple):
@@ -27,6 +34,7 @@ SHARE = Style(fmt.percent, "0.0%")
 P_VALUE = Style(fmt.p_value, "0.0000")
 SETTING = Style(lambda value: f"{value:g}", "General")
 
+_PATCH = {"Share": SHARE, "Actual": AMOUNT, "Champion’s A/E": RATIO, "Challenger’s A/E": RATIO, "z": SCORE}
 _BOTH: tuple[Role, Role] = ("reference", "monitor")
 
 
@@ -61,7 +69,7 @@ def psi(result: Result) -> Exhibit:
     columns = {"Feature": TEXT, "PSI": RATIO, "Shift": TEXT, "Test": TEXT, "Statistic": DEVIANCE, "p": P_VALUE}
     rows = [
         (
-            names.of(result).title(name),
+            terms.names(result).title(name),
             d.psi,
             d.band,
             "KS" if d.test == "ks" else "χ²",
@@ -145,23 +153,6 @@ def periods(result: Result) -> Exhibit:
     return Exhibit("History", columns | {"GMCB": DEVIANCE, "LMCB": DEVIANCE, "Highest PSI": RATIO}, rows)
 
 
-def trend_tests(result: Result) -> Exhibit:
-    rows = [
-        (
-            fmt.capital(c.finding.kind.replace("_", " ")),
-            c.scope,
-            c.finding.size,
-            c.z,
-            c.finding.p,
-            c.alpha,
-            "yes" if c.finding.escalates else "no",
-        )
-        for c in result.trend.creeps
-    ]
-    columns = {"Finding": TEXT, "Scope": TEXT, "Size": RATIO, "z": SCORE, "p": P_VALUE}
-    return Exhibit("Trend tests", columns | {"Clear if p is under": DEVIANCE, "Alarm": TEXT}, rows)
-
-
 def reconciliation(result: Result) -> Exhibit:
     rows = [
         (terms.label(result, role), table.table, prefix + line.label, line.rows, line.exposure, line.actual)
@@ -190,3 +181,150 @@ def thresholds(result: Result) -> Exhibit:
 
 def _figures(holder: object, *keys: str) -> list[float | None]:
     return [getattr(holder, name) if holder else None for name in keys]
+
+
+def changes(result: Result) -> Exhibit:
+    rows = [
+        (terms.names(result).part(each.where), each.factor, each.low, each.high, each.trend) for each in result.changes
+    ]
+    factor = "Factor on the odds" if result.model.traits.is_binary else "Factor"
+    table = Exhibit(
+        "Changes", {"Where": TEXT, factor: RATIO, "95% from": RATIO, "95% to": RATIO, "Yearly trend": SHARE}, rows
+    )
+    if not any(each.low for each in result.changes):
+        table = table.without("95% from", "95% to")
+    return table if any(each.trend for each in result.changes) else table.without("Yearly trend")
+
+
+def customer_impact(result: Result) -> Exhibit:
+    found = result.impact
+    if not found:
+        return Exhibit("Customer impact", {}, [])
+    rows = [
+        (name, _move(band), band.policies, band.share, band.premium)
+        for name, moves in (("The changes", found.changes), ("All indicated relativities", found.indicated))
+        for band in (moves.bands if moves else [])
+    ]
+    basis = gain.basis(found, result)
+    money = fmt.capital(basis) + (" a year" if found.per_year else "")
+    columns = {
+        "Under": TEXT,
+        "Move": TEXT,
+        fmt.capital(gain.counted(result)): COUNT,
+        f"Share of {basis}": SHARE,
+        money: COUNT,
+    }
+    table = Exhibit("Customer impact", columns, rows)
+    return table.without(money) if found.basis == "expected" else table
+
+
+def _move(band: MoveBand) -> str:
+    return "No change" if (band.above, band.up_to) == (-UNMOVED, UNMOVED) else fmt.move_band(band.above, band.up_to)
+
+
+def relativities(listed: Sequence[Relativity], result: Result) -> Exhibit:
+    columns = {"Feature": TEXT, "Segment": TEXT, "Share of expected": SHARE}
+    title = terms.names(result).title
+    rows = [(title(each.feature), each.label, each.share, each.indicated, each.low, each.high) for each in listed]
+    return Exhibit("Relativities", columns | {"Indicated factor": RATIO, "95% from": RATIO, "95% to": RATIO}, rows)
+
+
+def gains(result: Result) -> Exhibit:
+    gain = result.gain
+    rows: list[tuple[Any, ...]] = []
+    if gain:
+        actions = {"Removed by a recalibration": gain.recalibrate, "Removed by a refit, beyond that": gain.refit}
+        rows = [(name, each.size, each.low, each.high, each.money) for name, each in actions.items() if each]
+    if gain and gain.refit and gain.refit.in_reference is not None:
+        rows.append(("Of which the reference had", gain.refit.in_reference, None, None, None))
+    if gain and gain.loss_ratio:
+        rows.append(("Loss ratio that the model expects", gain.loss_ratio.expected, None, None, None))
+        rows.append(("Loss ratio at ultimate", gain.loss_ratio.actual, None, None, None))
+    if gain and gain.loss_ratio and (change := gain.loss_ratio.indicated_change):
+        rows.append(("Loss ratio of new business", gain.loss_ratio.projected, None, None, None))
+        rows.append(("Target loss ratio", gain.loss_ratio.target, None, None, None))
+        rows.append(("Indicated rate change", change.value, change.low, change.high, None))
+    money = "Money a year" if gain and gain.money and gain.money.per_year else "Money in the window"
+    return Exhibit("Gain", {"Figure": TEXT, "Size": SHARE, "95% from": SHARE, "95% to": SHARE, money: COUNT}, rows)
+
+
+def outlook(result: Result) -> Exhibit:
+    growing = result.outlook.growing if result.outlook else []
+    rows = [(each.feature, each.label, each.indicated, each.reference, each.monitor) for each in growing]
+    columns = {"Feature": TEXT, "Segment": TEXT, "Indicated factor": RATIO, "Share before": SHARE, "Share now": SHARE}
+    return Exhibit("Growing and underpriced", columns, rows)
+
+
+def effects(result: Result) -> Exhibit:
+    figures = dict.fromkeys(("A/E before", "Forecast", "A/E since", "95% from", "95% to"), RATIO)
+    rows = [
+        (
+            *(terms.names(result).part(each.where), str(each.start), each.factor),
+            *(each.before, each.forecast, each.since, each.low, each.high, model_history.OUTCOMES[each.outcome]),
+        )
+        for each in result.effects
+    ]
+    return Exhibit(
+        "Recorded changes", {"Where": TEXT, "From": TEXT, "Factor": RATIO, **figures, "The change": TEXT}, rows
+    )
+
+
+def contest_sheets(contest: Contest) -> list[Exhibit]:
+    return [
+        contest_sides(contest),
+        _paired_tests(contest),
+        _double_lift(contest),
+        _price_moves(contest),
+        _segments(contest.segments, {}),
+    ]
+
+
+def contest_sides(contest: Contest) -> Exhibit:
+    rows = [
+        (role, side.column, side.ae, side.gini, side.deviance, side.rebalanced_deviance)
+        for role, side in (("Champion", contest.champion), ("Challenger", contest.challenger))
+    ]
+    columns = {"Model": TEXT, "Column": TEXT, "A/E": RATIO, "Gini": RATIO, "Deviance": DEVIANCE}
+    return Exhibit("Two models", columns | {"Deviance, rebalanced": DEVIANCE}, rows)
+
+
+def _price_moves(contest: Contest) -> Exhibit:
+    rows = [(fmt.move_band(band.above, band.up_to), band.share) for band in contest.moves]
+    return Exhibit("Price moves", {"Move": TEXT, "Share": SHARE}, rows)
+
+
+def clear_wins(contest: Contest, titles: dict[str, str]) -> Exhibit:
+    wins = (
+        challenger.wins(contest, "challenger")[:_SEGMENTS_SHOWN]
+        + challenger.wins(contest, "champion")[:_SEGMENTS_SHOWN]
+    )
+    return _segments(wins, titles)
+
+
+def _paired_tests(contest: Contest) -> Exhibit:
+    tests = {"Typical error removed": contest.deviance, "Gini gained": contest.gini}
+    rows = [(name, each.size, each.low, each.high, each.z, each.p) for name, each in tests.items()]
+    columns = {"By the challenger": TEXT, "Size": RATIO, "95% from": RATIO, "95% to": RATIO, "z": SCORE, "p": P_VALUE}
+    return Exhibit("Paired tests", columns, rows)
+
+
+def _double_lift(contest: Contest) -> Exhibit:
+    rows = [(str(at), band.challenger / band.champion, *_patch(band)) for at, band in enumerate(contest.double_lift, 1)]
+    return Exhibit("Double lift", {"Band": TEXT, "Challenger over champion": RATIO} | _PATCH, rows)
+
+
+def _segments(segments: Sequence[Segment], titles: dict[str, str]) -> Exhibit:
+    rows = [(each.winner, titles.get(each.feature, each.feature), each.label, *_patch(each)) for each in segments]
+    return Exhibit("Where each wins", {"Better": TEXT, "Feature": TEXT, "Segment": TEXT} | _PATCH, rows)
+
+
+def _patch(patch: Patch) -> tuple[float, ...]:
+    return patch.exposure_share, patch.actual, patch.actual / patch.champion, patch.actual / patch.challenger, patch.z
+
+
+def challenge_reconciliation(answer: Challenge) -> Exhibit:
+    columns = {"Line": TEXT, "Rows": COUNT, answer.traits.exposure: AMOUNT, "Actual": COUNT}
+    table = answer.window.reconciliation[0]
+    lines = [("", table.received), *(("Left out: ", line) for line in table.left_out), ("", table.used)]
+    rows = [(prefix + line.label, line.rows, line.exposure, line.actual) for prefix, line in lines]
+    return Exhibit("Reconciliation", columns, rows)

@@ -1,4 +1,4 @@
-"""The proposed rating table, as a sheet and a file that reads back as a rating table; and the recorded changes."""
+"""The proposed rating table, as a sheet and a file that reads back as a rating table."""
 
 import csv
 import io
@@ -7,10 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from drift_tasks.assessment.proposal import ProposedRow
-from drift_tasks.assessment.result import Result
-from drift_tasks.reporting.tables import AMOUNT, DEVIANCE, RATIO, SHARE, TEXT, Exhibit
-from drift_tasks.reporting.wording import names
-from drift_tasks.reporting.wording.effects import OUTCOMES
+from drift_tasks.reporting.tables import AMOUNT, DEVIANCE, SHARE, TEXT, Exhibit
 
 PROPOSED_TARIFF = "proposed_tariff.csv"
 
@@ -30,20 +27,6 @@ def sheet(rows: Sequence[ProposedRow]) -> Exhibit:
             )
             for row in rows
         ],
-    )
-
-
-def effects(result: Result) -> Exhibit:
-    figures = dict.fromkeys(("A/E before", "Forecast", "A/E since", "95% from", "95% to"), RATIO)
-    rows = [
-        (
-            *(names.of(result).part(each.where), str(each.start), each.factor),
-            *(each.before, each.forecast, each.since, each.low, each.high, OUTCOMES[each.outcome]),
-        )
-        for each in result.effects
-    ]
-    return Exhibit(
-        "Recorded changes", {"Where": TEXT, "From": TEXT, "Factor": RATIO, **figures, "The change": TEXT}, rows
     )
 
 

@@ -13,8 +13,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, TemplateError, m
 
 from drift_tasks.config.branding import LOGO_TYPES, Branding
 from drift_tasks.errors import InputError
-from drift_tasks.reporting import challenger_tables, gain_tables, picture, tariff_tables, triangles, wording
-from drift_tasks.reporting.palette import VERDICT_STYLES
+from drift_tasks.reporting import picture, tables, triangles, wording
+from drift_tasks.reporting.plotting import VERDICT_STYLES
 from drift_tasks.reporting.wording import formats
 
 
@@ -38,6 +38,10 @@ def check_override(name: str, override: Path) -> None:
 def logo_address(branding: Branding) -> str | None:
     logo = branding.logo
     return data_address(logo.read_bytes(), LOGO_TYPES[logo.suffix.lower()]) if logo else None
+
+
+def masthead(branding: Branding) -> dict[str, Any]:
+    return {"team": branding.team, "logo": logo_address(branding)}
 
 
 def data_address(content: bytes, media_type: str) -> str:
@@ -71,9 +75,7 @@ def _environment() -> Environment:
         "fmt": formats,
         "picture": picture,
         "triangles": triangles,
-        "challenger_tables": challenger_tables,
-        "gain_tables": gain_tables,
-        "tariff_tables": tariff_tables,
+        "tables": tables,
         "verdict_styles": VERDICT_STYLES,
     }
     return environment

@@ -10,18 +10,9 @@ from xlsxwriter import Workbook
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.fitted_level import LevelPoint
-from drift_tasks.reporting import challenger_tables, gain_tables, picture, tables, tariff_tables, triangles
+from drift_tasks.reporting import tables, tariff_tables, triangles
 from drift_tasks.reporting.tables import AMOUNT, COUNT, P_VALUE, RATIO, SCORE, SETTING, SHARE, TEXT, Exhibit
-from drift_tasks.reporting.wording import (
-    asks,
-    context,
-    findings,
-    minutes,
-    page_one,
-    remedy,
-    shapes,
-    terms,
-)
+from drift_tasks.reporting.wording import asks, assumptions, findings, level, minutes, page_one, terms
 from drift_tasks.stats.cells import Cell
 from drift_tasks.stats.tails import Z_95
 
@@ -77,22 +68,24 @@ def _sheets(result: Result) -> list[Exhibit]:
     segments = [((name, cell.label), cell) for name, cells in result.segments.items() for cell in cells]
     bands = [((cell.label,), cell) for cell in (result.autocalibration.bands if result.autocalibration else [])]
     brief = [
-        ((remedy.role(item), remedy.subject(item, result)), item.cell, item.cell.excess if item.cell else None)
+        ((findings.role(item), findings.item_subject(item, result)), item.cell, item.cell.excess if item.cell else None)
         for item in result.brief
         if result.verdict == "REFIT"
     ]
     return [
         tables.level(result),
         _remedy(result),
-        *([gain_tables.changes(result)] if result.advice.stands else []),
+        *([tables.changes(result)] if result.advice.stands else []),
         _level_by_period(result),
         _findings(result),
-        _pictures(result),
         _cells("Brief", ("Role", "Where"), brief),
-        *gain_tables.sheets(result),
+        tables.customer_impact(result),
+        tables.gains(result),
+        tables.relativities(result.gain.relativities if result.gain else [], result),
+        tables.outlook(result),
         tariff_tables.sheet(result.proposed_tariff),
-        tariff_tables.effects(result),
-        *(challenger_tables.sheets(result.challenger) if result.challenger else []),
+        tables.effects(result),
+        *(tables.contest_sheets(result.challenger) if result.challenger else []),
         tables.psi(result),
         _distributions(result),
         tables.gini(result),
@@ -104,7 +97,6 @@ def _sheets(result: Result) -> list[Exhibit]:
         _patterns(result),
         triangles.every_cell(result),
         tables.periods(result),
-        tables.trend_tests(result),
         tables.reconciliation(result),
         tables.thresholds(result),
     ]
@@ -122,7 +114,7 @@ def _summary(result: Result, provenance: Mapping[str, str]) -> Exhibit:
         *((node.question, node.answer) for node in minutes.path(result) if node.answer),
         ("Textbook tree", minutes.textbook(result)),
         *(("Standing weakness", findings.weakness(found, result)) for found in result.standing),
-        *context.lines(result).items(),
+        *assumptions.context(result).items(),
         *provenance.items(),
     ]
     return Exhibit("Summary", {"Item": TEXT, "This run": TEXT}, rows)
@@ -135,7 +127,7 @@ def _findings(result: Result) -> Exhibit:
         (
             each.kind.step,
             each.kind,
-            shapes.subject(each, result),
+            findings.subject(each, result),
             each.since,
             each.periods,
             each.size,
@@ -165,25 +157,13 @@ def _level_by_period(result: Result) -> Exhibit:
     return Exhibit("Level by period", {"Period": TEXT} | dict.fromkeys(figures, RATIO), rows)
 
 
-def _pictures(result: Result) -> Exhibit:
-    causes = [picture.of_cause(item, result) for item in result.brief if item.finding and result.verdict == "REFIT"]
-    drawn = {each.title: each for each in (picture.for_page_one(result), *causes) if each}
-    rows = [
-        (title, bar.group, bar.label, bar.error, bar.low, bar.high, bar.before)
-        for title, each in drawn.items()
-        for bar in each.bars
-    ]
-    columns = dict.fromkeys(("Chart", "Group", "Bar"), TEXT)
-    return Exhibit("Charts", columns | dict.fromkeys(("Error", "95% from", "95% to", "Before"), SHARE), rows)
-
-
 def _remedy(result: Result) -> Exhibit:
     rows: list[tuple[Any, ...]] = []
-    if (level := result.pooled and result.pooled.level) and level.periods > 1:
-        rows.append((f"Pooled {terms.tested_ae(result)} from {level.since}", level.ratio, level.low, level.high))
-    if level and level.charged_ratio:
-        rows.append((f"{terms.tested_ae(result)} on the prices charged", level.charged_ratio, None, None))
-    if result.advice.stands and (asked := remedy.whole_book(result)):
+    if (pooled := result.pooled and result.pooled.level) and pooled.periods > 1:
+        rows.append((f"Pooled {terms.tested_ae(result)} from {pooled.since}", pooled.ratio, pooled.low, pooled.high))
+    if pooled and pooled.charged_ratio:
+        rows.append((f"{terms.tested_ae(result)} on the prices charged", pooled.charged_ratio, None, None))
+    if result.advice.stands and (asked := level.whole_book(result)):
         factor = "Interim factor" if result.verdict == "REFIT" else "Factor"
         factor += " on the odds" if result.model.traits.is_binary else " on the predictions"
         rows += [(factor, asked.factor, asked.low, asked.high), ("Change of intercept", log(asked.factor), None, None)]

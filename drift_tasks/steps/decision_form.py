@@ -9,7 +9,7 @@ from drift_tasks.config.project import Config
 from drift_tasks.errors import DriftError, InputError
 from drift_tasks.record.history import Record
 from drift_tasks.reporting.templating import logo_address, render
-from drift_tasks.reporting.wording.site import price_caution
+from drift_tasks.reporting.wording.actions import price_caution
 from drift_tasks.steps import audit, site
 from drift_tasks.steps.changes import asked_changes, record_changes, withdraw_changes
 from drift_tasks.steps.mail import mail_decision

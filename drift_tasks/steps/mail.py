@@ -17,7 +17,7 @@ from drift_tasks.record.folder import MailEvent
 from drift_tasks.record.history import Record
 from drift_tasks.record.smtp import session
 from drift_tasks.reporting.mail import compose_failure, compose_report
-from drift_tasks.reporting.wording.site import price_caution
+from drift_tasks.reporting.wording.actions import price_caution
 from drift_tasks.steps import site
 from drift_tasks.steps.current import current_pack, today
 from drift_tasks.steps.planning import model_settings

@@ -14,7 +14,6 @@ from drift_tasks.record.history import Record
 from drift_tasks.record.rows import history_rows
 from drift_tasks.reporting.model_page import render_model_page, with_navigation
 from drift_tasks.reporting.wording import actions
-from drift_tasks.reporting.wording import site as words
 from drift_tasks.steps import site
 from drift_tasks.steps.current import Today, current_pack, today
 from drift_tasks.steps.summaries import advice_in_force, in_step_with_its_price, summarise
@@ -100,4 +99,4 @@ def _notes(config: Config, entry: Entry, entries: list[Entry]) -> list[str]:
         note = actions.not_counted("superseded")
     elif entry.counts and now and now.period.end > entry.period.end:
         note = "A later period has been reviewed. The model’s page says what is to be done now."
-    return [line for line in (note, words.price_caution(config.prices, entry.model)) if line]
+    return [line for line in (note, actions.price_caution(config.prices, entry.model)) if line]

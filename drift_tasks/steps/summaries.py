@@ -16,7 +16,7 @@ from drift_tasks.record.history import Record
 from drift_tasks.record.precedence import is_trial_length
 from drift_tasks.reporting.prices import judge_prices
 from drift_tasks.reporting.summaries import ModelSummary, RunFacts, RunSummary
-from drift_tasks.reporting.wording.site import rerun
+from drift_tasks.reporting.wording.actions import rerun
 from drift_tasks.steps import site
 
 log = logging.getLogger(__name__)

@@ -11,8 +11,8 @@ from drift_tasks.record import failures, series
 from drift_tasks.record.folder import INPUTS, REPORT, RESULT, RunFolder
 from drift_tasks.record.inputs import Inputs
 from drift_tasks.reporting.wording.actions import lapse, not_counted
+from drift_tasks.reporting.wording.diagnosis import headline
 from drift_tasks.reporting.wording.history import who_signed
-from drift_tasks.reporting.wording.summary import headline
 from drift_tasks.sources.query_cache import QueryCache
 from drift_tasks.sources.table import NoRows
 from drift_tasks.steps.housekeeping import finish, tidy

@@ -8,7 +8,7 @@ import pytest
 import typer
 
 from drift_tasks.cli.app import app
-from drift_tasks.cli.option_names import OPTIONS
+from drift_tasks.cli.shared_options import OPTIONS
 from drift_tasks.steps import audit
 from tests.support.needs import ROOT
 

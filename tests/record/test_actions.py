@@ -8,7 +8,7 @@ import pytest
 from drift_tasks.config.spec import Recalibration
 from drift_tasks.record import series
 from drift_tasks.reporting.wording import actions as words
-from drift_tasks.reporting.wording.names import Names
+from drift_tasks.reporting.wording.terms import Names
 from tests.record.entries import run, settled
 
 JULY = Recalibration(written_from=date(2024, 7, 1), factor=1.2)

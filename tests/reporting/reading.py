@@ -17,7 +17,7 @@ def words(html):
 
 def first_page(result):
     """Without the pages behind it, whose charts are slow to draw."""
-    values = {"result": result, "stands": True, "sign_off": None, "charts": charts}
+    values = {"result": result, "charts": charts}
     return words("".join(render(f"report/{part}.html", **values) for part in ("verdict", "findings")))
 
 

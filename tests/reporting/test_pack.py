@@ -11,7 +11,7 @@ from drift_tasks.config.loading import validate
 from drift_tasks.reporting.mail import compose_report
 from drift_tasks.reporting.pack import check_templates, render_html, render_pack
 from drift_tasks.reporting.summaries import FailedRun, ModelSummary
-from drift_tasks.reporting.wording import minutes, summary, watch
+from drift_tasks.reporting.wording import diagnosis, minutes, watch
 from tests.reporting import books
 from tests.reporting.books import ACCEPTED, AWKWARD, CASES, LOGO, book, case, judge, renamed, wide
 from tests.reporting.reading import sheets, words
@@ -31,7 +31,7 @@ def test_every_kind_of_run_has_a_whole_pack(name):
     result = case(name)
     html = render_html(result, full=True)
     text = words(html)
-    for sentence in (summary.headline(result), *minutes.evidence(result), *watch.lines(result)):
+    for sentence in (diagnosis.headline(result), *minutes.evidence(result), *watch.lines(result)):
         assert sentence in text
     assert not re.search(r"\b(None(?! o[fn])|nan|inf)\b|\.\.|\ba [aeio]", text)
     assert html.count("<figure") == html.count("<figcaption")

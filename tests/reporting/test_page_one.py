@@ -15,7 +15,7 @@ from drift_tasks.decision.timeline import Timeline
 from drift_tasks.reporting import picture
 from drift_tasks.reporting.mail import compose_report
 from drift_tasks.reporting.pack import render_html
-from drift_tasks.reporting.wording import asks, context, diagnosis, gain, minutes, page_one, reasons, summary, watch
+from drift_tasks.reporting.wording import asks, assumptions, diagnosis, findings, gain, minutes, page_one, watch
 from drift_tasks.reporting.wording import formats as fmt
 from tests.reporting import generated
 from tests.reporting.books import (
@@ -79,7 +79,7 @@ def check(result):
     check_the_lead(result, page)
     check_the_marks(result)
     check_the_sums(result, page)
-    if result.drift_kinds.covariate and (kinds := context.drift_kinds(result)):
+    if result.drift_kinds.covariate and (kinds := assumptions.drift_kinds(result)):
         assert float(re.search(r"PSI of (\d+\.\d+)", kinds)[1]) >= result.thresholds.psi_moderate
     for earlier in result.open_actions:
         told = f"(since|called for in|recalibration of) ({earlier.period}|{earlier.updated})"
@@ -87,7 +87,7 @@ def check(result):
 
 
 def check_the_lead(result, page):
-    lead, drawn = reasons.lead(result), picture.for_page_one(result)
+    lead, drawn = findings.lead(result), picture.for_page_one(result)
     assert bool(lead) == (result.verdict in ("REFIT", "RECALIBRATE"))
     assert drawn or result.blockers
     if not lead:
@@ -250,7 +250,7 @@ def test_an_override_hides_the_run_s_own_action_and_factor(name, verdict):
     workbook = str([list(sheet.values) for sheet in sheets(result)])
     for text in (words(render_html(result)), *texts, workbook):
         assert "A hard winter." in text
-        assert summary.headline(result) in text
+        assert diagnosis.headline(result) in text
         assert not re.search("ultiply every|Factor to apply|[Ii]nterim|actor on the", text)
 
 
@@ -263,7 +263,7 @@ def test_long_names_that_differ_in_the_middle_are_told_apart():
     frames = [frame.assign(region=frame.region.map(long)).rename(columns=features) for frame in frames]
     result = judge(*frames, features=dict(zip(features.values(), ("categorical", "numeric"), strict=True)), resamples=0)
     check(result)
-    assert re.search("region.*London", summary.headline(result))
+    assert re.search("region.*London", diagnosis.headline(result))
     assert all(len(bar.label) < 50 for bar in picture.for_page_one(result).bars)
 
 
@@ -287,7 +287,7 @@ def test_a_pool_of_rare_levels_is_explained_and_true_is_not_shown_as_1():
     frames = [with_levels(book(1), 1), with_levels(book(2, truth=in_london(1.8)), 2)]
     pooled, flagged = (judge(*frames, features={name: "categorical"}, resamples=0) for name in ("make", "town"))
     assert re.search(r"make “\(rare.*stands for categories too rare to show alone", first_page(pooled))
-    assert "town “true”" in summary.headline(flagged)
+    assert "town “true”" in diagnosis.headline(flagged)
 
 
 @pytest.mark.slow
@@ -382,5 +382,5 @@ def test_a_change_that_has_worked_is_reconciled_with_one_that_has_not_and_with_a
     worked = Effect(start=date(2025, 1, 1), factor=1.1, outcome="worked", since=1.0, low=0.98, high=1.02)
     high = {"where": {"region": ["Wales"]}, "outcome": "too_high", "since": 0.8, "low": 0.7, "high": 0.9}
     page = first_page(case("ok").model_copy(update={"effects": [worked, Effect(**dict(worked) | high)]}))
-    assert re.search("too high in that part of the book.* 20% below expected.*has worked.*on its own part", page)
+    assert re.search("too high in that part of the book.* 20% below expected.*on its own part.*has worked", page)
     assert re.search("has worked.*for new business", first_page(case("level").model_copy(update={"effects": [worked]})))

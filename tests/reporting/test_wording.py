@@ -11,14 +11,12 @@ from drift_tasks.reporting.wording import (
     asks,
     assumptions,
     captions,
-    context,
     diagnosis,
     findings,
     history,
+    level,
     minutes,
     page_one,
-    remedy,
-    summary,
     watch,
 )
 from drift_tasks.reporting.wording import formats as fmt
@@ -44,7 +42,7 @@ BRANCHES = [
     ("lapse", "3", "rate of lapses", "odds of lapses by 1.2", r"\d lapses in 2025Q3 against"),
     ("renewal", "3", r"non-renewals is \S+ above", "odds of renewals by 0.[78]", r"\d non-renewals in 2025Q3 against"),
     ("flatter", "1", "ranks risks less well", "^Refit the model", "too steep.* lower than that of 2024Q3"),
-    ("decaying", "1", "ranks risks less well", "^Refit the model", r"built up from about 202.*is local, so"),
+    ("decaying", "1", "ranks risks less well", "^Refit the model", r"^Over the \d quarters from 202"),
     (
         "steeper",
         "2a",
@@ -91,7 +89,7 @@ BRANCHES = [
 def test_each_branch_of_the_rule_has_its_own_words(name, step, headline, action, evidence):
     result = case(name)
     assert result.step == step
-    assert re.search(headline, summary.headline(result))
+    assert re.search(headline, diagnosis.headline(result))
     assert re.search(action, asks.action(result))
     assert re.search(
         evidence,
@@ -119,7 +117,7 @@ def test_page_one_quotes_the_figures_of_its_run():
 
 def test_the_quoted_odds_factor_balances_the_book():
     frame = book(2, 30_000, "bernoulli", lambda frame: 0.8, base=7)
-    odds = frame.predicted / (1 - frame.predicted) * round(remedy.whole_book(case("renewal")).factor, 3)
+    odds = frame.predicted / (1 - frame.predicted) * round(level.whole_book(case("renewal")).factor, 3)
     assert (odds / (1 + odds)).sum() == pytest.approx(frame.actual.sum(), rel=2e-4)
 
 
@@ -165,7 +163,7 @@ def fired(result, step, finding, **changes):
 def test_a_segment_is_told_in_the_outcome_that_was_tested():
     finding = Finding(kind="segment", size=0.3, p=0.0, feature="region", segment="Wales", excess=90)
     result = fired(case("renewal"), "2b", finding)
-    assert summary.headline(result) == "The model under-predicts the rate of non-renewals of region “Wales”."
+    assert diagnosis.headline(result) == "The model under-predicts the rate of non-renewals of region “Wales”."
     assert "30% above expected (90 more non-renewals)" in " ".join(minutes.evidence(result))
 
 
@@ -202,10 +200,12 @@ def test_each_kind_of_finding_has_a_sentence(kind):
     assert words in findings.describe(finding, case("ok"))
 
 
-@pytest.mark.parametrize(("step", "kind", "words"), [("1", "gini_trend", "slowly"), ("2a", "shape_trend", "slowly")])
+@pytest.mark.parametrize(
+    ("step", "kind", "words"), [("1", "gini_trend", "has slid"), ("2a", "shape_trend", "crept apart")]
+)
 def test_a_trend_alone_is_named_as_the_reason(step, kind, words):
     result = fired(case("ok"), step, Finding(kind=kind, size=-0.06, p=0.001, since="2024Q1"))
-    assert words in summary.headline(result)
+    assert words in diagnosis.headline(result)
     assert "from about 2024Q1" in " ".join(minutes.evidence(result))
 
 
@@ -279,7 +279,7 @@ def test_an_ok_on_a_small_book_is_no_proof_of_health():
 def test_no_verdict_never_reads_as_health():
     for name in ("thin", "immature", "disaster"):
         assert "not a clean bill of health" in asks.governance(case(name))
-        assert "Not judged: label and concept" in context.drift_kinds(case(name))
+        assert "Not judged: label and concept" in assumptions.drift_kinds(case(name))
     assert asks.governance(case("disaster")).startswith("Escalated")
 
 
@@ -311,7 +311,7 @@ def test_the_last_date_to_look_again_is_the_one_given():
     ],
 )
 def test_the_context_behind_page_one(name, label, words):
-    assert re.search(words, context.lines(case(name))[label])
+    assert re.search(words, assumptions.context(case(name))[label])
 
 
 def test_a_note_on_the_data_is_given_once():
@@ -347,11 +347,11 @@ def test_a_factor_s_caption_never_calls_a_marked_segment_chance():
 def test_figures_say_what_they_are_measured_on():
     assert "balances capped losses only" in asks.action(case("severity"))
     assert "capped" not in asks.action(case("level"))
-    assert remedy.rate_change(case("crowded")).startswith(
+    assert level.rate_change(case("crowded")).startswith(
         "The capped burning cost, allowing for development and season,"
     )
     frame = book(2, 30_000, "bernoulli", lambda frame: 1.25)
-    assert remedy.rate_change(case("lapse")).startswith(f"The rate of lapses is {frame.actual.mean():.1%},")
+    assert level.rate_change(case("lapse")).startswith(f"The rate of lapses is {frame.actual.mean():.1%},")
     assert "probability bands" in minutes.path(case("lapse"))[2].question
 
 

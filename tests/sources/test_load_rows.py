@@ -12,7 +12,7 @@ from upath import UPath
 from drift_tasks import InputError, assess, render_html
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.periods import Period
-from drift_tasks.reporting.wording import assumptions, page_one
+from drift_tasks.reporting.wording import blockers, page_one
 from drift_tasks.sources.extract import extract_windows
 from drift_tasks.sources.frames import frame_windows
 from drift_tasks.sources.stored import open_windows
@@ -240,7 +240,7 @@ def test_a_declared_gap_gets_its_verdict_and_its_reason_is_on_the_record():
     result = assess(reference, monitor, **settings, known_gaps=[{"period": "2025Q3", "reason": "Roads were closed."}])
     assert result.verdict == "RECALIBRATE"
     assert result.to_dict()["windows"]["monitor"]["known_gaps"][0]["reason"] == "Roads were closed."
-    assert "from 10 September 2025" in (note := assumptions.data_notes(result)[0]) and "“Roads were closed.”" in note
+    assert "from 10 September 2025" in (note := blockers.declared_real(result)[0]) and "“Roads were closed.”" in note
 
 
 def extracted(folder, frames, day_format):

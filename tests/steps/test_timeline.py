@@ -201,7 +201,7 @@ def test_an_override_accepts_the_error_that_was_shown_and_not_a_corrected_one(tm
     project.save()
     assert project.run(Q4).verdict == verdict
     assert ("beyond the error that the committee has accepted" in project.page()) == (verdict == "OK")
-    assert "Not enough to call for one" not in project.page()
+    assert "not yet firm enough" not in project.page()
 
 
 @pytest.mark.slow

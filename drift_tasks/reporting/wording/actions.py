@@ -1,10 +1,16 @@
 """The advice in words. The report, the mail, the workbook and the site all take their sentences from here."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from drift_tasks.config.prices import Price
 from drift_tasks.decision.advice import Action, Advice, Reason
+from drift_tasks.decision.changes import Change
 from drift_tasks.decision.review import Condition, FollowUp, Review
-from drift_tasks.reporting.wording import changes, history, terms
+from drift_tasks.decision.verdict import Verdict
 from drift_tasks.reporting.wording import formats as fmt
-from drift_tasks.reporting.wording.names import Names
+from drift_tasks.reporting.wording import history, terms
+from drift_tasks.reporting.wording.terms import Names
 
 # Each finishes "This run does not count: ...".
 WHY_SET_ASIDE: dict[Reason, str] = {
@@ -38,6 +44,15 @@ _FOLLOW_UPS: dict[FollowUp, str] = {
     "retraining_trigger": "A retraining trigger calls for a review.",
 }
 
+_LOADINGS_IN_SHORT = 1  # more would not fit a subject line
+
+FILES = {
+    "report.html": "Report",
+    "report.pdf": "PDF",
+    "tables.xlsx": "Workbook",
+    "proposed_tariff.csv": "Proposed tariff",
+}
+
 
 def to_do(advice: Advice, named: Names) -> list[str]:
     """A sentence for each open action."""
@@ -48,7 +63,7 @@ def order(action: Action, named: Names) -> str:
     if action.is_refit:
         clause = "refit the model" + (f", as first called for in {action.period}" if action.updated else "")
     else:
-        clause = ("until the refit is live, " if action.interim else "") + changes.instruction(action.changes, named)
+        clause = ("until the refit is live, " if action.interim else "") + instruction(action.changes, named)
     sentence = f"{clause}."
     for condition in action.conditions:
         sentence = f"{_CONDITIONS[condition]} {sentence[0].lower()}{sentence[1:]}"
@@ -80,7 +95,7 @@ def name(action: Action, named: Names) -> str:
     if action.is_refit:
         return f"the refit called for in {action.period}"
     what = "interim correction" if action.interim else "recalibration"
-    return f"the {what} of {action.last_called} ({changes.in_short(action.changes, named)})"
+    return f"the {what} of {action.last_called} ({in_short(action.changes, named)})"
 
 
 def closure(action: Action) -> str:
@@ -140,3 +155,69 @@ def _override(review: Review) -> str:
     signed = history.signed(review.sign_off) if review.sign_off else None
     effect = "What was accepted then is not raised again while it lasts, unless it grows."
     return fmt.sentences(f"{review.period} gave {terms.VERDICT_NAMES[review.verdict or 'NO_VERDICT']}.", signed, effect)
+
+
+def instruction(changes: Sequence[Change], named: Names) -> str:
+    """A clause, such as: multiply every prediction by 1.120."""
+    whole_book = [_whole_book(change, named) for change in changes if not change.where]
+    loadings = [f"{_part(change, named)} by {fmt.fixed(change.factor)}" for change in changes if change.where]
+    if not loadings:
+        return " and ".join(whole_book)
+    subject = f"the predicted odds of {named.odds_of}" if named.odds_of else "the predictions"
+    rest = f"on top of that {' and '.join(whole_book)}" if whole_book else "leave the rest"
+    # A part's own name may hold commas and "and".
+    listed = "; for ".join(loadings) + ("; and" if len(loadings) > 1 else ", and")
+    return f"multiply {subject} for {listed} {rest}"
+
+
+def in_short(changes: Sequence[Change], named: Names) -> str:
+    """For a subject line or a table."""
+    said, loadings = [], sum(bool(change.where) for change in changes)
+    if loadings > _LOADINGS_IN_SHORT:
+        said, changes = [f"{loadings} loadings"], [change for change in changes if not change.where]
+    for change in changes:
+        trend = f", {fmt.percent(change.trend, signed=True)} a year" if change.trend else ""
+        said.append(f"{f'{_part(change, named)} ' if change.where else ''}× {fmt.fixed(change.factor)}{trend}")
+    return ("odds " if named.odds_of and said else "") + "; ".join(said)
+
+
+def _whole_book(change: Change, named: Names) -> str:
+    subject = f"the predicted odds of {named.odds_of}" if named.odds_of else "every prediction"
+    trend = f", and then trend it by {fmt.percent(change.trend, signed=True)} a year" if change.trend else ""
+    return f"multiply {subject} by {fmt.fixed(change.factor)}{trend}"
+
+
+def _part(change: Change, named: Names) -> str:
+    return fmt.name(named.part(change.where), 160)
+
+
+def rerun(verdict: Verdict, reason: Reason) -> str:
+    return f"A later run gave {terms.VERDICT_NAMES[verdict]}, and does not count: {WHY_SET_ASIDE[reason]}."
+
+
+def went_live(live: Any, named: Names) -> str:
+    """`live` is the record's own entry."""
+    who = f"by {fmt.name(live.by)} on {fmt.day(live.at)}"
+    if not live.changes:
+        return f"Withdrawn {who}. Reason: {history.quoted(live.reason)}"
+    first = live.changes[0]
+    reach = "terms written from" if first.written_from else "all business from"
+    applied = [Change.model_validate(each.model_dump(exclude={"period", "written_from"})) for each in live.changes]
+    return f"{in_short(applied, named)}, for {reach} {fmt.day(first.start)}. Recorded {who}."
+
+
+def price_title(name: str, price: Price) -> str:
+    return fmt.name(price.title or name, 120)
+
+
+def price_caution(prices: Mapping[str, Price], model: str, *, parts_too: bool = False) -> str | None:
+    """It names no other model, since its reader may not be allowed to see them."""
+    see = "The overview has one list of actions for the whole price."
+    for name, price in prices.items():
+        if model == price.total:
+            built = f"This model is built from the other models of the price “{price_title(name, price)}”"
+            return f"{built}, so a correction to them is a correction to it. Do not apply both. {see}"
+    for name, price in prices.items():
+        if parts_too and model in dict(price.roles):
+            return f"This model is part of the price “{price_title(name, price)}”. {see}"
+    return None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.advice import Advice
 from drift_tasks.decision.verdict import Verdict
-from drift_tasks.reporting.wording import actions, blockers, changes, history, impact, names, remedy, summary, terms
+from drift_tasks.reporting.wording import actions, blockers, diagnosis, gain, history, level, terms
 from drift_tasks.reporting.wording import formats as fmt
 
 _LEVEL_VERDICTS = ("OK", "RECALIBRATE")  # which a model's price may turn into one another
@@ -22,7 +22,7 @@ class Banner:
 
 def banner(result: Result) -> Banner:
     advice, review = result.advice, result.advice.review
-    found, lines = summary.headline(result), {"Action": action(result)}
+    found, lines = diagnosis.headline(result), {"Action": action(result)}
     own = f"{verdict_and_changes(result)}. {found}"
     if advice.set_aside:
         instead = advice.set_aside.instead
@@ -35,7 +35,7 @@ def banner(result: Result) -> Banner:
         headline = history.who_signed(review.sign_off)
         lines |= {"Reason": history.quoted(review.sign_off.reason), "The pipeline’s verdict": own}
     else:
-        if advice.stands and (effect := impact.effect(result)):
+        if advice.stands and (effect := gain.effect(result)):
             lines["Effect"] = effect
         lines["Governance"] = governance(result)
     if (by_price := actions.by_its_price(advice)) and not review.is_overridden and review.in_force in _LEVEL_VERDICTS:
@@ -60,16 +60,16 @@ def action(result: Result) -> str:
         return fmt.sentences("Take none on this run.", stands)
     said: list[str | None] = [blockers.action(result)] if advice.review.in_force == "NO_VERDICT" else []
     for each in advice.actions:
-        said += [actions.order(each, names.of(result)), None if advice.is_own(each) else actions.origin(each)]
+        said += [actions.order(each, terms.names(result)), None if advice.is_own(each) else actions.origin(each)]
     if advice.stands and result.verdict == "REFIT" and not advice.recalibration:
         said.append("The evidence supports no interim correction.")
     if advice.stands and result.verdict == "RECALIBRATE":
-        said.append(remedy.beyond_the_cap(result))
+        said.append(level.beyond_the_cap(result))
     if advice.price and not advice.recalibration:
         said.append("Apply no factor to this model. The overview has its price’s list.")
     if not (said or _awaits_a_factor(advice)):
         said.append("Leave the model as it is." if advice.review.in_force == "OK" else "Take none on this report.")
-    return fmt.sentences(*said, *actions.what_closed(advice, names.of(result)), *actions.follow_ups(advice))
+    return fmt.sentences(*said, *actions.what_closed(advice, terms.names(result)), *actions.follow_ups(advice))
 
 
 def in_brief(result: Result) -> str:
@@ -80,11 +80,13 @@ def in_brief(result: Result) -> str:
     tasks = ["refit the model"] if advice.refit else []
     if asked := advice.recalibration:
         provided = ", subject to the check above" if asked.conditions else ""
-        tasks.append(f"{'meanwhile ' if tasks else ''}{changes.instruction(asked.changes, names.of(result))}{provided}")
+        tasks.append(
+            f"{'meanwhile ' if tasks else ''}{actions.instruction(asked.changes, terms.names(result))}{provided}"
+        )
     if _awaits_a_factor(advice):
         tasks.append("see that the recorded factor takes effect")
     said = f"the action is to {fmt.listed(tasks or ['leave the model as it is'])}"
-    if earlier := [actions.name(each, names.of(result)) for each in advice.actions if not advice.is_own(each)]:
+    if earlier := [actions.name(each, terms.names(result)) for each in advice.actions if not advice.is_own(each)]:
         return f"{fmt.listed(earlier)} {'are' if len(earlier) > 1 else 'is'} still open, so {said}"
     return said
 
@@ -120,7 +122,7 @@ def label(result: Result) -> str:
     if advice.price and advice.review.in_force in _LEVEL_VERDICTS and not (advice.review.is_overridden or advice.refit):
         own = terms.VERDICT_NAMES[advice.verdict]
         if advice.recalibration:
-            own += f" {changes.in_short(advice.recalibration.changes, names.of(result))}, for its price"
+            own += f" {actions.in_short(advice.recalibration.changes, terms.names(result))}, for its price"
         else:
             own += " in its parts; no factor here" if advice.verdict != "OK" else ", by its price’s list"
         return own + (f", accepted by {fmt.name(sign_off.by, 40)}" if sign_off and advice.review.is_signed else "")
@@ -140,7 +142,7 @@ def label(result: Result) -> str:
 
 def verdict_and_changes(result: Result) -> str:
     """The pipeline's own."""
-    asked = result.changes and changes.in_short(result.changes, names.of(result))
+    asked = result.changes and actions.in_short(result.changes, terms.names(result))
     meanwhile = ", meanwhile" if asked and result.verdict == "REFIT" else ""
     return f"{terms.VERDICT_NAMES[result.verdict]}{meanwhile} {asked or ''}".strip()
 

@@ -1,8 +1,8 @@
-"""What the figures rest on, and how much they could have shown."""
+"""What the figures rest on, how much they could have shown, and the context of the verdict."""
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.reporting.wording import formats as fmt
-from drift_tasks.reporting.wording import load_faults, terms
+from drift_tasks.reporting.wording import history, model_history, terms
 from drift_tasks.stats.policies import FEWEST_POLICIES
 
 _LARGE_LEVEL_SHIFT = 0.10
@@ -17,6 +17,15 @@ _AMOUNTS = {
     "declared_settled": "Their amounts are declared settled in the configuration.",
     "assumed_settled": "Their amounts are assumed to be settled, with no allowance for later changes.",
     "unknown": "How far the amounts have developed is not known.",
+}
+
+_SEARCHES = {
+    "bands": "test of the {band}s",
+    "segment": "segment",
+    "slope": "slope",
+    "pocket": "pocket",
+    "interaction": "interaction",
+    "spread": "test for drift that is spread thinly",
 }
 
 
@@ -148,10 +157,6 @@ def in_brief(result: Result) -> str:
     )
 
 
-def data_notes(result: Result) -> list[str]:
-    return load_faults.declared_real(result) + source_notes(result)
-
-
 def source_notes(result: Result) -> list[str]:
     """What the sources had to say. A note that is not true of every window names those of which it is."""
     windows: dict[str, list[str]] = {}
@@ -165,22 +170,109 @@ def source_notes(result: Result) -> list[str]:
 
 
 def left_out(result: Result) -> str:
-    """The reconciliation in one line."""
-    parts = [
-        f"{fmt.plural(sum(line.rows for line in table.left_out), 'row')} of {table.received.rows:,} "
-        f"({table.table.lower()}, {terms.window(result, role)})"
-        for role in terms.roles(result)
-        for table in result.windows[role].reconciliation
-        if any(line.rows for line in table.left_out)
-    ]
-    text = f"Left out, for the reasons shown: {fmt.listed(parts, 6)}." if parts else "Every row received was used."
+    """Introduces the table of the reconciliation."""
     tables = [table for window in result.windows.values() for table in window.reconciliation]
-    if any(line.withheld for table in tables for line in (table.received, *table.left_out, *table.noted)):
-        text += (
-            f" A total is not shown if it would give away those of fewer than {FEWEST_POLICIES} policies or claimants."
-        )
-    return text
+    is_whole = not any(line.rows for table in tables for line in table.left_out)
+    is_withheld = any(line.withheld for table in tables for line in (table.received, *table.left_out, *table.noted))
+    privacy = f"A total is not shown if it would give away those of fewer than {FEWEST_POLICIES} policies or claimants."
+    used = "Every row received was used." if is_whole else "Some rows were left out, for the reasons shown."
+    return fmt.sentences(used, privacy if is_withheld else None)
 
 
 def _gini(result: Result) -> float:
     return result.gini.adjusted.benchmark if result.gini and result.gini.adjusted else 0.0
+
+
+def context(result: Result) -> dict[str, str]:
+    labelled = {
+        "Search": _searched(result),
+        "Maturity": maturity(result),
+        "Basis": fmt.sentences(*adjustments(result)),
+        "Sensitivity": power(result),
+        "Kinds of drift": drift_kinds(result),
+        "Retraining": triggers(result),
+        "Last verdict": result.last and history.last_verdict(result),
+    }
+    return {label: text for label, text in labelled.items() if text}
+
+
+def drift_kinds(result: Result) -> str | None:
+    if not terms.has_reference(result):
+        return None
+    kinds = result.drift_kinds
+    shifted, drift = max([(None, result.prediction), *result.features.items()], key=lambda named: named[1].psi)
+    what = "the predictions" if shifted is None else terms.names(result).feature(shifted)
+    meanings = {
+        "covariate": (kinds.covariate, f"the mix of {what} moved, with a PSI of {fmt.fixed(drift.psi)}"),
+        "label": (kinds.label, f"the overall {terms.tested(result).rate} moved"),
+        "concept": (kinds.concept, "the same risk behaves differently"),
+    }
+    seen = [f"{kind} ({meaning})" for kind, (found, meaning) in meanings.items() if found]
+    unseen = [kind for kind, (found, _) in meanings.items() if found is False]
+    unknown = [kind for kind, (found, _) in meanings.items() if found is None]
+    groups = {"Seen": seen, "Not seen": unseen, "Not judged": unknown}
+    two_windows = f"Between {terms.window(result, 'reference')} and {terms.window(result, 'monitor')} alone."
+    return fmt.sentences(
+        *(f"{group}: {fmt.listed(members)}." for group, members in groups.items() if members),
+        two_windows if result.pooled and len(result.pooled.periods) > 1 and not kinds.concept else None,
+    )
+
+
+def triggers(result: Result) -> str:
+    """The state of each retraining trigger. `review` says which have fired."""
+    found, limits = result.triggers, result.thresholds
+    age = "not known"
+    if found.age_months is not None:
+        age = f"{fmt.plural(found.age_months, 'month')} against a limit of {limits.max_age_months}"
+    inputs = "no substantial shift" if terms.has_reference(result) else "not compared"
+    if found.shifted_important_features:
+        inputs = f"PSI above {limits.psi_substantial:g} on {_shifted(result)}"
+    inputs = inputs if result.model.important_features else "none marked"
+    degraded = {True: "yes", False: "no", None: "not judged"}[found.degraded]
+    return f"Age: {age}. Important features: {inputs}. Measured degradation: {degraded}."
+
+
+def review(result: Result) -> str:
+    """Only the triggers that have fired."""
+    found, limit = result.triggers, result.thresholds.max_age_months
+    return fmt.sentences(
+        f"The model is {found.age_months} months old, against a limit of {limit}." if found.too_old else None,
+        f"An important feature has shifted: {_shifted(result)}." if found.shifted_important_features else None,
+    )
+
+
+def provenance(result: Result) -> dict[str, str]:
+    model = result.model
+    applied = [model_history.on_record(change, terms.names(result)) for change in model.recalibrations]
+    fitted = model.trained_until and fmt.day(model.trained_until)
+    labelled = {
+        "Model of": terms.model_kind(result),
+        "Fitted on data to": fitted and fitted + (", with out-of-fold predictions" if model.out_of_fold else ""),
+        "Recalibrations recorded": " ".join(applied),
+        "Random seed": str(model.seed),
+    }
+    return {label: text for label, text in labelled.items() if text}
+
+
+def _shifted(result: Result) -> str:
+    return fmt.listed([terms.names(result).feature(name) for name in result.triggers.shifted_important_features], 2)
+
+
+def _searched(result: Result) -> str | None:
+    pooled = result.pooled
+    if not pooled or not pooled.searched:
+        return None
+    counts = []
+    for shape, tests in pooled.searched.items():
+        noun, _, rest = _SEARCHES.get(shape, shape).format(band=terms.band(result)).partition(" ")
+        if tests:
+            counts.append(f"{fmt.plural(tests, noun)} {rest}".strip())
+    onsets = f", each from {pooled.onsets} possible onsets" if pooled.onsets > 1 else ""
+    crossed, features = [terms.names(result).feature(name) for name in pooled.crossed], len(result.features)
+    pairs = None
+    if len(crossed) < features:
+        pairs = f"Pairs were searched among {len(crossed)} of the {features:,} features: {fmt.listed(crossed, 16)}."
+    elif features > 1:
+        pairs = "Every pair of features was searched."
+    search = f"The search made these tests: {fmt.listed(counts, len(counts))}{onsets}."
+    return fmt.sentences(search, pairs, "The p of a finding allows for the other tests of its kind.")

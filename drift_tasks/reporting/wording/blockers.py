@@ -1,12 +1,12 @@
-"""Why there is no verdict, and what to do about it."""
+"""Why there is no verdict, such as a fault in a load or a run that failed, and what to do about it."""
 
 from math import floor
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.blockers import Blocker
-from drift_tasks.decision.load_faults import LoadFault
+from drift_tasks.decision.load_faults import FaultKind, LoadFault
 from drift_tasks.development.facts import YOUNG_MONTHS
-from drift_tasks.reporting.wording import events, load_faults, terms
+from drift_tasks.reporting.wording import events, terms
 from drift_tasks.reporting.wording import formats as fmt
 
 _HEADLINES = {
@@ -24,7 +24,18 @@ _HEADLINES = {
     "thin": "There are too few outcomes to judge the model.",
     "implausible": "The data look wrong, so the model was not judged.",
 }
+FAILURE_ACTION = "Fix the cause and run it again. Until its report arrives, do not take the model to be healthy."
 _WAITS = ("immature", "short_history", "uncertain_pattern")
+_FIXES = {
+    "not_after_reference": "Choose a period that comes after the reference.",
+    "event": "Wait for the next period. If the event covers only some days, give columns.date the true day.",
+    "unlabelled": "Load the outcomes, or wait for them, and run again.",
+    "unknown_amounts": "Do one of three things: give the history of the claim amounts (source.amounts); give a pattern "
+    "or triangle of amounts (development); or declare that they are settled (development.amounts, or development: "
+    "mature).",
+    "thin": "Use longer periods, which hold more outcomes, and run again.",
+    "implausible": "Check that the outcomes are complete, and the exposure and predictions in the right units.",
+}
 _TASKS = {
     "not_after_reference": "choose another period",
     "event": "choose another period",
@@ -36,6 +47,34 @@ _TASKS = {
     "implausible": "check the data",
 } | dict.fromkeys(_WAITS, "wait for the claims")
 
+_RELOAD = "Load what is missing, and run again."
+_REJOIN = "Check the joins of the query, and run again."
+_REMOVE = "Remove the copies, and run again."
+_RESCORE = "Check that the scoring ran with one model for both windows, and did not fall back on a default."
+_LOAD_FIXES: dict[FaultKind, str] = {
+    "outcomes_missing": _RELOAD,
+    "outcomes_thinned": "Load what is missing, or allow for development if it is not yet reported, and run again.",
+    "exposure_missing": "Give those rows their exposure, with its decimals, and run again.",
+    "reports_missing": _RELOAD,
+    "reports_thinned": _RELOAD,
+    "load_stopped": "Bring the load of claims up to date, and run again.",
+    "history_missing": _RELOAD,
+    "rows_missing": _RELOAD,
+    "renewals_missing": _RELOAD,
+    "risks_missing": "Give each risk its own policy id, in the claims too, or end each row where the next replaces it.",
+    "nil_rows_missing": _REJOIN,
+    "amounts_missing": _RELOAD,
+    "outcomes_multiplied": _REJOIN,
+    "amounts_repeated": _REMOVE,
+    "terms_repeated": _REMOVE,
+    "rows_repeated": _REJOIN,
+    "claims_repeated": _REMOVE,
+    "flat_predictions": _RESCORE,
+    "spread_changed": _RESCORE,
+    "relativities_changed": _RESCORE,
+}
+_IF_REAL = "If the data are right, say why under known_gaps in the model’s settings."
+
 
 def headline(blockers: list[Blocker]) -> str:
     return _HEADLINES[root_causes(blockers)[0].cause]
@@ -44,8 +83,8 @@ def headline(blockers: list[Blocker]) -> str:
 def action(result: Result) -> str:
     if result.escalate:
         return f"{fmt.capital(duty(result))}."
-    if_real = load_faults.IF_REAL if any(blocker.fault for blocker in result.blockers) else None
-    return fmt.sentences(*dict.fromkeys(map(fix, _to_fix(result.blockers))), if_real)
+    if_real = _IF_REAL if any(blocker.fault for blocker in result.blockers) else None
+    return fmt.sentences(*dict.fromkeys(map(_fix, _to_fix(result.blockers))), if_real)
 
 
 def duty(result: Result) -> str:
@@ -90,7 +129,7 @@ def describe(blocker: Blocker, result: Result) -> str:
             known = "the claims cost that is known" if amounts else "claims reported"
             return f"The share of {known} for {where} {error}; the tests need {fmt.setting(limit)} or less."
         case "hole" | "repeats" | "scores" | "flat_predictions":
-            return load_faults.describe(_fault(blocker), where, result)
+            return describe_fault(_fault(blocker), where, result)
         case "thin":
             have = f"{fmt.capital(where)} had {fmt.count(value)} {terms.counted(result)}"
             return f"{have}; the tests need at least {fmt.count(limit)}."
@@ -102,32 +141,14 @@ def describe(blocker: Blocker, result: Result) -> str:
             )
 
 
-def fix(blocker: Blocker) -> str:
+def _fix(blocker: Blocker) -> str:
     """What the model owner should do about a blocker."""
-    match blocker.cause:
-        case "not_after_reference":
-            return "Choose a period that comes after the reference."
-        case "event":
-            if blocker.window == "reference":
-                return "Choose a reference that the event does not cover."
-            return "Wait for the next period. If the event covers only some days, give columns.date the true day."
-        case "unlabelled":
-            return "Load the outcomes, or wait for them, and run again."
-        case "unknown_amounts":
-            return (
-                "Do one of three things: give the history of the claim amounts (source.amounts); give a pattern "
-                "or triangle of amounts (development); or declare that they are settled "
-                "(development.amounts, or development: mature)."
-            )
-        case "immature" | "short_history" | "uncertain_pattern":
-            wait = f"run again on or after {fmt.day(blocker.look_again)}" if blocker.look_again else "run again later"
-            return f"Wait for the claims to develop, and {wait}."
-        case "hole" | "repeats" | "scores" | "flat_predictions":
-            return load_faults.FIXES[_fault(blocker).kind]
-        case "thin":
-            return "Use longer periods, which hold more outcomes, and run again."
-        case "implausible":
-            return "Check that the outcomes are complete, and the exposure and predictions in the right units."
+    if blocker.cause in _WAITS:
+        wait = f"on or after {fmt.day(blocker.look_again)}" if blocker.look_again else "later"
+        return f"Wait for the claims to develop, and run again {wait}."
+    if blocker.cause == "event" and blocker.window == "reference":
+        return "Choose a reference that the event does not cover."
+    return _FIXES.get(blocker.cause) or _LOAD_FIXES[_fault(blocker).kind]
 
 
 def _fault(blocker: Blocker) -> LoadFault:
@@ -154,3 +175,95 @@ def _to_fix(blockers: list[Blocker]) -> list[Blocker]:
     waits = [blocker for blocker in blockers if blocker.cause in _WAITS]
     others = [blocker for blocker in root_causes(blockers) if blocker not in waits]
     return others + sorted(waits, key=lambda blocker: str(blocker.look_again or ""))[-1:]
+
+
+def failure_headline(model: str, period: str) -> str:
+    return f"The monitoring run of {model} for {period} did not finish."
+
+
+def declared_real(result: Result) -> list[str]:
+    """Each fault that the owner has declared to be real, and why."""
+    notes = [
+        f"{describe_fault(fault, terms.window(result, role), result)} "
+        f"The owner declares the data to be right: “{fmt.name(fault.reason or '', 300)}”"
+        for role, window in result.windows.items()
+        for fault in window.known_gaps
+    ]
+    return list(dict.fromkeys(notes))
+
+
+def describe_fault(fault: LoadFault, window: str, result: Result) -> str:
+    reference, outcomes = terms.window(result, "reference"), terms.given(result).noun
+    if result.model.traits.is_binary and result.complement:
+        outcomes = "outcomes of one kind"
+    size, usual, days = fmt.percent(fault.size), fmt.percent(fault.usual or 0), _days(fault)
+    segment = f" in {terms.names(result).segment(fault.feature, fault.segment, in_prose=True)}" if fault.feature else ""
+    lost = f"about {size} of the {outcomes} of {window} seem to be missing"
+    dated = f" dated {days}" if days else ""
+    match fault.kind:
+        case "outcomes_missing":
+            return f"There are next to no {outcomes}{segment}{dated}: {lost}."
+        case "outcomes_thinned":
+            return f"There are far fewer {outcomes}{dated} than in other months: {lost}."
+        case "exposure_missing":
+            return f"About {size} of the {outcomes} of {window} are on rows with no exposure, which cannot be tested."
+        case "reports_missing":
+            return f"Next to no {outcomes}{segment} were reported {days}, and no backlog followed: {lost}."
+        case "reports_thinned":
+            return f"Too few {outcomes} were reported {days}, even of earlier accidents, with no backlog after: {lost}."
+        case "load_stopped":
+            return f"Next to no {outcomes} have been loaded for the reports {days}: {lost}."
+        case "history_missing":
+            return (
+                f"The claims history lacks the reports {days}, which moves the share reported for {window} by {size}."
+            )
+        case "rows_missing":
+            return f"There are next to no rows dated {days}, which is {size} of {window}."
+        case "renewals_missing":
+            return f"Terms ran out {days}, but next to none began: about {size} of the exposure of {window} is missing."
+        case "risks_missing":
+            return (
+                "Rows that begin in mid-term seem to add a risk, such as a second car, and not to replace one: "
+                f"about {size} of the exposure of {window} is missing."
+            )
+        case "nil_rows_missing":
+            return (
+                f"Next to no rows{segment}{dated} are free of {outcomes}: "
+                f"about {size} of the {outcomes} of {window} have no exposure to match."
+            )
+        case "amounts_missing":
+            return f"Next to no real amounts were booked {days}: about {size} of those of {window} seem to be missing."
+        case "outcomes_multiplied":
+            return (
+                f"Rows{segment}{dated} have several {outcomes} or none, but hardly ever one: "
+                f"about {size} of the {outcomes} of {window} are copies."
+            )
+        case "amounts_repeated":
+            return f"Nearly every movement booked {days} has a double: about {size} of those of {window} are copies."
+        case "terms_repeated":
+            return f"The terms that began {days} all come in pairs: about {size} of the exposure of {window} is copied."
+        case "rows_repeated":
+            return f"In {window}, rows repeat one another too often for chance: about {size} are copies."
+        case "claims_repeated":
+            beyond = f", beyond the book’s usual {usual}" if fault.usual else ""
+            return (
+                f"About {size} of the claims of {window} repeat the policy and accident date of another{beyond}. "
+                f"They were reported {days}."
+            )
+        case "flat_predictions":
+            return f"In {window}, {size} of the book has one and the same prediction, against {usual} in {reference}."
+        case "spread_changed":
+            return f"Among like risks, predictions differ by about {size} in {window}, against {usual} in {reference}."
+        case "relativities_changed":
+            return (
+                f"Like risks are scored differently in {window} than in {reference}: "
+                f"typically by {size}, beyond any change of level."
+            )
+
+
+def _days(fault: LoadFault) -> str:
+    if not (fault.first and fault.last):
+        return ""
+    if fault.first == fault.last:
+        return f"on {fmt.day(fault.first)}"
+    return f"from {fmt.day(fault.first)} to {fmt.day(fault.last)}"

@@ -6,25 +6,10 @@ from drift_tasks.assessment.result import Result
 from drift_tasks.decision.watch import informative
 from drift_tasks.periods import Period
 from drift_tasks.reporting.wording import formats as fmt
-from drift_tasks.reporting.wording import names, terms, watch
+from drift_tasks.reporting.wording import terms, watch
 from drift_tasks.stats.policies import FEWEST_POLICIES
 from drift_tasks.stats.psi import CategoryChange, FeatureDrift
 from drift_tasks.stats.tails import Z_95
-
-
-def inputs(result: Result) -> str:
-    prediction = f"The prediction itself has a PSI of {fmt.fixed(result.prediction.psi)} ({result.prediction.band})."
-    if not result.features:
-        return f"No features are monitored. {prediction}"
-    shifts = [
-        f"The shift is {band} for {fmt.listed(shifted)}."
-        for band in ("substantial", "moderate")
-        if (
-            shifted := [names.of(result).feature(name) for name, drift in result.features.items() if drift.band == band]
-        )
-    ]
-    steady = f"No feature has a PSI of {result.thresholds.psi_moderate:g} or more."
-    return fmt.sentences(*(shifts or [steady]), prediction)
 
 
 def distribution(drift: FeatureDrift) -> str:
@@ -91,8 +76,8 @@ def factor(feature: str, result: Result) -> str:
     chance = f"Among {sum(map(len, result.segments.values())):,} segments, one so far off may be chance."
     error = f"{terms.against_expected(worst.rebalanced)} after rebalancing ({terms.tested(result).gap(worst.excess)})"
     return fmt.sentences(
-        names.pools(cell.label for cell in cells),
-        f"The clearest error is in “{names.of(result).bin(feature, worst.label)}”: {error}.",
+        terms.pools(cell.label for cell in cells),
+        f"The clearest error is in “{terms.names(result).bin(feature, worst.label)}”: {error}.",
         None if is_marked or result.blockers else chance,
     )
 

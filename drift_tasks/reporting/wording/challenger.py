@@ -3,7 +3,7 @@
 from math import log
 
 from drift_tasks.reporting.wording import formats as fmt
-from drift_tasks.reporting.wording.names import Names
+from drift_tasks.reporting.wording.terms import Names
 from drift_tasks.stats.challenger import Winner
 from drift_tasks.stats.contest import Contest
 from drift_tasks.stats.double_lift import Segment
@@ -142,10 +142,4 @@ def _gap(contest: Contest) -> str:
 def _ranking(contest: Contest) -> str:
     gini = contest.gini
     ends = " to ".join(fmt.fixed(end, signed=True) for end in (gini.low, gini.high))
-    figure = f"Its Gini is {fmt.fixed(gini.size, signed=True)} on the champion’s ({ends})."
-    ranks_better = "challenger" if gini.z > 0 else "champion"
-    if gini.p < contest.alpha and ranks_better != contest.winner:
-        return (
-            f"{figure} So the {ranks_better} orders the risks better, though its relativities are no nearer the truth."
-        )
-    return figure
+    return f"Its Gini is {fmt.fixed(gini.size, signed=True)} on the champion’s ({ends})."

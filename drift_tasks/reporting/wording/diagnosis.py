@@ -1,22 +1,8 @@
-"""Page one's plain account: what is wrong, and how much it matters."""
+"""Page one's plain account: the headline, what is wrong, and how much it matters."""
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.findings import Finding, Kind
-from drift_tasks.reporting.wording import (
-    assumptions,
-    blockers,
-    events,
-    findings,
-    gain,
-    history,
-    level,
-    names,
-    reasons,
-    remedy,
-    shapes,
-    terms,
-    watch,
-)
+from drift_tasks.reporting.wording import assumptions, blockers, events, findings, gain, level, terms, watch
 from drift_tasks.reporting.wording import formats as fmt
 
 _BLOCKERS_TOLD = 3
@@ -52,7 +38,7 @@ def _unknown(result: Result) -> str:
 
 
 def _shifts(result: Result) -> str:
-    least, named = result.thresholds.psi_moderate, names.of(result)
+    least, named = result.thresholds.psi_moderate, terms.names(result)
     shifted = [named.feature(name) for name, drift in result.features.items() if drift.psi >= least]
     return f"The mix of {fmt.listed(shifted) or 'the predictions'} has shifted."
 
@@ -68,7 +54,7 @@ def _nothing_wrong(result: Result) -> str:
 
 def _why_the_level_stands(result: Result) -> str | None:
     ae, watched = result.monitor.level, {each.kind: each for each in result.watch}
-    if remedy.is_pending(result):
+    if level.is_pending(result):
         return "The recorded factor is not yet in these figures, and no other is needed."
     if Kind.SEASON in watched:
         return "That looks seasonal."
@@ -78,27 +64,26 @@ def _why_the_level_stands(result: Result) -> str | None:
 
 
 def _wrong(result: Result) -> str:
-    lead = reasons.lead(result)
+    lead = findings.lead(result)
     if not lead:
         return ""
     if lead.kind == Kind.REFIT_PAYS:
         return _old_misfit(result)
     course = level.trend(result) if lead.kind == Kind.LEVEL else None
-    course = course or history.slide(result, lead)
     told = fmt.sentences(findings.describe(lead, result, with_p=False), course)
     if result.verdict == "RECALIBRATE":
         level_only = "This period shows no fault that one factor for the whole book would leave."
         return fmt.sentences(told, level_only if terms.has_reference(result) else None)
-    others = [item.finding for item in reasons.causes(result) if item.finding and item.finding.subject != lead.subject]
-    named = fmt.listed([shapes.subject(each, result) for each in others], 2)
+    others = [item.finding for item in findings.causes(result) if item.finding and item.finding.subject != lead.subject]
+    named = fmt.listed([findings.subject(each, result) for each in others], 2)
     if lead.kind.step == "1":
-        return fmt.sentences(told, remedy.likely_cause(result))
+        return fmt.sentences(told, findings.likely_cause(result))
     ranking = "The model also ranks risks less well than it did." if result.step == "1" else None
     return fmt.sentences(told, f"Also at fault: {named}." if others else None, ranking)
 
 
 def _old_misfit(result: Result) -> str:
-    named = names.of(result)
+    named = terms.names(result)
     changes = [
         f"{named.segment(each.feature, each.label)} needs {fmt.percent(abs(each.indicated - 1))} "
         + ("more" if (each.indicated > 1) != result.complement else "less")
@@ -112,7 +97,7 @@ def _old_misfit(result: Result) -> str:
 
 
 def _stake(result: Result) -> str:
-    lead = reasons.lead(result)
+    lead = findings.lead(result)
     if result.verdict == "RECALIBRATE":
         this_period = fmt.sentences(_totals(result), level.as_charged(result))
         return fmt.sentences(_pooled_gap(lead, result), this_period, _money(result), gain.loss_ratio(result))
@@ -170,3 +155,37 @@ def _money(result: Result) -> str | None:
     if money.basis == "premium":
         return f"Left as it is, and if prices follow the model, the book is charged {amount} {too}."
     return f"Left as it is, the model allows {amount} {too} for claims."
+
+
+def headline(result: Result) -> str:
+    if result.blockers:
+        if result.escalate:
+            return f"The {terms.tested(result).rate} is far above expected: a data fault, or a real disaster."
+        return blockers.headline(result.blockers)
+    if lead := findings.lead(result):
+        return findings.headline(lead, result)
+    if result.advice.refit:
+        return "No new drift was found."
+    if level.is_pending(result):
+        return "No drift was found beyond what the recorded factor will correct."
+    if any(finding.is_accepted for finding in result.watch):
+        return "No drift was found beyond the error that the committee has accepted."
+    if assumptions.is_weak(result):
+        return "No drift was found, but these data are too few to rule out a large one."
+    if not terms.has_reference(result):
+        return "The level is sound. There is nothing yet to compare the rest with."
+    return "No material drift was found in the model’s performance."
+
+
+def brief(result: Result) -> str:
+    if cause := findings.likely_cause(result):
+        return cause
+    if result.step == "2c":
+        named = [terms.names(result).segment(each.feature, each.label) for each in gain.clear_changes(result)]
+        return fmt.sentences(
+            "The call rests on how far off the model is, however long it has been so, and not on a recent move.",
+            f"The changes that would gain most are to {fmt.listed(named[:3])}." if named else None,
+        )
+    if not result.brief:
+        return "No band or segment stands out in this period. The fault may lie in a factor that is not monitored."
+    return "Some segments or bands are off, but none has moved clearly enough to be named as the likely cause."

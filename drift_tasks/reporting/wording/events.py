@@ -7,18 +7,6 @@ from drift_tasks.decision.events import Event
 from drift_tasks.decision.evidence import Role
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording import terms
-from drift_tasks.stats.where import describe
-
-_MOST_ON_PAGE_ONE = 2  # events of a window, the costliest first
-
-
-def in_brief(result: Result) -> list[str]:
-    """For page one."""
-    return [] if result.blockers else _lines(result, _MOST_ON_PAGE_ONE)
-
-
-def in_full(result: Result) -> str:
-    return fmt.sentences(*_lines(result, None))
 
 
 def apart(result: Result) -> str:
@@ -30,50 +18,48 @@ def apart(result: Result) -> str:
 def filling(result: Result, role: Role) -> str:
     """The events that cover a whole window."""
     events = result.windows[role].events
-    return fmt.listed([_named(event) for event in events.left_out] if events else [])
+    return fmt.listed([_named(event, result) for event in events.left_out] if events else [])
 
 
-def _lines(result: Result, most: int | None) -> list[str]:
-    lines: list[str] = []
+def lines(result: Result) -> list[str]:
+    said: list[str] = []
     for role in reversed(terms.roles(result)):
         events, ae = result.windows[role].events, result.facts[role].ae
         if not (events and events.left_out) or events.fills_period:
             continue
-        ranked = sorted(events.left_out, key=lambda event: -abs(event.cost))
-        named = [_named(event) for event in sorted(ranked[:most], key=lambda event: event.first)]
-        if most is None and len(named) > 1:
+        named = [_named(event, result) for event in events.left_out]
+        if len(named) > 1:
             named = [f"{name}: {_cost(event.cost, result)}" for name, event in zip(named, events.left_out, strict=True)]
-        named += [f"and {len(ranked) - len(named)} more"] * (len(ranked) > len(named))
         window = terms.window(result, role)
         text = f"{fmt.capital(window)} is judged without " if role == "monitor" else f"So is {window}, without "
-        text = text if lines or role == "monitor" else f"{fmt.capital(window)} is taken without "
-        them = "them" if len(ranked) > 1 else "it"
-        cost = _cost(sum(event.cost for event in ranked), result)
-        lines.append(f"{text}{'; '.join(named)}. That came to {cost}.")
+        text = text if said or role == "monitor" else f"{fmt.capital(window)} is taken without "
+        them = "them" if len(named) > 1 else "it"
+        cost = _cost(sum(event.cost for event in events.left_out), result)
+        said.append(f"{text}{'; '.join(named)}. That came to {cost}.")
         if ae:
             with_them = fmt.fixed(ae.ratio * events.ae_multiple)
-            lines[-1] += f" The A/E is {with_them} with {them}, and {fmt.fixed(ae.ratio)} without."
+            said[-1] += f" The A/E is {with_them} with {them}, and {fmt.fixed(ae.ratio)} without."
     if (events := result.windows["monitor"].events) and events.load:
         change = f"{'cut' if events.load > 0 else 'raised'} by {fmt.percent(abs(events.load))}"
-        lines.append(
+        said.append(
             f"The ordinary days of {terms.window(result, 'reference')} show that the model includes such events, "
             f"so what it expects is {change} to match."
         )
     if load := result.pooled and result.pooled.event_load:
-        lines.append(
+        said.append(
             f"The events since {terms.window(result, 'reference')} account for its low A/E, so {fmt.percent(load)} of "
             "the predictions is taken to be for events, and the level is judged against the rest."
         )
     if one_offs := result.pooled and result.pooled.one_offs:
-        lines.append(
+        said.append(
             f"{fmt.listed(one_offs, 4)} {'are' if len(one_offs) > 1 else 'is'} left out as a one-off: "
             "the verdict was overridden, and the error has since gone."
         )
-    return lines
+    return said
 
 
-def _named(event: Event) -> str:
-    part = fmt.name(describe(event.where), 80) if event.where else None
+def _named(event: Event, result: Result) -> str:
+    part = fmt.name(terms.names(result).part(event.where), 80) if event.where else None
     if event.reason is None:
         return f"{_days(event.first, event.last)}, when claims surged" + (f" in {part}" if part else "")
     return _days(event.first, event.last) + (f" in {part}" if part else "") + f" (“{fmt.name(event.reason, 120)}”)"

@@ -1,9 +1,13 @@
-"""One sentence for each thing that the rule can find."""
+"""Which of the rule's findings to tell, since one fault usually trips several tests, and a sentence for each."""
 
 from drift_tasks.assessment.result import Result
-from drift_tasks.decision.findings import Finding, Kind
-from drift_tasks.reporting.wording import assumptions, level, names, shapes, terms
+from drift_tasks.decision.findings import ECHOES, Finding, Kind
+from drift_tasks.decision.remedy import BriefItem
+from drift_tasks.decision.watch import likely_causes
+from drift_tasks.reporting.wording import assumptions, level, terms
 from drift_tasks.reporting.wording import formats as fmt
+
+_ROLES = {"cause": "Likely cause", "knock_on": "Knock-on", "band": "Band", "other": "Also off"}
 
 
 def describe(finding: Finding, result: Result, *, with_p: bool = True) -> str:
@@ -17,7 +21,7 @@ def describe(finding: Finding, result: Result, *, with_p: bool = True) -> str:
             fall = f"{fmt.fixed(-size)} lower than that of {baseline} would be on today’s mix of business"
             return f"{when}, the {gini}, which measures how well risks are ranked, was {fall}{p}."
         case Kind.BANDS_MOVED if finding.form == "line":
-            above, below = shapes.ends(finding)
+            above, below = _ends(finding)
             tilt = f"the model under-predicted the {rate} of {above} risks, and over-predicted that of {below} ones"
             return f"{when}, {tilt}: a drift of {about} since {baseline}{p}."
         case Kind.BANDS_MOVED:
@@ -27,11 +31,11 @@ def describe(finding: Finding, result: Result, *, with_p: bool = True) -> str:
             history = f"It is new since {baseline}" if finding.is_new else f"That is worse than in {baseline}"
             return f"{when}, {_local_error(finding, result)}. {history}{p}."
         case Kind.SLOPE:
-            (above, below), feature = shapes.ends(finding), names.of(result).feature(finding.feature)
+            (above, below), feature = _ends(finding), terms.names(result).feature(finding.feature)
             tilt = f"the {rate} rose against the model at {above} values of {feature}, and fell at {below} ones"
             return f"{when}, {tilt}: a drift of {about} since {baseline}{p}."
         case Kind.INTERACTION:
-            one, other = map(names.of(result).feature, (finding.feature, finding.other_feature))
+            one, other = map(terms.names(result).feature, (finding.feature, finding.other_feature))
             crossed = f"the effect of {one} depended on {other} in a way that the model misses"
             return f"{when}, {crossed}: a drift of {about} since {baseline}{p}."
         case Kind.SPREAD:
@@ -93,33 +97,25 @@ def headline(finding: Finding, result: Result) -> str:
             if finding.periods > 1:
                 return f"The {rate} has run {error} over {terms.periods(result, finding.periods)}{seasons}."
             return f"The {rate} is {error}{seasons}."
-        case Kind.LEVEL_TREND:
-            return f"The {rate} has been creeping {'above' if size > 0 else 'below'} expected."
         case Kind.SEGMENT | Kind.POCKET:
-            where = shapes.subject(finding, result) + (", a new segment" if finding.is_new else "")
+            where = subject(finding, result) + (", a new segment" if finding.is_new else "")
             return f"The model {'under' if size > 0 else 'over'}-predicts the {rate} of {where}."
         case Kind.SLOPE:
-            feature = names.of(result).feature(finding.feature)
-            return f"The model now under-predicts the {rate} at {shapes.ends(finding)[0]} values of {feature}."
+            feature = terms.names(result).feature(finding.feature)
+            return f"The model now under-predicts the {rate} at {_ends(finding)[0]} values of {feature}."
         case Kind.INTERACTION:
-            return f"The model misses {shapes.subject(finding, result)}."
+            return f"The model misses {subject(finding, result)}."
         case Kind.SPREAD:
             return "Many of the model’s relativities have each drifted a little."
         case Kind.REFIT_PAYS:
             return f"A refit would remove a typical {terms.error(result)} of {fmt.percent(size)}."
-        case Kind.OPEN_REFIT:
-            return f"The refit called for in {finding.since} is still outstanding."
         case Kind.GINI_DROP:
             return "The model ranks risks less well than it did."
-        case Kind.GINI_TREND:
-            return "The model’s ranking of risks has been slowly decaying."
         case Kind.BANDS_MOVED if finding.form == "line":
             too = "much" if (finding.change or 0) < 0 else "little"
             return f"The model makes too {too} of the difference between high and low risks."
         case Kind.BANDS_MOVED:
             return "The model’s relativities no longer fit."
-        case Kind.SHAPE_TREND:
-            return "The model’s relativities have been slowly drifting."
         case Kind.GROSS_MISFIT:
             return "The model’s relativities are grossly wrong."
         case _:
@@ -136,7 +132,7 @@ def weakness(finding: Finding, result: Result) -> str:
 
 
 def _local_error(finding: Finding, result: Result) -> str:
-    outcome, where = terms.tested(result), shapes.subject(finding, result)
+    outcome, where = terms.tested(result), subject(finding, result)
     error = f"{terms.against_expected(1 + (finding.size or 0))} ({outcome.gap(finding.excess or 0)})"
     return f"the {outcome.rate} of {where} ran {error}, {terms.REBALANCED}"
 
@@ -145,8 +141,89 @@ def _feature_shift(finding: Finding, result: Result, *, with_psi: bool) -> str:
     psi = f" (PSI {fmt.fixed(finding.size or 0, 2)})" if with_psi else ""
     if finding.feature is None:
         return f"The spread of the predictions has shifted substantially{psi}."
-    drift, feature = result.features[finding.feature], names.of(result).feature(finding.feature)
+    drift, feature = result.features[finding.feature], terms.names(result).feature(finding.feature)
     if drift.missingness:
         change = f"{fmt.percent(drift.missing_reference)} to {fmt.percent(drift.missing_monitor)}"
         return f"Missing values of {feature} have gone from {change}{psi}. Check its data feed."
     return f"The mix of {feature} has shifted substantially{psi}."
+
+
+def subject(finding: Finding, result: Result) -> str:
+    """Such as: driver_age under 30 with power over 75."""
+    named = terms.names(result)
+    one, other = named.feature(finding.feature), named.feature(finding.other_feature)
+    match finding.kind:
+        case Kind.SEGMENT:
+            return named.segment(finding.feature, finding.segment)
+        case Kind.POCKET:
+            first = f"{one} {named.bin(finding.feature, finding.segment)}"
+            return f"{first} with {other} {named.bin(finding.other_feature, finding.other_segment)}"
+        case Kind.SLOPE:
+            return f"the {'slope' if finding.form == 'line' else 'curve'} of {one}"
+        case Kind.INTERACTION:
+            return f"the interaction of {one} and {other}"
+        case Kind.SPREAD:
+            return "a little drift in many factors"
+        case Kind.BANDS_MOVED if finding.form == "line":
+            return f"too {'steep' if (finding.change or 0) < 0 else 'flat'} a spread between high and low risks"
+        case Kind.GINI_DROP:
+            return "the ranking of risks"
+        case Kind.LEVEL | Kind.SEASON:
+            return "the overall level"
+        case _:
+            return "the relativities as a whole"
+
+
+def _ends(finding: Finding) -> tuple[str, str]:
+    """Of a slope or a tilt: the values that have come to run above expected, and those that run below."""
+    both = ("high", "low") if finding.form == "line" else ("the highest and lowest", "middling")
+    return both if (finding.change or finding.size or 0) > 0 else (both[1], both[0])
+
+
+def causes(result: Result) -> list[BriefItem]:
+    return likely_causes(result, result.brief)
+
+
+def lead(result: Result) -> Finding | None:
+    """The one finding that speaks for the verdict."""
+    found = [item.finding for item in causes(result) if item.finding]
+    if found and (result.step != "1" or found[0].feature):
+        return found[0]
+    return next(iter(told(result.reasons, result)), None)
+
+
+def told(found: list[Finding], result: Result) -> list[Finding]:
+    """Causes come first, and their echoes are left out. Of two segments, one only mirrors the other."""
+    named = [
+        item.finding.subject if item.finding else (Kind.SEGMENT, item.feature, item.cell and item.cell.label)
+        for item in causes(result)
+    ]
+    kept: list[Finding] = []
+    for each in sorted(found, key=lambda each: each.subject not in named):
+        is_echo = bool(named) and each.kind in ECHOES and each.subject not in named
+        is_one_of_two = each.kind == Kind.SEGMENT and len(result.segments.get(each.feature or "", ())) == 2
+        if not (is_echo or (is_one_of_two and any(other.feature == each.feature for other in kept))):
+            kept.append(each)
+    return kept or found[:1]
+
+
+def item_subject(item: BriefItem, result: Result) -> str:
+    if item.finding:
+        return subject(item.finding, result)
+    if not item.cell:
+        return f"relativities that are too {'steep' if (item.tilt or 0) < 0 else 'flat'}"
+    if item.feature is None:
+        return f"predictions {item.cell.label}"
+    return terms.names(result).segment(item.feature, item.cell.label)
+
+
+def role(item: BriefItem) -> str:
+    text = _ROLES[item.role] + ("" if item.explained_by is None else f" of {item.explained_by + 1}")
+    if item.finding and not item.finding.escalates:
+        text = "Possible cause"
+    return f"{text} (new)" if item.cell and item.cell.is_new and item.feature is not None else text
+
+
+def likely_cause(result: Result) -> str | None:
+    named = [item_subject(item, result) for item in causes(result)]
+    return f"The likely {'cause is' if len(named) == 1 else 'causes are'} {fmt.listed(named, 2)}." if named else None

@@ -1,13 +1,14 @@
-"""What each action would buy, and the outlook of a young window. A sentence is None where it does not apply."""
+"""What each action would buy, what the changes do to customers, and the outlook of a young window."""
 
 from dataclasses import dataclass
 
 from drift_tasks.assessment.gains import ActionGain, Money, RefitGain, Relativity
+from drift_tasks.assessment.impact import Dislocation, Impact
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.findings import Kind
 from drift_tasks.decision.verdict import Verdict
+from drift_tasks.reporting.wording import actions, findings, terms
 from drift_tasks.reporting.wording import formats as fmt
-from drift_tasks.reporting.wording import names, reasons, terms
 
 _NEXT_TO_NOTHING = 0.005  # a gain that would be shown as a fraction of one per cent
 _MOST, _LITTLE = 0.75, 0.25  # of the gain, which the reference had
@@ -69,7 +70,7 @@ def indication(result: Result) -> str | None:
 def method(result: Result) -> str | None:
     if not result.gain or not result.gain.refit:
         return None
-    periods, left_out = result.gain.refit.periods, [*map(names.of(result).feature, result.gain.not_priced)]
+    periods, left_out = result.gain.refit.periods, [*map(terms.names(result).feature, result.gain.not_priced)]
     scored = f"the latest {periods} periods" if periods > 1 else terms.window(result, "monitor")
     return fmt.sentences(
         f"The refit’s gain is that of a trial correction, on policies of {scored} that it was not fitted on.",
@@ -114,7 +115,7 @@ def _underpriced(result: Result) -> str | None:
         else "known to be underpriced"
     )
     named = [
-        f"{names.of(result).segment(each.feature, each.label)} "
+        f"{terms.names(result).segment(each.feature, each.label)} "
         f"(which needs {fmt.percent(each.indicated - 1)} more, up from "
         f"{fmt.percent(each.reference)} to {fmt.percent(each.monitor)} of the expected)"
         for each in outlook.growing
@@ -214,7 +215,7 @@ def _of_the_level(saving: ActionGain, result: Result) -> str:
 
 
 def _of_a_refit(saving: RefitGain, result: Result) -> str:
-    limit, lead = result.thresholds.refit_gain, reasons.lead(result)
+    limit, lead = result.thresholds.refit_gain, findings.lead(result)
     if result.verdict != "REFIT":
         called = f"Called for from a low end of {fmt.setting(limit)}, unless the committee has accepted the misfit."
         return called if saving.low else "No clear gain."
@@ -227,3 +228,81 @@ def _of_a_refit(saving: RefitGain, result: Result) -> str:
     if not saving.low:
         return "From the monitored factors alone. The fault needs more than a plain refit of those."
     return "From the monitored factors alone. A full refit may gain more."
+
+
+def effect(result: Result) -> str | None:
+    """For the box at the top of page one."""
+    impact = result.impact
+    moved = f"It {moves(impact.changes, result)}." if result.interim and impact and impact.changes else None
+    return fmt.sentences(_removed(result), moved, _cap(result)) or None
+
+
+def customer_impact(result: Result) -> str | None:
+    impact = result.impact
+    if not impact:
+        return None
+    subjects = {"Applying the changes": impact.changes, "Applying all the indicated relativities": impact.indicated}
+    return fmt.sentences(
+        f"This counts the {fmt.count(impact.policies)} {counted(result)} of {terms.window(result, 'monitor')}.",
+        *(f"{subject} {moves(found, result)}." for subject, found in subjects.items() if found),
+    )
+
+
+def _removed(result: Result) -> str | None:
+    interim = result.interim
+    if not interim:
+        return None
+    share, low, high = (f"{value:z.0%}".replace("-", "−") for value in (interim.share, interim.low, interim.high))
+    return (
+        f"The interim correction removes {share} of the {terms.error(result)} (95% interval {low} to {high}): of a "
+        f"typical {fmt.percent(interim.before)}, it leaves {fmt.percent(interim.after)} for the refit."
+    )
+
+
+def moves(found: Dislocation, result: Result) -> str:
+    """A clause, such as: raises the price of 3,000 policies (10%) by £1.20m a year in all, and lowers none."""
+    impact = result.impact
+    if not impact:
+        return ""
+
+    def some(count: int, money: float | None, noun: str = "") -> str:
+        if not count:
+            return "none"
+        by = f" by {_sum(money, impact, result)} in all" if money else ""
+        return f"{fmt.count(count)}{noun} ({fmt.percent(count / impact.policies)}){by}"
+
+    what, noun = f"the {'price' if impact.basis == 'premium' else 'prediction'} of", f" {counted(result)}"
+    if not found.rising:
+        return f"lowers {what} {some(found.falling, found.paid_less, noun)}, and raises none"
+    rises, falls = some(found.rising, found.paid_more, noun), some(found.falling, found.paid_less)
+    return f"raises {what} {rises}, and lowers {falls}"
+
+
+def _cap(result: Result) -> str | None:
+    impact, interim = result.impact, result.interim
+    if not (impact and impact.cap):
+        return None
+    held, way = impact.cap, "gives up" if impact.cap.share > 0 else "keeps"
+    cost = f"{fmt.percent(abs(held.share))} of the {basis(impact, result)}"
+    cost += f" ({_sum(abs(held.money), impact, result)})" if held.money else ""
+    without = f"the factor would be {actions.in_short(held.uncapped, terms.names(result))}"
+    if interim and interim.uncapped_share is not None:
+        without = f"the correction would remove {interim.uncapped_share:.0%}"
+    return (
+        f"The cap of {fmt.setting(held.limit)} holds back {fmt.count(held.policies)} {counted(result)}, and {way} "
+        f"{cost}. Without it {without}."
+    )
+
+
+def counted(result: Result) -> str:
+    """A severity model sees only the policies that claimed."""
+    return "claimants" if result.model.traits.per_claim else "policies"
+
+
+def basis(impact: Impact, result: Result) -> str:
+    expected = f"expected {terms.given(result).noun}"
+    return {"premium": "premium", "claims_cost": "expected claims cost", "expected": expected}[impact.basis]
+
+
+def _sum(money: float, impact: Impact, result: Result) -> str:
+    return fmt.money(money, result.model.currency) + (" a year" if impact.per_year else "")

@@ -4,13 +4,10 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from drift_tasks.assessment.result import Result
-from drift_tasks.decision.findings import Finding
 from drift_tasks.decision.review import Review, SignOff
 from drift_tasks.periods import Span
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording import terms
-
-_PARTS = {"global": "shared by all risks", "local": "local, so one factor cannot fix it"}
 
 
 def who_signed(sign_off: SignOff) -> str:
@@ -95,14 +92,6 @@ def periods_read(result: Result) -> list[str]:
 def _spans(spans: Sequence[Span]) -> str:
     is_unbroken = all(earlier.end == later.start for earlier, later in pairwise(spans))
     return f"{spans[0].first} to {spans[-1].last}" if is_unbroken and len(spans) > 2 else fmt.listed(spans, 4)
-
-
-def slide(result: Result, lead: Finding) -> str | None:
-    """When the verdict's finding began and whether all risks share it, if it has built up."""
-    creep = next((each for each in result.trend.creeps if each.finding.kind == lead.kind), None)
-    if not creep or not creep.finding.escalates or lead.periods == 1:
-        return None
-    return f"It has built up from about {lead.since}, and is {_PARTS[creep.scope]}."
 
 
 def unjudged(past: Review, result: Result) -> str | None:

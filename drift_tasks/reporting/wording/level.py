@@ -1,14 +1,16 @@
-"""The level over time: its trend, its seasons, the prices that were charged, and its chart."""
+"""The overall level: its trend and seasons, the factor that corrects it, and its chart."""
 
 from datetime import date
+from math import log
 
 from drift_tasks.assessment.result import Result
+from drift_tasks.decision.changes import Change
 from drift_tasks.decision.findings import Finding
 from drift_tasks.decision.fitted_level import Interval, PooledLevel
+from drift_tasks.reporting.wording import assumptions, terms
 from drift_tasks.reporting.wording import formats as fmt
-from drift_tasks.reporting.wording import terms
 
-VISIBLE_GAP = 0.01  # between a factor and an A/E, below which no reader asks why
+_VISIBLE_GAP = 0.01  # between a factor and an A/E, below which no reader asks why
 
 
 def of(result: Result) -> PooledLevel | None:
@@ -64,7 +66,7 @@ def allowing_for_seasons(finding: Finding, result: Result) -> str:
     if not (level and level.path):
         return ""
     seasons = [point.season for point in level.path if point.span.start < _end(result)][-finding.periods :]
-    return ", allowing for the seasons" if abs(sum(seasons) / len(seasons) - 1) >= VISIBLE_GAP else ""
+    return ", allowing for the seasons" if abs(sum(seasons) / len(seasons) - 1) >= _VISIBLE_GAP else ""
 
 
 def as_charged(result: Result) -> str | None:
@@ -94,3 +96,88 @@ def _end(result: Result) -> date:
 
 def _has_recorded_trend(result: Result) -> bool:
     return any(change.trend for change in result.model.recalibrations)
+
+
+def whole_book(result: Result) -> Change | None:
+    """What is asked for, where that is one change for every risk."""
+    return result.changes[0] if result.changes and result.factor_to_apply else None
+
+
+def in_detail(change: Change, result: Result) -> str:
+    """For whoever applies it."""
+    intercept = fmt.fixed(log(change.factor), 4, signed=True)
+    scale, yearly = "logit" if result.model.traits.is_binary else "log", fmt.fixed(1 + (change.trend or 0))
+    return fmt.sentences(
+        f"A factor of {fmt.fixed(change.factor)} is a change of {intercept} in the intercept, on the {scale} scale.",
+        f"A term written y years later carries that factor times {yearly} to the power y." if change.trend else None,
+    )
+
+
+def rests_on(result: Result) -> str | None:
+    """Why the factor is not simply this period's A/E."""
+    found, fix = of(result), result.recalibration
+    if not (found and fix):
+        return None
+    said, ratio = [], found.ratio / found.season
+    projected = projection(result)
+    if found.periods > 1 and not projected:
+        said.append(f"It rests on the {terms.periods(result, found.periods)} from {found.since}.")
+    if projected:
+        said.append(projected)
+    elif abs(found.factor - ratio) >= _VISIBLE_GAP:
+        ae = f"pooled {terms.tested_ae(result)}" if found.periods > 1 else terms.tested_ae(result)
+        if abs(found.factor - 1) < abs(ratio - 1):
+            said.append(f"It corrects less than the {ae} shows, since part of a striking reading seldom lasts.")
+        else:
+            said.append(f"It corrects more than the {ae} shows, since it gives the latest periods more weight.")
+    if max(abs(found.season - 1), abs(found.latest_season - 1)) >= _VISIBLE_GAP:
+        said.append(_seasons(result, found))
+    if is_pending(result):
+        said.append("It comes on top of the recorded factor.")
+    if fix.odds_factor:
+        why = "It differs from the A/E because it multiplies odds, not probabilities"
+        move = f"{'raises' if fix.factor > 1 else 'lowers'} the predicted {terms.given(result).noun}"
+        said.append(f"{why}." if projected else f"{why}: it {move} by {fmt.percent(abs(fix.factor - 1))}.")
+    if result.verdict == "REFIT":
+        said.append("It corrects only the overall level: the segments’ errors are those left after it.")
+    return fmt.sentences(*said) or None
+
+
+def _seasons(result: Result, found: PooledLevel) -> str:
+    is_latest = abs(found.latest_season - 1) >= abs(found.season - 1)
+    season, when = (found.latest_season, "this period") if is_latest else (found.season, "the pooled periods")
+    ae, usual = terms.tested_ae(result), f"{fmt.percent(abs(season - 1))} {'higher' if season > 1 else 'lower'}"
+    return f"It allows for the seasons, which make the {ae} of {when} {usual} than that of a whole year."
+
+
+def is_pending(result: Result) -> bool:
+    """Whether a factor is recorded for a day that has not come."""
+    return any(change.reach == "not_yet" for change in result.windows["monitor"].recalibrations)
+
+
+def beyond_the_cap(result: Result) -> str | None:
+    """A cap damps inflation, so the factor can be too small for a model of whole losses."""
+    cap = result.model.large_losses
+    if not cap or cap.predictions == "capped":
+        return None
+    return "The factor balances capped losses only: review the large-loss loading too."
+
+
+def rate_change(result: Result) -> str | None:
+    change, outcome = result.rate_change, terms.tested(result)
+    if not change:
+        return None
+    before, after = outcome.per_unit(change.reference), outcome.per_unit(change.monitor)
+    adjusted = {"development": assumptions.is_developed(result), "season": result.model.seasonal_factors}
+    # Only these two families have their exposure scaled, which carries the adjustment into the rate.
+    allowed = [name for name, used in adjusted.items() if used and result.model.traits.per_year]
+    rate = ("capped " if result.model.large_losses else "") + outcome.rate
+    rate += f", allowing for {fmt.listed(allowed)}," if allowed else ""
+    total, mix, shared, rest = (
+        fmt.percent(part, signed=True) for part in (change.total, change.mix, change.level, change.rest)
+    )
+    return (
+        f"The {rate} is {after}, against {before} in {terms.window(result, 'reference')} ({total}). "
+        f"The model expected {mix} from the mix of business, a change of level shared by all risks gives {shared}, "
+        f"and the rest, which includes any segment that has moved, gives {rest}. The three multiply to the total."
+    )

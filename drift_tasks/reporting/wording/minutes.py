@@ -8,7 +8,7 @@ from drift_tasks.decision.advice import URGENCY
 from drift_tasks.decision.evidence import GiniResult
 from drift_tasks.decision.findings import VERDICT_OF, Step
 from drift_tasks.decision.verdict import Verdict
-from drift_tasks.reporting.wording import asks, blockers, events, findings, reasons, terms
+from drift_tasks.reporting.wording import asks, blockers, events, findings, terms
 from drift_tasks.reporting.wording import formats as fmt
 
 _FINDINGS_A_STEP = 5
@@ -52,7 +52,7 @@ def two_sentences(result: Result) -> str:
 
 def evidence(result: Result) -> list[str]:
     """What stopped the verdict, or else the findings of every step that said yes."""
-    found = [each for step in result.questions for each in reasons.told(step.findings, result)[:_FINDINGS_A_STEP]]
+    found = [each for step in result.questions for each in findings.told(step.findings, result)[:_FINDINGS_A_STEP]]
     causes = [blockers.describe(blocker, result) for blocker in result.blockers]
     return causes or [findings.describe(each, result) for each in found]
 
@@ -68,7 +68,7 @@ def _unjudged(result: Result) -> str:
 
 
 def _step(result: Result) -> str:
-    found = next(iter(reasons.told(result.reasons, result)), None)
+    found = next(iter(findings.told(result.reasons, result)), None)
     if not found or result.step == "open_refit":
         return ""
     pooled = f" on {terms.periods(result, found.periods)} pooled" if found.periods > 1 else ""

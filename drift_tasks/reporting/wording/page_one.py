@@ -11,19 +11,16 @@ from drift_tasks.reporting.wording import (
     actions,
     asks,
     assumptions,
+    blockers,
     challenger,
-    context,
     diagnosis,
-    effects,
     events,
+    findings,
     gain,
     history,
-    load_faults,
+    level,
     minutes,
     model_history,
-    names,
-    reasons,
-    remedy,
     terms,
     watch,
 )
@@ -73,14 +70,14 @@ def key_figures(result: Result) -> list[KeyFigure]:
     if pooled and pooled.charged_ratio:
         charged = "the forecasts made" if result.model.traits.is_binary else "the prices charged"
         figures.append(KeyFigure(f"{ae} on {charged}", fmt.fixed(pooled.charged_ratio), "Before on-levelling"))
-    elif pooled and (pooled.periods > 1 or remedy.is_pending(result)):
+    elif pooled and (pooled.periods > 1 or level.is_pending(result)):
         label = f"Pooled {ae} from {pooled.since}" if pooled.periods > 1 else ae
-        label += ", after the recorded factor" if remedy.is_pending(result) else ""
+        label += ", after the recorded factor" if level.is_pending(result) else ""
         figures.append(KeyFigure(label, fmt.fixed(pooled.ratio), _interval(pooled.low, pooled.high)))
     else:
         gap = outcome.figure(own.actual - own.expected, signed=True)
         figures.append(KeyFigure(f"{fmt.capital(outcome.noun)}: actual − expected", gap, terms.when(result)))
-    if result.advice.stands and (change := remedy.whole_book(result)):
+    if result.advice.stands and (change := level.whole_book(result)):
         # Only four figures fit, so a trend takes the place of the second, which the text gives too.
         figures = [*figures[: 1 if change.trend else 2], *_asked(change, result)]
     if result.gini and not result.blockers:
@@ -122,22 +119,22 @@ def all_notes(result: Result) -> dict[str, list[str]]:
     """What else a committee should know before it signs, by label. A label with nothing to say is left out."""
     is_asked = result.advice.stands and result.factor_to_apply
     labelled: dict[str, Sequence[str | None]] = {
-        "The factor": [remedy.rests_on(result) if is_asked else None],
+        "The factor": [level.rests_on(result) if is_asked else None],
         "Rate indication": [gain.indication(result) if result.advice.stands else None],
         "Earlier decision": actions.earlier_decisions(result.advice),
         "Long tail": [history.too_young(result)],
-        "Events": events.in_brief(result),
+        "Events": [] if result.blockers else events.lines(result),
         "Earlier periods": history.periods_read(result),
         "This version": model_history.lines(result),
-        "Recorded changes": effects.lines(result),
-        "Accepted gap": load_faults.declared_real(result),
+        "Recorded changes": model_history.effects(result),
+        "Accepted gap": blockers.declared_real(result),
         "Watch list": watch.lines(result, with_p=False),
         "Known misfit": [_known_misfit(result)],
         "Challenger": [challenger.in_brief(result.challenger)] if result.challenger else [],
-        "Review due": [context.review(result)],
+        "Review due": [assumptions.review(result)],
         "Evidence": [fmt.sentences(history.pooled(result), assumptions.in_brief(result))],
         "Data": assumptions.source_notes(result),
-        "Rare categories": [names.pools(_segments_named(result))],
+        "Rare categories": [terms.pools(_segments_named(result))],
     }
     return {label: said for label, lines in labelled.items() if (said := [line for line in lines if line])}
 
@@ -171,7 +168,7 @@ def subject_line(result: Result) -> str:
 def _on_this_mix(result: Result) -> str:
     """The figure that a fall in the Gini is measured from, where the page tells of one."""
     adjusted = result.gini and result.gini.adjusted
-    told = [*filter(None, [reasons.lead(result)]), *result.watch_list.findings]
+    told = [*filter(None, [findings.lead(result)]), *result.watch_list.findings]
     if not adjusted or result.complement or not any(each.kind == Kind.GINI_DROP for each in told):
         return ""
     return f", or {fmt.fixed(adjusted.benchmark)} on today’s mix"
@@ -188,7 +185,7 @@ def _first_few(lines: list[str], most: int) -> list[str]:
 
 
 def _segments_named(result: Result) -> list[str | None]:
-    found = [*filter(None, [reasons.lead(result)]), *result.watch_list.findings, *result.standing]
+    found = [*filter(None, [findings.lead(result)]), *result.watch_list.findings, *result.standing]
     large = [cell.label for _, cell in watch.large_errors(result)]
     return [*large, *(label for each in found for label in (each.segment, each.other_segment))]
 
@@ -197,7 +194,7 @@ def _known_misfit(result: Result) -> str | None:
     """A REFIT for old misfit has told this already."""
     told = {each.subject for each in result.watch_list.findings}
     named = [
-        f"{names.of(result).segment(found.feature, found.segment)} ({fmt.percent(found.size or 0, signed=True)})"
+        f"{terms.names(result).segment(found.feature, found.segment)} ({fmt.percent(found.size or 0, signed=True)})"
         if found.kind == Kind.SEGMENT
         else f"the {terms.band(result)}s (typically {fmt.percent(found.size or 0)})"
         for found in result.standing

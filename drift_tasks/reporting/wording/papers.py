@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from drift_tasks.decision.advice import Action
 from drift_tasks.decision.agenda import Matter, Status
 from drift_tasks.decision.review import Condition, Review
-from drift_tasks.reporting.wording import actions, changes, effects, history, site
+from drift_tasks.reporting.wording import actions, history, model_history
 from drift_tasks.reporting.wording import formats as fmt
-from drift_tasks.reporting.wording.names import Names
+from drift_tasks.reporting.wording.terms import Names
 from drift_tasks.stats.tails import Z_95
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ def scope(paper: "Paper") -> str:
 
 def name(item: "Item") -> str:
     return (
-        f"{site.price_title(item.price.name, item.price.settings)} (price)"
+        f"{actions.price_title(item.price.name, item.price.settings)} (price)"
         if item.price
         else item.lines[0].model.heading
     )
@@ -136,7 +136,7 @@ def notes(model: "ModelSummary") -> list[str]:
     recent = [change for change in model.recorded if review.period and change.start > review.period.start]
     said = [
         actions.by_its_price(advice),
-        *(effects.on_record(change, model.facts.named) for change in recent),
+        *(model_history.on_record(change, model.facts.named) for change in recent),
         _signed(review) if review.is_overridden else None,
         *actions.follow_ups(advice, but="watch_list"),
         "Its report has minor points to watch." if "watch_list" in review.follow_ups else None,
@@ -145,11 +145,6 @@ def notes(model: "ModelSummary") -> list[str]:
         model.note,
     ]
     return [line for line in said if line]
-
-
-def across(ae: float) -> float:
-    """In per cent, on an axis from 0.8 to 1.2."""
-    return round(min(max((ae - 0.8) / 0.4, 0), 1) * 100, 1)
 
 
 def gap(price: "JudgedPrice", *models: str | None, with_interval: bool = False) -> str:
@@ -192,8 +187,8 @@ def changes_made(paper: "Paper", model: "ModelSummary") -> list[str]:
     waiting = (change for change in model.recorded if (change.start, change.factor) not in judged)
     in_year = [change for change in waiting if paper.period and change.start >= paper.period.start]
     return [
-        *(effects.in_words(each, model.facts.named) for each in judged.values()),
-        *(f"{effects.on_record(each, model.facts.named)} No run of the year could judge it." for each in in_year),
+        *(model_history.in_words(each, model.facts.named) for each in judged.values()),
+        *(f"{model_history.on_record(each, model.facts.named)} No run of the year could judge it." for each in in_year),
     ]
 
 
@@ -205,7 +200,7 @@ def price_level(price: "JudgedPrice") -> str:
         return "None of its perils has a run to judge it by yet."
     cost = f", on expected claims of {fmt.money(price.cost, price.currency)} a year" if price.cost else ""
     off = f"{fmt.percent(abs(needed.factor - 1))} {'more' if needed.factor > 1 else 'less'}"
-    interval = " to ".join(fmt.percent(end - 1, signed=True) for end in (needed.low, needed.high))
+    interval = fmt.percent_span(needed.low - 1, needed.high - 1)
     return f"After all recorded changes, new business will cost {off} than expected (95% interval {interval}){cost}."
 
 
@@ -223,9 +218,8 @@ def _matter(line: "Line", matter: Matter, is_last: bool) -> tuple[str, str]:
         return "Run failed. Fix the cause and run it again.", fmt.sentences(cause, _last_known(line))
     if matter.topic == "never_run" or not latest:
         aside = latest and latest.advice.set_aside
-        return "No result, so its health is unknown.", actions.not_counted(
-            aside.reason
-        ) if aside else "It has had no run."
+        why = actions.not_counted(aside.reason) if aside else "It has had no run."
+        return "No result, so its health is unknown.", why
     if matter.topic == "late":
         return f"No run for {line.expected}, so its health is unknown.", _last_known(line)
     if matter.topic == "no_verdict":
@@ -279,12 +273,12 @@ def _decision(line: "Line", matter: Matter) -> str | None:
         return None
     signed = _signed(review)
     named, action = line.model.facts.named, matter.action
-    approved = changes.in_short(review.approved, named) or "the refit alone"
+    approved = actions.in_short(review.approved, named) or "the refit alone"
     if matter.status == "needs_decision":
         differs = f" That was for {approved}, but the latest review asks for the above."
         return signed + differs * review.is_signed
     is_later = action and not action.is_refit and (action.last_called != review.period or review.signed_for)
-    if action and is_later and approved != changes.in_short(action.changes, named):
+    if action and is_later and approved != actions.in_short(action.changes, named):
         signed += f" That was for {approved}. The latest review asks for the above instead."
     if matter.due and matter.due != review.sign_off.due:
         return f"{signed} It is due by {fmt.day(matter.due)}."

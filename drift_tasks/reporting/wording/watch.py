@@ -3,7 +3,7 @@
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.findings import Finding, Kind
 from drift_tasks.decision.watch import Key, Status, informative
-from drift_tasks.reporting.wording import findings, names, terms
+from drift_tasks.reporting.wording import findings, terms
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.stats.cells import Cell
 
@@ -56,7 +56,7 @@ def large_errors(result: Result) -> list[tuple[str, Cell]]:
 
 
 def _large_errors(result: Result) -> str | None:
-    large, named = large_errors(result), names.of(result)
+    large, named = large_errors(result), terms.names(result)
     if not large:
         return None
 
