@@ -137,7 +137,7 @@ def test_a_triangles_columns_can_be_named_and_the_pack_shows_it_as_read(compare,
     assert result["development"]["reported_share"] == pytest.approx(0.7, abs=0.005)
     report = (tmp_path / "pack" / "report.html").read_text(encoding="utf-8")
     assert "6 accident quarters, from 2023Q2 to 2024Q3, last valued on 30 September 2024" in report.replace("\xa0", " ")
-    assert report.count("<td>9,001</td>") == 5
+    assert report.count(">9,001</td>") == 5
     assert "Columns not read: &lt;i&gt;zahlung" in report
     assert "<b>north" not in report
     assert len(pd.read_excel(tmp_path / "pack" / "tables.xlsx", "Triangle", engine="openpyxl")) == len(rows)

@@ -14,6 +14,6 @@ def test_each_fault_says_where_it_lies_how_large_it_is_and_what_to_do(kind):
     text = blockers.describe_fault(fault, "2025Q3", case("ok"))
     hole = case("hole").blockers[0].model_copy(update={"fault": fault})
     assert "23%" in text and "2025Q3" in text
-    is_dated = GROUP_OF[kind] != "scores" and kind not in ("rows_repeated", "exposure_missing")
+    is_dated = GROUP_OF[kind] != "scores" and kind not in ("rows_repeated", "exposure_missing", "risks_missing")
     assert ("from 4 August 2025 to 17 August 2025" in text) == is_dated
     assert blockers.action(case("hole").model_copy(update={"blockers": [hole]})).endswith("in the model’s settings.")
