@@ -83,7 +83,9 @@ def open_window(folder: UPath, stored: StoredWindow) -> Window:
         content = _read(folder / column.file)
         if zlib.crc32(content) != column.crc32:
             raise InputError(f"{folder / column.file} has changed since it was extracted. Extract the data again.")
-        return _decode(content)
+        decoded = _decode(content)
+        pa.default_memory_pool().release_unused()  # Arrow would keep what it used, and NumPy cannot reuse that
+        return decoded
 
     return Window(
         stored.info,
