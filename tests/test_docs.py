@@ -3,6 +3,7 @@ import re
 import pytest
 from ruamel.yaml import YAML
 
+from drift_tasks import Result
 from drift_tasks.config.loading import load_config
 from tests.support.needs import ROOT
 
@@ -33,6 +34,14 @@ def test_the_python_examples_run():
     for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL):
         exec(example, names)
     assert names["result"].verdict == "RECALIBRATE"
+
+
+def test_the_listed_keys_of_a_result_exist():
+    schema = Result.model_json_schema(mode="serialization")
+    keys = {key for part in (schema, *schema["$defs"].values()) for key in part.get("properties", ())}
+    cells = re.findall(r"^\| (`.*?) \|", (ROOT / "docs" / "result.md").read_text(encoding="utf-8"), re.MULTILINE)
+    listed = set(re.findall(r"\w+", " ".join(cells).replace("<name>", "")))
+    assert "changes" in listed and listed <= keys
 
 
 def test_the_guide_stays_short():

@@ -17,7 +17,12 @@ OPTION = r"(?<![\w-])--[a-z][a-z-]*"
 
 
 def options(command):
-    return {name for parameter in COMMANDS[command].params for name in parameter.opts if name.startswith("--")}
+    return {
+        name
+        for parameter in COMMANDS[command].params
+        for name in (*parameter.opts, *parameter.secondary_opts)
+        if name.startswith("--")
+    }
 
 
 def code_in(text):
@@ -89,7 +94,7 @@ def test_the_manual_lists_each_option_and_no_other(command):
     page = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
     section = page.partition(f"\n## drift {command}\n")[2].partition("\n## ")[0]
     assert section
-    listed = set(re.findall(rf"^\| `({OPTION})", section, re.MULTILINE))
+    listed = set(re.findall(OPTION, section))
     shared = options("compare") & options(command) if "the options of [`drift compare`]" in section else set()
     assert listed | shared == options(command)
 
