@@ -7,7 +7,6 @@ effect for each feature, and the two fits are compared. A recalibration moves on
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Self, cast
 
 import numpy as np
@@ -47,14 +46,14 @@ def with_changed_scores(window: Window, reference: Window, spec: ModelSpec) -> W
     """Adds a fault to `window` if it was scored unlike the reference. Both must be on-levelled, and of one version."""
     if spec.tariff:  # it scored both windows
         return window
-    sides = [replace(side, outcomes=cache(side.outcomes)) for side in (reference, window)]
+    sides = [reference, window]
     # Without written dates, nothing says which rows hold a loading that is earning through, so its part is left out.
     recorded = [change for side in sides for change in side.info.recalibrations]
     if mixed := [change.where for change in recorded if change.where and change.assumed and 0 < change.earned < 1]:
         sides = [_outside(side, mixed) for side in sides]
         if min(len(side.exposure()) for side in sides) < _FEWEST_TIED:
             return window
-    is_large = max(len(side.outcomes().predicted) for side in sides) > _SCREEN_ROWS
+    is_large = max(len(side.exposure()) for side in sides) > _SCREEN_ROWS
     if is_large and not any(_changes([_screened(side) for side in sides], spec, _SCREEN_MARGIN)):
         return window
     return replace(window, info=window.info.with_faults(list(_changes(sides, spec, 1.0))[:1], spec.known_gaps))
@@ -66,7 +65,7 @@ def _outside(window: Window, parts: list[Where]) -> Window:
 
 
 def _screened(window: Window) -> Window:
-    rows = screening_sample(len(window.outcomes().predicted), _SCREEN_ROWS)
+    rows = screening_sample(len(window.exposure()), _SCREEN_ROWS)
     outcomes = replace(window.outcomes().only(rows), policy=None)
     return replace(window, outcomes=lambda: outcomes, feature=lambda name: take(window.feature(name), rows))
 
