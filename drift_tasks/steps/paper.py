@@ -3,6 +3,7 @@
 import logging
 import os
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import quote
 
@@ -78,10 +79,16 @@ def _files(config: Config, paper: Paper, root: str | None) -> dict[str, bytes]:
     files = {HTML: render_paper(paper, config.report, root=root).encode()}
     try:
         # A PDF may be forwarded, so it links to the site only if the site has an address.
-        files[PDF] = typeset(render_paper(paper, config.report, root=_site_address(config)))
+        files[PDF] = _typeset_once(render_paper(paper, config.report, root=_site_address(config)))
     except NoPdfError as error:
         log.warning("The paper has no PDF. %s", error)
     return files
+
+
+@lru_cache(maxsize=1)
+def _typeset_once(html: str) -> bytes:
+    """Typesetting is the slowest part of a paper, and the file and the mail have the same PDF."""
+    return typeset(html)
 
 
 def _site_address(config: Config) -> str | None:

@@ -89,3 +89,12 @@ def test_the_years_report_has_each_verdict_decision_and_change(tmp_path):
     for said in ("Overridden to OK by Chair", "One bad quarter", "Accepted by Chief Actuary", "recorded as applied"):
         assert said in record
     assert "× 1.250 from 1 July 2024 has worked" in record
+
+
+def test_a_paper_that_is_written_and_mailed_is_typeset_once(tmp_path, server, monkeypatch):
+    path = write_project(tmp_path, smtp=server.settings, names=["typeset_once"])
+    typeset = []
+    monkeypatch.setattr("drift_tasks.steps.paper.typeset", lambda html: typeset.append(html) or b"%PDF")
+    with pytest.raises(SystemExit, match="0"):
+        main(["paper", str(path), "--period", "2024Q2", "--send"])
+    assert (len(typeset), len(server.received)) == (1, 1)
