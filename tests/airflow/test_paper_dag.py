@@ -48,7 +48,9 @@ def test_it_mails_once_lists_a_late_model_and_tells_of_its_own_failure(tmp_path)
     ]
     assert sorted(folder.name for folder in (tmp_path / "runs/_papers").iterdir()) == ["2024", "2024Q2"]
     with closing(sqlite3.connect(tmp_path / "airflow/airflow.db")) as database:
-        notes = str(database.execute("select value from xcom_v2").fetchall())
+        # The table's name depends on Airflow's version.
+        table = database.execute("select max(name) from sqlite_master where name in ('xcom', 'xcom_v2')").fetchone()[0]
+        notes = str(database.execute(f"select value from {table}").fetchall())
         states = [state for (state,) in database.execute("select state from dag_run order by id")]
     assert states == ["success", "success", "success", "failed"]
     assert "The paper for 2024Q2" in notes and "tardy" not in notes
