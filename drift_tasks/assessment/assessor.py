@@ -130,7 +130,9 @@ class Assessor:
     @cached_property
     def evidence(self) -> Evidence:
         features = self.features
-        return Evidence(features=features, **{key: value for name in STATISTICS for key, value in self.statistic(name)})
+        # Autocalibration goes first, so that its PSI of the predictions is done before the sorted windows fill memory.
+        statistics = {key: value for name in reversed(STATISTICS) for key, value in self.statistic(name)}
+        return Evidence(features=features, **statistics)
 
     def extend_timeline(self, earlier: Timeline | None) -> Timeline:
         """The `earlier` timeline, extended with this run's totals, settings and recorded changes."""

@@ -53,7 +53,7 @@ def test_the_dag_and_the_command_give_the_same_result(tmp_path, home, mail, monk
     printed = drift("run", by_hand, "--period", "2024Q3", "--as-at", "2025-06-30", "--json")
     assert load_result(outcome["folder"]).to_dict() == json.loads(printed)
     assert (outcome["verdict"], mail.recipients) == ("RECALIBRATE", [CHIEF, COMMITTEE])  # 25% off is escalated
-    ran = ["extract", "driver_age", odd, "autocalibration", "gini", "murphy", "verdict", "report", "mail", "publish"]
+    ran = ["extract", "driver_age", odd, "gini", "murphy", "autocalibration", "verdict", "report", "mail", "publish"]
     assert final_states(home) == ("success", dict.fromkeys(ran, "success") | {"alert_owner": "skipped"})
     assert not own_database.exists()
 
