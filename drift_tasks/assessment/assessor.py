@@ -269,8 +269,8 @@ class Assessor:
         before, after = (prepared.measurable for prepared in self._both(Measured.prepared))
         if not (before and after and self._spec.traits.has_amounts):
             return Layouts(), {}
-        layouts, bands = Layouts(before, after), cut_bands(before, after)
-        layouts.of(bands.labels, bands.codes, ordered=True)
+        layouts = Layouts(before, after)
+        layouts.of(*cut_bands(before, after), ordered=True)
         return layouts, {
             name: layouts.of(drift.bins.labels, self._codes(name), ordered=drift.type == "numeric")
             for name, drift in sorted(self.features.items(), key=lambda named: (len(named[1].bins.labels), named[0]))

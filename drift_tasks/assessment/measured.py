@@ -86,11 +86,6 @@ class Measured:
             else None,
         )
 
-    @cached_property
-    def _policies(self) -> Policies:
-        sample = self.prepared().tested
-        return Policies.of_sample(sample) if sample else Policies()
-
     def offer_codes(self, feature: str, bins: Bins, codes: Integers) -> None:
         """Keeps the bin codes that PSI has computed, in the window's own order, to save computing them again."""
         if self._has_room_for(codes):
@@ -104,7 +99,10 @@ class Measured:
         bins, codes = self._unsorted_codes.pop(name, (None, None))
         if codes is None or bins != axis.bins or axis.added:
             codes = axis.codes(self.window.feature(name))
-        codes = axis.without_thin(codes.take(self.prepared().positions), self._policies)
+        prepared = self.prepared()
+        codes = axis.without_thin(
+            codes.take(prepared.positions), prepared.tested.policies if prepared.tested else Policies()
+        )
         if self._has_room_for(codes):
             self._codes[name] = axis, codes
         return codes

@@ -13,7 +13,7 @@ from drift_tasks.sources.window import Outcomes, Window
 from drift_tasks.stats.arrays import Floats, Integers
 from drift_tasks.stats.distribution import is_the_commoner
 from drift_tasks.stats.large_losses import AboveCapCurve, excess_share
-from drift_tasks.stats.policies import Policies, counted_claims
+from drift_tasks.stats.policies import counted_claims
 from drift_tasks.stats.sample import FEWEST_FOR_A_VARIANCE, MANY_POLICIES, Sample
 
 _WILD_RATIO, _WILD_CLAIMS = 10, 30  # times its expected, and claims from it: no real fleet is that far off
@@ -102,7 +102,7 @@ def prepare(spec: ModelSpec, window: Window, conventions: Conventions) -> Prepar
     claim_count = None if rows.claim_count is None else rows.claim_count[keep]
     claims = counted_claims(sample.family, sample.actual, sample.exposure, sample.policy, claim_count)
     behind_amounts = sample.claim_rows if sample.total else np.arange(len(actual))
-    if spec.traits.has_amounts and not Policies.of_sample(sample).enough(behind_amounts):
+    if spec.traits.has_amounts and not sample.policies.enough(behind_amounts):
         return Prepared(len(labelled), claims=claims)
     if claims >= spec.thresholds.min_claims:
         _check_testable(sample, window.info.label)

@@ -33,7 +33,7 @@ def largest_tie(sample: Sample) -> float:
     exposure = sample.by_tie(sample.exposure)
     tie = int(exposure.argmax())
     rows = np.flatnonzero(sample.predicted == sample.distinct_rates[tie])
-    return exposure[tie] / sample.total_exposure if Policies.of_sample(sample).enough(rows) else 1 / len(sample.actual)
+    return exposure[tie] / sample.total_exposure if sample.policies.enough(rows) else 1 / len(sample.actual)
 
 
 def published(info: WindowInfo, above_cap: AboveCap | None, *, has_amounts: bool) -> WindowInfo:

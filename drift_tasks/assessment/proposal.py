@@ -23,7 +23,7 @@ from drift_tasks.frozen import Frozen
 from drift_tasks.sources.tariff.adjusting import UNNAMED, Adjustment, Feature, Split, cut_for
 from drift_tasks.sources.tariff.lookup import Lookup
 from drift_tasks.sources.window import Window
-from drift_tasks.stats.arrays import TINY, Categories, Floats, Integers
+from drift_tasks.stats.arrays import Categories, Floats, Integers, divide, totals_by_bin
 from drift_tasks.stats.backfitting import main_effects
 from drift_tasks.stats.distribution import Distribution
 from drift_tasks.stats.gain import TrialRefit
@@ -154,7 +154,7 @@ def _on_the_odds(relativities: Floats, rates: Floats) -> Floats:
 
 
 def _means(values: Floats, weights: Floats, bins: Integers, count: int) -> Floats:
-    return np.bincount(bins, values * weights, count) / np.maximum(np.bincount(bins, weights, count), TINY)
+    return divide(totals_by_bin(values * weights, bins, count), totals_by_bin(weights, bins, count))
 
 
 def _by_bin(axis: Axis, by_bin: Floats, *, unrated: float) -> Adjustment:

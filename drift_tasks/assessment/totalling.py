@@ -78,7 +78,7 @@ def window_totals(
         crossed = [bands, *map(codes, grid.axes[1 : grid.crossed])]
         response = claims.response
         folds = folds_of_rows(sample, crossed) if fold is None else fold
-        claimants = Policies.of_sample(sample).claimant_shares(sample.actual)
+        claimants = sample.policies.claimant_shares(sample.actual)
 
         def totals_of(own: Integers | slice, expected: Floats) -> Totals:
             return add_up(
@@ -191,7 +191,7 @@ def effect_totals(spec: ModelSpec, window: Window, conventions: Conventions, exp
             actual=own.actual,
             expected=own.expected,
             charged=exposure[terms] @ charged[terms],
-            variance=((own.se or 0) * own.actual) ** 2,
+            variance=own.variance,
             expected_se=expected_se,
             claimants=policies.among(np.flatnonzero(terms & (actual > 0))),
         )

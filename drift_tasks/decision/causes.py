@@ -6,8 +6,7 @@ import numpy as np
 
 from drift_tasks.decision.moves import Move
 from drift_tasks.decision.places import locate
-from drift_tasks.stats.arrays import Floats
-from drift_tasks.stats.cells import divide
+from drift_tasks.stats.arrays import Floats, divide
 from drift_tasks.stats.search import Shape
 from drift_tasks.stats.shapes import Comparison
 from drift_tasks.stats.tails import Z_95, critical_z

@@ -23,7 +23,7 @@ from drift_tasks.stats.estimate import Estimate
 from drift_tasks.stats.grid import Axis, Grid
 from drift_tasks.stats.pool import Pool
 from drift_tasks.stats.tails import Z_95
-from drift_tasks.stats.trial_correction import RatingFactor, correlation
+from drift_tasks.stats.trial_correction import correlation
 
 _MOST_CELLS = 400  # of two features crossed. Beyond it, each is split only where the finding splits it.
 
@@ -60,8 +60,7 @@ def error_surface(judged: Judgement, points: Callable[[list[int]], ModelPoints])
 
 def _smooth(axis: Axis) -> Floats:
     """Terms that give an axis's bins the trial correction's prior, in which neighbouring ranges are alike."""
-    bins = len(axis.labels)
-    return np.linalg.cholesky(correlation(RatingFactor(bins, ordered=bins - 1 if axis.ordered else 0))).astype(float)
+    return np.linalg.cholesky(correlation(axis)).astype(float)
 
 
 def _blocks_of(move: Move, grid: Grid, tables: list[Table]) -> Iterator[Block]:

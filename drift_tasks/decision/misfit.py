@@ -1,8 +1,6 @@
 """Step 2c: misfit that is worth a refit however old it is, and what a refit would buy."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -11,43 +9,20 @@ from drift_tasks.decision.onsets import Budget, SinceOnset
 from drift_tasks.decision.seasons import latest_year
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.decision.timeline import Timeline, WindowTotals
-from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.cells import poisson_deviance, size_beyond_noise
 from drift_tasks.stats.gain import Saving, TrialRefit, refit_gain
 from drift_tasks.stats.tails import chi_squared_tail
-from drift_tasks.stats.totals import Totals
-from drift_tasks.stats.trial_correction import RatingFactor
-
-
-@dataclass(frozen=True)
-class _Crossed:
-    pairs: Floats
-    actual: Floats
-    expected: Floats
-
-    @classmethod
-    def of(cls, totals: Totals, bins: slice, response: float) -> Self:
-        """Scales up errors that the cap has damped, and scales down the claims behind them so that no z changes."""
-        errors, expected = (totals.actual - totals.expected)[:, bins], response**2 * totals.expected[:, bins]
-        return cls(response**2 * totals.pair_expected, expected + response * errors, expected)
+from drift_tasks.stats.trial_correction import Design, FoldTotals
 
 
 def trial_refit(timeline: Timeline, periods: list[WindowTotals] | None = None) -> TrialRefit | None:
     """Fits a trial correction on the grid's crossed axes. The bands of the prediction get no relativities."""
-    grid, crossed = timeline.grid, slice(timeline.grid.crossed_bins)
-    factors = [
-        RatingFactor(
-            bins=len(axis.labels),
-            ordered=len(axis.labels) - 1 if axis.ordered else 0,
-            priced=axis.feature is not None and axis.feature not in timeline.unpriced,
-        )
-        for axis in grid.axes[: grid.crossed]
-    ]
+    design = Design(timeline.grid.axes[: timeline.grid.crossed], timeline.unpriced)
 
-    def of(*windows: WindowTotals | None) -> list[_Crossed]:
-        return [_Crossed.of(each.totals, crossed, each.response) for each in windows if each and each.totals]
+    def of(*windows: WindowTotals | None) -> list[FoldTotals]:
+        return [FoldTotals.of(each.totals, design, each.response) for each in windows if each and each.totals]
 
-    return refit_gain(of(*(periods or timeline.after_reference)), next(iter(of(timeline.reference)), None), factors)
+    return refit_gain(of(*(periods or timeline.after_reference)), next(iter(of(timeline.reference)), None))
 
 
 def misfit_findings(

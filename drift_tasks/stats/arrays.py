@@ -10,6 +10,7 @@ Integers = NDArray[np.integer]
 Flags = NDArray[np.bool_]
 
 TINY = 1e-300  # stands in for zero, so that a quotient or a logarithm is finite
+_NO_SPREAD = 1e-6  # values that differ by less are the same but for rounding
 
 
 @dataclass(frozen=True)
@@ -68,3 +69,21 @@ def totals_by_policy(values: Floats, policy: Integers | None) -> Floats:
     [5.0, 2.0]
     """
     return values if policy is None else np.bincount(policy, values).astype(float, copy=False)
+
+
+def divide(top: Floats, bottom: Floats, empty: float = 0.0) -> Floats:
+    """top / bottom, or `empty` where there is nothing to divide by."""
+    return np.divide(top, bottom, out=np.zeros(np.shape(top)) + empty, where=bottom > 0)
+
+
+def standardise(values: Floats, weight: Floats) -> Floats:
+    """To mean 0 and variance 1 under `weight`, or all zeros where they do not vary.
+
+    >>> standardise(np.array([3.0, 7]), np.ones(2))
+    array([-1.,  1.])
+    """
+    if not weight.any():
+        return np.zeros_like(values)
+    centred = values - np.average(values, weights=weight)
+    spread = np.sqrt(np.average(centred**2, weights=weight))
+    return centred / spread if spread > _NO_SPREAD else np.zeros_like(values)

@@ -4,12 +4,10 @@ A model is autocalibrated if E[actual rate | prediction] = prediction (Denuit, C
 arXiv:2103.03635). The tests of movement and tilt are this project's own.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from drift_tasks.frozen import Frozen
-from drift_tasks.stats.arrays import TINY, Floats
+from drift_tasks.stats.arrays import TINY, standardise
 from drift_tasks.stats.cells import (
     Cell,
     Cells,
@@ -22,13 +20,10 @@ from drift_tasks.stats.cells import (
     tabulate,
 )
 from drift_tasks.stats.level import Level, level
-from drift_tasks.stats.policies import Policies
 from drift_tasks.stats.ranges import band_bins
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.segments import Codes, Layouts, segments
 from drift_tasks.stats.tails import chi_squared_tail, two_sided
-
-_NO_SPREAD = 1e-6  # values that differ by less are the same but for rounding
 
 
 class BandMovement(Frozen):
@@ -51,27 +46,14 @@ class Autocalibration(Frozen):
     movement: BandMovement
 
 
-@dataclass(frozen=True)
-class Bands:
-    labels: list[str]
-    reference: Cells
-    monitor: Cells
-    codes: Codes
-
-
-def cut_bands(reference: Sample, monitor: Sample) -> Bands:
-    """Tenths of the monitor window's exposure, at the same rates in both windows."""
+def cut_bands(reference: Sample, monitor: Sample) -> tuple[list[str], Codes]:
+    """The labels of the tenths of the monitor window's exposure, and each row's tenth, in both windows."""
     bins = band_bins(monitor, reference)
-    before, after = (
-        bins.without_thin(bins.codes(sample.predicted), Policies.of_sample(sample)) for sample in (reference, monitor)
-    )
-    count = len(bins.labels)
-    return Bands(bins.labels, tabulate(reference, before, count), tabulate(monitor, after, count), (before, after))
+    before, after = (bins.without_thin(bins.codes(each.predicted), each.policies) for each in (reference, monitor))
+    return bins.labels, (before, after)
 
 
-def autocalibration(
-    reference: Sample, monitor: Sample, *, ae: Level | None = None, banded: Bands | None = None
-) -> Autocalibration:
+def autocalibration(reference: Sample, monitor: Sample, *, ae: Level | None = None) -> Autocalibration:
     """Likelihood-ratio tests on ten bands of the prediction, with ties kept together and overdispersion allowed for.
 
     D = Σ Poisson deviance of the bands' effective claims from their rebalanced expected. For a right shape it is χ²
@@ -82,16 +64,15 @@ def autocalibration(
     >>> [round(band.ae, 2) for band in autocalibration(sample, sample).bands]
     [1.0, 1.5]
     """
-    banded = banded or cut_bands(reference, monitor)
-    before, after = banded.reference, banded.monitor
+    labels, codes = cut_bands(reference, monitor)
+    before, after = tabulate(reference, codes[0], len(labels)), tabulate(monitor, codes[1], len(labels))
     shift = compare(before, after)
-    bands = describe(banded.labels, before, after, shift)
+    bands = describe(labels, before, after, shift)
     claims, due = after.actual / after.variance_to_mean, after.balanced / after.variance_to_mean
     statistic = float(poisson_deviance(claims, due * claims.sum() / due.sum()).sum())
     degrees = len(bands) - 1
     if monitor.family.has_amounts:  # the tests keep every band, but a table may have to join some
-        layout = Layouts(reference, monitor).of(banded.labels, banded.codes, ordered=True)
-        bands = segments(reference, monitor, banded.codes, layout)
+        bands = segments(reference, monitor, codes, Layouts(reference, monitor).of(labels, codes, ordered=True))
     level_change = after.actual.sum() / after.expected.sum() * before.expected.sum() / before.actual.sum()
     level_z = (ae or level(monitor)).z or 0
     return Autocalibration(
@@ -133,16 +114,3 @@ def movement(monitor: Cells, shift: Shift, level_change: float = 1.0) -> BandMov
         tilt_p=two_sided(z),
         common=shift.common * level_change,
     )
-
-
-def standardise(values: Floats, weight: Floats) -> Floats:
-    """To mean 0 and variance 1 under `weight`, or all zeros where they do not vary.
-
-    >>> standardise(np.array([3.0, 7]), np.ones(2))
-    array([-1.,  1.])
-    """
-    if not weight.any():
-        return np.zeros_like(values)
-    centred = values - np.average(values, weights=weight)
-    spread = np.sqrt(np.average(centred**2, weights=weight))
-    return centred / spread if spread > _NO_SPREAD else np.zeros_like(values)

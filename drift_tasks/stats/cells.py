@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import gammaincinv, xlogy
 
 from drift_tasks.frozen import Frozen
-from drift_tasks.stats.arrays import TINY, Flags, Floats, Integers, totals_by_bin
+from drift_tasks.stats.arrays import TINY, Flags, Floats, Integers, divide, totals_by_bin
 from drift_tasks.stats.fast.residuals import squared_residuals
 from drift_tasks.stats.renaming import could_have_become, has_appeared
 from drift_tasks.stats.sample import Sample
@@ -261,8 +261,3 @@ def log_rates(expected: Floats, exposure: Floats) -> Floats:
     [-2.303, 0.0]
     """
     return np.log(divide(expected, exposure, 1))
-
-
-def divide(top: Floats, bottom: Floats, empty: float = 0.0) -> Floats:
-    """top / bottom, or `empty` where there is nothing to divide by."""
-    return np.divide(top, bottom, out=np.zeros(np.shape(top)) + empty, where=bottom > 0)

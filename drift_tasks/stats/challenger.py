@@ -6,7 +6,6 @@ from typing import Literal, Self
 import numpy as np
 
 from drift_tasks.frozen import Frozen
-from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.gini import gini_influence
 from drift_tasks.stats.rivals import Rivals
 from drift_tasks.stats.sample import FEWEST_FOR_A_VARIANCE
@@ -66,15 +65,15 @@ def duel(rivals: Rivals, challenger: str) -> Duel:
 
     Eighty policies are priced alike, though half claim at 0.75 and half at 1.25, as the challenger says:
 
-    >>> from drift_tasks.stats.distribution import Distribution
     >>> actual, challenger = np.repeat([0.0, 1, 1, 2], [10, 30, 30, 10]), np.repeat([0.75, 1.25], 40)
-    >>> rivals = Rivals(Distribution.named("poisson"), actual, np.ones(80), np.ones(80), challenger)
+    >>> rivals = Rivals(Distribution.of("poisson"), actual, np.ones(80), np.ones(80), challenger)
     >>> round(duel(rivals, "new").saved, 1)  # 2 (30 ln 0.75 + 50 ln 1.25)
     5.1
     """
     saved, exposure = rivals.by_policy(rivals.saved), rivals.by_policy(rivals.exposure)
     observed = np.square(saved - exposure * saved.sum() / exposure.sum()).sum()
-    (before, old_influence), (after, new_influence) = (_gini(rivals, r) for r in (rivals.champion, rivals.challenger))
+    before, old_influence = gini_influence(rivals.sample(rivals.champion))
+    after, new_influence = gini_influence(rivals.sample(rivals.challenger))
     claimants = np.count_nonzero(rivals.by_policy(rivals.actual))
     if rivals.family.is_binary:
         claimants = min(claimants, np.count_nonzero(rivals.by_policy(rivals.exposure - rivals.actual)))
@@ -97,9 +96,8 @@ def ruling(duels: Sequence[Duel], alpha: float = 0.05) -> Ruling:
     The n-th review may spend alpha / (n (n + 1)). These add up to alpha, so two equally good models are told apart with
     at most that chance, however long they are watched.
 
-    >>> from drift_tasks.stats.distribution import Distribution
     >>> actual, challenger = np.repeat([0.0, 1, 1, 2], [10, 30, 30, 10]), np.repeat([0.75, 1.25], 40)
-    >>> quarter = duel(Rivals(Distribution.named("poisson"), actual, np.ones(80), np.ones(80), challenger), "new")
+    >>> quarter = duel(Rivals(Distribution.of("poisson"), actual, np.ones(80), np.ones(80), challenger), "new")
     >>> ruling([quarter]).undecided, ruling([quarter] * 12).winner
     ('too_close', 'challenger')
     """
@@ -137,12 +135,3 @@ def _difference(total: float, variance: float, scale: float) -> Difference:
 
 def _signed_root(value: float) -> float:
     return float(np.sign(value) * np.sqrt(abs(value)))
-
-
-def _gini(rivals: Rivals, rate: Floats) -> tuple[float, Floats]:
-    """The Gini, and each row's influence on it in the rows' own order."""
-    sample = rivals.sample(rate)
-    value, influence = gini_influence(sample)
-    in_order = np.empty(len(influence))
-    in_order[sample.order] = influence
-    return value, in_order

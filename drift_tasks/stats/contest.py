@@ -46,11 +46,11 @@ class Contest(Ruling):
 def contest(
     given: Rivals,
     columns: Sequence[str],
-    features: Iterable[Feature] = (),
+    features: Iterable[Feature],
     *,
-    alpha: float = 0.05,
-    scored_share: float = 1.0,
-    is_plausible: bool = True,
+    alpha: float,
+    scored_share: float,
+    is_plausible: bool,
 ) -> Contest:
     """`given` holds the predictions as they were made, and `columns` names the champion's and the challenger's."""
     rivals, uncapped, exposure = given.rebalanced(), given.at_best_levels(), given.exposure

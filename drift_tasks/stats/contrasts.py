@@ -5,8 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from drift_tasks.stats.arrays import TINY, Floats
-from drift_tasks.stats.autocalibration import standardise
+from drift_tasks.stats.arrays import TINY, Floats, standardise
 from drift_tasks.stats.grid import Axis, Grid
 
 # A pocket's sides are cut nearest these shares of the book, from each end. Finer cuts would add tests, and little else.

@@ -11,8 +11,8 @@ from typing import Self
 
 import numpy as np
 
-from drift_tasks.stats.arrays import Floats, Integers
-from drift_tasks.stats.cells import deviance_between, divide
+from drift_tasks.stats.arrays import Floats, Integers, divide
+from drift_tasks.stats.cells import deviance_between
 
 LEAST_OLD_MISFIT = 0.05  # τ is never taken as less: a small reference cannot show that a model had none
 FEWEST_CLAIMS = 5  # effective ones, actual or expected, in a cell that may be named

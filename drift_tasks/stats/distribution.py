@@ -16,17 +16,13 @@ _CONVERGED = 1e-10  # a step on the logit scale that no figure would show
 @dataclass(frozen=True)
 class Distribution(Family):
     @classmethod
-    def of(cls, family: Family) -> Self:
-        return cls(**vars(family))
-
-    @classmethod
-    def named(cls, name: str) -> Self:
-        return cls.of(family_named(name))
+    def of(cls, family: Family | str) -> Self:
+        return cls(**vars(family_named(family) if isinstance(family, str) else family))
 
     def variance(self, rate: Floats) -> Floats:
         """The variance of one unit of exposure, up to the dispersion: p (1 − p), or else rate ** power.
 
-        >>> [Distribution.named(name).variance(np.array([0.25])).item() for name in ("bernoulli", "poisson", "gamma")]
+        >>> [Distribution.of(name).variance(np.array([0.25])).item() for name in ("bernoulli", "poisson", "gamma")]
         [0.1875, 0.25, 0.0625]
         """
         return rate * (1 - rate) if self.is_binary else rate**self.power
@@ -34,7 +30,7 @@ class Distribution(Family):
     def score_weight(self, rate: Floats) -> Floats:
         """rate ** (1 − power): the weight of a row's error in the score of a GLM with the family's usual link.
 
-        >>> [Distribution.named(name).score_weight(np.array([4.0])).item() for name in ("poisson", "tweedie", "gamma")]
+        >>> [Distribution.of(name).score_weight(np.array([4.0])).item() for name in ("poisson", "tweedie", "gamma")]
         [1.0, 0.5, 0.25]
         """
         return rate ** (1 - self.power)
@@ -47,7 +43,7 @@ class Distribution(Family):
 
         Less the loss at the observed rate it is the deviance. For 4 claims against 2, that is 2 (4 ln 2 − 4 + 2):
 
-        >>> poisson, actual, exposure = Distribution.named("poisson"), np.array([4.0]), np.array([10.0])
+        >>> poisson, actual, exposure = Distribution.of("poisson"), np.array([4.0]), np.array([10.0])
         >>> at_predicted, at_observed = (poisson.loss(actual, exposure, np.array([rate])) for rate in (0.2, 0.4))
         >>> round(float(at_predicted - at_observed), 3)
         1.545
@@ -67,7 +63,7 @@ class Distribution(Family):
         """The rates after adding `shift` to the model's intercept.
 
         >>> half, doubling = np.array([0.5]), np.log(2)
-        >>> [Distribution.named(name).shifted(half, doubling).round(3).item() for name in ("poisson", "bernoulli")]
+        >>> [Distribution.of(name).shifted(half, doubling).round(3).item() for name in ("poisson", "bernoulli")]
         [1.0, 0.667]
         """
         return expit(logit(rate) + shift) if self.is_binary else rate * np.exp(shift)
@@ -77,7 +73,7 @@ class Distribution(Family):
 
         From 25 in 100 to 40 in 100, the odds go from 1/3 to 2/3:
 
-        >>> shift = Distribution.named("bernoulli").balancing_shift(40, np.array([100.0]), np.array([0.25]))
+        >>> shift = Distribution.of("bernoulli").balancing_shift(40, np.array([100.0]), np.array([0.25]))
         >>> round(float(np.exp(shift)), 6)
         2.0
         """
@@ -99,7 +95,7 @@ class Distribution(Family):
         It solves the GLM's score equation, Σ (actual − exposure × rate) rate ** (1 − power) = 0. For gamma outcomes
         that is the mean of actual / expected:
 
-        >>> shift = Distribution.named("gamma").best_shift(np.array([1.0, 8]), np.ones(2), np.array([1.0, 4]))
+        >>> shift = Distribution.of("gamma").best_shift(np.array([1.0, 8]), np.ones(2), np.array([1.0, 4]))
         >>> round(float(np.exp(shift)), 3)
         1.5
         """

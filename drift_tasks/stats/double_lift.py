@@ -1,15 +1,16 @@
 """Where two models disagree, and which of them the outcomes follow there."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
 
 from drift_tasks.frozen import Frozen
-from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.arrays import Floats, Integers, totals_by_bin
 from drift_tasks.stats.binning import BIN_COUNT, Bins
 from drift_tasks.stats.challenger import Winner
+from drift_tasks.stats.fast.residuals import squares_by_bin
 from drift_tasks.stats.policies import group_labels, shown_with
 from drift_tasks.stats.rivals import Rivals
 from drift_tasks.stats.subtraction import SafeTables
@@ -56,9 +57,8 @@ def double_lift(rivals: Rivals, tested: Rivals) -> list[Patch]:
 
     It is the double lift chart of Goldburd et al., Generalized Linear Models for Insurance Rating (CAS Monograph 5).
 
-    >>> from drift_tasks.stats.distribution import Distribution
     >>> challenger, ones = np.repeat([0.75, 1.25], 40), np.ones(80)
-    >>> rivals = Rivals(Distribution.named("poisson"), challenger, ones, ones, challenger)
+    >>> rivals = Rivals(Distribution.of("poisson"), challenger, ones, ones, challenger)
     >>> [(tenth.actual, tenth.champion, tenth.challenger) for tenth in double_lift(rivals, rivals)]
     [(30.0, 40.0, 30.0), (50.0, 40.0, 50.0)]
     """
@@ -72,9 +72,8 @@ def double_lift(rivals: Rivals, tested: Rivals) -> list[Patch]:
 def price_moves(rivals: Rivals) -> list[MoveBand]:
     """The share of the exposure in each band of challenger / champion − 1.
 
-    >>> from drift_tasks.stats.distribution import Distribution
     >>> challenger, ones = np.repeat([0.75, 1.25], 40), np.ones(80)
-    >>> rivals = Rivals(Distribution.named("poisson"), challenger, ones, ones, challenger)
+    >>> rivals = Rivals(Distribution.of("poisson"), challenger, ones, ones, challenger)
     >>> [(band.above, band.up_to, band.share) for band in price_moves(rivals) if band.share]
     [(None, -0.2, 0.5), (0.2, None, 0.5)]
     """
@@ -91,9 +90,8 @@ def segments(rivals: Rivals, tested: Rivals, features: Iterable[Feature], alpha:
     Each of 40 policies claims once. The challenger says 1 and the champion ½, so it saves 40 (2 ln 2 − 1) against
     the least standard error, sqrt(4 × 40 × ½² / ¾):
 
-    >>> from drift_tasks.stats.distribution import Distribution
     >>> ones = np.ones(40)
-    >>> rivals = Rivals(Distribution.named("poisson"), ones, ones, ones / 2, ones)
+    >>> rivals = Rivals(Distribution.of("poisson"), ones, ones, ones / 2, ones)
     >>> area = Feature("area", Bins(labels=["town", "(missing)"]), np.zeros(40, int), np.zeros(2))
     >>> [town] = segments(rivals, rivals, [area], 0.05)
     >>> round(town.z, 2), town.winner
@@ -125,15 +123,10 @@ def _safe_tables(rivals: Rivals) -> SafeTables:
 
 def _patches(rivals: Rivals, tested: Rivals, codes: Integers) -> dict[int, Patch]:
     """By code. `tested` are the same rows with any freak policy capped."""
-
-    def add(values: Floats) -> Floats:
-        return np.bincount(codes, values).astype(float, copy=False)
-
+    add = partial(totals_by_bin, codes=codes, bins=int(codes.max()) + 1)
     exposure, actual, saved = add(rivals.exposure), add(rivals.actual), add(tested.saved)
     champion, challenger = add(rivals.exposure * rivals.champion), add(rivals.exposure * rivals.challenger)
-    policies = np.arange(len(codes)) if rivals.policy is None else rivals.policy
-    observed = coo_array((tested.saved, (policies, codes))).tocsr().power(2).sum(axis=0)
-    variance = np.maximum(observed, add(tested.least_variance))
+    variance = np.maximum(squares_by_bin(tested.saved, rivals.policy, codes, len(saved)), add(tested.least_variance))
     z = saved / np.sqrt(np.where(variance > 0, variance, np.inf))
     return {
         int(at): Patch(

@@ -17,8 +17,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from drift_tasks.stats.arrays import Flags, Floats, Integers
-from drift_tasks.stats.cells import divide
+from drift_tasks.stats.arrays import Flags, Floats, Integers, divide
 from drift_tasks.stats.grid import Grid
 from drift_tasks.stats.hashing import mixed
 from drift_tasks.stats.pool import Pool

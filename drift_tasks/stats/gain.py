@@ -12,7 +12,7 @@ import numpy as np
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.tails import Z_95
-from drift_tasks.stats.trial_correction import BinTotals, Design, FoldTotals, RatingFactor, TrialCorrection
+from drift_tasks.stats.trial_correction import FoldTotals, TrialCorrection
 
 _ENOUGH_TO_SCORE = 10_000  # effective claims, which measure a gain to about ±2%; more would only bring in older periods
 
@@ -45,9 +45,7 @@ def level_gain(factor: float, low: float, high: float) -> Saving:
     return Saving(size=abs(factor - 1), low=max(low - 1, 1 - high, 0), high=max(high - 1, 1 - low))
 
 
-def refit_gain(
-    periods: Sequence[BinTotals], reference: BinTotals | None, factors: Sequence[RatingFactor]
-) -> TrialRefit | None:
+def refit_gain(periods: Sequence[FoldTotals], reference: FoldTotals | None) -> TrialRefit | None:
     """Fits on the reference and all `periods` (oldest first), and scores on the latest. None with nothing to fit.
 
     Each fold of policies is scored by a correction whose relativities and credibility come from the other folds.
@@ -59,25 +57,23 @@ def refit_gain(
 
     One rating factor's two bins are 10% off, each way:
 
-    >>> from types import SimpleNamespace
-    >>> due = np.full((5, 2), 10_000.0)
-    >>> period = SimpleNamespace(pairs=np.diag(due.sum(axis=0)), actual=due * [1.1, 0.9], expected=due)
-    >>> trial = refit_gain([period], None, [RatingFactor(bins=2)])
+    >>> from drift_tasks.stats.binning import Bins
+    >>> area, due = Axis(feature="area", bins=Bins(labels=["A", "B"]), ordered=False), np.full((5, 2), 10_000.0)
+    >>> trial = refit_gain([FoldTotals(Design([area]), np.diag(due.sum(axis=0)), due * [1.1, 0.9], due)], None)
     >>> round(trial.gain.size, 2), trial.relativities.round(2).tolist()
     (0.1, [1.1, 0.9])
     """
-    if not periods or not any(factor.priced for factor in factors):
+    if not periods or not len(periods[0].design.kept):
         return None
-    design = Design(factors)
-    latest = [FoldTotals.of(period, design) for period in reversed(periods)]
+    design, latest = periods[0].design, periods[::-1]
     scored = min(int(np.searchsorted(np.cumsum([each.claims for each in latest]), _ENOUGH_TO_SCORE)) + 1, len(latest))
     recent = sum(latest[1:scored], latest[0])
     if recent.claims <= 0:
         return None
-    first = FoldTotals.of(reference, design) if reference else recent.emptied()
+    first = reference or FoldTotals(design, 0 * recent.pairs, 0 * recent.actual, 0 * recent.expected)
     earlier = sum(latest[scored:], first)
 
-    fit = TrialCorrection(design, recent, earlier)
+    fit = TrialCorrection(recent, earlier)
     errors, held_out = fit.errors[-1], design.log_relativities(fit.errors[:-1], recent.shares)
     shortfall = np.mean([recent.squared(without_fold - errors) for without_fold in fit.errors[:-1]])
     saved = recent.deviance_saved(held_out) + shortfall

@@ -157,7 +157,7 @@ def gini_test(
 
 
 def gini_influence(sample: Sample) -> tuple[float, Floats]:
-    """The Gini, and each sorted row's influence on it, from which a paired test is built.
+    """The Gini, and each row's influence on it in the order of the input, so that two models' can be paired.
 
     With shares of actual of ¼ and ¾, the Gini is ¼. The formula is `_gini_and_influence`'s.
 
@@ -165,7 +165,10 @@ def gini_influence(sample: Sample) -> tuple[float, Floats]:
     >>> value, influence.tolist()
     (0.25, [0.0625, -0.0625])
     """
-    return _gini_and_influence(sample, sample.actual, share_below(sample.by_tie(sample.exposure)))
+    value, influence = _gini_and_influence(sample, sample.actual, share_below(sample.by_tie(sample.exposure)))
+    unsorted = np.empty(len(influence))
+    unsorted[sample.order] = influence
+    return value, unsorted
 
 
 def _gini_and_influence(sample: Sample, outcome: Floats, exposure_below: Floats) -> tuple[float, Floats]:

@@ -82,13 +82,11 @@ class Grid(Frozen):
         axes = []
         for at, axis in enumerate(self.axes):
             bins = now[axis.feature] if axis.feature else axis.bins
-            if len(bins.cuts) > len(axis.bins.cuts) and _keeps_apart(bins, axis.bins, used[self.bins_of(at)]):
+            if _can_replace(bins, axis.bins, used[self.bins_of(at)]):
                 axis = axis.model_copy(update={"bins": bins})
             known = {*axis.bins.levels, *axis.added}
             axes.append(axis.model_copy(update={"added": axis.added + [n for n in bins.levels if n not in known]}))
-        return type(self)(
-            axes=axes, crossed=self.crossed, log_rates=self.log_rates, factor_in_force=self.factor_in_force
-        )
+        return type(self)(axes=axes, **self.model_dump(exclude={"axes"}))
 
     def has_grown_from(self, old: "Grid", used: Flags) -> bool:
         """Whether totals that have `used` some bins of the `old` grid can be moved to this one."""
@@ -98,11 +96,7 @@ class Grid(Frozen):
             return False
 
         def has_grown(at: int, was: Axis, now: Axis) -> bool:
-            is_recut = (
-                at > 0
-                and len(now.bins.cuts) > len(was.bins.cuts)
-                and _keeps_apart(now.bins, was.bins, used[old.bins_of(at)])
-            )
+            is_recut = at > 0 and _can_replace(now.bins, was.bins, used[old.bins_of(at)])
             return (now.bins == was.bins or is_recut) and now.added[: len(was.added)] == was.added
 
         return all(has_grown(at, *pair) for at, pair in enumerate(zip(old.axes, self.axes, strict=True)))
@@ -118,8 +112,10 @@ class Grid(Frozen):
         return np.concatenate(places)
 
 
-def _keeps_apart(new: Bins, old: Bins, used: Flags) -> bool:
-    """Whether each used range of the `old` bins lies within a `new` one of its own."""
+def _can_replace(new: Bins, old: Bins, used: Flags) -> bool:
+    """Whether the `new` bins have more ranges, and each `used` range of the `old` ones lies in a new one of its own."""
+    if len(new.cuts) <= len(old.cuts):
+        return False
     lowest, highest = np.array([-np.inf, *old.cuts]), np.nextafter([*old.cuts, np.inf], -np.inf)
     first, last = (new.codes(ends)[used[:-1]] for ends in (lowest, highest))
     return bool((first == last).all() and len(set(first.tolist())) == len(first))

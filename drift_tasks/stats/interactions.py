@@ -6,8 +6,7 @@ a GLM's score tests (McCullagh and Nelder 1989, Generalized Linear Models), less
 
 import numpy as np
 
-from drift_tasks.stats.arrays import TINY, Floats
-from drift_tasks.stats.cells import divide
+from drift_tasks.stats.arrays import TINY, Floats, divide
 from drift_tasks.stats.credibility import Moves, Scores, contrast_moves
 from drift_tasks.stats.joint import ChiSquared, as_moves
 from drift_tasks.stats.pool import Pool

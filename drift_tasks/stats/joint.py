@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, ndtri
 
-from drift_tasks.stats.arrays import TINY, Floats
-from drift_tasks.stats.cells import divide
+from drift_tasks.stats.arrays import TINY, Floats, divide
 from drift_tasks.stats.credibility import ROUNDING, Moves
 from drift_tasks.stats.pool import Pool
 

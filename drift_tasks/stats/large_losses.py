@@ -29,11 +29,10 @@ def concentration(sample: Sample, *, capped: int = 0) -> Concentration | None:
     >>> concentration(Sample.of([10] * 10 + [60] * 5, [20] * 15, family="gamma"))
     Concentration(count=5, share=0.75, ae_without=0.3333333333333333)
     """
-    amounts = sample.by_policy(sample.actual)
-    count = FEWEST_POLICIES + capped
-    if np.count_nonzero(amounts) < count + FEWEST_POLICIES:
+    losses, count = sample.losses(), FEWEST_POLICIES + capped
+    if len(losses) < count + FEWEST_POLICIES:
         return None
-    largest = float(np.sort(np.partition(amounts, -count)[-count:]).sum())
+    largest = float(losses[-count:].sum())
     ae_without = (sample.total - largest) / sample.expected.sum()
     return Concentration(count=count, share=largest / sample.total, ae_without=ae_without)
 
@@ -50,8 +49,7 @@ def unseen_tail(sample: Sample) -> float:
     >>> round(unseen_tail(Sample.of(amounts, [100] * 16, family="gamma")))
     200
     """
-    amounts = sample.by_policy(sample.actual)
-    amounts = np.sort(amounts[amounts > 0])
+    amounts = sample.losses()
     count = int(np.sqrt(len(amounts)))
     if count < _FEWEST_IN_THE_TAIL:
         return 0.0

@@ -25,6 +25,11 @@ class Level(Frozen):
     p: float | None = None
     dispersion: float | None = None
 
+    @property
+    def variance(self) -> float:
+        """The variance of `actual` that `se` implies."""
+        return ((self.se or 0) * self.actual) ** 2
+
 
 class Correction(Frozen):
     factor: float  # on the predicted rates

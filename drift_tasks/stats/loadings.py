@@ -11,8 +11,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from drift_tasks.stats.arrays import Flags, Floats
-from drift_tasks.stats.cells import divide
+from drift_tasks.stats.arrays import Flags, Floats, divide
 from drift_tasks.stats.error_surface import ErrorSurface, Table
 from drift_tasks.stats.policies import FEWEST_POLICIES
 from drift_tasks.stats.tails import Z_95

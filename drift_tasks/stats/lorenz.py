@@ -3,7 +3,6 @@
 import numpy as np
 
 from drift_tasks.stats.arrays import Floats
-from drift_tasks.stats.policies import Policies
 from drift_tasks.stats.sample import Sample
 
 _POINTS = 51  # one for every 2% of exposure
@@ -54,7 +53,7 @@ def lorenz_curve(sample: Sample) -> list[float]:
 
 def _far_enough_apart(sample: Sample, points: Floats) -> list[int]:
     """Both ends, and those points between that leave enough policies on either side."""
-    policies, last = Policies.of_sample(sample), len(points) - 1
+    policies, last = sample.policies, len(points) - 1
     running = np.cumsum(sample.exposure)
     # The interval between two points holds every row that overlaps it.
     first_row = np.searchsorted(running, points, "right")

@@ -58,7 +58,8 @@ def murphy(sample: Sample, *, seed: int = 0, expected_se: float = 0.0) -> Murphy
         return float(family.loss(actual, exposure, fitted)) / weight
 
     saturated = float(family.loss(sample.actual, sample.exposure, sample.actual / sample.exposure)) / weight
-    model, flat, best = loss(rate), loss(mean), loss(_isotonic(actual, exposure))
+    # The isotonic fit is the rising function of the prediction with the least deviance, in every family.
+    model, flat, best = loss(rate), loss(mean), loss(isotonic_regression(actual / exposure, weights=exposure).x)
     # In exact arithmetic it lies between the two already.
     levelled = min(max(loss(family.shifted(rate, shift)), best), model)
     lmcb = max(levelled - best, 0)
@@ -75,17 +76,6 @@ def murphy(sample: Sample, *, seed: int = 0, expected_se: float = 0.0) -> Murphy
         lmcb_floor=max(lmcb - beyond_noise, 0),
         mispricing=np.sqrt(np.clip(beyond_noise, 0, lmcb) * family.variance(mean)[0]) / mean[0],
     )
-
-
-def _isotonic(actual: Floats, exposure: Floats) -> Floats:
-    """The best monotone recalibration, from totals by tie in rising order of prediction.
-
-    It minimises Σ exposure × (observed rate − fit)², and with it each family's deviance, among all rising functions.
-
-    >>> _isotonic(np.array([0.0, 1, 0, 1]), np.array([1.0, 2, 1, 1])).round(3).tolist()
-    [0.0, 0.333, 0.333, 1.0]
-    """
-    return isotonic_regression(actual / exposure, weights=exposure).x
 
 
 def _shift_se(sample: Sample, shift: float) -> float:

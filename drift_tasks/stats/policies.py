@@ -8,7 +8,6 @@ import numpy as np
 
 from drift_tasks.families import Family
 from drift_tasks.stats.arrays import Flags, Floats, Integers, totals_by_policy
-from drift_tasks.stats.sample import Sample
 
 FEWEST_POLICIES = 5  # behind any label, edge or total: enough that no one of them can be read off it
 
@@ -38,10 +37,6 @@ class Policies:
             return cls(policy)
         like_groups = np.count_nonzero((actual > 0) & (exposure >= FEWEST_POLICIES))
         return cls(per_row=np.maximum(np.floor(exposure), 1)) if like_groups > len(actual) / 2 else cls()
-
-    @classmethod
-    def of_sample(cls, sample: Sample) -> Self:
-        return cls.of(sample.actual, sample.exposure, sample.policy, has_ids=sample.has_ids)
 
     def count(self, codes: Integers, bins: int) -> Integers:
         """The distinct policies in each bin, counted no further than `FEWEST_POLICIES`.

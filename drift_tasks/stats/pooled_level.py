@@ -66,7 +66,7 @@ def level_totals(sample: Sample, period: Period | None, expected_se: float = 0.0
         trimmed_variance=trimmed_variance,
         actual=own.actual,
         expected=own.expected,
-        variance=((own.se or 0) * own.actual) ** 2,
+        variance=own.variance,
         expected_se=expected_se,
         one_policy_over=over,
         one_policy_under=under,
@@ -76,13 +76,12 @@ def level_totals(sample: Sample, period: Period | None, expected_se: float = 0.0
 
 def _trimmed(sample: Sample) -> tuple[float, float]:
     """A trimmed total has the variance of the winsorised one."""
-    amounts = sample.by_policy(sample.actual)
-    losses = np.sort(amounts[amounts > 0])
+    losses = sample.losses()
     if not len(losses):
         return 0.0, 0.0
     dropped = _TRIMMED_SHARE * len(losses)
     cap = losses[-1 - int(dropped)]
-    capped, expected = np.minimum(amounts, cap), sample.by_policy(sample.expected)
+    capped, expected = np.minimum(sample.by_policy(sample.actual), cap), sample.by_policy(sample.expected)
     return capped.sum() - dropped * cap, np.square(capped - expected * capped.sum() / expected.sum()).sum()
 
 

@@ -117,7 +117,7 @@ def band_bins(monitor: Sample, reference: Sample | None = None) -> Bins:
     ['up to 0.1', 'over 0.1 to 0.2', 'over 0.2 to 0.3']
     """
     samples = [monitor] if reference is None else [monitor, reference]
-    windows = [Numbers(each.predicted, each.predicted, each.exposure, Policies.of_sample(each)) for each in samples]
+    windows = [Numbers(each.predicted, each.predicted, each.exposure, each.policies) for each in samples]
     tenths, _ = weighted_quantiles(monitor.predicted, monitor.exposure, monitor.predicted, BIN_COUNT)
     edges = edges_above(tenths[:-1].tolist(), windows, slack=_RATE_SLACK)
     bins = _bins([_Edge(value, above=True) for value in edges], whole=False)

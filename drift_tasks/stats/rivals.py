@@ -17,7 +17,15 @@ _HEADROOM = 2  # times the worst of the other policies: ordinary counts stay bel
 
 @dataclass(frozen=True)
 class Rivals:
-    """Rows in their own order. `champion` and `challenger` are rates per unit of exposure."""
+    """Rows in their own order. `champion` and `challenger` are rates per unit of exposure.
+
+    On 100 years, rates of 0.09 and 0.11 expect 10 claims between them, and are 100 × 0.02² / 0.1 apart:
+
+    >>> ones = np.ones(1)
+    >>> rivals = Rivals(Distribution.of("poisson"), ones, 100 * ones, 0.09 * ones, 0.11 * ones)
+    >>> round(rivals.scale, 6), rivals.distance.round(3).tolist(), rivals.least_variance.round(3).tolist()
+    (10.0, [0.4], [1.6])
+    """
 
     family: Distribution
     actual: Floats
@@ -59,26 +67,12 @@ class Rivals:
 
     @cached_property
     def distance(self) -> Floats:
-        """The deviance between the two predictions of each row, to second order: w (μ₂ − μ₁)² / V(μ).
-
-        >>> ones = np.ones(1)
-        >>> rivals = Rivals(Distribution.named("poisson"), ones, 100 * ones, 0.09 * ones, 0.11 * ones)
-        >>> rivals.distance.round(3).tolist()  # 100 × 0.02² / 0.1
-        [0.4]
-        """
+        """The deviance between the two predictions of each row, to second order: w (μ₂ − μ₁)² / V(μ)."""
         return self.exposure * (self.challenger - self.champion) ** 2 / self.family.variance(self.middle)
 
     @cached_property
     def least_variance(self) -> Floats:
-        """The variance of `saved` if the outcomes vary as the family says.
-
-        It is 4 × the dispersion × `distance`.
-
-        >>> ones = np.ones(1)
-        >>> rivals = Rivals(Distribution.named("poisson"), ones, 100 * ones, 0.09 * ones, 0.11 * ones)
-        >>> rivals.least_variance.round(3).tolist()
-        [1.6]
-        """
+        """The variance of `saved` if the outcomes vary as the family says: 4 × the dispersion × `distance`."""
         dispersion = 1.0
         if self.family.has_amounts:
             residuals = self.actual - self.exposure * self.middle
@@ -87,15 +81,7 @@ class Rivals:
 
     @property
     def scale(self) -> float:
-        """The deviance that a typical mispricing of 100% costs, to second order. For counts, the number of claims.
-
-        It is Σ w μ² / V(μ).
-
-        >>> ones = np.ones(1)
-        >>> rivals = Rivals(Distribution.named("poisson"), ones, 100 * ones, 0.09 * ones, 0.11 * ones)
-        >>> round(rivals.scale, 6)
-        10.0
-        """
+        """The deviance that a typical mispricing of 100% costs, Σ w μ² / V(μ). For counts, the number of claims."""
         rate = self.middle
         if self.family.is_binary and is_the_commoner(rate, self.exposure):
             rate = 1 - rate  # a mispricing is measured against the rarer outcome

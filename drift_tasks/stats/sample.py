@@ -12,6 +12,7 @@ from drift_tasks.families import Family
 from drift_tasks.stats.arrays import Floats, Integers, totals_by_policy
 from drift_tasks.stats.distribution import Distribution
 from drift_tasks.stats.hashing import Hashes, mixed
+from drift_tasks.stats.policies import Policies
 
 FEWEST_FOR_A_VARIANCE = 30  # policies, from which a variance can be estimated
 MANY_POLICIES = 200  # fewer rows are totals by group, in which a large difference is the very evidence
@@ -45,7 +46,7 @@ class Sample:
         policy: Integers | None = None,
     ) -> Self:
         """Rows with the same `policy` (a number from 0) are one policy, and count once in every variance."""
-        family = Distribution.named(family) if isinstance(family, str) else Distribution.of(family)
+        family = Distribution.of(family)
         totals, rates = np.asarray(actual, float), np.asarray(predicted, float)
         weights = np.ones_like(rates) if exposure is None else np.asarray(exposure, float)
         _check(family, totals, weights, rates)
@@ -92,6 +93,15 @@ class Sample:
     @cached_property
     def claim_rows(self) -> Integers:
         return np.flatnonzero(self.actual)
+
+    @cached_property
+    def policies(self) -> Policies:
+        return Policies.of(self.actual, self.exposure, self.policy, has_ids=self.has_ids)
+
+    def losses(self) -> Floats:
+        """The total amount of each policy that has one, from the smallest to the largest."""
+        amounts = self.by_policy(self.actual)
+        return np.sort(amounts[amounts > 0])
 
     @property
     def expected(self) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from drift_tasks.stats.arrays import Flags, Integers
 from drift_tasks.stats.cells import Cell, compare, describe, tabulate
-from drift_tasks.stats.policies import Policies, group_labels
+from drift_tasks.stats.policies import group_labels
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.subtraction import SafeTables
 
@@ -33,15 +33,15 @@ class Layouts:
 
     def __init__(self, *samples: Sample) -> None:
         """Takes the reference and the monitor window of a model of amounts, or neither: counts are not private."""
-        self._tables = [SafeTables(Policies.of_sample(each).claimant_shares(each.actual)) for each in samples]
+        self._tables = [SafeTables(each.policies.claimant_shares(each.actual)) for each in samples]
 
     def of(self, labels: list[str], codes: Codes, *, ordered: bool = False, remember: bool = True) -> Layout:
         """Later tables are kept safe from this one only with `remember`."""
-        count, lay_out = len(labels), SafeTables.add if remember else SafeTables.groups
         if not self._tables:
             return Layout.plain(labels)
-        group = lay_out(self._tables[1], codes[1], count, ordered=ordered)
-        earlier = lay_out(self._tables[0], group.take(codes[0]), count, ordered=ordered)
+        (reference, monitor), count = self._tables, len(labels)
+        group = monitor.add(codes[1], count, ordered=ordered, remember=remember)
+        earlier = reference.add(group.take(codes[0]), count, ordered=ordered, remember=remember)
         is_hidden = np.bincount(earlier, minlength=count)[earlier] > 1
         return Layout(group_labels(labels, group, ordered=ordered), group, is_hidden)
 

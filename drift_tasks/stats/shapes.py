@@ -18,8 +18,8 @@ from functools import cached_property
 
 import numpy as np
 
-from drift_tasks.stats.arrays import Flags, Floats, Integers
-from drift_tasks.stats.cells import WHOLE_BOOK, divide
+from drift_tasks.stats.arrays import Flags, Floats, Integers, divide
+from drift_tasks.stats.cells import WHOLE_BOOK
 from drift_tasks.stats.credibility import FEWEST_CLAIMS, Moves, Scores, cell_moves, contrast_moves, old_misfit_sizes
 from drift_tasks.stats.interactions import interaction_moves
 from drift_tasks.stats.joint import joint_move

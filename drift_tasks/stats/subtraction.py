@@ -23,21 +23,16 @@ class SafeTables:
         self._claimants = claimants.take(self._rows)
         self._shown: list[tuple[Integers, Integers]] = []  # each table's cell for each claim, and a sample of claims
 
-    def add(self, codes: Integers, count: int, *, ordered: bool) -> Integers:
-        """As `groups`, for a table that is published, so that later tables are kept safe from it too."""
-        group = self.groups(codes, count, ordered=ordered)
-        cells = group.take(codes.take(self._rows))
-        self._shown.append((cells, _sample(cells)))
-        return group
-
-    def groups(self, codes: Integers, count: int, *, ordered: bool) -> Integers:
+    def add(self, codes: Integers, count: int, *, ordered: bool, remember: bool = True) -> Integers:
         """For each of a new table's bins, the first bin of the group that it may be shown in.
+
+        With `remember`, later tables are kept safe from this one too.
 
         One claimant of the third postcode lives in the first region, so that postcode is joined with one of the first:
 
         >>> tables, region = SafeTables(np.ones(31)), np.repeat([0, 1], [21, 10])
         >>> postcode = np.repeat([0, 1, 2], [12, 8, 11])
-        >>> tables.add(region, 2, ordered=False).tolist(), tables.groups(postcode, 3, ordered=False).tolist()
+        >>> tables.add(region, 2, ordered=False).tolist(), tables.add(postcode, 3, ordered=False).tolist()
         ([0, 1], [0, 1, 1])
         """
         bins = codes.take(self._rows)
@@ -48,6 +43,8 @@ class SafeTables:
             while exposed := self._exposed(cells, other, np.concatenate([own_sample, its_sample]), count):
                 group = _joined(group, np.bincount(cells, self._claimants, count).astype(float), *exposed, ordered)
                 cells = group.take(bins)
+        if remember:
+            self._shown.append((cells, _sample(cells)))
         return group
 
     def _exposed(self, cells: Integers, other: Integers, sample: Integers, count: int) -> tuple[Flags, Flags] | None:

@@ -5,15 +5,17 @@ Theory). It needs only totals by bin, which add across periods. They are in effe
 their mean, so one Poisson likelihood serves every family.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol, Self
+from typing import Self
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.grid import Axis
+from drift_tasks.stats.totals import Totals
 
 _LEAST_SPREAD = 0.03  # of a factor's true errors: no tariff is exact, so every factor gets some credibility
 _BIN_DAMPING = 2  # effective claims, so that a claim or two where a fraction was expected do not swell χ²
@@ -24,34 +26,15 @@ _STEADY_BIN = 10  # effective claims from which a bin's spread between folds say
 _NO_CLAIMS = 1e-12  # stands in for none, so that a quotient is finite
 
 
-class BinTotals(Protocol):
-    """One period in effective claims, rebalanced, with the factors' bins side by side."""
-
-    @property
-    def pairs(self) -> Floats: ...  # bins × bins: the expected claims that two bins share
-
-    @property
-    def actual(self) -> Floats: ...  # folds × bins
-
-    @property
-    def expected(self) -> Floats: ...  # folds × bins
-
-
-@dataclass(frozen=True)
-class RatingFactor:
-    bins: int
-    ordered: int = 0  # how many of the first bins lie in order along a scale, and so lend each other credibility
-    priced: bool = True
-
-
 class Design:
-    """The bins of the factors that may be priced on."""
+    """The bins of the rating factors: the axes that are features, and may be priced on."""
 
-    def __init__(self, factors: Sequence[RatingFactor]) -> None:
-        priced = [factor for factor in factors if factor.priced]
-        self.all_bins = sum(factor.bins for factor in factors)
-        self.kept: Integers = np.flatnonzero(np.repeat([f.priced for f in factors], [f.bins for f in factors]))
-        self.factor_of = np.repeat(np.arange(len(priced)), [factor.bins for factor in priced])
+    def __init__(self, axes: Sequence[Axis], unpriced: Collection[str] = ()) -> None:
+        names = {axis.feature for axis in axes} - {None, *unpriced}
+        priced = [axis for axis in axes if axis.feature in names]
+        self.all_bins = sum(len(axis.labels) for axis in axes)
+        self.kept: Integers = np.flatnonzero([axis.feature in names for axis in axes for _ in axis.labels])
+        self.factor_of = np.array([at for at, axis in enumerate(priced) for _ in axis.labels], int)
         self.members = np.eye(len(priced))[self.factor_of]  # bins × factors
         self.same_factor = self.members @ self.members.T
         self.correlation = block_diag(*map(correlation, priced))
@@ -62,10 +45,11 @@ class Design:
         return np.log(np.maximum(1 + centred, _LOWEST_RELATIVITY))
 
 
-def correlation(factor: RatingFactor) -> Floats:
-    """The correlation between the true errors of a factor's bins."""
-    steps, between = np.arange(factor.ordered), np.eye(factor.bins)
-    between[: factor.ordered, : factor.ordered] = _NEIGHBOUR_CORRELATION ** np.abs(steps[:, None] - steps)
+def correlation(axis: Axis) -> Floats:
+    """The correlation between the true errors of a factor's bins. Only neighbouring ranges of a number have any."""
+    between, ranges = np.eye(len(axis.labels)), np.arange(len(axis.labels) - 1)
+    if axis.ordered:  # the last bin is for missing values, which have no neighbours
+        between[:-1, :-1] = _NEIGHBOUR_CORRELATION ** np.abs(ranges[:, None] - ranges)
     return between
 
 
@@ -74,22 +58,21 @@ class FoldTotals:
     """The totals of one or more periods, fold by fold."""
 
     design: Design
-    pairs: Floats
-    actual: Floats
+    pairs: Floats  # bins × bins: the expected claims that two bins share
+    actual: Floats  # folds × bins
     expected: Floats
 
     @classmethod
-    def of(cls, totals: BinTotals, design: Design) -> Self:
-        kept = design.kept
-        return cls(design, totals.pairs[kept][:, kept], totals.actual[:, kept], totals.expected[:, kept])
+    def of(cls, totals: Totals, design: Design, response: float) -> Self:
+        """Scales up errors that the cap has damped to `response` of their size, as `Pool.undamped` does."""
+        kept, scale = design.kept, response**2
+        errors, expected = (totals.actual - totals.expected)[:, kept], scale * totals.expected[:, kept]
+        return cls(design, scale * totals.pair_expected[kept][:, kept], expected + response * errors, expected)
 
     def __add__(self, other: "FoldTotals") -> "FoldTotals":
         return FoldTotals(
             self.design, self.pairs + other.pairs, self.actual + other.actual, self.expected + other.expected
         )
-
-    def emptied(self) -> "FoldTotals":
-        return FoldTotals(self.design, 0 * self.pairs, 0 * self.actual, 0 * self.expected)
 
     @cached_property
     def fold_claims(self) -> Floats:
@@ -141,8 +124,9 @@ class FoldTotals:
 
         Two bins expect 100 each, and have 110 and 90. Their own relativities save 2 (110 ln 1.1 + 90 ln 0.9):
 
-        >>> due = np.full((1, 2), 100.0)
-        >>> totals = FoldTotals(Design([RatingFactor(bins=2)]), np.diag(due[0]), due * [1.1, 0.9], due)
+        >>> from drift_tasks.stats.binning import Bins
+        >>> area, due = Axis(feature="area", bins=Bins(labels=["A", "B"]), ordered=False), np.full((1, 2), 100.0)
+        >>> totals = FoldTotals(Design([area]), np.diag(due[0]), due * [1.1, 0.9], due)
         >>> round(totals.deviance_saved(np.log([[1.1, 0.9]])), 3)
         2.003
         """
@@ -159,9 +143,9 @@ class FoldTotals:
 class TrialCorrection:
     """The fitted errors: one row without each fold in turn, and a last row with all the folds."""
 
-    def __init__(self, design: Design, recent: FoldTotals, earlier: FoldTotals) -> None:
+    def __init__(self, recent: FoldTotals, earlier: FoldTotals) -> None:
+        design, folds = recent.design, len(recent.actual)
         self._design, self._noise = design, (recent + earlier).noise
-        folds = len(recent.actual)
         trains_on = np.vstack([1 - np.eye(folds), np.ones(folds)])
         now, then = ((trains_on @ pool.residuals, trains_on @ pool.balanced) for pool in (recent, earlier))
         weight = self._weight_of_the_past(*now, *then)

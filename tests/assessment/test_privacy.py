@@ -271,7 +271,7 @@ def test_a_lone_claimant_between_two_large_tables_is_found_and_independent_ones_
     rng, tables = np.random.default_rng(0), SafeTables(np.ones(20_000))
     region = rng.integers(4, size=20_000)
     tables.add(region, 4, ordered=False)
-    assert tables.groups(rng.integers(4, size=20_000), 4, ordered=False).tolist() == [0, 1, 2, 3]
-    assert tables.groups(region, 4, ordered=False).tolist() == [0, 1, 2, 3]
+    assert tables.add(rng.integers(4, size=20_000), 4, ordered=False, remember=False).tolist() == [0, 1, 2, 3]
+    assert tables.add(region, 4, ordered=False, remember=False).tolist() == [0, 1, 2, 3]
     region[np.flatnonzero(region == 3)[1]] = 1
-    assert tables.groups(region, 4, ordered=False).tolist() == [0, 1, 2, 1]
+    assert tables.add(region, 4, ordered=False, remember=False).tolist() == [0, 1, 2, 1]

@@ -31,8 +31,7 @@ from drift_tasks.sources.loads.gaps import (
 )
 from drift_tasks.sources.loads.load import SCREEN_ROWS, DatedClaims, Load, Other, Segment, numbered_levels
 from drift_tasks.sources.loads.reports import missing_reports
-from drift_tasks.stats.arrays import Flags, Floats, Integers, screening_sample
-from drift_tasks.stats.cells import divide
+from drift_tasks.stats.arrays import Flags, Floats, Integers, divide, screening_sample
 from drift_tasks.stats.parallel import parallel_map
 from drift_tasks.stats.policies import Policies
 

@@ -9,8 +9,7 @@ from drift_tasks.development.days import to_date
 from drift_tasks.sources.loads.gaps import CONVINCING, by_day, is_nearly_empty, material, runs_without, storm_weights
 from drift_tasks.sources.loads.load import DatedClaims
 from drift_tasks.sources.window import Window
-from drift_tasks.stats.arrays import Flags, Floats, Integers, as_numbers
-from drift_tasks.stats.cells import divide
+from drift_tasks.stats.arrays import Flags, Floats, Integers, as_numbers, divide
 from drift_tasks.stats.hashing import Hashes, groups, mixed, sampled
 
 _Z = 4.0  # standard errors, which chance passes about once in 30,000 windows

@@ -16,11 +16,16 @@ def squared_residuals(sample: Sample, codes: Integers, ratio: Floats) -> Floats:
     """
     count = len(ratio)
     if sample.policy is not None:
-        residual = sample.actual - ratio.take(codes) * sample.balanced
-        by_policy = coo_array((residual, (sample.policy, codes)), (sample.policy.max() + 1, count)).tocsr()
-        return by_policy.power(2).sum(axis=0)
+        return squares_by_bin(sample.actual - ratio.take(codes) * sample.balanced, sample.policy, codes, count)
     # Multiplied out, two of the three terms need only the rows with claims.
     claims = sample.claim_rows
     bins, actual, balanced = codes.take(claims), sample.actual.take(claims), sample.balanced.take(claims)
     with_claims = np.bincount(bins, actual * (actual - 2 * ratio.take(bins) * balanced), count)
     return with_claims + ratio**2 * totals_by_bin(np.square(sample.balanced), codes, count)
+
+
+def squares_by_bin(values: Floats, policy: Integers | None, codes: Integers, bins: int) -> Floats:
+    """Adds up each policy's `values` within a bin, squares them, and adds up the squares in each bin."""
+    if policy is None:
+        return totals_by_bin(np.square(values), codes, bins)
+    return coo_array((values, (policy, codes)), (policy.max() + 1, bins)).tocsr().power(2).sum(axis=0)
