@@ -25,7 +25,7 @@ from drift_tasks.assessment.assessor import Assessor
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.sources.frames import feature_types, frame_windows
-from drift_tasks.stats.bootstrap import bootstrap_variance
+from drift_tasks.stats.gini import bootstrap_variance
 from drift_tasks.stats.sample import Sample
 
 PEERS = ["insurance-monitoring==1.2.2", "evidently==0.7.23", "pandas<3", "pyarrow"]

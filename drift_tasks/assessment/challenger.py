@@ -10,11 +10,10 @@ from drift_tasks.config.spec import ModelSpec
 from drift_tasks.sources.window import Window
 from drift_tasks.stats.arrays import Floats, Integers
 from drift_tasks.stats.binning import Bins
-from drift_tasks.stats.contest import Contest, contest
+from drift_tasks.stats.challenger import Rivals
+from drift_tasks.stats.contest import Contest, Feature, contest
 from drift_tasks.stats.distribution import Distribution
-from drift_tasks.stats.double_lift import Feature
 from drift_tasks.stats.policies import Policies, is_thin
-from drift_tasks.stats.rivals import Rivals
 
 
 def window_contest(

@@ -17,8 +17,8 @@ from drift_tasks.stats.distribution import Distribution
 from drift_tasks.stats.gain import Saving, TrialRefit, level_gain
 from drift_tasks.stats.grid import Grid
 from drift_tasks.stats.level import Correction
-from drift_tasks.stats.pool import Pool
 from drift_tasks.stats.tails import Z_95
+from drift_tasks.stats.totals import Pool
 
 
 class ActionGain(Saving):

@@ -23,8 +23,7 @@ from drift_tasks.frozen import Frozen
 from drift_tasks.sources.tariff.adjusting import UNNAMED, Adjustment, Feature, Split, cut_for
 from drift_tasks.sources.tariff.lookup import Lookup
 from drift_tasks.sources.window import Window
-from drift_tasks.stats.arrays import Categories, Floats, Integers, divide, totals_by_bin
-from drift_tasks.stats.backfitting import main_effects
+from drift_tasks.stats.arrays import Categories, Floats, Integers, divide, main_effects, totals_by_bin
 from drift_tasks.stats.distribution import Distribution
 from drift_tasks.stats.gain import TrialRefit
 from drift_tasks.stats.grid import Axis, Grid

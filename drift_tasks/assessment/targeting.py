@@ -17,8 +17,8 @@ from drift_tasks.sources.window import Window
 from drift_tasks.stats.arrays import Flags, Floats
 from drift_tasks.stats.estimate import Estimate
 from drift_tasks.stats.grid import Axis, Grid
+from drift_tasks.stats.level import pooled
 from drift_tasks.stats.loadings import Loadings
-from drift_tasks.stats.pooled_level import pooled
 from drift_tasks.stats.ranges import round_between
 from drift_tasks.stats.tails import Z_95
 from drift_tasks.stats.where import Condition, Range, Where

@@ -18,16 +18,14 @@ from drift_tasks.stats.arrays import Flags, Floats, Integers
 from drift_tasks.stats.binning import Bins
 from drift_tasks.stats.cells import log_rates
 from drift_tasks.stats.effective import effective_claims
-from drift_tasks.stats.folds import folds_of_rows
 from drift_tasks.stats.gini import Ranking
 from drift_tasks.stats.grid import MOST_CROSSED_FEATURES, Axis, Grid
-from drift_tasks.stats.level import level
+from drift_tasks.stats.level import LevelTotals, level, level_totals
 from drift_tasks.stats.matching import rows_where
 from drift_tasks.stats.policies import Policies
-from drift_tasks.stats.pooled_level import LevelTotals, level_totals
 from drift_tasks.stats.ranges import band_bins
 from drift_tasks.stats.sample import Sample
-from drift_tasks.stats.totals import Totals, add_up
+from drift_tasks.stats.totals import Totals, add_up, folds_of_rows
 
 Coder = Callable[[Axis], Integers]  # gives the bin of each of a sample's sorted rows
 _ROWS_TO_RANK_FEATURES = 20_000

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, model_validator
 
 from drift_tasks.config.fields import Text
 from drift_tasks.frozen import Frozen
-from drift_tasks.stats.spelling import spelling
+from drift_tasks.stats.where import spelling
 
 MAX_BANDS = 100  # more than any tariff has, and few enough for a row's band to fit in a byte
 

@@ -15,7 +15,7 @@ from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.decision.verdict import Verdict
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import DAYS_A_YEAR, Period, Span
-from drift_tasks.stats.pooled_level import CLEARLY_CHEAPER, one_policy, ordinary_fall, pooled, unseen_losses
+from drift_tasks.stats.level import CLEARLY_CHEAPER, one_policy, ordinary_fall, pooled, unseen_losses
 from drift_tasks.stats.tails import critical_z, two_sided
 
 TextbookStep = Literal["gini", "lmcb", "gmcb"]

@@ -5,7 +5,7 @@ from math import exp
 
 from drift_tasks.decision.timeline import Timeline, WindowTotals
 from drift_tasks.frozen import Frozen
-from drift_tasks.stats.pooled_level import LevelTotals, pooled
+from drift_tasks.stats.level import LevelTotals, pooled
 from drift_tasks.stats.where import Where
 
 MOST_OF_COST = 3.0  # an average year's events may cost this many times those seen; any further shortfall is real

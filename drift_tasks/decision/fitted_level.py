@@ -8,9 +8,8 @@ from drift_tasks.decision.level_series import LevelSeries, middle
 from drift_tasks.decision.timeline import Timeline
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period, Span
-from drift_tasks.stats.level import LARGEST_SE
+from drift_tasks.stats.level import LARGEST_SE, LevelTotals, pooled
 from drift_tasks.stats.level_filter import Belief, Mixture, smoothed
-from drift_tasks.stats.pooled_level import LevelTotals, pooled
 from drift_tasks.stats.tails import Z_95
 
 _SAME_PRICES = 0.0005  # a smaller difference does not show in an A/E of three decimals

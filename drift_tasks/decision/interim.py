@@ -17,13 +17,13 @@ from drift_tasks.decision.rule import Judgement
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.decision.timeline import WindowTotals
 from drift_tasks.stats.arrays import Floats
-from drift_tasks.stats.contrasts import contrasts
 from drift_tasks.stats.error_surface import Block, ErrorSurface, ModelPoints, Table
 from drift_tasks.stats.estimate import Estimate
+from drift_tasks.stats.gain import correlation
 from drift_tasks.stats.grid import Axis, Grid
-from drift_tasks.stats.pool import Pool
+from drift_tasks.stats.search import contrasts
 from drift_tasks.stats.tails import Z_95
-from drift_tasks.stats.trial_correction import correlation
+from drift_tasks.stats.totals import Pool
 
 _MOST_CELLS = 400  # of two features crossed. Beyond it, each is split only where the finding splits it.
 

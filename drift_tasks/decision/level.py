@@ -15,8 +15,8 @@ from drift_tasks.decision.level_series import LevelSeries, Prices
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.decision.timeline import Timeline
 from drift_tasks.stats.estimate import Estimate
+from drift_tasks.stats.level import LevelTotals, one_policy, pooled, unseen_losses
 from drift_tasks.stats.level_filter import Belief, Mixture, filtered
-from drift_tasks.stats.pooled_level import LevelTotals, one_policy, pooled, unseen_losses
 from drift_tasks.stats.tails import Z_95, two_sided
 
 SUDDEN_MOVE = 0.25  # in log A/E, so 28% up or 22% down: too large a move to settle on one period

@@ -8,9 +8,8 @@ from typing import Self
 
 from drift_tasks.decision.timeline import Timeline
 from drift_tasks.periods import DAYS_A_YEAR, Span
-from drift_tasks.stats.level import LEAST_SE
+from drift_tasks.stats.level import LEAST_SE, LevelTotals
 from drift_tasks.stats.level_filter import Observation
-from drift_tasks.stats.pooled_level import LevelTotals
 
 _FEWEST_STEPS = 2  # from period to period: any two points lie on a line
 _WITH_GAPS = 1.5  # times as long as the periods would take with none missing

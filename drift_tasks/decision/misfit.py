@@ -10,9 +10,8 @@ from drift_tasks.decision.seasons import latest_year
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.decision.timeline import Timeline, WindowTotals
 from drift_tasks.stats.cells import poisson_deviance, size_beyond_noise
-from drift_tasks.stats.gain import Saving, TrialRefit, refit_gain
+from drift_tasks.stats.gain import Design, FoldTotals, Saving, TrialRefit, refit_gain
 from drift_tasks.stats.tails import chi_squared_tail
-from drift_tasks.stats.trial_correction import Design, FoldTotals
 
 
 def trial_refit(timeline: Timeline, periods: list[WindowTotals] | None = None) -> TrialRefit | None:

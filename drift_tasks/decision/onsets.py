@@ -18,10 +18,10 @@ from drift_tasks.decision.timeline import Timeline, WindowTotals
 from drift_tasks.periods import Period, Span
 from drift_tasks.stats.credibility import Moves
 from drift_tasks.stats.estimate import Estimate
-from drift_tasks.stats.pool import Pool
 from drift_tasks.stats.search import Search, Shape
 from drift_tasks.stats.shapes import FACE_VALUE, Comparison
 from drift_tasks.stats.tails import Z_95
+from drift_tasks.stats.totals import Pool
 
 BUDGET_MONTHS = 36  # over which the budget is spent: a usual time between refits
 # Tests from different onsets share periods, so they raise fewer false alarms than as many independent tests would.

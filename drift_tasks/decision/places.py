@@ -7,13 +7,12 @@ import numpy as np
 
 from drift_tasks.decision.findings import Point
 from drift_tasks.stats.arrays import Flags, Integers
-from drift_tasks.stats.contrasts import Contrast, Side
 from drift_tasks.stats.credibility import FEWEST_CLAIMS
 from drift_tasks.stats.grid import Axis
-from drift_tasks.stats.pool import Pool
-from drift_tasks.stats.search import Shape
+from drift_tasks.stats.search import Contrast, Shape, Side
 from drift_tasks.stats.shapes import Comparison
 from drift_tasks.stats.tails import Z_95
+from drift_tasks.stats.totals import Pool
 
 _MOST_LABELS = 3  # more would not fit in a headline
 _MOST_POINTS = 12  # as many as one chart can label

@@ -19,9 +19,9 @@ from drift_tasks.decision.timeline import Timeline, WindowTotals
 from drift_tasks.decision.verdict import Verdict
 from drift_tasks.periods import Period
 from drift_tasks.stats.estimate import Estimate
-from drift_tasks.stats.pool import Pool
-from drift_tasks.stats.pooled_level import pooled
+from drift_tasks.stats.level import pooled
 from drift_tasks.stats.shapes import Comparison
+from drift_tasks.stats.totals import Pool
 
 _LONGEST_MONTHS = 6  # of an error that is taken for a one-off, unless it is a single period
 _PERIODS_TO_TELL = 4  # after the override. An error that is there for longer has lasted, whatever happens to it later.

@@ -25,7 +25,7 @@ from drift_tasks.decision.verdict import Verdict
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Span
 from drift_tasks.stats.gain import TrialRefit
-from drift_tasks.stats.pooled_level import pooled
+from drift_tasks.stats.level import pooled
 
 _MOST_LISTED = 6  # of a list that must fit on one page
 _MOST_OF_A_KIND = 2  # on the watch list, so that a crowd of segments or features cannot push out the rest

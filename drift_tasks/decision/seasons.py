@@ -15,11 +15,10 @@ import numpy as np
 from drift_tasks.decision.timeline import Timeline, WindowTotals
 from drift_tasks.periods import Period, Span
 from drift_tasks.stats.credibility import Moves
-from drift_tasks.stats.pool import Pool
 from drift_tasks.stats.search import Search, Shape
 from drift_tasks.stats.shapes import Comparison
 from drift_tasks.stats.tails import Z_95, critical_z
-from drift_tasks.stats.totals import Totals
+from drift_tasks.stats.totals import Pool, Totals
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from drift_tasks.stats.arrays import Flags
 from drift_tasks.stats.challenger import Duel
 from drift_tasks.stats.gini import Ranking
 from drift_tasks.stats.grid import NO_GRID, Grid
-from drift_tasks.stats.pooled_level import LevelTotals
+from drift_tasks.stats.level import LevelTotals
 from drift_tasks.stats.totals import Totals
 
 

@@ -13,7 +13,7 @@ from drift_tasks.development.history import ClaimHistory
 from drift_tasks.errors import InputError, Private
 from drift_tasks.stats.arrays import Categories, Flags, Floats
 from drift_tasks.stats.binning import MISSING
-from drift_tasks.stats.spelling import spelling
+from drift_tasks.stats.where import spelling
 
 _POINTS_A_MONTH = 8  # about every fourth day, between which a straight line will do
 _CORRECTIONS = 20  # rounds of fitting, after which the months average back to the pattern within 0.003

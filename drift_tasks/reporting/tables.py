@@ -12,8 +12,7 @@ from drift_tasks.decision.evidence import Role
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.reporting.wording import assumptions, challenger, gain, history, model_history, terms
 from drift_tasks.reporting.wording import formats as fmt
-from drift_tasks.stats.contest import Contest
-from drift_tasks.stats.double_lift import Patch, Segment
+from drift_tasks.stats.contest import Contest, Patch, Segment
 
 _SEGMENTS_SHOWN = 6  # for each model
 

@@ -12,10 +12,9 @@ from drift_tasks.simulation.books import Book
 from drift_tasks.simulation.checks import Check, assess_pair
 from drift_tasks.simulation.worlds import World, draw_window
 from drift_tasks.stats.arrays import Categories, Floats
-from drift_tasks.stats.challenger import Duel, duel, ruling
+from drift_tasks.stats.challenger import Duel, Rivals, duel, ruling
 from drift_tasks.stats.distribution import Distribution
 from drift_tasks.stats.policies import Policies
-from drift_tasks.stats.rivals import Rivals
 
 # The typical mispricing in the reference, and in the monitor window.
 _MISFITS = {"old 5%": (0.05, 0.05), "old 12%": (0.12, 0.12), "new 12%": (0.0, 0.12), "new 30%": (0.0, 0.3)}

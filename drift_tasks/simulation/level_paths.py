@@ -23,7 +23,7 @@ from drift_tasks.simulation.books import Book
 from drift_tasks.simulation.checks import Aim, Answer, Check
 from drift_tasks.sources.model_history.factors import Timing, multiple_held, multiple_in_force
 from drift_tasks.stats.arrays import Floats
-from drift_tasks.stats.pooled_level import LevelTotals
+from drift_tasks.stats.level import LevelTotals
 
 FIRST = Period.parse("2020Q1")
 _REFERENCE, _REVIEWED, _COVER = 4, 12, 5  # quarters: the last are those that the last terms' cover runs into

@@ -13,7 +13,7 @@ from drift_tasks.sources.model_history.on_levelling import OnLevelling
 from drift_tasks.sources.model_history.versions import of_version
 from drift_tasks.sources.window import Window, Windows
 from drift_tasks.stats.arrays import Categories, FeatureValues
-from drift_tasks.stats.spelling import spelling
+from drift_tasks.stats.where import spelling
 
 Keep = Callable[[str, Window], Window]  # takes a window's role, and gives the window back from wherever it is kept
 

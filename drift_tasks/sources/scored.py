@@ -24,7 +24,7 @@ from drift_tasks.sources.tariff.scoring import prediction_needs, score
 from drift_tasks.sources.values import NO_DAY, NO_KEY
 from drift_tasks.sources.window import Outcomes, Window, WindowInfo
 from drift_tasks.stats.arrays import Flags, Floats, Integers
-from drift_tasks.stats.folds import folds_of_policies
+from drift_tasks.stats.totals import folds_of_policies
 
 
 def scored_needs(spec: ModelSpec) -> list[Need]:

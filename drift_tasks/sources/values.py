@@ -15,7 +15,7 @@ from pyarrow import types
 
 from drift_tasks.errors import Part, Private
 from drift_tasks.stats.arrays import Categories, Floats, Integers
-from drift_tasks.stats.spelling import TRUTH_DIGITS
+from drift_tasks.stats.where import TRUTH_DIGITS
 
 MAX_CATEGORIES = 100_000
 NO_DAY = np.iinfo(np.int32).min

@@ -1,4 +1,4 @@
-"""The array types that statistics take."""
+"""The array types that statistics take, and the arithmetic on them that several share."""
 
 from dataclasses import dataclass, replace
 
@@ -87,3 +87,23 @@ def standardise(values: Floats, weight: Floats) -> Floats:
     centred = values - np.average(values, weights=weight)
     spread = np.sqrt(np.average(centred**2, weights=weight))
     return centred / spread if spread > _NO_SPREAD else np.zeros_like(values)
+
+
+def main_effects(values: Floats, bins: list[Integers], sweeps: int, least_bins: int = 0) -> tuple[list[Floats], Floats]:
+    """Least squares by backfitting: the effect of each bin of each feature, and the residuals.
+
+    In each sweep, each feature in turn takes its bins' means out of the residuals.
+
+    >>> effects, residual = main_effects(np.array([1.0, 2, 3, 4]), [np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1])], 1)
+    >>> [effect.tolist() for effect in effects], residual.tolist()
+    ([[1.5, 3.5], [-0.5, 0.5]], [0.0, 0.0, 0.0, 0.0])
+    """
+    residual = values.copy()
+    counts = [np.bincount(codes, minlength=least_bins) for codes in bins]
+    effects = [np.zeros(len(count)) for count in counts]
+    for _ in range(sweeps):
+        for codes, count, effect in zip(bins, counts, effects, strict=True):
+            means = np.bincount(codes, residual, len(count)) / count.clip(1)
+            effect += means
+            residual -= means[codes]
+    return effects, residual

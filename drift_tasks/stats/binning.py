@@ -1,13 +1,13 @@
-"""The bins of a feature, shared by PSI, the segments and the bands of the prediction."""
+"""The bins of a feature, and which of them are new. PSI, the segments and the bands of the prediction share them."""
 
 from bisect import bisect_right
 
 import numpy as np
 
 from drift_tasks.frozen import Frozen
-from drift_tasks.stats.arrays import Categories, FeatureValues, Floats, Integers
+from drift_tasks.stats.arrays import Categories, FeatureValues, Flags, Floats, Integers
 from drift_tasks.stats.policies import FEWEST_POLICIES, Policies, is_thin
-from drift_tasks.stats.spelling import spelling
+from drift_tasks.stats.where import spelling
 
 BIN_COUNT = 10  # tenths, for which the conventional limits of PSI are meant
 MISSING = "(missing)"
@@ -15,6 +15,9 @@ MISSING = "(missing)"
 TariffBands = list[float] | dict[str, list[str]]  # where each band of a number starts, or the categories of each group
 
 _EXACT_BITS = 52  # of a float's fraction
+
+_NEW_SHARE = 0.05  # a bin is new if its earlier share of the book is below this fraction of its present one
+_RENAMED_SIZE = 2  # a renamed bin keeps its share of the book to within this factor
 
 
 class Bins(Frozen):
@@ -104,3 +107,33 @@ def exactly_summable(weights: Floats) -> Floats:
     """
     step = 2.0 ** (np.ceil(np.log2(weights.max() * len(weights))) - _EXACT_BITS)
     return np.rint(weights / step) * step
+
+
+def has_appeared(then: Floats, now: Floats) -> Flags:
+    """For each bin, from its share of the book in the two windows.
+
+    >>> has_appeared(np.array([0.79, 0.2, 0.01]), np.array([0.5, 0.25, 0.25])).tolist()
+    [False, False, True]
+    """
+    return then < _NEW_SHARE * now
+
+
+def new_business(then: Floats, now: Floats) -> Flags:
+    """The categories of a feature that have appeared, unless enough have vanished for them to be those recoded.
+
+    >>> then = np.array([0.8, 0.2, 0, 0])
+    >>> [new_business(then, np.array(now)).tolist() for now in ([0.6, 0.2, 0.1, 0.1], [0.8, 0, 0.1, 0.1])]
+    [[False, False, True, True], [False, False, False, False]]
+    """
+    appeared, vanished = has_appeared(then, now), has_appeared(now, then)
+    return appeared & (then[vanished].sum() < now[appeared].sum() / _RENAMED_SIZE)
+
+
+def could_have_become(new: int, then: Floats, now: Floats) -> Flags:
+    """The bins that have vanished, and were about the size that bin `new` is now.
+
+    >>> could_have_become(3, np.array([0.65, 0.3, 0.05, 0]), np.array([0.75, 0, 0, 0.25])).tolist()
+    [False, True, False, False]
+    """
+    has_vanished = has_appeared(now, then)
+    return has_vanished & (then > now[new] / _RENAMED_SIZE) & (then < now[new] * _RENAMED_SIZE)

@@ -12,7 +12,7 @@ import numpy as np
 from drift_tasks.stats.arrays import Categories, Floats, totals_by_bin
 from drift_tasks.stats.binning import BIN_COUNT, MISSING, Bins
 from drift_tasks.stats.policies import FEWEST_POLICIES, Policies
-from drift_tasks.stats.spelling import spelling
+from drift_tasks.stats.where import spelling
 
 _FEW_CATEGORIES = 20  # as many as one chart shows, so none need be pooled for being small
 _COMMON_SHARE = 0.005  # keeps a feature to a few hundred bins

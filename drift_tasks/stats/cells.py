@@ -12,8 +12,8 @@ from scipy.special import gammaincinv, xlogy
 
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import TINY, Flags, Floats, Integers, divide, totals_by_bin
-from drift_tasks.stats.fast.residuals import squared_residuals
-from drift_tasks.stats.renaming import could_have_become, has_appeared
+from drift_tasks.stats.binning import could_have_become, has_appeared
+from drift_tasks.stats.fast import squared_residuals
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.tails import two_sided
 

@@ -1,17 +1,163 @@
-"""All that is said of a challenger against the champion."""
+"""All that is reported of a challenger: the ruling, where the two models disagree, and which is right there."""
 
 from collections.abc import Iterable, Sequence
-from typing import Self
+from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from drift_tasks.frozen import Frozen
-from drift_tasks.stats.arrays import Floats
-from drift_tasks.stats.challenger import Duel, Ruling, duel, ruling
-from drift_tasks.stats.double_lift import Feature, MoveBand, Patch, Segment, double_lift, price_moves, segments
+from drift_tasks.stats.arrays import Floats, Integers, totals_by_bin
+from drift_tasks.stats.binning import BIN_COUNT, Bins
+from drift_tasks.stats.challenger import Duel, Rivals, Ruling, Winner, duel, ruling
+from drift_tasks.stats.fast import squares_by_bin
 from drift_tasks.stats.gini import gini
-from drift_tasks.stats.rivals import Rivals
+from drift_tasks.stats.policies import group_labels, shown_with
 from drift_tasks.stats.sample import FEWEST_FOR_A_VARIANCE
+from drift_tasks.stats.segments import SafeTables
+from drift_tasks.stats.tails import critical_z
+
+_MOVE_EDGES = (-0.2, -0.1, -0.05, 0.05, 0.1, 0.2)  # the bands of a usual dislocation table
+
+
+class Feature(NamedTuple):
+    name: str
+    bins: Bins
+    codes: Integers  # each row's bin
+    left_out: Floats  # each bin's claimants of amounts on rows that the challenger has not scored
+    group: Integers | None = None  # how the champion's own table joins the bins
+
+
+class Patch(Frozen):
+    """Some rows of the book. The expected outcomes are after rebalancing."""
+
+    exposure: float
+    exposure_share: float
+    actual: float
+    champion: float
+    challenger: float
+    z: float  # of the deviance that the challenger saves here
+
+
+class Segment(Patch):
+    feature: str
+    label: str
+    winner: Winner | None  # allowing for the number of segments looked at
+
+
+class MoveBand(Frozen):
+    """The share of exposure whose prediction would move by this much. An open end is None."""
+
+    above: float | None
+    up_to: float | None
+    share: float
+
+
+def double_lift(rivals: Rivals, tested: Rivals) -> list[Patch]:
+    """Tenths of the exposure, from where the challenger is cheapest against the champion to where it is dearest.
+
+    It is the double lift chart of Goldburd et al., Generalized Linear Models for Insurance Rating (CAS Monograph 5).
+
+    >>> from drift_tasks.stats.distribution import Distribution
+    >>> challenger, ones = np.repeat([0.75, 1.25], 40), np.ones(80)
+    >>> rivals = Rivals(Distribution.of("poisson"), challenger, ones, ones, challenger)
+    >>> [(tenth.actual, tenth.champion, tenth.challenger) for tenth in double_lift(rivals, rivals)]
+    [(30.0, 40.0, 30.0), (50.0, 40.0, 50.0)]
+    """
+    ratio = (1 + rivals.move).round(9)  # so that rounding does not split a tariff's cell
+    tenths = np.arange(1, BIN_COUNT) / BIN_COUNT
+    codes = np.searchsorted(np.quantile(ratio, tenths, weights=rivals.exposure, method="inverted_cdf"), ratio)
+    bands = _joined(rivals, codes)[codes]
+    return list(_patches(rivals, tested, _safe_tables(rivals).add(bands, BIN_COUNT, ordered=True)[bands]).values())
+
+
+def price_moves(rivals: Rivals) -> list[MoveBand]:
+    """The share of the exposure in each band of challenger / champion − 1.
+
+    >>> from drift_tasks.stats.distribution import Distribution
+    >>> challenger, ones = np.repeat([0.75, 1.25], 40), np.ones(80)
+    >>> rivals = Rivals(Distribution.of("poisson"), challenger, ones, ones, challenger)
+    >>> [(band.above, band.up_to, band.share) for band in price_moves(rivals) if band.share]
+    [(None, -0.2, 0.5), (0.2, None, 0.5)]
+    """
+    codes = np.searchsorted(_MOVE_EDGES, rivals.move)
+    band_of = _joined(rivals, codes, bins=len(_MOVE_EDGES) + 1)
+    shares = np.bincount(band_of[codes], rivals.exposure, band_of[-1] + 1) / rivals.exposure.sum()
+    edges = [None, *(_MOVE_EDGES[at] for at in np.flatnonzero(np.diff(band_of))), None]
+    return [MoveBand(above=edges[at], up_to=edges[at + 1], share=share) for at, share in enumerate(shares)]
+
+
+def segments(rivals: Rivals, tested: Rivals, features: Iterable[Feature], alpha: float) -> list[Segment]:
+    """In each bin, z = Σ deviance saved / its standard error, against Bonferroni's bar for all the bins.
+
+    Each of 40 policies claims once. The challenger says 1 and the champion ½, so it saves 40 (2 ln 2 − 1) against
+    the least standard error, sqrt(4 × 40 × ½² / ¾):
+
+    >>> from drift_tasks.stats.distribution import Distribution
+    >>> ones = np.ones(40)
+    >>> rivals = Rivals(Distribution.of("poisson"), ones, ones, ones / 2, ones)
+    >>> area = Feature("area", Bins(labels=["town", "(missing)"]), np.zeros(40, int), np.zeros(2))
+    >>> [town] = segments(rivals, rivals, [area], 0.05)
+    >>> round(town.z, 2), town.winner
+    (2.12, 'challenger')
+    """
+    found, tables = [], _safe_tables(rivals)
+    for name, bins, codes, left_out, shown in features:
+        codes = bins.without_thin(codes, rivals.policies)
+        group = np.arange(len(bins.labels)) if shown is None else shown
+        group = tables.add(group[codes], len(group), ordered=bool(bins.cuts))[group]
+        # The champion's own table of segments, less this one, is the amounts that were left out.
+        group = shown_with(np.bincount(group, left_out).astype(float), ordered=bool(bins.cuts))[group]
+        labels = group_labels(bins.labels, group, ordered=bool(bins.cuts))
+        found += [(name, labels[code], patch) for code, patch in _patches(rivals, tested, group[codes]).items()]
+    bar = critical_z(alpha / 2 / max(len(found), 1))
+
+    def winner(z: float) -> Winner | None:
+        if abs(z) <= bar:
+            return None
+        return "challenger" if z > 0 else "champion"
+
+    return [Segment(feature=name, label=label, winner=winner(p.z), **dict(p)) for name, label, p in found]
+
+
+def _safe_tables(rivals: Rivals) -> SafeTables:
+    """Only amounts are private, so a model of counts has no claimants to protect."""
+    return SafeTables(rivals.policies.claimant_shares(rivals.actual * rivals.family.has_amounts))
+
+
+def _patches(rivals: Rivals, tested: Rivals, codes: Integers) -> dict[int, Patch]:
+    """By code. `tested` are the same rows with any freak policy capped."""
+    add = partial(totals_by_bin, codes=codes, bins=int(codes.max()) + 1)
+    exposure, actual, saved = add(rivals.exposure), add(rivals.actual), add(tested.saved)
+    champion, challenger = add(rivals.exposure * rivals.champion), add(rivals.exposure * rivals.challenger)
+    variance = np.maximum(squares_by_bin(tested.saved, rivals.policy, codes, len(saved)), add(tested.least_variance))
+    z = saved / np.sqrt(np.where(variance > 0, variance, np.inf))
+    return {
+        int(at): Patch(
+            exposure=exposure[at],
+            exposure_share=exposure[at] / exposure.sum(),
+            actual=actual[at],
+            champion=champion[at],
+            challenger=challenger[at],
+            z=z[at],
+        )
+        for at in np.flatnonzero(exposure)
+    }
+
+
+def _joined(rivals: Rivals, codes: Integers, bins: int = 0) -> Integers:
+    """Each ordered bin's band. One with too few policies joins the next or, at the top, the last full one."""
+    band_of = np.zeros(max(bins, int(codes.max()) + 1), int)
+    band, first, last_full = 0, 0, 0
+    for at in range(len(band_of)):
+        band_of[at] = band
+        rows = np.flatnonzero((codes >= first) & (codes <= at))
+        if rivals.policies.enough(rows):
+            band, first, last_full = band + 1, at + 1, band
+        elif not len(rows):
+            band, first = band + 1, at + 1
+    ends_thin = first < len(band_of)
+    return np.minimum(band_of, last_full) if ends_thin else band_of
 
 
 class Contestant(Frozen):

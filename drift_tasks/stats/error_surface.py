@@ -20,7 +20,7 @@ from scipy.sparse import csr_array
 from drift_tasks.stats.arrays import Flags, Floats, Integers, divide
 from drift_tasks.stats.grid import Grid
 from drift_tasks.stats.hashing import mixed
-from drift_tasks.stats.pool import Pool
+from drift_tasks.stats.totals import Pool
 
 _MOST_POINTS = 30_000  # they give a tenth of the book to within 2% of itself
 _MOST_CLAIMS = 50_000  # more would claim a precision that a sample of model points does not have

@@ -2,19 +2,199 @@
 
 A refit's gain is that of a trial correction on policies that it has not seen: sqrt(deviance saved / claims), after
 rebalancing. Only main effects count, since a search of interactions finds something to gain in nearly any tariff.
+
+The trial correction has one relativity for each bin of each factor, with the model as offset. It is a ridge regression
+whose penalties are Bühlmann's credibility (Bühlmann and Gisler 2005, A Course in Credibility Theory). It needs only
+totals by bin, which add across periods. They are in effective claims, whose variance equals their mean, so one Poisson
+likelihood serves every family.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from drift_tasks.frozen import Frozen
-from drift_tasks.stats.arrays import Floats
+from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.grid import Axis
 from drift_tasks.stats.tails import Z_95
-from drift_tasks.stats.trial_correction import FoldTotals, TrialCorrection
+from drift_tasks.stats.totals import Totals
+
+_LEAST_SPREAD = 0.03  # of a factor's true errors: no tariff is exact, so every factor gets some credibility
+_BIN_DAMPING = 2  # effective claims, so that a claim or two where a fraction was expected do not swell χ²
+_SPREAD_DAMPING = 25  # effective claims, so that chance in a rare category does not pass for a wide spread
+_NEIGHBOUR_CORRELATION = 0.7  # between the errors of adjacent bins of a numeric factor
+_LOWEST_RELATIVITY = 0.1  # a linear fit can overshoot zero in a bin with no claims
+_STEADY_BIN = 10  # effective claims from which a bin's spread between folds says something about the noise
+_NO_CLAIMS = 1e-12  # stands in for none, so that a quotient is finite
 
 _ENOUGH_TO_SCORE = 10_000  # effective claims, which measure a gain to about ±2%; more would only bring in older periods
+
+
+class Design:
+    """The bins of the rating factors: the axes that are features, and may be priced on."""
+
+    def __init__(self, axes: Sequence[Axis], unpriced: Collection[str] = ()) -> None:
+        names = {axis.feature for axis in axes} - {None, *unpriced}
+        priced = [axis for axis in axes if axis.feature in names]
+        self.all_bins = sum(len(axis.labels) for axis in axes)
+        self.kept: Integers = np.flatnonzero([axis.feature in names for axis in axes for _ in axis.labels])
+        self.factor_of = np.array([at for at, axis in enumerate(priced) for _ in axis.labels], int)
+        self.members = np.eye(len(priced))[self.factor_of]  # bins × factors
+        self.same_factor = self.members @ self.members.T
+        self.correlation = block_diag(*map(correlation, priced))
+
+    def log_relativities(self, errors: Floats, shares: Floats) -> Floats:
+        """Each factor's relativities average 1, so that the level is left to a recalibration."""
+        centred = errors - (errors * shares) @ self.same_factor
+        return np.log(np.maximum(1 + centred, _LOWEST_RELATIVITY))
+
+
+def correlation(axis: Axis) -> Floats:
+    """The correlation between the true errors of a factor's bins. Only neighbouring ranges of a number have any."""
+    between, ranges = np.eye(len(axis.labels)), np.arange(len(axis.labels) - 1)
+    if axis.ordered:  # the last bin is for missing values, which have no neighbours
+        between[:-1, :-1] = _NEIGHBOUR_CORRELATION ** np.abs(ranges[:, None] - ranges)
+    return between
+
+
+@dataclass(frozen=True)
+class FoldTotals:
+    """The totals of one or more periods, fold by fold."""
+
+    design: Design
+    pairs: Floats  # bins × bins: the expected claims that two bins share
+    actual: Floats  # folds × bins
+    expected: Floats
+
+    @classmethod
+    def of(cls, totals: Totals, design: Design, response: float) -> Self:
+        """Scales up errors that the cap has damped to `response` of their size, as `Pool.undamped` does."""
+        kept, scale = design.kept, response**2
+        errors, expected = (totals.actual - totals.expected)[:, kept], scale * totals.expected[:, kept]
+        return cls(design, scale * totals.pair_expected[kept][:, kept], expected + response * errors, expected)
+
+    def __add__(self, other: "FoldTotals") -> "FoldTotals":
+        return FoldTotals(
+            self.design, self.pairs + other.pairs, self.actual + other.actual, self.expected + other.expected
+        )
+
+    @cached_property
+    def fold_claims(self) -> Floats:
+        return self.actual @ self.design.members[:, 0]
+
+    @cached_property
+    def claims(self) -> float:
+        return float(self.fold_claims.sum())
+
+    @cached_property
+    def shares(self) -> Floats:
+        return np.diag(self.pairs) / max(self.claims, _NO_CLAIMS)
+
+    @cached_property
+    def balanced(self) -> Floats:
+        """The expected claims after rebalancing each fold by itself, so that no fold's noise affects another."""
+        due = self.expected @ self.design.members[:, 0]
+        return self.expected * (self.fold_claims / np.maximum(due, _NO_CLAIMS))[:, None]
+
+    @cached_property
+    def residuals(self) -> Floats:
+        return self.actual - self.balanced
+
+    @cached_property
+    def information(self) -> Floats:
+        """The covariance of the bins' residuals, for Poisson claims and a level that is fitted."""
+        return self.pairs - self.claims * np.outer(self.shares, self.shares)
+
+    @cached_property
+    def noise(self) -> float:
+        """Pearson's dispersion between folds. It is above 1 where a policy's claims recur from period to period."""
+        ratio = self.actual.sum(axis=0) / np.maximum(self.balanced.sum(axis=0), _NO_CLAIMS)
+        fitted = self.balanced * ratio
+        steady = fitted.sum(axis=0) >= _STEADY_BIN
+        statistic = np.sum(np.square(self.actual - fitted)[:, steady] / np.maximum(fitted[:, steady], _NO_CLAIMS))
+        free_folds = np.count_nonzero(fitted[:, steady], axis=0) - 1
+        degrees = free_folds @ (1 - self.shares[steady])
+        return max(float(statistic / degrees), 1.0) if degrees >= 1 else 1.0
+
+    def squared(self, errors: Floats) -> float:
+        """δ'Hδ: the deviance that errors of this size cost."""
+        return max(float(errors @ self.information @ errors), 0.0)
+
+    def deviance_saved(self, log_relativities: Floats) -> float:
+        """Σ over folds of 2 (Σ actual × b − claims × log mean exp b), each fold with its own row b of relativities.
+
+        The mean over policies of a product of relativities is built from single factors and pairs of them. That is
+        exact for two factors and for independent ones, and otherwise errs only in the third order.
+
+        Two bins expect 100 each, and have 110 and 90. Their own relativities save 2 (110 ln 1.1 + 90 ln 0.9):
+
+        >>> from drift_tasks.stats.binning import Bins
+        >>> area, due = Axis(feature="area", bins=Bins(labels=["A", "B"]), ordered=False), np.full((1, 2), 100.0)
+        >>> totals = FoldTotals(Design([area]), np.diag(due[0]), due * [1.1, 0.9], due)
+        >>> round(totals.deviance_saved(np.log([[1.1, 0.9]])), 3)
+        2.003
+        """
+        members, shares = self.design.members, self.shares
+        relativities = np.exp(log_relativities)
+        means = (relativities * shares) @ members
+        by_factor = relativities[:, :, None] * members / means[:, None, :]
+        pair_means = by_factor.transpose(0, 2, 1) @ (self.pairs / self.claims) @ by_factor
+        log_mean = np.log(means).sum(axis=1) + np.triu(np.log(pair_means), 1).sum(axis=(1, 2))
+        curvature = log_mean - log_relativities @ shares
+        return float(2 * (np.sum(self.residuals * log_relativities) - self.fold_claims @ curvature))
+
+
+class TrialCorrection:
+    """The fitted errors: one row without each fold in turn, and a last row with all the folds."""
+
+    def __init__(self, recent: FoldTotals, earlier: FoldTotals) -> None:
+        design, folds = recent.design, len(recent.actual)
+        self._design, self._noise = design, (recent + earlier).noise
+        trains_on = np.vstack([1 - np.eye(folds), np.ones(folds)])
+        now, then = ((trains_on @ pool.residuals, trains_on @ pool.balanced) for pool in (recent, earlier))
+        weight = self._weight_of_the_past(*now, *then)
+        residuals, expected = (new + weight[:, None] * old for new, old in zip(now, then, strict=True))
+        part_now, part_then = (
+            trains_on @ pool.fold_claims / max(pool.claims, _NO_CLAIMS) for pool in (recent, earlier)
+        )
+        information = np.multiply.outer(part_now, recent.information)
+        information += np.multiply.outer(part_then * weight, earlier.information)
+
+        # Ridge in its credibility form, δ = K (HK + φI)⁻¹ residuals, where K is the covariance of the true errors.
+        prior = self._spread(residuals, expected)[:, design.factor_of, None] * design.correlation
+        system = information @ prior + self._noise * np.eye(len(design.kept))
+        self.errors: Floats = (prior @ np.linalg.solve(system, residuals[:, :, None]))[:, :, 0]
+        weighed = np.diag(prior[-1]) * expected[-1]
+        self.credibility: Floats = weighed / (weighed + self._noise)  # Bühlmann's Z, of each bin taken by itself
+        self.smoother: Floats = prior[-1] @ np.linalg.inv(system[-1])
+
+    def covariance(self, shares: Floats) -> Floats:
+        """The posterior covariance of the errors, φ K (HK + φI)⁻¹, each taken about its factor's mean."""
+        centring = np.eye(len(shares)) - self._design.same_factor * shares
+        return self._noise * centring @ self.smoother @ centring.T
+
+    def _weight_of_the_past(self, residuals: Floats, due: Floats, old_residuals: Floats, was_due: Floats) -> Floats:
+        """The credibility of earlier periods: 1 if their errors differ from the recent ones by no more than noise."""
+        both = np.maximum(due + was_due, _NO_CLAIMS)
+        variance = due * was_due / both
+        moved = (residuals * was_due - old_residuals * due) / both
+        statistic = np.sum(np.square(moved) / np.maximum(variance, _NO_CLAIMS), axis=1) / self._noise
+        degrees = np.maximum(np.count_nonzero(variance, axis=1) - self._design.members.shape[1], 1)
+        beyond_noise = np.maximum(statistic / degrees - 1, 0)
+        return 1 / (1 + beyond_noise * both.sum(axis=1) / np.maximum(due.sum(axis=1), _NO_CLAIMS))
+
+    def _spread(self, residuals: Floats, expected: Floats) -> Floats:
+        """The variance of each factor's true errors, by Bühlmann and Straub: its chi-squared beyond the noise."""
+        design = self._design
+        statistic = (np.square(residuals) / (expected + _BIN_DAMPING)) @ design.members
+        degrees = np.maximum(expected / (expected + _BIN_DAMPING) @ design.members - 1, 0)
+        claims = np.maximum(expected @ design.members, _NO_CLAIMS)
+        per_variance = claims - (expected * (expected @ design.correlation)) @ design.members / claims
+        return np.maximum((statistic - self._noise * degrees) / (per_variance + _SPREAD_DAMPING), _LEAST_SPREAD**2)
 
 
 class Saving(Frozen):

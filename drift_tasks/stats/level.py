@@ -1,14 +1,24 @@
-"""The overall A/E, and the correction that would balance the book."""
+"""The overall A/E, in one window and pooled over several periods, and the correction that would balance the book."""
+
+from collections.abc import Sequence
+from math import hypot, log, sqrt
 
 import numpy as np
 
 from drift_tasks.frozen import Frozen
+from drift_tasks.periods import Period
+from drift_tasks.stats.estimate import Estimate
 from drift_tasks.stats.large_losses import unseen_tail
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.tails import Z_95, two_sided
 
 LEAST_SE, LARGEST_SE = 1e-9, 100  # on the log scale: they keep a z and an interval finite
 _NEAR_BALANCE = 1e-6  # a smaller change of intercept is rounding
+
+_TRIMMED_SHARE = 0.02  # of the losses: what is left is nearly normal, even where they have no variance
+# Hill's estimate is lowest in just those windows that seem cheap because they lack a large loss, so it is tripled.
+_UNSEEN_ALLOWANCE = 3
+CLEARLY_CHEAPER = 2.6  # standard errors, which chance gives once in 200 reviews
 
 
 class Level(Frozen):
@@ -104,3 +114,132 @@ def odds_for(factor: float, ae: Level, shift: float) -> float:
     if abs(shift) > _NEAR_BALANCE:
         q = (np.exp(shift) / ae.ratio - 1) / np.expm1(shift)
     return float(factor * (1 - q) / max(1 - q * factor, _NEAR_BALANCE))
+
+
+class LevelTotals(Frozen):
+    """One period's part in a pooled A/E, in the outcome's own units."""
+
+    period: Period | None
+    actual: float
+    expected: float
+    variance: float  # of `actual`
+    expected_se: float = 0.0  # relative; it comes from a pattern, which all the periods share
+    one_policy_over: float = 0.0  # how far the policy most above expected stands out from the next
+    one_policy_under: float = 0.0
+    unseen: float = 0.0  # what losses too rare to have been seen would add, on average
+    trimmed: float = 0.0  # for amounts, the total without the largest losses
+    trimmed_variance: float = 0.0
+    # `expected` is on-levelled. These two do not change when a later change is recorded. None is the same as it.
+    base: float | None = None  # without any recorded change
+    charged: float | None = None  # on the predictions as they were stored
+    response: float = 1.0  # of the log of `expected` to the log of a factor. It is not 1 where that multiplies odds
+
+    @property
+    def base_expected(self) -> float:
+        return self.expected if self.base is None else self.base
+
+    @property
+    def charged_expected(self) -> float:
+        return self.expected if self.charged is None else self.charged
+
+
+def level_totals(sample: Sample, period: Period | None, expected_se: float = 0.0) -> LevelTotals:
+    """What `level` finds, as totals that add across periods.
+
+    >>> totals = level_totals(Sample.of([0, 1, 1, 6], [2, 2, 2, 2]), period=None)
+    >>> totals.actual, totals.expected, totals.one_policy_over
+    (8.0, 8.0, 5.0)
+    """
+    own = level(sample)
+    errors = sample.by_policy(sample.actual - sample.expected * own.ratio)
+    over = under = 0.0
+    if len(errors) > 2:
+        lowest, second = np.partition(errors, 1)[:2]
+        next_highest, highest = np.partition(errors, -2)[-2:]
+        over, under = highest - next_highest, second - lowest
+    trimmed, trimmed_variance = _trimmed(sample) if sample.family.has_amounts else (0.0, 0.0)
+    return LevelTotals(
+        period=period,
+        trimmed=trimmed,
+        trimmed_variance=trimmed_variance,
+        actual=own.actual,
+        expected=own.expected,
+        variance=own.variance,
+        expected_se=expected_se,
+        one_policy_over=over,
+        one_policy_under=under,
+        unseen=unseen_tail(sample) if sample.family.has_amounts else 0.0,
+    )
+
+
+def _trimmed(sample: Sample) -> tuple[float, float]:
+    """A trimmed total has the variance of the winsorised one."""
+    losses = sample.losses()
+    if not len(losses):
+        return 0.0, 0.0
+    dropped = _TRIMMED_SHARE * len(losses)
+    cap = losses[-1 - int(dropped)]
+    capped, expected = np.minimum(sample.by_policy(sample.actual), cap), sample.by_policy(sample.expected)
+    return capped.sum() - dropped * cap, np.square(capped - expected * capped.sum() / expected.sum()).sum()
+
+
+def pooled(periods: Sequence[LevelTotals]) -> Estimate:
+    """log(Σ actual / Σ expected). The periods' own variances add, and so do the errors of their shared pattern.
+
+    >>> quarter = LevelTotals(period=None, actual=100, expected=100, variance=100)
+    >>> pooled([quarter] * 4)
+    Estimate(value=0.0, se=0.05)
+    """
+    actual, expected = sum(each.actual for each in periods), sum(each.expected for each in periods)
+    if actual <= 0:
+        return Estimate(0.0, np.inf)
+    shared = sum(each.expected * each.expected_se for each in periods) / expected
+    own = sqrt(sum(each.variance for each in periods)) / actual
+    return Estimate(log(actual / expected), max(hypot(own, shared), LEAST_SE))
+
+
+def one_policy(periods: Sequence[LevelTotals]) -> tuple[float, float]:
+    """How much of a high log A/E, and of a low one, is explained by one policy in each period.
+
+    They are −ln(1 − Σ over / Σ actual) and ln(1 + Σ under / Σ actual).
+
+    >>> quarter = LevelTotals(period=None, actual=100, expected=90, variance=100, one_policy_over=10)
+    >>> [round(part, 3) for part in one_policy([quarter])]
+    [0.105, 0.0]
+    """
+    actual = sum(each.actual for each in periods) or 1
+    over, under = sum(each.one_policy_over for each in periods), sum(each.one_policy_under for each in periods)
+    return -log(max(1 - over / actual, 1e-9)), log(1 + under / actual)
+
+
+def unseen_losses(before: Sequence[LevelTotals], periods: Sequence[LevelTotals]) -> float:
+    """How much of a low log A/E may be only the lack of a rare, huge loss.
+
+    With a heavy tail most windows run below their mean. Nothing is allowed where the ordinary losses have also become
+    clearly cheaper than `before`, since a lack of large losses cannot explain that. Otherwise it is
+
+    ln(1 + 3 sqrt(Σ unseen²) / Σ actual), with each period's `unseen_tail`
+
+    >>> quarter = LevelTotals(period=None, actual=900, expected=1000, variance=2500, unseen=30)
+    >>> round(unseen_losses([], [quarter]), 3)
+    0.095
+    """
+    unseen = hypot(*(each.unseen for each in periods))
+    if not unseen:
+        return 0.0
+    fall = ordinary_fall(before, periods)
+    if fall.value > CLEARLY_CHEAPER * fall.se:
+        return 0.0
+    return log(1 + _UNSEEN_ALLOWANCE * unseen / sum(each.actual for each in periods))
+
+
+def ordinary_fall(before: Sequence[LevelTotals], periods: Sequence[LevelTotals]) -> Estimate:
+    """How far the log A/E of all but the largest losses has fallen."""
+
+    def ordinary(some: Sequence[LevelTotals]) -> Estimate:
+        return pooled(
+            [each.model_copy(update={"actual": each.trimmed, "variance": each.trimmed_variance}) for each in some]
+        )
+
+    then, now = ordinary(before), ordinary(periods)
+    return Estimate(then.value - now.value, hypot(then.se, now.se))

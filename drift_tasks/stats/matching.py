@@ -6,8 +6,7 @@ import numpy as np
 
 from drift_tasks.errors import InputError
 from drift_tasks.stats.arrays import Categories, FeatureValues, Flags
-from drift_tasks.stats.spelling import spelling
-from drift_tasks.stats.where import Condition, Range, Where
+from drift_tasks.stats.where import Condition, Range, Where, spelling
 
 
 def rows_where(where: Where | None, feature: Callable[[str], FeatureValues], rows: int) -> Flags:

@@ -6,7 +6,7 @@ from scipy.optimize import isotonic_regression
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import TINY, Floats, Integers
 from drift_tasks.stats.distribution import Distribution
-from drift_tasks.stats.fast.isotonic import isotonic_rows
+from drift_tasks.stats.fast import isotonic_rows
 from drift_tasks.stats.level import LEAST_SE
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.tails import chi_squared_tail, two_sided

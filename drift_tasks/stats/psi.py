@@ -14,7 +14,7 @@ from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import Categories, FeatureValues, Floats, Integers, totals_by_bin
 from drift_tasks.stats.binning import Bins, TariffBands
 from drift_tasks.stats.categories import CategoryTotals, category_bins
-from drift_tasks.stats.fast.ks import ks_distance
+from drift_tasks.stats.fast import ks_distance
 from drift_tasks.stats.policies import FEWEST_POLICIES, Policies, is_thin
 from drift_tasks.stats.ranges import Numbers, numeric_bins
 from drift_tasks.stats.tails import chi_squared_tail

@@ -11,10 +11,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from drift_tasks.stats.arrays import Floats
-from drift_tasks.stats.binning import BIN_COUNT, MISSING, Bins
-from drift_tasks.stats.fast.quantiles import LARGEST, weighted_quantiles
+from drift_tasks.stats.binning import BIN_COUNT, MISSING, Bins, has_appeared
+from drift_tasks.stats.fast import LARGEST, weighted_quantiles
 from drift_tasks.stats.policies import FEWEST_POLICIES, Policies
-from drift_tasks.stats.renaming import has_appeared
 from drift_tasks.stats.sample import Sample
 
 _TENTHS_UNSEEN = 1.5  # of the monitor's rows: fewer in a range that the reference lacked make one bin of the usual size

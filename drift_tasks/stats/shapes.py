@@ -10,27 +10,37 @@
 | spread | all the features together have moved more than noise would | χ², allowing for their correlation |
 
 Each is the score test of adding that term to a GLM that has the model as its offset, less the old misfit that the
-earlier totals make credible (credibility.py). search.py lists the tests. The χ² is in joint.py, and the interactions
-are in interactions.py.
+earlier totals make credible (credibility.py). search.py lists the tests.
 """
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import chdtrc, ndtri
 
-from drift_tasks.stats.arrays import Flags, Floats, Integers, divide
+from drift_tasks.stats.arrays import TINY, Flags, Floats, Integers, divide
+from drift_tasks.stats.binning import could_have_become, has_appeared
 from drift_tasks.stats.cells import WHOLE_BOOK
-from drift_tasks.stats.credibility import FEWEST_CLAIMS, Moves, Scores, cell_moves, contrast_moves, old_misfit_sizes
-from drift_tasks.stats.interactions import interaction_moves
-from drift_tasks.stats.joint import joint_move
-from drift_tasks.stats.pool import Pool
-from drift_tasks.stats.renaming import could_have_become, has_appeared
+from drift_tasks.stats.credibility import (
+    FEWEST_CLAIMS,
+    ROUNDING,
+    Moves,
+    Scores,
+    cell_moves,
+    contrast_moves,
+    old_misfit_sizes,
+)
 from drift_tasks.stats.search import Search, Shape
+from drift_tasks.stats.totals import Pool
 
 _WELL_KNOWN, _LEAST_KNOWN = 0.1, 0.001  # shares of the book: at the second, τ is ten times as large
 FACE_VALUE = 1.0  # an old misfit so wide that the earlier periods get full credibility
 _NO_OLD_MISFIT = 1e-3  # stands in for a τ of zero
 _OLD_POCKETS = 0.2  # the least τ of a pocket: a tariff leaves out most interactions, so real ones have large old errors
+
+_DAMPING = 5  # effective claims added to each variance of a χ², so that a tiny bin or a duplicate feature adds nothing
+_LEAST_DEGREES = 0.5  # with no more than this, there is nothing to test
 
 
 class Comparison:
@@ -164,3 +174,172 @@ def _cells(before: tuple[Floats, Floats], since: tuple[Floats, Floats], share: F
     rest = np.maximum(1 - share, 0)
     testable = (rest > WHOLE_BOOK) & (np.maximum(*since) >= FEWEST_CLAIMS)
     return cell_moves(before, since, np.where(testable, rest, 0), old_misfit)
+
+
+@dataclass(frozen=True)
+class ChiSquared:
+    """Several tests, side by side. Damping makes their degrees of freedom fractions."""
+
+    statistic: Floats
+    degrees: Floats
+
+    @property
+    def z(self) -> Floats:
+        """The normal deviate with the same two-sided p.
+
+        >>> ChiSquared(np.array([9.0]), np.array([1.0])).z.round(3).tolist()
+        [3.0]
+        """
+        tail = chdtrc(np.maximum(self.degrees, _LEAST_DEGREES), np.maximum(self.statistic, 0))
+        p = np.where(self.degrees > _LEAST_DEGREES, tail, 1)
+        return -ndtri(np.maximum(p, TINY) / 2)
+
+
+def joint_move(before: Pool, since: Pool, terms: Floats, old_misfit: Floats) -> Moves:
+    """One χ² test for a move in many terms at once, such as all the bands.
+
+    It is Rao's score test (1948, Proceedings of the Cambridge Philosophical Society 44). `terms` has a row for each
+    crossed bin and a column for each term. `old_misfit` is τ for each bin.
+
+    With s the terms' scores and G their information, and the old misfit N(0, τ² I):
+
+    P  = (G_before + I / τ²)⁻¹            what is still in doubt of the old misfit
+    r  = s_since − G_since P s_before     the score that it does not explain
+    χ² = rᵀ (G_since + G_since P G_since)⁻¹ r
+
+    Two bands that were right now run 10% high and 10% low:
+
+    >>> due = np.full(2, 5000.0)
+    >>> before, since = (Pool(a, due, 0 * due, np.diag(a), np.diag(due), 10_000) for a in (due, due * [1.1, 0.9]))
+    >>> move = joint_move(before, since, np.eye(2), np.full(2, 0.05))
+    >>> move.change.round(2).tolist(), move.z.round(1).tolist()
+    ([0.1], [7.2])
+    """
+    old_score, old_information = before.scores(terms)
+    score, information = since.scores(terms)
+    # A term takes the τ of the best-known bin that it touches.
+    precision = np.where(terms != 0, old_misfit[: len(terms), None] ** -2.0, 0).max(axis=0)
+    # One claim moves a term by up to its largest weight, and the totals' rounding grows with the same.
+    one_claim = np.square(terms).max(axis=0)
+    doubt = np.linalg.inv(old_information + np.diag(precision + ROUNDING * before.claims * one_claim))
+    surprise = score - information @ doubt @ old_score
+    variance = information + information @ doubt @ information
+    damping = np.diag(max(_DAMPING, ROUNDING * since.claims) * one_claim)
+    weight, weight_now = np.linalg.inv(variance + damping), np.linalg.inv(information + damping)
+    one = np.atleast_1d
+    return as_moves(
+        moved=ChiSquared(one(surprise @ weight @ surprise), one(np.sum(weight * variance))),
+        off=ChiSquared(one(score @ weight_now @ score), one(np.sum(weight_now * information))),
+        mean_square_change=one(surprise @ weight_now @ surprise / since.claims),
+        information=one(since.claims),
+        agreement=one(surprise @ weight_now @ score),
+    )
+
+
+def as_moves(
+    *, moved: ChiSquared, off: ChiSquared, mean_square_change: Floats, information: Floats, agreement: Floats
+) -> Moves:
+    """Puts a χ² on the footing of the other tests. `moved` tests the change, and `off` the errors as they now are.
+
+    error  = sqrt((off's statistic − its degrees) / information)
+    change = sqrt(mean square change × (1 − moved's degrees / its statistic))
+
+    So both are net of noise. The change is below 0 where `agreement`, the sum of changes times errors, is: there the
+    errors have moved towards being right.
+
+    >>> test, one = ChiSquared(np.array([25.0]), np.array([9.0])), np.ones(1)
+    >>> move = as_moves(moved=test, off=test, mean_square_change=one / 64, information=1600 * one, agreement=-one)
+    >>> move.error.round(3).tolist(), move.change.round(3).tolist()
+    ([0.1], [-0.1])
+    """
+    direction, z = np.where(agreement > 0, 1, -1), moved.z
+    change = np.sqrt(np.maximum(mean_square_change * (1 - divide(moved.degrees, moved.statistic, 1)), 0))
+    error = np.sqrt(divide(np.maximum(off.statistic - off.degrees, 0), information))
+    # The size that one standard deviation of χ² stands for. It is the se of a size that is lost in the noise.
+    faintest = np.sqrt(np.sqrt(2 * np.maximum(off.degrees, 1)) / information)
+    se = np.minimum(np.where(error > 0, divide(error, off.z, np.inf), np.inf), faintest)
+    return Moves(error, se, direction * change, divide(change, z, 1), direction * z)
+
+
+def interaction_moves(search: Search, before: Pool, since: Pool, old_misfit: float) -> Moves:
+    """Tests whether the slope of the A/E along one feature has come to differ along another.
+
+    The search's products come first, and then its fans. Both start from the slope within each bin, so a feature's own
+    main effect cannot pass for an interaction. They are a GLM's score tests (McCullagh and Nelder 1989).
+    """
+    weights = search.weights[: search.grid.crossed_bins]
+    earlier, later = slopes_within_bins(before, weights), slopes_within_bins(since, weights)
+    first, second = search.products
+    span = np.ptp(weights, axis=0)
+
+    was, now = _products(search, earlier), _products(search, later)
+    now = now.where_testable(span[first] * span[second], since.claims)
+    # Where two features depend on each other, only a part of the book can tell their product from their main effects.
+    # An error along the product then misprices the whole book by that much less.
+    typical = np.sqrt(np.where(now.information > 0, now.information / since.claims, 1))
+    products = contrast_moves(was, now, old_misfit).scaled(typical)
+    return Moves.joined(
+        products, _fans(search, earlier, later.where_testable(span, since.claims), old_misfit, since.claims)
+    )
+
+
+def slopes_within_bins(pool: Pool, weights: Floats) -> Scores:
+    """A row for each crossed bin, and a column for each contrast x. Over the bin's risks, with x̄ their mean:
+
+    score = Σ (x − x̄) (actual − expected),   information = Σ (x − x̄)² expected
+
+    Two features have two bins each. Along the second, the A/E goes from 0.9 to 1.1 in the first's first bin alone:
+
+    >>> members = np.array([[1, 0, 1, 0], [1, 0, 0, 1], [0, 1, 1, 0], [0, 1, 0, 1]])
+    >>> actual, due = np.array([90.0, 110, 100, 100]), np.full(4, 100.0)
+    >>> pairs = (members.T * each @ members for each in (actual, due))
+    >>> pool = Pool(actual @ members, due @ members, np.zeros(4), *pairs, claims=400)
+    >>> within = slopes_within_bins(pool, np.array([[0.0], [0], [-1], [1]]))
+    >>> (within.score[:2] / within.information[:2]).tolist()
+    [[0.1], [0.0]]
+    """
+    crossed = slice(len(weights))
+    moment = pool.pair_expected @ weights
+    mean = moment / np.maximum(pool.expected[crossed], TINY)[:, None]
+    score = (pool.pair_actual - pool.pair_expected) @ weights - mean * pool.excess[crossed, None]
+    return Scores(score, np.maximum(pool.pair_expected @ np.square(weights) - mean * moment, 0))
+
+
+def _products(search: Search, within: Scores) -> Scores:
+    """Regresses the slopes within the first feature's bins on its own contrast u. With s and I those of each bin:
+
+    score = Σ (u − ū) s,   information = Σ (u − ū)² I,   ū = Σ u I / Σ I
+    """
+    weights, (first, second) = search.weights[: search.grid.crossed_bins], search.products
+    axis = search.axis_of_contrast[first]
+    total_score = search.by_axis(within.score)[axis, second]
+    total_information = search.by_axis(within.information)[axis, second]
+    moment = (weights.T @ within.information)[first, second]
+    second_moment = (np.square(weights).T @ within.information)[first, second]
+    mean = divide(moment, total_information)
+    score = (weights.T @ within.score)[first, second] - mean * total_score
+    return Scores(score, np.maximum(second_moment - mean * moment, 0))
+
+
+def _fans(search: Search, before: Scores, since: Scores, old_misfit: float, claims: float) -> Moves:
+    """χ² = Σ z² over a feature's categories, where z tests a move of the category's slope from the feature's."""
+    each = contrast_moves(_less_the_common_slope(search, before), _less_the_common_slope(search, since), old_misfit)
+    counted, (axes, across) = since.information > 0, search.fans
+
+    def total(by_bin: Floats | float) -> Floats:
+        return search.by_axis(np.where(counted, by_bin, 0.0))[axes, across]
+
+    degrees = total(1.0) - 1
+    return as_moves(
+        moved=ChiSquared(total(each.z**2), degrees),
+        off=ChiSquared(total((each.error / each.se) ** 2), degrees),
+        mean_square_change=total(each.change**2 * since.information) / claims,
+        information=np.full(len(axes), claims),
+        agreement=total(each.z * each.error / each.se),
+    )
+
+
+def _less_the_common_slope(search: Search, within: Scores) -> Scores:
+    axis = search.axis_of_bin[: search.grid.crossed_bins]
+    score, information = search.by_axis(within.score)[axis], search.by_axis(within.information)[axis]
+    return Scores(within.score - within.information * score / np.maximum(information, TINY), within.information)

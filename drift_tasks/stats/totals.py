@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -11,11 +12,16 @@ from pydantic_core import core_schema
 
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
-from drift_tasks.stats.arrays import Floats, Integers, totals_by_bin
-from drift_tasks.stats.fast.pairs import pair_totals
-from drift_tasks.stats.folds import FOLDS
+from drift_tasks.stats.arrays import Flags, Floats, Integers, totals_by_bin
+from drift_tasks.stats.fast import pair_totals
 from drift_tasks.stats.grid import Grid
+from drift_tasks.stats.hashing import GOLDEN, scattered
 from drift_tasks.stats.parallel import parallel_map
+from drift_tasks.stats.policies import FEWEST_POLICIES, is_thin
+from drift_tasks.stats.sample import Sample
+
+# Policies are dealt into folds at random, so that a trial correction can be scored on some that it has not seen.
+FOLDS = 5  # the usual number: each fit then lacks only a fifth of the policies
 
 
 def _to_text(values: Floats) -> str:
@@ -119,3 +125,98 @@ def add_up(
     }
     # Rounded as they are stored, so that a later run pools the very figures that this one did.
     return Totals(**{name: values.astype(np.float32).astype(float) for name, values in totals.items()})
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The `Totals` of several periods and all their folds, added up. Actual and expected both add up to `claims`."""
+
+    actual: Floats
+    expected: Floats
+    squares: Floats
+    pair_actual: Floats
+    pair_expected: Floats
+    claims: float
+    claimants: Floats = field(default_factory=lambda: np.zeros(0))
+    pair_claimants: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+
+    @classmethod
+    def of(cls, totals: Totals, grid: Grid) -> "Pool":
+        actual, expected = totals.actual.sum(axis=0), totals.expected.sum(axis=0)
+        claims = float(expected[grid.bins_of(0)].sum())
+        # Totals that an earlier release stored have no claimants, and their effective claims stand in.
+        claimants = actual if totals.claimants is None else totals.claimants
+        pairs = totals.pair_actual if totals.pair_claimants is None else totals.pair_claimants
+        return cls(actual, expected, totals.squares, totals.pair_actual, totals.pair_expected, claims, claimants, pairs)
+
+    def __add__(self, other: "Pool") -> "Pool":
+        return Pool(*(value + getattr(other, name) for name, value in vars(self).items()))
+
+    def weighted(self, weight: float) -> "Pool":
+        """Counts each claim as `weight` of one. The claimants stay, since they only say what may be shown."""
+        return replace(self, **{name: weight * value for name, value in vars(self).items() if "claimants" not in name})
+
+    @property
+    def shares(self) -> Floats:
+        """Each bin's share of the expected outcome."""
+        return self.expected / self.claims
+
+    @property
+    def excess(self) -> Floats:
+        return self.actual - self.expected
+
+    def scores(self, terms: Floats) -> tuple[Floats, Floats]:
+        """Tᵀ (actual − expected), and its covariance once the level is fitted. T has a row for each crossed bin."""
+        crossed = slice(len(terms))
+        totals = self.expected[crossed] @ terms
+        information = terms.T @ self.pair_expected @ terms - np.outer(totals, totals) / self.claims
+        return self.excess[crossed] @ terms, information
+
+    def undamped(self, response: float, noise: float) -> "Pool":
+        """Scales up errors that the cap has damped to `response` of their size, and scales down the claims to match.
+
+        The claims are also divided by `noise`, the dispersion left in the totals. Apart from that, no z changes.
+        """
+        scale = response**2 / noise
+        return replace(
+            self,
+            actual=scale * (self.expected + self.excess / response),
+            expected=scale * self.expected,
+            pair_actual=scale * (self.pair_expected + (self.pair_actual - self.pair_expected) / response),
+            pair_expected=scale * self.pair_expected,
+            claims=scale * self.claims,
+        )
+
+    def is_private(self, claimants: Floats | float) -> Flags:
+        """Whether a cell holds the amounts of too few claimants to show. Only a pool of amounts has any `squares`."""
+        return is_thin(claimants) & self.squares.any()
+
+    def publishable(self, actual: Floats, expected: Floats, claimants: Floats) -> Floats:
+        """Replaces a private cell's actual by five claims, or by its expected if less, so it can still test as low."""
+        return np.where(self.is_private(claimants), np.minimum(expected, FEWEST_POLICIES), actual)
+
+
+def folds_of_policies(keys: Integers) -> Integers:
+    """By the policy's key alone, so it stays in its fold from one period to the next.
+
+    >>> folds_of_policies(np.array([7, 8, 7])).tolist()[::2] == folds_of_policies(np.array([7, 7])).tolist()
+    True
+    """
+    return ((scattered(keys.astype(np.int64).view(np.uint64)) >> np.uint64(32)) % np.uint64(FOLDS)).astype(np.uint8)
+
+
+def folds_of_rows(sample: Sample, codes: list[Integers]) -> Integers:
+    """For a sample without keys. Rows are dealt in an order that depends only on their content."""
+    if sample.policy is not None:
+        return folds_of_policies(sample.policy)
+    dealt = np.random.default_rng(len(sample.actual)).integers(FOLDS, size=len(sample.actual), dtype=np.uint8)
+    if sample.tie_starts is None:
+        return dealt
+    content = scattered(scattered(sample.actual.view(np.uint64)) + sample.exposure.view(np.uint64))
+    for bins in codes:
+        content *= GOLDEN
+        content += bins.astype(np.uint8, copy=False)
+    content += scattered(sample.predicted.astype(np.float32).view(np.uint32).astype(np.uint64))
+    folds = np.empty_like(dealt)
+    folds[np.argsort(content)] = dealt
+    return folds

@@ -1,4 +1,4 @@
-"""A part of the book, as settings and results name it. Settings use it, so it imports no numerical library."""
+"""How settings and results name categories and parts of the book. It imports no NumPy, since settings use it."""
 
 import unicodedata
 from typing import Annotated, Any, Self
@@ -6,6 +6,8 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, ConfigDict, Discriminator, Field, Tag, model_serializer, model_validator
 
 from drift_tasks.frozen import Frozen
+
+TRUTH_DIGITS = {"true": "1", "false": "0"}  # some databases have no booleans but 1 and 0
 
 
 class Range(Frozen):
@@ -63,3 +65,13 @@ def describe(where: Where) -> str:
         return under if condition.start is None else f"from {condition.start:.10g} to {under}"
 
     return " and ".join(f"{name} {words(condition)}" for name, condition in where.items()) or "the whole book"
+
+
+def spelling(category: str) -> str:
+    """What two ways of writing one category have in common.
+
+    >>> spelling("North") == spelling("NORTH"), spelling("true") == spelling("1")
+    (True, True)
+    """
+    folded = category.casefold()
+    return TRUTH_DIGITS.get(folded, folded)

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from drift_tasks.reporting.pack import render_html
-from drift_tasks.stats.lorenz import lorenz_curve
+from drift_tasks.stats.gini import lorenz_curve
 from drift_tasks.stats.sample import Sample
-from drift_tasks.stats.subtraction import SafeTables
+from drift_tasks.stats.segments import SafeTables
 from tests.support.frames import judge, motor_book
 
 ROWS = 3000

@@ -11,7 +11,7 @@ from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.decision.timeline import Recorded, Timeline, WindowTotals
 from drift_tasks.periods import Period, Span
 from drift_tasks.simulation.level_paths import FIRST, LevelTeam, price_errors
-from drift_tasks.stats.pooled_level import LevelTotals
+from drift_tasks.stats.level import LevelTotals
 
 FLAT, WINTER = np.ones(4), np.array([1.2, 1, 0.8, 1])
 MONTHLY_WINTER = 1 + 0.2 * np.cos(np.arange(12) * np.pi / 6)

@@ -3,10 +3,9 @@ import pytest
 from sklearn.metrics import mean_poisson_deviance
 
 from drift_tasks.stats.binning import Bins
-from drift_tasks.stats.gain import refit_gain
+from drift_tasks.stats.gain import Design, FoldTotals, refit_gain
 from drift_tasks.stats.grid import Axis
 from drift_tasks.stats.totals import Totals
-from drift_tasks.stats.trial_correction import Design, FoldTotals
 
 ROWS, FOLDS = 3000, 5
 

@@ -5,9 +5,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from drift_tasks.stats import parallel
-from drift_tasks.stats.bootstrap import bootstrap_variance
-from drift_tasks.stats.fast.resampling import draw_counts
-from drift_tasks.stats.gini import adjusted_gini_test, gini, gini_test, normalised_gini, ranking
+from drift_tasks.stats.fast import draw_counts
+from drift_tasks.stats.gini import adjusted_gini_test, bootstrap_variance, gini, gini_test, normalised_gini, ranking
 from drift_tasks.stats.sample import Sample
 
 rows = st.lists(

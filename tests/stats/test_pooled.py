@@ -9,14 +9,12 @@ from scipy import stats
 
 from drift_tasks.stats.binning import Bins
 from drift_tasks.stats.effective import effective_claims
-from drift_tasks.stats.folds import FOLDS
 from drift_tasks.stats.grid import Axis, Grid
-from drift_tasks.stats.pool import Pool
-from drift_tasks.stats.pooled_level import LevelTotals, pooled
+from drift_tasks.stats.level import LevelTotals, pooled
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.search import Search
 from drift_tasks.stats.shapes import Comparison
-from drift_tasks.stats.totals import Totals, add_up
+from drift_tasks.stats.totals import FOLDS, Pool, Totals, add_up
 
 SIZES = {"band": 5, "age": 10, "power": 8, "region": 30}  # too many cells for one pack
 NO_CREDIBILITY, FULL_CREDIBILITY = 1e-6, 1e4  # sizes of old misfit

@@ -5,8 +5,7 @@ from math import log
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording.terms import Names
 from drift_tasks.stats.challenger import Winner
-from drift_tasks.stats.contest import Contest
-from drift_tasks.stats.double_lift import Segment
+from drift_tasks.stats.contest import Contest, Segment
 from drift_tasks.stats.sample import FEWEST_FOR_A_VARIANCE
 
 _SEGMENTS_NAMED = 3

@@ -24,7 +24,7 @@ from drift_tasks.sources.table import NoRows, Table, feature_needs, read_feature
 from drift_tasks.sources.tariff.scoring import prediction_needs, rough_predictions, score
 from drift_tasks.sources.window import Accidents, Outcomes, Reconciliation, Window, WindowInfo
 from drift_tasks.stats.arrays import Floats, Integers
-from drift_tasks.stats.folds import folds_of_policies
+from drift_tasks.stats.totals import folds_of_policies
 
 _USUAL_LOAD_DELAY_DAYS = 3
 

@@ -16,8 +16,16 @@ from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.load_faults import LoadFault
 from drift_tasks.sources.rows import of_rows
 from drift_tasks.sources.window import Outcomes, Window
-from drift_tasks.stats.arrays import Categories, FeatureValues, Flags, Floats, Integers, screening_sample, take
-from drift_tasks.stats.backfitting import main_effects
+from drift_tasks.stats.arrays import (
+    Categories,
+    FeatureValues,
+    Flags,
+    Floats,
+    Integers,
+    main_effects,
+    screening_sample,
+    take,
+)
 from drift_tasks.stats.matching import rows_where
 from drift_tasks.stats.policies import Policies
 from drift_tasks.stats.where import Where

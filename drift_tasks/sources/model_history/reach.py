@@ -17,8 +17,7 @@ from drift_tasks.development.days import day_number
 from drift_tasks.sources.model_history.factors import Parts, Timing, held_by_row, same_parts
 from drift_tasks.sources.rows import joined
 from drift_tasks.sources.window import Reach, Window
-from drift_tasks.stats.arrays import Categories, Floats, Integers
-from drift_tasks.stats.backfitting import main_effects
+from drift_tasks.stats.arrays import Categories, Floats, Integers, main_effects
 
 _ENOUGH_ROWS = 100_000  # of a window: the mean of more would be no surer than the allowances below
 _BINS = 20  # of a numeric feature

@@ -12,8 +12,7 @@ from drift_tasks.config.tariff import FactorTable, Tariff
 from drift_tasks.sources.tariff.lookup import DEFAULT, MISSING, NO_ROW, Axis, Lookup, band_text
 from drift_tasks.stats.arrays import Categories, FeatureValues, Floats, take
 from drift_tasks.stats.matching import rows_where
-from drift_tasks.stats.spelling import spelling
-from drift_tasks.stats.where import Range, Where
+from drift_tasks.stats.where import Range, Where, spelling
 
 Feature = Callable[[str], FeatureValues]
 

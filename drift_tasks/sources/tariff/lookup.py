@@ -14,7 +14,7 @@ from drift_tasks.config.tariff import FactorTable, Tariff
 from drift_tasks.errors import InputError, Setting
 from drift_tasks.sources.table import folded
 from drift_tasks.stats.arrays import Categories, FeatureValues, Integers
-from drift_tasks.stats.spelling import spelling
+from drift_tasks.stats.where import spelling
 
 DEFAULT = "Other / Unknown"
 MISSING = "(missing)"

@@ -1,1 +1,0 @@
-"""Quick ways to figures that are defined elsewhere. Each is tested against its plain definition."""
