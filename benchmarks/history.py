@@ -20,8 +20,8 @@ from drift_tasks.config.loading import load_config
 from drift_tasks.config.project import Config
 from drift_tasks.periods import Period
 from drift_tasks.steps import tasks
-from drift_tasks.steps.backfill import backfill
 from drift_tasks.steps.planning import plan
+from drift_tasks.steps.tasks import backfill
 
 MODEL, REFERENCE, ROWS = "motor", Period.parse("2015-01"), 5_000
 FEATURES = {"age": "numeric", "power": "numeric", "region": "categorical", "fuel": "categorical"}

@@ -17,7 +17,7 @@ from drift_tasks.airflow.failure import noting_failure
 from drift_tasks.config.project import Config
 from drift_tasks.config.salvage import Outline
 from drift_tasks.errors import InputError
-from drift_tasks.steps.run import Run
+from drift_tasks.steps.planning import Run
 
 if TYPE_CHECKING:
     from drift_tasks.decision.review import SignOff

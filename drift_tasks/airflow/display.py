@@ -10,7 +10,7 @@ from airflow.sdk import BaseOperatorLink, BaseXCom, conf, get_current_context
 from drift_tasks.airflow.names import LONGEST_NOTE, NOTE, PAGE, SITE_PREFIX
 from drift_tasks.config.loading import load_config
 from drift_tasks.config.project import Config
-from drift_tasks.steps.run import Run
+from drift_tasks.steps.planning import Run
 
 LABEL_TEMPLATE = "{{ label | default('') }}"
 _LABEL_LENGTH = 250  # of Airflow's column

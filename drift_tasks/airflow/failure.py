@@ -46,7 +46,7 @@ def noting_failure() -> Iterator[None]:
 
 def alert_owner(path: Path, outline: Outline) -> NoReturn:
     """Ends by failing, because Airflow takes a run's state from its last tasks."""
-    from drift_tasks.steps.overview import note_failure
+    from drift_tasks.steps.publishing import note_failure
 
     context = get_current_context()
     ti = context["ti"]

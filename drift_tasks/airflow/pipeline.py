@@ -23,7 +23,7 @@ from drift_tasks.assessment.statistics import STATISTICS
 from drift_tasks.config.project import Config
 from drift_tasks.config.salvage import Outline, salvage
 from drift_tasks.errors import InputError
-from drift_tasks.steps.run import Run
+from drift_tasks.steps.planning import Run
 
 log = logging.getLogger(__name__)
 

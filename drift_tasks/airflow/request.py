@@ -13,8 +13,7 @@ from drift_tasks.config.spec import Mode
 from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import MONTHS_IN, Period, read_label
-from drift_tasks.steps.planning import plan, reference_span
-from drift_tasks.steps.run import Run
+from drift_tasks.steps.planning import Run, plan, reference_span
 
 # A scheduled run that starts later than this is the one Airflow makes up when a DAG is unpaused.
 LATE = timedelta(days=7)

@@ -1,11 +1,18 @@
 """Brings a result that an earlier release stored into today's shape. What has no place in it goes under `retired`."""
 
-from copy import deepcopy
 from typing import Any
 
 
 def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
     return _from_format_2(_from_format_1(stored)) if stored.get("format_version", 3) < 3 else stored
+
+
+def without_shape(stored: Any) -> Any:
+    """A copy in which no period's figures hold the tilt and bend of format 1, which the pooled totals now give."""
+    if isinstance(stored, dict):
+        gone = ("tilt", "bend") if "expected_gini" in stored else ()
+        return {key: without_shape(value) for key, value in stored.items() if key not in gone}
+    return [*map(without_shape, stored)] if isinstance(stored, list) else stored
 
 
 def _from_format_2(stored: dict[str, Any]) -> dict[str, Any]:
@@ -34,7 +41,7 @@ def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
     """Format 1 had a third window, the anchor, and each window's tilt and bend."""
     if "to_anchor" not in stored:
         return stored
-    document = deepcopy(stored)
+    document = without_shape(stored)
     retired: dict[str, Any] = {}
 
     def retire(path: str, holder: dict[str, Any] | None, key: str) -> None:

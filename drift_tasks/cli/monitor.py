@@ -25,8 +25,8 @@ from drift_tasks.periods import Period
 
 if TYPE_CHECKING:
     from drift_tasks.config.project import Config
-    from drift_tasks.steps.backfill import Backfilled
-    from drift_tasks.steps.run import Run
+    from drift_tasks.steps.planning import Run
+    from drift_tasks.steps.tasks import Backfilled
 
 
 def _reference(text: str) -> str:
@@ -61,8 +61,8 @@ def run(
     from drift_tasks.cli.summary import show_result
     from drift_tasks.config.loading import load_config
     from drift_tasks.steps import mail, tasks
+    from drift_tasks.steps.model_record import as_priced
     from drift_tasks.steps.planning import plan
-    from drift_tasks.steps.summaries import as_priced
 
     statuses = []
     for name in chosen_models(config, model):
@@ -103,8 +103,8 @@ def backfill(
 ) -> None:
     """Run past periods in order, to fill the history. Sends no mail."""
     from drift_tasks.config.loading import load_config
-    from drift_tasks.steps.backfill import backfill as run_periods
-    from drift_tasks.steps.overview import overview_path
+    from drift_tasks.steps.publishing import overview_path
+    from drift_tasks.steps.tasks import backfill as run_periods
 
     Period.parse(first).through(Period.parse(last))
     statuses, overview = [], None

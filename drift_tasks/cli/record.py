@@ -28,7 +28,7 @@ from drift_tasks.errors import InputError
 if TYPE_CHECKING:
     from drift_tasks.config.project import Config
     from drift_tasks.decision.review import SignOff
-    from drift_tasks.record.rows import HistoryRow
+    from drift_tasks.record.series import HistoryRow
     from drift_tasks.reporting.wording.terms import Names
 
 _FIGURES = ("A/E", "Gini", "Top PSI")
@@ -110,7 +110,7 @@ def pack(
 def site(config: ConfigFile) -> None:
     """Write the overview, each model's page and the current reports afresh, from the sealed runs."""
     from drift_tasks.config.loading import load_config
-    from drift_tasks.steps.overview import rebuild_site
+    from drift_tasks.steps.publishing import rebuild_site
 
     say(f"Overview: {short_path(rebuild_site(load_config(config)))}")
 
@@ -189,7 +189,7 @@ def record_change(
     """Record that the changes which a run asked for have gone live, so that later runs allow for them."""
     from drift_tasks.config.loading import load_config
     from drift_tasks.reporting.wording.actions import went_live
-    from drift_tasks.steps.changes import record_changes, withdraw_changes
+    from drift_tasks.steps.audit import record_changes, withdraw_changes
 
     model = _one_model(config, model)
     run = (load_config(config, model), model, period)

@@ -1,9 +1,7 @@
 """One period's review: its figures, the pipeline's verdict and changes, and what a person decided."""
 
 from datetime import date, datetime
-from typing import Any, Literal
-
-from pydantic import model_validator
+from typing import Literal
 
 from drift_tasks.decision.changes import Change
 from drift_tasks.decision.verdict import Verdict
@@ -32,12 +30,6 @@ class PeriodFigures(Frozen):
     psi: float | None = None  # the highest of any feature, against that run's reference
     log_ae: Estimate | None = None  # on the tested outcome
     gini_ratio: Estimate | None = None  # gini / expected_gini
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_format_1(cls, stored: dict[str, Any]) -> dict[str, Any]:
-        """It also held the tilt and bend of the bands, which are now worked out from the pooled totals."""
-        return {key: value for key, value in stored.items() if key not in ("tilt", "bend")}
 
 
 class SignOff(Frozen):

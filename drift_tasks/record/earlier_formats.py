@@ -1,4 +1,4 @@
-"""All that opens the record of an earlier release, apart from its results, for which see assessment/."""
+"""All that opens an earlier release's record, but for its results, which assessment/earlier_formats.py upgrades."""
 
 import logging
 from contextlib import suppress
@@ -6,13 +6,13 @@ from math import prod
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from drift_tasks.assessment.earlier_formats import without_shape
 from drift_tasks.assessment.result import Result
 from drift_tasks.config.spec import Recalibration
 from drift_tasks.decision.timeline import WindowTotals
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period, Span
-from drift_tasks.record.folder import INPUTS, MEMORY, RESULT, RunFolder
-from drift_tasks.record.inputs import Inputs
+from drift_tasks.record.folder import INPUTS, MEMORY, RESULT, Inputs, RunFolder
 from drift_tasks.record.totals import SealedTotals, TotalsStore, digests_of
 from drift_tasks.sources.window import RecordedFactor
 from drift_tasks.stats.grid import Grid
@@ -73,18 +73,22 @@ def _with_base(window: WindowTotals, span: Span, recorded: list[RecordedFactor])
     return window.model_copy(update={"levels": levels})
 
 
-def protect_totals(folder: RunFolder) -> None:
-    """Makes the totals of format 2 private, as they were readable by all. A file's mode is no part of its seal."""
-    if is_local(folder.path):
+def stored_totals(folder: RunFolder, result: Result) -> dict[str, str]:
+    """The names of the totals that a run has stored. Before format 3 it held them itself, readable by all."""
+    if result.format_version > 2:
+        return folder.sealed_timeline().stored
+    if result.format_version == 2 and is_local(folder.path):
         with suppress(OSError):  # the folder may be another user's, or read-only
-            Path((folder.path / MEMORY).path).chmod(0o600)
+            Path((folder.path / MEMORY).path).chmod(0o600)  # a file's mode is no part of its seal
+    return {}
 
 
 def entry(stored: dict[str, Any]) -> dict[str, Any]:
     """Upgrades an old entry for a run whose folder has been archived. Other runs are read from their folders again."""
     if "sealed_review" in stored:
         return stored
-    values = dict(stored)
+    values = {key: value for key, value in without_shape(stored).items() if key != "raw_ae"}
+    checks = {key: values.pop(key) for key in ("features", "thresholds", "allowances") if key in values}
     on_levelled, unapplied = values.pop("restated_for", []), values.pop("unapplied", [])
     asks = values["verdict"] == "RECALIBRATE" and values.get("factor")
     end = Period.parse(values["period"]).end
@@ -95,4 +99,4 @@ def entry(stored: dict[str, Any]) -> dict[str, Any]:
         "allows_for": sorted({*map(str, begun), *on_levelled} - {*unapplied}),
         "unapplied": unapplied,
     }
-    return values | {"entered_as": 2, "sealed_review": review}
+    return values | {"entered_as": 2, "checks": checks, "sealed_review": review}

@@ -1,7 +1,9 @@
-"""What the history keeps of a run: all that later runs and the site need, without opening its folder."""
+"""What the history keeps of a run, and of the decisions on it: all that is needed without opening its folder."""
 
-from dataclasses import asdict, dataclass
-from datetime import date, datetime
+import hashlib
+import json
+from datetime import date, datetime, timedelta
+from math import isclose
 from typing import Any, Self
 
 from pydantic import model_validator
@@ -15,20 +17,37 @@ from drift_tasks.decision.verdict import Verdict
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period, Span
 from drift_tasks.record import earlier_formats
-from drift_tasks.record.changes import WentLive
-from drift_tasks.record.digest import result_digest
-from drift_tasks.record.inputs import Inputs
+from drift_tasks.record.folder import Inputs
 from drift_tasks.record.totals import periods_in
 from drift_tasks.stats.level import Level
 
+# A team that also writes a change into its configuration may round the factor, or give another day of that month.
+_SAME_FACTOR = 0.001
+_SAME_START = timedelta(days=31)
 
-@dataclass(frozen=True)
-class Checks:
+
+class WentLive(Frozen):
+    """Who recorded that a run's changes are in production. It takes the place of any earlier record on that run."""
+
+    by: str
+    at: datetime
+    changes: list[Recalibration]  # none if the earlier record is withdrawn
+    reason: str = ""
+
+
+def is_same(one: Recalibration, other: Recalibration) -> bool:
+    if (one.where or None) != (other.where or None):
+        return False
+    is_near = abs(one.start - other.start) <= _SAME_START and isclose(one.factor, other.factor, abs_tol=_SAME_FACTOR)
+    return one.start == other.start or is_near
+
+
+class Checks(Frozen):
     """The settings that decide how much drift a run can find."""
 
-    features: list[str]
-    thresholds: dict[str, float]
-    allowances: dict[str, Any] | None  # the settings that can explain an error away; None if not recorded
+    features: list[str] = []
+    thresholds: dict[str, float] = {}
+    allowances: dict[str, Any] | None = None  # the settings that can explain an error away; None if not recorded
 
     @classmethod
     def of(cls, inputs: Inputs) -> Self:
@@ -37,10 +56,8 @@ class Checks:
         for name, feature in configuration.get("features", {}).items():
             allowed[f"features.{name}.bands"] = feature.get("bands")
             allowed[f"features.{name}.unpriced"] = not feature.get("priced", True)
-        spec = inputs.spec
-        return cls(
-            list(spec.features), spec.thresholds.model_dump(), {key: value for key, value in allowed.items() if value}
-        )
+        spec, used = inputs.spec, {key: value for key, value in allowed.items() if value}
+        return cls(features=list(spec.features), thresholds=spec.thresholds.model_dump(), allowances=used)
 
 
 class Entry(Frozen):
@@ -67,7 +84,6 @@ class Entry(Frozen):
     figures: PeriodFigures | None = None
     reference_figures: PeriodFigures | None = None
     level: Level | None = None
-    raw_ae: float | None = None
     recalibrations: list[Recalibration]
     sealed_review: Review
     first: Span | None = None  # the reference from which its timeline started
@@ -75,9 +91,7 @@ class Entry(Frozen):
     changed: list[Span] = []  # the periods whose data it found to differ from an earlier run's
     corrected: list[Span] = []  # those of them whose claims had settled
     causes: list[str] = []  # the features that its REFIT found at fault
-    features: list[str] = []
-    thresholds: dict[str, float] = {}
-    allowances: dict[str, Any] | None = None
+    checks: Checks = Checks()
     known_to: date | None = None  # where its claims stop before the as-at date
     rows: int = 0
     found_faults: bool = False  # in the load of its period
@@ -118,7 +132,6 @@ class Entry(Frozen):
             figures=result.figures,
             reference_figures=result.reference_figures,
             level=result.facts["monitor"].level,
-            raw_ae=result.development.raw_ae,
             recalibrations=result.model.recalibrations,
             first=inputs.periods.get("first", inputs.periods["reference"]) if result.verdict != "NO_VERDICT" else None,
             totals=totals,
@@ -126,7 +139,7 @@ class Entry(Frozen):
             corrected=inputs.corrected,
             sealed_review=result.advice.review,
             causes=sorted({finding.feature for finding in result.reasons if finding.feature}),
-            **asdict(Checks.of(inputs)),
+            checks=Checks.of(inputs),
             known_to=window.known_to,
             found_faults=bool(window.faults),
             rows=result.facts["monitor"].rows,
@@ -180,8 +193,9 @@ class Entry(Frozen):
         return self.review.in_force
 
     @property
-    def checks(self) -> Checks:
-        return Checks(self.features, self.thresholds, self.allowances)
+    def is_trial_length(self) -> bool:
+        """Whether it is unsigned and of another length than the model's periods, and so does not speak for it."""
+        return self.other_length and not self.is_signed
 
     @property
     def counts(self) -> bool:
@@ -193,3 +207,31 @@ class Entry(Frozen):
         """Whether a backfill ran it only for its figures, since it does not come after its reference."""
         failed_its_checks_alone = self.period == self.reference and not self.figures
         return self.verdict == "NO_VERDICT" and self.period.start < self.reference.end and not failed_its_checks_alone
+
+
+def result_digest(result: Result) -> str:
+    """A hash of what the data decide. It omits dates, mode, resampling and wording, so that a later rerun matches."""
+    ae, gini, murphy = result.ae, result.gini, result.murphy
+    figures = [
+        *([ae.actual, ae.expected] if ae else []),
+        *([gini.reference, gini.monitor] if gini else []),
+        *([murphy.deviance] if murphy else []),
+        *(drift.psi for _, drift in sorted(result.features.items())),
+    ]
+    if result.method_version > 1 and result.verdict == "RECALIBRATE" and result.recalibration:
+        figures.append(result.recalibration.to_apply)  # it is pooled, so it can move while the period's figures do not
+    if result.method_version > 3:
+        figures += [figure for change in result.changes for figure in (change.factor, change.trend or 0)]
+    identity = [
+        result.model.version,
+        result.windows["reference"].period,
+        result.verdict,
+        result.step,
+        result.escalate,
+        sorted(blocker.cause for blocker in result.blockers),
+        bool(result.trend.alarm),
+        sorted(result.features),
+        # Rounded, since another worker's processor may differ in the last bits.
+        [f"{round(figure, 12) + 0.0:.7g}" for figure in figures],
+    ]
+    return hashlib.sha256(json.dumps(identity).encode()).hexdigest()

@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+import os
 import platform
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
@@ -13,14 +14,17 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
+from pydantic_core import to_jsonable_python
 from upath import UPath
 
 from drift_tasks.assessment.result import FORMAT_VERSION
+from drift_tasks.assessment.run_info import RunInfo
+from drift_tasks.config.project import ModelConfig
+from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.review import SignOff
 from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
-from drift_tasks.periods import Period
-from drift_tasks.record.changes import WentLive
+from drift_tasks.periods import Period, Span
 from drift_tasks.record.totals import SealedTimeline
 from drift_tasks.storage import files_under, is_local, path_part, remove_tree, sha256, write_whole
 
@@ -31,6 +35,57 @@ SIGN_OFF, CHANGES, MAIL = "sign-off-", "changes-", "mail-"  # how the names of t
 PACK = (REPORT, "report.pdf", "tables.xlsx", "proposed_tariff.csv")
 
 Stored = TypeVar("Stored", bound=Frozen)
+
+
+class Inputs(Frozen):
+    """What a run was given. With its extracts and its memory, this is enough to compute its result again."""
+
+    run_id: str
+    info: RunInfo
+    periods: dict[str, Span]  # of the reference and the monitor, and the first of the timeline
+    changed: list[Span] = []  # the periods whose data differ from an earlier run's
+    corrected: list[Span] = []  # those of them whose claims had settled
+    reference_overridden: bool
+    other_length: bool = False  # than the periods in which the model is monitored
+    send_off: bool = False
+    pack_follows_price: bool = False  # the sealed pack says what its price's list then was, unlike result.json
+    extracted_at: datetime
+    configuration: dict[str, Any]  # the model's, with every default and its seed
+    sql: dict[str, str]
+    extracts: dict[str, str]  # the SHA-256 of each file
+
+    @property
+    def data_hash(self) -> str:
+        """One hash of all the extracts: what `sha256sum * | sha256sum` prints in their folder, in the C locale."""
+        listing = "".join(f"{digest}  {name}\n" for name, digest in sorted(self.extracts.items()))
+        return hashlib.sha256(listing.encode()).hexdigest()
+
+    def provenance(self, versions: dict[str, str]) -> dict[str, str]:
+        return {
+            "Run": self.run_id,
+            "Extracted": f"{self.extracted_at:%Y-%m-%d %H:%M} UTC",
+            "Software": ", ".join(f"{name} {version}" for name, version in versions.items()),
+            "Data (SHA-256)": self.data_hash,
+        }
+
+    @property
+    def spec(self) -> ModelSpec:
+        values = {key: value for key, value in self.configuration.items() if key in ModelSpec.model_fields}
+        return ModelSpec.model_validate(values, context={"folder": Path()})
+
+
+def stored_configuration(model: ModelConfig) -> dict[str, Any]:
+    """The model's settings as stored: without the database's URL, and with paths relative to the configuration."""
+
+    def portable(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: portable(item) for key, item in value.items()}
+        if isinstance(value, Path):
+            folder = model.source.folder
+            return Path(os.path.relpath(value, folder)).as_posix() if value.anchor == folder.anchor else value.name
+        return value
+
+    return to_jsonable_python(portable(model.model_dump()))
 
 
 class Seal(Frozen):
@@ -74,7 +129,7 @@ def list_runs(output: UPath, model: str | None = None) -> dict[str, set[str]]:
         ]
     else:
         paths = [tuple(path.split("/")) for path in files_under(root)]
-    found = defaultdict(set)
+    found: dict[str, set[str]] = defaultdict(set)
     for path in sorted(paths):
         match (*above, *path):
             case [name, period, run, top, *inner] if not name.startswith("_"):  # the site is no run
@@ -123,11 +178,16 @@ class RunFolder:
         for part in (self.work, self.extracts, self.path):
             remove_tree(part)
 
-    def abandon(self) -> None:
+    @contextmanager
+    def abandoned_on_failure(self) -> Iterator[None]:
         """Clears up after a failure as far as the storage allows. Retention removes the rest."""
-        with suppress(Exception):
-            if not self.is_sealed:
-                self.discard()
+        try:
+            yield
+        except BaseException:
+            with suppress(Exception):
+                if not self.is_sealed:
+                    self.discard()
+            raise
 
     def save_work(self, name: str, value: Frozen) -> None:
         write_whole(self.work / name, json.dumps(value.model_dump(mode="json"), allow_nan=False).encode())
@@ -186,24 +246,16 @@ class RunFolder:
     def add_event(self, name: str, details: dict[str, Any]) -> None:
         write_whole(self.path / EVENTS / f"{name}.json", to_json(details))
 
-    def add_sign_off(self, signed: SignOff) -> None:
-        self.add_event(f"{SIGN_OFF}{signed.at:%Y%m%dT%H%M%S%f}", signed.model_dump(mode="json", exclude_none=True))
-
-    def add_changes(self, live: WentLive) -> None:
-        self.add_event(f"{CHANGES}{live.at:%Y%m%dT%H%M%S%f}", live.model_dump(mode="json", exclude_none=True))
-
-    def add_mail(self, mailed: MailEvent) -> None:
-        self.add_event(f"{MAIL}{mailed.at:%Y%m%dT%H%M%S%f}", mailed.model_dump(mode="json"))
+    def add_dated_event(self, kind: str, at: datetime, event: Frozen) -> None:
+        """`kind` is SIGN_OFF, CHANGES or MAIL."""
+        self.add_event(f"{kind}{at:%Y%m%dT%H%M%S%f}", event.model_dump(mode="json", exclude_none=True))
 
     def latest_sign_off(self) -> SignOff | None:
-        names = self._events(SIGN_OFF)
-        return self.read(names[-1], SignOff) if names else None
+        names = [name for name in files_under(self.path / EVENTS) if name.startswith(SIGN_OFF)]
+        return self.read(f"{EVENTS}/{names[-1]}", SignOff) if names else None
 
     def event_time(self, name: str) -> datetime | None:
         try:
             return datetime.fromisoformat(json.loads((self.path / EVENTS / f"{name}.json").read_bytes())["at"])
         except (FileNotFoundError, ValueError, KeyError):
             return None
-
-    def _events(self, kind: str) -> list[str]:
-        return [f"{EVENTS}/{name}" for name in files_under(self.path / EVENTS) if name.startswith(kind)]

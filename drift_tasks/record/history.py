@@ -14,9 +14,8 @@ from drift_tasks.config.project import Config
 from drift_tasks.decision.review import SignOff
 from drift_tasks.errors import InputError
 from drift_tasks.record import delivery, earlier_formats
-from drift_tasks.record.changes import WentLive
 from drift_tasks.record.database import HistoryDatabase, history_url
-from drift_tasks.record.entry import Entry
+from drift_tasks.record.entry import Entry, WentLive
 from drift_tasks.record.folder import (
     CHANGES,
     EVENTS,
@@ -25,11 +24,11 @@ from drift_tasks.record.folder import (
     RESULT,
     SEAL,
     SIGN_OFF,
+    Inputs,
     MailEvent,
     RunFolder,
     sealed_runs,
 )
-from drift_tasks.record.inputs import Inputs
 from drift_tasks.record.precedence import settle
 from drift_tasks.record.tables import FIGURES, events, features, figures, live_changes, recalibrations, runs, sign_offs
 from drift_tasks.storage import location, sha256, storage_errors
@@ -41,14 +40,14 @@ Stored = dict[str, list[str]]  # each sealed folder, with the names of its event
 
 class Record:
     def __init__(self, config: Config) -> None:
+        self.config = config
         self.output = location(config.output)
         self.database = HistoryDatabase(history_url(config))
-        self._models = config.models
         self._known: dict[tuple[str, ...], tuple[Stored, list[Entry]]] = {}
 
     def entries(self, model: str) -> list[Entry]:
         """Every run of the model, under any of its names and whether it counts or not, in the order they were made."""
-        settings = self._models.get(model)
+        settings = self.config.models.get(model)
         names = [model, *((settings and settings.formerly) or [])]
         entries = self._entries(names)
         # Its runs remember its former names, since a task loads only its own model's settings.
@@ -106,7 +105,7 @@ class Record:
         try:
             folder.require_unchanged(INPUTS, RESULT)
             inputs, result = folder.read(INPUTS, Inputs), folder.read(RESULT, Result)
-            totals = folder.sealed_timeline().stored if result.format_version > 2 else {}
+            totals = earlier_formats.stored_totals(folder, result)
         except InputError as error:
             if name in run_folders.values():
                 log.warning("The history keeps what it knew of a run. %s", error)
@@ -118,8 +117,6 @@ class Record:
         is_a_copy = inputs.info.model not in names or run_folders.get(inputs.run_id, name) != name
         if is_a_copy:
             return
-        if result.format_version == 2:
-            earlier_formats.protect_totals(folder)
         entry = Entry.of(inputs, result, name, totals)
         if entry.run_id in run_folders:
             connection.execute(update(runs).filter_by(run_id=entry.run_id).values(entry=entry.model_dump(mode="json")))

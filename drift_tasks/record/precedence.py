@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from drift_tasks.decision.advice import Reason, SetAside
+from drift_tasks.decision.advice import Reason
 from drift_tasks.decision.agenda import SAME_FACTOR
 from drift_tasks.decision.review import SignOff
 from drift_tasks.record.entry import Checks, Entry
@@ -35,20 +35,6 @@ def weakness(run: Checks, other: Checks) -> Reason | None:
     if other.allowances is not None and not (run.allowances or {}).items() <= other.allowances.items():
         return "other_allowances"
     return None
-
-
-def set_aside(entry: Entry, entries: list[Entry]) -> SetAside | None:
-    """What a reader of this run must be told, if it does not speak for the model."""
-    same_period = (each for each in entries if (each.version, each.period) == (entry.version, entry.period))
-    instead = next((each for each in same_period if each.counts and each.run_id != entry.run_id), None)
-    if entry.counts:
-        return SetAside(reason="trial_length") if is_trial_length(entry) else None
-    return SetAside(reason=entry.set_aside or "superseded", instead=instead and instead.in_brief)
-
-
-def is_trial_length(entry: Entry) -> bool:
-    """Whether the run is unsigned and of another length than the model's periods, and so does not count for it."""
-    return entry.other_length and not entry.is_signed
 
 
 def _settle_period(runs: list[Entry], signed: SignOffs) -> list[Entry]:

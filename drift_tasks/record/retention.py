@@ -3,9 +3,10 @@
 import logging
 from datetime import UTC, datetime, timedelta
 
-from upath import UPath
-
-from drift_tasks.record.folder import EXPIRED, EXTRACTS, RESULT, STARTED, WORK, RunFolder, list_runs
+from drift_tasks.errors import DriftError
+from drift_tasks.record.entry import Entry
+from drift_tasks.record.folder import EXPIRED, EXTRACTS, INPUTS, RESULT, STARTED, WORK, Inputs, RunFolder, list_runs
+from drift_tasks.record.history import Record
 from drift_tasks.storage import remove_tree
 
 log = logging.getLogger(__name__)
@@ -14,16 +15,31 @@ log = logging.getLogger(__name__)
 UNFINISHED_DAYS = (1, 7)
 
 
-def runs_with_leftovers(output: UPath, keep_days: int | None) -> list[RunFolder]:
-    """The run folders that are unfinished, or whose extracts may be due for removal."""
-    return [
-        RunFolder(output / path)
-        for path, names in list_runs(output).items()
-        if RESULT not in names or WORK in names or (EXTRACTS in names and keep_days is not None)
-    ]
+def finish(record: Record, model: str, folder: RunFolder) -> list[Entry]:
+    """Follows a seal, and returns the model's runs. The work folder goes last, so one that is left shows a kill."""
+    entries = record.entries(model)
+    _expire(folder, record.config.keep_extracts_days)
+    remove_tree(folder.work)
+    return entries
 
 
-def expire(folder: RunFolder, keep_days: int | None) -> None:
+def tidy(record: Record) -> None:
+    """Enters runs that were killed just after sealing, and applies the retention to everything under `output`."""
+    keep_days = record.config.keep_extracts_days
+    for path, names in list_runs(record.output).items():
+        folder = RunFolder(record.output / path)
+        try:
+            if RESULT in names and WORK in names:
+                inputs = folder.read(INPUTS, Inputs)
+                with record.database.lock("run", inputs.info.model, inputs.periods["monitor"]):
+                    finish(record, inputs.info.model, folder)
+            elif RESULT not in names or (EXTRACTS in names and keep_days is not None):
+                _expire(folder, keep_days)
+        except (DriftError, OSError) as error:  # another run's folder must not stop this run
+            log.warning("Could not tidy %s: %s", folder.path, error)
+
+
+def _expire(folder: RunFolder, keep_days: int | None) -> None:
     started = folder.event_time(STARTED)
     if started is None:  # not a folder of ours
         return

@@ -4,23 +4,52 @@
 """
 
 from collections.abc import Iterable, Sequence
+from datetime import date
 from functools import reduce
 
+from upath import UPath
+
 from drift_tasks.config.project import ModelConfig
-from drift_tasks.config.spec import Recalibration
-from drift_tasks.decision.advice import Action, Advice, advise
-from drift_tasks.decision.review import MOST_PERIODS_SHOWN, Review
+from drift_tasks.config.spec import Mode, Recalibration
+from drift_tasks.decision.advice import Action, Advice, Reason, SetAside, advise
+from drift_tasks.decision.review import MOST_PERIODS_SHOWN, PeriodFigures, Review, SignOff
 from drift_tasks.decision.timeline import Timeline
+from drift_tasks.decision.verdict import Verdict
+from drift_tasks.frozen import Frozen
 from drift_tasks.periods import MONTHS_IN, Period, Span
-from drift_tasks.record.changes import merged
-from drift_tasks.record.entry import Checks, Entry
-from drift_tasks.record.precedence import is_trial_length, set_aside, weakness
+from drift_tasks.record.entry import Checks, Entry, is_same
+from drift_tasks.record.precedence import weakness
+
+
+class HistoryRow(Frozen):
+    """A run as people read it, or a period that served only as a reference."""
+
+    model: str
+    version: str
+    period: Period
+    figures: PeriodFigures | None
+    verdict: Verdict | None = None  # the pipeline's; None for a reference
+    in_force: Verdict | None = None
+    reference: Span | None = None
+    mode: Mode | None = None
+    as_at: date | None = None
+    factor: float | None = None
+    trend_alarm: bool | None = None
+    sign_off: SignOff | None = None
+    open_action: bool = False  # this run was the first to call for it
+    action: Action | None = None  # that action as it now stands
+    superseded: bool = False
+    set_aside: Reason | None = None
+    lapsed: SignOff | None = None
+    run_id: str | None = None
+    folder: str | None = None
 
 
 def counting(entries: list[Entry], period: Period, version: str) -> list[Entry]:
     """The run that counts for each of that version's periods before this one, NO_VERDICT too, oldest first."""
     own = (entry for entry in entries if entry.counts and entry.version == version and entry.period.end <= period.start)
-    return _in_order(entry for entry in own if entry.period.months == period.months or not is_trial_length(entry))
+    alike = (entry for entry in own if entry.period.months == period.months or not entry.is_trial_length)
+    return sorted(alike, key=lambda entry: (entry.period.end, entry.extracted_at))
 
 
 def decided_before(
@@ -32,8 +61,7 @@ def decided_before(
     for served, entry in reference_only(own).items():
         if served.months == period.months:
             reviews[served] = Review(period=served, version=version, figures=entry.reference_figures)
-    earlier = (entry for entry in _for_the_model(entries) if entry.period.end <= period.start)
-    last = _latest(entry for entry in earlier if not entry.only_charted)
+    last = current([entry for entry in entries if entry.period.end <= period.start and not entry.only_charted])
     advice = _advice_in_turn(own)[-1] if own else None
     # Each run seals these, so they are kept to what its charts show and the overrides, which the rule needs.
     in_order, recent = [reviews[each] for each in sorted(reviews)], sorted(reviews)[-MOST_PERIODS_SHOWN:]
@@ -48,10 +76,10 @@ def decided_before(
 
 def advice_today(entries: list[Entry], settings: ModelConfig | None = None) -> dict[str, Advice]:
     """Each run's advice as it stands today, by run id. `settings` may record a change that no run has seen yet."""
-    counted, now = _for_the_model(entries), current(entries)
+    counted, now = for_the_model(entries), current(entries)
     found: dict[str, Advice] = {}
     for version in dict.fromkeys(entry.version for entry in counted):
-        own = _in_order(entry for entry in counted if entry.version == version)
+        own = [entry for entry in counted if entry.version == version]
         in_turn, successor = _advice_in_turn(own), _successor(own[-1], counted, now)
         recorded = recorded_changes(entries, version, None if successor else settings)
         latest = in_turn[-1].with_recorded([change.start for change in recorded])
@@ -93,7 +121,7 @@ def recorded_changes(entries: list[Entry], version: str, settings: ModelConfig |
         # That run also saw the record, in which a change may have been corrected or withdrawn since.
         ever_recorded = [change for entry in own for live in entry.went_live for change in live.changes]
         configured = [change for change in (newest.recalibrations if newest else []) if change not in ever_recorded]
-    return reduce(merged, (entry.live_changes for entry in own), configured)
+    return reduce(_merged, (entry.live_changes for entry in own), configured)
 
 
 def with_recorded(settings: ModelConfig, entries: list[Entry]) -> ModelConfig:
@@ -101,22 +129,28 @@ def with_recorded(settings: ModelConfig, entries: list[Entry]) -> ModelConfig:
     # Where the rows name their version, the run finds out which is in force, and drops the changes from before it.
     names_versions = bool(settings.columns and settings.columns.version)
     own = (entry.live_changes for entry in entries if names_versions or entry.version == settings.version)
-    return settings.model_copy(update={"recalibrations": reduce(merged, own, settings.recalibrations)})
+    return settings.model_copy(update={"recalibrations": reduce(_merged, own, settings.recalibrations)})
 
 
 def all_actions(entries: list[Entry], advice: dict[str, Advice]) -> list[Action]:
     """Every action that has been called for, as the last period to call for it left it."""
     found = {}
-    for entry in _in_order(_for_the_model(entries)):
+    for entry in for_the_model(entries):
         own = advice[entry.run_id]
         for action in filter(own.is_own, (*own.closed, *own.actions)):
             found[action.is_refit, action.interim, action.version, action.period] = action
     return list(found.values())
 
 
+def for_the_model(entries: list[Entry]) -> list[Entry]:
+    """The runs that speak for the model, in order of period."""
+    counted = (entry for entry in entries if entry.counts and not entry.is_trial_length)
+    return sorted(counted, key=lambda entry: (entry.period.end, entry.extracted_at))
+
+
 def current(entries: list[Entry]) -> Entry | None:
     """The run that speaks for the model now. Its version is the model's."""
-    return _latest(_for_the_model(entries))
+    return next(reversed(for_the_model(entries)), None)
 
 
 def reference_only(entries: list[Entry]) -> dict[Period, Entry]:
@@ -143,8 +177,52 @@ def is_other_length(entries: list[Entry], period: Period, settings: ModelConfig)
         return False
     if any(entry.period == period and not entry.other_length for entry in entries):
         return False  # a rerun from before the frequency was changed
-    lengths = {entry.period.months for entry in _for_the_model(entries)}
+    lengths = {entry.period.months for entry in for_the_model(entries)}
     return "frequency" in settings.schedule.model_fields_set or bool(lengths and period.months not in lengths)
+
+
+def history_rows(entries: list[Entry], advice: dict[str, Advice], output: UPath) -> list[HistoryRow]:
+    """The rows in order of period. A period's last row is the one that counts."""
+    now = current(entries)
+    first_called = {(each.version, each.period): each for each in reversed(advice[now.run_id].actions if now else [])}
+    rows = []
+    for version in dict.fromkeys(entry.version for entry in entries):
+        own = [entry for entry in entries if entry.version == version]
+        served = reference_only(own)
+        for entry in own:
+            aside, action = _set_aside(entry, own), first_called.get((version, entry.period)) if entry.counts else None
+            shared = ("model", "version", "period", "figures", "verdict", "in_force", "reference", "mode", "as_at")
+            rows.append(
+                HistoryRow(
+                    **{name: getattr(entry, name) for name in (*shared, "trend_alarm", "sign_off", "lapsed", "run_id")},
+                    factor=entry.in_brief.factor,
+                    open_action=action is not None,
+                    action=action,
+                    superseded=entry.superseded_by is not None or (entry.only_charted and entry.period in served),
+                    set_aside=aside and aside.reason,
+                    folder=str(output / entry.folder),
+                )
+            )
+        rows += [
+            HistoryRow(model=entry.model, version=version, period=period, figures=entry.reference_figures)
+            for period, entry in served.items()
+        ]
+    return sorted(rows, key=lambda row: (row.period, not row.superseded, not row.set_aside))
+
+
+def _merged(configured: Sequence[Recalibration], recorded: Iterable[Recalibration]) -> list[Recalibration]:
+    """The configured changes and then the recorded ones. A change that is in both counts once, as configured."""
+    added = [change for change in recorded if not any(is_same(change, other) for other in configured)]
+    return [*configured, *added]
+
+
+def _set_aside(entry: Entry, entries: list[Entry]) -> SetAside | None:
+    """What a reader of this run must be told, if it does not speak for the model."""
+    if entry.counts:
+        return SetAside(reason="trial_length") if entry.is_trial_length else None
+    same_period = (each for each in entries if (each.version, each.period) == (entry.version, entry.period))
+    instead = next((each.in_brief for each in same_period if each.counts), None)
+    return SetAside(reason=entry.set_aside or "superseded", instead=instead)
 
 
 def _advice_in_turn(own: list[Entry]) -> list[Advice]:
@@ -193,16 +271,4 @@ def _not_counted(entry: Entry, entries: list[Entry], counted: dict[str, Advice])
     """
     same = (other for other in entries if other.run_id in counted and other.period == entry.period)
     twin = next((other for other in same if other.digest == entry.digest and not entry.set_aside), None)
-    return counted[twin.run_id] if twin else Advice(review=entry.review, set_aside=set_aside(entry, entries))
-
-
-def _for_the_model(entries: list[Entry]) -> list[Entry]:
-    return [entry for entry in entries if entry.counts and not is_trial_length(entry)]
-
-
-def _in_order(entries: Iterable[Entry]) -> list[Entry]:
-    return sorted(entries, key=lambda entry: (entry.period.end, entry.extracted_at))
-
-
-def _latest(entries: Iterable[Entry]) -> Entry | None:
-    return next(reversed(_in_order(entries)), None)
+    return counted[twin.run_id] if twin else Advice(review=entry.review, set_aside=_set_aside(entry, entries))

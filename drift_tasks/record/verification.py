@@ -18,11 +18,11 @@ from drift_tasks.record.folder import (
     RESULT,
     SEAL,
     WORK,
+    Inputs,
     RunFolder,
     Seal,
     software_versions,
 )
-from drift_tasks.record.inputs import Inputs
 from drift_tasks.record.totals import TOTALS, DamagedTotals, SealedTimeline, TotalsStore
 from drift_tasks.sources.stored import open_windows
 from drift_tasks.storage import files_under, sha256
@@ -43,18 +43,6 @@ _UNCHANGED: dict[str, Any] = {
 }
 
 
-class OlderMethod(Frozen):
-    method_version: int
-    release: str  # of drift-tasks, that made the run
-
-    def __str__(self) -> str:
-        return (
-            f"The run used method {self.method_version}, and this release has method {METHOD_VERSION}. So the verdict, "
-            "its findings and factor, the tests, the PSIs, the bands and the segments were not recomputed. "
-            f"drift-tasks {self.release}, which made the run, would recompute them."
-        )
-
-
 class Verification(Frozen):
     folder: str
     altered: list[str]
@@ -65,8 +53,7 @@ class Verification(Frozen):
     differences: list[str]
     version_changes: list[str]
     damaged_totals: list[str] = []  # in sentences
-    totals_absent: bool = False  # the folder has been moved away from the totals of its earlier periods
-    older_method: OlderMethod | None = None  # then only the figures whose definition is unchanged were recomputed
+    in_part: str | None = None  # why only the period's own figures were recomputed, in sentences
 
     @property
     def ok(self) -> bool:
@@ -80,9 +67,9 @@ class Verification(Frozen):
             return [*lines, "The extracts have expired, so the result cannot be recomputed."]
         if not self.recomputed:
             return [*lines, "The result was not recomputed, since what it was computed from has changed."]
-        if (self.older_method or self.totals_absent) and not self.differences:
+        if self.in_part and not self.differences:
             same = "the A/E and its totals, the raw and adjusted Gini and the Murphy parts are the same"
-            return [*lines, f"Recomputed from the stored extracts, {same}.", str(self.older_method or _TOTALS_ABSENT)]
+            return [*lines, f"Recomputed from the stored extracts, {same}.", self.in_part]
         if not self.differences:
             return [*lines, "Recomputed from the stored extracts, the result is the same."]
         lines += [f"Differs when recomputed: {difference}" for difference in self.differences[:_DIFFERENCES_SHOWN]]
@@ -90,7 +77,7 @@ class Verification(Frozen):
             lines.append(f"{len(self.differences) - _DIFFERENCES_SHOWN} more values differ.")
         if self.version_changes:
             lines.append(f"The software has changed since the run: {', '.join(self.version_changes)}.")
-        return [*lines, str(self.older_method)] if self.older_method else lines
+        return [*lines, self.in_part] if self.in_part else lines
 
 
 def verify_folder(folder: RunFolder) -> Verification:
@@ -129,8 +116,7 @@ def verify_folder(folder: RunFolder) -> Verification:
         recomputed=stored is not None,
         differences=[] if stored is None else list(_differences_when_recomputed(folder, stored, earlier)),
         damaged_totals=damaged,
-        totals_absent=stored is not None and not (older or earlier),
-        older_method=older,
+        in_part=None if stored is None or earlier else older or _TOTALS_ABSENT,
         version_changes=[
             f"{name} {seal.versions.get(name)} to {now}"
             for name, now in software_versions().items()
@@ -162,13 +148,20 @@ def _is_checked(name: str) -> bool:
     return not apart and name.rpartition("/")[2] not in _FILE_BROWSERS_OWN
 
 
-def _older_method(folder: RunFolder, stored: Any, seal: Seal) -> OlderMethod | None:
+def _older_method(folder: RunFolder, stored: Any, seal: Seal) -> str | None:
+    """What a reader must be told if the run was made by an earlier method."""
     if not isinstance(stored, dict):
         return None
     method, release = stored.get("method_version", 1), seal.versions["drift-tasks"]
     if method not in range(1, METHOD_VERSION + 1):
         raise InputError(f"{folder.path} has method {method}, from a later release. Upgrade drift-tasks to {release}.")
-    return OlderMethod(method_version=method, release=release) if method < METHOD_VERSION else None
+    if method == METHOD_VERSION:
+        return None
+    return (
+        f"The run used method {method}, and this release has method {METHOD_VERSION}. So the verdict, its findings "
+        "and factor, the tests, the PSIs, the bands and the segments were not recomputed. "
+        f"drift-tasks {release}, which made the run, would recompute them."
+    )
 
 
 def _differences_when_recomputed(folder: RunFolder, stored: Any, earlier: Timeline | None) -> Iterator[str]:

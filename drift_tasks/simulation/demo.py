@@ -17,10 +17,9 @@ from drift_tasks.errors import InputError
 from drift_tasks.periods import Period
 from drift_tasks.simulation import warehouse
 from drift_tasks.steps import mail, tasks
-from drift_tasks.steps.overview import overview_path
 from drift_tasks.steps.paper import make_paper, write_paper
-from drift_tasks.steps.planning import plan
-from drift_tasks.steps.run import Finished
+from drift_tasks.steps.planning import Finished, plan
+from drift_tasks.steps.publishing import overview_path
 from drift_tasks.storage import location, path_part, storage_errors, write_whole
 
 log = logging.getLogger(__name__)

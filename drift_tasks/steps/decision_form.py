@@ -11,9 +11,9 @@ from drift_tasks.record.history import Record
 from drift_tasks.reporting.templating import logo_address, render
 from drift_tasks.reporting.wording.actions import price_caution
 from drift_tasks.steps import audit, site
-from drift_tasks.steps.changes import asked_changes, record_changes, withdraw_changes
+from drift_tasks.steps.audit import asked_changes, record_changes, withdraw_changes
 from drift_tasks.steps.mail import mail_decision
-from drift_tasks.steps.summaries import advice_in_force
+from drift_tasks.steps.model_record import ModelRecord
 from drift_tasks.storage import path_part
 
 PAGE = "decide"  # beside the run's report
@@ -28,10 +28,9 @@ class DecisionForm:
 
     def page(self, token: str, *, done: str = "", problem: str = "", typed: Mapping[str, str] | None = None) -> str:
         """The form must post `token` back. After a `problem` it still holds what was `typed`."""
-        record = Record(self.config)
-        entries = record.entries(self.model)
-        entry = next(entry for entry in entries if entry.run_id == self.run_id)
-        advice = advice_in_force(self.config, record, self.model, entries)[self.run_id]
+        past = ModelRecord(Record(self.config), self.model)
+        entry, advice = past.entry(self.run_id), past.advice[self.run_id]
+        assert entry  # `find` has found it, and no run is ever removed
         published, signed = site.read_published(self.config, self.model), entry.sign_off
         standing = {
             "decision": signed and (signed.verdict or "accept"),

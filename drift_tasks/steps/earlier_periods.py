@@ -26,8 +26,8 @@ from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period, Span
 from drift_tasks.record import earlier_formats
 from drift_tasks.record.entry import Entry
+from drift_tasks.record.folder import stored_configuration
 from drift_tasks.record.history import Record
-from drift_tasks.record.inputs import stored_configuration
 from drift_tasks.record.totals import (
     DamagedTotals,
     SealedTotals,
@@ -45,8 +45,7 @@ from drift_tasks.sources.model_history.settling import Settled
 from drift_tasks.sources.query_cache import QueryCache
 from drift_tasks.sources.table import NoRows
 from drift_tasks.stats.grid import Grid
-from drift_tasks.steps.planning import reference_span
-from drift_tasks.steps.run import Run
+from drift_tasks.steps.planning import Run, reference_span
 
 log = logging.getLogger(__name__)
 

@@ -7,13 +7,11 @@ from drift_tasks.assessment.challenge import Challenge
 from drift_tasks.assessment.result import Result
 from drift_tasks.config.project import Config
 from drift_tasks.errors import InputError
-from drift_tasks.record.folder import INPUTS, RESULT, SEAL, RunFolder, to_json
+from drift_tasks.record.folder import INPUTS, RESULT, SEAL, Inputs, RunFolder, to_json
 from drift_tasks.record.history import Record
-from drift_tasks.record.inputs import Inputs
 from drift_tasks.reporting.pack import HTML, PDF, WORKBOOK
 from drift_tasks.reporting.tariff_tables import PROPOSED_TARIFF
-from drift_tasks.steps.current import Today, current_pack, today
-from drift_tasks.steps.summaries import advice_in_force
+from drift_tasks.steps.model_record import ModelRecord, Today, current_pack
 from drift_tasks.storage import location, storage_errors, write_whole
 
 _WRITTEN = (HTML, PDF, WORKBOOK, PROPOSED_TARIFF, RESULT)
@@ -27,9 +25,9 @@ def full_pack(run_folder: str | Path, out: Path, config: Config | None = None) -
         folder.require_unchanged()
         inputs, sealed = folder.read(INPUTS, Inputs), folder.read(RESULT, Result)
         now = Today(advice=sealed.advice.signed(folder.latest_sign_off()))
-        entries = Record(config).entries(inputs.info.model) if config else []
-        if config and (entry := next((each for each in entries if each.run_id == inputs.run_id), None)):
-            now = today(entry, entries, advice_in_force(config, Record(config), entry.model, entries))
+        past = ModelRecord(Record(config), inputs.info.model) if config else None
+        if past and (entry := past.entry(inputs.run_id)):
+            now = past.today(entry)
         _, pack = current_pack(folder, now, config.report if config else None, redraw_in_full=True)
         return write_out(out, sealed, pack)
 

@@ -13,16 +13,14 @@ from drift_tasks.errors import DriftError, InputError
 from drift_tasks.record.database import HistoryDatabase, HistoryError, history_url
 from drift_tasks.record.delivery import Letter, heard_of, send, send_once
 from drift_tasks.record.entry import Entry
-from drift_tasks.record.folder import MailEvent
+from drift_tasks.record.folder import MAIL, MailEvent
 from drift_tasks.record.history import Record
 from drift_tasks.record.smtp import session
 from drift_tasks.reporting.mail import compose_failure, compose_report
 from drift_tasks.reporting.wording.actions import price_caution
 from drift_tasks.steps import site
-from drift_tasks.steps.current import current_pack, today
-from drift_tasks.steps.planning import model_settings
-from drift_tasks.steps.run import Run
-from drift_tasks.steps.summaries import advice_in_force
+from drift_tasks.steps.model_record import ModelRecord, current_pack
+from drift_tasks.steps.planning import Run, model_settings
 from drift_tasks.storage import storage_errors
 
 log = logging.getLogger(__name__)
@@ -106,12 +104,10 @@ class _Report:
         self.config, self.email, self.record = config, email_settings(config), Record(config)
         owner = model_settings(config, model).owner_email
         self.owners = [owner] if owner else []
-        self.entries = self.record.entries(model)
-        entry = next((entry for entry in self.entries if entry.run_id == run_id), None)
-        if entry is None:
+        self.past = ModelRecord(self.record, model)
+        if (entry := self.past.entry(run_id)) is None:
             raise InputError(f"This run of {model} has no report to mail. Run its report step first.")
         self.entry = entry
-        self.same_period = [other for other in self.entries if other.period == entry.period]
 
     def audience(self) -> list[str]:
         entry = self.entry
@@ -130,16 +126,17 @@ class _Report:
 
     def informed(self) -> list[str]:
         """Those who have had a mail about this period, and are still on a list."""
-        heard = heard_of(self.record.database, [entry.run_id for entry in self.same_period])
+        heard = heard_of(
+            self.record.database, [each.run_id for each in self.past.entries if each.period == self.entry.period]
+        )
         return [to for to in (*self.email.to, *self.email.escalate_to, *self.owners) if to.lower() in heard]
 
     def letter(self, recipients: list[str], note: str | None = None) -> Letter:
         entry, config = self.entry, self.config
 
         def compose() -> EmailMessage:
-            now = today(entry, self.entries, advice_in_force(config, self.record, entry.model, self.entries))
             with storage_errors(self.record.output):
-                result, pack = current_pack(self.record.folder(entry), now, config.report)
+                result, pack = current_pack(self.record.folder(entry), self.past.today(entry), config.report)
             return compose_report(
                 result,
                 pack,
@@ -150,7 +147,8 @@ class _Report:
                 caution=price_caution(config.prices, entry.model),
             )
 
-        about = (entry.mode, entry.digest, *(self._news() if note is None else [note]))
+        news = ["lapsed"] if entry.lapsed else _decisions(entry)  # in the mail's key, so a new decision is mailed
+        about = (entry.mode, entry.digest, *(news if note is None else [note]))
         return Letter(entry.model, entry.period, about, recipients, compose, entry.run_id, note is not None)
 
     def send(self, recipients: list[str], note: str | None = None) -> list[str]:
@@ -160,15 +158,11 @@ class _Report:
             mailed = MailEvent(at=datetime.now(UTC), to=addresses, mail_key=letter.key)
             try:
                 with storage_errors(self.record.output):
-                    self.record.folder(self.entry).add_mail(mailed)
+                    self.record.folder(self.entry).add_dated_event(MAIL, mailed.at, mailed)
             except DriftError as error:  # the mail has gone, and the ledger says so
                 log.warning("The mail is not noted in the run's folder: %s", error)
 
         return send_once(self.record.database, self.email, letter, add_event)
-
-    def _news(self) -> list[str]:
-        """The sign-offs, as part of the mail's key, so that a new decision is mailed again."""
-        return ["lapsed"] if self.entry.lapsed else _decisions(self.entry)
 
 
 def _decisions(entry: Entry) -> list[str]:

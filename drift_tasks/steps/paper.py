@@ -20,7 +20,7 @@ from drift_tasks.reporting.pdf import NoPdfError, typeset
 from drift_tasks.steps import site
 from drift_tasks.steps.export import refuse_sealed
 from drift_tasks.steps.mail import email_settings
-from drift_tasks.steps.summaries import readable_summary
+from drift_tasks.steps.model_record import readable_summary
 from drift_tasks.storage import is_local, location, storage_errors, write_whole
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ def make_paper(config: Config, period: str, *, now: datetime | None = None) -> P
     if wanted.start > now.date():
         raise InputError(f"{wanted} has not begun. Check the year.")
     with storage_errors(record.output):
-        summaries = [readable_summary(config, record, model, wanted) for model in config.all_models]
+        summaries = [readable_summary(record, model, wanted) for model in config.all_models]
         if record.changes() and not any(summary.runs for summary in summaries):
             raise InputError(f"No model has a run of {wanted} or before. Check the year.")
         summaries = [site.with_failure(config, summary, until=wanted) for summary in summaries]

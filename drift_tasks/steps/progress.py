@@ -15,20 +15,23 @@ from drift_tasks.config.project import Config, ModelConfig
 from drift_tasks.decision.timeline import Timeline
 from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
+from drift_tasks.periods import Span
 from drift_tasks.record import series
 from drift_tasks.record.entry import Checks, Entry
 from drift_tasks.record.folder import (
     INPUTS,
     MEMORY,
     RESULT,
+    Inputs,
     RunFolder,
     Stored,
     relative_folder,
     software_versions,
+    stored_configuration,
     to_json,
 )
 from drift_tasks.record.history import Record
-from drift_tasks.record.inputs import Inputs, stored_configuration
+from drift_tasks.record.retention import finish
 from drift_tasks.record.totals import SealedTimeline, SealedTotals, TotalsStore
 from drift_tasks.reporting.pack import render_pack
 from drift_tasks.sources.extract import Extraction
@@ -38,15 +41,18 @@ from drift_tasks.sources.stored import open_windows
 from drift_tasks.sources.tariff.reading import check_same_tariff
 from drift_tasks.stats.challenger import Duel
 from drift_tasks.steps.earlier_periods import EarlierPeriods, Gathered
-from drift_tasks.steps.housekeeping import finish
-from drift_tasks.steps.planning import model_settings, plan
-from drift_tasks.steps.run import Run
-from drift_tasks.steps.summaries import priced_before_sealing
+from drift_tasks.steps.model_record import priced_before_sealing
+from drift_tasks.steps.planning import Run, model_settings, plan
 from drift_tasks.storage import location, path_part
 
 log = logging.getLogger(__name__)
 
 _GATHERED = "gathered.json"
+
+
+def with_recorded_changes(record: Record, model: str) -> ModelConfig:
+    """The model's settings, with the changes in its record among its `recalibrations`."""
+    return series.with_recorded(model_settings(record.config, model), record.entries(model))
 
 
 def _identity(configuration: dict[str, Any]) -> tuple[object, ...]:
@@ -92,32 +98,28 @@ class RunInProgress:
     def extract(self, query_cache: QueryCache | None = None) -> None:
         """Reads the run's windows and its earlier periods. The runs of a backfill share one `query_cache`."""
         if query_cache is None:
-            settings = model_settings(self.config, self.run.model)
-            with QueryCache(series.with_recorded(settings, self.record.entries(self.run.model)), self.run.as_at) as own:
-                return self.extract(own)
-        self._extract(query_cache)
-        try:
-            self._rerun_overridden(query_cache)
-        except BaseException:
-            self.folder.abandon()
-            raise
+            with QueryCache(with_recorded_changes(self.record, self.run.model), self.run.as_at) as own:
+                self.extract(own)
+            return
+        with self.folder.abandoned_on_failure():
+            try:
+                inputs, gathered = self._extract(query_cache)
+            finally:
+                query_cache.end_run()
+            # Neither a trial nor a run with Send off may undo a sign-off.
+            if not (inputs.send_off or inputs.reference_overridden or inputs.other_length):
+                self._rerun_overridden(query_cache, inputs, gathered.read.purged)
 
-    def _rerun_overridden(self, query_cache: QueryCache) -> None:
+    def _rerun_overridden(self, query_cache: QueryCache, inputs: Inputs, purged: list[Span]) -> None:
         """Runs an overridden period again if its data have been corrected, so that the override holds or lapses.
 
         That rerun does the same for any override before it.
         """
-        run, inputs, gathered = (
-            self.run,
-            self.folder.load_work(INPUTS, Inputs),
-            self.folder.load_work(_GATHERED, Gathered),
-        )
-        if run.send_off or run.reference_overridden or not (inputs and gathered) or inputs.other_length:
-            return  # such a run must not undo a sign-off
+        run = self.run
         entry = series.override_in_doubt(
             self.record.entries(run.model), run.period, inputs.spec.version, inputs.corrected
         )
-        if entry is None or entry.period in gathered.read.purged:
+        if entry is None or entry.period in purged:
             return
         log.info("%s %s is run again, since data behind its override have been corrected", run.model, entry.period)
         try:
@@ -125,71 +127,61 @@ class RunInProgress:
             rerun = RunInProgress(self.config, again)
             with self.record.database.lock("run", run.model, entry.period):
                 rerun.extract_and_seal(query_cache)
-                finish(self.config, self.record, run.model, rerun.folder)
+                finish(self.record, run.model, rerun.folder)
         except InputError as refusal:
             log.warning("The override of %s stands, since the period cannot be run again. %s", entry.period, refusal)
 
     def extract_and_seal(self, query_cache: QueryCache | None = None) -> None:
         """Makes the whole run in one process. A failure leaves no folder behind."""
         self.extract(query_cache)
-        try:
+        with self.folder.abandoned_on_failure():
             self.seal()
-        except BaseException:
-            self.folder.abandon()
-            raise
 
-    def _extract(self, query_cache: QueryCache) -> None:
+    def _extract(self, query_cache: QueryCache) -> tuple[Inputs, Gathered]:
         run, entries = self.run, self.record.entries(self.run.model)
         started = datetime.now(UTC)
-        try:
-            if not entries:
-                self._check_not_renamed(query_cache)
-            self.folder.start()
-            runs = [
-                EarlierRun(each.period, each.reference, each.version, each.first) for each in entries if each.counts
-            ]
-            wanted = None if run.first_period else run.reference
-            settled = settle(
-                query_cache, run.period, wanted, runs, insist=run.reference_overridden, rolling=run.rolling_reference
-            )
-            model, too_young = settled.model, None
-            self._check_tariff(model, entries)
-            earlier, extraction = self._windows(run, settled, query_cache, entries)
-            if matured := earlier.latest_matured(extraction):
-                too_young = TooYoung(period=run.period, reported_share=extraction.monitor.maturity.reported_share)
-                period, reference = matured
-                older, settled = run.model_copy(update={"period": period}), replace(settled, reference=reference)
-                earlier, extraction = self._windows(older, settled, query_cache, entries)
-            info = RunInfo(
-                model=run.model,
-                mode=run.mode,
-                as_at=run.as_at,
-                rolling_reference=run.rolling_reference,
-                synthetic=self.config.synthetic,
-                too_young=too_young,
-            )
-            gathered = earlier.gather(extraction, info)
-            self.folder.save_work(_GATHERED, gathered)
-            inputs = Inputs(
-                run_id=run.id,
-                info=info.model_copy(update={"complement": gathered.complement}),
-                periods={"reference": earlier.reference, "monitor": run.period, "first": settled.first},
-                changed=gathered.changed,
-                corrected=gathered.corrected,
-                reference_overridden=run.reference_overridden,
-                other_length=series.is_other_length(entries, run.period, model),
-                send_off=run.send_off,
-                extracted_at=started,
-                configuration=stored_configuration(model),
-                sql=extraction.sql,
-                extracts=self.folder.extract_hashes(),
-            )
-            self.folder.save_work(INPUTS, inputs)
-        except BaseException:
-            self.folder.abandon()
-            raise
-        finally:
-            query_cache.end_run()
+        if not entries:
+            self._check_not_renamed(query_cache)
+        self.folder.start()
+        runs = [EarlierRun(each.period, each.reference, each.version, each.first) for each in entries if each.counts]
+        wanted = None if run.first_period else run.reference
+        settled = settle(
+            query_cache, run.period, wanted, runs, insist=run.reference_overridden, rolling=run.rolling_reference
+        )
+        model, too_young = settled.model, None
+        self._check_tariff(model, entries)
+        earlier, extraction = self._windows(run, settled, query_cache, entries)
+        if matured := earlier.latest_matured(extraction):
+            too_young = TooYoung(period=run.period, reported_share=extraction.monitor.maturity.reported_share)
+            period, reference = matured
+            older, settled = run.model_copy(update={"period": period}), replace(settled, reference=reference)
+            earlier, extraction = self._windows(older, settled, query_cache, entries)
+        info = RunInfo(
+            model=run.model,
+            mode=run.mode,
+            as_at=run.as_at,
+            rolling_reference=run.rolling_reference,
+            synthetic=self.config.synthetic,
+            too_young=too_young,
+        )
+        gathered = earlier.gather(extraction, info)
+        self.folder.save_work(_GATHERED, gathered)
+        inputs = Inputs(
+            run_id=run.id,
+            info=info.model_copy(update={"complement": gathered.complement}),
+            periods={"reference": earlier.reference, "monitor": run.period, "first": settled.first},
+            changed=gathered.changed,
+            corrected=gathered.corrected,
+            reference_overridden=run.reference_overridden,
+            other_length=series.is_other_length(entries, run.period, model),
+            send_off=run.send_off,
+            extracted_at=started,
+            configuration=stored_configuration(model),
+            sql=extraction.sql,
+            extracts=self.folder.extract_hashes(),
+        )
+        self.folder.save_work(INPUTS, inputs)
+        return inputs, gathered
 
     def _windows(
         self, judged: Run, settled: Settled, query_cache: QueryCache, entries: list[Entry]
@@ -294,7 +286,7 @@ class RunInProgress:
         self.__dict__.pop("assessor", None)  # frees the sorted samples before the charts are drawn
         log.info("%s %s: report", self.run.model, self.run.period)
         entry = Entry.of(self.inputs, conclusion.result, "", {})
-        shown = priced_before_sealing(self.config, self.record, entry, conclusion.result)
+        shown = priced_before_sealing(self.record, entry, conclusion.result)
         inputs = self.inputs.model_copy(update={"pack_follows_price": shown.advice.price is not None})
         pack = render_pack(shown, self.config.report, inputs.provenance(software_versions()))
         memory = conclusion.memory.model_dump_json(exclude_defaults=True).encode()  # compact, as it grows with age

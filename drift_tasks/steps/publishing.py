@@ -1,47 +1,89 @@
-"""Brings one model's part of the site up to date: its page, and a current copy of each run's pack."""
+"""Keeps the site up to date: the overview, each model's page, and a current copy of each run's pack."""
 
 import hashlib
 import logging
+from collections.abc import Collection
 from urllib.parse import quote
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.config.project import Config
-from drift_tasks.errors import InputError
+from drift_tasks.errors import DriftError, InputError
+from drift_tasks.periods import Period
 from drift_tasks.record import series
 from drift_tasks.record.entry import Entry
 from drift_tasks.record.folder import PACK, REPORT, RESULT, relative_folder, to_json
 from drift_tasks.record.history import Record
-from drift_tasks.record.rows import history_rows
 from drift_tasks.reporting.model_page import render_model_page, with_navigation
 from drift_tasks.reporting.wording import actions
 from drift_tasks.steps import site
-from drift_tasks.steps.current import Today, current_pack, today
-from drift_tasks.steps.summaries import advice_in_force, in_step_with_its_price, summarise
-from drift_tasks.storage import write_whole
+from drift_tasks.steps.model_record import ModelRecord, current_pack, priced_together
+from drift_tasks.storage import location, storage_errors, write_whole
 
 log = logging.getLogger(__name__)
 
 
-def publish(config: Config, record: Record, model: str, *, afresh: bool = False) -> None:
-    """Copies only the packs that have changed, unless `afresh`. The caller holds the site's lock."""
+def refresh_site(record: Record, changed: Collection[str], *, afresh: bool = False) -> None:
+    """Publishes the `changed` models, and any whose pages have fallen behind the history, and then the overview."""
+    config = record.config
+    with record.database.lock("site"):  # or a slow writer could put back an older page
+        try:
+            for model in changed:
+                _publish(record, model, afresh=afresh)
+        finally:
+            _publish_those_behind(record, changed)
+            for folder, root in ((site.site_folder(config), ""), (record.output, f"{site.SITE}/")):
+                write_whole(folder / site.INDEX, site.overview_page(config, config.all_models, root=root).encode())
+
+
+def rebuild_site(config: Config) -> str:
+    """Returns the overview's path."""
+    record = Record(config)
+    with storage_errors(record.output):
+        refresh_site(record, config.all_models, afresh=True)
+    return overview_path(config)
+
+
+def note_failure(config: Config, model: str, period: Period, cause: str) -> None:
+    """Shows on the site until a run of that period, or a later one, finishes."""
+    output = location(config.output)
+    try:
+        with storage_errors(output):
+            site.set_failure(config, model, period, cause)
+            refresh_site(Record(config), [model])
+    except DriftError as error:  # the run's own failure is the one to report
+        log.warning("The site may not show this failure: %s", error)
+
+
+def overview_path(config: Config) -> str:
+    return str(location(config.output) / site.INDEX)
+
+
+def _publish_those_behind(record: Record, changed: Collection[str]) -> None:
+    """Publishes the models whose pages are out of date, and those that share a price with a changed one."""
+    config, changes = record.config, record.changes()
+
+    def is_behind(model: str) -> bool:
+        published = site.read_published(config, model)
+        return not published or published.changes != changes[model] or not site.model_file(config, model).exists()
+
+    behind = [model for model in config.all_models if model not in changed and is_behind(model)]
+    for model in priced_together(config, [*changed, *behind]):
+        if model not in changed:
+            try:
+                _publish(record, model)
+            except InputError as error:  # another model's fault must not stop this one
+                log.warning("The site is behind on %s. %s", model, error)
+
+
+def _publish(record: Record, model: str, *, afresh: bool = False) -> None:
+    """Writes a model's page, and copies the packs that have changed, or all `afresh`. Needs the site's lock."""
     # Counted first, so that a run which is entered meanwhile shows as a change.
-    changes, entries, settings = record.changes()[model], record.entries(model), config.settings_of(model)
+    changes, past = record.changes()[model], ModelRecord(record, model, facts={} if afresh else None)
+    config, entries, summary, priced = record.config, past.entries, past.summary, past.priced
     page = site.model_file(config, model)
     before = site.read_published(config, model) if page.exists() and not afresh else None
-    summary = summarise(config, record, model, entries, afresh=afresh)
-    priced = in_step_with_its_price(config, record, summary)
-    advice = advice_in_force(config, record, model, entries, priced)
-    copies = {
-        entry.run_id: _copy(
-            config,
-            record,
-            entry,
-            today(entry, entries, advice),
-            _notes(config, entry, entries),
-            before.copies.get(entry.run_id) if before else None,
-        )
-        for entry in entries
-    }
+    copied = before.copies if before else {}
+    copies = {entry.run_id: _copy(past, entry, copied.get(entry.run_id)) for entry in entries}
     files = {
         entry.run_id: {name: quote(f"{_folder(entry)}/{name}") for name in copies[entry.run_id].files}
         for entry in entries
@@ -52,9 +94,9 @@ def publish(config: Config, record: Record, model: str, *, afresh: bool = False)
     html = render_model_page(
         site.with_failure(config, priced),
         config.report,
-        rows=history_rows(entries, settings, record.output),
+        rows=past.rows,
         entries=entries,
-        actions=series.all_actions(entries, advice),
+        actions=series.all_actions(entries, past.advice),
         files=files,
         prices=config.prices,
     )
@@ -67,13 +109,13 @@ def _folder(entry: Entry) -> str:
     return relative_folder(entry.model, entry.period, entry.run_id)
 
 
-def _copy(
-    config: Config, record: Record, entry: Entry, now: Today, notes: list[str], before: site.Copy | None
-) -> site.Copy:
+def _copy(past: ModelRecord, entry: Entry, before: site.Copy | None) -> site.Copy:
+    config, now = past.record.config, past.today(entry)
+    notes = _notes(config, entry, past.entries)
     stamp = hashlib.sha256(repr((now.model_dump_json(), notes)).encode()).hexdigest()
     if before and before.stamp == stamp:
         return before
-    folder = record.folder(entry)
+    folder = past.record.folder(entry)
     pack: dict[str, bytes] = {}
     try:
         folder.require_unchanged()

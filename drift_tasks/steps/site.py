@@ -11,11 +11,10 @@ from upath import UPath
 from drift_tasks.config.project import Config
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
-from drift_tasks.record import failures
-from drift_tasks.record.folder import PACK, REPORT, relative_folder
+from drift_tasks.record.folder import PACK, REPORT, Stored, relative_folder, to_json
 from drift_tasks.reporting.paper import assemble, render_paper
 from drift_tasks.reporting.summaries import FailedRun, ModelSummary
-from drift_tasks.storage import location, path_part
+from drift_tasks.storage import location, path_part, write_whole
 
 SITE = "_site"  # under `output`. No model's folder begins with an underscore
 INDEX = "index.html"
@@ -103,19 +102,42 @@ def published_file(config: Config, model: str) -> UPath:
 
 
 def read_published(config: Config, model: str) -> Published | None:
-    try:
-        return Published.model_validate_json(published_file(config, model).read_bytes())
-    except (FileNotFoundError, ValidationError):
-        return None
+    return _read(published_file(config, model), Published)
+
+
+def set_failure(config: Config, model: str, period: Period, cause: str | None) -> None:
+    """Notes that the period's run has failed or, with no `cause`, that it has finished.
+
+    A rerun of an old period, however it ends, must not hide that a newer one failed.
+    """
+    file = _failure_file(config, model)
+    if (failure := _read(file, FailedRun)) and failure.period.end > period.end:
+        return
+    if cause is None:
+        file.unlink(missing_ok=True)
+    else:
+        write_whole(file, to_json(FailedRun(period=period, at=datetime.now(UTC), cause=cause)))
 
 
 def with_failure(config: Config, summary: ModelSummary, until: Period | None = None) -> ModelSummary:
     """A failure shows until its period, or a later one, has a run. One after `until` is left out."""
-    failure = failures.read(location(config.output), summary.name)
-    is_past = failure and summary.latest and failure.is_before(summary.latest.period)
+    failure = _read(_failure_file(config, summary.name), FailedRun)
+    is_past = failure and summary.latest and failure.period.end < summary.latest.period.end
     if not failure or is_past or (until and failure.period.end > until.end):
         return summary
-    return summary.model_copy(update={"failure": FailedRun(**dict(failure))})
+    return summary.model_copy(update={"failure": failure})
+
+
+def _failure_file(config: Config, model: str) -> UPath:
+    """A failure is kept in a file, since the history may be what failed."""
+    return location(config.output) / f"{path_part(model)}.failed.json"
+
+
+def _read(file: UPath, kind: type[Stored]) -> Stored | None:
+    try:
+        return kind.model_validate_json(file.read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return None
 
 
 def _summary(config: Config, model: str) -> ModelSummary:

@@ -1,26 +1,33 @@
-"""The tasks of one run, in order. Each is safe to repeat, on any worker, also after the run is sealed."""
+"""The tasks of one run, in order, and a backfill. Each is safe to repeat, on any worker, also after the seal."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.config.project import Config
+from drift_tasks.config.spec import Mode
 from drift_tasks.errors import DriftError
-from drift_tasks.record import failures, series
-from drift_tasks.record.folder import INPUTS, REPORT, RESULT, RunFolder
-from drift_tasks.record.inputs import Inputs
+from drift_tasks.periods import Period
+from drift_tasks.record import series
+from drift_tasks.record.folder import INPUTS, REPORT, RESULT, Inputs, RunFolder
+from drift_tasks.record.history import Record
+from drift_tasks.record.retention import finish, tidy
 from drift_tasks.reporting.wording.actions import lapse, not_counted
 from drift_tasks.reporting.wording.diagnosis import headline
 from drift_tasks.reporting.wording.history import who_signed
 from drift_tasks.sources.query_cache import QueryCache
 from drift_tasks.sources.table import NoRows
-from drift_tasks.steps.housekeeping import finish, tidy
-from drift_tasks.steps.overview import note_failure, refresh_site
-from drift_tasks.steps.progress import RunInProgress
-from drift_tasks.steps.run import Finished, Run
-from drift_tasks.steps.site import site_folder
+from drift_tasks.steps.planning import Finished, Run, plan
+from drift_tasks.steps.progress import RunInProgress, with_recorded_changes
+from drift_tasks.steps.publishing import note_failure, refresh_site
+from drift_tasks.steps.site import set_failure, site_folder
 from drift_tasks.storage import location, storage_errors
+
+log = logging.getLogger(__name__)
 
 
 def extract(config: Config, run: Run, *, may_be_mistyped: bool = False) -> list[str]:
@@ -67,6 +74,41 @@ def run_all(config: Config, run: Run, query_cache: QueryCache | None = None, *, 
         return _finished(progress, publish)
 
 
+@dataclass(frozen=True)
+class Backfilled:
+    period: Period
+    finished: Finished | None = None
+    error: DriftError | None = None
+
+
+def backfill(
+    config: Config, model: str, first: str, last: str, *, as_at: date | None = None, mode: Mode = "routine"
+) -> Iterator[Backfilled]:
+    """Runs the periods in order as it is iterated, carries on past one that fails, and sends no mail.
+
+    The runs share one as-at date, so the claims and a fixed reference are read once for them all. The site is
+    written once too, at the end.
+    """
+    settings, as_at = with_recorded_changes(Record(config), model), as_at or date.today()
+    periods, any_finished = Period.parse(first).through(Period.parse(last)), False
+    try:
+        with QueryCache(settings, as_at) as query_cache:
+            for number, period in enumerate(periods, 1):
+                log.info("%s %s (%d of %d)", model, period, number, len(periods))
+                try:
+                    run = plan(config, model, period, as_at=as_at, mode=mode, backfill=True)
+                    finished = run_all(config, run, query_cache, publish=False)
+                except DriftError as error:
+                    yield Backfilled(period, error=error)
+                else:
+                    any_finished = True
+                    yield Backfilled(period, finished)
+    finally:
+        if any_finished:
+            with storage_errors(config.output):
+                refresh_site(Record(config), [model])
+
+
 def load_result(folder: str | Path) -> Result:
     path = location(folder)
     with storage_errors(path):
@@ -95,7 +137,7 @@ def _alone(
     """Holds a lock, so that no other process extracts or seals this model and period meanwhile."""
     with _working_on(config, run, may_be_mistyped=may_be_mistyped) as progress:
         if tidy_first:  # it may free the disk, or add to the history
-            tidy(config, progress.record)
+            tidy(progress.record)
         with progress.record.database.lock("run", run.model, run.period):
             yield progress
 
@@ -108,14 +150,14 @@ def _unless_sealed(config: Config, run: Run, step: Callable[[RunInProgress], obj
 
 def _finished(progress: RunInProgress, publish: bool = True) -> Finished:
     config, run, folder = progress.config, progress.run, progress.folder
-    entries = finish(config, progress.record, run.model, folder)
+    entries = finish(progress.record, run.model, folder)
     result = folder.read(RESULT, Result)
     entry = next(entry for entry in entries if entry.run_id == run.id)
     aside = series.advice_today(entries)[run.id].set_aside
     if not (entry.reference_overridden or entry.other_length):
-        failures.clear(progress.output, run.model, run.period)
+        set_failure(config, run.model, run.period, None)
     if publish:
-        refresh_site(config, progress.record, [run.model])
+        refresh_site(progress.record, [run.model])
     return Finished(
         verdict=result.verdict,
         factor=result.factor_to_apply,

@@ -6,7 +6,7 @@ from itertools import count
 from drift_tasks.decision.review import PeriodFigures, Review, SignOff
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.periods import Period
-from drift_tasks.record.entry import Entry
+from drift_tasks.record.entry import Checks, Entry
 from drift_tasks.record.precedence import settle
 
 NOW = datetime(2025, 6, 1, tzinfo=UTC)
@@ -53,7 +53,8 @@ def run(period, verdict="OK", *, reference="2023Q1", override=None, decision=Non
         allows_for=[each.start for each in values["recalibrations"] if each.start not in unapplied],
         unapplied=unapplied,
     )
-    return Entry(**values, sealed_review=review)
+    checks = Checks(**{key: values.pop(key) for key in Checks.model_fields})
+    return Entry(**values, checks=checks, sealed_review=review)
 
 
 def rolling(period, verdict="OK", **options):

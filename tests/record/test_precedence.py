@@ -135,14 +135,15 @@ def test_a_rerun_with_send_off_undoes_no_decision():
     [("alpha", 0.1, 0.01), ("level_error", 0.01, 0.2), ("min_claims", 500, 5), ("max_ae", 1.5, 9)],
 )
 def test_which_way_is_looser(name, stricter, looser):
-    usual = quarter()
-    assert weakness(quarter(limits={name: stricter}), usual) is None
-    assert weakness(quarter(limits={name: looser}), usual) == "looser_thresholds"
+    usual = quarter().checks
+    assert weakness(quarter(limits={name: stricter}).checks, usual) is None
+    assert weakness(quarter(limits={name: looser}).checks, usual) == "looser_thresholds"
 
 
 def test_a_threshold_that_one_release_lacks_or_that_decides_nothing_is_no_weakness():
-    assert weakness(quarter(limits={"max_age_months": 99}), quarter()) is None
-    assert weakness(quarter(), quarter(thresholds=Thresholds().model_dump(exclude={"alpha"}) | {"gone": 1})) is None
+    assert weakness(quarter(limits={"max_age_months": 99}).checks, quarter().checks) is None
+    other_release = quarter(thresholds=Thresholds().model_dump(exclude={"alpha"}) | {"gone": 1})
+    assert weakness(quarter().checks, other_release.checks) is None
 
 
 @settings(derandomize=True, max_examples=50)

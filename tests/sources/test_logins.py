@@ -14,7 +14,7 @@ from drift_tasks.config.source import Source
 from drift_tasks.errors import InputError
 from drift_tasks.logins import LoginRefused
 from drift_tasks.record.database import HistoryDatabase
-from drift_tasks.record.inputs import stored_configuration
+from drift_tasks.record.folder import stored_configuration
 from drift_tasks.sources.warehouse.reader import Warehouse
 from tests.sources.books import scored_model
 

@@ -9,10 +9,11 @@ import pytest
 
 from drift_tasks.config.loading import load_config
 from drift_tasks.errors import InputError
+from drift_tasks.record.history import Record
 from drift_tasks.steps import audit, decision_form, site
-from drift_tasks.steps.backfill import backfill
-from drift_tasks.steps.changes import record_changes, with_recorded_changes, withdraw_changes
-from drift_tasks.steps.tasks import load_result
+from drift_tasks.steps.audit import record_changes, withdraw_changes
+from drift_tasks.steps.progress import with_recorded_changes
+from drift_tasks.steps.tasks import backfill, load_result
 from tests.airflow.insurer import drift
 from tests.steps.helpers import run_period
 from tests.support.projects import MODEL, write_config, write_project
@@ -45,7 +46,9 @@ def record(path, live_from=LIVE, **options):
 
 
 def in_force(path):
-    return [(each.start, each.factor) for each in with_recorded_changes(load_config(path), MODEL).recalibrations]
+    return [
+        (each.start, each.factor) for each in with_recorded_changes(Record(load_config(path)), MODEL).recalibrations
+    ]
 
 
 def is_open(path):

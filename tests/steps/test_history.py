@@ -10,9 +10,9 @@ import pytest
 from drift_tasks.config.loading import load_config
 from drift_tasks.errors import InputError
 from drift_tasks.steps import audit, export, tasks
-from drift_tasks.steps.backfill import backfill
-from drift_tasks.steps.overview import overview_path
 from drift_tasks.steps.planning import plan
+from drift_tasks.steps.publishing import overview_path
+from drift_tasks.steps.tasks import backfill
 from tests.steps.helpers import run_period
 from tests.support.needs import ROOT, real_book
 from tests.support.projects import MODEL, write_book, write_config, write_project

@@ -14,11 +14,11 @@ from drift_tasks.reporting.wording import model_history
 from drift_tasks.sources.stored import open_windows
 from drift_tasks.sources.warehouse.reader import Warehouse
 from drift_tasks.steps import tasks
-from drift_tasks.steps.backfill import backfill
 from drift_tasks.steps.checking import check_model
 from drift_tasks.steps.compare import compare
 from drift_tasks.steps.planning import plan
 from drift_tasks.steps.progress import RunInProgress
+from drift_tasks.steps.tasks import backfill
 from tests.sources import books, renewing
 from tests.sources.renewing import AS_AT, SHAPES, expected, total
 

@@ -6,8 +6,8 @@ from drift_tasks.assessment.assessor import Assessor
 from drift_tasks.config.loading import load_config
 from drift_tasks.errors import InputError
 from drift_tasks.steps import tasks
-from drift_tasks.steps.overview import overview_path
 from drift_tasks.steps.planning import plan
+from drift_tasks.steps.publishing import overview_path
 from tests.steps.helpers import contents, run_period
 from tests.support.projects import MODEL, write_book, write_project
 

@@ -12,7 +12,7 @@ from drift_tasks.config.loading import load_config, load_project
 from drift_tasks.errors import InputError
 from drift_tasks.record.folder import RunFolder
 from drift_tasks.steps import audit, mail
-from drift_tasks.steps.changes import record_changes
+from drift_tasks.steps.audit import record_changes
 from drift_tasks.steps.paper import mail_paper, make_paper, write_paper
 from tests.steps.helpers import run_and_mail, run_period
 from tests.steps.test_prices import words

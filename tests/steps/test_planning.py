@@ -7,8 +7,7 @@ import pytest
 from drift_tasks.config.loading import load_config
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period
-from drift_tasks.steps.planning import plan
-from drift_tasks.steps.run import Run
+from drift_tasks.steps.planning import Run, plan
 from tests.support.projects import MODEL, write_config
 
 

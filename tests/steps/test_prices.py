@@ -15,7 +15,7 @@ from drift_tasks.config.loading import load_config, load_project
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period
 from drift_tasks.steps import audit, mail, site
-from drift_tasks.steps.changes import record_changes
+from drift_tasks.steps.audit import record_changes
 from drift_tasks.steps.paper import make_paper
 from drift_tasks.steps.planning import plan
 from tests.steps.helpers import run_period

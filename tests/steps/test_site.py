@@ -14,8 +14,8 @@ from pypdf import PdfReader
 from drift_tasks.config.loading import load_config
 from drift_tasks.errors import InputError
 from drift_tasks.steps import audit, site, tasks
-from drift_tasks.steps.backfill import backfill
-from drift_tasks.steps.overview import rebuild_site
+from drift_tasks.steps.publishing import rebuild_site
+from drift_tasks.steps.tasks import backfill
 from tests.steps.helpers import contents, run_period
 from tests.support.projects import MODEL, write_config, write_project
 

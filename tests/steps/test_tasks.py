@@ -10,8 +10,7 @@ import pytest
 
 from drift_tasks.config.loading import load_config
 from drift_tasks.errors import InputError
-from drift_tasks.record.folder import INPUTS, RunFolder
-from drift_tasks.record.inputs import Inputs
+from drift_tasks.record.folder import INPUTS, Inputs, RunFolder
 from drift_tasks.steps import audit, tasks
 from drift_tasks.steps.planning import plan
 from drift_tasks.storage import location

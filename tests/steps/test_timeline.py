@@ -20,9 +20,9 @@ from drift_tasks.errors import InputError
 from drift_tasks.periods import Period
 from drift_tasks.sources.query_cache import QueryCache
 from drift_tasks.steps import audit, mail, tasks
-from drift_tasks.steps.backfill import backfill
-from drift_tasks.steps.overview import overview_path, rebuild_site
 from drift_tasks.steps.planning import plan
+from drift_tasks.steps.publishing import overview_path, rebuild_site
+from drift_tasks.steps.tasks import backfill
 from tests.support.projects import MODEL, QUERY, book, write_config
 
 QUARTERS = Period.parse("2023Q1").through(Period.parse("2025Q1"))
@@ -297,7 +297,7 @@ def test_totals_are_private_stored_once_and_checked_against_their_seal(drifting,
     assert "pair_actual" not in (folder / "memory.json").read_text()
 
     moved = audit.verify(shutil.copytree(folder, drifting.folder / "a/b/c/moved"))
-    assert (moved.ok, moved.totals_absent) == (True, True)
+    assert moved.ok
     assert "copy the folder _totals from there to beside this run's folder" in moved.lines()[-1]
     shutil.copytree(store, drifting.folder / "a/b/c/_totals")
     assert audit.verify(moved.folder).lines()[-1] == "Recomputed from the stored extracts, the result is the same."

@@ -1,0 +1,203 @@
+"""One model's record as it reads today. Every page, mail, form and list of its past is derived from this."""
+
+import logging
+from collections.abc import Collection, Mapping
+from functools import cached_property
+
+from drift_tasks.assessment.result import Result
+from drift_tasks.config.branding import Branding
+from drift_tasks.config.project import Config
+from drift_tasks.config.schedule import Schedule
+from drift_tasks.decision.advice import Advice
+from drift_tasks.decision.review import Review
+from drift_tasks.errors import InputError
+from drift_tasks.frozen import Frozen
+from drift_tasks.periods import Period
+from drift_tasks.record import series
+from drift_tasks.record.entry import Entry
+from drift_tasks.record.folder import INPUTS, RESULT, SEAL, Inputs, RunFolder, Seal
+from drift_tasks.record.history import Record
+from drift_tasks.record.series import HistoryRow
+from drift_tasks.reporting.pack import PDF, render_pack
+from drift_tasks.reporting.prices import judge_prices
+from drift_tasks.reporting.summaries import ModelSummary, RunFacts, RunSummary
+from drift_tasks.reporting.wording.actions import rerun
+from drift_tasks.steps import site
+
+log = logging.getLogger(__name__)
+
+
+class Today(Frozen):
+    """All that can change on a run's pages after its seal."""
+
+    advice: Advice
+    signed: list[Review] = []  # the earlier periods that a person has signed
+
+
+class ModelRecord:
+    """`entries` take the place of the runs on record, and `facts`, by run id, that of the facts that the site holds."""
+
+    def __init__(
+        self,
+        record: Record,
+        model: str,
+        entries: list[Entry] | None = None,
+        facts: Mapping[str, RunFacts | None] | None = None,
+    ) -> None:
+        self.record, self.name, self._config, self._facts = record, model, record.config, facts
+        self.entries = record.entries(model) if entries is None else entries
+        self._settings = record.config.settings_of(model)
+        self._priced_with = priced_together(record.config, [model])[1:]
+
+    def entry(self, run_id: str) -> Entry | None:
+        return next((entry for entry in self.entries if entry.run_id == run_id), None)
+
+    @cached_property
+    def _own_advice(self) -> dict[str, Advice]:
+        return series.advice_today(self.entries, self._settings)
+
+    @cached_property
+    def advice(self) -> dict[str, Advice]:
+        """Each run's advice by run id, as the list of changes of the model's price amends it."""
+        if not (self._priced_with and (latest := self.priced.latest) and (priced := self.priced.priced)):
+            return self._own_advice
+        own, replaced = self._own_advice[latest.run_id], [each for each in priced.closed if each.closed == "in_price"]
+        return {run: priced if each == own else each.after(replaced) for run, each in self._own_advice.items()}
+
+    @cached_property
+    def rows(self) -> list[HistoryRow]:
+        return series.history_rows(self.entries, self._own_advice, self.record.output)
+
+    @cached_property
+    def priced(self) -> ModelSummary:
+        """The summary, in step with the other models of its price."""
+        others = [readable_summary(self.record, model) for model in self._priced_with]
+        return judge_prices(self._config.prices, [self.summary, *others])[1][self.name]
+
+    def today(self, entry: Entry) -> Today:
+        earlier = series.counting(self.entries, entry.period, entry.version)
+        return Today(advice=self.advice[entry.run_id], signed=[each.in_brief for each in earlier if each.sign_off])
+
+    def up_to(self, period: Period) -> "ModelRecord":
+        """The record of the runs up to that period's end."""
+        earlier = ModelRecord(self.record, self.name, [each for each in self.entries if each.period.end <= period.end])
+        now, then = series.current(self.entries), earlier._shown
+        if now and then and now.version != then.version:  # the recorded changes in the settings are a later version's
+            earlier._settings = None
+        return earlier
+
+    @property
+    def _shown(self) -> Entry | None:
+        """The run that speaks for the model or, if it has had only trials, its latest."""
+        return series.current(self.entries) or next(reversed(self.entries), None)
+
+    @cached_property
+    def summary(self) -> ModelSummary:
+        """All that the paper shows of the model. A run is opened only if its facts are not known."""
+        configured, shown = self._config.settings_of(self.name), self._shown
+        summary = ModelSummary(
+            name=self.name,
+            title=configured and configured.title,
+            page=site.model_path(self.name),
+            schedule=configured.schedule if configured else Schedule(),
+        )
+        if not shown:
+            return summary
+        known = _published_facts(self._config, self.name) if self._facts is None else self._facts
+        earlier = [each for each in series.for_the_model(self.entries) if each is not shown and not each.only_charted]
+        reruns = [each for each in self.entries if each.superseded_by == shown.run_id and each.set_aside]
+        return summary.model_copy(
+            update={
+                "runs": [self._summarised(entry, known.get(entry.run_id)) for entry in (*earlier, shown)],
+                "called_for": series.all_actions(self.entries, self._own_advice),
+                "recorded": series.recorded_changes(self.entries, shown.version, self._settings),
+                "note": next((rerun(each.verdict, each.set_aside) for each in reruns[-1:] if each.set_aside), None),
+            }
+        )
+
+    def _summarised(self, entry: Entry, facts: RunFacts | None) -> RunSummary:
+        if not facts:
+            try:
+                self.record.folder(entry).require_unchanged(RESULT)
+                facts = RunFacts.of(self.record.folder(entry).read(RESULT, Result))
+            except InputError as error:
+                log.warning("The result of %s for %s cannot be read. %s", entry.model, entry.period, error)
+        return RunSummary(
+            run_id=entry.run_id,
+            period=entry.period,
+            as_at=entry.as_at,
+            advice=self._own_advice[entry.run_id],
+            escalate=entry.escalate,
+            sign_offs=entry.sign_offs,
+            allows_for=entry.recalibrations,
+            link=site.report_path(entry.model, entry.period, entry.run_id) if facts else None,
+            facts=facts,
+        )
+
+
+def priced_together(config: Config, models: Collection[str]) -> list[str]:
+    """Those models, and then every other whose advice depends on theirs through a price."""
+    found = dict.fromkeys(models)
+    for _ in config.prices:  # as often as a chain of prices that share a model can be long
+        for price in config.prices.values():
+            if any(model in found for model, _ in price.roles):
+                found |= dict.fromkeys(model for model, _ in price.roles)
+    return list(found)
+
+
+def readable_summary(record: Record, model: str, until: Period | None = None) -> ModelSummary:
+    """A model whose record cannot be read shows as having no result, and does not stop the others."""
+    try:
+        whole = ModelRecord(record, model)
+        return (whole.up_to(until) if until else whole).summary
+    except InputError as error:
+        log.warning("The record of %s cannot be read. %s", model, error)
+        return ModelSummary(name=model)
+
+
+def _published_facts(config: Config, model: str) -> dict[str, RunFacts | None]:
+    published = site.read_published(config, model)
+    return {run.run_id: run.facts for run in published.summary.runs} if published else {}
+
+
+def as_priced(config: Config, model: str, run_id: str, result: Result) -> Result:
+    """A run's result, with the changes that its price's list has for it."""
+    advice = ModelRecord(Record(config), model).advice[run_id]
+    if not advice.price:
+        return result
+    changes = advice.recalibration.changes if advice.recalibration else []
+    return result.model_copy(update={"advice": advice, "changes": changes})
+
+
+def priced_before_sealing(record: Record, entry: Entry, result: Result) -> Result:
+    """The result with its price's advice, so that the sealed pack asks for no change that another model takes."""
+    if len(priced_together(record.config, [entry.model])) == 1 or entry.reference_overridden or entry.other_length:
+        return result
+    entries = [*(each for each in record.entries(entry.model) if each.period.end <= entry.period.start), entry]
+    facts = _published_facts(record.config, entry.model) | {entry.run_id: RunFacts.of(result)}
+    advice = ModelRecord(record, entry.model, entries, facts).priced.priced
+    return result.model_copy(update={"advice": advice}) if advice and advice.price else result
+
+
+def current_pack(
+    folder: RunFolder, now: Today, branding: Branding | None, *, redraw_in_full: bool = False
+) -> tuple[Result, dict[str, bytes]]:
+    """The sealed files themselves, unless something has happened that their reader must know."""
+    sealed_pack, sealed = folder.pack(), folder.read(RESULT, Result)
+    signed = {(review.version, review.period): review for review in now.signed}
+
+    def as_signed(review: Review) -> Review:
+        return signed.get((review.version or sealed.model.version, review.period), review)
+
+    result = sealed.model_copy(
+        update={
+            "advice": now.advice,
+            "last": sealed.last and as_signed(sealed.last),
+            "trend": sealed.trend.model_copy(update={"periods": [*map(as_signed, sealed.trend.periods)]}),
+        }
+    )
+    inputs = folder.read(INPUTS, Inputs)
+    if result == sealed and not (redraw_in_full or inputs.pack_follows_price):
+        return result, sealed_pack
+    provenance = inputs.provenance(folder.read(SEAL, Seal).versions)
+    return result, render_pack(result, branding, provenance, full=redraw_in_full or PDF in sealed_pack)
