@@ -124,15 +124,19 @@ def _weekly_fit(counts: Floats, shape: Floats) -> tuple[Floats, Flags, Floats]:
     """
     weekday = np.arange(len(shape)) % WEEK
     usual = np.zeros(counts.shape)
+    of_all_days = np.median(counts[:, shape > 0] / shape[shape > 0], axis=1)
     for day in range(WEEK):
         # The upper quartile is an ordinary busy day. The mean stands in where most days have no claim.
         if len(days := np.flatnonzero((weekday == day) & (shape > 0))):
-            busy = np.quantile(counts[:, days] / shape[days], 0.75, axis=1, method="lower")
+            middle, busy = np.quantile(counts[:, days] / shape[days], [0.5, 0.75], axis=1, method="lower")
+            # Events that fill over a quarter of the window hold that quartile too, so there the median is used.
+            middle, a_day = np.maximum(middle, of_all_days), shape[days].mean()
+            busy = np.where(_is_ordinary(busy * a_day, middle * a_day), busy, middle)
             usual[:, days] = np.maximum(busy, counts.sum(axis=1) / shape.sum() / 2)[:, None] * shape[days]
 
     is_weekday = (weekday[:, None] == np.arange(WEEK)).astype(float)
     for _ in range(_FITS):
-        is_ordinary = counts <= _BOOK_MULTIPLE * usual + _HIGH_Z * np.sqrt(usual + 1)
+        is_ordinary = _is_ordinary(counts, usual)
         seen, due = counts * is_ordinary, shape * is_ordinary
         # One claim's worth of the overall rate keeps a weekday or a month that had none from expecting none.
         rate = (seen.sum(axis=1, keepdims=True) + 1) / due.sum(axis=1, keepdims=True).clip(shape[shape > 0].min())
@@ -140,6 +144,10 @@ def _weekly_fit(counts: Floats, shape: Floats) -> tuple[Floats, Flags, Floats]:
         weekly = shape * (of_weekday / (due @ is_weekday + 1 / rate))[:, weekday]
         usual = _at_nearby_level(counts, weekly, is_ordinary)
     return weekly, is_ordinary, of_weekday[:, weekday]
+
+
+def _is_ordinary(counts: Floats, usual: Floats) -> Flags:
+    return counts <= _BOOK_MULTIPLE * usual + _HIGH_Z * np.sqrt(usual + 1)
 
 
 def _at_nearby_level(counts: Floats, weekly: Floats, is_ordinary: Flags) -> Floats:
