@@ -344,6 +344,17 @@ def test_cars_added_in_mid_term_are_told_from_endorsements_by_their_claims(famil
     assert (fault.kind, fault.size) == ("risks_missing", pytest.approx(lost / (lost + 8000 * 92), abs=0.015))
 
 
+def test_a_car_that_is_replaced_after_its_claim_is_no_added_car():
+    book = steady()
+    written_off = book.claims[book.claims.claim_id % 4 == 0][["policy_id", "accident_date"]].merge(book.policies)
+    written_off = written_off.query("start_date <= accident_date < end_date")
+    written_off = written_off.drop_duplicates(["policy_id", "end_date"])
+    replaced = written_off.assign(start_date=written_off.accident_date + days(14)).query("start_date < end_date")
+    assert len(replaced) > 100
+    terms = pd.concat([book.policies, replaced[book.policies.columns]])
+    assert faults(lambda c: c, replace(book, policies=terms)) == []
+
+
 def test_a_few_added_cars_among_many_endorsements_show_at_their_renewals():
     book, _ = with_mid_term_rows(0.3, 0.03, renewed=True)
     spec = ModelSpec.model_validate({"family": "poisson", "features": {"age": "numeric"}})

@@ -114,8 +114,11 @@ class TableChecks:
         start, end = written_dates(window.table, self._needs.end_date, cover.row)
         missing = missing_renewals(start, end, cover.period, float(np.sum(cover.end - cover.start)), self._as_at)
         if len((whole := window.earned.overlapping).row):
-            side_by_side = self._expected(window.table, whole).sum()
-            missing += added_risks(load, np.isin(cover.policy, whole.policy), side_by_side)
+            # Only the days from the later row on are tested, since a claim is often the reason for that row.
+            is_theirs, since = np.isin(cover.policy, whole.policy), _first_overlap(whole)[cover.policy]
+            endorsed = is_theirs & (cover.end > since)
+            side_by_side = self._expected(window.table, whole).sum() - load.expected[is_theirs & ~endorsed].sum()
+            missing += added_risks(load, endorsed, side_by_side)
         return missing + repeated_terms(start, end, load.expected)
 
     def _load(self, window: Covered) -> Load:
@@ -159,6 +162,14 @@ class TableChecks:
         patterns = estimate_patterns(ClaimHistory(self.loaded_to, accident, report), settings, FAMILIES["poisson"])
         ages = months_at_close(self._loaded) - month_of(load.claims.first + np.arange(load.days))
         return float(np.average(patterns.shares(ALL, ages), weights=load.shape))
+
+
+def _first_overlap(terms: Cover) -> Integers:
+    """For each policy, the first day that two of its `terms` cover. They are in the order in which they began."""
+    overlaps = (terms.policy[1:] == terms.policy[:-1]) & (terms.start[1:] < terms.end[:-1])
+    days = np.full(len(terms.keys), terms.end.max())
+    np.minimum.at(days, terms.policy[1:][overlaps], terms.start[1:][overlaps])
+    return days
 
 
 def missing_renewals(start: Integers, end: Integers, period: Span, exposure_days: float, as_at: int) -> list[LoadFault]:
