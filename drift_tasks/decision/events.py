@@ -51,7 +51,7 @@ def with_event_load(timeline: Timeline) -> Timeline:
         return timeline
     windows = [reference, *timeline.after_reference]
     expected = sum(each.base_expected / (1 - window.event_load) for window in windows for each in window.levels)
-    seen = pooled([each.model_copy(update={"expected": each.base_expected}) for each in reference.levels])
+    seen = pooled([each.against(each.base_expected) for each in reference.levels])
     shortfall = 1 - exp(seen.value) * (1 - reference.event_load)
     load = min(shortfall, MOST_OF_COST * sum(window.event_cost for window in windows) / expected)
     if seen.value > -CLEAR_Z * seen.se or load <= max(reference.event_load, 0):

@@ -112,7 +112,7 @@ def _so_far(series: LevelSeries, beliefs: list[Belief], gap: Gap) -> list[LevelP
     return [
         LevelPoint(
             span=span,
-            ae=_ae([totals.model_copy(update={"expected": totals.base_expected})]) if totals.actual > 0 else None,
+            ae=_ae([totals.against(totals.base_expected)]) if totals.actual > 0 else None,
             mean=level.mean,
             variance=level.variance,
             season=exp(season),

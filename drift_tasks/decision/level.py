@@ -128,7 +128,7 @@ def _single_review(timeline: Timeline, limits: Thresholds) -> LevelJudgement:
     levels = [level for window in timeline.periods for level in window.levels]
     # Only what the changes that are on their way will leave may be asked for.
     pending = timeline.pending_factor
-    levels = [each.model_copy(update={"expected": each.expected * pending**each.response}) for each in levels]
+    levels = [each.against(each.expected * pending**each.response) for each in levels]
     direction = copysign(1, pooled(levels).value)
     found = Pooled.of(levels, timeline.reference.levels if timeline.reference else [], direction)
     if not found.reading.value:
@@ -199,7 +199,7 @@ class _Replay:
         @cache
         def best() -> Pooled:
             levels = self.on_levelled(belief, prices, position + 1)
-            earlier = [each.model_copy(update={"expected": each.charged_expected}) for each in self.series.totals]
+            earlier = [each.against(each.charged_expected) for each in self.series.totals]
             runs = (Pooled.of(levels[at:], earlier[:at], direction) for at in range(first, position + 1))
             return max(runs, key=lambda run: run.z)
 
@@ -241,12 +241,9 @@ class _Replay:
         count = len(found.levels)
         facts = {"since": self.series.spans[-count].first, "is_sudden": answer.calls and answer.is_sudden}
         facts["is_accepted"] = answer.is_accepted and not answer.calls and direction == answer.gap.direction
-        before, since = (
-            pooled([each.model_copy(update={"expected": each.base_expected}) for each in some])
-            for some in (self.series.totals[:-count], self.series.totals[-count:])
-        )
-        has_grown = direction * (since.value - before.value) > _CLEARLY_GROWN * hypot(since.se, before.se)
-        is_slide = count >= SLIDE_PERIODS and has_grown
+        base = [each.against(each.base_expected) for each in self.series.totals]
+        growth = pooled(base[-count:]) - pooled(base[:-count])
+        is_slide = count >= SLIDE_PERIODS and direction * growth.value > _CLEARLY_GROWN * growth.se
         z = direction * found.z
         return [Tested(finding.model_copy(update=facts), z, two_sided(z), self.limits.alpha, is_slide)]
 

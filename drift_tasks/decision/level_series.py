@@ -112,7 +112,7 @@ class LevelSeries:
         """A period's totals against `prices`, with the log of its `season` on the expected side."""
         totals = self.totals[position]
         multiple = exp(prices.at(middle(self.spans[position])) + season)
-        return totals.model_copy(update={"expected": totals.base_expected * multiple})
+        return totals.against(totals.base_expected * multiple)
 
 
 def _prices(timeline: Timeline, latest: Span, *, with_pending: bool) -> Prices:

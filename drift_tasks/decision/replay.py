@@ -8,7 +8,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
-from math import copysign, hypot
+from math import copysign
 from operator import add
 
 from drift_tasks.decision.moves import Move, gini_moves, moves_since
@@ -138,7 +138,7 @@ def _has_passed(overridden: list[WindowTotals], measure: Measure, later: list[Wi
         return False
     for count in range(1, min(len(later), _PERIODS_TO_TELL) + 1):
         if (now := measure(later[:count])) and now.se > 0:
-            fall = copysign(1, then.value) * (then.value - now.value)
-            if fall > max(abs(then.value) / 2, CLEARLY_ENDED * hypot(then.se, now.se)):
+            fall = then - now
+            if copysign(1, then.value) * fall.value > max(abs(then.value) / 2, CLEARLY_ENDED * fall.se):
                 return True
     return False

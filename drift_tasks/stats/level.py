@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import hypot, log, sqrt
+from typing import Self
 
 import numpy as np
 
@@ -142,6 +143,10 @@ class LevelTotals(Frozen):
     def charged_expected(self) -> float:
         return self.expected if self.charged is None else self.charged
 
+    def against(self, expected: float) -> Self:
+        """The same outcomes, with another expected total."""
+        return self.model_copy(update={"expected": expected})
+
 
 def level_totals(sample: Sample, period: Period | None, expected_se: float = 0.0) -> LevelTotals:
     """What `level` finds, as totals that add across periods.
@@ -241,5 +246,4 @@ def ordinary_fall(before: Sequence[LevelTotals], periods: Sequence[LevelTotals])
             [each.model_copy(update={"actual": each.trimmed, "variance": each.trimmed_variance}) for each in some]
         )
 
-    then, now = ordinary(before), ordinary(periods)
-    return Estimate(then.value - now.value, hypot(then.se, now.se))
+    return ordinary(before) - ordinary(periods)
