@@ -15,11 +15,11 @@ from drift_tasks.stats.policies import FEWEST_POLICIES, Policies
 from drift_tasks.stats.where import spelling
 
 _FEW_CATEGORIES = 20  # as many as one chart shows, so none need be pooled for being small
-_COMMON_SHARE = 0.005  # keeps a feature to a few hundred bins
-_COMMON_ROWS = 50  # keeps PSI's sampling noise under about 0.04
-_POOL_SHARE = 0.05  # half a tenth: a smaller pool would mostly add noise
-_POOL_ROWS = 2 * _COMMON_ROWS  # the same, in a small window
-_AREA_LETTERS = 2  # a postcode's first two name its area, and too many people to tell one
+_COMMON_SHARE = 0.005  # A category needs this share to get its own bin, which limits a feature to a few hundred.
+_COMMON_ROWS = 50  # It also needs this many rows, which keeps PSI's sampling noise under about 0.04.
+_POOL_SHARE = 0.05  # A pool of rare categories needs this share, since a smaller one would mostly add noise.
+_POOL_ROWS = 2 * _COMMON_ROWS  # It also needs this many rows, which matters in a small window.
+_AREA_LETTERS = 2  # A pool's edge may be a name's first two letters, such as a postcode area, which many share.
 _ONE_POOL = "(rare levels, pooled)"
 # The number at which a band starts, as in (25, 35], 25-34, 65+ or >£10k. A band such as <25 ends at its number.
 _BAND = re.compile(

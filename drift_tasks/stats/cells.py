@@ -17,8 +17,8 @@ from drift_tasks.stats.fast import squared_residuals
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.tails import two_sided
 
-_RENAMED_ERROR = 0.5  # a renamed bin had at least this part of its error before
-_HALF_A_CLAIM = 0.5  # stands in for none, so that a ratio is finite
+_RENAMED_ERROR = 0.5  # A new bin counts as renamed only if the vanished one had at least this share of its error.
+_HALF_A_CLAIM = 0.5  # A reference bin with no claims is given this many, so that its change is finite.
 _INTERVAL = (0.025, 0.975)  # the ends of a 95% interval
 WHOLE_BOOK = 1e-6  # a bin that leaves no more than this share to the others has nothing to be compared with
 

@@ -15,8 +15,8 @@ from drift_tasks.stats.policies import Policies
 from drift_tasks.stats.sample import FEWEST_FOR_A_VARIANCE, Sample
 from drift_tasks.stats.tails import Z_95, two_sided
 
-_FREAKS = 5  # the most policies that are capped, which is few enough to bias neither model
-_HEADROOM = 2  # times the worst of the other policies: ordinary counts stay below it, and a freak does not
+_OUTLIERS = 5  # At most this many outlying policies are capped, which is few enough to bias neither model.
+_HEADROOM = 2  # They are capped at this multiple of the next largest, which ordinary counts stay below.
 
 Winner = Literal["champion", "challenger"]
 
@@ -48,10 +48,10 @@ class Rivals:
         return self.policies.policy
 
     def rebalanced(self) -> Self:
-        """Each model at the level that suits it best, with freak policies capped.
+        """Each model at the level that suits it best, with outlying policies capped.
 
-        A policy may be a freak in its outcome, which would distort both levels, or in its pull on the test, where the
-        two models are far apart on it.
+        Two kinds are capped: those with a huge outcome, which would distort both levels, and those that the two models
+        price so differently that they alone would decide the test.
         """
         rivals = self.at_best_levels()
         rivals = rivals._less(rivals.actual, rivals._surprise())
@@ -121,9 +121,9 @@ class Rivals:
 
     def _less(self, part: Floats, sizes: Floats) -> Self:
         """Caps policies whose `sizes` are far beyond the others', by scaling down that `part` of their outcomes."""
-        if np.count_nonzero(sizes) <= _FREAKS:
+        if np.count_nonzero(sizes) <= _OUTLIERS:
             return self
-        limit = _HEADROOM * np.partition(sizes, -_FREAKS - 1)[-_FREAKS - 1]
+        limit = _HEADROOM * np.partition(sizes, -_OUTLIERS - 1)[-_OUTLIERS - 1]
         cut = np.where(self.by_policy(part) > 0, 1 - limit / np.maximum(sizes, limit), 0)
         if not cut.any():
             return self

@@ -42,7 +42,7 @@ class Patch(Frozen):
 class Segment(Patch):
     feature: str
     label: str
-    winner: Winner | None  # allowing for the number of segments looked at
+    winner: Winner | None  # allowing for the number of segments tested
 
 
 class MoveBand(Frozen):
@@ -106,7 +106,7 @@ def segments(rivals: Rivals, tested: Rivals, features: Iterable[Feature], alpha:
         codes = bins.without_thin(codes, rivals.policies)
         group = np.arange(len(bins.labels)) if shown is None else shown
         group = tables.add(group[codes], len(group), ordered=bool(bins.cuts))[group]
-        # The champion's own table of segments, less this one, is the amounts that were left out.
+        # Subtracting this table from the champion's own gives the unscored amounts, so those must not be thin either.
         group = shown_with(np.bincount(group, left_out).astype(float), ordered=bool(bins.cuts))[group]
         labels = group_labels(bins.labels, group, ordered=bool(bins.cuts))
         found += [(name, labels[code], patch) for code, patch in _patches(rivals, tested, group[codes]).items()]
@@ -126,7 +126,7 @@ def _safe_tables(rivals: Rivals) -> SafeTables:
 
 
 def _patches(rivals: Rivals, tested: Rivals, codes: Integers) -> dict[int, Patch]:
-    """By code. `tested` are the same rows with any freak policy capped."""
+    """By code. `tested` are the same rows with any outlying policy capped."""
     add = partial(totals_by_bin, codes=codes, bins=int(codes.max()) + 1)
     exposure, actual, saved = add(rivals.exposure), add(rivals.actual), add(tested.saved)
     champion, challenger = add(rivals.exposure * rivals.champion), add(rivals.exposure * rivals.challenger)
@@ -176,7 +176,7 @@ class Contest(Ruling):
     champion: Contestant
     challenger: Contestant
     scored_share: float  # of the exposure with known outcomes
-    capped: bool  # a freak policy was capped for the tests
+    capped: bool  # an outlying policy was capped for the tests
     level_move: float  # of the mean prediction, had the challenger been used as it stands
     typical_move: float  # after rebalancing: the root mean square, by exposure
     moves: list[MoveBand]

@@ -15,19 +15,19 @@ from drift_tasks.stats.arrays import Floats, Integers, divide
 from drift_tasks.stats.cells import deviance_between
 
 LEAST_OLD_MISFIT = 0.05  # τ is never taken as less: a small reference cannot show that a model had none
-FEWEST_CLAIMS = 5  # effective ones, actual or expected, in a cell that may be named
-ROUNDING = 1e-6  # of a pool's claims: totals are stored to seven digits, so a smaller difference of two is noise
-_LEAST_CORNER = 2  # effective claims at the rarest end of a contrast, below which its score is far from normal
-_NO_EVIDENCE = 1e-9  # effective claims, which stand in for none
+FEWEST_CLAIMS = 5  # A cell is tested and named only with this many effective claims, actual or expected.
+ROUNDING = 1e-6  # Totals are stored to seven digits, so a difference below this share of all claims is rounding.
+_LEAST_CORNER = 2  # A contrast needs this many effective claims at its rarer end for its score to be near normal.
+_NO_EVIDENCE = 1e-9  # It stands in for zero effective claims, so that a standard error is finite.
 
 
 @dataclass(frozen=True)
 class Moves:
-    """A family of tests, side by side. Errors are relative: 0.1 is an A/E of 1.1, or a slope of 10% for one sd."""
+    """A value for each of several tests. Errors are relative: 0.1 is an A/E of 1.1, or a slope of 10% for one sd."""
 
-    error: Floats  # now
+    error: Floats  # in the periods since the onset
     se: Floats
-    change: Floats  # beyond the old misfit
+    change: Floats  # the part of the error that the old misfit does not explain
     change_se: Floats
     z: Floats  # of the change
 
@@ -80,7 +80,7 @@ def contrast_moves(before: Scores, since: Scores, old_misfit: Floats | float) ->
 def cell_moves(before: tuple[Floats, Floats], since: tuple[Floats, Floats], rest: Floats, old_misfit: Floats) -> Moves:
     """`contrast_moves` for cells, each given as (actual, expected). A likelihood ratio copes with small ones.
 
-    Credibility here is 1 / τ² more claims in the earlier reading, at an A/E of 1. `rest` is the share of the book
+    Credibility here is 1 / τ² more claims in the earlier periods, at an A/E of 1. `rest` is the share of the book
     outside the cell: rebalancing has taken up the other part of its error, and of its noise.
 
     change = (a₁ / e₁) / ((a₀ + 1 / τ²) / (e₀ + 1 / τ²)) − 1,   z = ±sqrt(deviance from one common A/E / rest)

@@ -16,7 +16,7 @@ import numpy as np
 from drift_tasks.stats.arrays import TINY, Floats
 from drift_tasks.stats.sample import MANY_POLICIES, Sample, dispersion
 
-_CAPPED_POLICIES = 5  # the policies that are capped: fewer than this cannot make a pattern
+_CAPPED_POLICIES = 5  # This many policies are capped, so that an error resting on fewer cannot decide a test.
 _MOST_LIKELY = 0.8  # above this probability, 1 / (1 − p) would let a few rows outweigh the rest
 
 

@@ -22,13 +22,13 @@ from drift_tasks.stats.grid import Grid
 from drift_tasks.stats.hashing import mixed
 from drift_tasks.stats.totals import Pool
 
-_MOST_POINTS = 30_000  # they give a tenth of the book to within 2% of itself
-_MOST_CLAIMS = 50_000  # more would claim a precision that a sample of model points does not have
+_MOST_POINTS = 30_000  # With this many model points, the size of a tenth of the book is known to within 2%.
+_MOST_CLAIMS = 50_000  # Evidence is capped at this many claims, since the sample of model points limits precision.
 _USUAL_SPREAD = 0.01  # the τ of a block about which the data say nothing. It counts as one observed term.
 _WIDEST_SPREAD = 10.0  # otherwise τ grows without limit where a cell has no claims, or every trial is a claim
 _FIRST_SPREAD = 0.2  # the starting τ: wide, so that a block is shrunk only if the data call for it
-_NEWTON_STEPS, _SPREAD_STEPS = 4, 4  # after which no factor moves in its third decimal
-_LARGEST_STEP = 1.0  # in any risk's log error, so that Newton's method cannot overshoot
+_NEWTON_STEPS, _SPREAD_STEPS = 4, 4  # After this many steps, no factor moves in its third decimal.
+_LARGEST_STEP = 1.0  # No step moves a risk's log error by more, so that Newton's method cannot overshoot.
 _NO_BUSINESS = 1e-9  # a share of the book that is zero but for rounding
 
 
@@ -93,7 +93,7 @@ class Block:
 
     table: Table
     terms: Floats  # a row for each cell, and a column for each term
-    is_old: bool = False  # the periods before the onset had it too. Only for a crossed axis alone.
+    is_old: bool = False  # The periods before the onset inform it too. Its table must then be one crossed axis.
 
 
 class ErrorSurface:
@@ -161,7 +161,8 @@ class ErrorSurface:
         """Each cell's actual less expected as a share of the book, at its pooled A/E and on the present mix."""
         expected = self._by_cell(since.expected, since.pair_expected)
         excess = self.shares * divide(self._by_cell(since.excess, since.pair_actual - since.pair_expected), expected)
-        # On another mix the tables no longer quite agree with each other. This keeps the part on which they do.
+        # After that reweighting, two tables may imply different totals for the same risks. Projecting on the directions
+        # in which the model points vary keeps only the excess that some errors of those points could produce.
         sizes, directions = np.linalg.eigh(self.overlap)
         possible = directions[:, sizes > _NO_BUSINESS]
         return possible @ (excess @ possible)

@@ -15,8 +15,8 @@ from drift_tasks.stats.grid import Grid
 from drift_tasks.stats.parallel import parallel_map
 from drift_tasks.stats.sample import Sample
 
-LARGEST = float(np.finfo(float).max / 2)  # so that the difference of any two values is finite
-_BUCKETS = 1024  # so that about one row in a hundred is sorted
+LARGEST = float(np.finfo(float).max / 2)  # Values are clipped to this, so that any two have a finite difference.
+_BUCKETS = 1024  # With this many histogram buckets, only about one row in a hundred has to be sorted.
 _ROUNDING = 1e-9  # a sum that misses its target by this share has reached it
 
 _GRID_DENSITY = 8  # grid points for each square root of the rows; it moves the speed and never the answer
@@ -25,9 +25,9 @@ _PACKED_CELLS = 255  # two packs make a table of under 65,536 cells, which stays
 
 _BLOCK = 16_384  # rows whose counts stay in the processor's cache
 _BATCH = 20  # resamples that are worked on side by side, if the next two limits allow
-_MOST_COUNTS = 80_000_000  # in a batch, at a byte each
-_MOST_STEPS = 5_000_000  # in a batch, at 16 bytes each
-_LARGEST_COUNT = 7  # a Poisson(1) count is larger once in 100,000, which 16 bits cannot tell
+_MOST_COUNTS = 80_000_000  # A batch holds at most this many counts, at a byte each.
+_MOST_STEPS = 5_000_000  # It holds at most this many steps of the Lorenz curve, at 16 bytes each.
+_LARGEST_COUNT = 7  # Counts stop here, since a larger one is too rare to draw from 16 random bits.
 _POISSON_CUTS = np.rint(pdtr(np.arange(_LARGEST_COUNT), 1) * 2**16).astype(np.uint16)
 
 

@@ -23,15 +23,15 @@ from drift_tasks.stats.grid import Axis
 from drift_tasks.stats.tails import Z_95
 from drift_tasks.stats.totals import Totals
 
-_LEAST_SPREAD = 0.03  # of a factor's true errors: no tariff is exact, so every factor gets some credibility
+_LEAST_SPREAD = 0.03  # The least sd of a factor's true errors. No tariff is exact, so each gets some credibility.
 _BIN_DAMPING = 2  # effective claims, so that a claim or two where a fraction was expected do not swell χ²
 _SPREAD_DAMPING = 25  # effective claims, so that chance in a rare category does not pass for a wide spread
 _NEIGHBOUR_CORRELATION = 0.7  # between the errors of adjacent bins of a numeric factor
 _LOWEST_RELATIVITY = 0.1  # a linear fit can overshoot zero in a bin with no claims
-_STEADY_BIN = 10  # effective claims from which a bin's spread between folds says something about the noise
+_STEADY_BIN = 10  # Only bins with this many effective claims are used to measure the dispersion between folds.
 _NO_CLAIMS = 1e-12  # stands in for none, so that a quotient is finite
 
-_ENOUGH_TO_SCORE = 10_000  # effective claims, which measure a gain to about ±2%; more would only bring in older periods
+_ENOUGH_TO_SCORE = 10_000  # This many effective claims measure a gain to about ±2%, so no older periods are added.
 
 
 class Design:

@@ -47,7 +47,7 @@ class Grid(Frozen):
     axes: list[Axis]  # the bands first
     crossed: int
     log_rates: list[float]  # the mean prediction in each band, when the bins were cut
-    # Of the recalibrations when the bins were cut, so that a later one moves no risk to another band.
+    # The recalibration factor when the bins were cut. Later predictions are scaled back to it, to keep their bands.
     factor_in_force: float = 1.0
 
     @classmethod

@@ -16,7 +16,7 @@ from drift_tasks.stats.tails import Z_95, two_sided
 LEAST_SE, LARGEST_SE = 1e-9, 100  # on the log scale: they keep a z and an interval finite
 _NEAR_BALANCE = 1e-6  # a smaller change of intercept is rounding
 
-_TRIMMED_SHARE = 0.02  # of the losses: what is left is nearly normal, even where they have no variance
+_TRIMMED_SHARE = 0.02  # Without this share of the largest losses, even a heavy tail has a nearly normal total.
 # Hill's estimate is lowest in just those windows that seem cheap because they lack a large loss, so it is tripled.
 _UNSEEN_ALLOWANCE = 3
 CLEARLY_CHEAPER = 2.6  # standard errors, which chance gives once in 200 reviews
@@ -130,10 +130,10 @@ class LevelTotals(Frozen):
     unseen: float = 0.0  # what losses too rare to have been seen would add, on average
     trimmed: float = 0.0  # for amounts, the total without the largest losses
     trimmed_variance: float = 0.0
-    # `expected` is on-levelled. These two do not change when a later change is recorded. None is the same as it.
+    # `expected` is on-levelled. These are the expected totals at two other price levels, or None if they equal it.
     base: float | None = None  # without any recorded change
     charged: float | None = None  # on the predictions as they were stored
-    response: float = 1.0  # of the log of `expected` to the log of a factor. It is not 1 where that multiplies odds
+    response: float = 1.0  # d log(expected) / d log(factor), which is 1 unless the factor multiplies odds
 
     @property
     def base_expected(self) -> float:
@@ -178,7 +178,7 @@ def level_totals(sample: Sample, period: Period | None, expected_se: float = 0.0
 
 
 def _trimmed(sample: Sample) -> tuple[float, float]:
-    """A trimmed total has the variance of the winsorised one."""
+    """The total without the largest losses, and its variance, which is that of the total with them capped instead."""
     losses = sample.losses()
     if not len(losses):
         return 0.0, 0.0

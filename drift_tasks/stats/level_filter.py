@@ -41,10 +41,10 @@ BALANCE = 0.015  # how near 1 the A/E of a newly fitted model is
 YEARS_BEFORE = 1.5  # from a model's data to its first period, in which the level may have moved already
 USUAL_MOVE, LARGE_MOVE = 0.1, 0.3  # a year or two of unpriced inflation; a change of law, or a lockdown
 STEPS_A_YEAR, LARGE_STEPS = 0.16, 0.1  # one in six years, of which a tenth are large
-LARGE_ONE_OFFS = 0.3  # their share: small ones are mostly counted as noise
+LARGE_ONE_OFFS = 0.3  # This share of one-offs is large. It is high because small ones mostly count as noise.
 FADING_ONE_OFFS, LEFT_AFTER_A_QUARTER = 0.5, 0.4  # half fade at this pace, and the rest end with their period
 TREND_CHANGES_A_YEAR, TREND_CHANGE = 0.14, 0.07  # claims inflation departs from its assumption once in seven years
-SEASON_CHANGES_A_YEAR = 0.02  # rare, but the first year's pattern may have been chance
+SEASON_CHANGES_A_YEAR = 0.02  # Seasons seldom change, but the pattern of the first year may have been chance.
 SMOOTH_SEASONS = 0.6  # the share of their variance that is one wave a year, so that a month learns from its neighbours
 SCENARIOS_KEPT = 64  # of each kind of book: the rest have too little weight to move a price
 

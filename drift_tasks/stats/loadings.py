@@ -16,24 +16,23 @@ from drift_tasks.stats.error_surface import ErrorSurface, Table
 from drift_tasks.stats.policies import FEWEST_POLICIES
 from drift_tasks.stats.tails import Z_95
 
-MOST_LOADINGS = 6  # that a team can load, and a committee read, in an afternoon
+MOST_LOADINGS = 6  # A team can apply this many, and a committee can read them, in an afternoon.
 _LEAST_GAIN = 0.025  # the typical mispricing that each loading after the first must remove by itself
 # The part of the mean square error that any loading must remove. Less can be the sampling noise of the model points.
 _LEAST_PART = 0.02
 _LARGEST_SHARE = 0.6  # of the book. A larger part is the same as the opposite loading on the rest, with a level.
 _TIE = 1e-6  # of two loadings that are the same but for a level, the one on fewer risks wins
 _SECOND_FEATURE = 0.9  # a loading on two features must gain clearly more than one on a single feature
-_NEW_SHARE = 1e-4  # of the book, that a loading must tell apart from those already chosen
-_MOSTLY_WITHIN = 0.5  # of the way from unrelated parts of the book to one that lies wholly within the other
-_DRAWS = 400  # from the posterior: they give the ends of an interval to about a point
-_LARGEST_LOG_ERROR = 20  # of a draw, so that its square stays finite where a handful of rows leave everything in doubt
+_NEW_SHARE = 1e-4  # A loading must set at least this share of the book apart from those already chosen.
+_MOSTLY_WITHIN = 0.5  # Two parts count as nested once their covariance is this share of the largest possible.
+_DRAWS = 400  # This many draws from the posterior give the ends of an interval to about a percentage point.
+_LARGEST_LOG_ERROR = 20  # Draws are clipped to this, so that their squares stay finite even with very few rows.
 _ROUNDING = 1e-12  # the least mean square error, so that a share of it is defined
 # The posterior alone is too sure, in three ways. `drift validate --suite changes` checks these allowances for them.
-_LUCK = 3.0  # of the estimate's z²: a fault that passed its test, as the best of many, was partly luck
+_LUCK = 3.0  # This much of the estimate's z² is put down to chance, since the fault was the best of many tests.
 _DOUBT_OF_SPREAD = 0.35  # the sd of the log of a draw's scale, since each τ is an estimate and was taken as known
-_MOST_WITHIN_BINS = (
-    0.15  # of the mean square error, that bins hide, as when a step falls within one. Mostly it is less.
-)
+# Errors that vary within a bin cannot be seen. They raise the mean square error by at most this share.
+_MOST_WITHIN_BINS = 0.15
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from drift_tasks.stats.level import LEAST_SE
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.tails import chi_squared_tail, two_sided
 
-_NULL_DRAWS = 200  # they give the null's mean and variance, not its tail, so few will do
-_CLAIMS_A_CELL = 20  # effective claims, from which a gamma draw stands in well for a cell's total
+_NULL_DRAWS = 200  # They only estimate the mean and variance of LMCB for a correct model, so a few are enough.
+_CLAIMS_A_CELL = 20  # With this many effective claims, a gamma draw stands in well for a cell's total.
 _MIN_CELLS = 10  # as fine as the bands, however few the claims
 _MAX_CELLS = 150  # bounds the cost; an isotonic fit of noisy claims has far fewer steps
 _DISPERSION_GROUPS = 10  # few enough that each has the claims to measure its own dispersion
@@ -60,7 +60,7 @@ def murphy(sample: Sample, *, seed: int = 0, expected_se: float = 0.0) -> Murphy
     saturated = float(family.loss(sample.actual, sample.exposure, sample.actual / sample.exposure)) / weight
     # The isotonic fit is the rising function of the prediction with the least deviance, in every family.
     model, flat, best = loss(rate), loss(mean), loss(isotonic_regression(actual / exposure, weights=exposure).x)
-    # In exact arithmetic it lies between the two already.
+    # Only rounding could put the levelled loss outside these bounds, which would make GMCB or LMCB negative.
     levelled = min(max(loss(family.shifted(rate, shift)), best), model)
     lmcb = max(levelled - best, 0)
     beyond_noise, lmcb_p = _against_noise(sample, seed)
@@ -127,7 +127,10 @@ def _cells(sample: Sample, variance: Floats) -> Integers:
 
 
 def _relative_dispersion(sample: Sample, first_rows: Integers, modelled: Floats) -> Floats:
-    """By tenths of the cells. Amounts need not follow the family's variance: under a cap, dear risks hardly vary."""
+    """The observed variance over the modelled one in each tenth of the cells, relative to the whole window's.
+
+    Amounts need not follow the family's variance function: under a cap, dear risks hardly vary.
+    """
     squares = np.add.reduceat(np.square(sample.actual - sample.balanced), first_rows)
     tenth = np.arange(len(first_rows)) * min(_DISPERSION_GROUPS, len(first_rows)) // len(first_rows)
     local = np.bincount(tenth, squares) / np.bincount(tenth, modelled)

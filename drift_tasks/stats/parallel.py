@@ -10,7 +10,7 @@ Answer = TypeVar("Answer")
 
 # Each thread holds a few columns, so their number bounds the memory.
 THREADS = min(os.cpu_count() or 1, 4)
-_ROWS_WORTH_A_THREAD = 20_000  # fewer are done before a thread has started
+_ROWS_WORTH_A_THREAD = 20_000  # With fewer rows, starting a thread takes longer than the work.
 _MOST_ROWS = 4_000_000  # above this, working on several columns at once would cost too much memory
 
 

@@ -9,14 +9,14 @@ import numpy as np
 from drift_tasks.families import Family
 from drift_tasks.stats.arrays import Flags, Floats, Integers, totals_by_policy
 
-FEWEST_POLICIES = 5  # behind any label, edge or total: enough that no one of them can be read off it
+FEWEST_POLICIES = 5  # A published label, edge or total needs this many, so that no one policy's can be read.
 
 FEW_CLAIMS = "(few claims each, pooled)"
 
 _LABELS_JOINED = 3  # more would not fit in a table
-_SHARE_DIGITS = 3  # so that shares of a policy, stored to seven digits, still add up to a whole one
-_GLANCE = 4096  # rows, among which nearly every bin already shows enough policies
-_GLANCE_A_BIN = 30  # rows, where there are too many bins for that
+_SHARE_DIGITS = 3  # Counts are rounded, since a policy's stored fractions may add up to just under 1.
+# Policies are first counted in a sample of the rows, which shows that nearly every bin has enough.
+_SAMPLE_ROWS, _SAMPLE_ROWS_A_BIN = 4096, 30  # The sample has the larger of these two sizes.
 _FEW_BINS = 8  # up to here, comparing the rows with each bin is quicker than looking each row up
 
 
@@ -44,10 +44,10 @@ class Policies:
         >>> Policies(policy=np.array([0, 0, 0, 1, 2])).count(np.array([0, 0, 1, 1, 1]), bins=3)
         array([1, 3, 0])
         """
-        glance = np.arange(0, len(codes), 1 + len(codes) // max(_GLANCE, _GLANCE_A_BIN * bins))
-        counts = self._count(glance, codes.take(glance), bins)
+        sampled = np.arange(0, len(codes), 1 + len(codes) // max(_SAMPLE_ROWS, _SAMPLE_ROWS_A_BIN * bins))
+        counts = self._count(sampled, codes.take(sampled), bins)
         in_doubt = counts < FEWEST_POLICIES
-        if len(glance) == len(codes) or not in_doubt.any():
+        if len(sampled) == len(codes) or not in_doubt.any():
             return counts
         rows = _rows_in(codes, in_doubt)
         return np.where(in_doubt, self._count(rows, codes.take(rows), bins), counts)

@@ -21,7 +21,7 @@ from drift_tasks.stats.tails import chi_squared_tail
 
 _SHARE_FLOOR = 1e-6  # keeps the logarithm of an empty bin finite
 _NAMED_CATEGORIES = 10  # of those that are new or gone: enough to recognise a recoding
-_THIN_BIN_ROWS = FEWEST_POLICIES / 2  # what PSI takes a bin to hold whose few policies are counted with another
+_THIN_BIN_ROWS = FEWEST_POLICIES / 2  # PSI takes a thin bin to hold this many rows, as its true count is private.
 
 
 class BinShare(Frozen):

@@ -16,10 +16,10 @@ from drift_tasks.stats.fast import LARGEST, weighted_quantiles
 from drift_tasks.stats.policies import FEWEST_POLICIES, Policies
 from drift_tasks.stats.sample import Sample
 
-_TENTHS_UNSEEN = 1.5  # of the monitor's rows: fewer in a range that the reference lacked make one bin of the usual size
-_LARGEST_WHOLE = 1e15  # not far beyond it, every float is a whole number
+_TENTHS_UNSEEN = 1.5  # A range that the reference lacked is cut again if it has this many tenths of the monitor.
+_LARGEST_WHOLE = 1e15  # Not far above this every float is whole, so larger values are not labelled as integers.
 _RATE_SLACK = 1e-9  # keeps a rate in its band where two windows round it differently
-_LABEL_DIGITS = 3  # significant ones, unless two edges would then read the same
+_LABEL_DIGITS = 3  # Labels have this many significant digits, or more if two edges would read the same.
 _ALL_DIGITS = 17  # which tell any two floats apart
 _PLAIN_DIGITS = 12  # a number with more before its point is shown with an exponent
 _NEGLIGIBLE = 1e-4  # an edge this small beside the typical one reads as 0

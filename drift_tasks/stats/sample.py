@@ -14,12 +14,12 @@ from drift_tasks.stats.distribution import Distribution
 from drift_tasks.stats.hashing import Hashes, mixed
 from drift_tasks.stats.policies import Policies
 
-FEWEST_FOR_A_VARIANCE = 30  # policies, from which a variance can be estimated
-MANY_POLICIES = 200  # fewer rows are totals by group, in which a large difference is the very evidence
-_LEAST_REST = 0.01  # of the total, left without one policy: keeps its influence finite where it has nearly all
+FEWEST_FOR_A_VARIANCE = 30  # A variance needs this many policies before it can be trusted.
+MANY_POLICIES = 200  # Fewer rows may be totals by group, so a large residual is not treated as an outlier.
+_LEAST_REST = 0.01  # The least share of the total left without one policy, so that its influence stays finite.
 # A total divided by its exposure differs from the tariff's rate by rounding alone, and must still tie with it.
 _TIE_TOLERANCE = 1e-12
-_FINGERPRINT_BITS = 38  # of 64, which leaves enough to number the ties of the largest window
+_FINGERPRINT_BITS = 38  # A row's 64-bit sort key holds its hash in these bits, and its tie's number in the rest.
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ class Sample:
 
     @cached_property
     def dispersion(self) -> float:
-        """Of the policies' outcomes about the rebalanced model."""
+        """How many times the model's variance the policies' outcomes have, once the window is rebalanced."""
         residuals = self.by_policy(self.actual - self.balanced)
         return dispersion(residuals, self.model_variance().sum(), has_amounts=self.family.has_amounts)
 
@@ -150,6 +150,7 @@ class Sample:
         return totals_by_policy(values, self.policy)
 
     def by_tie(self, values: Floats) -> Floats:
+        """Adds up the values of the rows that share a prediction. `to_rows` repeats such totals for each row."""
         return values if self.tie_starts is None else np.add.reduceat(values, self.tie_starts)
 
     def to_rows(self, by_tie: Floats) -> Floats:

@@ -12,8 +12,10 @@ from drift_tasks.stats.grid import Axis, Grid
 
 # A pocket's sides are cut nearest these shares of the book, from each end. Finer cuts would add tests, and little else.
 _SIDE_SHARES = (0.1, 0.2, 0.3, 0.5)
-_SMALLEST_SIDE, _LARGEST_SIDE = 0.03, 0.75  # a smaller one makes pockets too thin to test; a larger, no pocket
-_FEW_CATEGORIES = 4  # up to which each category is also a contrast, to be crossed with other features
+# A side holds between these shares of the book. A smaller one would make pockets too thin to test, and a larger one
+# would be most of the book.
+_SMALLEST_SIDE, _LARGEST_SIDE = 0.03, 0.75
+_FEW_CATEGORIES = 4  # With no more categories than this, each is a contrast that can be crossed with others.
 
 Form = Literal["line", "bend", "step", "category"]
 
@@ -23,7 +25,7 @@ Pairs = tuple[Integers, Integers]  # the first of each pair, and the second
 
 @dataclass(frozen=True)
 class Contrast:
-    """Has mean 0 and variance 1 over the book."""
+    """A pattern, such as a line, as weights on one axis's bins. They have mean 0 and variance 1 over the book."""
 
     axis: int
     form: Form
@@ -180,7 +182,7 @@ class Search:
 
     @cached_property
     def fans(self) -> Pairs:
-        """Each pair of an axis with too many categories for contrasts, and a contrast whose slope may vary by them."""
+        """Each pair of a feature with many categories and a contrast, to test whether its slope differs by category."""
         axes = np.setdiff1d(np.arange(1, self.grid.crossed), self.axis_of_contrast)
         across = np.flatnonzero(self._can_interact)
         return np.repeat(axes, len(across)), np.tile(across, len(axes))

@@ -34,13 +34,13 @@ from drift_tasks.stats.credibility import (
 from drift_tasks.stats.search import Search, Shape
 from drift_tasks.stats.totals import Pool
 
-_WELL_KNOWN, _LEAST_KNOWN = 0.1, 0.001  # shares of the book: at the second, τ is ten times as large
+_WELL_KNOWN, _LEAST_KNOWN = 0.1, 0.001  # A bin's τ grows as its share of the book falls from the first to the second.
 FACE_VALUE = 1.0  # an old misfit so wide that the earlier periods get full credibility
 _NO_OLD_MISFIT = 1e-3  # stands in for a τ of zero
 _OLD_POCKETS = 0.2  # the least τ of a pocket: a tariff leaves out most interactions, so real ones have large old errors
 
 _DAMPING = 5  # effective claims added to each variance of a χ², so that a tiny bin or a duplicate feature adds nothing
-_LEAST_DEGREES = 0.5  # with no more than this, there is nothing to test
+_LEAST_DEGREES = 0.5  # A χ² with no more degrees of freedom than this has nothing to test, and gets p = 1.
 
 
 class Comparison:
@@ -160,7 +160,8 @@ class Comparison:
     def _mix_effect(self) -> Floats:
         """For each axis, the A/E that its old misfit would give on the present mix.
 
-        Rebalancing takes that off every cell, which would otherwise read as a move.
+        A mix that shifts towards bins with old errors moves the whole book's A/E. Rebalancing then moves every cell the
+        other way, and the earlier expected is multiplied by this figure so that this is not taken for drift.
         """
         was, was_due = self._earlier_by_bin
         prior = self._old_misfit_by_bin**-2.0
@@ -178,7 +179,7 @@ def _cells(before: tuple[Floats, Floats], since: tuple[Floats, Floats], share: F
 
 @dataclass(frozen=True)
 class ChiSquared:
-    """Several tests, side by side. Damping makes their degrees of freedom fractions."""
+    """A value for each of several χ² tests. Their degrees of freedom are fractions, because of `_DAMPING`."""
 
     statistic: Floats
     degrees: Floats
@@ -219,7 +220,7 @@ def joint_move(before: Pool, since: Pool, terms: Floats, old_misfit: Floats) -> 
     score, information = since.scores(terms)
     # A term takes the τ of the best-known bin that it touches.
     precision = np.where(terms != 0, old_misfit[: len(terms), None] ** -2.0, 0).max(axis=0)
-    # One claim moves a term by up to its largest weight, and the totals' rounding grows with the same.
+    # The most variance that one claim adds to each term. Damping and the allowance for rounding are scaled by it.
     one_claim = np.square(terms).max(axis=0)
     doubt = np.linalg.inv(old_information + np.diag(precision + ROUNDING * before.claims * one_claim))
     surprise = score - information @ doubt @ old_score
@@ -244,8 +245,8 @@ def as_moves(
     error  = sqrt((off's statistic − its degrees) / information)
     change = sqrt(mean square change × (1 − moved's degrees / its statistic))
 
-    So both are net of noise. The change is below 0 where `agreement`, the sum of changes times errors, is: there the
-    errors have moved towards being right.
+    So both are net of noise. `agreement` is the sum of changes times errors. Where it is negative, the errors have
+    moved towards being right, and the change is given a minus sign.
 
     >>> test, one = ChiSquared(np.array([25.0]), np.array([9.0])), np.ones(1)
     >>> move = as_moves(moved=test, off=test, mean_square_change=one / 64, information=1600 * one, agreement=-one)
@@ -255,7 +256,7 @@ def as_moves(
     direction, z = np.where(agreement > 0, 1, -1), moved.z
     change = np.sqrt(np.maximum(mean_square_change * (1 - divide(moved.degrees, moved.statistic, 1)), 0))
     error = np.sqrt(divide(np.maximum(off.statistic - off.degrees, 0), information))
-    # The size that one standard deviation of χ² stands for. It is the se of a size that is lost in the noise.
+    # An error near 0 has no usable error / z, so its se is the error that would raise χ² by one standard deviation.
     faintest = np.sqrt(np.sqrt(2 * np.maximum(off.degrees, 1)) / information)
     se = np.minimum(np.where(error > 0, divide(error, off.z, np.inf), np.inf), faintest)
     return Moves(error, se, direction * change, divide(change, z, 1), direction * z)

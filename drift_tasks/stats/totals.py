@@ -46,7 +46,7 @@ StoredFloats = Annotated[
 
 
 class Totals(Frozen):
-    """With X the rows' 0/1 membership of a grid's bins."""
+    """One window's totals. X has a row for each of its rows, with a 1 in the column of each bin that holds it."""
 
     actual: StoredFloats  # Xᵀ actual, a row for each fold
     expected: StoredFloats
@@ -87,7 +87,9 @@ def add_up(
     has_amounts: bool,
     claimants: Floats | None = None,
 ) -> Totals:
-    """`codes` gives each row's bin on an axis, by its number. By default each row with an outcome is one claimant.
+    """Adds up the rows' effective claims on the grid. `codes` takes an axis's number, and gives each row's bin on it.
+
+    Without `claimants`, each row with an outcome counts as one claimant.
 
     >>> from drift_tasks.stats.binning import Bins
     >>> from drift_tasks.stats.grid import Axis
@@ -197,7 +199,7 @@ class Pool:
 
 
 def folds_of_policies(keys: Integers) -> Integers:
-    """By the policy's key alone, so it stays in its fold from one period to the next.
+    """Each policy's fold, from a hash of its key alone, so that it keeps its fold from one period to the next.
 
     >>> folds_of_policies(np.array([7, 8, 7])).tolist()[::2] == folds_of_policies(np.array([7, 7])).tolist()
     True
@@ -206,7 +208,7 @@ def folds_of_policies(keys: Integers) -> Integers:
 
 
 def folds_of_rows(sample: Sample, codes: list[Integers]) -> Integers:
-    """For a sample without keys. Rows are dealt in an order that depends only on their content."""
+    """Each row's fold, where the data give no lasting key. It depends on the rows' content, and not their order."""
     if sample.policy is not None:
         return folds_of_policies(sample.policy)
     dealt = np.random.default_rng(len(sample.actual)).integers(FOLDS, size=len(sample.actual), dtype=np.uint8)
