@@ -14,6 +14,7 @@ from drift_tasks.decision.level import judge_level
 from drift_tasks.decision.moves import Move
 from drift_tasks.decision.places import crossing
 from drift_tasks.decision.rule import Judgement
+from drift_tasks.decision.seasons import SameSeasons
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.decision.timeline import WindowTotals
 from drift_tasks.stats.arrays import Floats
@@ -26,6 +27,7 @@ from drift_tasks.stats.tails import Z_95
 from drift_tasks.stats.totals import Pool
 
 _MOST_CELLS = 400  # of two features crossed. Beyond it, each is split only where the finding splits it.
+_CLEAR_SEASONS = 0.001  # the chance of allowing for seasons that a book does not have, which would only add noise
 
 
 def error_surface(judged: Judgement, points: Callable[[list[int]], ModelPoints]) -> ErrorSurface:
@@ -39,6 +41,11 @@ def error_surface(judged: Judgement, points: Callable[[list[int]], ModelPoints])
 
     earlier, later = judged.periods_at_fault
     since, tables = pooled(later), [Table.of(grid, axis) for axis in range(len(grid.axes))]
+    # A loading is charged all year, so it must not hold an error that the reference had in the same seasons only.
+    if judged.onsets and (reference := judged.timeline.reference):
+        seasons = SameSeasons.of([reference], later, judged.onsets[0].comparison)
+        if seasons and seasons.differ(_CLEAR_SEASONS):
+            since = seasons.taken_out_of(since, reference.response, noise)
     # Any model can be too steep or too flat, so the line and bend along the prediction are always there.
     tilts = [each.weights for each in contrasts(grid, since.expected) if each.axis == 0 and each.form != "step"]
     main = [(tables[0], np.array(tilts).reshape(-1, len(grid.axes[0].labels)).T)] if tilts else []

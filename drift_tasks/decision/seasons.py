@@ -5,7 +5,7 @@ years. Where the earlier years had the same error in the same season, it must be
 """
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import add
 from typing import Self
@@ -14,6 +14,8 @@ import numpy as np
 
 from drift_tasks.decision.timeline import Timeline, WindowTotals
 from drift_tasks.periods import Period, Span
+from drift_tasks.stats.arrays import Floats
+from drift_tasks.stats.cells import divide
 from drift_tasks.stats.credibility import Moves
 from drift_tasks.stats.search import Search, Shape
 from drift_tasks.stats.shapes import Comparison
@@ -68,6 +70,26 @@ class SameSeasons:
         """Whether any part of the book has seasons of its own, after Bonferroni's correction."""
         share = alpha / 2 / len(self.pattern)
         return any(np.abs(moves.z).max() > critical_z(share / len(moves.z)) for moves in self.pattern.values())
+
+    def taken_out_of(self, pool: Pool, response: float, noise: float) -> Pool:
+        """An undamped `pool` of the later periods, as a whole year would have shown it.
+
+        Each cell's actual is multiplied by its earlier A/E in all seasons over that in the same seasons. One claim is
+        added to each actual, which makes the ratio unbiased. The claims are then scaled down for that ratio's noise.
+        """
+        same, year = (each.undamped(response, noise) for each in (self.same, self.same + self.others))
+
+        def ratio(of_year: Floats, due_in_year: Floats, of_same: Floats, due_in_same: Floats) -> Floats:
+            share = divide(due_in_same, due_in_year, 1)
+            return np.where(share > 0, share * (of_year.clip(0) + 1) / (of_same.clip(0) + 1), 1)
+
+        actual = pool.actual * ratio(year.actual, year.expected, same.actual, same.expected)
+        pair_actual = pool.pair_actual * ratio(
+            year.pair_actual, year.pair_expected, same.pair_actual, same.pair_expected
+        )
+        balance = pool.claims / actual[self.search.grid.bins_of(0)].sum()
+        adjusted = replace(pool, actual=balance * actual, pair_actual=balance * pair_actual)
+        return adjusted.weighted(1 / (1 + pool.claims * (1 / same.claims - 1 / year.claims)))
 
 
 def latest_year(timeline: Timeline) -> Timeline:

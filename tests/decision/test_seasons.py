@@ -43,6 +43,19 @@ def test_a_part_with_a_winter_is_still_caught_at_once_when_it_drifts():
     assert (result.verdict, result.brief[0].feature) == ("REFIT", "region")
 
 
+def test_the_loading_on_a_part_with_a_winter_is_for_its_drift_alone():
+    [result] = results(year(REGION, 1.6), year(REGION, 1.6, worse=1.4)[:1], claims=20_000)
+    [loading] = [change for change in result.changes if change.where]
+    assert (list(loading.where), loading.factor) == (["region"], pytest.approx(1.4, rel=0.1))
+
+
+def test_a_refit_for_another_fault_puts_no_loading_on_a_part_in_its_usual_winter():
+    usual = year(REGION, 1.6)
+    [result] = results(usual, [usual[0] * np.where(BOOK.young, 1.6, 1)], claims=20_000)
+    loaded = {name for change in result.changes for name in change.where or {}}
+    assert (result.verdict, bool(loaded), "region" in loaded) == ("REFIT", True, False)
+
+
 def test_old_misfit_that_lasts_all_year_pays_for_a_refit_in_winter_too():
     wrong = year(REGION, 1.6, worse=1.9)
     [result] = results(wrong, wrong[:1])
