@@ -123,6 +123,8 @@ def _decision_holds(sign_off: SignOff, signed: Entry, rerun: Entry) -> bool:
         return 0 <= then < now <= decided and (now < decided or not sign_off.factor)
     if signed.causes and rerun.causes and set(signed.causes).isdisjoint(rerun.causes):
         return False
+    if sign_off.verdict not in (None, "REFIT") and _has_a_new_fault(signed, rerun):
+        return False  # the override would make that fault part of the reference, although nobody has seen it
     if sign_off.verdict == "REFIT" or rerun.verdict == "REFIT":
         return True  # the decision on the refit holds, and the agenda asks again about other interim changes
     then_asked, now_asked = signed.sealed_review.changes, rerun.sealed_review.changes
@@ -130,6 +132,17 @@ def _decision_holds(sign_off: SignOff, signed: Entry, rerun: Entry) -> bool:
         abs(new.factor / old.factor - 1) < SAME_FACTOR and abs((new.trend or 0) - (old.trend or 0)) < SAME_FACTOR
         for old, new in zip(then_asked, now_asked, strict=False)
     )
+
+
+def _has_a_new_fault(signed: Entry, rerun: Entry) -> bool:
+    """Whether the rerun finds a feature at fault, and loads it, that the signed run did neither to.
+
+    A finding alone may be the knock-on effect of an old fault, and a loading alone may be noise.
+    """
+    then, now = (
+        {name for change in entry.sealed_review.changes for name in change.where or {}} for entry in (signed, rerun)
+    )
+    return bool(now.intersection(rerun.causes) - then.union(signed.causes))
 
 
 def _is_looser(name: str, value: float, other: float) -> bool:

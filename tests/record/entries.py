@@ -46,10 +46,11 @@ def run(period, verdict="OK", *, reference="2023Q1", override=None, decision=Non
     }
     values |= changes
     unapplied, factor = values.pop("unapplied", []), values.setdefault("factor", 1.2)
+    loadings = [{"factor": 1.5, "where": {name: ["A"]}} for name in values.pop("loaded", [])]
     review = Review(
         **{key: values[key] for key in ("period", "version", "verdict")},
         factor=factor if verdict == "RECALIBRATE" else None,
-        changes=[{"factor": factor}] if verdict == "RECALIBRATE" or values.pop("interim", False) else [],
+        changes=[{"factor": factor}] if verdict == "RECALIBRATE" or values.pop("interim", False) else loadings,
         allows_for=[each.start for each in values["recalibrations"] if each.start not in unapplied],
         unapplied=unapplied,
     )

@@ -116,6 +116,9 @@ def test_a_persons_decision_outlives_a_rerun_that_tells_them_nothing_new(verdict
         ({"verdict": "RECALIBRATE", "factor": 1.2}, [{"factor": 1.215}, {"factor": 1.23}], False),
         ({"verdict": "REFIT", "causes": ["region"]}, [{"causes": ["age", "region"]}], True),
         ({"verdict": "REFIT", "causes": ["region"]}, [{"causes": ["age"]}], False),
+        ({"verdict": "REFIT", "causes": ["region"]}, [{"causes": ["age", "region"], "loaded": ["age"]}], False),
+        ({"verdict": "REFIT", "causes": ["region"]}, [{"loaded": ["age", "region"]}], True),
+        ({"verdict": "REFIT", "causes": ["region"], "loaded": ["age"]}, [{"causes": ["age", "region"]}], True),
         ({"verdict": "REFIT"}, [{"verdict": "RECALIBRATE"}, {"verdict": "RECALIBRATE"}], False),
     ],
 )
