@@ -33,3 +33,10 @@ def test_the_paper_benchmark_makes_a_paper_of_all_its_models():
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert done.stdout.splitlines()[2].startswith("| 2 | 1 |")
+
+
+def test_the_history_benchmark_runs_every_month():
+    command = [sys.executable, "-m", "benchmarks.history", "--months", "14"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.splitlines()[-1].startswith("| A routine run in month 14 |")
