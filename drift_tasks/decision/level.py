@@ -16,7 +16,7 @@ from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.decision.timeline import Timeline
 from drift_tasks.stats.estimate import Estimate
 from drift_tasks.stats.level import LevelTotals, one_policy, pooled, unseen_losses
-from drift_tasks.stats.level_filter import Belief, Mixture, filtered
+from drift_tasks.stats.level_filter import Belief, Mixture, Observation, filtered
 from drift_tasks.stats.tails import Z_95, two_sided
 
 SUDDEN_MOVE = 0.25  # in log A/E, so 28% up or 22% down: too large a move to settle on one period
@@ -183,7 +183,7 @@ class _Replay:
         # would need if it lasted.
         off = copysign(1, belief.surprise) * (observed.value - prices.at(observed.time))
         is_beyond_chance = abs(belief.surprise) > _CLEARLY_SUDDEN * hypot(observed.variance**0.5, observed.pattern_se)
-        if is_sudden and is_beyond_chance and off >= SUDDEN_MOVE / 2:
+        if is_sudden and is_beyond_chance and off >= SUDDEN_MOVE / 2 and not self._repeats_last_year(observed):
             belief = belief.given_onset(position) or belief
         gap = Gap.of(belief, prices, self.series.years_ahead, 1 if is_sudden else self._trend_chance(position))
         direction = gap.direction
@@ -213,6 +213,14 @@ class _Replay:
             is_sudden=is_sudden and direction * belief.surprise > 0,
             is_accepted=bool(allowed),
         )
+
+    def _repeats_last_year(self, observed: Observation) -> bool:
+        """Whether the same months of the year before had about the same A/E, as a month of holidays does."""
+        for earlier in (belief.observation for belief in self.beliefs):
+            if earlier.first_month == observed.first_month - 12:
+                noise = Z_95 * (earlier.variance + observed.variance) ** 0.5
+                return abs(earlier.value - observed.value) < max(SUDDEN_MOVE / 2, noise)
+        return False
 
     def _trend_chance(self, position: int) -> float:
         """How likely a trend must be to be stated."""

@@ -27,15 +27,17 @@ class BookKind(NamedTuple):
     one_offs: float  # the number in a year
 
 
+USUAL_SEASONS, STRONG_SEASONS = 0.08, 0.3  # as of private cars; and as of motorcycles, or of burst pipes
 # A book is taken to be stable until it shows otherwise, so that a clear shift is called at once. One with seasons
 # depends on the weather, and is more often volatile.
 BOOK_KINDS = (
-    BookKind(0.64, seasons=0.0, noise=0.0, wander=0.0, one_offs=0.003),
+    BookKind(0.63, seasons=0.0, noise=0.0, wander=0.0, one_offs=0.003),
     BookKind(0.008, seasons=0.0, noise=0.02, wander=0.03, one_offs=0.15),
     BookKind(0.002, seasons=0.0, noise=0.05, wander=0.06, one_offs=0.3),
-    BookKind(0.13, seasons=0.08, noise=0.0, wander=0.0, one_offs=0.003),
-    BookKind(0.18, seasons=0.08, noise=0.02, wander=0.03, one_offs=0.15),
-    BookKind(0.04, seasons=0.08, noise=0.05, wander=0.06, one_offs=0.3),
+    BookKind(0.13, seasons=USUAL_SEASONS, noise=0.0, wander=0.0, one_offs=0.003),
+    BookKind(0.18, seasons=USUAL_SEASONS, noise=0.02, wander=0.03, one_offs=0.15),
+    BookKind(0.04, seasons=USUAL_SEASONS, noise=0.05, wander=0.06, one_offs=0.3),
+    BookKind(0.01, seasons=STRONG_SEASONS, noise=0.02, wander=0.03, one_offs=0.15),
 )
 BALANCE = 0.015  # how near 1 the A/E of a newly fitted model is
 YEARS_BEFORE = 1.5  # from a model's data to its first period, in which the level may have moved already
@@ -274,7 +276,7 @@ def _events(observed: Observation, years: float, pattern: Floats, *, is_first: b
         for state, of_its_sort in ((_FADING, FADING_ONE_OFFS), (_PASSING, 1 - FADING_ONE_OFFS)):
             odds = one_offs * observed.months / 12 * share * of_its_sort
             events.append(Event(odds, move(size * diluted, unit[state])))
-    return [*events, Event((seasons > 0) * SEASON_CHANGES_A_YEAR * years, seasons.max() ** 2 * pattern)]
+    return [*events, Event((seasons > 0) * SEASON_CHANGES_A_YEAR * years, USUAL_SEASONS**2 * pattern)]
 
 
 def _seasonal_pattern(per_year: int) -> Floats:
