@@ -40,7 +40,7 @@ def targeted(spec: ModelSpec, monitor: Measured, judged: Judgement, whole_book: 
     """The changes to ask for. Without a REFIT, or a credible loading, that is `whole_book` alone."""
     timeline = judged.timeline
     changes, grid, loadings = [whole_book] if whole_book else [], timeline.grid, None
-    is_refit, loadable = judged.verdict == "REFIT", _loadable_bins(spec, grid)
+    is_refit, loadable = judged.verdict == "REFIT", _loadable_bins(grid, timeline.unpriced)
     if not (changes or is_refit):
         return Targeted([])
     terms = Terms(spec, monitor.window)
@@ -119,11 +119,11 @@ def _level_seen(spec: ModelSpec, monitor: Measured, judged: Judgement) -> Estima
     return Estimate(value - log(timeline.pending_factor), scale * seen.se)
 
 
-def _loadable_bins(spec: ModelSpec, grid: Grid) -> dict[int, Flags]:
+def _loadable_bins(grid: Grid, unpriced: frozenset[str]) -> dict[int, Flags]:
     """For each axis that may be priced on, all its bins but the pools of rare categories, whose members go unnamed."""
     loadable = {}
     for at, axis in enumerate(grid.axes):
-        if axis.feature and spec.features[axis.feature].priced:
+        if axis.feature and axis.feature not in unpriced:
             loadable[at] = np.ones(len(axis.labels), bool)
             loadable[at][len(axis.bins.levels) : len(axis.bins.levels) + len(axis.bins.pool_starts)] = False
     return loadable

@@ -104,6 +104,7 @@ def window_totals(
         ranking=ranking,
         response=response,
         event_cost=events.cost,
+        struck=[event.where for event in events.left_out if event.where],
         event_load=events.load,
         settled=info.maturity.is_settled,
     )

@@ -1,10 +1,13 @@
 """The storms and other events that were left out of a window, and the load for them that later periods reveal."""
 
 from datetime import date
-from math import exp
+from math import exp, sqrt
+
+import numpy as np
 
 from drift_tasks.decision.timeline import Timeline, WindowTotals
 from drift_tasks.frozen import Frozen
+from drift_tasks.stats.arrays import Categories
 from drift_tasks.stats.level import LevelTotals, pooled
 from drift_tasks.stats.where import Where
 
@@ -49,6 +52,7 @@ def with_event_load(timeline: Timeline) -> Timeline:
     reference = timeline.reference
     if not (reference and any(window.event_cost > 0 for window in timeline.after_reference)):
         return timeline
+    timeline = timeline.model_copy(update={"unpriced": timeline.unpriced | _priced_for_events(timeline, reference)})
     windows = [reference, *timeline.after_reference]
     expected = sum(each.base_expected / (1 - window.event_load) for window in windows for each in window.levels)
     seen = pooled([each.against(each.base_expected) for each in reference.levels])
@@ -64,6 +68,32 @@ def with_event_load(timeline: Timeline) -> Timeline:
     changed = {"reference": without_load(reference), "periods": [*map(without_load, timeline.periods)]}
     # A rolling reference's periods are among these already, and would bring back a load of their own.
     return timeline.model_copy(update=changed | {"other_levels": [], "event_load": load})
+
+
+def _priced_for_events(timeline: Timeline, reference: WindowTotals) -> set[str]:
+    """The features with a part that later events struck, and whose low A/E in the reference those events account for.
+
+    Such a part is priced for its storms, so a refit on ordinary days must not be credited with cutting its price.
+    """
+    if not reference.totals:
+        return set()
+    actual, expected = reference.totals.actual.sum(axis=0), reference.totals.expected.sum(axis=0)
+    due = sum(each.base_expected for window in (reference, *timeline.after_reference) for each in window.levels)
+    features = set()
+    for at, axis in enumerate(timeline.grid.axes):
+        stormy = [each for each in timeline.after_reference if any(axis.feature in where for where in each.struck)]
+        levels = [where.get(str(axis.feature)) for window in stormy for where in window.struck]
+        names = [str(name) for each in levels if isinstance(each, list) for name in each]
+        if axis.ordered or not names:
+            continue
+        bins = timeline.grid.starts[at] + np.unique(axis.codes(Categories(np.arange(len(names)), names)))
+        claims = expected[timeline.grid.bins_of(at)].sum()
+        # The totals are rebalanced, which leaves the part only the `rest` share of its shortfall and of its variance.
+        short, rest = (expected[bins] - actual[bins]).sum(), 1 - expected[bins].sum() / claims
+        is_clear = short > CLEAR_Z * sqrt(max(expected[bins].sum() * rest, 0))
+        if is_clear and short / claims <= MOST_OF_COST * rest * sum(window.event_cost for window in stormy) / due:
+            features.add(str(axis.feature))
+    return features
 
 
 def _scaled(totals: LevelTotals, by: float) -> LevelTotals:

@@ -183,7 +183,8 @@ class _Replay:
         # would need if it lasted.
         off = copysign(1, belief.surprise) * (observed.value - prices.at(observed.time))
         is_beyond_chance = abs(belief.surprise) > _CLEARLY_SUDDEN * hypot(observed.variance**0.5, observed.pattern_se)
-        if is_sudden and is_beyond_chance and off >= SUDDEN_MOVE / 2 and not self._repeats_last_year(observed):
+        may_be_a_season = is_sudden and self._repeats_last_year(observed)
+        if is_sudden and is_beyond_chance and off >= SUDDEN_MOVE / 2 and not may_be_a_season:
             belief = belief.given_onset(position) or belief
         gap = Gap.of(belief, prices, self.series.years_ahead, 1 if is_sudden else self._trend_chance(position))
         direction = gap.direction
@@ -208,7 +209,7 @@ class _Replay:
         return Answer(
             gap,
             best,
-            is_clear=doubt < alpha and two_sided(best().z) < bar,
+            is_clear=not may_be_a_season and doubt < alpha and two_sided(best().z) < bar,
             is_material=direction * size > 0 and abs(expm1(size)) >= least,
             is_sudden=is_sudden and direction * belief.surprise > 0,
             is_accepted=bool(allowed),

@@ -11,6 +11,7 @@ from functools import reduce
 from math import copysign
 from operator import add
 
+from drift_tasks.decision.events import with_event_load
 from drift_tasks.decision.moves import Move, gini_moves, moves_since
 from drift_tasks.decision.onsets import CLEARLY_ENDED, since_each_onset
 from drift_tasks.decision.rule import judge
@@ -72,7 +73,8 @@ def unsupported_calls(timeline: Timeline, limits: Thresholds) -> list[Verdict]:
 
 def _calls_for_a_refit(timeline: Timeline, limits: Thresholds) -> bool:
     is_thin = sum(window.claims for window in timeline.periods) < limits.min_claims
-    return not is_thin and judge(without_one_offs(timeline, limits), limits, with_level=False).verdict == "REFIT"
+    ordinary = with_event_load(without_one_offs(timeline, limits))
+    return not is_thin and judge(ordinary, limits, with_level=False).verdict == "REFIT"
 
 
 def _as_bytes(window: WindowTotals | None) -> bytes:

@@ -21,6 +21,7 @@ from drift_tasks.stats.gini import Ranking
 from drift_tasks.stats.grid import NO_GRID, Grid
 from drift_tasks.stats.level import LevelTotals
 from drift_tasks.stats.totals import Totals
+from drift_tasks.stats.where import Where
 
 
 class WindowTotals(Frozen):
@@ -34,6 +35,7 @@ class WindowTotals(Frozen):
     effects: list[EffectTotals] = []  # of the recorded changes
     response: float = 1.0  # the share of a true error that shows in `totals`, whose largest claims are capped
     event_cost: float = 0.0  # of the events that were left out, beyond what their days expected
+    struck: list[Where] = []  # the parts of the book that those events struck, where they struck only a part
     event_load: float = 0.0  # the share of the predictions that was taken off with them
     settled: bool = True  # otherwise a later run reads the window again
 

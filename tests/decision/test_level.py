@@ -15,6 +15,8 @@ from drift_tasks.stats.level import LevelTotals
 
 FLAT, WINTER = np.ones(4), np.array([1.2, 1, 0.8, 1])
 MONTHLY_WINTER = 1 + 0.2 * np.cos(np.arange(12) * np.pi / 6)
+MOTORCYCLES, BURST_PIPES = np.array([0.5, 1.2, 1.5, 0.8]), np.array([1.6, 0.8, 0.8, 0.8])
+HOLIDAYS = np.where(np.arange(12) == 7, 0.7, 1 + 0.3 / 11)
 OK = "OK"
 
 
@@ -34,6 +36,9 @@ HEALTHY = {
     "a monthly model": (MONTHLY_WINTER, MONTHLY_WINTER, {"first": "2020-01", "claims": 5000}),
     "a missing quarter": (WINTER, [1.2, None, 0.8, 1, 1.2, 1, 0.8], {}),
     "four periods with two winters": (WINTER, [1.2, 1, None, 1, 1.2], {}),
+    "motorcycles": (MOTORCYCLES, [*MOTORCYCLES, *MOTORCYCLES], {"claims": 1000}),
+    "burst pipes": (BURST_PIPES, [*BURST_PIPES, *BURST_PIPES], {"claims": 1000}),
+    "a month of holidays": (HOLIDAYS, HOLIDAYS, {"first": "2020-01", "claims": 2000}),
     "seasons that vanish": (WINTER, [*FLAT, *FLAT], {}),
     "a storm in the reference": ([1.4, 1, 1, 1], [*FLAT, 1], {}),
     "a trend in the reference that has gone": ([0.91, 0.97, 1.03, 1.09], FLAT, {}),

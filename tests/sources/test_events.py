@@ -208,6 +208,25 @@ def test_a_storm_after_a_calm_reference_shows_the_load_in_the_calm_periods_that_
     assert results[-1].pooled.event_load == pytest.approx(0.25, abs=0.02)
 
 
+def calm_in_one_region(storm):
+    """Region F has only 40% of its claims on ordinary days."""
+    claims, rng = accidents(), np.random.default_rng(2)
+    is_lost = (claims.policy_id % 6 == 5) & (rng.random(len(claims)) < 0.6)
+    storms = accidents([("2025-02-18", storm, "F")], level=0)
+    return pd.concat([claims[~is_lost], storms.assign(claim_id=storms.claim_id + len(claims))], ignore_index=True)
+
+
+def test_a_region_that_is_priced_for_its_storms_gets_no_refit_and_no_discount_after_a_calm_reference():
+    results = quarterly(calm_in_one_region(storm=900))
+    assert [(result.verdict, result.changes) for result in results] == [("OK", [])] * 3
+
+
+def test_a_small_storm_does_not_account_for_a_region_that_is_overpriced():
+    result = quarterly(calm_in_one_region(storm=60))[-1]
+    assert result.verdict == "REFIT"
+    assert [(change.where, change.factor < 0.5) for change in result.changes] == [({"region": ["F"]}, True)]
+
+
 @pytest.mark.parametrize(
     ("storm", "level", "factor"),
     [

@@ -55,7 +55,7 @@ def exact(observations, per_year, ahead):
         slope = cause(model.TREND_CHANGE * later * (when - times[at] + gap), model.TREND_CHANGE)
         found.append((model.TREND_CHANGES_A_YEAR * elapsed, slope))
         if kind.seasons and at:
-            found.append((model.SEASON_CHANGES_A_YEAR * gap, kind.seasons**2 * new_seasons(at)))
+            found.append((model.SEASON_CHANGES_A_YEAR * gap, model.USUAL_SEASONS**2 * new_seasons(at)))
         return [(odds / sum(odds for odds, _ in found), covariance) for odds, covariance in found]
 
     weights, means, variances = [], [], []
