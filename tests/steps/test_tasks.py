@@ -58,20 +58,23 @@ def test_extracts_are_private_and_hold_no_policy_ids(finished):
     assert columns == {"actual", "exposure", "predicted", "driver_age", "region"}
 
 
-def test_a_refit_whose_level_is_off_too_has_interim_changes_that_balance_the_book(tmp_path):
+def test_a_refit_whose_level_is_off_too_has_interim_changes_that_add_up_to_the_fitted_level(tmp_path):
     path = write_project(tmp_path)
     change_book(tmp_path, "update scored set predicted_freq = predicted_freq / 1.2")
     done = run_period(path, "2024Q4")
-    changes, rows = tasks.load_result(done.folder).changes, book("2024Q4", "broken")
+    result, rows = tasks.load_result(done.folder), book("2024Q4", "broken")
     assert (done.verdict, done.factor) == ("REFIT", None)  # no one factor would do
-    expected = rows.exposure * rows.predicted_freq / 1.2
-    for change in changes:
+    before = expected = rows.exposure * rows.predicted_freq / 1.2
+    for change in result.changes:
         inside = np.ones(len(rows), bool)
         for name, part in (change.where or {}).items():
             is_levels, column = isinstance(part, list), rows[name]
             inside &= column.isin(part) if is_levels else column.between(part.start or 0, part.below or 999, "left")
         expected = expected * np.where(inside, change.factor, 1)
-    assert rows.claims.sum() / expected.sum() == pytest.approx(1, abs=0.05)
+    # The total goes to the fitted level, which also rests on the earlier quarters, and not to this quarter's own A/E.
+    level, truth = result.recalibration, rows.exposure @ np.where(rows.region == "west", 0.5, 0.28) / before.sum()
+    assert expected.sum() / before.sum() == pytest.approx(level.factor, abs=0.005)
+    assert 1.05 < level.factor_low < truth < level.factor_high
 
 
 @pytest.mark.parametrize(("period", "verdict"), [("2024Q4", "REFIT"), ("2025Q1", "NO_VERDICT")])
