@@ -74,7 +74,7 @@ def test_a_refit_whose_level_is_off_too_has_interim_changes_that_add_up_to_the_f
     # The total goes to the fitted level, which also rests on the earlier quarters, and not to this quarter's own A/E.
     level, truth = result.recalibration, rows.exposure @ np.where(rows.region == "west", 0.5, 0.28) / before.sum()
     assert expected.sum() / before.sum() == pytest.approx(level.factor, abs=0.005)
-    assert 1.05 < level.factor_low < truth < level.factor_high
+    assert 1.05 < level.low < truth < level.high
 
 
 @pytest.mark.parametrize(("period", "verdict"), [("2024Q4", "REFIT"), ("2025Q1", "NO_VERDICT")])
