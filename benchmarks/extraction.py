@@ -38,6 +38,7 @@ FEATURES = {
     "money": "(random() * 50000)::numeric(10, 2)",
     **{f"group_{n}": f"'G' || (random() * {3 * 2**n})::int" for n in range(8)},
 }
+FEATURE_TYPES = {name: "categorical" if name.startswith("group") else "numeric" for name in FEATURES}
 QUERIES = {
     "query": f"""SELECT claims, exposure, predicted, {", ".join(FEATURES)} FROM terms
                  WHERE quarter >= :period_start AND quarter < :period_end""",
@@ -70,7 +71,6 @@ def load(url: str, rows: int) -> None:
 
 
 def settings(url: str, tables: bool) -> dict[str, object]:
-    features = {name: "categorical" if name.startswith("group") else "numeric" for name in FEATURES}
     scored = {
         "source": {"url": url, "query": "query.sql"},
         "columns": {"actual": "claims", "predicted": "predicted", "exposure": "exposure"},
@@ -78,7 +78,7 @@ def settings(url: str, tables: bool) -> dict[str, object]:
         "development": "mature",
     }
     book = {"source": {"url": url, "policies": "policies.sql", "claims": "claims.sql", "end_date": "exclusive"}}
-    return {"family": "poisson", "reference": "2025Q2", "features": features, **(book if tables else scored)}
+    return {"family": "poisson", "reference": "2025Q2", "features": FEATURE_TYPES, **(book if tables else scored)}
 
 
 def measure(method: str, url: str) -> tuple[float, float, float]:

@@ -40,3 +40,12 @@ def test_the_history_benchmark_runs_every_month():
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert done.stdout.splitlines()[-1].startswith("| A routine run in month 14 |")
+
+
+def test_the_scheduled_run_benchmark_times_a_task_for_each_feature():
+    with needing_programs(), postgres_server():  # the benchmark starts its own, with the rest of the stack
+        pass
+    command = [sys.executable, "-m", "benchmarks.scheduled_run", "--rows", "20000"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "| `psi`, added up | 20 |" in done.stdout
