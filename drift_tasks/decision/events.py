@@ -18,7 +18,7 @@ CLEAR_Z = 2.0  # standard errors, from which a shortfall, or a difference betwee
 class Event(Frozen):
     first: date
     last: date
-    where: Where | None = None  # the part that was declared; or, of one that was found, the part that it struck
+    where: Where | None = None  # the segment hit, as the user declared it or as the claims showed it
     reason: str | None = None  # None for one that was found in the claims
     actual: float  # on its days, before any large-loss cap
     expected: float

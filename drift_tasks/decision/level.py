@@ -108,7 +108,8 @@ def judge_level(timeline: Timeline, limits: Thresholds) -> LevelJudgement:
     )
     replay = _Replay(series, beliefs, timeline, limits)
     answer = replay.latest(series.recorded)
-    # A change that is still to come never raises a call by itself, as it would in a backfill of the years before it.
+    # If the level is off only once rate changes that have not yet started are counted, judge it without them.
+    # Otherwise a backfill would call for recalibration in sound periods, because of a change that was made later.
     if answer.calls and series.recorded != series.in_force and not (without := replay.latest(series.in_force)).calls:
         answer, replay = without, replace(replay, series=replace(series, recorded=series.in_force))
     count = len(answer.pooled().levels)

@@ -104,9 +104,9 @@ class QueryCache:
         return self._table(key, self.history_dates(since), needs, "")
 
     def builder(self, spans: dict[str, Span], earlier: Iterable[Span] = (), *, last: bool = True) -> Builder:
-        """Reads what the windows need, and hangs up if these are a run's `last`.
+        """Runs the queries that the windows need. With `last`, it then closes the connection.
 
-        The `earlier` spans have no say in the others' development.
+        Claims are read back to the `earlier` spans too, but those do not affect the development patterns.
         """
         model, as_at = self.model, self.as_at
         tables = {role: self.rows(span) for role, span in spans.items()}
@@ -198,7 +198,10 @@ def read_queries(source: Source, backend: str) -> dict[str, Query]:
 
 
 def check_cut_off(model: ModelConfig, query: Query, as_at: date) -> None:
-    """Today's claims, developed as at an earlier day, would read as a rise in the level."""
+    """Refuses a past as-at date if the query ignores :as_at.
+
+    Claims reported since would be set against the development expected by that date, and so overstate the A/E.
+    """
     if model.development_by_age and "as_at" not in query.parameters and as_at < date.today() - timedelta(days=1):
         raise InputError(
             f"{query.name} does not use :as_at, so it returns the claims known today, not those known on {as_at}. "

@@ -115,7 +115,7 @@ class Outcomes:
     index: Floats | None = None  # the assumed inflation factor over the row's months
     ordinary_share: Floats | None = None  # of the prediction, where the rest is for events that are left out
     challenger: Floats | None = None  # a second model's prediction, in the units of `predicted`
-    # Where `predicted` has been on-levelled: the same without any whole-book change, and as it was stored.
+    # If `predicted` has been on-levelled, `base` is the rate without whole-book changes, and `charged` the stored rate.
     base: Floats | None = None
     charged: Floats | None = None
     written: Integers | None = None  # the day on which the row's term started, where a recorded change needs it

@@ -208,7 +208,10 @@ def draw_counts(generator: np.random.BitGenerator, policies: int, resamples: int
 
 
 def _block(sample: Sample, steps: Integers, span: slice) -> tuple[slice, slice, csr_array]:
-    """Some rows, the steps they reach, and the matrix that turns their counts into those steps' actual and exposure."""
+    """Builds the sparse matrix that turns a block of rows' bootstrap counts into actual and exposure by curve step.
+
+    Returns the block's rows, the steps of the curve that they fall in, and the matrix.
+    """
     reached = slice(np.searchsorted(steps, span.start, "right") - 1, np.searchsorted(steps, span.stop))
     size, starts = span.stop - span.start, np.maximum(steps[reached] - span.start, 0)
     claims = np.flatnonzero(sample.actual[span])

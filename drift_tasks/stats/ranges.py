@@ -49,7 +49,7 @@ class Numbers:
         return self.policies.enough(np.flatnonzero(self.values == value))
 
     def shares_between(self, cuts: list[float]) -> Floats:
-        """Of all the rows, for each range."""
+        """The share of the rows in each range between the `cuts`. Rows with no value count only in the denominator."""
         return np.diff([0, *np.searchsorted(self.ordered, cuts), len(self.ordered)]) / len(self.values)
 
     def next_above(self, value: float) -> float:

@@ -44,7 +44,11 @@ _LEAST_DEGREES = 0.5  # A χ² with no more degrees of freedom than this has not
 
 
 class Comparison:
-    """The totals since an onset, against those before it. `old_misfit` is τ for each axis, or else is estimated."""
+    """Compares actual and expected totals since an onset, the period in which drift may have begun, with those before.
+
+    `old_misfit` gives τ for each axis: the standard deviation of the errors that the model already had across its bins.
+    A larger τ gives the earlier A/E more credibility. By default it is estimated from the earlier totals.
+    """
 
     def __init__(self, search: Search, before: Pool, since: Pool, old_misfit: Floats | None = None) -> None:
         self.search, self.before, self.since = search, before, since

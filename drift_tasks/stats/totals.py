@@ -1,4 +1,7 @@
-"""A window's effective claims, added up by bin and by pair of bins. Totals add across periods, and hold no row."""
+"""Sums a window's actual and expected outcomes by bin and by pair of bins, so that periods pool without their rows.
+
+The unit is effective claims: outcomes rescaled to vary as Poisson counts do (effective.py).
+"""
 
 import base64
 import io

@@ -121,7 +121,7 @@ def record_changes(
     """
     with _deciding(config, model, period, run_id) as (entry, past, folder):
         start = _start(entry, live_from, at_once)
-        # As the run stood before any record of its own, which this one replaces.
+        # Ignore any go-live already recorded for this run, since the new record replaces it.
         others = [each.model_copy(update={"went_live": []}) if each is entry else each for each in past.entries]
         if factor is not None:
             _check_factor(factor)

@@ -170,7 +170,10 @@ def as_priced(config: Config, model: str, run_id: str, result: Result) -> Result
 
 
 def priced_before_sealing(record: Record, entry: Entry, result: Result) -> Result:
-    """The result with its price's advice, so that the sealed pack asks for no change that another model takes."""
+    """Replaces the model's own advice with the joint advice for its price, such as frequency × severity.
+
+    The joint advice may put a correction on another model of the price, and this report must not ask for it again.
+    """
     if len(priced_together(record.config, [entry.model])) == 1 or entry.reference_overridden or entry.other_length:
         return result
     entries = [*(each for each in record.entries(entry.model) if each.period.end <= entry.period.start), entry]

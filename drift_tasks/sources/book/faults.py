@@ -7,7 +7,9 @@ from drift_tasks.errors import InputError
 from drift_tasks.periods import Span
 from drift_tasks.sources.window import Reconciliation
 
-_FEW_ROWS = 10  # in a small window so few can pass any share, but they move A/E by less than its noise does
+# Up to this many rows that bias A/E may exceed MATERIAL_SHARE, since in a small window they move A/E by less than its
+# sampling error. They still count against the user's tolerance.
+_FEW_ROWS = 10
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ class Timing:
         return replace(self, written=written, part=part)
 
     def by_written_day(self, figure: Callable[[Integers], Floats]) -> Floats:
-        """A figure of each row's written day.
+        """Evaluates `figure`, a function of the day on which a term was written, for each row.
 
         Without written dates it is averaged by the parallelogram rule, which assumes terms of one length, written
         evenly.

@@ -27,7 +27,7 @@ from drift_tasks.sources.values import label
 _DELIMITERS = ",;\t|"
 _UNNAMED = "(column "  # and its number: stands for a heading that is empty
 _FULL_HEADER = 0.75  # of the widest row; a title has fewer cells
-_TOP_ROWS = 60  # in which the header must stand
+_TOP_ROWS = 60  # The header is looked for only in this many rows at the top.
 _R_TABLE_HEADER = re.compile(r'"[^"]*"( "[^"]*")+\s*')  # write.table puts spaces between quoted names
 
 Grid = list[list[Any]]  # all the cells of a sheet, by row

@@ -46,7 +46,7 @@ def connection_fault(error: Exception, access: Access) -> DriftError:
 def query_fault(error: Exception, access: Access, query: str, timeout: int, interrupted: bool) -> DriftError:
     database = database_named(access.backend)
     said = _diagnostic(error, database, access)
-    # A value from a row could hold any words, so they count only where the driver gives no code.
+    # The message may quote a row's value, so its text is matched here only if the driver gives no error code.
     coded = replace(said, text="") if said.code or said.state else said
     if database.logs_in_with_first_query and _matches(coded, _REFUSED_LOGIN, database.refused_login):
         return _refusal(said, access)
