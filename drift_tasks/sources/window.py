@@ -115,7 +115,8 @@ class Outcomes:
     index: Floats | None = None  # the assumed inflation factor over the row's months
     ordinary_share: Floats | None = None  # of the prediction, where the rest is for events that are left out
     challenger: Floats | None = None  # a second model's prediction, in the units of `predicted`
-    # If `predicted` has been on-levelled, `base` is the rate without whole-book changes, and `charged` the stored rate.
+    # If `predicted` has been on-levelled, `base` is the rate without whole-book changes, and `charged` the rate used
+    # at the time: the stored prediction, or a rating table's score times the recorded changes that then applied.
     base: Floats | None = None
     charged: Floats | None = None
     written: Integers | None = None  # the day on which the row's term started, where a recorded change needs it
