@@ -105,7 +105,7 @@ def secrets_in(value: object, key: str = "") -> Iterator[str]:
 
 
 def without_secrets(text: str, url: URL, others: Iterable[str] = ()) -> str:
-    """A driver's message may quote a secret, plain or escaped."""
+    """Masks every secret in a driver's message, which may quote it plain or escaped."""
     secrets = filter(None, (url.password, *secrets_in(dict(url.query)), *others))
     for secret in sorted(secrets, key=len, reverse=True):  # one may hold another
         for form in (secret, quote(secret, safe=""), quote_plus(secret)):

@@ -63,7 +63,7 @@ class TransientError(DriftError):
 
 @contextmanager
 def showing_values() -> Iterator[None]:
-    """For work on data that the caller handed in, and whose failure goes to that caller alone."""
+    """Lets errors quote the data. Use it only where the caller supplied the data and alone sees the failure."""
     try:
         yield
     except DriftError as error:
@@ -73,7 +73,7 @@ def showing_values() -> Iterator[None]:
 
 @contextmanager
 def naming_settings(name_of: Callable[[str], str]) -> Iterator[None]:
-    """For a caller whose user knows the settings by other names."""
+    """Renames the settings in errors, as when a command's user knows `columns.actual` as `--actual`."""
     try:
         yield
     except DriftError as error:

@@ -41,7 +41,7 @@ class Family:
 
     @property
     def per_year(self) -> bool:
-        """Its rows are intervals of cover, so late reports and seasons thin out its exposure."""
+        """Its exposure is time on cover, so it is scaled for late reports and for seasons."""
         return self.exposed_to == "time"
 
     @property

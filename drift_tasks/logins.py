@@ -24,7 +24,7 @@ _refusals: dict[bytes, LoginRefused] = {}
 
 @contextmanager
 def one_attempt(*login: object) -> Iterator[None]:
-    """A command may go on to its next model or period. It then meets the first refusal again, and not the server."""
+    """Remembers a refused login, and raises it again for the next model or period without asking the server."""
     key = hashlib.sha256(repr(login).encode()).digest()
     if key in _refusals:
         raise _refusals[key]

@@ -16,6 +16,7 @@ from upath import UPath
 from drift_tasks.errors import InputError, TransientError
 
 _PLAIN = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][a-z0-9_-]{0,59}")  # Windows reserves those names
+# Errors that a retry will not fix.
 _LASTING = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST, errno.EISDIR, errno.ENAMETOOLONG)
 _DRIVERS = {
     **dict.fromkeys(("s3", "s3a"), "this package's s3 extra"),
@@ -53,7 +54,7 @@ def is_local(path: UPath) -> bool:
 
 @contextmanager
 def storage_errors(root: UPath | str) -> Iterator[None]:
-    """Words what goes wrong with the storage under `root`."""
+    """Turns a failure of the storage under `root` into an error that names the cause and the fix."""
     try:
         yield
     except OSError as error:
@@ -73,7 +74,10 @@ def storage_errors(root: UPath | str) -> Iterator[None]:
 
 
 def write_whole(path: UPath, content: bytes | memoryview, scratch: UPath | None = None, mode: int = 0o666) -> None:
-    """A reader sees the old file or the new one. A kill leaves at most a partial file in `scratch`."""
+    """Writes atomically, so a reader sees the old file or the new one.
+
+    A killed process leaves at most a partial file in `scratch`.
+    """
     if not is_local(path):
         path.fs.pipe_file(path.path, bytes(content))
         return
@@ -90,7 +94,7 @@ def write_whole(path: UPath, content: bytes | memoryview, scratch: UPath | None 
 
 
 def make_private(folder: UPath) -> None:
-    """A bucket's own policy decides who may read it."""
+    """Lets only the owner into a local folder. In a bucket, the bucket's own policy decides."""
     if is_local(folder):
         Path(folder.path).mkdir(mode=0o700, parents=True, exist_ok=True)
         Path(folder.path).chmod(0o700)

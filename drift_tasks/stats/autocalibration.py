@@ -1,4 +1,4 @@
-"""Whether each band of the prediction pays for itself, and whether the bands have moved since the reference.
+"""Whether actual equals expected in each band of the prediction, and whether that has changed since the reference.
 
 A model is autocalibrated if E[actual rate | prediction] = prediction (Denuit, Charpentier and Trufin,
 arXiv:2103.03635). The tests of movement and tilt are this project's own.
@@ -58,7 +58,7 @@ def autocalibration(reference: Sample, monitor: Sample, *, ae: Level | None = No
 
     D = Σ Poisson deviance of the bands' effective claims from their rebalanced expected. For a right shape it is χ²
     with bands − 1 degrees of freedom, which gives `rebalanced_p`. Adding the level's z², and one degree, gives `p`.
-    misfit = sqrt((D − degrees) / Σ expected effective claims), since a relative error e adds e² a claim to D.
+    misfit = sqrt((D − degrees) / Σ expected effective claims), since a relative error e adds e² per claim to D.
 
     >>> sample = Sample.of([10, 30], [0.1, 0.2], exposure=[100, 100])
     >>> [round(band.ae, 2) for band in autocalibration(sample, sample).bands]
@@ -71,7 +71,7 @@ def autocalibration(reference: Sample, monitor: Sample, *, ae: Level | None = No
     claims, due = after.actual / after.variance_to_mean, after.balanced / after.variance_to_mean
     statistic = float(poisson_deviance(claims, due * claims.sum() / due.sum()).sum())
     degrees = len(bands) - 1
-    if monitor.family.has_amounts:  # the tests keep every band, but a table may have to join some
+    if monitor.family.has_amounts:  # for privacy, the table joins bands with few claimants; the tests do not
         bands = segments(reference, monitor, codes, Layouts(reference, monitor).of(labels, codes, ordered=True))
     level_change = after.actual.sum() / after.expected.sum() * before.expected.sum() / before.actual.sum()
     level_z = (ae or level(monitor)).z or 0

@@ -61,7 +61,7 @@ class Bins(Frozen):
         return [code(category) for category in categories]
 
     def hosts(self, codes: Integers, policies: Policies) -> dict[int, int]:
-        """For each bin in which one window has too few policies to show, the bin that they are counted with.
+        """For each bin in which one window has too few policies to show, the bin that they are counted with (its host).
 
         That is the nearest range of a number, or a pool of rare categories, or else the largest bin. Leaving them out
         would hide nothing, since the window's totals less those of the other bins would give them away.
@@ -73,7 +73,7 @@ class Bins(Frozen):
         largest, missing = int(np.bincount(codes).argmax()), len(self.labels) - 1
         full = np.flatnonzero(counts >= FEWEST_POLICIES).tolist()
         if full and largest not in full:
-            largest = full[0]  # the most rows belong to a few fleets
+            largest = full[0]  # the bin with the most rows holds only a few policies, such as fleets
         ranges_or_pools = [code for code in full if len(self.levels) <= code < missing]
 
         def host(code: int) -> int:

@@ -28,7 +28,7 @@ _BAND = re.compile(
 )
 _UNITS = {"k": 1e3, "m": 1e6, "bn": 1e9}
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
-_R_INTERVAL = re.compile(r"[\[(][^, ]+,[^, ]+[\])]")  # the one comma in (5,100] parts two numbers
+_R_INTERVAL = re.compile(r"[\[(][^, ]+,[^, ]+[\])]")  # as R writes (5,100], whose comma is no thousands separator
 
 
 @dataclass(frozen=True)
@@ -130,12 +130,16 @@ def _pool_starts(rare: list[str], mass: Floats, rows: int) -> list[str]:
 
 
 def _moved_down(starts: list[str], allowed: list[str]) -> list[str]:
+    """Moves each pool's start back to the nearest name that may be shown."""
     places = {bisect_right(allowed, start) - 1 for start in starts}
     return [allowed[at] for at in sorted(places) if at >= 0]
 
 
 def _without_needless_pools(starts: list[str], rare: list[str], nameable: set[str]) -> tuple[list[str], set[str]]:
-    """The starts of the pools that remain, the first of them empty text, and the categories alone in theirs."""
+    """Drops empty pools, and gives a category that is alone in its pool a bin of its own.
+
+    Returns the starts of the pools that remain, of which the first is "", and those categories.
+    """
     bounds = [0, *(bisect_left(rare, start) for start in starts), len(rare)]
     kept, alone = [], set()
     for start, (first, end) in zip(["", *starts], pairwise(bounds), strict=True):

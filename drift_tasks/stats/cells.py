@@ -88,7 +88,7 @@ class Shift:
 
     @cached_property
     def z(self) -> Floats:
-        """residual / sqrt(1 − the bin's share of the weight), since the shared move takes up part of its own."""
+        """residual / sqrt(1 − the bin's share of the weight), since a large bin's move is partly in `common`."""
         return _standardised(self.residual, self.weight)
 
 
@@ -128,9 +128,9 @@ def compare(reference: Cells, monitor: Cells) -> Shift:
     common = Σ a₁ e₀ / (e₀ + e₁)  /  Σ a₀ e₁ / (e₀ + e₁)
     change = (a₁ / e₁) / (a₀ / e₀) / common − 1
 
-    The common ratio is that of Mantel and Haenszel (1959, Journal of the National Cancer Institute 22), which a mix
-    that moves towards old misfit does not move. A bin with no move of its own has one A/E against e₀ and common × e₁,
-    and `residual` is the signed root of the two windows' Poisson deviance from it.
+    The common ratio is that of Mantel and Haenszel (1959, Journal of the National Cancer Institute 22). Unlike the
+    ratio of the totals, it stays at 1 when business merely shifts towards bins that were always mispriced.
+    `residual` is the signed root of the Poisson deviance of a₀ and a₁ from one A/E against e₀ and common × e₁.
 
     >>> due, ones = np.full(3, 100.0), np.ones(3)
     >>> before, after = (Cells(due, np.array(a), due, due, ones) for a in ([100.0, 100, 100], [90.0, 90, 120]))
@@ -246,7 +246,7 @@ def deviance_between(before: tuple[Floats, Floats], after: tuple[Floats, Floats]
 
 
 def size_beyond_noise(statistic: float, degrees: int, claims: float) -> float:
-    """The typical relative error behind a χ²: sqrt((χ² − degrees) / claims), since an error e adds e² a claim.
+    """The typical relative error behind a χ²: sqrt((χ² − degrees) / claims), as an error e adds e² per claim.
 
     >>> size_beyond_noise(25, degrees=9, claims=1600)
     0.1

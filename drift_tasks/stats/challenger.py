@@ -138,14 +138,17 @@ class Duel(Frozen):
     claimants: int  # policies with the outcome; for a 0/1 outcome, with the rarer one
     scale: float  # the deviance that a typical mispricing of 100% costs
     moved: float  # scale × the mean square of the moves in price
-    saved: float  # deviance
+    saved: float  # the champion's deviance less the challenger's
     saved_variance: float
-    gini_gained: float  # × scale
+    gini_gained: float  # times `scale`, so that it adds across periods
     gini_variance: float
     is_plausible: bool = True  # both models' A/E lie within the limits that the monitored model is held to
 
     def on_the_scale(self, scale: float) -> Self:
-        """The same evidence on another `scale`, since the capped one would reveal what was cut from a few policies."""
+        """The same evidence, with the same z, on another `scale`.
+
+        The scale of capped outcomes, beside the published totals, would reveal the amounts of the capped policies.
+        """
         by = scale / self.scale
         totals = {name: by * getattr(self, name) for name in ("scale", "moved", "saved", "gini_gained")}
         variances = {name: by**2 * getattr(self, name) for name in ("saved_variance", "gini_variance")}

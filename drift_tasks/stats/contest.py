@@ -88,7 +88,7 @@ def price_moves(rivals: Rivals) -> list[MoveBand]:
 
 
 def segments(rivals: Rivals, tested: Rivals, features: Iterable[Feature], alpha: float) -> list[Segment]:
-    """In each bin, z = Σ deviance saved / its standard error, against Bonferroni's bar for all the bins.
+    """In each bin, z = Σ deviance saved / its standard error, tested with Bonferroni's correction.
 
     Each of 40 policies claims once. The challenger says 1 and the champion ½, so it saves 40 (2 ln 2 − 1) against
     the least standard error, sqrt(4 × 40 × ½² / ¾):

@@ -62,7 +62,7 @@ class Scores:
 def contrast_moves(before: Scores, since: Scores, old_misfit: Floats | float) -> Moves:
     """z = (error now − Z r) / sqrt(variance now + Z v), or 0 where there is no information now.
 
-    A reference with v = τ² earns half:
+    A reference with v = τ² earns a credibility of ½:
 
     >>> before, since = (Scores(np.array([score]), np.array([400.0])) for score in (40.0, 80.0))
     >>> contrast_moves(before, since, 0.05).change.round(3).tolist()
@@ -85,7 +85,7 @@ def cell_moves(before: tuple[Floats, Floats], since: tuple[Floats, Floats], rest
 
     change = (a₁ / e₁) / ((a₀ + 1 / τ²) / (e₀ + 1 / τ²)) − 1,   z = ±sqrt(deviance from one common A/E / rest)
 
-    An A/E of 1.2 on 400 claims earns half, so a later 1.32 is a move of 20% from 1.1:
+    An A/E of 1.2 on 400 claims earns a credibility of ½, so a later 1.32 is a move of 20% from 1.1:
 
     >>> before, since = ((np.array([actual]), np.array([400.0])) for actual in (480.0, 528.0))
     >>> cell_moves(before, since, np.array([0.9]), np.array([0.05])).change.round(3).tolist()

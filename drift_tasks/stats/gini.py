@@ -273,6 +273,6 @@ def bootstrap_variance(sample: Sample, resamples: int, seed: tuple[int, ...]) ->
             for actual, exposure in zip(*totals, strict=True)
         ]
 
-    # Resamples are most of a large run's time and little of its memory.
+    # Resampling takes much time and little memory, so it uses threads however many rows there are.
     batches = parallel_map(ginis, range(0, resamples, resampler.batch), rows=resampler.policies, most_rows=np.inf)
     return float(np.var(np.concatenate(batches), ddof=1))

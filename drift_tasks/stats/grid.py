@@ -10,7 +10,7 @@ from drift_tasks.stats.arrays import Categories, FeatureValues, Flags, Integers
 from drift_tasks.stats.binning import Bins
 from drift_tasks.stats.policies import Policies
 
-# Work and storage grow with the square of these, and a tariff's main factors are seldom more.
+# Work and storage grow with the square of these, and a tariff seldom has more main factors.
 MOST_CROSSED_FEATURES, _MOST_CROSSED_BINS = 16, 320
 
 

@@ -9,7 +9,7 @@ from drift_tasks.stats.sample import Sample
 
 _HEAVIEST = 0.75  # 1 / the tail index; at 1 the mean itself is infinite
 _FEWEST_IN_THE_TAIL = 3  # claims, below which Hill's estimate is noise
-_MOST_ABOVE_THE_CAP = 0.999  # of a prediction, which must stay above zero
+_MOST_ABOVE_THE_CAP = 0.999  # the largest share of a prediction, so that the rest stays above zero
 
 
 class Concentration(Frozen):
@@ -23,8 +23,8 @@ class Concentration(Frozen):
 def concentration(sample: Sample, *, capped: int = 0) -> Concentration | None:
     """With L the total of the largest few policies: share = L / Σ actual, ae_without = (Σ actual − L) / Σ expected.
 
-    Where only a few were `capped`, anyone can take their cap off L, so they do not count among the few.
-    None if there are too few others to hide what is left.
+    L covers five policies beyond those that were `capped`, whose amounts anyone could subtract from it. The answer
+    is None if fewer than five other claimants would remain.
 
     >>> concentration(Sample.of([10] * 10 + [60] * 5, [20] * 15, family="gamma"))
     Concentration(count=5, share=0.75, ae_without=0.3333333333333333)
@@ -38,12 +38,12 @@ def concentration(sample: Sample, *, capped: int = 0) -> Concentration | None:
 
 
 def unseen_tail(sample: Sample) -> float:
-    """The amount that claims rarer than one a window add on average, from Hill's estimate of the tail index.
+    """The expected cost of claims too large to occur in a typical window, from Hill's estimate of the tail index.
 
     A window that happens to miss them looks both cheap and steady, so its own variance cannot allow for them.
 
     Of n amounts, take the k = √n largest, and u, the next. Then ξ = mean log(amount / u) (Hill 1975, Annals of
-    Statistics 3). A Pareto tail passes u k^ξ once a window, and then by u k^ξ × ξ / (1 − ξ) on average.
+    Statistics 3). A Pareto tail exceeds u k^ξ once a window, and by u k^ξ × ξ / (1 − ξ) on average.
 
     >>> amounts = [100] * 12 + [100 * np.exp(0.5)] * 4  # u = 100, k = 4, ξ = 0.5
     >>> round(unseen_tail(Sample.of(amounts, [100] * 16, family="gamma")))

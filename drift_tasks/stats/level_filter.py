@@ -114,7 +114,7 @@ class Belief:
     means: Floats  # of the state
     covariances: Floats
     onsets: Integers  # the position of the observation in which the level last stepped or the trend last changed
-    # The rest is the filter's working, which `smoothed` retraces.
+    # The rest are intermediate values of the filter, which the backward pass in `smoothed` needs.
     parents: Integers  # rows of the belief before
     transition: Floats
     design: Floats
@@ -250,7 +250,7 @@ def _transition(years: float, size: int) -> Floats:
 
 
 def _design(observed: Observation, per_year: int) -> Floats:
-    """The part that each of the state's figures has in the observation."""
+    """The observation vector: the weight of each element of the state in the period's log A/E."""
     seasons = (observed.first_month + np.arange(observed.months)) % 12 * per_year // 12
     design = np.concatenate([np.zeros(_SEASONS), np.bincount(seasons, minlength=per_year) / observed.months])
     design[[_LEVEL, _FADING, _PASSING]], design[_PATTERN] = 1, observed.pattern_se

@@ -28,7 +28,8 @@ _MOSTLY_WITHIN = 0.5  # Two parts count as nested once their covariance is this 
 _DRAWS = 400  # This many draws from the posterior give the ends of an interval to about a percentage point.
 _LARGEST_LOG_ERROR = 20  # Draws are clipped to this, so that their squares stay finite even with very few rows.
 _ROUNDING = 1e-12  # the least mean square error, so that a share of it is defined
-# The posterior alone is too sure, in three ways. `drift validate --suite changes` checks these allowances for them.
+# The posterior alone gives intervals that are too narrow, for the three reasons below. `drift validate --suite changes`
+# measures their coverage.
 _LUCK = 3.0  # This much of the estimate's z² is put down to chance, since the fault was the best of many tests.
 _DOUBT_OF_SPREAD = 0.35  # the sd of the log of a draw's scale, since each τ is an estimate and was taken as known
 # Errors that vary within a bin cannot be seen. They raise the mean square error by at most this share.
@@ -60,7 +61,7 @@ class Loadings:
     def __init__(self, surface: ErrorSurface, loadable: dict[int, Flags], least_factor: float) -> None:
         self.surface, self._loadable = surface, loadable
         # An error in a feature that may not be priced on must not be loaded through others that stand in for it.
-        # The bands of the prediction have no name in a tariff, but their error does lie in its factors.
+        # A tariff cannot name a band of the prediction, but an error across the bands can be loaded on its factors.
         is_priced = surface.on_axes(np.array([at in loadable or at == 0 for at in range(len(surface.grid.axes))]))
         self._target, self._deviations = surface.mean * is_priced, surface.deviations * is_priced[:, None]
         self.parts = self._chosen(np.log1p(least_factor))
@@ -80,7 +81,7 @@ class Loadings:
         """The mispricing that is removed by multiplying each model point by its own multiple."""
         surface, rng = self.surface, np.random.default_rng(0)
         scale = rng.lognormal(-(_DOUBT_OF_SPREAD**2), _DOUBT_OF_SPREAD, _DRAWS)  # its mean square is 1
-        luck = _LUCK / max(surface.z_squared, 2 * _LUCK)  # the share of the estimate that it makes up: at most half
+        luck = _LUCK / max(surface.z_squared, 2 * _LUCK)  # the share of the estimate that is chance: at most half
         draws = np.outer(surface.mean, rng.normal(1 - luck, luck, _DRAWS))
         draws += surface.deviations @ rng.normal(size=(surface.deviations.shape[1], _DRAWS)) * scale
         weight, loaded = surface.points.weight, np.exp(log_multiples)

@@ -155,7 +155,7 @@ def edges_above(tops: list[float], windows: Sequence[Numbers], whole: bool = Fal
         if any(window.is_shared(top) for window in windows):
             values.append(top)
         elif whole and limit <= top + 1:
-            # The gap has no room, so the edge is a round number that stands for several.
+            # No whole number lies in the gap, so the edge is rounded to a multiple of five.
             values.append(float(FEWEST_POLICIES * round(top / FEWEST_POLICIES)))
         elif limit < np.inf:
             values.append(round_between(_finite(top), _finite(limit)))

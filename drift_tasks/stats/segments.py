@@ -4,7 +4,8 @@ Bins are joined until no published amount, and no difference between two tables'
 
 Take two tables of the same claims, such as by region and by postcode. Link each cell of one to each cell of the other
 by the claimants that they share. Some cells of one table less some cells of the other then leave just the claimants on
-the links between those cells and all the rest. So the tables are safe if no set of cells hangs on only a few claimants.
+the links between those cells and all the rest. So the tables are safe unless some set of cells is linked to the rest by
+only a few claimants.
 """
 
 from dataclasses import dataclass
@@ -57,7 +58,10 @@ class SafeTables:
         return group
 
     def _exposed(self, cells: Integers, other: Integers, sample: Integers, count: int) -> tuple[Flags, Flags] | None:
-        """The new table's cells in a set that hangs on a few claimants, if there is one, and its cells next to that."""
+        """Finds a set of cells that only a few claimants link to the rest, if there is one.
+
+        Returns the new table's cells in that set, and its cells that lie next to the set.
+        """
         size = count + int(other.max(initial=0)) + 1
 
         def links(claims: Integers | slice) -> Floats:

@@ -222,7 +222,7 @@ def joint_move(before: Pool, since: Pool, terms: Floats, old_misfit: Floats) -> 
     """
     old_score, old_information = before.scores(terms)
     score, information = since.scores(terms)
-    # A term takes the τ of the best-known bin that it touches.
+    # A term takes the smallest τ of the bins that it covers.
     precision = np.where(terms != 0, old_misfit[: len(terms), None] ** -2.0, 0).max(axis=0)
     # The most variance that one claim adds to each term. Damping and the allowance for rounding are scaled by it.
     one_claim = np.square(terms).max(axis=0)

@@ -197,7 +197,7 @@ class Pool:
         return is_thin(claimants) & self.squares.any()
 
     def publishable(self, actual: Floats, expected: Floats, claimants: Floats) -> Floats:
-        """Replaces a private cell's actual by five claims, or by its expected if less, so it can still test as low."""
+        """Hides a private cell's actual behind five claims, or its expected if less, so a very low A/E still shows."""
         return np.where(self.is_private(claimants), np.minimum(expected, FEWEST_POLICIES), actual)
 
 
