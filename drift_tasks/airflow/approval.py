@@ -1,4 +1,4 @@
-"""The wait for a person's answer in Airflow's interface, and its entry in the record as the sign-off."""
+"""The task that waits for a person's answer in Airflow, and the recording of that answer as the run's sign-off."""
 
 import hashlib
 from datetime import UTC, datetime, timedelta
@@ -22,7 +22,7 @@ from drift_tasks.steps.planning import Run
 if TYPE_CHECKING:
     from drift_tasks.decision.review import SignOff
 
-# Each answer's decision, and the verdict that an override puts beside the pipeline's.
+# Each answer maps to the decision that is recorded and, for an override, the verdict to act on instead.
 ANSWERS = {
     "Approve": ("accept", None),
     "Override: OK": ("override", "OK"),
@@ -37,7 +37,7 @@ _HOW_TO_ANSWER = (
 )
 # Before 3.4, Airflow keeps the first question on the page when the task asks again, even after a new extract.
 _KEEPS_FIRST_QUESTION = version("apache-airflow").startswith(("3.2.", "3.3."))
-_SAME_FACTOR = 0.0005  # the report gives three decimals
+_SAME_FACTOR = 0.0005  # the report rounds to three decimals, so a typed factor this close is the report's own
 _OUT_OF_DATE = (
     "The answer was given to the evidence of an earlier report, which Airflow keeps on the page when a run is cleared. "
     "It has not been recorded. Trigger the period as a new run, and answer there."
@@ -50,7 +50,7 @@ class Approval(HITLOperator):
     def __init__(self, *, config_path: Path, outline: Outline, **kwargs: Any) -> None:
         schedule = outline.schedule
         kwargs["params"] = _fields()  # in place of the DAG's trigger form, which every task inherits
-        kwargs["execution_timeout"] = None  # or the operator would take it for the time allowed to answer
+        kwargs["execution_timeout"] = None  # otherwise Airflow would use the DAG's timeout as the time to answer
         super().__init__(
             subject="Approve the report",
             options=list(ANSWERS),
@@ -70,7 +70,7 @@ class Approval(HITLOperator):
         from drift_tasks.steps.audit import check_sign_off
 
         given = event.get("params_input") or {}
-        # On Airflow 3.2 the triggerer checks the fields first, and passes on only its complaint.
+        # On Airflow 3.2 the triggerer validates the fields first. If one is invalid, only its error message arrives.
         complaint = event["error"] if event.get("error_type") == "validation" else ""
         if complaint and "param evidence" not in complaint:
             self._ask(context, "Nothing was recorded, since Airflow refused the reason or the factor of an answer.")
@@ -96,7 +96,7 @@ class Approval(HITLOperator):
         return self._ask(context, refusal)
 
     def _ask(self, context: Any, refusal: str = "") -> NoReturn:
-        """Airflow suspends the task until the answer comes. A `refusal` says what was wrong with the last one."""
+        """Asks the question and suspends the task. A `refusal` says why the last answer could not be recorded."""
         from drift_tasks.steps.mail import mail_question
 
         ti, schedule, text = context["ti"], self.outline.schedule, display.as_markdown
@@ -155,7 +155,7 @@ def _decision(option: str, given: dict[str, Any], ti: Any) -> dict[str, Any]:
     factor, reason = typed_factor(given.get("factor")), in_words(str(given.get("reason") or ""))
     if decision == "accept" and factor is not None:
         if finished["factor"] and abs(factor - finished["factor"]) <= _SAME_FACTOR:
-            factor = None  # the report's own, typed again
+            factor = None  # the approver retyped the report's factor, so this is a plain approval
         elif finished["verdict"] == "RECALIBRATE":
             decision, verdict = ANSWERS["Override: RECALIBRATE"]
     if decision == "reject" and not reason:
@@ -164,7 +164,7 @@ def _decision(option: str, given: dict[str, Any], ti: Any) -> dict[str, Any]:
 
 
 def _evidence(ti: Any) -> str:
-    """Page one, in Markdown."""
+    """The evidence that the approver is shown: page one of the report, in Markdown."""
     from drift_tasks.reporting.wording import asks, diagnosis, page_one
     from drift_tasks.steps.tasks import load_result
 

@@ -25,14 +25,15 @@ if TYPE_CHECKING:
     from airflow.sdk import Connection
 
 _IMPLICIT_TLS_PORT = 465
-_OPENED_HERE = ("postgresql", "mysql", "mariadb", *EMBEDDED)  # with arguments of our own, which no hook would pass on
+# Opened by drift-tasks and not by Airflow's hook, because a hook would not pass on our connection arguments.
+_OPENED_HERE = ("postgresql", "mysql", "mariadb", *EMBEDDED)
 _HOOKS_SCOPE = "https://outlook.office.com/.default"  # what Airflow's own SMTP hook asks for
 
 _POSTGRES_OPTIONS = ("ssl", "gss", "krb", "channel_binding", "options", "target_session_attrs")
 
 
 def database_access(conn_id: str) -> Access:
-    """The provider for the connection's type says what its fields mean."""
+    """How to reach the database of an Airflow connection. The provider of its type interprets its fields."""
     with _airflow():
         connection = _connection(conn_id)
         hook = _hook(connection)
@@ -53,7 +54,7 @@ def database_url(conn_id: str) -> URL:
 
 
 def smtp_settings(smtp: Smtp) -> Smtp:
-    """What the configuration states beside the connection id wins over the connection."""
+    """Fills in the mail settings from the Airflow connection. A setting that the configuration states is kept."""
     with _airflow():
         connection = _connection(smtp.connection or "")
         extra = connection.extra_dejson
@@ -167,7 +168,7 @@ def _sql_hook(connection: "Connection") -> Any:
 
 
 def _hook_url(connection: "Connection", hook: Any) -> URL:
-    """Whole for the databases that are opened here. A warehouse's names only its dialect, and its hook connects."""
+    """The database's URL. Where the hook itself connects, as to a cloud warehouse, the URL names only the dialect."""
     if (database := _database(connection)) and database.hook_connector(hook):
         return make_url(database.hook_dialect)
     try:
@@ -175,7 +176,7 @@ def _hook_url(connection: "Connection", hook: Any) -> URL:
     except NotImplementedError:
         url = make_url(hook.get_uri())
     if url.get_backend_name() == "postgresql":
-        # The provider leaves these out of its URL, which would quietly turn off certificate checks.
+        # The provider's URL omits the TLS and Kerberos options, and losing them would turn off certificate checks.
         extra = connection.extra_dejson
         url = url.update_query_dict({key: str(extra[key]) for key in extra if key.startswith(_POSTGRES_OPTIONS)})
     return url

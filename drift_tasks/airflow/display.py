@@ -1,4 +1,4 @@
-"""What a task shows on the pages of its run, and the addresses of those pages and of the site's."""
+"""Shows labels and notes on a run's pages in Airflow, and builds the links to those pages and to the reports."""
 
 import re
 from pathlib import Path
@@ -13,7 +13,7 @@ from drift_tasks.config.project import Config
 from drift_tasks.steps.planning import Run
 
 LABEL_TEMPLATE = "{{ label | default('') }}"
-_LABEL_LENGTH = 250  # of Airflow's column
+_LABEL_LENGTH = 250  # the most characters that Airflow's database stores for a task's label
 _NOTE_LENGTH = LONGEST_NOTE // 2  # which leaves room for the link
 _LINK_TEXT = "Read the report"
 # An underscore inside a word means nothing to Markdown.
@@ -51,7 +51,7 @@ def announce(text: str, report_url: str | None = None, details: str = "") -> str
 
 
 def put_on_run(note: str) -> None:
-    """At once, for a run that may wait for days. Before Airflow 3.4 a task cannot. A person's own note stays."""
+    """Sets the run's note now, as approval may take days. It needs Airflow 3.4, and never replaces a person's note."""
     context: Any = get_current_context()
     ti = context["ti"]
     if hasattr(ti, "update_dagrun_note") and _LINK_TEXT in (context["dag_run"].note or _LINK_TEXT):
@@ -63,7 +63,7 @@ def report_link(url: str) -> str:
 
 
 def as_markdown(text: str) -> str:
-    """One line that reads as it is written, whatever the names in it hold."""
+    """Puts the text on one line and escapes it, so that no character in a user's name is read as Markdown."""
     return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
 
 

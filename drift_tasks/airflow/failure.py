@@ -45,7 +45,7 @@ def noting_failure() -> Iterator[None]:
 
 
 def alert_owner(path: Path, outline: Outline) -> NoReturn:
-    """Ends by failing, because Airflow takes a run's state from its last tasks."""
+    """Records and mails the cause of a failed run, then fails too, as a run's state is that of its last task."""
     from drift_tasks.steps.publishing import note_failure
 
     context = get_current_context()
@@ -98,9 +98,9 @@ def _causes(ti: Any, states: dict[str, str]) -> list[str]:
 
 
 def unreadable_dag(problem: str, contacts: list[Contacts]) -> DAG:
-    """It exists only while the configuration is not valid YAML, since the models' own runs may be months away.
+    """A DAG that exists only while the configuration is not valid YAML, to warn the models' owners.
 
-    It starts at once, fails, and mails each owner. It does so daily until the file is fixed.
+    The models' own runs may be months away, so this DAG runs at once, mails each owner and fails, daily until fixed.
     """
     cause = f"No model is being monitored. {problem}"
     with DAG(

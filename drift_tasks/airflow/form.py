@@ -1,6 +1,6 @@
 """The form that Airflow shows for a manual trigger, worded for one model.
 
-No field has a pattern: Airflow would refuse a period with a regular expression, where the run can give a reason.
+No field is validated by a pattern: Airflow's refusal would only quote the regular expression, while the run explains.
 """
 
 from airflow.sdk import Param

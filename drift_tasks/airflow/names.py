@@ -6,10 +6,10 @@ import re
 CONFIG_VARIABLE = "DRIFT_CONFIG"
 SITE_PREFIX = "/drift"  # where the plugin serves the site, under Airflow's own address
 
-UNREADABLE_DAG = "drift.configuration"  # no model's id holds a dot
+UNREADABLE_DAG = "drift.configuration"  # no model's DAG id holds a dot, so this id cannot clash with one
 PAPER_DAG = "drift.paper"
 ALERT_TASK = "alert_owner"
-LONGEST_NOTE = 1000  # of Airflow's column
+LONGEST_NOTE = 1000  # the most characters that Airflow's database stores for a run's note
 
 # Keys of XComs
 CAUSE = "failure"  # why a task failed
@@ -25,7 +25,7 @@ def dag_id(model: str) -> str:
     plain = re.sub(r"[^A-Za-z0-9_-]", "_", model)[:_LONGEST_NAME]
     if plain == model:
         return _PREFIX + plain
-    # The digest keeps apart names that differ only in what an id cannot hold.
+    # The hash keeps two models' ids distinct when their names differ only in characters that were replaced or cut off.
     return f"{_PREFIX}{plain}_{hashlib.sha256(model.encode()).hexdigest()[:8]}"
 
 

@@ -19,7 +19,7 @@ _TASK = "paper"
 
 
 def paper_dag(path: Path, settings: PaperSettings, contacts: Contacts) -> DAG:
-    """Its runs' notes name no model, since someone may see this DAG and not theirs."""
+    """Builds the paper's DAG. Its notes name no model, as a user may be allowed to see this DAG but not the model's."""
     schedule = settings.schedule
 
     def period_of(dag_run: Any, params: Any) -> str:

@@ -27,7 +27,7 @@ from drift_tasks.steps.planning import Run
 
 log = logging.getLogger(__name__)
 
-_DESCRIPTION_LENGTH = 2000  # of Airflow's column
+_DESCRIPTION_LENGTH = 2000  # the most characters that Airflow's database stores for a DAG's description
 _LATE_NOTE = (
     "This run began long after it was due, as it does when a DAG is unpaused, so the committee has not been mailed. "
     "To mail them, clear the run in Airflow: "
@@ -104,7 +104,7 @@ def _assessment(path: Path, outline: Outline) -> Any:
         with _step(path, model) as (steps, config, run):
             steps.psi(config, run, feature)
 
-    # Without features there is nothing to map, and Airflow marks psi skipped.
+    # A model with no features has its psi task skipped, and this trigger rule lets the later tasks run anyway.
     @task(trigger_rule="none_failed")
     def statistic(name: str) -> None:
         with _step(path, model) as (steps, config, run):
@@ -171,7 +171,7 @@ def _delivery(path: Path, outline: Outline, report: Any) -> Any:
 
 
 def _send(config: Config, run: Run, ti: Any) -> list[str] | None:
-    """None if this run is not for mailing. A rejection is left to the step, which knows who heard of the period."""
+    """Returns who was mailed, or None if the run mails nobody. `mail` itself decides who hears of a rejection."""
     from drift_tasks.steps.mail import mail, mail_owner
 
     audience = _audience(ti)

@@ -17,14 +17,14 @@ _MENU_PLACE = _MENU_PLACES.get(".".join(version("apache-airflow").split(".")[:2]
 
 
 async def _site(scope: Any, receive: Any, send: Any) -> None:
-    # Every Airflow process loads plugins, and only the API server should pay for this import.
+    # Every Airflow process loads plugins, but only the API server needs the site, so the import waits for a request.
     from drift_tasks.airflow.site import app
 
     await app(scope, receive, send)
 
 
 class _WithSlash:
-    """A mounted app gets only the paths below its own, so the address without its last slash would be a 404."""
+    """Redirects /drift to /drift/. A mounted app gets only the paths below its prefix, so /drift would be a 404."""
 
     def __init__(self, app: Any) -> None:
         self._app = app

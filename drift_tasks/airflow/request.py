@@ -15,10 +15,10 @@ from drift_tasks.frozen import Frozen
 from drift_tasks.periods import MONTHS_IN, Period, read_label
 from drift_tasks.steps.planning import Run, plan, reference_span
 
-# A scheduled run that starts later than this is the one Airflow makes up when a DAG is unpaused.
+# A scheduled run that starts later than this is taken to be the catch-up run that unpausing a DAG creates.
 LATE = timedelta(days=7)
 
-# Who gets the report. With "owner_if_no_verdict", as in a backfill, verdicts go to nobody.
+# Who is mailed the report. A backfill uses "owner_if_no_verdict": only a NO_VERDICT is mailed, and only to the owner.
 Audience = Literal["committee", "owner", "owner_if_no_verdict", "nobody"]
 
 _MONTHS = (
@@ -29,7 +29,7 @@ _SHORTEST_MONTH_NAME = 3
 
 
 class FormMistake(InputError):
-    """It says nothing of the model, so only the person who filled in the form needs to hear of it."""
+    """A mistake in the trigger form. It is no fault of the model, so it is shown on the run and nobody is mailed."""
 
 
 class Form(Frozen):
@@ -49,7 +49,7 @@ class Request(Frozen):
     backfill: bool
     audience: Audience
     from_form: bool  # someone chose the period, the reference or the date
-    trial: bool  # the period has another length than the model's, or another reference
+    trial: bool  # the period's length or the reference differs from the model's configured one
     is_due: bool  # the period is the latest that is due, whose data should be there
 
 
@@ -58,7 +58,7 @@ def read_request(outline: Outline, dag_run: Any, params: dict[str, Any], *, look
     day = (dag_run.logical_date or dag_run.run_after).astimezone(UTC).date()
     due = schedule.latest_due(day)
     with _as_mistake():
-        # With the run's own conf on top, a misspelt key is refused and not passed over.
+        # The run's raw conf is merged in, so that a misspelt key is refused and not silently ignored.
         form = _read_form({**params, **(dag_run.conf or {})})
         if dag_run.run_type in ("scheduled", "backfill"):
             form = form.model_copy(update={"period": None, "as_at": None})
@@ -88,7 +88,7 @@ def plan_run(config: Config, model: str, request: Request, key: str) -> Run:
 
 
 def extract_run(config: Config, run: Run, request: Request) -> list[str]:
-    """Returns the features' names. No rows for a period that someone typed is their slip, and not the model's fault."""
+    """Extracts the data and returns the features' names. A typed period that has no rows counts as a form mistake."""
     from drift_tasks.sources.table import NoRows
     from drift_tasks.steps import tasks
 
@@ -100,7 +100,10 @@ def extract_run(config: Config, run: Run, request: Request) -> list[str]:
 
 
 def can_look_back(model: ModelConfig) -> bool:
-    """A query without :as_at returns today's claims. Developed as at an earlier day, they would read as drift."""
+    """Whether the model can be run as at a past day.
+
+    A query without :as_at returns today's claims. Developing them as if from an earlier day would look like drift.
+    """
     from drift_tasks.connections import database_url
     from drift_tasks.sources.warehouse.sql import read_query
 
@@ -162,10 +165,10 @@ def typed_reference(text: str) -> str:
 
 
 def _usual_form(text: str) -> str:
-    """The text itself if it is not clearly one period, so that the refusal quotes what was typed."""
+    """Rewrites a typed period in its standard form. Unclear text is returned as typed, so that the error quotes it."""
     words = re.findall(r"[^\W\d_]+|\d+", text.upper().replace("QUARTER", "Q"))
     found = read_label("".join(words) if "Q" in words else "-".join(map(_as_month, words)))
-    # A year of two digits could be a day.
+    # The year must have been typed with four digits, since the 25 of "Sep 25" could be a day.
     return str(found.period) if found and found.period and str(found.start.year) in text else text.strip()
 
 

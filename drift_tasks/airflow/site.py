@@ -93,10 +93,10 @@ def page(path: str, request: Request, user: GetUserDep) -> Response:
 
 @app.exception_handler(HTTPException)
 def sign_in(request: Request, error: HTTPException) -> Response:
-    """Only Airflow's check of the login raises this. Its form leads back to the page."""
+    """Redirects to Airflow's login, and from there back to the page. Only the login check raises HTTPException."""
     path = request.path_params.get("path", "/".join([*request.path_params.values(), decision_form.PAGE]))
     login = f"{airflow_url()}/api/v2/auth/login?{urlencode({'next': f'{airflow_url()}{SITE_PREFIX}/{quote(path)}'})}"
-    # A form whose session has ended must not be posted on to the login.
+    # A 303 turns a POST into a GET, so that a form whose session has expired is not posted to the login page.
     code = status.HTTP_307_TEMPORARY_REDIRECT if request.method == "GET" else status.HTTP_303_SEE_OTHER
     return RedirectResponse(login, code, _HEADERS)
 
@@ -115,7 +115,7 @@ def _config_path() -> Path:
 
 
 def _is_allowed(method: Literal["GET", "PUT"], model: str, request: Request, user: Any) -> bool:
-    """To read the model's DAG, or to edit it."""
+    """Whether the user may read (GET) or edit (PUT) the model's DAG."""
     try:
         requires_access_dag(method, param_dag_id=dag_id(model))(request, user)
     except HTTPException:
@@ -124,7 +124,7 @@ def _is_allowed(method: Literal["GET", "PUT"], model: str, request: Request, use
 
 
 def _may_decide(model: str, request: Request, user: Any) -> bool:
-    """Where a model names its approvers, this form must not be a way around them."""
+    """Whether the user may edit the model's DAG and, if the model names approvers, is one of them."""
     if not _is_allowed("PUT", model, request, user):
         return False
     path = _config_path()
@@ -134,12 +134,12 @@ def _may_decide(model: str, request: Request, user: Any) -> bool:
 
 @lru_cache(maxsize=1)
 def _approvers(path: Path, modified: int) -> dict[str, list[str]]:
-    """The ids of each valid model's approvers. They are read once, since an overview asks for every model's."""
+    """The ids of each valid model's approvers. `modified` is only a cache key, so that an edited file is read again."""
     return {each.model: [*each.schedule.approvers.values()] for each in outlines(path) if not each.problem}
 
 
 def _form_token(user: Any, request: Request) -> str:
-    """Another site can make a browser post a form with its login, but cannot read this from the page."""
+    """A token against cross-site request forgery: another site can make a browser post, but cannot read the token."""
     signed = repr(("drift-tasks decision", user.get_id(), *request.path_params.values()))
     return hmac.new(conf.get_mandatory_value("api", "secret_key").encode(), signed.encode(), hashlib.sha256).hexdigest()
 
@@ -153,7 +153,7 @@ def _download(path: str, content: bytes) -> Response:
 
 
 def _not_found() -> Response:
-    """One answer for both, so that it does not tell which models and runs exist."""
+    """A missing page and a forbidden page get the same 404, which hides which models and runs exist."""
     return _plain("There is no such page, or your Airflow role may not see its DAG.", status.HTTP_404_NOT_FOUND)
 
 

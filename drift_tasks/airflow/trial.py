@@ -67,7 +67,7 @@ def _trial(path: Path, model: str, conf: dict[str, Any]) -> dict[str, Any]:
 
     dag = monitoring_dags(path)[dag_id(model)]
     for task in dag.tasks:
-        task.retries = 0  # someone is waiting for the answer
+        task.retries = 0  # a person is waiting at the terminal, so a failure is reported at once
         task.on_failure_callback = [keep_cause]
     dag.get_task("report").on_success_callback = [keep_report]
     run = dag.test(logical_date=None, run_conf=conf)

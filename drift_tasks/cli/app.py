@@ -15,7 +15,7 @@ from drift_tasks.cli import compare, monitor, record, start, validate
 from drift_tasks.cli.options import flag
 from drift_tasks.cli.terminal import failed, progress
 
-_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # at Python's 700, the imports alone set off hundreds
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # at Python's default of 700, the imports alone cause hundreds of collections
 
 app = typer.Typer(
     help="Decides on evidence whether an insurance pricing model is left alone, recalibrated or refitted.",
@@ -53,7 +53,7 @@ def _options(
 
 
 def _spare_the_processor() -> None:
-    """Python would search for garbage all through the imports and on exit, and BLAS's threads would spin."""
+    """Saves CPU time: collects garbage less often, skips collection on exit, and gives BLAS only one thread."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -63,7 +63,7 @@ def main(arguments: list[str] | None = None) -> None:
     _spare_the_processor()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # a pipe on Windows cannot carry every name
+            stream.reconfigure(errors="backslashreplace")  # a pipe on Windows cannot encode every character
     try:
         app(arguments, prog_name="drift")
     except Exception as error:

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 def _reference(text: str) -> str:
-    """Checked here, since a slip at the keyboard is no failure to mail an owner about."""
+    """Validates --reference while parsing, so that a typing mistake is not mailed to the owner as a failed run."""
     from drift_tasks.config.project import checked_reference
 
     try:
@@ -144,7 +144,7 @@ def _send(path: Path, settings: "Config", planned: "Run", json: bool) -> Status:
     except Exception as error:
         cause = f"The run finished, but mailing its report failed. {explain(error)}"
         complain(cause, planned.model)
-        if settings.models[planned.model].owner_email:  # or it would go to those who may just have had the report
+        if settings.models[planned.model].owner_email:  # with no owner, the notice would go to the committee
             _tell_owner(path, settings, planned.model, planned.period, cause)
         return status_of(error)
     unsent = "Everyone has had this report already."

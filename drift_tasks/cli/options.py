@@ -35,7 +35,7 @@ def _period(text: str) -> str:
 
 
 def flag(*names: str, help: str, **more: Any) -> Any:
-    """Typer's help would otherwise show a type beside it, as if it took a value."""
+    """An on/off option. The empty metavar stops Typer's help from showing a type, as if the option took a value."""
     return typer.Option(*names, help=help, metavar="", **more)
 
 
@@ -61,7 +61,7 @@ RunMode = Annotated[Mode, typer.Option(help="Governance gives the full pack, and
 
 
 def chosen_models(config: Path, wanted: list[str] | None) -> list[str]:
-    """Their names. Each is then loaded apart, so that one's mistake does not stop the rest."""
+    """The names of the wanted models, or of all. Each is loaded separately, so a bad one does not stop others."""
     from drift_tasks.config.loading import model_names
 
     names = model_names(config)

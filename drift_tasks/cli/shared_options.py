@@ -35,7 +35,7 @@ _PASSED_AS_GIVEN = (
 )
 _BASES = {"reported", "pattern", "triangle"}
 
-# The option that stands for each setting in a message. Most are named as the last part of their key is.
+# Error messages name an option in place of a setting. For these settings, the option is the key's last part.
 _NAMED_ALIKE = (
     *(
         f"{file}{key}"
@@ -127,7 +127,7 @@ class SharedOptions:
         return validate(FileOptions, self._marks() | _given(sheet=self.sheet), origin="How to read the files")
 
     def model(self, reported: dict[str, str] | None, **more: Any) -> dict[str, Any]:
-        """As `assess` and `challenge` take it."""
+        """The model's settings, as keyword arguments for `assess` and `challenge`. Options win over --settings."""
         types = dict.fromkeys(listed(self.features)) | _typed(listed(self.categorical), listed(self.numeric))
         stored = _stored_settings(self.settings)
         return stored | _given(
@@ -151,7 +151,7 @@ class SharedOptions:
         )
 
     def _development(self, reported: dict[str, str] | None, stored: object) -> dict[str, Any] | None:
-        """The options win over a settings file, whose other keys, such as `by`, still hold."""
+        """The `development` settings. Options win over the settings file, whose other keys, such as `by`, stay."""
         pattern = self.pattern
         is_shares = pattern and not Path(pattern).is_file() and not re.search("[A-Za-z]", pattern)
         columns = _given(
@@ -214,7 +214,7 @@ def _large_losses(cap: float | None, predictions: CapPredictions | None) -> dict
 
 
 def _stored_settings(path: Path | None) -> dict[str, Any]:
-    """Only the keys that the file sets, with its paths resolved against it."""
+    """The keys that the --settings file sets, with relative paths resolved against that file's folder."""
     from drift_tasks.config.loading import read_document, validate
     from drift_tasks.config.spec import ModelSpec
 
@@ -223,20 +223,20 @@ def _stored_settings(path: Path | None) -> dict[str, Any]:
     document = read_document(path)
     if "columns" in document:
         raise InputError(f"{path.name} has `columns`. Name them with --actual, --predicted and --exposure instead.")
-    # The family may come from --family. Tweedie is the stand-in that suits every other key.
+    # The file may leave the family to --family. It is then validated as Tweedie, which allows every other key.
     spec = validate(ModelSpec, {"family": "tweedie"} | document, origin=path.name, folder=path.absolute().parent)
     return spec.model_dump(include=set(document), exclude_unset=True)
 
 
 @contextmanager
 def naming_options() -> Iterator[None]:
-    """Has messages name options in place of settings. They may also quote the files, which are the user's own."""
+    """Makes error messages name options in place of settings, and lets them quote values from the user's own files."""
     with naming_settings(_option), showing_values():
         yield
 
 
 def _option(key: str) -> str:
-    """The option that sets this key or the section around it. A key with none goes in a settings file as it is."""
+    """The option that sets this key or its enclosing section. If there is no such option, the key is returned."""
     section = key
     while section and section not in OPTIONS:
         section = section.rpartition(".")[0]

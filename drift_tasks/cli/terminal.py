@@ -23,7 +23,7 @@ from rich.text import Text
 
 from drift_tasks.errors import DriftError, InputError
 
-_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # a name could otherwise redraw the terminal
+_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # control characters in a name could redraw the terminal
 _COLOURS = {"OK": "green", "RECALIBRATE": "yellow", "REFIT": "red", "NO_VERDICT": "magenta"}
 _WIDEST_PARAGRAPH = 110
 _UNLIMITED = 10_000
@@ -66,7 +66,7 @@ def print_json(value: Any) -> None:
 
 
 def command(*words: str | Path) -> str:
-    """As this system's shell would take it."""
+    """A `drift` command line, quoted so that it can be pasted into this system's shell."""
     join = subprocess.list2cmdline if os.name == "nt" else shlex.join
     return join(["drift", *map(short_path, words)])
 
@@ -93,7 +93,7 @@ def progress(*, quiet: bool) -> Iterator[None]:
 
 @contextmanager
 def without_detail() -> Iterator[None]:
-    """For a command of many runs, which names each run but not each of its steps."""
+    """Hides the progress messages of each step, for a command that makes many runs."""
     loggers = [logging.getLogger(f"drift_tasks.{name}") for name in ("steps.progress", "sources", "assessment")]
     for logger in loggers:
         logger.setLevel(logging.WARNING)
@@ -124,26 +124,26 @@ class Status(IntEnum):
 
 
 def status_of(outcome: Exception | str) -> Status:
-    """`outcome` is a failure or a verdict."""
+    """The exit status for an exception or a verdict."""
     if isinstance(outcome, Exception):
         return Status.BAD_INPUT if isinstance(outcome, InputError) else Status.FAILURE
     return Status.NO_VERDICT if outcome == "NO_VERDICT" else Status.SUCCESS
 
 
 def leave(statuses: Iterable[Status]) -> NoReturn:
-    """The lowest status above 0 is the gravest."""
+    """Exits with the most serious of the statuses, which is the lowest above 0."""
     raise typer.Exit(int(min(filter(None, statuses), default=Status.SUCCESS)))
 
 
 def failed(error: Exception, subject: str | None = None) -> Status:
-    """Says what went wrong. A terminal also gets the value at fault, but not a pipe, which may lead to a log."""
+    """Prints the error and returns its status. Only a terminal gets the value at fault: a pipe may be logged."""
     cause = explain(error)
     complain(error.with_values() if isinstance(error, DriftError) and sys.stderr.isatty() else cause, subject)
     return status_of(error)
 
 
 def explain(error: Exception) -> str:
-    """Only our own messages are known to hold no secrets or rows, so no other's is repeated."""
+    """The error in words. Another library's message is not repeated, since it might hold secrets or rows of data."""
     if os.environ.get("DRIFT_TRACEBACK"):
         traceback.print_exception(error)
     if isinstance(error, DriftError):

@@ -1,1 +1,1 @@
-"""The committee pack, the mail and the page of all models, each made from a Result."""
+"""Turns results into what people read: a run's report and workbook, the mails, the site and the committee paper."""

@@ -1,4 +1,4 @@
-"""What the pack's line charts show. Legends are left to the page, which can wrap users' names."""
+"""Builds the report's line charts. The HTML page draws the legends, because it can wrap users' long names."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -45,16 +45,16 @@ _PENS = (
 _SOLID, _DASHED = Pen(NOW, key="───"), Pen(BEFORE, DASHED, key="– – –")
 _DOT, _HOLLOW = Pen(NOW, None, CIRCLE, "●"), Pen(BEFORE, None, CIRCLE, "○", hollow=True)
 _AS_EXPECTED = Pen("black", width=0.7)
-_TALL, _MEDIUM, _SHORT = 187, 144, 115  # points
+_TALL, _MEDIUM, _SHORT = 187, 144, 115  # chart heights, in points
 _AE, _AE_INTERVAL = Pen("#1c232b", None, CIRCLE, "●"), Pen(BEFORE, width=0.7)
 _LEVEL, _PROJECTED = Pen(NOW, key="──", width=1.6), Pen(NOW, DASHED, key="– –", width=1.6)
 _PRICES = Pen("#b5620a", key="──", width=1)
-_FEWEST_PERIODS, _YEARS_SHOWN = 3, 5  # of the level
+_FEWEST_PERIODS, _YEARS_SHOWN = 3, 5  # limits for the chart of the level over time
 _VERDICT_PENS = {None: _HOLLOW} | {
     verdict: Pen(style.ink, None, marker, key)
     for (verdict, style), marker, key in zip(VERDICT_STYLES.items(), (CIRCLE, UP, SQUARE, DOWN), "●▲■▼", strict=True)
 }
-_LEAST_REACH = 0.1  # of an axis either side of its benchmark, so that noise looks flat
+_LEAST_REACH = 0.1  # an axis extends at least this far either side of its benchmark, so that noise looks flat
 _PERIOD_TICKS, _BAND_TICKS = 5, 12
 
 
@@ -71,7 +71,7 @@ class Chart:
 
 
 def level_over_time(result: Result) -> Chart | None:
-    """For page one. None for a REFIT, whose chart shows its cause, and for too few periods to show a course."""
+    """Page one's chart of the level. None with too few periods, or for a REFIT, whose chart shows its cause instead."""
     found = level.of(result)
     if not found or result.verdict == "REFIT" or sum(bool(point.ae) for point in found.path) < _FEWEST_PERIODS:
         return None
@@ -153,7 +153,7 @@ def double_lift(contest: Contest) -> Chart:
 
 
 def development(result: Result) -> Chart | None:
-    """The slowest few patterns, since they are the ones that could mislead."""
+    """Charts the slowest few development patterns, since an error in those would distort the A/E most."""
     patterns = {name: points for name, points in result.windows["monitor"].maturity.patterns.items() if points}
     if not patterns:
         return None
@@ -216,7 +216,7 @@ def trends(result: Result) -> list[Chart]:
 
 
 def model_history(rows: Sequence[Any], levels: Sequence[Any], facts: RunFacts) -> list[Chart]:
-    """The A/E and the Gini of every version. `rows` are the record's, and `levels` their A/Es with intervals."""
+    """Charts the A/E and the Gini across all versions. `rows` are recorded runs, and `levels` their A/E intervals."""
     periods = [row.figures.period for row in rows]
     if len(periods) < 2:
         return []

@@ -41,7 +41,7 @@ class Extent:
 
     @property
     def shows_tests(self) -> bool:
-        """Tests on too few outcomes are never shown. Those on faulty data are, in a full pack or an escalation."""
+        """Tests on data that failed a check appear only in an escalation, or in a full pack with enough outcomes."""
         if self.is_too_thin:
             return False
         return bool(self.result.autocalibration) and (self.full or self.result.escalate or not self.result.blockers)
@@ -52,14 +52,14 @@ class Extent:
 
     @cached_property
     def distributions(self) -> list[tuple[str | None, FeatureDrift]]:
-        """The prediction, whose name is None, and the features that moved most."""
+        """The distributions to chart: the features that shifted most, and then the prediction, whose name is None."""
         features = list(self.result.features.items())
         shifted = sum(drift.band != "stable" for _, drift in features)
         return [*features[: 11 if self.full else 3 if shifted > 1 else 1], (None, self.result.prediction)]
 
     @cached_property
     def factors(self) -> list[str]:
-        """Those behind a likely cause, then those with the clearest errors."""
+        """The rating factors to chart: those named in a likely cause, then those with the largest segment z-scores."""
         segments = self.result.segments
         causes = {name for item in findings.causes(self.result) for name in (item.feature, item.other_feature)}
         ranked = sorted(segments, key=lambda name: (name not in causes, -max(abs(c.z) for c in segments[name])))
@@ -73,7 +73,7 @@ class Extent:
         return weightiest(cells, lambda cell: abs(cell.z), _SEGMENTS_A_PANEL)
 
     def scale(self, cells: Iterable[Cell]) -> Axis:
-        """An axis of A/E, wide enough for all but the slightest segments, whose noise would flatten the rest."""
+        """An A/E axis sized for segments with 2% or more of the exposure, since smaller ones are too noisy."""
         errors = [
             max(cell.rebalanced_high - 1, 1 - cell.rebalanced_low) if cell.exposure_share >= 0.02 else 0
             for cell in cells

@@ -61,7 +61,7 @@ def compose_paper(paper: Paper, files: Mapping[str, bytes], branding: Branding, 
 
 
 def compose_failure(model: str, period: str, cause: str, branding: Branding) -> EmailMessage:
-    """Uses no team's template, since that may be what failed."""
+    """The mail about a failed run. It ignores the team's custom template, since that template may be what failed."""
     model, period = fmt.name(model), fmt.name(period)
     values = {"model": model, "period": period, "cause": cause, "team": branding.team}
     return _message(f"[FAILED] {model}, {period}", "failure", None, values)
@@ -75,7 +75,7 @@ def _attach(message: EmailMessage, filename: str, content: bytes) -> None:
 
 def _message(subject: str, template: str, override: Path | None, values: dict[str, Any]) -> EmailMessage:
     message = EmailMessage()
-    # The mail library would decode a name that looks like an encoded word, line breaks and all.
+    # The mail library would decode "=?...?=" in a name as a MIME encoded word, which could add line breaks.
     message["Subject"] = subject.replace("=?", "= ?")
     message.set_content(render(f"mail/{template}.txt", **values), cte="quoted-printable")
     message.add_alternative(render(f"mail/{template}.html", override, **values), subtype="html", cte="quoted-printable")

@@ -13,7 +13,7 @@ from drift_tasks.reporting.pack import HTML
 from drift_tasks.reporting.summaries import ModelSummary
 from drift_tasks.reporting.templating import masthead, render
 
-_TOP_OF_BODY = re.compile(rb"<body[^>]*>|\Z")  # a team's own template may have none
+_TOP_OF_BODY = re.compile(rb"<body[^>]*>|\Z")  # a team's own template may have no <body> tag
 
 
 def render_model_page(
@@ -26,9 +26,9 @@ def render_model_page(
     files: Mapping[str, Mapping[str, str]],
     prices: Mapping[str, Price],
 ) -> str:
-    """`rows` and `entries` are the record's own. `files` has each run's links, by its id."""
+    """Renders the page from the `rows` and `entries` of the model's record. `files` has each run's links, by run id."""
     periods = [row for row in rows if not (row.superseded or row.set_aside)]
-    # A long tail's run has the figures of an earlier period, which several runs may share.
+    # A long-tailed model's run judges an earlier, matured period. Several runs may share one, so the last is charted.
     with_figures = (row for row in periods if row.figures and row.period.months == periods[-1].period.months)
     charted = list({(row.version, row.figures.period): row for row in with_figures}.values())
     levels = {entry.run_id: entry.level for entry in entries}

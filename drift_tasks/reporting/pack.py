@@ -27,7 +27,7 @@ def render_pack(
     *,
     full: bool = False,
 ) -> dict[str, bytes]:
-    """The files by name. A full pack adds the PDF, or logs why it cannot: a verdict never waits on typesetting."""
+    """The pack's files, by name. A full pack adds the PDF; if that cannot be made, it logs a warning and goes on."""
     html = render_html(result, branding, provenance, full=full)
     pack = {HTML: html.encode(), WORKBOOK: render_workbook(result, provenance)}
     if result.proposed_tariff:

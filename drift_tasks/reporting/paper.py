@@ -1,5 +1,6 @@
 """The committee's paper: an agenda ranked by money, the prices, and a line for each other model.
 
+A price is a configured group of models, such as frequency × severity, that is judged as a whole.
 The overview is the same page with no period. The paper for a year adds each model's record of that year.
 """
 
@@ -24,12 +25,12 @@ from drift_tasks.reporting.summaries import PAID_MORE, ModelSummary, RunFacts, R
 from drift_tasks.reporting.templating import masthead, render
 
 HTML, PDF = "paper.html", "paper.pdf"
-_DEAREST = 3  # named at the top, in each currency
+_DEAREST = 3  # how many of the costliest items are named at the top, in each currency
 
 
 @dataclass(frozen=True)
 class Line:
-    """One model's matters of one status."""
+    """One model's points for the agenda that share a status, such as overdue."""
 
     model: ModelSummary
     matters: list[Matter]
@@ -38,7 +39,7 @@ class Line:
 
 @dataclass(frozen=True)
 class Item:
-    """A point of the agenda: one model, or the models of a price whose list they carry."""
+    """An item of the agenda: one model, or several models of one price whose actions are listed together."""
 
     status: Status
     lines: list[Line]
@@ -59,7 +60,7 @@ class Paper:
     models: dict[str, ModelSummary]
     statuses: dict[str, Status]
     prices: dict[str, JudgedPrice]
-    agenda: list[Item]  # by status, and then by money
+    agenda: list[Item]  # ordered by status, then currency, then money at stake
 
     @property
     def is_annual(self) -> bool:
@@ -75,13 +76,13 @@ class Paper:
 
     @property
     def not_current(self) -> list[Item]:
-        """Each model whose health is unknown. An escalation has no verdict either, though it is listed for decision."""
+        """One item for each model whose health is unknown. An escalated run counts too, as it has no verdict."""
         unknown = (item for item in self.agenda if item.status == "not_current" or item.is_escalated)
         return list({item.lines[0].model.name: item for item in unknown}.values())
 
     @property
     def dearest(self) -> dict[str, list[Item]]:
-        """By currency, since sums in different currencies cannot be compared. A model is named once."""
+        """The items with the most money at stake, by currency. An item that names no new model is skipped."""
         found: dict[str, list[Item]] = {item.currency: [] for item in self.agenda if item.money}
         named: set[str] = set()
         for item in sorted((item for item in self.agenda if item.money), key=lambda item: -(item.money or 0)):
@@ -105,7 +106,7 @@ class Paper:
         return [run for run in runs if self.period and run.period.overlaps(self.period)]
 
     def actions_of_the_year(self, model: ModelSummary) -> list[Action]:
-        """Those that were called for in it, closed by one of its periods, or are still open."""
+        """The model's actions that were called for or closed in the paper's year, and any that are still open."""
 
         def is_in_it(action: Action) -> bool:
             periods = (action.period, action.updated, action.closed_by and action.closed_by.period)
@@ -156,7 +157,10 @@ def assemble(
     period: Period | None = None,
     shown: Collection[str] | None = None,
 ) -> Paper:
-    """Of the `shown` models alone, and of the prices that are made of them alone. The others still count in a price."""
+    """Builds the paper from the `shown` models, and from the prices whose models are all shown.
+
+    Every price is judged before any model is hidden, so a shown model's actions are the same for every reader.
+    """
     judged, models = judge_prices(prices, summaries)
     models = {name: model for name, model in models.items() if shown is None or name in shown}
     judged = {name: price for name, price in judged.items() if price.members.keys() <= models.keys()}
@@ -186,7 +190,7 @@ def assemble(
 
 
 def render_paper(paper: Paper, branding: Branding, *, root: str | None = "") -> str:
-    """`root` leads from the page to the site. With None the page has no links."""
+    """Renders the paper. `root` is the path or URL of the site, for links. With None the page has no links."""
     return render("paper.html", paper=paper, root=root, **masthead(branding))
 
 
@@ -254,9 +258,9 @@ def _called_by(model: ModelSummary, action: Action) -> RunFacts:
 
 
 def _change_of_level(changes: list[Change], called: RunFacts) -> float:
-    """The log of the factor for the whole book, less any part of it that only offsets the loadings.
+    """The log of the whole-book factor, less any part of it that only offsets the segment loadings.
 
-    The refit's sum covers the loadings themselves.
+    The money that the loadings move is counted under the refit, so it is left out here.
     """
     level = whole_book(changes)
     if called.book_move is None or not any(change.where for change in changes):
@@ -265,9 +269,9 @@ def _change_of_level(changes: list[Change], called: RunFacts) -> float:
 
 
 def _at_stake_in_price(price: JudgedPrice, lines: list[Line]) -> float | None:
-    """Adds each peril's change of level to what the refits would move.
+    """A year's money at stake in a price: each peril's change of level, plus what the refits would move.
 
-    A refit of the total would move the same money as refits of its parts, so only the larger sum counts.
+    Refitting the price's total model would move the same money as refitting its parts, so only the larger sum counts.
     """
     open_here = [(line.model, each) for line in lines for each in line.matters if each.action]
     levels = {

@@ -18,8 +18,8 @@ from drift_tasks.stats.tails import Z_95
 
 _MOST_BARS, _MOST_CHANGES = 12, 8
 _MOST_PERIODS, _FEWEST_PERIODS = 9, 3
-_LEAST_REACH = 0.15  # of the axis either side of zero, so that a sound model's small errors look small
-_WHISKER_REACH = 1.5  # times the largest error, so that one noisy bar does not flatten the rest
+_LEAST_REACH = 0.15  # the axis spans at least ±15%, so that a sound model's small errors look small
+_WHISKER_REACH = 1.5  # intervals are cut off at this multiple of the largest error, lest one flatten the rest
 _KEY = "Lines are 95% intervals"
 
 
@@ -32,7 +32,7 @@ class Bar:
     low: float
     high: float
     before: float | None = None
-    marked: bool = False  # it is what the finding is about
+    marked: bool = False  # highlighted, because the finding is about this bar
     group: str | None = None
 
     @property
@@ -45,7 +45,7 @@ class Picture:
     title: str
     reading: str  # what a bar measures
     bars: list[Bar]
-    before: str | None = None  # the periods that the rings stand for
+    before: str | None = None  # the earlier periods, whose errors are drawn as rings on the bars
     pools: str | None = None
 
     @property

@@ -21,8 +21,8 @@ SQUARE, UP, DOWN = "m-1.8 -1.8h3.6v3.6h-3.6z", "m0 -2.2l2 4h-4z", "m0 2.2l2 -4h-
 _WIDTH, _TOP, _RIGHT, _LEAST_LEFT = 260, 6, 16, 42
 _FONT, _FONT_SIZE, _DIGIT_WIDTH = "Arial, Liberation Sans, DejaVu Sans, sans-serif", 8, 4.5
 _TICK, _GAP, _LINE_HEIGHT = 3.5, 3, 12
-_MOST_STEPS = 6  # between the ticks of an axis of numbers
-_MARGIN = 0.05  # of the range at each end, so that no marker sits on the frame
+_MOST_STEPS = 6  # the most intervals between ticks on a numeric axis
+_MARGIN = 0.05  # the share of the range that is added at each end, so that no marker sits on the frame
 _NEGLIGIBLE = 1e-9  # a relative difference that is only rounding
 
 NOW, BEFORE, RULE = "#17457a", "#77818d", "#d5dae0"
@@ -47,7 +47,7 @@ class Pen(NamedTuple):
     colour: str
     dashes: str | None = SOLID  # None leaves the points unjoined
     marker: str | None = None
-    key: str = ""  # stands for it in a legend
+    key: str = ""  # the symbol that stands for this pen in a legend
     width: float = 1.3
     hollow: bool = False
 
@@ -72,7 +72,7 @@ class Axis:
 
     @classmethod
     def around(cls, *values: ArrayLike, title: str = "") -> Self:
-        """Holds every finite value. If they are all alike it reaches to zero, and if all zero, to one."""
+        """An axis that spans every finite value. If all are equal it extends to zero, and if all are zero, to one."""
         every = np.concatenate([np.ravel(np.asarray(each, float)) for each in values])
         finite = every[np.isfinite(every)]
         low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
@@ -93,7 +93,7 @@ class Axis:
         return (value - self.low) / (self.high - self.low)
 
     def at(self, value: float) -> float:
-        """A percentage of the axis's length, for marks that a page places itself. It stops at the ends."""
+        """The value's position as a percentage of the axis, clipped to 0–100, for marks that the HTML page places."""
         return round(100 * min(max(self.share(value), 0), 1), 1)
 
     def holds(self, value: float) -> bool:
@@ -183,7 +183,7 @@ def _stroke(parent: Element, path: str, pen: Pen, fill: str = "none") -> None:
 
 
 def _unbroken(*columns: ArrayLike) -> list[list[list[float]]]:
-    """The rows, in pieces that have no gap."""
+    """Zips the columns into rows, and splits them into runs wherever a row has a value that is not finite."""
     rows = np.array(columns, float).T
     pieces = groupby(zip(np.isfinite(rows).all(axis=1), rows.tolist(), strict=True), key=lambda pair: pair[0])
     return [[row for _, row in piece] for is_whole, piece in pieces if is_whole]

@@ -1,4 +1,4 @@
-"""Gathers the evidence of a price's models from their summaries, and has the price judged."""
+"""Judges each price, a configured group of models such as frequency × severity, from its models' summaries."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -21,16 +21,16 @@ class JudgedPrice:
     settings: configured.Price
     perils: dict[str, Peril]
     members: dict[str, Member]
-    currency: str | None  # None where its models disagree, and so their costs cannot be added
+    currency: str | None  # None where the models have different currencies, so their costs cannot be added
     found: PriceVerdict
 
     @property
     def cost(self) -> float:
-        """Expected in a year, of the perils whose cost is known."""
+        """The expected claims cost of a year, summed over the perils whose cost is known."""
         return sum(peril.cost for peril in self.perils.values())
 
     def cost_of(self, model: str) -> float:
-        """The part of it that rests on one model."""
+        """The yearly cost of the perils that use this model. For the price's total model, that is every peril."""
         own = (peril.cost for peril in self.perils.values() if model in peril.models or model == self.settings.total)
         return sum(own)
 
@@ -46,9 +46,9 @@ class JudgedPrice:
 def judge_prices(
     prices: Mapping[str, configured.Price], summaries: Iterable[ModelSummary]
 ) -> tuple[dict[str, JudgedPrice], dict[str, ModelSummary]]:
-    """The prices whose models are all given, and each model with its advice in step with them.
+    """Judges each price whose models are all given. Also returns the models, with the actions that their prices set.
 
-    They are judged in turn, so a price finds a model that it shares as the earlier prices' lists have left it.
+    Prices are judged in order, so a model in two prices enters the second with the changes that the first gave it.
     """
     models, judged = {model.name: model for model in summaries}, {}
     for name, price in prices.items():
@@ -76,7 +76,10 @@ def _judged(name: str, price: configured.Price, models: Mapping[str, ModelSummar
 
 
 def _yearly_cost(peril: configured.Peril, models: Mapping[str, ModelSummary]) -> float:
-    """A severity model expects a cost for the claims reported so far. Frequency's raw A/E scales it to all expected."""
+    """A peril's expected cost in a year, or 0 if that is not known.
+
+    A severity model covers only the claims reported so far, so its total is divided by the frequency model's raw A/E.
+    """
     costs = _with_sound_data(models[str(peril.burning_cost or peril.severity)])
     if not peril.frequency:
         return (costs[-1].known.expected_in_full or 0) * costs[-1].period.per_year if costs else 0
@@ -92,7 +95,7 @@ def _with_sound_data(model: ModelSummary) -> list[RunSummary]:
 
 
 def _member(model: ModelSummary) -> Member:
-    """The latest evidence, moved by every change that has been recorded, corrected or withdrawn since."""
+    """The model's latest estimate of its level error, adjusted for changes recorded, corrected or withdrawn since."""
     advice, runs = model.advice, _with_sound_data(model)
     if not advice or advice.set_aside:
         return Member()
@@ -106,7 +109,7 @@ def _member(model: ModelSummary) -> Member:
     if latest and fitted:
         gap, asked = fitted.gap, latest.advice.review.changes
         if any(change.where for change in asked) and any(each.where and each not in knew for each in recorded):
-            gap = sum(log(change.factor) for change in asked if not change.where)  # the level that its loadings leave
+            gap = sum(log(change.factor) for change in asked if not change.where)  # the error left after loadings
         evidence = {"gap": gap - since, "variance": fitted.variance}
     elif runs:
         evidence = _pooled(runs, recorded, day)
@@ -125,7 +128,7 @@ def _pooled(runs: list[RunSummary], recorded: list[Recalibration], day: date) ->
     for run in runs[-(_THIN_MONTHS // runs[-1].period.months) :]:
         assert run.known.level
         level, unapplied = run.known.level, run.advice.review.unapplied
-        # A change at renewal on-levels every period once it has begun. One for all business does so from its period.
+        # The changes in this run's expected: one at renewal if begun by the as-at date, any other by the period's end.
         held = [
             change
             for change in run.allows_for
@@ -139,7 +142,7 @@ def _pooled(runs: list[RunSummary], recorded: list[Recalibration], day: date) ->
 
 
 def _carried(changes: Iterable[Recalibration], day: date) -> float:
-    """The log of the whole book's changes in a term that is written on that day. One still to come counts too."""
+    """The log of the combined whole-book factors, with trend, for a term written on `day`. Future changes count too."""
     return sum(
         log(change.factor) + max((day - change.start).days, 0) / DAYS_A_YEAR * log1p(change.trend or 0)
         for change in changes

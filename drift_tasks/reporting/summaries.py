@@ -29,7 +29,7 @@ class FailedRun(Frozen):
 
 
 class FittedLevel(Frozen):
-    """The log of the factor that new business needs, on top of the changes that the run knew of."""
+    """`gap` is the log of the factor that new business needs, on top of the recorded changes that the run knew of."""
 
     gap: float
     variance: float
@@ -37,37 +37,37 @@ class FittedLevel(Frozen):
 
 
 class RunFacts(Frozen):
-    """What is read from a sealed result, once."""
+    """The figures and sentences that the paper needs from one run, copied once from its stored result."""
 
     title: str | None = None
     owner: str | None = None
     currency: str = ""
     synthetic: bool = False
-    odds_of: str | None = None  # the outcomes of a 0/1 model
+    odds_of: str | None = None  # for a 0/1 model, the name of its outcome, such as "lapses"
     feature_titles: dict[str, str] = {}
     ae_label: str = "A/E"
     gini_label: str = "Gini"
-    material: float = 0.05  # its `level_error`
+    material: float = 0.05  # the model's `level_error` threshold: the smallest level error worth acting on
 
     headline: str | None = None
     fix: str | None = None  # what to do about a NO_VERDICT
     trend_alarm: str | None = None
-    winning_challenger: str | None = None  # in words
-    level: Level | None = None  # of the period alone
+    winning_challenger: str | None = None  # a sentence on the challenger, if it beat the model in use
+    level: Level | None = None  # the A/E of this period alone, not pooled
     is_sound: bool = False  # its data passed every check, except perhaps for having too few claims
     raw_ae: float | None = None  # against the expected outcome in full, before any allowance for development
     expected_in_full: float | None = None
     fitted: FittedLevel | None = None
     effects: list[Effect] = []  # whether each recorded change has worked
 
-    # A year's money, where the model has any.
+    # The sums of money below are for a year. Each is None where no money value is known.
     book: float | None = None
-    mean_claim_cost: float | None = None  # at which a frequency model counts it
-    level_money: float | None = None  # the shortfall or the surplus, which a factor on odds does not give
+    mean_claim_cost: float | None = None  # the cost per claim that turns a frequency model's counts into money
+    level_money: float | None = None  # the shortfall or surplus; stored because a factor on odds does not imply it
     refit_money: float | None = None  # what the undercharged would pay more
     refit_size: float | None = None  # the typical mispricing that a refit would remove
     challenger_size: float | None = None
-    book_move: float | None = None  # in the whole book's premium, from all its changes together
+    book_move: float | None = None  # the relative change in the whole book's premium, from all the run's changes
 
     @property
     def named(self) -> terms.Names:
@@ -117,12 +117,12 @@ class RunSummary(Frozen):
     run_id: str
     period: Period
     as_at: date
-    advice: Advice  # the model's own, as it stands today
+    advice: Advice  # the decision and open actions as they stand today, for this model alone, ignoring its price
     escalate: bool = False
     sign_offs: list[SignOff] = []  # oldest first
-    allows_for: list[Recalibration] = []  # the recorded changes that it knew of
+    allows_for: list[Recalibration] = []  # the recorded changes that the run knew of
     link: str | None = None  # within the site, and fit for a URL
-    facts: RunFacts | None = None  # None if its folder is missing or altered
+    facts: RunFacts | None = None  # None if the run's folder is missing or altered
 
     @property
     def known(self) -> RunFacts:
@@ -137,9 +137,9 @@ class ModelSummary(Frozen):
     runs: list[RunSummary] = []  # oldest first, of every version
     called_for: list[Action] = []  # every action so far
     recorded: list[Recalibration] = []  # the current version's changes
-    note: str | None = None  # of a later run that does not count
-    failure: FailedRun | None = None  # of a run since the latest
-    priced: Advice | None = None  # the latest advice, where the model's price has a say in it
+    note: str | None = None  # a sentence about a later run that does not count
+    failure: FailedRun | None = None  # set if a run has failed since the latest one that finished
+    priced: Advice | None = None  # the latest advice, as amended by judging the model's price as a whole
 
     @property
     def latest(self) -> RunSummary | None:

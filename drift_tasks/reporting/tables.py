@@ -14,7 +14,7 @@ from drift_tasks.reporting.wording import assumptions, challenger, gain, history
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.stats.contest import Contest, Patch, Segment
 
-_SEGMENTS_SHOWN = 6  # for each model
+_SEGMENTS_SHOWN = 6  # the most segments that are listed as won by each of champion and challenger
 
 
 class Style(NamedTuple):

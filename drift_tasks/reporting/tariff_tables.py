@@ -31,7 +31,7 @@ def sheet(rows: Sequence[ProposedRow]) -> Exhibit:
 
 
 def as_csv(rows: Sequence[ProposedRow]) -> bytes:
-    """In the long layout. An apostrophe, which our reader drops, keeps Excel from running a level as a formula."""
+    """The table as CSV, one row a level. A leading apostrophe, dropped on reading, stops Excel running a formula."""
     ways = max(1, *(len(row.factors) for row in rows))
     further = [f"{word}_{number}" for number in range(2, ways + 1) for word in ("factor", "level")]
     text = io.StringIO()
@@ -42,5 +42,5 @@ def as_csv(rows: Sequence[ProposedRow]) -> bytes:
         cells: list[Any] = [*(pairs or ["base"]), *[""] * 2 * ways][: 2 * ways]
         credibility = row.credibility and round(row.credibility, 3)
         writer.writerow([*cells[:2], row.proposed, *cells[2:], row.current, row.indicated, credibility, row.exposure])
-    # Without the mark, Excel misreads every accent.
+    # Without the byte order mark that utf-8-sig adds, Excel misreads accented letters.
     return text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig")

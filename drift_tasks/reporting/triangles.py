@@ -8,15 +8,15 @@ from drift_tasks.development.patterns import ALL
 from drift_tasks.reporting.tables import AMOUNT, SETTING, TEXT, Exhibit, Style
 from drift_tasks.reporting.wording import formats as fmt
 
-# The page shows the young corner, which develops a monitored window. The workbook has the rest.
+# The page shows the latest accident periods at their earliest ages, which matter most. The workbook has every cell.
 _PERIODS_SHOWN, _TRIANGLES_SHOWN = 12, 4
-_CHARACTERS_ACROSS = 84  # of figures and the gaps between them, on a printed page
+_CHARACTERS_ACROSS = 84  # how many characters of figures and gaps fit across a printed page
 _LENGTHS = {1: "months", 3: "quarters", 6: "half-years", 12: "years"}
 _SMALL = 100  # values below this, such as claims in thousands, keep their decimals
 
 
 def shown(result: Result) -> list[tuple[Exhibit, str]]:
-    """The young corner of each triangle, and how it was read."""
+    """Each triangle's latest periods at their earliest ages, with a note on how its file was read."""
     maturity = result.windows["monitor"].maturity
     count = len(maturity.triangles)
     return [

@@ -121,7 +121,7 @@ def _summary(result: Result, provenance: Mapping[str, str]) -> Exhibit:
 
 
 def _findings(result: Result) -> Exhibit:
-    """On their pooled periods. The sheets of cells, the brief among them, are of this period alone."""
+    """The findings, each measured over its own pooled periods. The Brief, Bands and Segments sheets use one period."""
     found = [each for question in result.questions for each in question.findings]
     rows = [
         (
@@ -144,7 +144,7 @@ def _findings(result: Result) -> Exhibit:
 
 
 def _level_by_period(result: Result) -> Exhibit:
-    """All against the model as fitted. The last rows are projected."""
+    """A/E, prices and level by period, as multiples of the model before recalibration. The last rows are projected."""
 
     def fitted(point: LevelPoint) -> list[float]:
         return [exp(point.mean + z * point.variance**0.5) for z in (0, -Z_95, Z_95)]

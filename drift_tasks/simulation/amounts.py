@@ -9,10 +9,10 @@ from numpy.random import Generator
 from drift_tasks.stats.arrays import Floats, Integers
 
 _RESERVE_NOISE = 0.3  # the log standard deviation of a first reserve about its mean
-_RECOVERED = 0.1  # of claims, which stand higher until a third party repays part
+_RECOVERED = 0.1  # the share of claims that stand above their final cost until a third party repays part
 _BEFORE_RECOVERY = 1.25
 _RECOVERY_DAYS = 90
-_LONGEST = 5  # times the mean time to settle
+_LONGEST = 5  # the longest time to settle, as a multiple of the mean
 
 
 @dataclass(frozen=True)

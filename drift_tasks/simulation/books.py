@@ -17,13 +17,13 @@ Tail = Literal["lognormal", "pareto", "wild"]
 POPULATION = 20_000
 _PLANTED_SHARE = 0.1
 _YOUNG_AGE = 30
-# The mean rate of each synthetic book, and the spread of its log rate against the frequency book's.
+# For each synthetic book: its mean rate, and the spread of its log rates as a multiple of the frequency book's.
 _FREQUENCY, _SEVERITY, _BURNING_COST, _LAPSE = (0.1, 1.0), (3000.0, 0.8), (300.0, 1.2), (0.13, 1.2)
 
 
 @dataclass(frozen=True)
 class Region:
-    """The feature whose bins stand for regions, and the bin, nearest a tenth of the book, where drift is planted."""
+    """The feature that plays the part of region. Drift is planted in bin `planted`, about a tenth of the book."""
 
     feature: str
     codes: Integers
@@ -38,9 +38,9 @@ class Book:
     predicted: Floats
     features: dict[str, FeatureValues]
     claims_per_row: float
-    dispersion: float = 1.0  # of counts
-    claim_sizes: Tail | Floats = "lognormal"  # a shape, or a real book's amounts over their expected size
-    ranks: dict[str, Floats] = field(default_factory=dict)  # of its numeric features, kept once worked out
+    dispersion: float = 1.0  # the variance of claim counts over their mean
+    claim_sizes: Tail | Floats = "lognormal"  # a named distribution, or real claim sizes scaled to a mean of 1
+    ranks: dict[str, Floats] = field(default_factory=dict)  # a cache of each numeric feature's ranks
 
     @property
     def family(self) -> Family:
@@ -75,7 +75,7 @@ class Book:
         return min(candidates, key=lambda candidate: candidate[0])[1]
 
     def without_features(self) -> Self:
-        """Quicker to assess, for a question that the segments have no part in."""
+        """The same book with no rating factors, which is quicker to assess when a check does not need segments."""
         return replace(self, spec=self.spec.model_copy(update={"features": {}}), features={})
 
     def with_feature(self, name: str, values: FeatureValues) -> Self:

@@ -1,4 +1,4 @@
-"""Pairs of windows whose right verdict is known, and whether a result's intervals and stated power hold on them."""
+"""Simulated reference and monitor windows with a known right verdict, and checks of intervals and stated power."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -32,7 +32,7 @@ Answer = bool | float | None  # whether it happened, or how large it was; None w
 class Scenario:
     truth: Verdict
     run: Callable[[Generator], Result]
-    planted: tuple[str, str] | None = None  # the feature and segment that the brief should put first
+    planted: tuple[str, str] | None = None  # the drifted feature and segment, which the result should rank first
 
 
 def assess_pair(pair: Pair, claims: float, rng: Generator) -> Result:
@@ -48,9 +48,9 @@ def pilot(book: Book, claims: float, figure: Callable[[Result], float | None]) -
 
 
 def verdict_scenarios(book: Book, claims: float) -> dict[str, Scenario]:
-    """Frequency books get shifts of 9% and powers of 0.7 and 1.3.
+    """Scenarios with a known right verdict: a shift of level, or true rates that are the predictions to a power.
 
-    The other families are noisier, so they get shifts of four standard errors (at least 9%) and a power of 0.5.
+    Frequency gets ±9%, and powers 0.7 and 1.3. Noisier families get 4 standard errors (at least 9%), and power 0.5.
     """
     model, is_frequency = book.predicted, book.is_frequency
     up, down = 1 + _LEVEL_SHIFT, 1 - _LEVEL_SHIFT
@@ -131,10 +131,10 @@ class Aim:
 
 @dataclass(frozen=True)
 class Check:
-    """Something that happens or not in a run, and how often it should.
+    """A simulated run with a yes/no answer, and bounds on the share of runs that should answer yes.
 
-    One run may answer several questions, by name. Each then has this check's bounds, or its own in `aims`. A check
-    with no bounds is a measurement, and is shown without an aim.
+    A run may instead return several named answers. Each is held to its own bounds in `aims`, or else to this check's.
+    An answer with no bounds is only measured.
     """
 
     run: Callable[[Generator], bool | Mapping[str, Answer]]

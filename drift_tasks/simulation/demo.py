@@ -76,7 +76,7 @@ def run_demo(folder: Path, *, airflow: bool = False) -> Demo:
 
 
 def write_project(folder: Path, last: Period = LAST, seed: int = 0) -> Path:
-    """Writes the warehouse, its SQL and the configuration, whose path it returns. It keeps those already there."""
+    """Writes the warehouse, SQL and configuration, keeping any that exist, and returns the configuration's path."""
     reference = last.shifted(-3)
     settings = Template(files("drift_tasks.simulation").joinpath("demo.yaml").read_text("utf-8")).substitute(
         first=last.shifted(1 - warehouse.QUARTERS),
@@ -101,7 +101,7 @@ def write_project(folder: Path, last: Period = LAST, seed: int = 0) -> Path:
 
 
 def _claim(folder: Path) -> None:
-    """The label marks a folder as the demo's own. In any other, the demo's names must all be free."""
+    """Marks the folder as the demo's with the `LABEL` file. Refuses an unmarked folder that holds any of its names."""
     if (folder / LABEL).is_file() and (folder / LABEL).read_bytes() == _LABEL_TEXT:
         return
     if taken := [name for name in _NAMES if (folder / name).exists() or (folder / name).is_symlink()]:
@@ -112,7 +112,7 @@ def _claim(folder: Path) -> None:
 
 
 def _as_then(config: Config, name: str, period: Period) -> Result:
-    """A period's run on its due day, before any later factor had been recorded."""
+    """Runs a past period as it would have been run on its due day, without the factors that start after that day."""
     log.info("%s: backfilling %s", name, period)
     model = config.models[name]
     as_at = model.schedule.as_at(period)

@@ -1,4 +1,4 @@
-"""Drift of a random shape in random factors, and how often one run catches it, names it first and corrects it."""
+"""Plants drift of a random shape in random factors, and measures how often a run detects, names and corrects it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -21,12 +21,12 @@ from drift_tasks.stats.arrays import Categories, Flags, Floats, Integers
 from drift_tasks.stats.distribution import Distribution, is_the_commoner
 from drift_tasks.stats.matching import rows_where
 
-_POCKET_SHARES = (0.03, 0.2)  # of the expected outcome
-_WIDEST_SD = 3  # a raw value further out than this is taken as this far, as a tariff would cap it
-_LEAST_CATEGORY = 0.1  # of the rows, for a category to be one side of a pocket or a crossing
+_POCKET_SHARES = (0.03, 0.2)  # the least and the most of the expected outcome that a pocket may hold
+_WIDEST_SD = 3  # feature values are capped at this many standard deviations, as a tariff would cap them
+_LEAST_CATEGORY = 0.1  # the share of rows that a category needs to be used in a pocket or a crossing
 _MOST_DRAWS = 1000
 DRIFT = 0.12  # the typical mispricing of each shape
-OTHER_DRIFTS = (0.06, 0.09, 0.18, 0.27)  # at which power is measured too, over all the shapes
+OTHER_DRIFTS = (0.06, 0.09, 0.18, 0.27)  # further sizes of drift, at which power is measured over all shapes together
 _BOUGHT_SHARE, _BOUGHT_LOADING = 0.2, 1.25
 _NAMED = "its factors come first in the brief"
 _LEFT, _COVERED = "mispricing left", "its interval covers"
@@ -35,12 +35,12 @@ _MUST_BE_NAMED = ("a slope", "a bend", "a pocket")
 
 @dataclass(frozen=True)
 class Drift:
-    log_error: Floats  # for each risk, up to a scale
-    features: frozenset[str]  # those that a brief should name first; none where it is in all
+    log_error: Floats  # the log of true over predicted for each risk, before `scaled` sets its size
+    features: frozenset[str]  # the drifted features, which the result should rank first; empty if all drift
 
 
 def scaled(book: Book, log_error: Floats, size: float) -> Floats:
-    """True over predicted, with this root mean square distance from 1 after rebalancing."""
+    """Each risk's true over predicted rate, scaled so that after rebalancing its RMS distance from 1 is `size`."""
     weights = book.exposure * book.predicted
     log_error = log_error - np.average(log_error, weights=weights)
     spread = np.sqrt(np.average(log_error**2, weights=weights))
@@ -51,7 +51,7 @@ def scaled(book: Book, log_error: Floats, size: float) -> Floats:
     def excess(scale: float) -> float:
         return float(np.sqrt(np.average((ratios(scale) - 1) ** 2, weights=weights))) - size
 
-    # A small pocket cannot misprice a book by much through having fewer claims, so then it has more.
+    # Lowering a small pocket's claims, even to zero, may not reach `size`. The sign is then flipped to raise them.
     limit = 20 * size if excess(20 * size) > 0 else -20 * size
     return ratios(brentq(excess, 0, limit, xtol=1e-4))
 
@@ -72,7 +72,7 @@ def bend(book: Book, rng: Generator) -> Drift:
 
 
 def everywhere(book: Book, rng: Generator) -> Drift:
-    """Each category gets an error of its own, and each number a slope and a bend."""
+    """Drift in every factor: each category gets its own error, and each numeric feature a slope and a bend."""
     total = np.zeros(len(book.exposure))
     for name, values in book.features.items():
         if isinstance(values, Categories):
@@ -113,7 +113,7 @@ def changing_slope(book: Book, rng: Generator) -> Drift:
 
 
 def shapes(book: Book) -> dict[str, Callable[[Book, Generator], Drift]]:
-    """Those that the book has the features for."""
+    """The shapes of drift that can be planted in this book, given the number and types of its features."""
     has_number, has_two = bool(_names(book, numeric=True)), len(_names(book)) > 1
     offered = {
         "a slope": (slope, has_number),
@@ -127,7 +127,7 @@ def shapes(book: Book) -> dict[str, Callable[[Book, Generator], Drift]]:
 
 
 def _names(book: Book, *, numeric: bool = False) -> list[str]:
-    """A number needs a few values to have a shape, and a category one that is neither rare nor nearly all."""
+    """The features that can carry drift: numeric with over 3 values, or with a category of 10% to 90% of the rows."""
 
     def varies(name: str) -> bool:
         values = book.features[name]
@@ -153,7 +153,7 @@ def _common(values: Categories) -> Integers:
 
 
 def _side(book: Book, name: str, rng: Generator, share: float) -> Flags:
-    """One common category, or about `share` of the risks from one end of a number."""
+    """Flags the risks in one common category, or about `share` of the risks at one end of a numeric feature."""
     values = book.features[name]
     if isinstance(values, Categories):
         return values.codes == rng.choice(_common(values))
@@ -163,7 +163,7 @@ def _side(book: Book, name: str, rng: Generator, share: float) -> Flags:
 
 
 def _scale(book: Book, name: str, rng: Generator) -> Floats:
-    """The raw value or the rank, rising or falling."""
+    """A numeric feature on a standardised scale. Whether that is its value or its rank, and the sign, are random."""
     values = np.asarray(book.features[name])
     raw = np.clip(_standard(np.nan_to_num(values, nan=float(np.nanmedian(values)))), -_WIDEST_SD, _WIDEST_SD)
     return rng.choice([-1, 1]) * (raw if rng.random() < 0.5 else _standard(_ranks(book, name)))
@@ -181,7 +181,7 @@ def _standard(values: Floats | Flags) -> Floats:
 
 
 def shape_checks(book: Book, claims: float) -> dict[str, Check]:
-    """The aims are those of a frequency book of 7,000 claims. For another they only measure."""
+    """Checks of false and true REFITs. The aims for power apply only to a frequency book of 7,000 claims or more."""
     draws = shapes(book)
     has_aims = book.is_frequency and claims >= 7000
 
@@ -208,7 +208,7 @@ def shape_checks(book: Book, claims: float) -> dict[str, Check]:
         return {"REFIT": assess_pair((larger, truth, truth), claims, rng).verdict == "REFIT"}
 
     def bought(loading: float) -> Callable[[Generator], dict[str, Answer]]:
-        """In the first run of a schedule, which needs stronger evidence than a single review does."""
+        """Adds a new segment, judged in a schedule's first run, which needs more evidence than a one-off review."""
 
         def run(rng: Generator) -> dict[str, Answer]:
             misfit, first = old_misfit(book, rng) / book.predicted, Period.parse("2020Q1")
@@ -243,7 +243,7 @@ def shape_checks(book: Book, claims: float) -> dict[str, Check]:
 
 
 def change_checks(book: Book, claims: float) -> dict[str, Check]:
-    """What is left of the true mispricing once a team has loaded a run's changes, whatever its verdict."""
+    """Measures the true mispricing that is left once a run's changes have been applied, whatever its verdict."""
     draws, family = shapes(book), Distribution.of(book.family)
     is_complement = family.is_binary and is_the_commoner(book.predicted, book.exposure)
 

@@ -1,4 +1,4 @@
-"""Whether the gain's interval covers what a trial correction truly gains, and how often a challenger is misjudged."""
+"""Checks that the interval of a refit's gain covers the true gain, and how often a challenger is misjudged."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -19,7 +19,7 @@ from drift_tasks.stats.policies import Policies
 # The typical mispricing in the reference, and in the monitor window.
 _MISFITS = {"old 5%": (0.05, 0.05), "old 12%": (0.12, 0.12), "new 12%": (0.0, 0.12), "new 30%": (0.0, 0.3)}
 _MODEL_ERROR = 0.12  # the typical mispricing of a rival model
-_LEVEL_GAP = 1.2  # between two rivals, which must not count
+_LEVEL_GAP = 1.2  # the ratio of two rival models' levels, which should not affect which one wins
 _REVIEWS = 12
 _MOST_LIKELY = 0.999
 
@@ -63,7 +63,7 @@ def gain_checks(book: Book, claims: float) -> dict[str, Check]:
 
 
 def _errors_in_some_factors(book: Book, rng: Generator) -> Floats:
-    """On the log scale, with a spread of 1: slopes of numeric factors, and a relativity for each category."""
+    """Log errors with a standard deviation of 1, in random factors: a slope if numeric, else one for each category."""
     errors = np.zeros(len(book.predicted))
     for name in rng.choice(list(book.features), rng.integers(1, len(book.features) + 1), replace=False):
         values = book.features[name]
@@ -94,7 +94,7 @@ def _corrected(book: Book, result: Result) -> Floats:
 
 
 def _saved(book: Book, truth: Floats, champion: Floats, challenger: Floats) -> float:
-    """The deviance that the challenger saves on average, per claim."""
+    """The expected deviance that the challenger saves, scaled so that its square root is a typical mispricing."""
     family, mean = Distribution.of(book.family), book.exposure * truth
     rivals = Rivals(family, mean, book.exposure, champion, challenger, Policies()).at_best_levels()
     return float(rivals.saved.sum() / rivals.scale)

@@ -1,4 +1,4 @@
-"""Books seen 30 days after a quarter, as policy and claim tables, through the real earning and development."""
+"""Simulates policy and claim tables 30 days after a quarter, to test the real earning and development code."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -26,12 +26,12 @@ from drift_tasks.stats.arrays import Categories, Floats, Integers
 PERIODS = Period.parse("2024Q3"), Period.parse("2025Q3")
 AS_AT = date(2025, 10, 30)
 
-_POLICIES = 12_000  # few, with a high frequency, to be quick: it is the claims that count
+_POLICIES = 12_000  # few policies with a high frequency run quickly, and power depends only on the claims
 _FIRST_ACCIDENT = date(2021, 1, 1)
 _TERM_DAYS = 365
 _SLOW_REGION = "R03"
 _MEAN_COST = 2500
-_COST_ELASTICITY = 0.4  # of a policy's mean cost to its frequency, so that there is something to rank
+_COST_ELASTICITY = 0.4  # a policy's mean cost goes as its frequency to this power, so that severity varies
 _COST_SIGMA = 1.0  # a coefficient of variation of 1.3, as of motor damage
 _NIL_SHARE = 0.1
 _book = cache(synthetic_book)

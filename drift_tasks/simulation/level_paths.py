@@ -1,6 +1,6 @@
-"""What a team's prices come to if it obeys every call, while the level trends, steps, wanders or has a bad quarter.
+"""Measures the price error of a team that applies every factor asked for, as the level trends, steps or wanders.
 
-Only step 3 is run, on each period's totals, so that thousands of histories are affordable. The rule is production's.
+Only the rule's level test (step 3) is run, on each period's totals, so that thousands of histories are affordable.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -26,7 +26,7 @@ from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.level import LevelTotals
 
 FIRST = Period.parse("2020Q1")
-_REFERENCE, _REVIEWED, _COVER = 4, 12, 5  # quarters: the last are those that the last terms' cover runs into
+_REFERENCE, _REVIEWED, _COVER = 4, 12, 5  # in quarters; _COVER follows the reviews, while the last terms run off
 _YEARS: Floats = np.arange(_REFERENCE + _REVIEWED + _COVER) / 4
 _REVERSAL_DAYS = 366
 
@@ -40,7 +40,7 @@ class LevelReview:
 
 @dataclass
 class LevelTeam:
-    """Sees only each period's claims against those expected. With no `rng` they are their exact means."""
+    """A team that reviews only each period's total A/E. With no `rng`, claims equal their means, with no noise."""
 
     claims: float
     rng: Generator | None = None
@@ -51,9 +51,9 @@ class LevelTeam:
     def reviews(
         self, reference: Sequence[float], later: Sequence[float | None], first: Period = FIRST
     ) -> Iterator[LevelReview]:
-        """The levels are those of successive periods, against the model as fitted. None is a missing period.
+        """Reviews each `later` period. Both lists hold true over predicted levels; None is a missing period.
 
-        A team that obeys applies each change at renewal, but waits a period on one that went to the committee.
+        A team that `obeys` applies each change at renewal, except for a sudden move, on which it waits a period.
         """
         periods = [first.shifted(at) for at, level in enumerate([*reference, *later]) if level]
         means = self.claims * np.array([level for level in (*reference, *later) if level])
@@ -95,7 +95,7 @@ def price_errors(levels: Floats, recalibrations: Sequence[Recalibration], first_
 
 
 def _after(rng: Generator) -> Floats:
-    """The years since a quarter in the first two that are reviewed. They are below 0 before it."""
+    """For each quarter, the years since a random onset in the first two reviewed years. It is negative before then."""
     return _YEARS - int(rng.integers(_REFERENCE, _REFERENCE + 8)) / 4
 
 

@@ -1,4 +1,4 @@
-"""How often the checks of a load stop a whole window, and how often they catch a hole, a repeat or a storm."""
+"""Measures how often the data checks wrongly block sound data, and how often they catch a gap, copies or a storm."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,17 +15,17 @@ from drift_tasks.simulation.uneven import FEATURES, UnevenBook, scored_rows, une
 from drift_tasks.sources.frames import book_windows, frame_windows
 from drift_tasks.sources.window import Windows
 
-SIZES = (700, 7_000, 70_000)  # claims in a whole window
-FAULT_SHARE = 0.05  # of the window's claims
+SIZES = (700, 7_000, 70_000)  # the claims in a window, for the checks on sound data
+FAULT_SHARE = 0.05  # the share of the window's claims that a planted fault or storm affects
 _MOST_OF_A_MONTH = 0.7
-_UNKNOWN_DAYS = (0, 0.03, 0.15)  # shares of the claims
+_UNKNOWN_DAYS = (0, 0.03, 0.15)  # the possible shares of claims whose accident day is unknown
 _MOST_STOPPED, _LEAST_CAUGHT = 0.01, 0.9
 
 Spoil = Callable[[UnevenBook, Generator], pd.DataFrame]  # gives the claims table as it was loaded
 
 
 def load_checks(claims: float) -> dict[str, Check]:
-    """`claims` is the size of the faulty windows."""
+    """The checks of the loads suite. `claims` is the size of the windows in which a fault or a change is planted."""
     whole = {f"whole, {size:,} claims:": Check(partial(_stopped, size), at_most=_MOST_STOPPED) for size in SIZES}
     return whole | {
         "caught:": Check(partial(_caught, claims), at_least=_LEAST_CAUGHT),
@@ -53,7 +53,7 @@ def from_rows(book: UnevenBook, reference: pd.DataFrame, monitor: pd.DataFrame) 
 
 
 def _monthly_pattern(book: UnevenBook) -> list[float]:
-    """From the year before the reference. Without a pattern, young scored rows would truly lack many claims."""
+    """The reporting pattern of the year before the reference. Without one, unreported claims would look like a gap."""
     old = book.claims[book.claims.accident_date < pd.Timestamp(book.periods[0].start)]
     lags = month_of(old.report_date.to_numpy()) - month_of(old.accident_date.to_numpy())
     return (np.bincount(lags, minlength=2).cumsum() / len(lags)).tolist()
@@ -120,7 +120,7 @@ def _faulted(changes: dict[str, Spoil], claims: float, rng: Generator) -> dict[s
 
 
 def _run_of_days(book: UnevenBook, rng: Generator, column: str, channel: str | None = None) -> pd.Series:
-    """All the claims, of one channel if given, of the fewest days in a row that hold FAULT_SHARE of the window's."""
+    """Flags the claims, of one channel if given, in a random run of days that holds FAULT_SHARE of the window's."""
     claims, in_window = book.claims, book.of_window(book.periods[1])
     chosen = claims.channel == channel if channel else pd.Series(True, claims.index)
     days = np.sort(claims[column][in_window & chosen])
@@ -164,7 +164,7 @@ def _without_every_other_day(book: UnevenBook, rng: Generator) -> pd.DataFrame:
 
 
 def _without_most_of_a_month(column: str, months: list[int], book: UnevenBook, rng: Generator) -> pd.DataFrame:
-    """One of the quarter's `months`, which count from 0."""
+    """Drops 70% of the claims of one month, picked at random from `months`, where 0 is the quarter's first."""
     month = pd.Period(book.periods[1].start, "M") + months[rng.integers(len(months))]
     in_month = book.claims[column].between(month.start_time, month.end_time)
     return book.claims[~(in_month & (rng.random(len(in_month)) < _MOST_OF_A_MONTH))]
@@ -198,12 +198,12 @@ THINNINGS: dict[str, Spoil] = {
     "70% of a month lost": partial(_without_most_of_a_month, "report_date", [0, 1, 2]),
     "70% of the last month's accidents lost": partial(_without_most_of_a_month, "accident_date", [2]),
 }
-# The same losses by accident date, which is how a real fall comes.
+# Similar losses of claims, but by accident date, as in a real fall in frequency. The checks should let these pass.
 REAL_CHANGES: dict[str, Spoil] = {
     "accidents halve for 3 to 13 weeks": _halved,
     "70% fewer accidents in an earlier month": partial(_without_most_of_a_month, "accident_date", [0, 1]),
 }
-# These have no aim: the load is whole, but the development pattern no longer holds for it.
+# These are measured with no target: no data are missing, but the development pattern no longer holds.
 PACES: dict[str, Spoil] = {
     "delays 40% shorter": partial(_at_another_pace, 0.6),
     "delays 50% longer": partial(_at_another_pace, 1.5),

@@ -25,7 +25,7 @@ from drift_tasks.sources.window import Outcomes, Window, Windows
 from drift_tasks.stats.arrays import Categories, FeatureValues, Floats
 
 LAST_OF_REFERENCE = Period.parse("2020Q4")
-_RUN_DAYS, _ACT_DAYS = 30, 45  # after a quarter: when it is run, and from when a factor that it asks for is written
+_RUN_DAYS, _ACT_DAYS = 30, 45  # days after a quarter's end until its run, and until a factor from it goes live
 QUARTERS = 12
 HEALTHY_SIZES = (170, 700, 7000)  # claims a quarter
 _SEASONS = (1.08, 1.0, 0.92, 1.0)  # from January on
@@ -46,7 +46,7 @@ class Team:
     recalibrations: list[Recalibration] = field(default_factory=list)
 
     def results(self, reference: Sequence[Floats], quarters: Sequence[Floats]) -> Iterator[Result]:
-        """Both give the true rates of each quarter."""
+        """Yields each quarter's result. `reference` and `quarters` hold true rates, one array a quarter."""
         before = self._reference(reference)
         timeline = Timeline()
         for number, rate in enumerate(quarters, 1):
@@ -75,7 +75,7 @@ class Team:
         return _joined([self._draw(rate, first.shifted(at)) for at, rate in enumerate(rates)])
 
     def _draw(self, rate: Floats, period: Period) -> Window:
-        """A term keeps the score that it was written with."""
+        """Draws a quarter. If the team `obeys`, each term carries only the factors in force when it was written."""
         window = draw_window(self.book, World(rate), self.claims, self.rng, period)
         if not self.obeys:
             return window
@@ -111,7 +111,7 @@ def _joined(windows: list[Window]) -> Window:
 
 
 def history_checks(book: Book, claims: float) -> dict[str, Check]:
-    """Each aim has its own size. With `claims` above 0, or another family than frequency, only healthy models."""
+    """Checks of verdicts over many quarters. Drift is planted only in a frequency book, and only if `claims` is 0."""
     checks = {}
     for size in [claims] if claims else HEALTHY_SIZES:
         checks[f"healthy, {size:,.0f} claims"] = _healthy(book, size)

@@ -1,4 +1,4 @@
-"""Whole books with the unevenness of real ones: weekdays, holidays, closures, seasons, growth and storms."""
+"""Books with no data faults but the unevenness of real ones: weekdays, holidays, closures, seasons, growth, storms."""
 
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -44,7 +44,7 @@ def uneven_book(rng: Generator, claims: float, storms_a_year: float = _STORMS_A_
     risks = _risks(rng, min(round(4 * claims / _FREQUENCY), _MOST_POLICIES), days)
     median, sigma = _DELAYS[rng.integers(len(_DELAYS))]
 
-    # Accidents are drawn for a year's cover of every policy on every day, and kept if the policy has joined by then.
+    # Accidents are drawn as if every policy were on cover every day. Those before a policy joined are dropped below.
     level = _accident_level(rng, days)
     in_monitor = (days >= day_number(monitor.start)) & (days < day_number(monitor.end))
     reported = np.mean(rng.lognormal(np.log(median), sigma, 2000) < days[-1] - rng.choice(days[in_monitor], 2000))
@@ -129,7 +129,10 @@ def _holidays() -> Integers:
 
 
 def _keyed(rng: Generator, report: Integers, days: Integers) -> Integers:
-    """The office is shut at weekends and on holidays. Half of offices also shut for a week or two each year."""
+    """Delays reports, except online ones, until the office is open. It shuts at weekends and on holidays.
+
+    In half of the books it also shuts for a week or two each year, which delays online reports too.
+    """
     closures = np.arange(rng.choice(days[:_YEAR]), days[-1] - 30, _YEAR) if rng.random() < 0.5 else days[:0]
     length, clearing = rng.choice([7, 14]), rng.choice([1, 5, 14])
     for start in closures:

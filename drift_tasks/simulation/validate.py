@@ -72,13 +72,13 @@ class ScenarioRow(Frozen):
     right: Rate
     textbook_verdicts: dict[str, int]
     textbook_right: Rate
-    planted_first: Rate | None  # of the runs that said REFIT
+    planted_first: Rate | None  # the share of REFITs that ranked the planted segment first
     mean_ae: float | None
     mean_raw_ae: float | None
 
 
 class CheckRow(Frozen):
-    """A share of the runs, or a mean over them. It has neither if the question arose in none."""
+    """One answer over all runs: a share if it is yes/no, else a mean. Both are None if no run gave an answer."""
 
     check: str
     rate: Rate | None
@@ -149,9 +149,9 @@ def validate(
     processes: int = 1,
     only: Sequence[str] = (),
 ) -> Validation:
-    """`claims` is the expected number in a window. The immature suite has its own policy and claim tables.
+    """Runs one suite. `claims` is the expected number in a window; the immature suite ignores it and `book`.
 
-    With `only`, just the scenarios whose names hold one of those texts.
+    With `only`, it runs just the scenarios whose names contain one of those texts.
     """
     study = _Study(suite, book, claims or DEFAULT_CLAIMS.get(suite, 0), seed)
     trials = {name: trial for name, trial in study.trials.items() if not only or any(text in name for text in only)}
@@ -204,7 +204,7 @@ def _scenario_row(name: str, scenario: Scenario, outcomes: list[_Outcome]) -> Sc
 
 
 def check_rows(name: str, check: Check, runs: list[dict[str, Answer]]) -> Iterator[CheckRow]:
-    """A question that a run leaves out counts as a no. Only a None says that it did not arise."""
+    """A row for each of the check's questions. A missing answer counts as a no, while a None is not counted."""
     for question in dict.fromkeys([*check.aims, *(question for run in runs for question in run)]):
         answers = [answer for run in runs if (answer := run.get(question, False)) is not None]
         is_a_share, aim = all(isinstance(answer, bool | np.bool_) for answer in answers), check.aim(question)

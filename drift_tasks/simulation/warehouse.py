@@ -19,14 +19,14 @@ from drift_tasks.simulation.amounts import Handling, movements
 from drift_tasks.stats.arrays import Floats, Integers
 
 QUARTERS = 8
-REPAIR_INFLATION = 1.16  # over the last three quarters
-OPENING_RESERVE = 0.8  # of the final cost, on average
-COURIER_EXCESS = 1.8  # in the last two quarters
+REPAIR_INFLATION = 1.16  # the rise in car repair costs, complete by the start of the last quarter
+OPENING_RESERVE = 0.8  # the mean first reserve, as a share of the final cost
+COURIER_EXCESS = 1.8  # couriers' true over predicted frequency in the last two quarters
 LAPSE_CREEP = np.linspace(1, 1.07, QUARTERS)  # actual over expected, quarter by quarter
 GLASS_INFLATION = 0.1  # a year, from the first day
-STORM_REGION, STORM_CLAIMS, STORM_DAY = "Scotland", 250, 48  # the day counts from the last quarter's first
+STORM_REGION, STORM_CLAIMS, STORM_DAY = "Scotland", 250, 48  # the day is counted from the start of the last quarter
 HISTORY_MODEL = "breakdown_frequency"  # its level drifts, a factor fixes that, and a new version replaces it
-RISE = 1.2  # in call-outs, and the factor that the team applies for it
+RISE = 1.2  # the rise in breakdown call-outs, and also the factor that the team applies for it
 
 _YEAR = 365  # days of a term
 _HOMES, _WINDSCREENS_A_QUARTER, _BREAKDOWN_POLICIES = 8_000, 1_500, 16_000
@@ -162,7 +162,7 @@ def _renewals(random: Generator, quarters: list[Period]) -> pd.DataFrame:
     pays_monthly = random.random(count) < 0.4
     score = 6 * (price_change - 0.05) - 0.15 * (years_held - 3) - 0.012 * (age - 47) + 0.4 * (pays_monthly - 0.4)
     predicted = expit(score - 1.4).round(5)
-    # A lapse each time the running total passes a whole number: as with accidents, who is random but how many is not.
+    # A policy lapses when the running total of probabilities passes a whole number, so totals match their expectation.
     running = np.floor(random.random() + np.cumsum(np.minimum(predicted * LAPSE_CREEP[quarter], 1)))
     opens = np.array([_day(period) for period in quarters])[quarter]
     renewals = {
@@ -267,7 +267,7 @@ def _dates(days: Integers) -> pd.DatetimeIndex:
 
 
 def _iso_dates(column: pd.Series) -> np.ndarray:
-    """SQLite has no date type, and compares these as it should."""
+    """Dates as YYYY-MM-DD text. SQLite has no date type, and text in this form sorts in date order."""
     codes, days = pd.factorize(column)
     return np.array([*pd.DatetimeIndex(days).strftime("%Y-%m-%d"), None], object)[codes]
 

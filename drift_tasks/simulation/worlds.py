@@ -19,12 +19,12 @@ from drift_tasks.stats.gini import gini
 from drift_tasks.stats.sample import Sample
 
 _LOGNORMAL_SIGMA = 1.3
-_PARETO_SHAPES = {"pareto": 2.5, "wild": 1.5}  # the second has no variance
+_PARETO_SHAPES = {"pareto": 2.5, "wild": 1.5}  # a shape of 1.5 gives an infinite variance
 NEW_FEATURE, NEW_SEGMENT = "simulated_channel", "new"
 _NEW_SHARE, _NEW_LOADING = 0.06, 1.5
 _TARIFF_CLASSES = 6
 _DERIVED_FEATURES = 4
-_CHANCE_OF_A_FORM = (0.1, 0.1, 0.2, 0.45, 0.1, 0.05)  # a copy, blurred, banded twice, a rare flag and a constant
+_CHANCE_OF_A_FORM = (0.1, 0.1, 0.2, 0.45, 0.1, 0.05)  # in the order of `forms` in `with_dependent_features`
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class World:
 def draw_window(
     book: Book, world: World, claims: float, rng: np.random.Generator, period: Span | None = None
 ) -> Window:
-    """`claims` is what the model expects of a window with the book's own mix."""
+    """Samples risks and their outcomes. `claims` is the number that the model expects at the book's own mix."""
     mix = np.ones(len(book.exposure)) if world.mix is None else world.mix
     copies = rng.poisson(mix * (world.size * claims / book.claims_per_row / mix.sum()))
     rows = np.flatnonzero(copies)
@@ -61,7 +61,7 @@ def judge(book: Book, windows: Windows) -> Result:
 
 
 def without_bootstrap(spec: ModelSpec) -> ModelSpec:
-    """The verdict does not depend on it."""
+    """Turns off the bootstrap, which is slow and does not affect the verdict."""
     return spec.model_copy(update={"resamples": Resamples(routine=0)})
 
 
@@ -77,7 +77,7 @@ def _outcomes(
         return _amounts(book, counts, rng) * rate * exposure / counts, None
     mean = rate * exposure
     if family.is_compound:
-        # A Tweedie outcome has claims in proportion to rate^(2 − p), and the rest of its rate in their size.
+        # With Tweedie power p, the claim count is proportional to rate^(2 − p), and the claim size to rate^(p − 1).
         exponent = 2 - book.spec.tweedie_power
         mean = exposure * rate**exponent * book.claims_per_row / (book.exposure * book.predicted**exponent).mean()
     extra = max(world.dispersion, book.dispersion) - 1
@@ -157,10 +157,10 @@ def new_segment(
 
 
 def with_dependent_features(book: Book, rng: np.random.Generator) -> Book:
-    """With a few more features, each made at random from one that it has, as a warehouse's derived columns are."""
+    """Adds features that are derived at random from the book's own, as a warehouse's derived columns are."""
     own = list(book.features.values())
     for number in range(_DERIVED_FEATURES):
-        if number % 2 == 0:  # two are made from each, so that they also depend on each other
+        if number % 2 == 0:  # each source gives two features, so that those two also depend on each other
             source = own[rng.integers(len(own))]
         values = source.codes.astype(float) if isinstance(source, Categories) else np.nan_to_num(source)
         blurred = values + values.std() * rng.choice([0, 0.01, 0.2]) * rng.normal(size=len(values))

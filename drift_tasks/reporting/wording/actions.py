@@ -1,4 +1,4 @@
-"""The advice in words. The report, the mail, the workbook and the site all take their sentences from here."""
+"""Sentences for the advice, that is, a model's open and closed actions. The report, mail and site all use them."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,7 +12,7 @@ from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording import history, terms
 from drift_tasks.reporting.wording.terms import Names
 
-# Each finishes "This run does not count: ...".
+# Each phrase completes the sentence "This run does not count: ...".
 WHY_SET_ASIDE: dict[Reason, str] = {
     "superseded": "a later run of its period has taken its place",
     "trial_reference": "it is a trial of another reference",
@@ -26,7 +26,7 @@ WHY_SET_ASIDE: dict[Reason, str] = {
     "not_sent": "it was made with Send off, and would have undone a sign-off without telling anyone",
     "smaller_book": "it covered less of the book than an earlier run of its period",
 }
-# Each goes before the action that it qualifies.
+# Each caveat is put in front of the action that it qualifies.
 _CONDITIONS: dict[Condition, str] = {
     "may_be_seasonal": "First check whether this is seasonal, as a full year has not been seen. If not,",
     "may_not_last": "This rests on one period and may not last. If the Model Committee judges that it will,",
@@ -44,7 +44,7 @@ _FOLLOW_UPS: dict[FollowUp, str] = {
     "retraining_trigger": "A retraining trigger calls for a review.",
 }
 
-_LOADINGS_IN_SHORT = 1  # more would not fit a subject line
+_LOADINGS_IN_SHORT = 1  # with more loadings than this, only their number is given, to fit a subject line
 
 FILES = {
     "report.html": "Report",
@@ -71,7 +71,7 @@ def order(action: Action, named: Names) -> str:
 
 
 def origin(action: Action) -> str:
-    """Which periods called for it, and whose decision it is."""
+    """Says which periods called for the action and, if it came from an override, who signed that."""
     latest = f"; the figures are those of {action.updated}" if action.updated and not action.is_refit else ""
     by = history.signed(action.sign_off) if action.sign_off and action.is_overridden else None
     return fmt.sentences(f"Called for since {action.period}{latest}.", by)
@@ -82,7 +82,7 @@ def follow_ups(advice: Advice, but: FollowUp | None = None) -> list[str]:
 
 
 def what_closed(advice: Advice, named: Names) -> list[str]:
-    """A sentence for each action that the period closed, and for each of its own that has closed since."""
+    """A sentence for each action that this period closed, or that this period called for and that has closed since."""
 
     def ending(action: Action) -> str:
         is_by_this_override = action.closed == "overridden" and action.closed_by == advice.review
@@ -117,12 +117,12 @@ def closure(action: Action) -> str:
 
 
 def verdict_name(review: Review) -> str:
-    """The pipeline's own."""
+    """The name of the verdict that the pipeline reached, before any override."""
     return terms.VERDICT_NAMES[review.verdict or "NO_VERDICT"]
 
 
 def by_its_price(advice: Advice) -> str | None:
-    """Where the price's list differs from the model's own call, or a total's list is for its parts."""
+    """Says how judging the model's price (such as frequency × severity) as a whole altered the model's own action."""
     if not (price := advice.price):
         return None
     named = f"the price “{fmt.name(price.title, 120)}”"
@@ -165,13 +165,13 @@ def instruction(changes: Sequence[Change], named: Names) -> str:
         return " and ".join(whole_book)
     subject = f"the predicted odds of {named.odds_of}" if named.odds_of else "the predictions"
     rest = f"on top of that {' and '.join(whole_book)}" if whole_book else "leave the rest"
-    # A part's own name may hold commas and "and".
+    # Semicolons separate the loadings, because a segment's name may itself hold commas and "and".
     listed = "; for ".join(loadings) + ("; and" if len(loadings) > 1 else ", and")
     return f"multiply {subject} for {listed} {rest}"
 
 
 def in_short(changes: Sequence[Change], named: Names) -> str:
-    """For a subject line or a table."""
+    """The changes in a few characters, such as "× 1.120", for a subject line or a table."""
     said, loadings = [], sum(bool(change.where) for change in changes)
     if loadings > _LOADINGS_IN_SHORT:
         said, changes = [f"{loadings} loadings"], [change for change in changes if not change.where]
@@ -196,7 +196,7 @@ def rerun(verdict: Verdict, reason: Reason) -> str:
 
 
 def went_live(live: Any, named: Names) -> str:
-    """`live` is the record's own entry."""
+    """Describes `live`, the record's entry that says that a run's changes went live or were withdrawn."""
     who = f"by {fmt.name(live.by)} on {fmt.day(live.at)}"
     if not live.changes:
         return f"Withdrawn {who}. Reason: {history.quoted(live.reason)}"
@@ -211,7 +211,7 @@ def price_title(name: str, price: Price) -> str:
 
 
 def price_caution(prices: Mapping[str, Price], model: str, *, parts_too: bool = False) -> str | None:
-    """It names no other model, since its reader may not be allowed to see them."""
+    """Warns that the model is part of a price. It names no other model, which the reader may not be allowed to see."""
     see = "The overview has one list of actions for the whole price."
     for name, price in prices.items():
         if model == price.total:

@@ -8,7 +8,7 @@ from drift_tasks.decision.verdict import Verdict
 from drift_tasks.reporting.wording import actions, blockers, diagnosis, gain, history, level, terms
 from drift_tasks.reporting.wording import formats as fmt
 
-_LEVEL_VERDICTS = ("OK", "RECALIBRATE")  # which a model's price may turn into one another
+_LEVEL_VERDICTS = ("OK", "RECALIBRATE")  # judging the model's whole price can swap one of these for the other
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def banner(result: Result) -> Banner:
     if (by_price := actions.by_its_price(advice)) and not review.is_overridden and review.in_force in _LEVEL_VERDICTS:
         headline, lines["This model alone"] = by_price, found
     elif advice.verdict != review.in_force and advice.actions:
-        if review.is_overridden:  # its reason must follow it, or would be read as the reason for the open action
+        if review.is_overridden:  # the reason must follow the override, or it would read as the open action's reason
             lines = {"Action": lines["Action"], "This period": headline} | lines
         else:
             lines["This period"] = own
@@ -115,7 +115,7 @@ def summary_lines(result: Result) -> dict[str, str]:
 
 
 def label(result: Result) -> str:
-    """For a subject or a title."""
+    """The verdict, its changes and any sign-off in a few words, for a mail's subject or a title."""
     advice, sign_off = result.advice, result.advice.review.sign_off
     own = verdict_and_changes(result) if result.verdict == "RECALIBRATE" else terms.VERDICT_NAMES[result.verdict]
     own += ", ESCALATED" if result.escalate and result.verdict != "REFIT" else ""
@@ -141,7 +141,7 @@ def label(result: Result) -> str:
 
 
 def verdict_and_changes(result: Result) -> str:
-    """The pipeline's own."""
+    """The verdict and the changes that the pipeline reached, before any override."""
     asked = result.changes and actions.in_short(result.changes, terms.names(result))
     meanwhile = ", meanwhile" if asked and result.verdict == "REFIT" else ""
     return f"{terms.VERDICT_NAMES[result.verdict]}{meanwhile} {asked or ''}".strip()

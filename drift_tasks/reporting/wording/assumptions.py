@@ -1,4 +1,4 @@
-"""What the figures rest on, how much they could have shown, and the context of the verdict."""
+"""Sentences on what the figures assume, how large a drift the data could detect, and the verdict's context."""
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.reporting.wording import formats as fmt
@@ -34,7 +34,7 @@ def is_weak(result: Result) -> bool:
     limits, found = result.thresholds, result.power
     if not found:
         return False
-    # A wide threshold is the team's choice, not a lack of data.
+    # The detectable drift must also reach twice the threshold, so that a wide threshold alone does not count as weak.
     if found.level_rise >= max(_LARGE_LEVEL_SHIFT, 2 * limits.level_error):
         return True
     return bool(found.gini_drop and found.gini_drop >= max(_LARGE_SHARE_OF_GINI * _gini(result), 2 * limits.gini_drop))
@@ -94,7 +94,7 @@ def maturity(result: Result) -> str:
 
 
 def adjustments(result: Result) -> list[str]:
-    """Whatever else a reader must know about the actual and expected sides."""
+    """Sentences on any sampling, capping, indexation or seasonal factors in the actual and expected figures."""
     model = result.model
     said = [labelled_sample(result), large_losses(result)]
     if model.indexation:
@@ -158,7 +158,7 @@ def in_brief(result: Result) -> str:
 
 
 def source_notes(result: Result) -> list[str]:
-    """What the sources had to say. A note that is not true of every window names those of which it is."""
+    """The notes made while reading the data. A note that applies to only some windows is prefixed with their names."""
     windows: dict[str, list[str]] = {}
     for role, window in result.windows.items():
         for note in window.notes:
@@ -233,7 +233,7 @@ def triggers(result: Result) -> str:
 
 
 def review(result: Result) -> str:
-    """Only the triggers that have fired."""
+    """A sentence for each retraining trigger that has fired: the model's age, or a shift in an important feature."""
     found, limit = result.triggers, result.thresholds.max_age_months
     return fmt.sentences(
         f"The model is {found.age_months} months old, against a limit of {limit}." if found.too_old else None,

@@ -152,12 +152,12 @@ def _fix(blocker: Blocker) -> str:
 
 
 def _fault(blocker: Blocker) -> LoadFault:
-    """The first release stored flat predictions without a fault."""
+    """The blocker's load fault. The first release stored none for flat predictions, so one is rebuilt for those."""
     return blocker.fault or LoadFault(kind="flat_predictions", size=blocker.value or 0.0, usual=blocker.limit)
 
 
 def root_causes(blockers: list[Blocker]) -> list[Blocker]:
-    """Immature claims or a faulty load explain an A/E that looks wrong, and any of these too few claims."""
+    """Drops each blocker that another in the same window explains, as immature claims explain an implausible A/E."""
     found = {(blocker.window, blocker.cause) for blocker in blockers}
     explained_by = {
         "thin": ("immature", "implausible", "hole"),
@@ -171,7 +171,7 @@ def root_causes(blockers: list[Blocker]) -> list[Blocker]:
 
 
 def _to_fix(blockers: list[Blocker]) -> list[Blocker]:
-    """Waiting is given once, with its last date."""
+    """The blockers to act on. Of those that only need claims to develop, the one with the latest date is kept."""
     waits = [blocker for blocker in blockers if blocker.cause in _WAITS]
     others = [blocker for blocker in root_causes(blockers) if blocker not in waits]
     return others + sorted(waits, key=lambda blocker: str(blocker.look_again or ""))[-1:]

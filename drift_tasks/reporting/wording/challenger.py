@@ -25,7 +25,7 @@ def headline(contest: Contest) -> str:
 
 
 def in_brief(contest: Contest) -> str:
-    """For a page that has room for one line."""
+    """The outcome of the comparison in a sentence or three, for a page with little room."""
     if contest.undecided == "implausible":
         return fmt.sentences(headline(contest), evidence(contest))
     gap = None if contest.undecided in ("too_few", "same_prices") else _gap(contest)
@@ -81,7 +81,7 @@ def moves(contest: Contest) -> str:
 
 
 def wins(contest: Contest, winner: Winner) -> list[Segment]:
-    """First those where the two models differ most, since a large segment is clear merely by being large."""
+    """The segments that `winner` wins, by how far the models differ there. Ranking by z would favour large segments."""
     won = (each for each in contest.segments if each.winner == winner)
     return sorted(won, key=lambda each: -abs(log(each.challenger / each.champion)))
 
@@ -101,7 +101,7 @@ def where(contest: Contest, titles: dict[str, str]) -> str:
 
 
 def double_lift(contest: Contest) -> str:
-    """Speaks of the two ends, where the models disagree most."""
+    """The caption of the double lift chart. It describes the two end bands, where the models disagree most."""
     ends = {"lowest": contest.double_lift[0], "highest": contest.double_lift[-1]}
     return fmt.sentences(
         *(

@@ -10,7 +10,7 @@ _CHANGES_NAMED = 2
 
 
 def paragraphs(result: Result) -> dict[str, str]:
-    """By heading. One with nothing to say is left out."""
+    """Page one's paragraphs, by heading. A heading with nothing to say is left out."""
     if result.blockers:
         told = {"Why there is no verdict": _blocked(result), "How much it matters": _unknown(result)}
     elif result.verdict == "OK":

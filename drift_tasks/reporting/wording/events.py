@@ -10,13 +10,13 @@ from drift_tasks.reporting.wording import terms
 
 
 def apart(result: Result) -> str:
-    """To follow the name of the period, wherever its figures are without events."""
+    """The words " without events", to follow the period's name when events were left out of its figures."""
     events = result.windows["monitor"].events
     return " without events" if events and events.left_out and not events.fills_period else ""
 
 
 def filling(result: Result, role: Role) -> str:
-    """The events that cover a whole window."""
+    """Names the events that were left out of a window, for the case in which they cover nearly all of it."""
     events = result.windows[role].events
     return fmt.listed([_named(event, result) for event in events.left_out] if events else [])
 

@@ -11,7 +11,7 @@ _ROLES = {"cause": "Likely cause", "knock_on": "Knock-on", "band": "Band", "othe
 
 
 def describe(finding: Finding, result: Result, *, with_p: bool = True) -> str:
-    """States what was measured and over which periods, so it serves both a reason and a line of the watch list."""
+    """A sentence on what was measured and over which periods. It serves as a verdict's reason or a watch list line."""
     size, since, rate = finding.size or 0.0, finding.since, terms.tested(result).rate
     p = f" ({fmt.p_is(finding.p)})" if with_p and finding.p is not None else ""
     baseline, ae, gini = terms.against(result, finding.against), terms.tested_ae(result), terms.tested_gini(result)
@@ -87,7 +87,7 @@ def describe(finding: Finding, result: Result, *, with_p: bool = True) -> str:
 
 
 def headline(finding: Finding, result: Result) -> str:
-    """What stands beside the verdict that this finding gave."""
+    """The headline that is shown beside the verdict when this finding decided it."""
     size, rate = finding.size or 0.0, terms.tested(result).rate
     match finding.kind:
         case Kind.LEVEL:
@@ -149,7 +149,7 @@ def _feature_shift(finding: Finding, result: Result, *, with_psi: bool) -> str:
 
 
 def subject(finding: Finding, result: Result) -> str:
-    """Such as: driver_age under 30 with power over 75."""
+    """Names what the finding is about, such as: driver_age under 30 with power over 75."""
     named = terms.names(result)
     one, other = named.feature(finding.feature), named.feature(finding.other_feature)
     match finding.kind:
@@ -175,7 +175,7 @@ def subject(finding: Finding, result: Result) -> str:
 
 
 def _ends(finding: Finding) -> tuple[str, str]:
-    """Of a slope or a tilt: the values that have come to run above expected, and those that run below."""
+    """For a slope or a curve, names the values that now run above expected, and then those that run below."""
     both = ("high", "low") if finding.form == "line" else ("the highest and lowest", "middling")
     return both if (finding.change or finding.size or 0) > 0 else (both[1], both[0])
 
@@ -185,7 +185,7 @@ def causes(result: Result) -> list[BriefItem]:
 
 
 def lead(result: Result) -> Finding | None:
-    """The one finding that speaks for the verdict."""
+    """The finding that the headline reports: the first likely cause, or else the first reason for the verdict."""
     found = [item.finding for item in causes(result) if item.finding]
     if found and (result.step != "1" or found[0].feature):
         return found[0]
@@ -193,7 +193,10 @@ def lead(result: Result) -> Finding | None:
 
 
 def told(found: list[Finding], result: Result) -> list[Finding]:
-    """Causes come first, and their echoes are left out. Of two segments, one only mirrors the other."""
+    """The findings to report, likely causes first.
+
+    Faint side effects of a cause (`ECHOES`) are dropped, as is the second segment of a two-segment feature.
+    """
     named = [
         item.finding.subject if item.finding else (Kind.SEGMENT, item.feature, item.cell and item.cell.label)
         for item in causes(result)

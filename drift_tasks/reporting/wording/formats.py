@@ -17,7 +17,7 @@ _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 def name(text: str, limit: int = NAME_LENGTH, among: Iterable[str] = ()) -> str:
     """A user's text on one line, shortened in the middle, since long names tend to differ at their ends.
 
-    Where that would make it read like another of those it is `among`, it keeps the part in which they differ.
+    If the short form would match that of another name in `among`, the part in which they differ is kept.
     """
     line = _UNPRINTABLE.sub(" ", text).strip() or "(blank)"
     if len(line) <= limit:
@@ -47,7 +47,7 @@ def fixed(value: float, places: int = 3, *, signed: bool = False) -> str:
 
 
 def count(value: float, *, signed: bool = False) -> str:
-    """Whole numbers, but for a small expected count, which must not read as 0."""
+    """A whole number, except that a fractional value under 10 keeps a decimal, so that 0.4 does not read as 0."""
     return fixed(value, 1 if abs(value) < 10 and round(value, 1) % 1 else 0, signed=signed)
 
 
@@ -61,7 +61,7 @@ def significant(value: float, digits: int = 3) -> str:
 
 
 def percent(share: float, *, signed: bool = False) -> str:
-    """A decimal is kept near 0 and near 100%, where it matters."""
+    """A whole percentage, with one decimal under 10% and between 99% and 100%, where the decimal matters."""
     if 0 < share < 0.0005 and not signed:
         return "<0.1%"
     if not share:
@@ -96,7 +96,7 @@ def p_is(p: float) -> str:
 
 
 def unbroken(text: str) -> str:
-    """So that no line ends in the middle of "p = 0.03"."""
+    """Uses non-breaking spaces, so that no line ends in the middle of "p = 0.03"."""
     return text.replace(" = ", "\u00a0=\u00a0").replace("p < ", "p\u00a0<\u00a0")
 
 

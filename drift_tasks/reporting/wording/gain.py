@@ -1,4 +1,4 @@
-"""What each action would buy, what the changes do to customers, and the outlook of a young window."""
+"""Sentences on what each action would gain, how the changes affect customers, and what the mix of business implies."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from drift_tasks.reporting.wording import actions, findings, terms
 from drift_tasks.reporting.wording import formats as fmt
 
 _NEXT_TO_NOTHING = 0.005  # a gain that would be shown as a fraction of one per cent
-_MOST, _LITTLE = 0.75, 0.25  # of the gain, which the reference had
+_MOST, _LITTLE = 0.75, 0.25  # cut-offs for the share of the misfit that the reference already had
 _SEGMENTS_NAMED = 3
 
 _BEYOND_A_PLAIN_REFIT = (Kind.POCKET, Kind.INTERACTION)
@@ -30,7 +30,7 @@ def how_old(result: Result) -> str | None:
 
 
 def _share_of(saving: ActionGain, result: Result) -> str | None:
-    """What a sum is worked out from. A factor's is a share of what is expected, and a refit's of what is happening."""
+    """States a gain as a share of its base: expected claims for a recalibration, actual for a refit, or premium."""
     base, model = result.gain and result.gain.money, result.model
     if not (base and saving.money):
         return None
@@ -80,7 +80,7 @@ def method(result: Result) -> str | None:
 
 
 def clear_changes(result: Result) -> list[Relativity]:
-    """The relativities whose interval leaves out 1, those that move the most outcome first."""
+    """The indicated relativities whose interval excludes 1, ordered by share of the book times squared change."""
     listed = result.gain.relativities if result.gain else []
     clear = [each for each in listed if not each.low <= 1 <= each.high]
     return sorted(clear, key=lambda each: -each.share * (each.indicated - 1) ** 2)
@@ -129,7 +129,7 @@ def _underpriced(result: Result) -> str | None:
 
 
 def worth(saving: ActionGain | None, result: Result) -> str | None:
-    """Such as: £1.20m a year."""
+    """An action's gain in money, such as: £1.20m a year."""
     base = result.gain and result.gain.money
     if not (saving and base) or saving.money is None:
         return None
@@ -142,12 +142,12 @@ def _period_of(base: Money) -> str:
 
 @dataclass(frozen=True)
 class Option:
-    verdict: Verdict  # that would call for it
+    verdict: Verdict  # the verdict that would call for this action
     name: str
     size: str
     interval: str
-    money: str | None  # none for a gain that may be chance
-    meaning: str  # of that sum
+    money: str | None  # None for a gain that may be chance
+    meaning: str  # what the money is, such as "of shortfall"
     share_of: str | None
     remark: str
 
@@ -193,7 +193,7 @@ def _option(verdict: Verdict, name: str, saving: ActionGain, remark: str, result
     is_clear = saving.low > 0 or (verdict == "RECALIBRATE" and result.level_is_off)
     money = worth(saving, result) if saving.money and is_clear else None
     size, interval = fmt.percent(saving.size), fmt.percent_span(saving.low, saving.high, signed=False)
-    remark = remark if result.advice.stands else ""  # it is the pipeline's advice
+    remark = remark if result.advice.stands else ""  # a remark recommends, so drop it if the run's call no longer holds
     return Option(verdict, name, size, interval, money, _meaning(verdict, result), _share_of(saving, result), remark)
 
 
@@ -231,7 +231,7 @@ def _of_a_refit(saving: RefitGain, result: Result) -> str:
 
 
 def effect(result: Result) -> str | None:
-    """For the box at the top of page one."""
+    """What the interim correction removes and whom it moves, and what any cap costs, for the box on page one."""
     impact = result.impact
     moved = f"It {moves(impact.changes, result)}." if result.interim and impact and impact.changes else None
     return fmt.sentences(_removed(result), moved, _cap(result)) or None
@@ -295,7 +295,7 @@ def _cap(result: Result) -> str | None:
 
 
 def counted(result: Result) -> str:
-    """A severity model sees only the policies that claimed."""
+    """What to call the policies counted. A severity model sees only those that claimed, so they are claimants."""
     return "claimants" if result.model.traits.per_claim else "policies"
 
 

@@ -19,7 +19,7 @@ def who_signed(sign_off: SignOff) -> str:
 
 
 def signed(sign_off: SignOff) -> str:
-    """With the whole reason."""
+    """Who signed off, what and when, followed by their reason in full."""
     reason = f"Reason: {quoted(sign_off.reason)}" if sign_off.reason.strip() else None
     return fmt.sentences(who_signed(sign_off), reason)
 
@@ -68,7 +68,7 @@ def too_young(result: Result) -> str | None:
 
 
 def periods_read(result: Result) -> list[str]:
-    """How the run came by its earlier periods, where that is news."""
+    """Notes on earlier periods that the warehouse has corrected or purged, or that never had a run of their own."""
     read, said = result.read, []
     if read.corrected:
         said.append(
@@ -95,7 +95,7 @@ def _spans(spans: Sequence[Span]) -> str:
 
 
 def unjudged(past: Review, result: Result) -> str | None:
-    """What to call a period that has no verdict through no fault of its data."""
+    """The label of a period that was not judged because it is the reference or comes before it. Otherwise None."""
     if not past.verdict:
         return "Reference"
     first = result.windows["reference"].period

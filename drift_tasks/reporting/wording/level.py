@@ -10,7 +10,7 @@ from drift_tasks.decision.fitted_level import Interval, PooledLevel
 from drift_tasks.reporting.wording import assumptions, terms
 from drift_tasks.reporting.wording import formats as fmt
 
-_VISIBLE_GAP = 0.01  # between a factor and an A/E, below which no reader asks why
+_VISIBLE_GAP = 0.01  # a smaller gap between the factor and the A/E, or a smaller seasonal effect, is not explained
 
 
 def of(result: Result) -> PooledLevel | None:
@@ -18,7 +18,7 @@ def of(result: Result) -> PooledLevel | None:
 
 
 def stated_trend(result: Result) -> Interval | None:
-    """Of the tested outcome, where it is part of what is asked for."""
+    """The yearly trend of the tested outcome, if the level is off and the correction includes a trend."""
     level = of(result)
     return level.new_business.trend if level and level.new_business and result.level_is_off else None
 
@@ -50,7 +50,7 @@ def trend(result: Result) -> str | None:
 
 
 def projection(result: Result) -> str | None:
-    """Why a factor that comes with a trend is not the level now."""
+    """Explains that a factor with a trend is projected to new business, and so differs from today's level."""
     level = of(result)
     if not (level and level.new_business and stated_trend(result)):
         return None
@@ -99,12 +99,12 @@ def _has_recorded_trend(result: Result) -> bool:
 
 
 def whole_book(result: Result) -> Change | None:
-    """What is asked for, where that is one change for every risk."""
+    """The change that the run asks for, if it is a single factor for the whole book."""
     return result.changes[0] if result.changes and result.factor_to_apply else None
 
 
 def in_detail(change: Change, result: Result) -> str:
-    """For whoever applies it."""
+    """Restates the factor as a change of intercept, with any trend, for the person who will apply it."""
     intercept = fmt.fixed(log(change.factor), 4, signed=True)
     scale, yearly = "logit" if result.model.traits.is_binary else "log", fmt.fixed(1 + (change.trend or 0))
     return fmt.sentences(
@@ -156,7 +156,7 @@ def is_pending(result: Result) -> bool:
 
 
 def beyond_the_cap(result: Result) -> str | None:
-    """A cap damps inflation, so the factor can be too small for a model of whole losses."""
+    """Warns that a factor fitted to capped losses may be too small for uncapped ones, since a cap damps inflation."""
     cap = result.model.large_losses
     if not cap or cap.predictions == "capped":
         return None
@@ -169,7 +169,7 @@ def rate_change(result: Result) -> str | None:
         return None
     before, after = outcome.per_unit(change.reference), outcome.per_unit(change.monitor)
     adjusted = {"development": assumptions.is_developed(result), "season": result.model.seasonal_factors}
-    # Only these two families have their exposure scaled, which carries the adjustment into the rate.
+    # Only frequency and burning cost (`per_year`) are adjusted by scaling exposure, so only their rates reflect it.
     allowed = [name for name, used in adjusted.items() if used and result.model.traits.per_year]
     rate = ("capped " if result.model.large_losses else "") + outcome.rate
     rate += f", allowing for {fmt.listed(allowed)}," if allowed else ""

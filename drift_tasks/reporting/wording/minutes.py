@@ -31,7 +31,7 @@ _ANSWERS = {True: "Yes", False: "No", None: "Not tested"}
 
 
 def two_sentences(result: Result) -> str:
-    """The action is the pipeline's advice, which is withheld where a person has decided otherwise."""
+    """The test results and the verdict, for the minutes. The action is left out if the run's call no longer holds."""
     with_action = result.advice.stands
     period, level, murphy = terms.window(result, "monitor"), result.monitor.level, result.murphy
     if result.blockers or not level:
@@ -117,7 +117,7 @@ def path(result: Result) -> list[Node]:
 
 
 def textbook(result: Result) -> str:
-    """Its answer, and how its method differs from the rule's at the step where they part."""
+    """The verdict of the textbook decision tree (Gini, then LMCB against GMCB), and why it differs from ours, if so."""
     theirs = result.textbook_verdict
     if theirs is None or not terms.has_reference(result):
         return "The textbook tree has no answer on these data."

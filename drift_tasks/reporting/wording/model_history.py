@@ -21,7 +21,7 @@ OUTCOMES: dict[Outcome, str] = {
 
 
 def lines(result: Result) -> list[str]:
-    """What the committee should be told, the latest change first. One that has earned through is left out."""
+    """Notes on versions, the reference and recorded changes, latest change first. A fully earned change is left out."""
     changes = (_reach(result, change) for change in result.windows["monitor"].recalibrations[::-1])
     return [line for line in (_versions(result), _reference(result), *changes) if line]
 
@@ -47,7 +47,7 @@ def _reference(result: Result) -> str | None:
 
 
 def _reach(result: Result, change: RecordedFactor) -> str | None:
-    """How far a recorded change has reached the predictions. For a loading that is in force, its effect says enough."""
+    """Says how far a recorded change has earned through. A loading in force is left to `effects`, which reports it."""
     if change.where and change.is_in_force:
         return None
     subject = _change(change, terms.names(result))
@@ -134,7 +134,7 @@ def _change(change: Effect | RecordedFactor | Recalibration, named: Names) -> st
 
 
 def _scope(told: list[Effect], result: Result) -> str | None:
-    """Why a change that has worked can stand beside one that has not, or beside a call for another."""
+    """Explains how one change can have worked while another has not, or while the run asks for a further change."""
     outcomes = {each.outcome for each in told}
     if "worked" not in outcomes:
         return None

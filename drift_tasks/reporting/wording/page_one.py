@@ -1,4 +1,4 @@
-"""What page one and the mail set around the verdict."""
+"""The text around the verdict on page one and in the mail: the run's identity, key figures and notes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,10 +26,10 @@ from drift_tasks.reporting.wording import (
 )
 from drift_tasks.reporting.wording import formats as fmt
 
-# So that the page fits one sheet. The pages behind it have every line.
+# These limits keep page one to a single sheet. The later pages give every line in full.
 _MOST_LINES = 3  # under one label
-_LETTERS_A_LINE = 130  # of a note, as printed
-_MOST_LETTERS, _LEAST_LETTERS = 2_100, 1_000  # in the verdict's box and the notes together, and for the notes alone
+_LETTERS_A_LINE = 130  # the characters in one printed line of a note
+_MOST_LETTERS, _LEAST_LETTERS = 2_100, 1_000  # the most for the verdict's box and notes together; the least for notes
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def identity(result: Result) -> dict[str, str]:
 
 
 def key_figures(result: Result) -> list[KeyFigure]:
-    """Each label names its periods, so that no two figures share one.
+    """The figures at the top of page one. Each label names its periods, so that no two labels are the same.
 
     Data that failed the checks get no figures, unless the run escalates.
     """
@@ -78,7 +78,7 @@ def key_figures(result: Result) -> list[KeyFigure]:
         gap = outcome.figure(own.actual - own.expected, signed=True)
         figures.append(KeyFigure(f"{fmt.capital(outcome.noun)}: actual − expected", gap, terms.when(result)))
     if result.advice.stands and (change := level.whole_book(result)):
-        # Only four figures fit, so a trend takes the place of the second, which the text gives too.
+        # Only four figures fit, so a trend displaces the second figure, which the text also gives.
         figures = [*figures[: 1 if change.trend else 2], *_asked(change, result)]
     if result.gini and not result.blockers:
         before = f"{fmt.fixed(result.gini.reference)} in {terms.window(result, 'reference')}"
@@ -147,7 +147,7 @@ def notes(result: Result) -> dict[str, list[str]]:
         shown = {label: _first_few(lines, most) for label, lines in said.items()}
         if sum(len(line) for lines in shown.values() for line in lines) <= room:
             return shown
-    width = max(room // len(shown) // _LETTERS_A_LINE, 1) * _LETTERS_A_LINE  # a part of a line takes a whole one
+    width = max(room // len(shown) // _LETTERS_A_LINE, 1) * _LETTERS_A_LINE  # round down to whole printed lines
     return {label: [shorten(line, width, placeholder=" …")] for label, [line] in shown.items()}
 
 
@@ -166,7 +166,7 @@ def subject_line(result: Result) -> str:
 
 
 def _on_this_mix(result: Result) -> str:
-    """The figure that a fall in the Gini is measured from, where the page tells of one."""
+    """Quotes the reference Gini restated on today's mix, if the page reports a fall, which is measured from it."""
     adjusted = result.gini and result.gini.adjusted
     told = [*filter(None, [findings.lead(result)]), *result.watch_list.findings]
     if not adjusted or result.complement or not any(each.kind == Kind.GINI_DROP for each in told):
@@ -191,7 +191,7 @@ def _segments_named(result: Result) -> list[str | None]:
 
 
 def _known_misfit(result: Result) -> str | None:
-    """A REFIT for old misfit has told this already."""
+    """Lists the misfit that the reference had too. None at step 2c, whose REFIT is about that misfit already."""
     told = {each.subject for each in result.watch_list.findings}
     named = [
         f"{terms.names(result).segment(found.feature, found.segment)} ({fmt.percent(found.size or 0, signed=True)})"

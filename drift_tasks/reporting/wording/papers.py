@@ -1,4 +1,4 @@
-"""What the paper says of each point of its agenda, and of a price."""
+"""The committee paper's sentences on each agenda item, and on each price (a group of models judged as a whole)."""
 
 from math import exp, expm1, sqrt
 from typing import TYPE_CHECKING
@@ -72,7 +72,7 @@ def money(item: "Item") -> str:
 
 
 def in_short(item: "Item") -> str:
-    """What kind of matter it is."""
+    """Names the kinds of matter in an item, such as "refit and better challenger"."""
 
     def kind(matter: Matter) -> str:
         if matter.action:
@@ -83,7 +83,7 @@ def in_short(item: "Item") -> str:
 
 
 def why_not_current(item: "Item") -> str:
-    """In a few words, for the list at the top of the paper."""
+    """Says in a few words why a model's health is unknown, for the list at the top of the paper."""
     line = item.lines[0]
     why = {"failed": "its run failed", "late": f"no run for {line.expected}", "never_run": "no run yet"}
     return "no verdict, escalated" if item.is_escalated else why.get(line.matters[0].topic, "no verdict")
@@ -95,7 +95,7 @@ def paragraphs(line: "Line") -> list[tuple[str, str]]:
 
 
 def order(action: Action, named: Names) -> str:
-    """A caution that is only about the evidence follows the order, so that the agenda can be read at a glance."""
+    """The action as an instruction. Caveats in `_CAUTIONS` are left for the background, to keep the agenda short."""
     conditions = [each for each in action.conditions if each not in _CAUTIONS]
     return actions.order(action.model_copy(update={"conditions": conditions}), named)
 
@@ -167,7 +167,7 @@ def on_total(price: "JudgedPrice") -> str | None:
 
 
 def claim_costs(paper: "Paper", price: "JudgedPrice") -> list[str]:
-    """A note for each frequency model whose own reports put its errors at another sum than the paper does."""
+    """A note for each frequency model whose `mean_claim_cost` differs materially from what the price implies."""
     said = []
     for model in (paper.models[name] for name in price.members):
         given, implied = model.facts.mean_claim_cost, price.claim_cost(model)
@@ -181,7 +181,7 @@ def claim_costs(paper: "Paper", price: "JudgedPrice") -> list[str]:
 
 
 def changes_made(paper: "Paper", model: "ModelSummary") -> list[str]:
-    """Whether each has worked, by the last run of the year to follow it up."""
+    """Says whether each recorded change has worked, according to the last run of the year that measured it."""
     runs = paper.runs_of_the_year(model)
     judged = {(each.start, each.factor): each for run in runs for each in run.known.effects}
     waiting = (change for change in model.recorded if (change.start, change.factor) not in judged)

@@ -22,7 +22,7 @@ PREDICTION = "(the prediction)"
 _PERIOD_NOUNS = {1: "month", 3: "quarter", 6: "half-year", 12: "year"}
 
 _LENGTH = 40
-_POOLS = ("(rare", "(other")  # how the label of a pool of categories starts, in this format and the first
+_POOLS = ("(rare", "(other")  # how a label of pooled categories starts: now, and in the first result format
 
 
 @dataclass(frozen=True)
@@ -50,15 +50,15 @@ class Outcome:
         return f"{fmt.significant(100 * rate)}%" if self.is_probability else fmt.significant(rate)
 
     def heading(self, text: str) -> str:
-        """For a column of totals."""
+        """Adds the currency, if there is one, to the heading of a column of totals."""
         return f"{text} ({fmt.name(self.currency, 8)})" if self.currency else text
 
     def quantity(self, value: float) -> str:
-        """212 claims, or £1.20m of claims."""
+        """A total with its noun, such as "212 claims" or "£1.20m of claims"."""
         return f"{self.figure(value)} {'' if self.currency is None else 'of '}{self.noun}"
 
     def gap(self, excess: float) -> str:
-        """212 more claims, or £1.20m less."""
+        """A difference from expected, such as "212 more claims" or "£1.20m less"."""
         if self.currency is None:
             return f"{self.figure(abs(excess))} {'more' if excess > 0 else 'fewer'} {self.noun}"
         return f"{self.figure(abs(excess))} {'more' if excess > 0 else 'less'}"
@@ -73,7 +73,7 @@ def given(result: Result) -> Outcome:
 
 
 def tested(result: Result) -> Outcome:
-    """The outcome that the tests saw: the other one, where a 0/1 outcome is the commoner."""
+    """The outcome that was tested. If most cases of a 0/1 model are 1, the tests count the 0s, such as non-renewals."""
     outcome = given(result)
     if not result.complement:
         return outcome
@@ -93,17 +93,17 @@ def given_gini(result: Result) -> str:
 
 
 def band(result: Result) -> str:
-    """In a lapse or conversion model, a price band would be taken for a band of the premium."""
+    """The name for a band of predictions. In a 0/1 model, "price band" would be misread as a band of premium."""
     return "probability band" if result.model.traits.is_binary else "price band"
 
 
 def error(result: Result) -> str:
-    """A lapse or conversion model sets no price."""
+    """The name for a prediction's error. A 0/1 model, such as lapse, sets no price, so "mispricing" would be wrong."""
     return "forecast error" if result.model.traits.is_binary else "mispricing"
 
 
 def counted(result: Result) -> str:
-    """What the least number of outcomes in a window counts."""
+    """The noun for what the `min_claims` threshold counts in this model, such as claims or lapses."""
     return result.model.traits.counted or tested(result).noun
 
 
@@ -135,12 +135,12 @@ def window(result: Result, role: Role) -> str:
 
 
 def against(result: Result, span: Span | None) -> str:
-    """What a finding has moved from."""
+    """Names the baseline that a finding is compared with: `span`, or else the reference window."""
     return span.replace("..", "–") if span else window(result, "reference")
 
 
 def has_reference(result: Result) -> bool:
-    """A version's first period may stand as its own reference, and is never compared with itself."""
+    """False if the period is its own reference, as a new version's first period may be. Nothing is compared then."""
     return not result.windows["monitor"].is_own_reference
 
 
@@ -149,13 +149,13 @@ def roles(result: Result) -> tuple[Role, ...]:
 
 
 def periods(result: Result, count: int) -> str:
-    """Such as: 3 quarters."""
+    """A number of periods with its noun, such as "3 quarters"."""
     span = result.windows["monitor"].period
     return fmt.plural(count, _PERIOD_NOUNS.get(span.last.months if span else 0, "period"))
 
 
 def when(result: Result, since: Period | None = None, count: int = 1) -> str:
-    """Opens a sentence, so that pooled figures never pass for this period's."""
+    """Opens a sentence with the periods that it covers, so that pooled figures are not taken for this period's."""
     if count == 1:
         return f"In {window(result, 'monitor')}"
     return f"Over the {periods(result, count)} from {since}" if since else f"Over {periods(result, count)}"
@@ -176,12 +176,12 @@ def complement_note(result: Result) -> str:
 class Names:
     """What one model's features, segments and outcome are called."""
 
-    labels: dict[str, list[str]] = field(default_factory=dict)  # of each feature
+    labels: dict[str, list[str]] = field(default_factory=dict)  # the bin labels of each feature
     titles: dict[str, str] = field(default_factory=dict)
     odds_of: str | None = None  # the outcomes of a 0/1 model, whose factors multiply odds
 
     def title(self, name: str) -> str:
-        """Two features with one title keep their own names."""
+        """The feature's configured title, or its column name if another feature has the same title."""
         title = self.titles.get(name, name)
         shown = [self.titles.get(each, each) for each in self.labels | self.titles]
         return title if shown.count(title) <= 1 else name
@@ -197,7 +197,7 @@ class Names:
         return fmt.name(label or "", _LENGTH, among=self.labels.get(feature or "", ()))
 
     def segment(self, feature: str | None, label: str | None, *, in_prose: bool = False) -> str:
-        """region “North”, or in prose, the region segment “North”."""
+        """Names a segment, as in: region “North”. With `in_prose`: the region segment “North”."""
         name, shown = self.feature(feature), self.bin(feature, label)
         quoted = f"{f'the {name} segment' if in_prose else name} “{shown}”"
         return quoted + (", a pool of categories too rare to show alone" if is_pool(label) and in_prose else "")
@@ -214,7 +214,7 @@ def is_pool(label: str | None) -> bool:
 
 
 def pools(labels: Iterable[str | None]) -> str | None:
-    """For wherever these labels are shown."""
+    """A sentence that explains pooled rare categories, if any of these labels is such a pool."""
     pool = next(filter(is_pool, labels), None)
     if not pool:
         return None

@@ -21,20 +21,20 @@ _READINGS: dict[Status, str] = {
 
 
 def lines(result: Result, *, with_p: bool = True) -> list[str]:
-    """Errors in the outcomes come before cautions about the data."""
+    """The watch list's sentences: large segment errors, then tested findings, then cautions that have no p-value."""
     found = sorted(result.watch_list.findings, key=lambda each: each.p is None)
     said = [fmt.sentences(findings.describe(each, result, with_p=with_p), why_not_called(each)) for each in found]
     return [*filter(None, [_large_errors(result)]), *said]
 
 
 def marks(result: Result) -> dict[Key, str]:
-    """For the tables of segments. A period that failed the data checks gets none."""
+    """Each marked segment's status, such as "Likely cause", for the tables. A period with failed checks gets none."""
     marked = [] if result.blockers else result.watch_list.segments
     return {(each.feature, each.label): _READINGS[each.status] for each in marked}
 
 
 def worst_segments(result: Result) -> list[tuple[str, Cell]]:
-    """Each with its feature: the marked segments in their order, and then the others, the clearest first."""
+    """The worst few (feature, segment) pairs: the marked segments in order, then the others by absolute z-score."""
     if result.blockers and not result.escalate:
         return []
     place = {key: at for at, key in enumerate(marks(result))}
@@ -49,7 +49,7 @@ def worst_segments(result: Result) -> list[tuple[str, Cell]]:
 
 
 def large_errors(result: Result) -> list[tuple[str, Cell]]:
-    """Each with its feature, the largest first."""
+    """The (feature, segment) pairs that the watch list marks as large errors, the largest first."""
     marked = [each for each in result.watch_list.segments if each.is_large]
     large = [(each.feature, cell) for each in marked if (cell := result.cell(each.feature, each.label))]
     return sorted(large, key=lambda each: -abs(each[1].rebalanced - 1))
@@ -71,7 +71,7 @@ def _large_errors(result: Result) -> str | None:
 
 
 def why_not_called(finding: Finding) -> str | None:
-    """Why a finding that was tested gave no verdict. A season's own sentence says that already."""
+    """Says why a tested finding led to no action. A seasonal finding gets None, as its own sentence says why."""
     if finding.p is None or finding.escalates or finding.kind == Kind.SEASON:
         return None
     if finding.is_accepted:
