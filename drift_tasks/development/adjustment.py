@@ -35,9 +35,10 @@ def adjustment(
     patterns: Patterns | None,
     segments: Categories | None,
 ) -> tuple[dict[str, np.ndarray], Maturity]:
-    """Those of the factors `reported_share`, `season` and `index` that apply to each row's expected outcome.
+    """The factors that scale each row's expected outcome, and the window's maturity.
 
-    The product of the three is the average of their daily products, so splitting a row changes nothing.
+    They are `reported_share`, `season` and `index` (inflation), each only where it applies. Their product is the
+    average of their daily products, so splitting a row into shorter ones changes nothing.
     """
     factors: dict[str, np.ndarray] = {}
     maturity = Maturity(basis="declared_mature" if spec.development == "mature" else "assumed_mature")
@@ -65,7 +66,7 @@ def adjustment(
     shares = np.array([patterns.shares(name, ages) for name in names]).clip(LEAST_SHARE)
     expected = weight * calendar.totals(predicted * exposure, codes, len(names))
     if patterns.counts:
-        # A severity's rows are the claims that have a cost so far, and each stands for those still to come.
+        # A severity's rows are the claims with a cost so far, so they are grossed up for those still to come.
         counted = np.array([patterns.counts.shares(name, ages) for name in names]).clip(LEAST_SHARE)
         shares, expected = shares / counted, expected / counted.clip(LEAST_TO_GROSS_UP)
     factors["reported_share"] = calendar.average(weight * shares, codes) / applied
@@ -132,7 +133,7 @@ def _segments(segments: Categories | None) -> tuple[list[str], Integers | int]:
 
 
 def maturity_of(patterns: Patterns, segments: list[str], months: Integers, ultimate: Floats, enough: float) -> Maturity:
-    """Of a window whose expected `ultimate` is given by segment and accident month: Σ ultimate × share / Σ ultimate."""
+    """The share of a window developed so far: Σ ultimate × share / Σ ultimate, over segments and accident months."""
     days = day_number(patterns.valued) + np.arange(_DAYS_AHEAD)
     ages = months_at_close(days)[:, None] - months
 
@@ -159,7 +160,7 @@ def maturity_of(patterns: Patterns, segments: list[str], months: Integers, ultim
 
 
 def with_amounts(maturity: Maturity, spec: ModelSpec, end: date | None, as_at: date | None) -> Maturity:
-    """Says on what grounds a window's amounts can be judged. `end` is the day after its last."""
+    """Records how the window's amounts are developed, or why they count as final. `end` is the day after it."""
     if not spec.traits.has_amounts:
         return maturity
     if as_at and maturity.look_again and maturity.look_again <= as_at:

@@ -11,11 +11,11 @@ import numpy as np
 
 from drift_tasks.stats.arrays import Flags, Floats
 
-# With growth of 1 in the last third of the ages, and 1/r in the middle third, what is still to come is about 1.2 r
-# if development dies away exponentially, and about 4.3 r if it does so as an inverse square. A history seldom tells
-# the two apart, so this lies between them, near their geometric mean.
+# If growth in the last third of the ages is r times that in the middle third, the growth still to come is about 1.2 r
+# times the last third's under exponential decay, and 4.3 r under an inverse square. A history seldom tells
+# the two apart, so this constant lies between 1.2 and 4.3, near their geometric mean.
 _DAMPING = 2.5
-_MOST_LATE_GROWTH = 0.04  # beyond it, the tail alone could be as large as a material error in the level
+_MOST_LATE_GROWTH = 0.04  # with more growth in the last third, the tail alone could be a material error in A/E
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Ladder:
 def chain_ladder(triangle: Floats, *, recent: int | None = None, counts: bool = False) -> Ladder:
     """Volume-weighted factors f = Σ C(next age) / Σ C(this age), over the latest `recent` rows that know both.
 
-    Var f = σ² / Σ C, with σ² = Σ (C' − f C)² / C over n − 1 rows (Mack 1993, ASTIN Bulletin 23). A factor that rests
+    Var f = σ² / Σ C, with σ² = Σ (C(next age) − f C)² / C / (rows − 1) (Mack 1993, ASTIN Bulletin 23). A factor based
     on one row takes Mack's extrapolation of σ². With `counts`, σ² is at least the Poisson value f (f − 1).
 
     >>> chain_ladder(np.array([[10, 20, 25], [30, 40, np.nan], [20, np.nan, np.nan]])).factors

@@ -18,13 +18,13 @@ from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.tails import two_sided
 
 _LATEST_MONTHS = (4, 7, 13)  # a quarter, a half-year and a year, each with the month that has followed it
-_ALPHA = 0.01  # of a false change in one triangle, shared by the three tests
+_ALPHA = 0.01  # the chance of a false alarm in one triangle, split among the three spans of _LATEST_MONTHS
 _MATERIAL = 0.03  # in log growth; a smaller change moves A/E by less than a material error
 _LEAST_GROWTH = 0.005  # keeps the ratio of two growths finite where claims are reported at once
 _FEWEST_ROWS = 2  # the first factor needs a row that has reached the second age
 _SHORT_FIRST_AGE = 0.5  # months; a first age below it holds a few days' reports, whose noise would drown the test
 _LARGE_CLAIMS = 0.95  # the quantile at which amounts are capped for the test, so that no one claim makes a change
-_WHOLE_OVER_SEEN = 2  # a change is taken as twice what is seen, since the latest months have not reached later ages
+_WHOLE_OVER_SEEN = 2  # a change is doubled, since the latest months have shown only the early ages
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Changes:
-    """The clear changes in a book."""
+    """The changes in a book's development that are both significant and material."""
 
     slowing: float  # `Change.slowing` of the reports; 1 without a clear change
     growth: list[Change]  # of the amounts of known claims
@@ -83,7 +83,11 @@ class Changes:
         return said
 
     def method_errors(self, curve: Curve) -> Floats:
-        """A row for reports, share ^ (slowing²) − share, and one for amounts, 2 × the largest change × share."""
+        """The errors that the changes add to a curve's shares.
+
+        The first row is for the speed of reporting: share ^ (slowing²) − share. The second is for the amounts, at the
+        ages of the latest rows: 2 × the largest change × share.
+        """
         reported = np.minimum(curve.shares, 1)
         largest = np.zeros(len(curve.ages))
         for change in (*self.growth, *self.costed):
@@ -130,16 +134,16 @@ def growth_change(triangle: Floats, *, latest: int, earlier: int, counts: bool) 
     old = chain_ladder(triangle[:-latest, :latest], recent=earlier, counts=counts)
     shared = (new.before > 0) & (old.before > 0) & (new.after > 0) & (old.after > 0)
     now, before = (float(np.log(ladder.factors[shared]).sum()) for ladder in (new, old))
-    # A few rows estimate their own variance badly, so it is at least what the earlier rows' implies for their volume.
+    # A few rows estimate their variance badly, so it is floored at the earlier rows' variance, scaled for volume.
     borrowed = old.variances[shared] * old.before[shared] / new.before[shared]
     variance = np.sum(old.variances[shared] + np.maximum(new.variances[shared], borrowed))
     return Change(latest, now, before, _p_value(now - before, variance))
 
 
 def share_change(part: Floats, whole: Floats, *, latest: int, earlier: int) -> Change:
-    """Compares the share `part` / `whole` of the `latest` rows, as it stands, with that of earlier rows at their ages.
+    """Compares `part` / `whole` on the last diagonal of the `latest` rows with earlier rows' at the same ages.
 
-    With q the earlier share at a row's age, and n and m the claims in that row and behind q, the part is expected to
+    With q the earlier share at a row's age, n the row's claims and m the claims that q rests on, `part` is expected to
     be Σ n q, with the binomial variance Σ n q (1 − q)(1 + n / m); p is two-sided. This is the disposal-rate
     diagnostic of reserving, applied to the claims that have a cost.
 

@@ -30,16 +30,16 @@ from drift_tasks.stats.tails import critical_z
 
 _LEAST_AGES = 4  # three factors: one for each third of the ages that the tail compares
 _LEAST_WAIT_MONTHS = 3  # for a longer history: the next quarterly run
-_LEAST_RECENT_ROWS = 3  # behind a factor, however rare the valuations, so that it has a spread
+_LEAST_RECENT_ROWS = 3  # each factor uses at least this many rows, so that its variance can be estimated
 # A thin group's late development is taken as a multiple of the whole book's. This caps the multiple, which would
 # explode where the book's late rises and falls cancel to nearly nothing.
 _MOST_RELATIVE_GROWTH = 20
 
-_ALPHA = 0.01  # of splitting a book that needs no split, over all segments of all features
-_MATERIAL_RANK = 0.03  # how far a segment's mean rank of delay, on a scale of 0 to 1, lies from the others'
+_ALPHA = 0.01  # the chance of wrongly finding a slow segment, over all segments of all features
+_MATERIAL_RANK = 0.03  # the least gap in mean rank of delay (from 0 to 1) between a segment and the rest
 _APART_Z = 2.0  # once a feature is chosen, a segment this far out gets its own pattern; the rest share one
 _NUMERIC_CUTS = (0.1, 0.3, 0.5, 0.7, 0.9)  # quantiles; narrow at the ends, where a numeric feature differs most
-_MOST_SEGMENTS = 20  # set apart, so that the others keep enough claims
+_MOST_SEGMENTS = 20  # that get a pattern of their own, so that the rest keep enough claims
 _NEARLY_MATURE = 0.01  # with no more than this still to develop, no difference of speed can matter
 
 Grouping = Callable[[FeatureValues], Categories]
@@ -48,7 +48,7 @@ Grouping = Callable[[FeatureValues], Categories]
 def estimate_patterns(history: ClaimHistory, development: Development, family: Family) -> Patterns:
     """Frequency develops as the reports do, and burning cost as the amounts do.
 
-    A severity is a ratio, so it develops as the amounts do over the number of claims that have a cost.
+    Severity is cost per claim, so its pattern is that of the amounts divided by that of the claims with a cost.
     """
     estimator = _Estimator(history, development.recent_months)
     patterns = estimator.patterns("amounts" if family.has_amounts else "reports")
@@ -93,7 +93,7 @@ class _Estimator:
         return with_mixes(Patterns("estimated", history.valued, curves, shown), history, weights)
 
     def enough_history_on(self) -> date | None:
-        """None if the history shows the tail. Otherwise, as a guess, the day when it will be half as long again."""
+        """When to look again: the day when the history is 50% longer, or None if it already shows the tail."""
         measures: list[Measure] = ["reports"] if self._history.booked is None else ["reports", "amounts"]
         ages = self._factors + 1
         if ages >= _LEAST_AGES and not any(
@@ -113,10 +113,10 @@ class _Estimator:
         return replace(ladder, factors=np.where(ladder.factors > 0, ladder.factors, 1.0))
 
     def _group_ladder(self, measure: Measure, members: Flags, book: Ladder) -> Ladder:
-        """Where a group has too few claims, its factor is the book's to the power |own growth| / |book's growth|.
+        """A claim type's or segment's factors. At ages with too few claims, it takes the book's factor to a power.
 
-        Both are log growths over the later half of the ages at which the group has enough claims. So a group that is
-        slower than the book at those ages is taken to stay that much slower.
+        The power is the group's |log growth| over the book's, on the later half of the ages with enough claims. So a
+        group that is slower than the book at those ages is assumed to stay that much slower.
         """
         own, counts = self._ladder(measure, members), self._ladder("claims with a cost", members)
         thin = counts.after < LEAST_CLAIMS

@@ -8,12 +8,12 @@ import numpy as np
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import Floats
 
-# A younger window's amounts cannot be taken as final in any class of business. Damage is settled within two years,
+# Below this age, amounts cannot be taken as final in any class of business. Damage is settled within two years,
 # but liability is not, so the report says that an older window's amounts are only assumed to be final.
 YOUNG_MONTHS = 24
 _SETTLED = 0.005  # a share within this of its final value is settled; it is a tenth of a material error
 
-# Followed through their history; developed by a given pattern; taken as final; or, in a young window, none of these.
+# The amounts are developed from their own history or by a given pattern, or count as final, or are too young to say.
 AmountBasis = Literal["followed", "given", "declared_settled", "assumed_settled", "unknown"]
 
 
@@ -47,10 +47,10 @@ class Maturity(Frozen):
     amounts: AmountBasis | None = None  # for a model of amounts
     reported_share: float = 1.0  # of the window's ultimate outcome, or cost; above 1 where reserves are released
     relative_se: float = 0.0  # of that share
-    still_to_move: float = 0.0  # the furthest that the share will yet get from where it is
+    still_to_move: float = 0.0  # the largest future change in `reported_share`, up or down
     uncapped_share: float | None = None  # the share without the large-loss cap, where the part above it is estimated
     patterns: dict[str, list[PatternPoint]] = {}  # by claim type or segment
-    triangles: dict[str, Triangle] = {}  # behind given patterns; kept with the monitored window only
+    triangles: dict[str, Triangle] = {}  # the user's triangles; kept with the monitored window only
     short_history: bool = False  # too short to see the tail
     look_again: date | None = None  # when the share reaches the threshold, or the history is long enough
     speed_change: Literal["faster", "slower"] | None = None

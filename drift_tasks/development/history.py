@@ -15,7 +15,7 @@ from drift_tasks.stats.hashing import groups, mixed
 _ROUNDING = 1e-6  # a net amount under this share of a claim's gross movements is float32 rounding, and so nil
 _BUSY = 0.05  # a booking day has at least this share of the rows of a typical month's busiest day
 _STRAYS = 4  # so many rows at either end of a history are ignored, since they may be misdated
-_MOST_STRAYS = 0.01  # but no more than this share of its rows, so that a small history is taken whole
+_MOST_STRAYS = 0.01  # caps _STRAYS as a share of the rows, so that a small history is used whole
 
 # A diagonal closes on the nearest booking day, if that is within this many days for each month of the triangle's
 # step. Otherwise the diagonal is left unknown, since an older valuation would read as no development.
@@ -26,7 +26,7 @@ Measure = Literal["reports", "claims with a cost", "amounts"]
 
 @dataclass(frozen=True)
 class Valuations:
-    """In order of claim and day. A claim stands at nothing before its first valuation, and at its last ever after."""
+    """Claims' amounts over time, sorted by claim and day. Each amount holds until the claim's next valuation."""
 
     claim: Integers  # positions in a list of claims
     day: Integers
@@ -71,11 +71,11 @@ class Valuations:
         return type(self)((np.cumsum(chosen) - 1)[self.claim[rows]], self.day[rows], self.amount[rows])
 
     def capped(self, cap: float | None) -> Self:
-        """Each valuation as the tests would see it: between nothing and the cap."""
+        """Clips each valuation to between 0 and the large-loss cap, as the drift tests do."""
         return replace(self, amount=self.amount.clip(0, cap))
 
     def changes(self, values: Floats) -> Floats:
-        """How far each row moves its claim's `values`, which are the amounts or follow from them."""
+        """Each row's change in `values` since its claim's previous valuation. A first valuation changes from 0."""
         is_first = np.diff(self.claim, prepend=-1) != 0
         return np.where(is_first, values, np.diff(values, prepend=0))
 
@@ -129,7 +129,7 @@ class ClaimHistory:
     booked: Integers | None = None  # the booking days of the amounts; None if each stands unchanged from its report
     segment: Categories | None = None
     claim_type: Categories | None = None
-    policy: Integers | None = None  # each claim's; without it each has its own
+    policy: Integers | None = None  # each claim's policy; if None, each claim counts as a policy of its own
 
     @property
     def latest_amounts(self) -> Floats | None:
@@ -152,11 +152,11 @@ class ClaimHistory:
         return self._triangle(self._accident_rows, self._entries(measure), members)
 
     def by_report(self, measure: Measure, cap: float | None = None) -> Floats:
-        """One with a row for each period of reporting. It shows how known claims move, apart from late reports."""
+        """A triangle with a row for each report period. It shows how known claims move, without late reports."""
         return self._triangle(self._diagonal(self.report), self._entries(measure, cap), None)
 
     def lags(self, measure: Measure) -> Floats:
-        """For each claim, the mean number of diagonals that passed before its report, or its amount, was known."""
+        """Each claim's delay in diagonals: to its report, or the mean over its movements weighted by their size."""
         claim, day, change = self._entries(measure)
         lag = self._diagonal(day) - self._accident_rows[claim]
         weighted, total = (np.bincount(claim, each, len(self.accident)) for each in (lag * change, change))
@@ -186,7 +186,7 @@ class ClaimHistory:
 
     @cached_property
     def _months(self) -> range:
-        """The accident months in the triangles. Those before the table starts lack their early development."""
+        """The accident months in the triangles. Months before the data start are left out, as they lack early ages."""
         last = int(month_of(day_number(self.valued)))
         first = int(month_of(self.report.min())) if len(self.report) else last
         if self.booked is not None:
@@ -203,7 +203,7 @@ class ClaimHistory:
 
     @cached_property
     def _diagonals(self) -> tuple[Integers, Flags]:
-        """The day on which each closes, oldest first, and whether the claims were valued then."""
+        """The day on which each diagonal closes, oldest first, and whether the claims were valued then."""
         months = np.array(self._months[:: -self.step][::-1])
         closes = first_day(months + 1) - 1
         is_month_end = to_date(day_number(self.valued) + 1).day == 1

@@ -16,19 +16,19 @@ from drift_tasks.stats.binning import MISSING
 from drift_tasks.stats.where import spelling
 
 _POINTS_A_MONTH = 8  # about every fourth day, between which a straight line will do
-_CORRECTIONS = 20  # rounds of fitting, after which the months average back to the pattern within 0.003
+_CORRECTIONS = 20  # rounds of fitting, after which the monthly curve reproduces the pattern within 0.003
 _NEARLY_ALL = 1 - 1e-4  # stands for a share of 1, whose hazard is infinite
 
 ALL = "All claims"
-MAX_GROUPS = 50  # with a pattern each; more would have too few claims, and could not be shown
-LEAST_CLAIMS = 50  # behind a factor, a mix or a test of speed: a count of 50 is known to about 14%
-LEAST_TO_GROSS_UP = 0.01  # a developed share, so that no claim stands for more than a hundred
+MAX_GROUPS = 50  # segments or claim types; with more, each pattern would rest on too few claims
+LEAST_CLAIMS = 50  # the fewest for a factor, a mix or a test of speed: a count of 50 is known to about 14%
+LEAST_TO_GROSS_UP = 0.01  # the floor on a developed share, so that no claim is grossed up over 100 times
 
 Mix = dict[str, float]  # the weight of each curve in a segment's ultimate outcome
 
 UNKNOWN = -2  # the segment code of a claim whose policy was not read
 
-_LEAST_FOR_A_MIX = 0.2  # of every type's claims must be known, or a month has too few slow claims to show the mix
+_LEAST_FOR_A_MIX = 0.2  # a month counts towards the mix of claim types only once every type is this developed
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def monthly_curve(ages: Floats, shares: Floats, period_months: int, errors: Floa
     grid = np.arange(1, _POINTS_A_MONTH * (ages[-1] + 1) + 1) / _POINTS_A_MONTH
     direct = _spread_over_months(ages, shares, period_months, grid, on_hazard=False)
     best = _spread_over_months(ages, shares, period_months, grid, on_hazard=bool(shares.max() <= 1))
-    # A relative error of the pattern belongs to the month in the middle of the period.
+    # The pattern's relative error at each age is assigned to the middle accident month of the period.
     middle = ages - (np.minimum(ages, period_months) - 1) / 2
     relative = np.zeros((0, len(ages))) if errors is None else errors / np.where(shares > 0, shares, 1)
     sampling = np.array([best * np.interp(grid, middle, row) for row in relative])
@@ -81,7 +81,10 @@ def monthly_curve(ages: Floats, shares: Floats, period_months: int, errors: Floa
 
 
 def _spread_over_months(ages: Floats, shares: Floats, period_months: int, grid: Floats, on_hazard: bool) -> Floats:
-    """Interpolates in the mean age of the claims. −ln(1 − share) is nearly straight in it, but needs shares up to 1."""
+    """The monthly curve on `grid`, interpolated over the claims' mean age and corrected to reproduce `shares`.
+
+    With `on_hazard` it interpolates −ln(1 − share), which is nearly linear in that age but needs shares of at most 1.
+    """
     begun = np.minimum(ages / period_months, 1)
     knots = np.append(0, ages - begun * period_months / 2)
     month_ages = (ages[:, None] - np.arange(period_months)).clip(0)
@@ -109,12 +112,12 @@ class Patterns:
     curves: dict[str, Curve]  # by segment or claim type
     shown: dict[str, list[PatternPoint]]
     mixes: dict[str, Mix] = field(default_factory=dict)  # by segment; without one, a segment has the curve of its name
-    counts: "Patterns | None" = None  # for an estimated severity, which develops as the amounts do over the counts
-    uncapped: "Patterns | None" = None  # of the whole amounts, where the others are of capped ones
+    counts: "Patterns | None" = None  # of the claims with a cost; a severity's share is divided by it
+    uncapped: "Patterns | None" = None  # of the uncapped amounts, where `curves` are of capped ones
     follows_amounts: bool = False  # estimated from the history of the amounts, and not from report dates alone
     enough_history_on: date | None = None  # set if the history is too short to see the tail
     speed_change: Literal["faster", "slower"] | None = None
-    triangles: dict[str, Triangle] = field(default_factory=dict)  # those given, by the names of their curves
+    triangles: dict[str, Triangle] = field(default_factory=dict)  # the user's triangles, by curve name
     cautions: list[str] = field(default_factory=list)  # whole sentences for the report
 
     def mix(self, segment: str) -> Mix:
@@ -135,7 +138,7 @@ class Patterns:
         return np.sum([weight * self.curves[name].at(ages) for name, weight in self.mix(segment).items()], axis=0)
 
     def relative_se(self, segments: list[str], ages: Floats, expected: Floats) -> float:
-        """Of the share of a window whose ultimate outcome is `expected`, by segment and accident month.
+        """The relative standard error of a window's developed share. `expected` is its ultimate by segment and month.
 
         √(Σ errors² + Σ (a method error, summed over the curves)²) / the outcome known: see `Curve`.
         """

@@ -15,7 +15,7 @@ from drift_tasks.sources.window import Window, Windows
 from drift_tasks.stats.arrays import Categories, FeatureValues
 from drift_tasks.stats.where import spelling
 
-Keep = Callable[[str, Window], Window]  # takes a window's role, and gives the window back from wherever it is kept
+Keep = Callable[[str, Window], Window]  # stores a window under its role, and returns the stored copy
 
 
 def in_memory(role: str, window: Window) -> Window:
@@ -23,9 +23,10 @@ def in_memory(role: str, window: Window) -> Window:
 
 
 class Assembly:
-    """`reference` is None where the monitor stands alone. `day` is that whose recorded changes are in force.
+    """Builds a run's two windows: one model version, without events, and on-levelled for recalibrations.
 
-    Windows are built only when they are needed, so that with a `keep` that stores them, one is in memory at a time.
+    `reference` is None if the monitor has nothing to be compared with. The recalibrations in force on `day` are
+    applied. Windows are built only when needed, so that with a `keep` that stores them, one is in memory at a time.
     """
 
     def __init__(
@@ -41,7 +42,7 @@ class Assembly:
         self._spec, self.on_levelling = spec, OnLevelling(spec, {})
         self.event_load: EventLoad | None = None
         own_rows: Callable[[Callable[[], Window]], Window] = self._own_rows
-        if spec.recalibrations:  # only the search for a recorded change's step needs both windows at once
+        if spec.recalibrations:  # finding a recalibration's step in the predictions needs both windows at once
             own_rows = cache(own_rows)
             compared_with = own_rows(reference) if reference else None
             self.on_levelling = OnLevelling.of(spec, own_rows(monitor), compared_with, day)
@@ -98,7 +99,7 @@ def _spelt_like(window: Window, reference_categories: Callable[[str], list[str]]
 
 
 def _respelt(values: Categories, known: list[str]) -> Categories:
-    """Where the reference tells two spellings apart, so does this window."""
+    """Renames categories to the `known` spelling, unless `known` holds several spellings of the same name."""
     spellings: dict[str, list[str]] = {}
     for category in known:
         spellings.setdefault(spelling(category), []).append(category)

@@ -12,16 +12,16 @@ from drift_tasks.stats.arrays import Flags, Floats
 _ELASTICITY_BAND = 0.3
 _LEAST_SPREAD = 0.05  # of log exposure; below it, rates and totals cannot be told apart
 _FEWEST_ROWS = 10  # from which an elasticity is estimated
-_CLEAR_ELASTICITY = 5  # standard errors: a run is refused on it, so chance must never give it
-_SLIGHT_SLOPE = 0.15  # of the slope of 1 that a wrong declaration gives
-_CLEAR_SLOPE = 3  # standard errors from either slope
+_CLEAR_ELASTICITY = 5  # standard errors from 0; so many because the run is refused on this evidence
+_SLIGHT_SLOPE = 0.15  # a slope of log A/E on log exposure below this clears the declared units; wrong ones give 1
+_CLEAR_SLOPE = 3  # standard errors; a slope within this of 0, and further than this from 1, also clears them
 
-# For telling a mean from a total.
+# For telling whether `actual` holds totals, as it must, or means per unit of exposure.
 _ROUNDING = 0.005  # the largest error in a number that was saved to two decimals
 _LOOSEST_WHOLE = 0.25  # with more room for rounding than this, too many numbers would pass as whole
-_FEWEST_FREQUENCIES = 5  # rows; fewer may be shared claims, or slips
-_NEARLY_ALL = 0.9  # of those rows, since a capped count or exposure spoils a few
-_SUSPECT_SLOPE, _CERTAIN_SLOPE = -0.5, -0.8  # a total gives about 0, and a mean about −1
+_FEWEST_FREQUENCIES = 5  # rows that look like frequencies; fewer may be shared claims, or typing errors
+_NEARLY_ALL = 0.9  # of those rows must give a whole count; a capped count or exposure spoils a few
+_SUSPECT_SLOPE, _CERTAIN_SLOPE = -0.5, -0.8  # on log exposure: totals give about 0, and means about −1
 _AE_AS_MEANS = (0.3, 2)  # multiplying by exposure must leave A/E in this range, which allows for young claims
 _LEAST_SPREAD_FOR_MEANS = 0.1  # of log exposure; the lengths of months differ by less, and go with the seasons
 _SLOPE_Z = 4  # standard errors below 0, which chance passes about once in 30,000 windows
@@ -70,7 +70,10 @@ def check_probabilities(rate: Floats, column: str, table: Table, rows: Rows) -> 
 
 
 def check_prediction_units(outcomes: Outcomes, cover: Floats, declared: str, column: str, table: str) -> None:
-    """Totals rise in proportion to a row's `cover`, and rates do not. The outcomes can acquit rates that do."""
+    """Refuses predictions declared as rates that behave as totals, or the reverse.
+
+    Totals rise in proportion to a row's `cover`, and rates do not. Rates that do rise pass if the outcomes rise too.
+    """
     size = np.log(cover)
     if len(size) < _FEWEST_ROWS or size.std() < _LEAST_SPREAD:
         return
@@ -110,7 +113,7 @@ def check_actual_is_total(outcomes: Outcomes, family: Family, column: str, table
 
 
 def _whole_once_multiplied(actual: Floats, exposure: Floats) -> bool:
-    """Whether actual × exposure is a whole number, but for rounding, in the rows where a count would not make it so."""
+    """Whether `actual` looks like a frequency: actual × exposure is a whole number where a count's would not be."""
     counts, slack = actual * exposure, _ROUNDING * (actual + exposure)
     is_fraction = np.abs(actual - actual.round()) > 2 * _ROUNDING
     is_informative = (is_fraction | (exposure < 1)) & (np.abs(counts - actual) > 2 * slack) & (slack < _LOOSEST_WHOLE)
@@ -128,7 +131,7 @@ def _falls_with_exposure(actual: Floats, exposure: Floats, expected: Floats, fam
     if len(size) < _FEWEST_ROWS or size.std() < _LEAST_SPREAD_FOR_MEANS:
         return False
     if not _AE_AS_MEANS[0] < actual @ exposure / expected.sum() < _AE_AS_MEANS[1]:
-        return False  # they are no means of what is predicted, whatever else may be wrong
+        return False  # read as means, the outcomes would still be far from the predictions
     ratio = (actual * _chance_of_outcome(expected, len(size)) / expected)[claimed]
     slope, error = _slope(size, np.log(ratio))
     if family.per_claim:
@@ -145,7 +148,7 @@ def _chance_of_outcome(expected: Floats, rows_with_one: int) -> Floats:
     if rows_with_one == len(expected):
         return np.ones(len(expected))
     scale, chance = 0.0, np.zeros(len(expected))
-    # Newton's method climbs to c from below. A hundredth of the rarer sort of row is near enough.
+    # Newton's method climbs to c from below, and stops within 1% of the rows with, or without, an outcome.
     while (short := rows_with_one - chance.sum()) > min(rows_with_one, len(expected) - rows_with_one) / 100:
         scale += short / (expected @ (1 - chance))
         chance = -np.expm1(-scale * expected)
@@ -153,7 +156,7 @@ def _chance_of_outcome(expected: Floats, rows_with_one: int) -> Floats:
 
 
 def _slope_from_averaging(single: Floats) -> float:
-    """The mean log of an average of two claims exceeds that of one. This measures it on pairs of `single` claims."""
+    """The slope on log claim count that averaging alone causes, measured on random pairs of `single` claims."""
     if len(single) < _FEWEST_ROWS:
         return 0.0
     shuffled = np.random.default_rng(0).permutation(np.sort(single))
@@ -169,7 +172,7 @@ def _slope(x: Floats, y: Floats) -> tuple[float, float]:
 
 
 def _outcomes_acquit(actual: Floats, expected: Floats, size: Floats) -> bool:
-    """The slope of log A/E on `size` is 0 if the declaration is right, and about 1 if it is wrong."""
+    """Whether the outcomes confirm the declared units: log A/E has a slope on `size` of 0 if so, and 1 if not."""
     labelled = ~np.isnan(actual)
     actual, expected, size = actual[labelled], expected[labelled], size[labelled]
     if not actual.sum():

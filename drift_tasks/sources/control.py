@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 Control = dict[str, list[float]]  # by query: its count of rows, and then its sums. Each checksum has a key of its own
 
-_PRIME = 65_521  # a row's hash is reduced below this, so one changed row in as many goes unseen
+_PRIME = 65_521  # row hashes are taken modulo this, so a changed row goes unseen about once in 65,521 times
 # A term's end moves when it is cancelled, which would show as a change in all the earlier periods that it covers.
 _MOVES_LATER = ("end_date", "cancel_date")
 
@@ -41,24 +41,24 @@ def is_unchanged(then: Control, now: Control) -> bool:
 
 
 def rounded(control: Control | None) -> str:
-    """For a digest, which the last digits must not change."""
+    """The totals to six digits, so that a digest of them does not depend on the order of summation."""
     return " ".join(f"{total:.6g}" for sums in (control or {}).values() for total in sums)
 
 
 def has_no_rows(control: Control) -> bool:
-    """No scored rows, or no policy terms."""
+    """Whether the period has no scored rows or, for policy and claim tables, no policy terms."""
     count, *_ = control.get("query") or control["policies"]
     return not count
 
 
 def share_lost(then: Control, now: Control) -> float:
-    """The largest share of rows that a query has lost. That of the amounts is left aside, as it may span periods."""
+    """The largest share of rows that any query has lost. The amounts query is ignored, as it may span periods."""
     keys = then.keys() & now.keys() & {"query", "policies", "claims"}
     return max((1 - now[key][0] / then[key][0] for key in keys if then[key][0] > now[key][0]), default=0.0)
 
 
 class ControlTotals:
-    """The database adds them up. Where it cannot, as with numbers that are stored as text, the rows are read."""
+    """Has the database compute the totals. Where it cannot, as with numbers stored as text, the rows are read."""
 
     def __init__(self, query_cache: "QueryCache") -> None:
         self._query_cache, self._model = query_cache, query_cache.model
@@ -99,7 +99,7 @@ class ControlTotals:
         return self._query_cache.history(key, needs, since)
 
     def _in_database(self, key: str, span: Span, columns: list[str], hashed: Sequence[Need] = ()) -> list[float] | None:
-        """The count, each column's sum, the sum of the first times each other, and any checksum of the `hashed`.
+        """The row count, each column's sum, the sums of the first column × each other, and a checksum of `hashed`.
 
         None if the database cannot work them out.
         """

@@ -24,10 +24,10 @@ log = logging.getLogger(__name__)
 
 
 class Extraction:
-    """Stores a run's windows, and can then give any earlier period's on the same terms.
+    """Stores a run's windows, and can then build an earlier period's window with the same adjustments.
 
-    The rows of the `earlier` periods are read at once, in the same snapshot. `passed_over` is the reference that this
-    run's stands in for, and `reviewed` the run's own period, where the monitor stands in for that.
+    The rows of the `earlier` periods are read at once, in the same snapshot. `passed_over` is the configured reference,
+    if another was used instead. `reviewed` is the run's own period, if the monitor window is a different one.
     """
 
     def __init__(
@@ -88,7 +88,10 @@ class Extraction:
 
     @property
     def event_load(self) -> list[float]:
-        """Rounded, so that a late claim in the reference does not change it."""
+        """The share of a prediction that is for ordinary days, in and outside the parts of the book that events struck.
+
+        It is rounded, so that a late claim in the reference does not change it.
+        """
         load = self._assembly.event_load
         return [round(share, 2) for share in (load.inside, load.outside)] if load else []
 
@@ -110,7 +113,7 @@ class Extraction:
 
 
 def extract_windows(model: ModelConfig, spans: dict[str, Span], as_at: date, folder: UPath) -> None:
-    """Outside a run."""
+    """Stores the windows in `folder`, for a caller that has no QueryCache of its own."""
     with QueryCache(model, as_at) as query_cache:
         Extraction(query_cache.model, spans, folder, query_cache)
 

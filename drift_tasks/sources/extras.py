@@ -24,7 +24,7 @@ def extra_needs(spec: ModelSpec) -> list[Need]:
 
 
 def with_extras(outcomes: Outcomes, spec: ModelSpec, table: Table, rows: Rows, written: Floats) -> Outcomes:
-    """Adds the challenger's rate and the earned premium. A row's totals are for its `written` exposure."""
+    """Adds the challenger's rate and the earned premium. Totals in the table are for the `written` exposure."""
     if spec.challenger_tariff:
         outcomes = replace(outcomes, challenger=score(spec.challenger_tariff, spec, table, rows).rate)
     elif spec.columns and spec.columns.challenger:
@@ -45,7 +45,7 @@ def _premium(spec: ModelSpec) -> str | None:
 
 
 def _challenger(outcomes: Outcomes, spec: ModelSpec, column: str, table: Table, rows: Rows, written: Floats) -> Floats:
-    """NaN where it has not scored a row, as with terms written before it was built."""
+    """The challenger's rate for each row; NaN where it has no score, as for terms written before it was built."""
     given, declared = table.read(column, "numeric", rows), spec.predicted_is or "rate"
     scored = ~np.isnan(given)
     checks.check_predictions(np.where(scored, given, 1), column, table, rows)
@@ -63,7 +63,7 @@ def version_column(spec: ModelSpec) -> str | None:
 
 
 def written_column(spec: ModelSpec) -> str | None:
-    """A sale or a renewal is written on the day that it happens, so its own date will do."""
+    """The column of written dates. For a 0/1 outcome, such as a sale or a renewal, the row's own date will do."""
     if spec.columns is None:
         return None
     dates_a_trial = spec.traits.is_binary and any(change.written_from or change.trend for change in spec.recalibrations)

@@ -68,7 +68,7 @@ def read_pair(
     options: FileOptions = _AS_SAVED,
     labels: Collection[str] = (),
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Among text, a word such as NA is a gap if the other file has gaps where this one has only that word."""
+    """Reads both files. In a text column, a word such as NA counts as missing if the other file has blanks instead."""
     first, second = (read_table(path, columns, options, labels) for path in (reference, monitor))
     for frame, other in ((first, second), (second, first)):
         for name in frame.columns:

@@ -27,7 +27,7 @@ from drift_tasks.stats.parallel import parallel_map
 
 _ROLES = ("reference", "monitor")
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
-_FEW_VALUES = 10  # so few numbers, as with 2, 3, 4 and "5+" doors, serve as well as categories
+_FEW_VALUES = 10  # a column with so few values, such as 2, 3, 4 and "5+" doors, may be read as categories
 
 
 def frame_windows(
@@ -69,7 +69,7 @@ def book_windows(
     tolerance: float = TOLERANCE,
     amounts: pd.DataFrame | None = None,
 ) -> Windows:
-    """The same from policy and claim tables."""
+    """Checked windows from DataFrames of policies and claims."""
     table_needs = TableNeeds(spec, end_date, tolerance, has_history=amounts is not None)
     history = None if amounts is None else FrameTable(amounts, AMOUNT_NEEDS, "the amounts")
     terms = FrameTable(policies, table_needs.policy_needs, "the policies")
@@ -105,7 +105,7 @@ def _check_no_stray_text(table: Table, need: Need) -> None:
 
 
 def _paired(spec: ModelSpec, reference: Window, monitor: Window, as_at: date | None) -> Windows:
-    """Both speak of the model in force. If too little of the reference does, the monitor stands alone."""
+    """Keeps the judged version's rows in both windows. If the reference has too few, the monitor stands alone."""
     if versions.needs_choosing(spec):
         version = versions.version_in_force(spec, monitor, versions.shares(reference))
         spec = spec.model_copy(update={"version": version})

@@ -51,7 +51,7 @@ def check_source(model: ModelConfig, period: Period, as_at: date) -> list[str]:
 
 
 def has_data(model: ModelConfig, period: Period, as_at: date) -> bool:
-    """Whether there are scored rows for the period, or claims in its last month. Policy terms outlast the data."""
+    """Whether the period has scored rows, or claims in its last month. Terms run on, so they prove no load."""
     cache = QueryCache(model, as_at)
     if model.source.query:
         query, needs = cache.queries["query"], scored_needs(cache.model)

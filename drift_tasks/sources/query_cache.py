@@ -35,7 +35,7 @@ Builder = Callable[[str, Span], Window]  # takes a role and its span
 @dataclass
 class _Result:
     table: Table
-    dates: dict[str, date]  # those that its query uses
+    dates: dict[str, date]  # the date parameters that the query was run with
     file: ExitStack
     wanted: bool = True
 
@@ -79,7 +79,7 @@ class QueryCache:
         return {"period_start": since, "period_end": self.as_at + timedelta(days=1), "as_at": self.as_at}
 
     def rows(self, span: Span) -> Table:
-        """Scored rows or policy terms. Scored rows are asked for a period at a time, which gives each its period."""
+        """The span's scored rows or policy terms. Scored rows are queried by period, so each one's period is known."""
         if not self.model.source.query:
             return self._table("policies", self.dates(span), self.table_needs.policy_needs, f" for {span}")
         query = self.queries["query"]
@@ -99,7 +99,7 @@ class QueryCache:
         return table, np.flatnonzero((start < day_number(span.end)) & (end > day_number(span.start)))
 
     def history(self, key: str, needs: Iterable[Need], since: date) -> Table:
-        """A query over the claims' past. A longer history will do, since no such query has to filter."""
+        """The claims or amounts from `since` on. A cached result that starts earlier is reused."""
         since = min([since, *(each.dates.get("period_start", since) for each in self._results.get(key, []))])
         return self._table(key, self.history_dates(since), needs, "")
 
@@ -128,7 +128,7 @@ class QueryCache:
 
     @contextmanager
     def once(self, query: Query, dates: dict[str, date], needs: Iterable[Need], name: str) -> Iterator[Table]:
-        """A result that is not kept."""
+        """Runs a query without caching its result."""
         if not self._connection:
             connection = ExitStack()
             connection.enter_context(self.warehouse)

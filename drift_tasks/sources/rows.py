@@ -65,9 +65,9 @@ def number_policies(keys: Integers) -> Integers | None:
 
 
 def _sorted(keys: Integers) -> tuple[Integers, Integers]:
-    """The order and the sorted keys. An argsort of millions waits on memory; sorting plain numbers does not.
+    """The sorting order and the sorted keys, faster than an argsort, which on millions of rows waits on memory.
 
-    So each row's position travels in the low bits of its key, and the few keys that lost their order are fixed after.
+    Each row's position is packed into the low bits of its key. Keys that this puts out of order are sorted again.
     """
     if not len(keys):
         return np.empty(0, np.int32), keys

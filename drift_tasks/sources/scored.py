@@ -91,7 +91,7 @@ def _columns(spec: ModelSpec) -> Columns:
 
 
 def _read_rows(table: Table, spec: ModelSpec) -> tuple[Outcomes, Flags]:
-    """The rows unchecked, with policies' keys and predictions as given, and which outcomes were missing."""
+    """The rows with their raw policy keys and unchecked predictions, and which outcomes were missing."""
     columns = _columns(spec)
 
     def read(column: str, missing_is_zero: bool) -> Floats:
@@ -108,7 +108,7 @@ def _read_rows(table: Table, spec: ModelSpec) -> tuple[Outcomes, Flags]:
         actual = np.nan_to_num(actual)
     exposure = np.ones(table.rows)
     if columns.exposure:
-        # A severity model's exposure is its claim count, which the same LEFT JOIN leaves NULL.
+        # A severity model's exposure is its claim count, which a LEFT JOIN leaves NULL along with the amount.
         exposure = read(columns.exposure, as_zero and spec.traits.per_claim)
         fix = "Every row needs its exposure; write 0 where there is none."
         checks.refuse(np.isnan(exposure), exposure, column=columns.exposure, table=table, fault="missing", fix=fix)
@@ -162,7 +162,10 @@ def _without_idle_rows(
 
 
 def _hosts(rows: Outcomes, donors: Integers) -> tuple[Integers, Integers]:
-    """For each donor that has one, the labelled row of the same policy with the most exposure."""
+    """Pairs each donor (a row with claims but no exposure) with the row that takes over its claims.
+
+    That is the policy's row with the most exposure and a known outcome. Donors without such a row are dropped.
+    """
     if rows.policy is None or not len(donors):
         return donors[:0], donors[:0]
     hosts = np.flatnonzero((rows.exposure > 0) & ~np.isnan(rows.actual) & np.isin(rows.policy, rows.policy[donors]))
@@ -186,7 +189,7 @@ def _notes(ledger: Ledger, spec: ModelSpec) -> list[str]:
 def _claims_without_exposure(ledger: Ledger, used: Floats) -> list[LoadFault]:
     """Leaving out more than a few claims with their rows would read as a fall in the level."""
     lost = next((line for line in ledger.left_out if line.actual), None)
-    # Claims on only a few of many such policies are no pattern, and their share would give their amounts away.
+    # If many policies lack exposure but few of them claimed, it is no fault, and its size would reveal their amounts.
     if lost is None or lost.actual is None or (lost.few_claimants and not lost.few_policies):
         return []
     # The outcomes of a few policies are private, so their rows are counted instead.
@@ -224,7 +227,7 @@ def _checked_outcomes(rows: Outcomes, spec: ModelSpec, table: Table, kept: Rows)
 
 
 def _end(table: Table, columns: Columns, period: Span | None) -> date | None:
-    """The day after the window's last, if anything says."""
+    """The day after the window's last, from its period or else its date column; None if it has neither."""
     if period:
         return period.end
     if not (columns.date and table.has(columns.date, "day")):

@@ -23,7 +23,7 @@ class Spool(Table):
     def __init__(self, file: IO[bytes], found: dict[Need, int], name: str, timezone: str | None) -> None:
         self.name, self.rows, self.found = name, 0, found
         self._file, self._timezone = file, timezone
-        self._position = Lock()  # the file has one, and columns are read from several threads
+        self._position = Lock()  # guards the file's position, since several threads read columns
         self._pieces: dict[Need, list[tuple[int, int]]] = {need: [] for need in found}
         self._coders = {need: CategoryCoder() for need in found if need.kind == "categorical"}
 

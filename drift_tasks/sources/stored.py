@@ -100,7 +100,7 @@ def _encode(name: str, column: FeatureValues | Integers) -> memoryview:
         codes = pa.array(column.codes, mask=column.codes < 0)
         column = pa.DictionaryArray.from_arrays(codes, pa.array(column.names, pa.string()))
     content = pa.BufferOutputStream()
-    # The writer gives up on a dictionary of numbers at this size. At its default, trying costs more than the writing.
+    # Parquet stops dictionary-encoding numbers at this size. At its default, the attempt costs more than the writing.
     limit = {} if isinstance(column, pa.DictionaryArray) else {"dictionary_pagesize_limit": _DICTIONARY_BYTES}
     pq.write_table(pa.table({name: column}), content, compression="lz4", write_statistics=False, **limit)
     return memoryview(content.getvalue())

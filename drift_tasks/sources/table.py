@@ -18,8 +18,8 @@ from drift_tasks.sources import values
 from drift_tasks.stats.arrays import Categories, FeatureValues, Integers
 
 MAX_ROWS = 50_000_000
-FILE_ROW = "row of the file"  # names the index of a frame that was read from one, as a spreadsheet numbers it
-FILE_NOTES = "notes on the file"  # in such a frame's attrs: sentences on what its reader left out
+FILE_ROW = "row of the file"  # the index name of a frame read from a file; its values are the file's row numbers
+FILE_NOTES = "notes on the file"  # a key in that frame's attrs, for sentences on what the reader left out
 _BLOCK_ROWS = 65_536
 
 Kind = Literal["numeric", "categorical", "day", "key"]
@@ -138,7 +138,7 @@ def convert(column: pa.Array, kind: Kind, timezone: str | None = None) -> Any:
 
 
 def find_columns(names: Sequence[str], needs: Iterable[Need], table: str) -> dict[Need, int]:
-    """Names match in any letter case, unless that makes two columns one."""
+    """Each needed column's position. An exact name wins; otherwise letter case and spacing are ignored."""
     found = {}
     for need in needs:
         matches = [place for place, name in enumerate(names) if name == need.column]

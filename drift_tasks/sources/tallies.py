@@ -1,4 +1,4 @@
-"""Control totals: every row that comes in is used, or is left out for a stated reason."""
+"""Reconciliations: every row that comes in is used, or is left out for a stated reason."""
 
 from dataclasses import dataclass
 from typing import Any, cast
@@ -13,7 +13,7 @@ from drift_tasks.stats.policies import count_distinct, is_thin
 def tally(
     label: str, rows: int, exposure: Floats | None = None, actual: Floats | None = None, policy: Integers | None = None
 ) -> Tally:
-    """One line of a reconciliation, marked if few policies lie behind it. Without `policy`, each row is one."""
+    """A reconciliation line, flagged if it covers few policies. Without `policy`, each row counts as a policy."""
     few = is_thin(rows if policy is None else count_distinct(policy))
     claimed = np.flatnonzero(np.abs(actual) > 0) if actual is not None else np.zeros(0, int)
     return Tally(
@@ -42,7 +42,7 @@ class Ledger:
         self.noted: list[Tally] = []
 
     def leave_out(self, label: str, rows: Flags) -> int:
-        """Leaves out those of the rows that are still in use, and counts them. So each has only its first reason."""
+        """Leaves out the `rows` still in use, and counts them. A row is thus counted only under its first reason."""
         places = np.flatnonzero(rows & self.kept)
         if len(places):
             self.left_out.append(self._tally(label, places))

@@ -24,10 +24,10 @@ NO_KEY = np.iinfo(np.int64).min
 _WHOLE = r"^(0|-?[1-9][0-9]{0,17})(\.0*)?$"
 _POINT_ZERO = re.compile(r"(0|-?[1-9][0-9]*)\.0+")
 _ZONED = r"[T ][0-9:.]+ ?(Z|[+-][0-9:]{2,5})$"
-_SERIAL = r"^([1-6][0-9]{4}|2958465)(\.[0-9]*)?$"  # the second is 9999-12-31
+_SERIAL = r"^([1-6][0-9]{4}|2958465)(\.[0-9]*)?$"  # Excel's day numbers; 2958465 is 9999-12-31
 _SERIAL_OF_1970 = 25_569
-_FIRST_SERIAL = 32_874  # 1990 in Excel. SAS reaches it only in 2050, so a smaller number may be another program's.
-_FEWEST_TIMES = 10  # fewer may share their time of day by chance
+_FIRST_SERIAL = 32_874  # 1990 in Excel. A smaller number may count days from 1960, as in SAS, or from 1970, as in R.
+_FEWEST_TIMES = 10  # rows; fewer may share their time of day by chance
 # #DIV/0! and #N/A in any language, LibreOffice's Err:502, and the ##### of a column that is too narrow.
 _ERROR_CELL = r"^(#[¡¿]?\p{Lu}[\p{Lu}/_.0 ]*[!?]|#N/[ABD]|#NV|#GETTING_DATA|#{3,}|Err:\d{3})$"
 
@@ -119,7 +119,7 @@ def days(column: pa.Array, timezone: str | None = None) -> Integers:
 
 
 def keys(column: pa.Array) -> Integers:
-    """Stands for an identifier: a whole number by itself, however it is typed, and any other by a 64-bit hash."""
+    """An integer for each identifier: its own value if it is a whole number, however typed, or else a 64-bit hash."""
     exact_up_to = 2**24 if types.is_float32(column.type) else 2**53
     column = _plain(column)
     if types.is_signed_integer(column.type):
@@ -166,7 +166,7 @@ class CategoryCoder:
         return codes, column.indices.cast(pa.int32()).fill_null(-1).to_numpy()
 
     def categories(self, codes: Integers) -> Categories:
-        """They are sorted, so that they do not depend on the order of the rows."""
+        """The categories of these codes, sorted by name so that they do not depend on the order of the rows."""
         names = list(self._code_of_label)  # in the order of their codes
         # Beside true or false, 1 and 0 are other ways of writing them.
         words = {digit: word for word, digit in TRUTH_DIGITS.items() if word in self._code_of_label}

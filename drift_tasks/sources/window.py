@@ -24,7 +24,7 @@ class Tally(Frozen):
     exposure: float | None = None
     actual: float | None = None
     few_policies: bool = False  # so few that a result does not show their totals
-    few_claimants: bool = False  # the same for its actual alone, where that is an amount
+    few_claimants: bool = False  # so few policies have claims that `actual` is hidden, if it is an amount
     withheld: bool = False  # a total is None so that those of a few policies cannot be worked out
 
 
@@ -38,7 +38,8 @@ class Reconciliation(Frozen):
     noted: list[Tally] = []
 
 
-# How a recorded factor reached the stored predictions. "not_yet" is for one that starts after the run.
+# How a recalibration's factor entered the stored predictions: as each term renewed, for all rows at once, or never.
+# "not_yet" is for one that starts after the run.
 Reach = Literal["at_renewal", "at_once", "never", "not_yet"]
 
 
@@ -49,10 +50,10 @@ class RecordedFactor(Frozen):
     written_from: date | None = None  # None if it was recorded for the whole book
     reach: Reach
     earned: float  # the share of the window's exposure whose stored predictions include it
-    assumed: bool = False  # that share is the parallelogram rule's, for want of written dates
-    where: Where | None = None  # then `earned` is a share of that part of the book
+    assumed: bool = False  # `earned` comes from the parallelogram method, since there are no written dates
+    where: Where | None = None  # the part of the book that it loads; `earned` is then a share of that part
     has_rows: bool = True  # some rows of the window lie in that part
-    multiple: float | None = None  # what it is on-levelled with, trend included; None if it is left out of this window
+    multiple: float | None = None  # the on-levelling factor, with trend; None if not applied to this window
 
     @property
     def is_in_force(self) -> bool:
@@ -113,7 +114,7 @@ class Outcomes:
     reported_share: Floats | None = None  # of the row's expected outcome
     season: Floats | None = None  # the configured seasonal factor over the row's months
     index: Floats | None = None  # the assumed inflation factor over the row's months
-    ordinary_share: Floats | None = None  # of the prediction, where the rest is for events that are left out
+    ordinary_share: Floats | None = None  # the share of the prediction that is not for events, such as storms
     challenger: Floats | None = None  # a second model's prediction, in the units of `predicted`
     # If `predicted` has been on-levelled, `base` is the rate without whole-book changes, and `charged` the rate used
     # at the time: the stored prediction, or a rating table's score times the recorded changes that then applied.
@@ -121,7 +122,7 @@ class Outcomes:
     charged: Floats | None = None
     written: Integers | None = None  # the day on which the row's term started, where a recorded change needs it
     premium: Floats | None = None  # earned by the row
-    fold: Integers | None = None  # from 0 to FOLDS − 1; the same for a policy in every window
+    fold: Integers | None = None  # the cross-validation fold; the same for a policy in every window
     part: Integers | None = None  # the row's position in a span's periods; None for one period, or if not known
 
     @property
@@ -146,7 +147,7 @@ class Accidents:
     amount: Floats
     above_cap: Floats | None = None
     claim_count: Floats | None = None
-    # In proportion to what some rows expect over some of their days.
+    # Given rows and a range of days for each, returns weights in proportion to their expected outcomes on those days.
     weight: Callable[[Integers, DayRanges], Floats] = _days_in
 
 
@@ -158,11 +159,11 @@ class Window:
     exposure: Callable[[], Floats]
     outcomes: Callable[[], Outcomes]
     feature: Callable[[str], FeatureValues]  # numeric features are NaN where missing
-    # These are known only until the window is stored.
+    # The columns below are not stored, so a window that is read back from storage gives None for them.
     version: Callable[[], Categories | None] = lambda: None
     written: Callable[[], Integers | None] = lambda: None  # the day on which each row's term started
     day: Callable[[], Integers | None] = lambda: None  # each scored row's date, or each claim's
-    accidents: Callable[[], Accidents | None] = lambda: None  # where rows are pieces of cover
+    accidents: Callable[[], Accidents | None] = lambda: None  # only where rows are pieces of policy terms
 
     def with_info(self, **facts: object) -> Self:
         return replace(self, info=self.info.model_copy(update=facts))

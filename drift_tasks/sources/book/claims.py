@@ -37,7 +37,7 @@ AMOUNT_NEEDS = [
 class AmountHistory:
     valuations: Valuations  # of the claims, by their positions
     booked: Integers  # the days on which amounts were booked, up to the day that the claims are valued at
-    faults: dict[RowFault, Flags]  # of the claims, which are kept but count against the tolerance
+    faults: dict[RowFault, Flags]  # flags by claim; such claims are kept, but count against the tolerance
     of_movements: bool = False
 
 
@@ -50,7 +50,7 @@ class Claims:
     report: Integers
     amount: Floats | None
     repeated: Flags  # an earlier row has its id
-    repeat_faults: dict[RowFault, Flags]  # those of the repeats whose meaning is in doubt
+    repeat_faults: dict[RowFault, Flags]  # flags the repeated rows that may not be mere copies
     history: AmountHistory | None = None
 
     @property
@@ -60,7 +60,7 @@ class Claims:
 
     @property
     def sound(self) -> Flags:
-        """The claims that can enter a triangle. One that stands at nothing may have stood at more in its history."""
+        """The claims that can enter a triangle. A nil claim can only if there is a history, where it may be above 0."""
         sound = ~self.repeated & (self.accident != NO_DAY) & (self.report != NO_DAY)
         return sound if self.amount is None or self.history else sound & (self.amount > 0)
 
@@ -72,7 +72,7 @@ class Covered:
     table: Table
     earned: Earned
     claim: Integers  # positions in Claims
-    piece: Integers  # and in Cover
+    piece: Integers  # each claim's position in Cover
     reconciliation: Reconciliation  # of the claims
     faults: Faults
 
@@ -95,7 +95,7 @@ def read_claims(table: Table, policy_id: str, as_at: date, with_amounts: bool) -
     ties = (policy, accident, report) if amount is None else (-amount, policy, accident, report)
     first = _first_of_id(table.read("claim_id", "key", rows), ties)
     repeated = first != np.arange(len(rows))
-    # Rows with one id, policy and accident date are one claim. Only their amounts can be read in two ways.
+    # Rows that share an id, policy and accident date are one claim, but their amounts may be copies or parts.
     doubts = {faults.REUSED_CLAIM_ID: (policy != policy[first]) | (accident != accident[first])}
     if amount is not None:
         cost = np.nan_to_num(amount)
@@ -144,7 +144,7 @@ def attach(claims: Claims, table: Table, earned: Earned, spec: ModelSpec) -> Cov
 
 
 def _first_of_id(ids: Integers, ties: tuple[Integers | Floats, ...]) -> Integers:
-    """For each row, the first reported of those that share its id."""
+    """For each row, the position of the first-reported row with the same claim id."""
     ordered = np.sort(ids)
     shared = np.flatnonzero(np.isin(ids, ordered[1:][ordered[1:] == ordered[:-1]]) & (ids != NO_KEY))
     shared = shared[np.lexsort((*(column[shared] for column in ties), ids[shared]))]
@@ -215,7 +215,7 @@ def valued_claims(claims: Claims, table: Table, known_to: date, spec: ModelSpec)
             "Load the history of the amounts from the first claim of the reference.",
         ): before_the_history & ~having(slice(None)),
     }
-    if spec.development == "mature":  # then nothing allows for these
+    if spec.development == "mature":  # no development then allows for claims that have no amount yet
         late = f"Reported after the last amounts were booked, on {to_date(valued)}"
         faults[RowFault(late, "Load the later amounts, or let development be estimated.")] = claims.report > valued
     history = AmountHistory(valuations, booked, faults, are_movements)
@@ -223,7 +223,7 @@ def valued_claims(claims: Claims, table: Table, known_to: date, spec: ModelSpec)
 
 
 def _are_balances(rows: Valuations, last_booked: int) -> bool:
-    """A settled claim's balance is repeated at every valuation. Equal instalments repeat too, but they end."""
+    """Whether "movements" are balances: most repeat the last, and nearly every claim has one on `last_booked`."""
     is_later = (np.diff(rows.claim) == 0) & (np.diff(rows.day) > 0)
     repeats = np.count_nonzero(is_later & (np.diff(rows.amount) == 0) & (rows.amount[1:] > 0))
     ever, at_last = (len(np.unique(claims)) for claims in (rows.claim, rows.claim[rows.day == last_booked]))
@@ -233,7 +233,7 @@ def _are_balances(rows: Valuations, last_booked: int) -> bool:
 def _read_rows(
     claims: Claims, table: Table, columns: tuple[str, str], known_to: date, spec: ModelSpec
 ) -> tuple[Integers, Integers, Floats]:
-    """Each row's claim, day and amount. Those of later days and of other claims leave no trace."""
+    """Each row's claim, day and amount. Rows dated after `known_to`, or of unlisted claims, are ignored."""
     ids = claims.table.read("claim_id", "key", claims.row)
     named = np.flatnonzero(~claims.repeated & (ids != NO_KEY))
     match = pd.Index(ids[named]).get_indexer(table.read("claim_id", "key"))

@@ -1,4 +1,4 @@
-"""Chooses the patterns of policy and claim tables, and the segments that have their own."""
+"""Chooses the development patterns for policy and claim tables, and which segments get their own."""
 
 from dataclasses import replace
 from datetime import date
@@ -99,7 +99,7 @@ class BookDevelopment:
         return find_slow_segments(months, lags, features, Policies(number_policies(self._claims.policy[linked])))
 
     def _segments_of_claims(self) -> Categories | None:
-        """From the claims' own column if they have it; otherwise only the windows' claims have a segment."""
+        """Each claim's segment, from the claims table or else from its policy, which is read only in the windows."""
         claims, by = self._claims, self._settings.by
         if by and claims.table.has(by, "categorical"):
             return claims.table.read(by, "categorical", claims.row[self._in_history])

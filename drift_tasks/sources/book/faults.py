@@ -7,8 +7,8 @@ from drift_tasks.errors import InputError
 from drift_tasks.periods import Span
 from drift_tasks.sources.window import Reconciliation
 
-# Up to this many rows that bias A/E may exceed MATERIAL_SHARE, since in a small window they move A/E by less than its
-# sampling error. They still count against the user's tolerance.
+# Faults that bias A/E are refused above MATERIAL_SHARE of the rows, but only if there are more than this many: fewer
+# move a small window's A/E by less than its sampling error. They still count against the user's tolerance.
 _FEW_ROWS = 10
 
 

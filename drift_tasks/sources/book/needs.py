@@ -40,7 +40,7 @@ class TableNeeds:
 
     @property
     def development(self) -> Development | None:
-        """The settings, if the rows are to be developed by their dates."""
+        """The development settings; None if the claims are declared mature or their reported shares are given."""
         return Development() if self.spec.development is None else self.spec.development_by_age
 
     @property

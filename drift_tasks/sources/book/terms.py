@@ -22,7 +22,7 @@ from drift_tasks.stats.hashing import Hashes, mixed
 
 EndDate = Literal["exclusive", "inclusive"]
 
-_LINE = 4096  # more than the longest span's days, so that policy × _LINE + day puts every policy's days on one line
+_LINE = 4096  # more days than any span has, so that policy × _LINE + day sorts by policy and then by day
 _BLANK = day_number(date(1900, 1, 1))  # SQL Server stores an empty date as this day; Excel and .NET use earlier ones
 
 
@@ -65,7 +65,7 @@ class Earned:
     unclear: Integers  # the keys of policies whose rows have no single meaning; they are left out with their claims
     uncovered: Integers  # the keys of policies with a term that was cancelled, or has no length
     cancellations: Hashes  # of each cancellation's policy key and day
-    overlapping: Cover  # the whole terms of the policies that have a row which replaces another
+    overlapping: Cover  # all the terms, before cutting, of the policies whose terms overlap
 
 
 def earn(
@@ -118,7 +118,7 @@ def _unless_blank(days: Integers) -> Integers:
 
 
 def _years(span: Span, start: Integers, end: Integers) -> Floats:
-    """Between days that count from the start of the span. A day of a leap year is 1/366."""
+    """The years from `start` to `end`, which are days from the span's start. A day of a leap year is 1/366."""
     years = np.zeros(len(start))
     for year in range(span.start.year, span.last.start.year + 1):
         opens, closes = ((date(each, 1, 1) - span.start).days for each in (year, year + 1))
@@ -139,7 +139,7 @@ def _cut_at_periods(cover: Cover) -> Cover:
 
 @dataclass(frozen=True)
 class _Terms:
-    """The rows that touch a period, or may do, with their days inside it."""
+    """The rows that overlap a period, or lack a date and so may. `start` and `end` are days inside the period."""
 
     row: Integers
     key: Integers
@@ -217,7 +217,7 @@ def _overlapping(cover: Cover, table: Table, end_date: EndDate) -> tuple[Cover, 
 def _unclear_overlaps(terms: Cover, table: Table, end_date: EndDate, risk: list[Need]) -> tuple[Integers, Integers]:
     """The keys of policies with a row that may be a refund, and of those with several risks.
 
-    `risk` holds the column of the prediction, and then those of the features.
+    `risk` holds the column of the prediction (or a rating table's factors), and then those of the features.
     """
 
     def risk_at(places: Integers) -> Hashes:
@@ -226,7 +226,7 @@ def _unclear_overlaps(terms: Cover, table: Table, end_date: EndDate, risk: list[
     key, (start, end) = terms.keys[terms.policy], written_dates(table, end_date, terms.row)
     is_refund = (_gaps(terms) < 0) & ~(table.read(risk[0].column, "numeric", terms.row[1:]) > 0)
     first, after = day_number(terms.period.start), day_number(terms.period.end)
-    end = np.where(terms.end < after - first, terms.spans.end, end)  # where it was cancelled
+    end = np.where(terms.end < after - first, terms.spans.end, end)  # a cancelled term ends at its cancellation
     return key[1:][is_refund], key[concurrent(key, start, end, risk_at)]
 
 
@@ -252,7 +252,7 @@ def _without_overlaps(clean: Cover, terms: Cover, table: Table, end_date: EndDat
 
 
 def _latest_term_by_day(terms: Cover) -> tuple[Cover, Integers]:
-    """Cuts the line at every start and end, and gives each part to the last of `terms` that covers it."""
+    """Cuts each policy's days at every start and end, and gives each piece to the last of `terms` that covers it."""
     starts, ends = _line(terms.policy, terms.start), _line(terms.policy, terms.end)
     cuts = np.sort(np.concatenate([starts, ends]))
     cuts = cuts[np.diff(cuts, prepend=-1) > 0]  # np.unique hashes, which is many times slower on millions of values
@@ -285,7 +285,7 @@ def apply_cancellations(
 ) -> tuple[Integers, Flags, Flags]:
     """A cancel date ends every row of its term that began before it. A row that begins later is a reinstatement.
 
-    The answers are each row's end, the rows that only record another's cancellation, and those whose meaning is
+    Returns each row's end, the rows that only record another's cancellation, and those whose meaning is
     unclear. `first` is the window's first day.
     """
     end = np.where(rows.cancel == NO_DAY, rows.end, np.minimum(rows.end, rows.cancel + rows.inclusive))
@@ -310,26 +310,27 @@ def apply_cancellations(
     is_later = (rows.start[notice] > rows.start[term]) | (rows.start[notice] == NO_DAY)
     is_endorsed = (rows.start[notice] < rows.start[term]) & (rows.end[term] <= rows.end[notice])
     cancels = is_dated[notice] & began_before & (is_copy | is_later | is_endorsed)
-    # On the day that it begins, a term is cancelled only if no earlier one is. Otherwise it is the reinstatement.
+    # A term that begins on the cancel date is cancelled only if no earlier term is. Otherwise it is a reinstatement.
     cancels |= is_dated[notice] & is_copy & ~np.isin(notice, notice[cancels])
     notice, term, day, is_copy = notice[cancels], term[cancels], day[cancels], is_copy[cancels]
     np.minimum.at(end, term, day + rows.inclusive)
     is_record[notice[is_copy | (rows.start[notice] >= day) | (rows.start[notice] == NO_DAY)]] = True
 
-    # A query that filters on end_date keeps a term, but drops an earlier cancellation that ends on its own day.
+    # If no row ends before the window, the query filters on end_date, and may have dropped earlier cancellation rows
+    # that end on their own day. Policies that record cancellations in that way are then unclear.
     if not ((rows.end != NO_DAY) & (rows.end < first)).any():
         is_unclear[notice[is_record[notice] & (rows.end[notice] < rows.end[term]) & (rows.start[term] < first)]] = True
     return end, is_record, is_unclear
 
 
 def concurrent(policy: Integers, start: Integers, end: Integers, risk: Callable[[Integers], Hashes]) -> Flags:
-    """Rows that run beside the next, and are not replaced by it. They are in order of policy, start and end.
+    """Flags rows that are a separate risk in force alongside the next row. Rows are sorted by policy, start and end.
 
-    `risk` gives the rows at some positions numbers that are equal where the prediction and all features are.
+    `risk` takes row positions, and returns a hash of each row's prediction and features.
     """
     overlaps = (policy[1:] == policy[:-1]) & (start[1:] < end[:-1])
     together = np.flatnonzero(overlaps & (start[1:] == start[:-1]))
-    # A term that has been replaced is not renewed. If it is, both risks are still covered.
+    # A replaced term is never renewed, so an overlapped term that is renewed must be a second risk.
     found = overlaps & (end[1:] > end[:-1]) & np.isin(mixed(policy, end), mixed(policy, start))[:-1]
     if len(together):
         one, other = risk(np.append(together, together + 1)).reshape(2, -1)

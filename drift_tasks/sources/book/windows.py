@@ -105,7 +105,7 @@ class PoliciesAndClaims:
         return with_history_columns(window, spec, table, rows, "start_date")
 
     def earlier(self, policies: Table, period: Span) -> Window:
-        """One more window, developed by the patterns that the others settled."""
+        """The window of an earlier period, developed with the patterns already chosen for the run."""
         self._covered["earlier"] = self._attach(policies, self._earn(policies, period))
         return self.window("earlier")
 

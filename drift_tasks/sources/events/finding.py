@@ -13,20 +13,20 @@ from drift_tasks.sources.loads.load import Load
 from drift_tasks.stats.arrays import Categories, Flags, Floats, Integers
 from drift_tasks.stats.where import Where
 
-_LONGEST = 2 * WEEK  # days. A longer rise may be a change that lasts, so it is left to the rule unless it is declared.
+_LONGEST = 2 * WEEK  # days. A longer rise may be a lasting change, so it is left out only if the user declares it.
 _SPELL_DAYS = 3  # weather lasts about this long, so the daily noise of a longer run of days partly averages out
 _FEWEST_BESIDE = 3  # ordinary days, which must be seen on both sides of a rise that lasts over a week
 _BOOK_MULTIPLE = 1.5  # of the usual count: a wet day stays below this, and is part of the ordinary level
 _SEGMENT_MULTIPLE = 3.0  # the same for a segment, whose own weather is less averaged out
-_CHANCE = 1e-3  # of finding an event by chance in a window, shared equally among its days, lengths and segments
+_CHANCE = 1e-3  # of a false event in a window: half for the whole book, and half shared among the segments
 _FEWEST_CLAIMS = 10  # above the usual count; fewer are no event, however small the segment
 _NEARBY_DAYS = 2 * WEEK  # on either side of a day; its usual count follows their level, and so follows a season
 _FITS = 3  # rounds of setting the high days aside and fitting the usual count again
-_HIGH_Z = 3.0  # deviations above _BOOK_MULTIPLE times the usual count, from which a day is set aside in that fit
+_HIGH_Z = 3.0  # a day this many Poisson deviations above _BOOK_MULTIPLE × usual is left out of that fit
 _DEFAULT_DATE_MARGIN = 2.0  # by which the number of claims that get a default date may vary from month to month
 _MOST_CATEGORIES = 200  # a feature with more is not searched, since each would have too few claims
 _STRUCK = 0.8  # of an event's extra claims, which must lie in a part of the book for that part to be named
-_DAYS_ON_ONE_DATE = 4  # of an average day's rows: more than a Monday's, which may hold a weekend's
+_DAYS_ON_ONE_DATE = 4  # a date with over this many days' worth of rows stands for a longer period
 _MAD_TO_SD = 1.4826  # for normal noise
 
 
@@ -59,7 +59,7 @@ def find_events(load: Load, is_open: Flags, names: Iterable[str]) -> list[tuple[
             by_feature[name] = values.names, counted(values.codes[load.claim_row] + 1, len(values.names) + 1)[1:]
     chance = _CHANCE / 2 / max(sum(len(counts) for _, counts in by_feature.values()), 1)
     for name, (_, counts) in by_feature.items():
-        # The book's own calendar is a quick first test. A segment's rows are read only if it fails that.
+        # The screen uses the whole book's expected claims by day. A segment's own are computed only if it is flagged.
         for code in np.flatnonzero(_high_days(counts, shape, first, _SEGMENT_MULTIPLE, chance).any(axis=1)):
             own_shape = load.only(feature(name).codes == code).shape * is_open
             is_event |= _high_days(counts[code, None], own_shape, first, _SEGMENT_MULTIPLE, chance)[0]
@@ -97,7 +97,7 @@ def _high_days(counts: Floats, shape: Floats, first: int, multiple: float, chanc
         due = due * seen_beside / due_beside
         row, start = np.nonzero((seen >= multiple * due) & (seen - due >= _FEWEST_CLAIMS) & (due > 0))
         seen, due = seen[row, start], due[row, start]
-        # The count is negative binomial: Poisson about a mean that has the daily noise, and is itself estimated.
+        # The count is negative binomial: Poisson about a mean that varies with daily noise and estimation error.
         estimation = 1 / seen_beside[row, start] + 1 / behind_weekdays[row, start]
         size = 1 / (noise[row] ** 2 * min(_SPELL_DAYS / length, 1) + estimation)
         is_clear = betainc(seen, size, due / (due + size)) < chance / (len(shape) * _LONGEST)
@@ -120,7 +120,7 @@ def _high_days(counts: Floats, shape: Floats, first: int, multiple: float, chanc
 def _weekly_fit(counts: Floats, shape: Floats) -> tuple[Floats, Flags, Floats]:
     """Each day's expected claims × its weekday's factor, fitted without the days that are far above that.
 
-    The other answers are the days that were fitted, and the number of claims behind each day's factor.
+    Also returns which days were used in the fit, and the number of claims that each day's factor rests on.
     """
     weekday = np.arange(len(shape)) % WEEK
     usual = np.zeros(counts.shape)
@@ -189,7 +189,7 @@ def _daily_noise(counts: Floats, usual: Floats) -> Floats:
 
 
 def _stands_out(counts: Floats, usual: Floats, run: Gap, multiple: float) -> bool:
-    """An event is high against the one and two weeks on each side of it. The edge of a lasting change is not."""
+    """Whether a run is high against the one and two weeks on each side, which the edge of a lasting change is not."""
     ratio = np.divide(counts, usual, out=np.zeros(len(counts)), where=usual > 0)
     start, end, spans = run.start, run.end, (WEEK, 2 * WEEK)
     sides = [slice(max(start - days, 0), start) for days in spans] + [slice(end, end + days) for days in spans]

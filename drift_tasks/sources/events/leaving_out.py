@@ -23,7 +23,7 @@ from drift_tasks.stats.matching import rows_where
 from drift_tasks.stats.policies import FEWEST_POLICIES, count_distinct, is_thin
 from drift_tasks.stats.where import Where
 
-_LEAST_LEFT = 0.1  # of a window's expected outcome: less says too little about the period to judge it
+_LEAST_LEFT = 0.1  # if events leave less of a window's expected outcome, the period is not judged
 _WITHHELD = (
     f"A declared event has fewer than {FEWEST_POLICIES} claimants, so it is kept in: its cost would identify them."
 )
@@ -78,7 +78,7 @@ def without_events(window: Window, spec: ModelSpec) -> Window:
     is_left = days_gone < accidents.spans.end - accidents.spans.start
     share_left = np.where(is_left, (1 - share_gone).clip(np.finfo(float).eps), 0)
     left = _reduced(rows, accidents, share_left, claim_gone)
-    # The tests see capped amounts. An event counts in full, so that no figure gives away a claim above the cap.
+    # The multiple turns A/E without events into A/E with them. Events are uncapped, so it reveals no large claim.
     tested = np.nansum(left.capped_actual)
     actual_multiple = 1 + sum(event.actual for event in events) / tested if tested else 1.0
     multiple = round(float(actual_multiple * (expected @ share_left) / expected.sum()), 9)
@@ -98,7 +98,7 @@ def expected_outcome(rows: Outcomes) -> Floats:
 
 
 def _dated(window: Window, spec: ModelSpec) -> tuple[Accidents, Integers | None]:
-    """The window's accidents. Where they have no true days, also the edges of the months or periods that they name."""
+    """The window's accidents and, if dates only name a month or period, the first days of those months or periods."""
     if accidents := window.accidents():
         return accidents, _edges(accidents.day, accidents.spans) if is_dated_by_month(accidents.day) else None
     rows, days, period = window.outcomes(), window.day(), window.info.period
@@ -134,7 +134,7 @@ def _edges(days: Integers, spans: DayRanges) -> Integers:
 
 
 def _rows_name_months(days: Integers, actual: Floats) -> bool:
-    """Most rows without a claim share one date in each month. The rest may be dated by the start of their cover."""
+    """Whether dates only name a month: at least half of the claim-free rows lie on their month's commonest date."""
     nil = days[actual == 0]
     if not len(nil):
         return is_dated_by_month(days)
@@ -197,7 +197,7 @@ def _found(window: Window, spec: ModelSpec, accidents: Accidents, declared: list
 
 
 def _covered(days: _Days, earlier: list[_Days], accidents: Accidents) -> tuple[Floats, Integers, Flags]:
-    """What an event adds to the `earlier` ones: each row's share of its expected outcome, its days, and the claims."""
+    """What an event takes beyond the `earlier` ones: each row's share of expected outcome and days, and the claims."""
     spans = accidents.spans
     share, length = np.zeros(len(spans.start)), np.zeros(len(spans.start), int)
     claims = np.zeros(len(accidents.row), bool)
@@ -274,11 +274,11 @@ class EventLoad:
     struck: list[Where]  # the parts of the book that the reference's events struck, if their load differs
     inside: float  # the share of a prediction that is for ordinary days, in those parts
     outside: float  # and elsewhere
-    se: float  # relative
+    se: float  # the relative standard error of those shares
 
     @classmethod
     def of(cls, reference: Window, spec: ModelSpec) -> Self:
-        """From the reference without its events, as it was scored."""
+        """Estimates the load from the reference, after its events are left out and before it is on-levelled."""
         rows, events, cap = reference.outcomes(), reference.info.events or Events(), spec.large_losses
         actual, expected = np.nan_to_num(rows.actual), expected_outcome(rows)
         if cap and cap.predictions == "capped" and rows.above_cap is not None:
@@ -287,7 +287,8 @@ class EventLoad:
             return cls([], 1, 1, 0)
         whole, cost = _Ratio.of(actual, expected), events.cost
         shortfall = 1 - whole.value
-        # Storm claims may be cheaper than others, so a severity's load can be negative. A lockdown is in no price.
+        # Storm claims may be cheaper than others, so a severity's load can be negative. Any other model's is floored at
+        # 0, since no price allows for an event with fewer claims, such as a lockdown.
         cost = cost / whole.expected if spec.traits.per_claim else max(cost / whole.expected, 0)
         if shortfall * cost <= 0 or abs(shortfall) < min(CLEAR_Z * whole.se, abs(cost) / 2):
             return cls([], 1, 1, 0)
@@ -304,7 +305,7 @@ class EventLoad:
         return cls(struck, share_inside, share_outside, allowed * whole.se / whole.value)
 
     def apply(self, window: Window) -> Window:
-        """Takes the load off a window that is without its events."""
+        """Removes the event load from the predictions of a window whose events have been left out."""
         events = window.info.events or Events()
         if self.inside == self.outside == 1:
             return window

@@ -13,15 +13,15 @@ from drift_tasks.development.days import first_day, month_of, to_date
 from drift_tasks.stats.arrays import Flags, Floats, Integers
 from drift_tasks.stats.hashing import mixed
 
-REAL_FALL = 0.4  # of the usual count: a lockdown or a holiday
-_STRAYS = 0.02  # of the usual count: what a hole leaves
+REAL_FALL = 0.4  # the share of the usual count that a real fall, such as a lockdown or a holiday, leaves
+_STRAYS = 0.02  # the share of the usual count that a hole in the load leaves
 CONVINCING = 10.0  # the log-likelihood ratio that an empty run of days reaches with 27 claims expected
 _MOST_GAPS = 12  # one a month for a year; it only bounds the search
 
 WEEK, SHORTEST_MONTH, MONTH = 7, 28, 31  # in days
-_ON_ONE_DATE = 0.9  # the share of rows on their month's commonest date, from which dates only name the month
-_FEWEST_A_MONTH = 5  # rows a month
-_LUMP_MULTIPLE = 4  # of an average day's reports: more than a Monday's, which hold a weekend's
+_ON_ONE_DATE = 0.9  # if this share of rows lies on each month's commonest date, dates only name the month
+_FEWEST_A_MONTH = 5  # with fewer rows a month, they could share a date by chance
+_LUMP_MULTIPLE = 4  # a day with this many days' worth of reports is a batch; a Monday has only three
 _FEWEST_DAYS = 14  # two of each weekday, to tell a quiet one from a hole
 _STORM_MULTIPLE, _STORM_Z = 1.5, 3.0  # a storm day passes this multiple of the usual count by this many deviations
 _YEAR_END = (12, 6)  # the last days of December and the first of January, when many offices are shut
@@ -56,7 +56,7 @@ class Hole(Gap):
     """A gap in which claims were lost."""
 
     kind: FaultKind
-    lost: float  # claims
+    lost: float  # the number of claims lost
     left: float = 0.0  # the share of the usual count that remains
 
 
@@ -76,9 +76,9 @@ def as_faults(holes: list[Hole], first: int, claims: float) -> list[LoadFault]:
 
 
 def evidence(observed: Floats, expected: Floats, *, left: float = _STRAYS, against: float = REAL_FALL) -> Floats:
-    """The Poisson log-likelihood ratio of one share of the expected count to another.
+    """The Poisson log-likelihood ratio of a mean of `left` × expected to a mean of `against` × expected.
 
-    By default it sets a hole against a real fall, and is positive below 13%.
+    By default it compares a hole with a real fall, and is positive where under 13% of the expected count is observed.
     """
     return (against - left) * expected - observed * np.log(against / left)
 
@@ -124,7 +124,7 @@ def surplus_beside(observed: Floats, expected: Floats, gap: Gap, days: int) -> f
 
 
 def runs_without(day: Integers, is_ordinary: Flags, chance: Floats | None = None) -> list[Gap]:
-    """Runs of days that have rows, but hardly any of the ordinary sort.
+    """Runs of days that have rows, but hardly any that are flagged `is_ordinary`.
 
     `chance` is each row's chance of being ordinary; by default, the share of all that are.
 

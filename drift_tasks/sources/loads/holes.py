@@ -36,13 +36,13 @@ from drift_tasks.stats.parallel import parallel_map
 from drift_tasks.stats.policies import Policies
 
 _FEWEST_TO_TIME = 10  # claims, from which a segment's speed of reporting is judged
-# A thin month is tested as one share of the usual count against another, which a season or a real fall may leave.
-_THIN = {"left": 0.3, "against": 0.6}  # the evidence is positive below 43%
-_THIN_AT_END = {"left": 0.4, "against": 0.85}  # below 60%, since a late load nearly always shows in the last month
+# A thin month is tested as a partial load, which leaves `left` of the usual count, against a season or real fall.
+_THIN = {"left": 0.3, "against": 0.6}  # a month under 43% of usual counts as thin
+_THIN_AT_END = {"left": 0.4, "against": 0.85}  # under 60% for the last month, where a late load shows
 
-_LONG_GAP = 1 / 3  # of the expected claims
+_LONG_GAP = 1 / 3  # a gap with over this share of the expected claims is left out when the level is fitted
 _HOLIDAY_WORKDAYS = 2  # in a row, as at Easter
-_LEAST_IN_SEASON = 0.02  # of the usual count. With less in both years, it is a join that fails, and no season.
+_LEAST_IN_SEASON = 0.02  # under this share of the usual count in both windows is a failed join, not a season
 
 
 def missing_claims(load: Load, other: Other, features: Sequence[str], *, predicts_counts: bool) -> list[LoadFault]:
@@ -102,7 +102,7 @@ def thin_months(load: Load, other: Other, *, predicts_counts: bool) -> list[Load
 
 
 def _usual_level(other: Load, month: int) -> float:
-    """The other window's claims for each one due: in the same month of the year if it has that, or else in all."""
+    """The other window's A/E on claim counts: in the same calendar month if it has one, or else overall."""
     months, observed, due = _monthly_counts(other)
     same = months % 12 == month % 12
     chosen = same if same.any() else ~same
@@ -136,8 +136,8 @@ def _lost_weekdays(load: Load, other: Other) -> list[Hole]:
 def added_risks(load: Load, endorsed: Flags, side_by_side: float) -> list[LoadFault]:
     """Mid-term rows that add a risk, such as a second car, but were read as replacing the policy's earlier row.
 
-    Only the claims tell the two apart. `endorsed` are the rows of those policies, which would expect `side_by_side`
-    if no row replaced another. Their claims are tested at that level against the level of the rest of the book.
+    Only the claims can tell an added risk from a replacement. `endorsed` flags those policies' rows, and `side_by_side`
+    is their expected claims if no row replaced another. The test compares that level with the rest of the book's.
     """
     seen, due = load.against_rest(endorsed)
     if not due:
@@ -205,7 +205,7 @@ def _usual_share(load: Load, other: Load, segment: Segment, predicts_counts: boo
 
 
 def _is_shared(hole: Hole, claims: float, rest: DatedClaims) -> bool:
-    """Whether the rest of the book was quiet on those days too. The check of the whole book has then passed them."""
+    """Whether the rest of the book was quiet on those days too, in which case the hole is not the segment's own."""
     days = rest.report if hole.kind == "reports_missing" else rest.accident
     return bool(rest.weight[hole.holds(days)].sum() < REAL_FALL * rest.weight.sum() * hole.lost / (claims + hole.lost))
 
@@ -227,7 +227,7 @@ def find_holes(claims: DatedClaims, shape: Floats) -> list[Hole]:
 
 
 def _monthly_counts(load: Load) -> tuple[Integers, Floats, Floats]:
-    """Each month that expects claims, its claims with storms weighted down, and the part of `shape` that is due."""
+    """Each month that expects claims, its claims with storms weighted down, and the expected reports to date."""
     claims, shape = load.claims, load.shape
     if claims.has_reports and len(claims.accident):
         claims, _, known = claims.with_delays(len(shape))

@@ -15,7 +15,7 @@ from drift_tasks.stats.binning import MISSING
 SCREEN_ROWS = 8192  # enough to see a segment of one row in a hundred
 _MOST_CODES = 30  # a numeric feature with no more values than this may be a code for a region or a channel
 _LATE_DAYS = 366  # after the window, up to which reports are followed
-_FEWEST_AT_RISK = 5  # claims: below this, one long delay would halve every share before it
+_FEWEST_AT_RISK = 5  # a floor on the claims at risk, so that one long delay cannot halve every earlier share
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class DatedClaims:
         """The share reported with a delay of 0, 1, ... days, among claims reported within `days`.
 
         Young accidents show only their short delays, so this is the product-limit estimate for truncated data
-        (Lynden-Bell): F(k − 1) / F(k) = 1 − n(delay = k) / n(delay ≤ k ≤ age).
+        (Lynden-Bell): F(k − 1) / F(k) = 1 − n(delay = k) / n(delay ≤ k ≤ age). F is the share, and n counts claims.
         """
         delay = self.report - self.accident
         seen = delay < days
@@ -66,7 +66,7 @@ class DatedClaims:
         return np.append(np.cumprod(steps[:0:-1])[::-1], 1.0)
 
     def with_delays(self, days: int) -> tuple[Self, Floats, Floats]:
-        """The claims on true days, the share reported by each delay, and the share known for each of the `days`."""
+        """The claims with month-only dates spread out, the share reported by each delay, and each day's known share."""
         last = last_day_dated(self.first + self.report, self.first + self.last) - self.first
         claims = replace(self, last=last).spread_over_months(days - 1)
         within = claims.reported_within(min(last + 1, days + _LATE_DAYS))
@@ -90,8 +90,8 @@ class Load:
     days: int
     claims: DatedClaims
     claim_row: Integers
-    season: Floats | float = 1.0  # by day, where `expected` does not hold it
-    all_reports: Floats | None = None  # by day, of the accidents of every period
+    season: Floats | float = 1.0  # the seasonal factor by day, unless `expected` includes it
+    all_reports: Floats | None = None  # the number of reports by day, for accidents of any period
 
     @cached_property
     def shape(self) -> Floats:
@@ -143,7 +143,7 @@ class Segment:
 def numbered_levels(
     values: FeatureValues, screened: Integers, rows: Integers
 ) -> tuple[list[str | float | None], Integers, Integers]:
-    """A feature's segments, if it has any, and the number of each of the `screened` rows and of the other `rows`."""
+    """A feature's segments, and the segment numbers of `screened` and of `rows`. A continuous feature has none."""
     if isinstance(values, Categories):
         return [None, *values.names], values.codes.take(screened) + 1, values.codes.take(rows) + 1
     seen = values.take(screened)

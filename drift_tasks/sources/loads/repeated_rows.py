@@ -15,9 +15,9 @@ from drift_tasks.stats.hashing import Hashes, groups, mixed, sampled
 _Z = 4.0  # standard errors, which chance passes about once in 30,000 windows
 _FEWEST_COPIES = 10  # fewer could be coincidence, and are too few for a normal test
 _MOST_LOADS = 4  # more claims than this from one policy on one day are an event, such as hail on a fleet
-_NEARLY_ALL = 0.45  # the share of copies is a half if every claim has a double, which no real book shows
+_NEARLY_ALL = 0.45  # a share of copies near a half means that every claim is doubled, as in no real book
 _USUAL_MARGIN = 0.25  # by which the share of accidents with several claims moves with the season and with age
-_STANDARD_AMOUNT = 0.002  # an amount that more of the accidents have is a standard reserve or a fixed benefit
+_STANDARD_AMOUNT = 0.002  # an amount shared by over this share of accidents is a standard reserve or a fixed benefit
 _NEIGHBOURHOOD = 730  # days either side of a window, whose claims show the usual rate
 
 _ENOUGH_TERMS = 50_000  # a larger window is sampled down to these, by content, so that copies stay together
@@ -25,7 +25,7 @@ _ENOUGH_TERMS = 50_000  # a larger window is sampled down to these, by content, 
 _ENOUGH_ROWS, _ENOUGH_CLAIMS = 30_000, 4_000  # a larger window is sampled down to these
 _HIDDEN_RISK_MULTIPLE = 3.0  # like rows share unmodelled risk, so they may agree this much more often than chance
 _MOST_CHANCE = 0.2  # a row whose match is likelier than this is no evidence
-_FEWEST_GROUPS = 30  # whose sizes all share a factor by chance once in 2^30
+_FEWEST_GROUPS = 30  # of identical rows; the chance that so many all have an even size is about 1 in 2^30
 _EXPOSURE_CUTS = np.arange(1, 10) / 10  # tenths, which follow the chance of a claim and still hold many rows each
 
 
@@ -110,7 +110,7 @@ def _is_distinctive_amount(amount: np.ndarray, event: np.ndarray) -> Flags:
 def repeated_terms(start: Integers, end: Integers, expected: Floats) -> list[LoadFault]:
     """Terms loaded twice under new ids, which doubles their exposure but not their claims.
 
-    They show as start days whose terms all come in pairs. Real identical risks come in odd numbers at least as often.
+    They show as start days on which identical terms all come in even numbers. In a real book, most groups are odd.
     """
     alike = mixed(start, end, expected)
     chosen = sampled(alike, _ENOUGH_TERMS / len(alike))
@@ -186,7 +186,7 @@ def _chance_of_same(
 
 
 def _in_multiples(alike: Hashes, actual: Floats) -> float:
-    """The share of copies, if every row comes in pairs, or in threes or more."""
+    """The share of rows that are copies, if the sizes of all groups of identical rows have a common factor."""
     sizes = groups(mixed(alike, actual))[1]
     return 1 - 1 / int(np.gcd.reduce(sizes)) if len(sizes) >= _FEWEST_GROUPS else 0.0
 

@@ -34,17 +34,18 @@ from drift_tasks.sources.loads.load import DatedClaims, share_known
 from drift_tasks.stats.arrays import Flags, Floats, Integers
 
 _LOCAL_DAYS = 9 * WEEK  # the span of the running level: it follows a season, and passes over a hole of a month
-_NEARBY_DAYS, _STEEP_FALL = 3 * WEEK, 0.75  # the level over this shorter span is used where it is under 75% of that
+# The level over three weeks replaces the running level where it is under 75% of it.
+_NEARBY_DAYS, _STEEP_FALL = 3 * WEEK, 0.75
 _LEAST_WEEK = 0.2  # of the best-reported week's expected claims: a week with fewer says little of the level
 _PROMPT_DAYS = 4  # a batch, or a backlog that is keyed at once, arrives within a long weekend
 _PROMPT_SHARE = 2 / 3  # of the shortfall: if this much comes at once, the reports were only held back
 _CATCH_UP_MULTIPLE, _CATCH_UP_DAYS = 3, (14, 28)  # a backlog takes three times the closure, within these limits
-CAUGHT_UP = 0.45  # of the shortfall; less than all of it, because holidays also have fewer accidents
-_CATCH_UP_Z = 3.0  # how far the backlog must lie below a full catch-up
+CAUGHT_UP = 0.45  # a backlog of this share of the shortfall shows a closure, as holidays have fewer accidents too
+_CATCH_UP_Z = 3.0  # standard deviations by which the backlog must fall short of the reports that were missed
 _HOLIDAY_DAYS, _HOLIDAY_Z = 3, 4.5  # a gap this short is nearly always a holiday, so it needs more proof
 _MEASURED = 0.1  # a delay is measured if this share of the accidents old enough for it lies clear of the gap
 _REFITS = 3  # rounds of fitting accidents and delays in turn
-_MISSED_BATCH = 1.5  # batch cycles: a shorter silence is only the wait for the next batch
+_MISSED_BATCH = 1.5  # a silence shorter than this many batch cycles is only the wait for the next batch
 _POOLED_GAPS, _POOLED_Z = 3, 3.5  # so many short gaps, each of which could be a holiday, are also tested together
 
 LONGEST_CLOSURE = 16  # days: two weeks and their weekends
@@ -52,7 +53,7 @@ _LONG_WEEKEND = 4  # days, as at Easter: a silence no longer than this is no sto
 _SPAN = 28  # days, over which the rates before and after a stop are compared
 
 _LONGEST_DELAY = 1096  # days
-_SHORTEST_HOLE = 7  # days: less is under 1% of the two years behind a factor
+_SHORTEST_HOLE = 7  # days; a shorter hole is under 1% of the two years that a development factor rests on
 
 
 def missing_reports(claims: DatedClaims, shape: Floats, within: Floats) -> list[Hole]:
@@ -128,7 +129,7 @@ def _fitted_without(
 ) -> tuple[Floats, Floats, Flags]:
     """Accidents by day and the share of each delay, fitted without the gap or its backlog, which would distort both.
 
-    The third answer says which delays the remaining claims can measure.
+    Also returns which delays the remaining claims can measure.
     """
     is_apart = (claims.accident < gap.end) & (claims.report >= gap.start) & (claims.report < until)
     accident, weight = claims.accident[~is_apart], claims.weight[~is_apart]
@@ -157,7 +158,7 @@ def _weekend_queue(weekdays: Floats, day: int) -> float:
 
 
 def _running_level(observed: Floats, shape: Floats, known: Floats, span: int = _LOCAL_DAYS) -> Floats:
-    """Accidents by day, of which a share is `known`, at the median level of the surrounding weeks."""
+    """The expected accidents by day, at the median level of the weeks around. `known` is each day's reported share."""
     seen, due = (uniform_filter1d(values, WEEK, mode="constant") for values in (observed, shape * known))
     informative = np.flatnonzero(due > max(_LEAST_WEEK * due.max(), 0))
     if not len(informative):
@@ -191,7 +192,7 @@ def last_day_loaded(report: Integers, as_at: int) -> int:
 
 
 def stopped_load(claims: DatedClaims, shape: Floats, first: int, as_at: int) -> list[LoadFault]:
-    """What a window loses by the stop. It expects accidents in proportion to `shape`, from the day `first`."""
+    """A fault if the load's stop costs the window a material share of its claims. `shape` starts on day `first`."""
     within, loaded = claims.reported_within(max(as_at - first, 0) + 1), claims.last
     days = first + np.arange(len(shape))
     have, due = (float(shape @ share_known(within, days, last)) for last in (loaded, as_at))
@@ -199,7 +200,7 @@ def stopped_load(claims: DatedClaims, shape: Floats, first: int, as_at: int) -> 
 
 
 def all_reports(claims: DatedClaims) -> DatedClaims:
-    """The history from the month of its first report, on true days and with storms weighted down."""
+    """The claims from the month of the first report on, with month-only dates spread out and storms weighted down."""
     last = last_day_dated(claims.report, claims.last)
     first = int(first_day(month_of(claims.report.min(initial=last))))
     claims = replace(claims, last=last).only(claims.accident >= first).spread_over_months(last).counted_from(first)

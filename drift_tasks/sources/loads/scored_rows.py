@@ -50,23 +50,23 @@ UNDATED = "Without columns.date, the rows could not be checked for holes, such a
 
 Other = Callable[[], Window | None]  # another window of the book, built only if it is needed to explain a gap
 
-_STRAY_SHARE = 0.01  # of the rows
-_DAYS_OF_ROWS = 2  # one day's rows, with room for a busy day
+_STRAY_SHARE = 0.01  # the share of rows that may be dated outside the period
+_DAYS_OF_ROWS = 2  # days' worth of rows that a time zone may push outside the period: one, or a busy one
 
 _LEAST_UNCOVERED = 0.1  # of the period. Missing rows do not bias A/E, so a week's closure in a quarter is let through.
 _LONGEST_PAUSE = 9  # days: a week and its weekends
 _BUSY_DATE = 0.25  # of the busiest date's rows
-_ON_ONE_DATE = 0.5  # the share of rows on their month's commonest date, from which rows are counted by month
+_ON_ONE_DATE = 0.5  # if this share of rows lies on each month's commonest date, rows are counted by month
 
 
 OtherRows = Callable[[], Floats | None]  # the rows of another window, by day
 
 _MOSTLY = 0.5  # more often than not
-_LAYOUT_SHARE = 0.75  # of the claims. If more lie on days with no claim-free rows, rows are dated by their claims.
+_LAYOUT_SHARE = 0.75  # if more of the claims lie on days without claim-free rows, that is how rows are dated
 
 
 def with_load_faults(window: Window, spec: ModelSpec, other: Other, *, is_earliest: bool, as_at: date | None) -> Window:
-    """The window, with the holes and repeats in its rows."""
+    """The window, with any holes and repeats in its rows recorded as faults."""
     faults = _faults(
         _dated_alike(window), spec, cache(lambda: _dated_alike(each) if (each := other()) else None), is_earliest, as_at
     )
@@ -123,7 +123,7 @@ def _rows_by_day(window: Window) -> Floats | None:
 
 
 def _outcomes_to_count(rows: Outcomes, spec: ModelSpec) -> tuple[bool, ...]:
-    """False to check the successes for holes, and True for the failures too: a retention model can lose its lapses."""
+    """The values of `of_failures` to check. A mostly successful outcome, such as renewal, can lose its failures too."""
     mostly_succeeds = spec.traits.is_binary and is_the_commoner(rows.predicted, rows.exposure)
     return (False, True) if mostly_succeeds else (False,)
 
@@ -246,7 +246,7 @@ def _is_usual(gap: Gap, rows: Floats, other: OtherRows) -> bool:
 
 @dataclass(frozen=True)
 class _Mix:
-    """Which of some `rows` have the ordinary outcome, and the chance that each would."""
+    """Which `rows` have the outcome that a bad join removes (no claim, or exactly one), and each one's chance of it."""
 
     rows: Integers
     is_ordinary: Flags
@@ -280,7 +280,7 @@ def _mix_faults(window: Window, spec: ModelSpec) -> Iterator[LoadFault]:
     if family.is_binary:
         trials = outcomes.exposure[known]
         if claims.sum() > _MOSTLY * trials.sum():
-            return  # then failures are counted as the events, and their holes are found as such
+            return  # the failures are then the rare outcome, and the check for holes covers them
         nil = (1 - (mean / trials).clip(max=1)) ** trials
     else:
         nil = np.exp(-mean)

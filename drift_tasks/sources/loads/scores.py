@@ -1,6 +1,6 @@
 """Scores that changed while the book did not, as when a fallback tariff scored the period.
 
-The Gini that a model is held to follows its own predictions, so cruder scores would pass for a change of mix. But
+A model's expected Gini is computed from its own predictions, so cruder scores would pass for a change of mix. But
 one model gives like risks like scores, whatever the mix. So each window's log predictions are fitted with a main
 effect for each feature, and the two fits are compared. A recalibration moves only the intercept.
 """
@@ -33,26 +33,28 @@ from drift_tasks.stats.where import Where
 _FEWEST_ROWS = 500  # fewer cannot fit an effect for each bin of several features
 _SCREEN_ROWS = 3000  # for a quick screen, which only decides whether all the rows are fitted
 _SCREEN_MARGIN = 0.5  # the screen uses this share of each limit
-_DEFAULTED_SHARE, _DEFAULTED_MULTIPLE = 0.2, 4  # of the exposure at one prediction, and of the reference's share
-_PATCH_SHARE = 0.03  # of the exposure is enough, where the reference gave those risks different scores
+# One prediction is taken for a default value if it has this share of the exposure, and this multiple of the largest
+# such share in the reference.
+_DEFAULTED_SHARE, _DEFAULTED_MULTIPLE = 0.2, 4
+_PATCH_SHARE = 0.03  # this smaller share is enough if the reference gave the same risks varied scores
 _ALL_BUT = 0.99  # of the exposure: one prediction for the whole book, but for strays
 _FEWEST_TIED = 30  # rows: one large policy is no tie
 _LEAST_VARIANCE = 0.12**2  # of log predictions: a smaller change than 12% could not hide a drift
 _VARIANCE_MULTIPLE = 2.5  # by which the spread among like risks must change; a real change of mix stays within it
-_LARGEST_FACTOR = 2.0  # of a recalibration that may be earning through
+_LARGEST_FACTOR = 2.0  # the largest recalibration that is allowed for while it earns through
 _MOST_FEATURES = 12  # bounds the cost; a tariff's main factors are seldom more
 _CUTS = np.array([0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.98])  # quantiles of a numeric feature
 _MOST_CATEGORIES = 40  # of a categorical one; the rarer ones share an effect
 _SWEEPS = 6  # rounds of backfitting over the features
-_SHARED_BIN = 0.25  # a bin is compared if the reference has at least this part of the monitor's share of it
-_NOISE_MULTIPLE = 4.0  # of the fits' own variance, so a change must be twice their error
+_SHARED_BIN = 0.25  # a window's bin is compared only if the other window has at least this multiple of its share
+_NOISE_MULTIPLE = 4.0  # a change's variance must exceed this multiple of the fits' error variance
 
 Bins = tuple[Integers, Integers]  # each row's bin of one feature, in either window
 
 
 def with_changed_scores(window: Window, reference: Window, spec: ModelSpec) -> Window:
     """Adds a fault to `window` if it was scored unlike the reference. Both must be on-levelled, and of one version."""
-    if spec.tariff:  # it scored both windows
+    if spec.tariff:  # the same rating table scored both windows
         return window
     sides = [reference, window]
     # Without written dates, nothing says which rows hold a loading that is earning through, so its part is left out.
@@ -151,7 +153,7 @@ class _Fit:
 
 
 def _largest_tie(side: Outcomes) -> tuple[float, Flags]:
-    """The most exposure at one prediction, as a share, and its rows."""
+    """The largest share of the exposure that has one and the same prediction, and the rows that have it."""
     # Rounding keeps the ties of rates worked out from totals.
     tie = np.unique(side.predicted.astype(np.float32), return_inverse=True)[1]
     shares = np.bincount(tie, side.exposure) / side.exposure.sum()

@@ -49,7 +49,7 @@ from drift_tasks.sources.values import NO_DAY
 from drift_tasks.stats.arrays import Flags, Floats, Integers
 from drift_tasks.stats.hashing import groups, mixed
 
-_VARIED = 0.5  # the least share of distinct values among amounts that are not from a scale of fixed benefits
+_VARIED = 0.5  # with a smaller share of distinct values, the amounts are taken for a scale of fixed benefits
 _PLACEHOLDER = 0.25  # a token amount is under this share of the others' mean; a standard reserve is larger
 
 
@@ -165,7 +165,7 @@ class TableChecks:
 
 
 def _first_overlap(terms: Cover) -> Integers:
-    """For each policy, the first day that two of its `terms` cover. They are in the order in which they began."""
+    """For each policy, the first day that two of its `terms` cover. The terms are sorted by policy and start."""
     overlaps = (terms.policy[1:] == terms.policy[:-1]) & (terms.start[1:] < terms.end[:-1])
     days = np.full(len(terms.keys), terms.end.max())
     np.minimum.at(days, terms.policy[1:][overlaps], terms.start[1:][overlaps])
@@ -190,7 +190,7 @@ def missing_renewals(start: Integers, end: Integers, period: Span, exposure_days
 
 
 def unvalued_claims(amount: Floats, day: Integers, *, nil_counts: bool) -> list[LoadFault]:
-    """Days whose claims nearly all stand at one token amount, or at nothing if that `nil_counts` against the model."""
+    """Days whose claims nearly all stand at one token amount. Nil amounts are included only with `nil_counts`."""
     amount = np.nan_to_num(amount)
     if not nil_counts:
         amount, day = amount[amount > 0], day[amount > 0]
@@ -208,7 +208,7 @@ def unvalued_claims(amount: Floats, day: Integers, *, nil_counts: bool) -> list[
 def missing_movements(
     history: Valuations, booked: Integers, accident: Integers, first: int, shape: Floats
 ) -> list[LoadFault]:
-    """Days with no bookings and no backlog. `accident` is each row's; the window starts on `first`."""
+    """Runs of days with no movements booked, and no backlog after. `accident` is the accident day of each movement."""
     # Bookings are tested as reports are, which works only if amounts are booked at least weekly.
     if len(booked) < 2 or np.median(np.diff(booked)) > WEEK:
         return []

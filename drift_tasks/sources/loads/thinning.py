@@ -18,12 +18,12 @@ from drift_tasks.stats.arrays import Floats
 _FOLLOWED_DAYS = 16 * WEEK  # at most: a quarter and its backlog
 _AGES = 8 * WEEK  # days: older accidents add few reports, and ones whose pace drifts
 _EARLIER_WEEKS = 52  # so that every season and holiday is among them
-_FEWEST_WEEKS = 12  # with claims, from which the usual scatter can be told
+_FEWEST_WEEKS = 12  # earlier weeks with claims are needed to estimate the usual scatter
 
-_THINNED = 0.5  # of the usual count, as when every other day is lost. Against 1, the evidence is positive below 72%.
+_THINNED = 0.5  # the share left if every other day is lost; a count under 72% of usual is evidence for it
 _USUAL_WEEKS = 5  # their median follows a season, and passes over a closure and its backlog
 _EARLIEST_START = 365  # days before the window: over longer, growth and seasons hide where a fall ends
-_LATEST_START = LONGEST_CLOSURE + WEEK  # days before the last: a later one may be a closure whose backlog is to come
+_LATEST_START = LONGEST_CLOSURE + WEEK  # days before the last; a later fall may be a closure that will catch up
 _PACE_DAYS = 2 * WEEK  # over which the pace of reporting is compared: it holds most of what a prompt book waits for
 _WAITING_Z = 3.5  # about twenty start days are tried in a real fall, so chance stops under 1% of such falls
 
@@ -44,7 +44,7 @@ class Waiting:
 
 
 def daily_triangle(claims: DatedClaims) -> Floats:
-    """By accident day, the claims reported in under 0, 1, 2, ... days."""
+    """A cumulative triangle by accident day, whose column k holds the claims reported with a delay under k days."""
     days, width = claims.last + 1, _AGES + _FOLLOWED_DAYS + 1
     column = claims.report - claims.accident + 1
     kept = column < width
@@ -53,7 +53,7 @@ def daily_triangle(claims: DatedClaims) -> Floats:
 
 
 def waiting(triangle: Floats, day: int, followed: int, ages: int = _AGES) -> Waiting | None:
-    """The claims of the `ages` days before `day` that were reported from it on, against the chain ladder's forecast.
+    """The reports from `day` on of accidents in the `ages` days before it, against the chain ladder's forecast.
 
     Of the accidents j days before the day, R(j) claims were reported before it and W(j) in the `followed` days. On
     the same weekday of earlier weeks, the share q(j) of R(j) + W(j) was waiting. So W(j) should be R(j) q / (1 − q),
@@ -65,7 +65,7 @@ def waiting(triangle: Floats, day: int, followed: int, ages: int = _AGES) -> Wai
     """
     followed = min(followed, _FOLLOWED_DAYS, len(triangle) - day)
     age = np.arange(1, min(ages, _AGES) + 1)
-    # The first row is the day itself. The others are followed for as long, and end before it.
+    # Row 0 is for `day`. The others are the same weekday of earlier weeks, whose follow-up ends before `day`.
     earlier = day - WEEK * (-(-followed // WEEK) + np.arange(_EARLIER_WEEKS))
     accident = np.append(day, earlier[earlier >= len(age)])[:, None] - age
     reported, total = triangle[accident, age], triangle[accident, age + followed]
@@ -77,7 +77,7 @@ def waiting(triangle: Floats, day: int, followed: int, ages: int = _AGES) -> Wai
     came, due, variance = (total - reported) @ weight, reported @ q, total @ (q * weight)
     if not (due[0] > 0 and variance[0] > 0):
         return None
-    # Batches and changes of pace add variance. It is measured on the weeks that fell short, which excludes holidays.
+    # Batches and changes of pace add variance. It is measured on the earlier weeks that had fewer reports than due.
     short = (due > came)[1:] & (variance[1:] > 0)
     dispersion = max(np.mean((due - came)[1:][short] ** 2 / variance[1:][short]), 1) if short.any() else 1
     error_in_q = total[0].sum() / usual.sum()
@@ -141,7 +141,7 @@ def _shortfall_z(triangle: Floats, fall: Hole) -> float:
 
 
 def _is_faster_reporting(triangle: Floats, fall: Hole) -> bool:
-    """Faster reporting also leaves fewer claims waiting, but does so before the fall or for later accidents too."""
+    """Whether faster reporting explains the fall: few claims were also waiting before it, or from later accidents."""
     start, days = fall.start, fall.length
     followed = min(days, _PACE_DAYS)
     at_start = _ratio([waiting(triangle, start, followed)])

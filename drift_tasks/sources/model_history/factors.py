@@ -1,4 +1,4 @@
-"""What the recorded changes multiply a stored prediction by, and what they come to at today's prices."""
+"""The factors of recorded recalibrations: what stored predictions include, and what on-levelling applies."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -111,7 +111,7 @@ def held_by_row(
 
 
 def same_parts(parts: Parts) -> Integers:
-    """Numbers the rows from 0, alike for those that lie in the same parts.
+    """Numbers groups of rows from 0. Two rows share a group if the same loadings apply to both.
 
     >>> same_parts({"a": np.array([False, True, True, False]), "b": np.array([False, False, True, False])}).tolist()
     [0, 1, 2, 0]

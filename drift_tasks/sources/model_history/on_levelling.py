@@ -33,8 +33,8 @@ from drift_tasks.stats.matching import rows_where
 def judged_on(schedule: Schedule, period: Period, as_at: date) -> date:
     """The day as at which recorded changes count as in force.
 
-    It is the run's own day or, once a later period is due, that of the period's scheduled run. So a backfill does not
-    judge the healthy years before a drift against the factor that later fixed it.
+    It is the day after the as-at date or, once a later period is due, the day of this period's scheduled run. So a
+    backfill does not judge the healthy years before a drift against the factor that later fixed it.
     """
     day = as_at + timedelta(days=1)
     return day if day < schedule.due(period.shifted(1)) else schedule.due(period)
@@ -71,10 +71,10 @@ class OnLevelling:
         return cls(spec, account, (span, reference.info.period if reference else span))
 
     def apply(self, window: Window) -> Window:
-        """On-levels a window. The monitor and its reference get each loading in full, however it was applied.
+        """On-levels a window. The monitor and its reference get each loading (a factor on a part of the book) in full.
 
-        A pooled period before a loading's start gets as much of it as that period needed. With none, the periods at
-        fault would ask for it again. With all of it, the healthy periods before them would ask to undo it.
+        Any other period before a loading's start gets as much of it as its own claims support. With none, the periods
+        at fault would call for the loading again. With all of it, the healthy ones would call for its removal.
         """
         if not self.account:
             return window

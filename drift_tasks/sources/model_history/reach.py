@@ -19,12 +19,12 @@ from drift_tasks.sources.rows import joined
 from drift_tasks.sources.window import Reach, Window
 from drift_tasks.stats.arrays import Categories, Floats, Integers, main_effects
 
-_ENOUGH_ROWS = 100_000  # of a window: the mean of more would be no surer than the allowances below
+_ENOUGH_ROWS = 100_000  # a larger window is sampled down to this, as the allowances below then dominate the error
 _BINS = 20  # of a numeric feature
 _SWEEPS = 10  # over the features, by which their effects have settled
 # Levels also differ by chance, and by what the features do not show. These are standard deviations: of a year's change
 # between the windows, taken as a random walk, and half as much between groups, whose terms are half a year apart.
-_UNSEEN_MIX = 0.1  # of the spread that the features leave in the predictions, which unmonitored factors make
+_UNSEEN_MIX = 0.1  # from unmonitored factors, as a share of the spread that the features leave unexplained
 _MOST_UNSEEN_MIX = 0.02  # a book's mean prediction seldom moves faster, even with no feature allowed for
 _TREND = 0.01  # a yearly trend that a tariff may have built in
 _TREND_OF_AMOUNTS = 0.03  # the same for amounts, which inflate
@@ -39,9 +39,9 @@ class _Groups:
     """A sample of one window's rows, grouped by period and by the factors that they should hold."""
 
     rows: Integers  # those that are looked at
-    group: Integers  # of each of them
+    group: Integers  # each sampled row's group
     timing: Timing  # of those rows
-    parts: Parts  # the same
+    parts: Parts  # of those rows
     count: int
 
     def means(self, values: Floats) -> Floats:
@@ -77,7 +77,7 @@ def find_reach(spec: ModelSpec, changes: list[Recalibration], windows: list[tupl
     yearly = np.hypot(unseen_mix, _TREND_OF_AMOUNTS if spec.traits.has_amounts else _TREND)
     between_windows = yearly**2 * _years_apart(groups) * np.outer(is_monitor, is_monitor)
     weights = np.linalg.inv(np.diag(spread**2 / rows + (yearly / 2) ** 2) + between_windows)
-    # The book's own level is free, and so is that of each part that is loaded.
+    # The overall level is fitted, as is that of each loaded part, so only the steps between groups are tested.
     inside = {
         change: np.concatenate([each.means(each.parts[change].astype(float)) for each in groups]) > 0
         for change in groups[0].parts
@@ -88,7 +88,7 @@ def find_reach(spec: ModelSpec, changes: list[Recalibration], windows: list[tupl
     def misfit(trial: Account) -> float:
         gaps = levels - steps(trial)
         gaps -= free @ np.linalg.solve(free.T @ weights @ free, free.T @ weights @ gaps)
-        return round(float(gaps @ weights @ gaps), 6)  # so that accounts which fit alike are tied
+        return round(float(gaps @ weights @ gaps), 6)  # rounded, so that equally good fits are tied
 
     while True:
         best = min((account | doubt for doubt in _doubts(changes)), key=misfit)
@@ -98,7 +98,7 @@ def find_reach(spec: ModelSpec, changes: list[Recalibration], windows: list[tupl
 
 
 def _doubts(changes: list[Recalibration]) -> Iterator[Account]:
-    """Other accounts of each change, and then of all those with one start, which usually go live together.
+    """Other ways in which each change may have reached the predictions, then "never" for all with one start date.
 
     The latest come first, so that of two factors that cannot be told apart the later is doubted.
     """
@@ -124,7 +124,7 @@ def _groups(row_count: int, timing: Timing, parts: Parts, changes: list[Recalibr
 
 
 def _levels(spec: ModelSpec, windows: list[Window], groups: list[_Groups]) -> tuple[Floats, Integers, float]:
-    """Each group's level and rows, and the spread left, by least squares on groups and the features' main effects."""
+    """Each group's level and row count, and the residual deviation, by least squares on groups and features."""
     pairs = list(zip(windows, groups, strict=True))
     predicted = np.concatenate([window.outcomes().predicted[each.rows] for window, each in pairs])
     scores = logit(predicted) if spec.traits.is_binary else np.log(predicted)

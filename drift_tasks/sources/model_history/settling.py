@@ -30,7 +30,7 @@ class Settled:
     model: ModelConfig  # with the version that is judged
     reference: Span  # the monitor period itself, where the version has no other
     first: Span  # the reference from which the version's timeline starts, which differs from a rolling one
-    is_first_period: bool = False  # that is the version's first period, and so is judged too
+    is_first_period: bool = False  # `reference` is the version's first period, so it gets a verdict too
     passed_over: Span | None = None  # the configured reference, if it holds too little of the version
 
 
@@ -54,7 +54,7 @@ def settle(
         version = versions.version_in_force(model, monitor, versions.shares(before) if before else {})
         model = model.model_copy(update={"version": version})
     if model.tariff:
-        # A table's scores cannot show that an earlier version's changes no longer apply, so the record must.
+        # A rating table's scores hold no recalibration, so those of earlier versions are dropped by their dates.
         earlier = [run.period.end for run in runs if run.version != model.version and run.period <= period]
         own = [change for change in model.recalibrations if change.start >= max(earlier, default=change.start)]
         model = model.model_copy(update={"recalibrations": own})
@@ -62,7 +62,7 @@ def settle(
     served = {run.first for run in runs if run.version == model.version and run.first}
     if reference and (insist or reference == period):
         return Settled(model, reference, reference)
-    # A fixed reference is the user's word that this version scored it, unless it is merely left over from the last.
+    # A fixed reference is trusted to be this version's, unless it is left over from the previous version's settings.
     is_left_over = replaced and replaced.reference == reference and not model.trained_until
     is_anothers = reference and (reference.start < starts_on if rolling else is_left_over)
     if reference and not (is_anothers or _predates_version(query_cache, model, reference, runs)):
@@ -71,7 +71,7 @@ def settle(
         oldest = min(reference, _first_with_rows(query_cache, model, period, runs, starts_on, _has_rows))
         return Settled(model, reference, _or_purged(query_cache, model, oldest, served))
 
-    # A period that has served stays the reference when it is purged. The periods before it have been searched.
+    # A period once used as the reference stays so even if its rows are purged. Earlier periods were searched then.
     first = _first_with_rows(query_cache, model, period, runs, starts_on, _can_serve if served else _has_rows)
     candidates = first.through(period)[:-1]
     serving: Span = next(
@@ -104,7 +104,7 @@ def _handover(
 
 
 def _or_purged(query_cache: QueryCache, model: ModelConfig, first: Span, served: set[Span]) -> Span:
-    """The `first` period, or else the purged one that served before the frequency was changed."""
+    """Returns `first`, unless a reference used before the schedule's frequency changed has since been purged."""
     for each in sorted(served) if first not in served else []:
         beginning = Period.containing(each.start, min(each.months, first.last.months))
         is_other_length = each == each.first and each.months != first.last.months
@@ -133,7 +133,7 @@ def _first_with_rows(
     starts_on: date,
     goes_on: Callable[[QueryCache, ModelConfig, Period], bool],
 ) -> Period:
-    """Goes back from the earliest period that the version is known in, for as long as `goes_on` holds."""
+    """The version's first period: steps back from its earliest known one while `goes_on` holds for the one before."""
     past = [run for run in runs if run.period.end <= period.start]
     own = [run for run in runs if run.version == model.version and run.period.end <= period.start]
     earliest = [period.shifted(-LONGEST_VERSION_YEARS * period.per_year)]

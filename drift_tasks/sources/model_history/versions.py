@@ -19,7 +19,7 @@ from drift_tasks.stats.policies import Policies, counted_claims
 
 _STRAY_SHARE = 0.005  # a version with less of the window is a test or a slip, not the one in force
 _LATEST_DAYS = 30  # the terms written last show which version is in force
-_RUNNING_OFF = 0.9  # of its share of the reference: less is more than the mix of a steady trial would move
+_RUNNING_OFF = 0.9  # a version is running off if its share falls below this multiple of its share in the reference
 _MOST_VERSIONS = 20  # in one window; more are ids or dates, which a report must not list
 
 
@@ -41,7 +41,8 @@ def shares(window: Window) -> dict[str, float]:
 def version_in_force(spec: ModelSpec, monitor: Window, reference_shares: dict[str, float]) -> str:
     """The version that scored most of the terms written last.
 
-    Without written dates: one that is not running off, then one that the reference lacks, then the last by name.
+    Without written dates, it prefers a version that is not running off, then one new since the reference, then the last
+    by name.
     """
     versions, exposure, written = _versions(monitor), monitor.exposure(), monitor.written()
     now = {name: share for name, share in _shares(versions, exposure).items() if name != MISSING}

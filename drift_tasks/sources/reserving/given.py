@@ -27,7 +27,7 @@ _PERCENT = (90, 110)  # a last share in this range is a percentage
 
 _MOST_LATE_MOVEMENT = 0.05  # in a triangle's last year; beyond it, the unseen tail could be a material error
 _LAST_SHARE = (0.9, 1.1)  # a pattern that ends further from 1 holds something other than shares
-_LARGEST_SHARE = {"counts": 1.25, "amounts": 2.0}  # claims close at nil and reserves are released, but no more
+_LARGEST_SHARE = {"counts": 1.25, "amounts": 2.0}  # a share can pass 1 as claims close at nil or reserves are released
 _INCREMENTAL = Setting("development.incremental")
 
 
@@ -127,7 +127,7 @@ def _in_months(block: Block, column: str, counts: Floats) -> Floats:
 
 
 def from_triangle(triangle: Triangle, incremental: bool) -> GivenPattern:
-    """The last age is taken as final, so the last year, or the last third if that is less, must hardly move."""
+    """A triangle's pattern. The last age counts as final, so its last year (or third, if shorter) must barely move."""
     ladder, ages = chain_ladder(triangle.values), np.array(triangle.ages_months, np.float64)
     if not (ladder.factors > 0).all() or not ladder.after[-1] > 0:
         raise InputError(f"{triangle.file} has an age with no positive total, so it gives no pattern.")

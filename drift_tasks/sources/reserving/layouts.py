@@ -174,7 +174,7 @@ def months_in_unit(heading: str) -> int | None:
 
 
 def counted_ages(block: Block, cells: pd.DataFrame, origins: Origins, unit: int | None) -> Floats:
-    """From numbers: months (12, 24), or steps (1, 2), either of which may count from 0."""
+    """Ages in months, from numbers that count months (12, 24) or steps (1, 2). Either may count from 0."""
     counts, filled = cells.when.to_numpy(np.float64), _filled(cells)
     if not (np.isfinite(counts) & (counts >= 0)).all():
         raise block.refusal("has a value whose age is missing or negative.")
@@ -190,7 +190,7 @@ def counted_ages(block: Block, cells: pd.DataFrame, origins: Origins, unit: int 
 
 
 def dated_ages(block: Block, cells: pd.DataFrame, origins: Origins) -> tuple[Floats, Origins]:
-    """From valuations. These may also settle which year a fiscal year's label means."""
+    """Ages in months, from valuation dates. The dates may also settle which year a fiscal year's label means."""
     labels: list[Label] = cells.when.tolist()
     named, filled = np.array([found.month for found in labels]), _filled(cells)
     is_calendar = origins.is_dated and not (origins.starts % origins.months).any()

@@ -135,7 +135,7 @@ class Origins:
 
     labels: list[Label]
     form: Form
-    starts: Integers  # where the calendar is not known, the earliest that they can be
+    starts: Integers  # each period's first month; if not `is_dated`, the earliest that it can be
     months: int
     is_dated: bool = True  # not so for FY2024, which does not say when it starts
 
@@ -192,7 +192,7 @@ def read_origins(block: Block, column: str) -> Origins:
 
 
 def _length(block: Block, first: Label, named: Integers) -> int:
-    """A label such as 2024Q3 says how long it is. Dates say so by their spacing."""
+    """The months in an accident period: from a label such as 2024Q3, from the settings, or from the dates' spacing."""
     declared, setting = block.settings.period_months, Setting("development.period_months")
     spacing = int(np.gcd.reduce(np.diff(np.unique(named))))
     months = first.months if first.months > 1 else declared or spacing
@@ -214,7 +214,7 @@ def _years(labels: list[Label], form: Form, januaries: Integers, year_starts: in
 
 
 def _starts(labels: list[Label], named: Integers, months: int, year_starts: int | None) -> Integers:
-    """A month's last day ends its period, and its first day starts it. Any other date lies somewhere inside."""
+    """Each period's first month. A month's last day ends a period, a first day starts one, and others lie inside."""
     if year_starts is None:
         if all(found.day == last_day(found.month) for found in labels):
             return named + 1 - months

@@ -17,7 +17,7 @@ from drift_tasks.stats.arrays import Flags, Floats
 
 # An absent increment is taken as zero, unless the median increment at its age passes both of these limits.
 _LARGE_INCREMENT = 0.05  # of a period's total
-_MANY_CLAIMS = 10  # times the file's smallest increment; where ten claims are usual, none has a chance of 1 in 22,000
+_MANY_CLAIMS = 10  # times the smallest increment, taken as one claim; with 10 expected, 0 has a chance of 1 in 22,000
 
 
 def read_triangles(path: Path, development: Development, as_at: date | None = None) -> dict[str, Triangle]:
@@ -100,7 +100,7 @@ def _whole_diagonals(block: Block, cells: pd.DataFrame, origins: Origins) -> pd.
 
 
 def _whole_periods(block: Block, cells: pd.DataFrame) -> pd.DataFrame:
-    """Increments give no total for a period that began before the file's first valuation."""
+    """Leaves out periods that began before the file's first valuation, since their increments give no total."""
     is_whole = cells.start + cells.age.min() >= cells.valued.min()
     if not is_whole.all():
         block.notes.append("Periods whose first increments are not in the file are left out.")
@@ -108,7 +108,7 @@ def _whole_periods(block: Block, cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def _without_carried_values(block: Block, cells: pd.DataFrame) -> pd.DataFrame:
-    """Running totals repeat each period's latest value into the future, where it would read as no development."""
+    """Leaves out values that only carry the last diagonal forward, since they would read as no development."""
     cells = cells.sort_values(["start", "age"])
     moved = cells.value != cells.groupby("start").value.shift(fill_value=0)
     is_carried = cells.valued > cells.valued[moved].max()
@@ -152,7 +152,7 @@ def _as_written(block: Block, table: pd.DataFrame, inside: Flags, origins: Origi
 
 
 def _summed(block: Block, table: pd.DataFrame, inside: Flags, origins: Origins) -> Floats:
-    """A query leaves out the increments that are zero, so an absent one is refused only where it would be large."""
+    """Cumulates the increments. A query omits zeros, so an absent one is refused only where it would be large."""
     increments, ages = table.to_numpy(np.float64), table.columns.to_numpy(np.float64)
     sizes = table.abs().where(table != 0)
     usual = sizes.median().to_numpy()

@@ -18,7 +18,7 @@ from drift_tasks.sources.saved.sheets import Sheet
 from drift_tasks.sources.table import FILE_NOTES, FILE_ROW, folded
 from drift_tasks.sources.values import Unreadable, check_no_error_cells
 
-# Missing among numbers, in lower case. Among text, NA may be North America.
+# Words that mean a missing value in a column of numbers, in lower case. In text, NA may be North America.
 GAP_WORDS = ("na", "n/a", "nan", "null", "none", "<na>", "\\n", ".", "-", "–")
 _SAS_GAPS = tuple(f".{letter}" for letter in "_" + ascii_lowercase)
 _MISSING = pa.array(GAP_WORDS + _SAS_GAPS)
@@ -155,7 +155,7 @@ def _plain_numbers(cells: pa.Array, decimal: str, subject: str) -> pa.Array:
 
 
 def _typed(cells: pa.Array) -> pd.Series:
-    """A column of numbers, if all that it holds are. A code with a leading zero is not a number."""
+    """The column as numbers if every cell is one, and otherwise as text. A code with a leading zero is text."""
     numbers = pc.if_else(pc.is_in(pc.utf8_lower(cells), _MISSING), None, cells)
     is_number = pc.match_substring_regex(numbers, f"{_PLAIN}|{_INFINITE}")
     if pc.all(is_number).as_py() is False or pc.any(pc.match_substring_regex(numbers, r"^\d{16,}$")).as_py():
@@ -165,7 +165,7 @@ def _typed(cells: pa.Array) -> pd.Series:
 
 
 def _ends_in_total(frame: pd.DataFrame, margin: pa.Array) -> bool:
-    """A row of totals would count as one vast policy. It is labelled as such, or it sums a column and has gaps."""
+    """Whether the last row holds totals: it is labelled so, sums two columns, or sums one and has an empty cell."""
     if len(frame) < 3:
         return False
     labelled = pc.match_substring_regex(margin, TOTAL).fill_null(False)

@@ -25,8 +25,8 @@ from drift_tasks.sources.table import Need, check_size, find_columns, folded
 from drift_tasks.sources.values import label
 
 _DELIMITERS = ",;\t|"
-_UNNAMED = "(column "  # and its number: stands for a heading that is empty
-_FULL_HEADER = 0.75  # of the widest row; a title has fewer cells
+_UNNAMED = "(column "  # followed by the column's number, this names a column whose heading is empty
+_FULL_HEADER = 0.75  # a header has over this share of the widest row's cells; a title has fewer
 _TOP_ROWS = 60  # The header is looked for only in this many rows at the top.
 _R_TABLE_HEADER = re.compile(r'"[^"]*"( "[^"]*")+\s*')  # write.table puts spaces between quoted names
 
@@ -182,7 +182,7 @@ def _text(cell: Any) -> str:
 
 
 def _header_row(rows: Sequence[Sequence[str]], wanted: list[str] | None) -> tuple[tuple[int, int], int]:
-    """The first row with the most wanted names or, without any, nearly the most cells: its score and position."""
+    """The header's score and position: the row with the most `wanted` names, or else the first nearly full row."""
     names = {folded(name) for name in wanted or ()}
     scores = [(len(names & {folded(cell) for cell in row}), sum(bool(cell.strip()) for cell in row)) for row in rows]
     best = max(scores, default=(0, 0))
@@ -242,7 +242,7 @@ def _find(header: list[str], wanted: list[str] | None, name: str) -> dict[str, i
 def _csv_cells(
     body: bytes, delimiter: str, width: int, positions: set[int], name: str, lines: int, quotes_text: bool
 ) -> pa.Table:
-    """Where text is quoted, as R does it, a bare NA is no text but a gap."""
+    """The chosen columns as text. If the file quotes its text, as R does, an unquoted NA is a missing value."""
     chosen = [str(position) for position in sorted(positions)]
     if not body.strip():
         return pa.table({column: pa.array([], pa.string()) for column in chosen})

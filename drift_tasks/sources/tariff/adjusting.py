@@ -61,7 +61,7 @@ class Cells:
     values: dict[str, FeatureValues]  # a typical value of each factor, for each row
 
     def multiples(self, adjustments: Sequence[Adjustment]) -> Floats:
-        """The product of those that depend on exactly this table's factors."""
+        """For each row, the product of the `adjustments` that depend on exactly this table's factors."""
         rows = len(self.table.rows)
         own = (each for each in adjustments if each.features == set(self.table.factors))
         return np.prod([np.ones(rows), *(each.multiples(self.values.__getitem__, rows) for each in own)], axis=0)
@@ -97,7 +97,7 @@ def _cut(lookup: Lookup, adjustments: list[Adjustment]) -> Cells:
 
 
 def _levels(axis: Axis, written: list[str], splits: list[Split]) -> Iterator[tuple[str, str | float | None]]:
-    """Each level, as it was written if it is still whole, and a value in it. None is a missing value."""
+    """Each level's name, kept as written unless it was split, and a value inside it. None is a missing value."""
     named = [level for level in dict.fromkeys(written) if level not in axis.defaults | axis.missing]
     if axis.is_numeric:
         yield from _bands(axis, [edge for split in splits for edge in split.edges])
@@ -115,7 +115,7 @@ def _levels(axis: Axis, written: list[str], splits: list[Split]) -> Iterator[tup
 
 
 def _bands(axis: Axis, further: list[float]) -> Iterator[tuple[str, float]]:
-    """The numbers that only a default row holds get bands too, so that it is left with the missing values alone."""
+    """The bands, cut at the `further` edges, each with a value in it. Numbers under a default row get bands too."""
     written = {(band.start, band.end): level for level, band in axis.bands.items()}
     edges = {*axis.edges, *further, *((-math.inf, math.inf) if axis.defaults else ())}
     for start, end in pairwise(sorted(edges)):

@@ -163,7 +163,7 @@ class _Sheet:
         if len(factors) != len(axes) or not all(factors):
             raise InputError(f"Nothing names the factor of the table in {self._place(top)}. Write its name above it.")
         if self._word(top, column + 1) == "weight" and len(axes) == 1 and are_bands(axes[0]):
-            # superglm, whose heading this is, ends its last band at the largest value that it has seen.
+            # The superglm package writes a "weight" column, and its last band includes the largest value seen.
             axes[0][-1] = re.sub(r"\)$", "]", axes[0][-1])
         lines = [self._line(factors, tuple(at), row, column) for row, *at in zip(rows, *axes, strict=True)]
         return [*lines, *(self._line((), (), row, column) for row in bases)]
@@ -182,7 +182,7 @@ class _Sheet:
         return rows
 
     def _is_base_row(self, row: int, key: int, rows: list[int]) -> bool:
-        """A level that is called plain "base", such as a level of cover, stands among others."""
+        """Whether the row gives the base rate. A plain "base" among other rows is a level, such as a level of cover."""
         word = self._word(row, key)
         return bool(_BASE.fullmatch(word)) and (word != "base" or len(rows) == 1)
 
@@ -202,7 +202,7 @@ class _Sheet:
         columns = list(takewhile(lambda at: self._at(top, at), count(corner + 1)))
         rows = list(takewhile(lambda row: self._at(row, corner), count(top + 1)))
         self._used |= {(row, at) for row in (top, *rows) for at in (corner, *columns)}
-        if not re.search(r"\b(exposure|weight)s?$", folded(factors[1]).partition(" ")[2]):  # a grid beside the real one
+        if not re.search(r"\b(exposure|weight)s?$", folded(factors[1]).partition(" ")[2]):  # skips a grid of weights
             for row in rows:
                 for at in columns:
                     yield self._line(tuple(factors), (self._at(row, corner), self._at(top, at)), row, at)
@@ -218,7 +218,7 @@ class _Sheet:
     def _levels(
         self, rows: list[int], level: int | None, start: int | None = None, end: int | None = None
     ) -> list[str]:
-        """The upper ends of from and to are included, unless a band starts where another ends."""
+        """Each row's level as text. A band includes its "to" value, unless some band starts where another ends."""
         if start is not None and end is None:
             raise InputError(f"The bands from {self._place(rows[0])} have a column from, but no column to.")
         ends = [
@@ -265,12 +265,12 @@ class _Sheet:
         )
 
     def _heads_relativities(self, row: int, column: int) -> bool:
-        """Many actuaries call a relativity a factor, but in the long layout that heads the factors' names."""
+        """Whether the cell heads relativities. "Factor" does so only above figures, in a row with no "relativity"."""
         word = self._word(row, column)
         if word in ("factor", "rating factor"):
             is_only_one = not any(self._word(row, at) in RELATIVITY for at in range(self._width))
             return is_only_one and self._is_figure(row + 1, column)
-        return word in RELATIVITY and bool(column or self._at(row, 1))  # and is no title
+        return word in RELATIVITY and bool(column or self._at(row, 1))  # alone in the first column, it is a title
 
     def _headed(self, row: int, heading: re.Pattern[str], columns: list[int] | None = None) -> dict[str, int]:
         """The first column under each such heading, by the number or letter that follows it."""

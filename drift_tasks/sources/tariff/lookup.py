@@ -75,7 +75,7 @@ def is_missing(level: str, *, among_numbers: bool) -> bool:
 
 
 def are_bands(levels: list[str]) -> bool:
-    """Numbers alone, such as vehicle groups, serve as well as categories. One mistyped band does not make them so."""
+    """Whether most levels read as bands, which allows for a typo. Single numbers alone count as categories."""
     ordinary = {
         each for each in levels if not (is_default(each) or is_other(each) or is_missing(each, among_numbers=True))
     }
@@ -229,7 +229,7 @@ class Axis:
 
     @cached_property
     def _codes(self) -> dict[str, int]:
-        """A spreadsheet saves 01 as 1 and 1.10 as 1.1, so zeros count only if they tell two levels apart."""
+        """Cells by numeric value, since a spreadsheet saves 01 as 1. Empty if two levels have the same value."""
         codes = {_code(category): cell for category, cell in self._categories.items()}
         return codes if len(codes) == len(self._categories) else {}
 
@@ -270,7 +270,7 @@ class Lookup:
         return rows, as_other + (int(np.count_nonzero(is_default_row.take(rows))) if is_default_row.any() else 0)
 
     def _filled(self) -> Integers:
-        """A row that names a level goes before a default one, and the first factor's level before the second's."""
+        """Each cell's row. A named level overrides a default, and the first factor's level overrides the second's."""
         shape = [axis.size for axis in self.axes]
         filled, clashes = np.full(shape, NO_ROW, np.int32), []
         for defaulted in sorted(set(self._defaulted), key=lambda flags: (sum(flags), flags), reverse=True):
@@ -298,7 +298,7 @@ class Lookup:
                 yield f"an overlap of {first!r} and {second!r}"
 
     def _refuse_gaps(self) -> None:
-        """A two-way table with a default row may list only the cells that differ from it."""
+        """Refuses gaps between bands, except in a table of several factors, where a default row may fill them."""
         for axis in self.axes:
             if (len(self.axes) == 1 or not axis.defaults) and (found := gaps(axis.bands)):
                 between = _listed([f"between {lower!r} and {upper!r}" for lower, upper in found])

@@ -27,7 +27,7 @@ from drift_tasks.sources.values import label
 
 Spec = TypeVar("Spec", bound=ModelSpec)
 
-_ROWS_TO_TELL = 10_000  # whether a column of text holds numbers or bands
+_ROWS_TO_TELL = 10_000  # rows that are read to tell whether a column of text holds numbers or bands
 _THOUSANDS_POINTS = re.compile(r"(?<![\d.])[1-9]\d{0,2}(\.\d{3})+(?![\d.])")
 _ESCAPED = re.compile(r"^'(?=[=+\-@'])")  # an apostrophe keeps a spreadsheet from running text as a formula
 
@@ -50,7 +50,7 @@ def with_tariffs(spec: Spec, frame: pd.DataFrame | None = None) -> Spec:
 
 
 def read_tariffs(settings: Mapping[str, Any]) -> dict[str, Tariff]:
-    """Those among a caller's settings, each of which may be a file or a table in the long layout."""
+    """The rating tables among a caller's settings. Each may be a file, or a table in the long layout."""
     tariffs = {}
     for key in TARIFF_COLUMNS:
         given: Any = settings.get(key)
@@ -221,7 +221,7 @@ def _differences(old: RatingTable, new: RatingTable) -> list[str]:
 
 
 def _prices_alike(old: FactorTable | None, new: FactorTable | None) -> bool:
-    """A further level changes no earlier price, since its rows would have been refused, unless a default took them."""
+    """Whether `new` prices the old risks as `old` did. It may add levels, unless `old` had a default row for them."""
     if old is None or new is None:
         return False
     before, after = ({(levels, f"{value:.12g}") for levels, value in table.rows} for table in (old, new))

@@ -84,7 +84,7 @@ def _scored(tariff: Tariff, spec: ModelSpec, table: Table, rows: Rows, *, refuse
 def _lacking(
     lookup: Lookup, values: list[FeatureValues], unrated: Integers, policies: Callable[[Integers], int]
 ) -> list[Part]:
-    """As in a report, a value is named to everyone only if several policies have it."""
+    """The message on values that the table lacks. A value that few policies have is marked as private."""
 
     def names(column: FeatureValues) -> list[str]:
         if isinstance(column, Categories):

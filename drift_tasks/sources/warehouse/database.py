@@ -40,11 +40,11 @@ class ErrorPattern:
 class Database:
     """Without overrides, this serves any SQLAlchemy dialect: it reads rows, and sets no timeout."""
 
-    backends: tuple[str, ...] = ()  # its names in SQLAlchemy
-    extra = ""  # of this package, which installs its driver
+    backends: tuple[str, ...] = ()  # the database's names in SQLAlchemy
+    extra = ""  # the optional extra of drift-tasks that installs the driver
     sqlglot_dialect = ""  # where sqlglot's name is not SQLAlchemy's
-    refuses_writes = False  # if it does not, the query's text is the guard
-    is_embedded = False  # if it is, no server enforces the timeout, so a timer interrupts the driver
+    refuses_writes = False  # the session is read-only; otherwise the query's text is checked for writes
+    is_embedded = False  # runs in this process, so a timer enforces the timeout by interrupting the driver
     # SQL for a small whole number that depends on a row's `columns`. The prime keeps a sum of them within range.
     row_hash = ""  # without one, a period's rows are read to see whether they have changed
     row_hash_separator = ", "
@@ -59,7 +59,7 @@ class Database:
     refused_login = timeout = transient = bad_statement = user_raised = ErrorPattern()
     bad_settings: Mapping[ErrorPattern, str] = {}  # faults of the connection's settings, each with its fix
     logs_in_with_first_query = False
-    # How a message begins before it can quote a row: up to the first quote, colon, bracket or digit.
+    # Matches the start of a message, which cannot quote a row: up to the first quote, colon, bracket or digit.
     fixed_opening = re.compile(r"(?:[A-Za-z/-]+(?:n't)?(?: |$|(?=:)))*")
 
     def checked_url(self, url: URL) -> URL:
@@ -81,7 +81,7 @@ class Database:
         """Is called before hanging up, when a result may be half read."""
 
     def hook_arguments(self, conn_id: str) -> dict[str, Any]:
-        """For `hook_class`."""
+        """The arguments with which `hook_class` is constructed."""
         return {}
 
     def hook_connector(self, hook: Any) -> Callable[[], Any] | None:
@@ -94,7 +94,7 @@ class Database:
         return (is_own and self.read_exception(error)) or _any_driver(error)
 
     def read_exception(self, error: Any) -> Diagnostic | None:
-        """Each driver keeps its code and its words in another place."""
+        """The code and text of an exception from one of `driver_packages`; None to use the general reading."""
         return None
 
 

@@ -107,7 +107,7 @@ def _parts(said: Diagnostic, database: Database, kind: str) -> tuple[Part, ...]:
 
 
 def _cause(said: Diagnostic) -> str:
-    """In full, for a fault that cannot quote a row."""
+    """The error's text and code with nothing marked private, for a fault that cannot quote a row."""
     return _shortened(said.text) + _code(said)
 
 

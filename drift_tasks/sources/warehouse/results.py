@@ -27,7 +27,7 @@ class Result(Protocol):
 @dataclass
 class ArrowResult:
     names: list[str]
-    tables: Callable[[int], Iterable[pa.Table | pa.RecordBatch]]  # takes the rows that each should have, as a hint
+    tables: Callable[[int], Iterable[pa.Table | pa.RecordBatch]]  # takes the preferred rows in each table
 
     def batches(self, positions: list[int], limit: int | None) -> Iterator[Batch]:
         rows = 0

@@ -29,7 +29,7 @@ class Query:
     written: str  # the file as it was read
     sql: str
     parameters: frozenset[str]  # those that it uses
-    values: dict[str, Any]  # of the model's own parameters, by their marks in `sql`
+    values: dict[str, Any]  # the values of the model's own parameters, by their placeholders in `sql`
 
     def bound(self, dates: dict[str, date]) -> TextClause:
         values = self.values | {name: day for name, day in dates.items() if name in self.parameters}
@@ -90,7 +90,7 @@ def _statement(written: str, backend: str, file: str) -> list[Token]:
 
 
 def _writes(written: str, tokens: list[Token]) -> bool:
-    """As WITH ... INSERT and SELECT ... INTO do. The same words may name a function, or a column after a dot or AS."""
+    """Whether the query writes, as WITH ... INSERT does. A keyword that names a function or column is ignored."""
     for before, token in pairwise(tokens):
         is_name = before.token_type in (TokenType.DOT, TokenType.COLON, TokenType.ALIAS)
         is_function = written[token.end + 1 :].lstrip().startswith("(")

@@ -25,7 +25,7 @@ class Copy:
     def __init__(self, connection: Connection, statement: TextClause, timeout: int) -> None:
         self._driver = cast(psycopg.Connection, connection.connection.driver_connection)
         self._patience = timeout + _GRACE_SECONDS
-        # COPY takes no server-side parameters, so the driver quotes the dates.
+        # COPY takes no server-side parameters, so the driver quotes their values into the query.
         compiled = statement.compile(dialect=connection.dialect)
         with psycopg.ClientCursor(self._driver) as cursor:
             self._query = cursor.mogrify(str(compiled), compiled.params)
@@ -91,7 +91,7 @@ class Copy:
                     block = bytearray()
                 else:
                     receive()
-            # Only this says that the rows were all sent.
+            # Only the final status confirms that all the rows were sent.
             expect(ExecStatus.COMMAND_OK)
             expect(None)
         if block:

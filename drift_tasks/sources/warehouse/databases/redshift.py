@@ -22,7 +22,7 @@ class Redshift(Database):
     hook_dialect = "redshift+redshift_connector://"
 
     driver_packages = ("redshift_connector",)
-    timeout = ErrorPattern(words="^Query cancell?ed on user's request")  # which is how it words its statement_timeout
+    timeout = ErrorPattern(words="^Query cancell?ed on user's request")  # Redshift's wording of a timeout
 
     def start_session(self, connection: Connection, source: Source) -> None:
         connection.exec_driver_sql(f"SET statement_timeout TO {1000 * source.timeout_seconds}")

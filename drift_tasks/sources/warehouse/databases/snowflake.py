@@ -47,12 +47,12 @@ class Snowflake(Database):
         return ArrowResult(names, lambda rows: cursor.fetch_arrow_batches())
 
     def read_exception(self, error: Any) -> Diagnostic | None:
-        """Its first line is often a heading, with the cause on the second."""
+        """Keeps every line of the message, since the first is often a heading and the second the cause."""
         if not hasattr(error, "errno"):
             return None
         text = re.sub(r"^\d{6}( \(\w+\))?: ([0-9a-f-]{36}: |\d+: |None: )?", "", str(error))  # its codes and query id
         state = found(r"^\w{5}$", error.sqlstate)
-        # It gives most refusals the state of a connection that could not be made, which would be tried again.
+        # Snowflake gives most refused logins a connection failure's SQLSTATE. It is dropped, or they would be retried.
         return Diagnostic(
             one_line(text), found(r"^\d+", str(error.errno)), "" if state in ("08001", "08004") else state
         )

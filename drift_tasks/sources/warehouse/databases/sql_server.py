@@ -43,7 +43,7 @@ class SqlServer(Database):
         said, error = super().diagnostic(error), original(error)
         if type(error).__module__ == "pyodbc" and "SQL Server" not in str(error):
             return replace(said, code="")  # Airflow's ODBC connections take this dialect, whatever is behind them
-        # SQL Server gives the state of a syntax error to faults of every kind, even those that quote a row.
+        # SQL Server gives SQLSTATE 42 (a syntax error) even to faults that quote a row, so only its own code is used.
         return replace(said, state="") if said.code and said.state.startswith("42") else said
 
     def read_exception(self, error: Any) -> Diagnostic | None:
