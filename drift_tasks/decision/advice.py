@@ -1,7 +1,7 @@
 """The advice: what is to be done about a model once a period has been reviewed.
 
-`advise` is the only place where an action opens, changes or closes. A run seals its answer, the record asks it again
-when a person decides something, and every page, mail and workbook says what it returns.
+`advise` opens, updates and closes actions; `Advice` then allows for recorded changes and the price's list. A run
+stores the advice, a sign-off recomputes it, and every page, mail and workbook reports it.
 """
 
 from collections import Counter
@@ -16,12 +16,12 @@ from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
 
 Closure = Literal[
-    "applied",  # its changes have been recorded
+    "applied",  # the action's changes have been recorded
     "updated",  # a later period asks for other changes in their place
     "overtaken",  # a refit has taken its place
     "withdrawn",  # a later period shows that it is not needed
-    "corrected",  # it rested on data that have been corrected since
-    "in_price",  # its price's list asks for no change to this model
+    "corrected",  # the action rested on data that have been corrected since
+    "in_price",  # the list of changes for the whole price, of which this model is a part, leaves it alone
     "overridden",
     "new_version",
 ]
@@ -44,21 +44,21 @@ URGENCY: tuple[Verdict, ...] = ("REFIT", "NO_VERDICT", "RECALIBRATE", "OK")  # t
 
 class SetAside(Frozen):
     reason: Reason
-    instead: Review | None = None  # of the run that counts, if the period has one
+    instead: Review | None = None  # the review of the run that counts, if the period has one
 
 
 class PriceCall(Frozen):
-    """What a model's price has made of its advice. It names no other model, since a reader may not see them."""
+    """The verdict on the price that a model is part of. It names no other model, as a reader may lack access."""
 
     title: str
-    verdict: Verdict  # of the price
+    verdict: Verdict  # the whole price's verdict
     is_total: bool
     elsewhere: bool  # the price's list changes other models
-    replaces: bool = False  # the model's own changes are not those of the list
+    replaces: bool = False  # the price's list asks for other changes to this model than its own review did
 
 
 class Action(Review):
-    """A refit, or a list of changes to apply. It is the review that last called for it, dated by the first."""
+    """A refit, or a list of changes. The fields are of the latest review to ask for it; `period` is the first's."""
 
     updated: Period | None = None  # the latest period to repeat the call
     interim: bool = False  # these changes came with a REFIT, to serve until the refit is live
@@ -84,13 +84,14 @@ class Action(Review):
 
 
 class Advice(Frozen):
-    review: Review  # of the period itself
-    before: list[Action] = []  # those that were open when it was reviewed
-    actions: list[Action] = []  # those that are open now: at most a refit, and then one list of changes
-    closed: list[Action] = []  # by this period; on an earlier period's page, also its own that have closed since
+    review: Review  # this period's own review
+    before: list[Action] = []  # the actions that were open when this period was reviewed
+    actions: list[Action] = []  # the actions open now: at most one refit, followed by at most one list of changes
+    # The actions that this period closed. For a past period, also those open then that have closed since.
+    closed: list[Action] = []
     decisions: list[Review] = []  # earlier periods with an override that still holds, or a sign-off that has lapsed
-    set_aside: SetAside | None = None  # then nothing is to be done on this run
-    price: PriceCall | None = None  # never sealed, since it follows the other models' runs
+    set_aside: SetAside | None = None  # set if this run does not count for its period, so is not to be acted on
+    price: PriceCall | None = None  # not stored with the run, since it changes with the other models' runs
 
     @property
     def refit(self) -> Action | None:
@@ -117,7 +118,7 @@ class Advice(Frozen):
         return not (self.set_aside or self.review.is_overridden or is_closed or (self.price and self.price.replaces))
 
     def is_own(self, action: Action) -> bool:
-        """Whether this period is the latest to call for it."""
+        """Whether this period is the latest to call for the action."""
         return action.last_called == self.review.period
 
     def signed(self, sign_off: SignOff | None) -> "Advice":
@@ -184,7 +185,7 @@ def advise(review: Review, before: Sequence[Action] = (), decisions: Sequence[Re
 
 
 def _in_doubt(action: Action) -> Action:
-    """Corrected data no longer call for it, but a person has approved it, so it stays open with that condition."""
+    """Marks an action that corrected data no longer support. It stays open because a person has approved it."""
     if "evidence_changed" in action.conditions:
         return action
     return action.model_copy(update={"conditions": [*action.conditions, "evidence_changed"]})
@@ -239,7 +240,7 @@ def _closure(action: Action, later: Review) -> Closure | None:
 def _is_applied(action: Action, starts: Sequence[date]) -> bool:
     """Whether a change has been recorded for the action.
 
-    The change must start after the period of the first call began, and must not have been on record at the latest call.
+    The change must start after the first day of the period that first asked for it, and be new since the last to ask.
     """
     if action.is_refit or not action.period:
         return False

@@ -14,8 +14,8 @@ Status = Literal["needs_decision", "overdue", "not_current", "decided", "no_acti
 STATUSES: tuple[Status, ...] = ("needs_decision", "overdue", "not_current", "decided", "no_action")  # most urgent first
 Topic = Literal["action", "escalation", "challenger", "lapsed", "failed", "never_run", "late", "no_verdict"]
 
-SAME_FACTOR = 0.02  # a factor that moves by less is within what late claims do, and changes no decision
-# Where a sign-off gives no due date: twice the three months of a refit, and a quarter for changes that take half a day.
+SAME_FACTOR = 0.02  # A factor that moves by less than this, as late claims can cause, keeps its approval.
+# The time allowed where a sign-off gives no due date: six months for a refit, and a quarter to apply changes.
 _TIME_TO_REFIT, _TIME_TO_APPLY = timedelta(days=183), timedelta(days=91)
 
 
@@ -26,7 +26,7 @@ class Matter:
     status: Status
     topic: Topic
     action: Action | None = None
-    review: Review | None = None  # whose sign-off decided the action, or has lapsed
+    review: Review | None = None  # the review whose sign-off decided the action, or has lapsed
     due: date | None = None
 
 
@@ -36,9 +36,9 @@ class Circumstances:
 
     today: date
     expected: Period | None = None  # the latest period that should have had its run by now
-    has_failed: bool = False  # a run since the latest review
+    has_failed: bool = False  # a run has failed since the latest review
     is_escalated: bool = False
-    challenger_since: Period | None = None  # the first of the latest periods in all of which a challenger has won
+    challenger_since: Period | None = None  # the start of a challenger's current unbroken run of wins
 
 
 def matters(advice: Advice | None, reviews: Sequence[Review], now: Circumstances) -> list[Matter]:
@@ -72,7 +72,7 @@ def _to_decide(advice: Advice, reviews: Sequence[Review], now: Circumstances) ->
 
 
 def _gaps(latest: Review, now: Circumstances) -> Iterator[Matter]:
-    """Why the model's present health is unknown. An escalation says so itself until someone has answered it."""
+    """Why the model's present health is unknown. An unsigned escalation is already listed by `_to_decide`."""
     if now.has_failed:
         yield Matter("not_current", "failed")
     elif now.expected and latest.period and latest.period.end < now.expected.end:

@@ -10,14 +10,14 @@ from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.decision.timeline import Timeline
 from drift_tasks.frozen import Frozen
 
-_MOST_FAULTS = 3  # of a window, so that page one holds them; the result lists them all
-_LEAST_OF_USUAL = 1 / 3  # of the claims of a usual period: chance hardly ever takes even a small book below it
+_MOST_FAULTS = 3  # At most this many load faults of a window are blockers, to fit page one. The result lists all.
+_LEAST_OF_USUAL = 1 / 3  # A thin period needs this share of an average period's claims. Chance rarely gives fewer.
 
 
 class Blocker(Frozen):
-    """Why there is no verdict. `value` and `limit` are claims, a reported share, its error or an A/E.
+    """One reason for no verdict. `value` broke `limit`; both are claims, a reported share, its error or an A/E.
 
-    For a fault in the load they are its size, and what is usual.
+    For a fault in the data load, `value` is the fault's size and `limit` is the usual size.
     """
 
     cause: Literal[
@@ -40,7 +40,7 @@ class Blocker(Frozen):
     limit: float | None = None
     fault: LoadFault | None = None
     look_again: date | None = None
-    possible_disaster: bool = False  # far above expected after a plausible reference: escalated like a REFIT
+    possible_disaster: bool = False  # the A/E is far above 1 though the reference's was plausible, so it is escalated
 
 
 def blockers(evidence: Evidence, timeline: Timeline, limits: Thresholds) -> list[Blocker]:
@@ -71,7 +71,7 @@ def window_blockers(windows: dict[Role, WindowFacts], limits: Thresholds) -> Ite
     roles: list[Role] = ["monitor"] if monitor.is_own_reference else ["monitor", "reference"]
     if len(roles) > 1 and monitor.period and reference.period and monitor.period.start < reference.period.end:
         yield Blocker(cause="not_after_reference", window="monitor")
-    if monitor.unknown_amounts:  # the reference is older, and would need the same fixes
+    if monitor.unknown_amounts:  # The reference is not checked, since it is older and needs the same fix.
         yield Blocker(cause="unknown_amounts", window="monitor")
     plausible_before = bool(reference.level and limits.min_ae <= reference.level.ratio <= limits.max_ae)
     for role in roles:
@@ -80,7 +80,7 @@ def window_blockers(windows: dict[Role, WindowFacts], limits: Thresholds) -> Ite
             yield Blocker(cause="event", window=role)
             continue
         yield from (_faulty_load(fault, role) for fault in facts.faults[:_MOST_FAULTS])
-        if not facts.level and facts.claims:  # so few that their totals are withheld
+        if not facts.level and facts.claims:  # The claims are so few that their totals are withheld for privacy.
             yield Blocker(cause="thin", window=role, value=facts.claims, limit=limits.min_claims)
             continue
         if not facts.level:

@@ -1,4 +1,4 @@
-"""Finds the moves that explain the others, by correcting for the clearest one and testing the rest again."""
+"""Finds the root causes among the moves in A/E, by correcting for the clearest and testing the rest again."""
 
 from dataclasses import dataclass, replace
 
@@ -11,9 +11,9 @@ from drift_tasks.stats.search import Shape
 from drift_tasks.stats.shapes import Comparison
 from drift_tasks.stats.tails import Z_95, critical_z
 
-_MOST_CAUSES = 5  # as many as the brief has room for
-_THINLY_SPREAD = 0.5  # drift is not thinly spread if one shape explains this much of it
-_LOWEST_FACTOR = 0.1  # a line is not to be trusted far out, in a bin with almost no claims
+_MOST_CAUSES = 5  # The brief, the report's list of where the model is wrong, has room for this many.
+_THINLY_SPREAD = 0.5  # Drift across all features ranks below any one shape that explains this share of it.
+_LOWEST_FACTOR = 0.1  # Correction factors are floored here, since a fitted line can go negative in a sparse bin.
 _NEARLY_ZERO = 1e-9  # keeps a divisor above zero
 
 
@@ -53,13 +53,13 @@ def find_causes(moves: list[Move], alpha: float) -> list[Cause]:
 def _merit(move: Move) -> float:
     """Ranks a move as a cause.
 
-    A spread includes every main effect, so it is marked down. Otherwise it would outrank each of two large faults.
+    The "spread" shape includes every main effect, so it is marked down, or it would outrank each of two large faults.
     """
     return move.explains * (_THINLY_SPREAD if move.shape == "spread" else 1)
 
 
 def _suspects(compared: Comparison) -> set[int]:
-    """The segments that have moved, or are off, each taken by itself."""
+    """The segments whose change or present error is significant at 5%, with no correction for multiple tests."""
     segments = compared.segments()
     has_moved = np.abs(segments.z) > Z_95
     is_off = np.abs(segments.error) > Z_95 * np.maximum(segments.se, _NEARLY_ZERO)
@@ -67,7 +67,7 @@ def _suspects(compared: Comparison) -> set[int]:
 
 
 def _still_stands(compared: Comparison, move: Move, alpha: float) -> bool:
-    """Whether it is still significant, the same way, once the earlier causes are corrected."""
+    """Whether the move is still significant, in the same direction, once the earlier causes are corrected."""
     search = compared.search
     if move.shape == "segment":
         z = compared.segments().z

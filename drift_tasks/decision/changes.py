@@ -5,7 +5,7 @@ from drift_tasks.stats.where import Where
 
 
 class Change(Frozen):
-    """To apply on top of all that is recorded. For a 0/1 outcome it multiplies the odds."""
+    """A factor to apply on top of all recorded rate changes. For a 0/1 outcome it multiplies the odds."""
 
     factor: float
     low: float | None = None  # its 95% interval, which a factor that a person chose does not have
@@ -17,11 +17,11 @@ class Change(Frozen):
 
 
 class Interim(Frozen):
-    """What a REFIT's loadings achieve. The typical mispricings are of the relativities, with the level set aside."""
+    """The typical mispricing before and after the loadings that serve until a refit, ignoring the overall level."""
 
     before: float
-    after: float  # which only a refit would remove
-    share: float  # removed: 1 − after / before
+    after: float  # the mispricing left, which only a refit would remove
+    share: float  # the share of the mispricing removed: 1 − after / before
     low: float  # its 95% interval
     high: float
-    uncapped_share: float | None = None  # what it would be without `max_move`, where that holds a loading back
+    uncapped_share: float | None = None  # `share` without the `max_move` limit, if that limit holds a loading back

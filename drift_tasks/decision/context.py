@@ -19,27 +19,29 @@ from drift_tasks.stats.level import CLEARLY_CHEAPER, one_policy, ordinary_fall, 
 from drift_tasks.stats.tails import critical_z, two_sided
 
 TextbookStep = Literal["gini", "lmcb", "gmcb"]
+# A move counts as gradual only if its z² is at least this share of the best z² over the latest one or two periods.
 # A sudden step also shows from an earlier onset, but with at most two thirds of the z² that it has from its own.
 _AS_CLEAR = 0.8
 POWER = 0.8  # the usual standard of a test's design
-_MARGIN = critical_z(1 - POWER)  # standard errors past its bar, at which a drift is caught that often
+# A drift this many standard errors past the critical value is caught with chance POWER.
+_MARGIN = critical_z(1 - POWER)
 # The model of the level takes a step to be unlikely, so it needs this many more standard errors than a single review.
 _AGAINST_A_STEP = 1.4
-_ROUNDS = 10  # the error depends a little on the shift, and this many rounds settle both
+_ROUNDS = 10  # A shift and its standard error depend on each other, and this many iterations settle both.
 _LARGEST_FALL, _LARGEST_LOG_SHIFT = 0.9, 5  # keep the figures finite for a book that could show nothing
 
 
 class Pooling(Frozen):
     """What a verdict was pooled from, and what was searched."""
 
-    reference: Span | None  # the version's first, or the period whose REFIT was last overridden
+    reference: Span | None  # the model version's first reference, or the last period whose REFIT was overridden
     periods: list[Period]  # empty for frames without dates
-    left_out: list[Period]  # on record, but they failed the data checks or are no longer in the warehouse
-    one_offs: list[Period] = []  # overridden, and left out since their error has gone
-    event_load: float = 0.0  # the share of the predictions that events after the reference show to be for events
-    claims: float  # in all those periods
+    left_out: list[Period]  # periods on record that failed the data checks or are no longer in the warehouse
+    one_offs: list[Period] = []  # overridden periods that are left out because their error has since gone
+    event_load: float = 0.0  # the share of the predictions that is a load for storms and other events (events.py)
+    claims: float  # the total over `periods`
     level: PooledLevel | None
-    searched: dict[str, int]  # the tests of each shape, at each onset
+    searched: dict[str, int]  # the number of tests of each shape of drift, at each possible onset
     onsets: int
     crossed: list[str]  # the features that were also searched two at a time, and tried in a refit
 
@@ -112,7 +114,7 @@ def triggers(
 
 
 def textbook(evidence: Evidence, limits: Thresholds) -> tuple[Verdict | None, TextbookStep | None]:
-    """The textbook tree, taken literally."""
+    """The verdict of the textbook tests alone, and the one that decided: Gini, local miscalibration, then A/E."""
     gini, murphy, ae = evidence.gini, evidence.murphy, evidence.monitor.level
     if not (gini and murphy and ae):
         return None, None
@@ -126,17 +128,17 @@ def textbook(evidence: Evidence, limits: Thresholds) -> tuple[Verdict | None, Te
 
 
 class Creep(Frozen):
-    measure: str  # the kind of its finding
-    scope: Literal["global", "local"]  # the part of the Murphy split that it feeds: GMCB or LMCB
+    measure: str  # the kind of `finding`
+    scope: Literal["global", "local"]  # whether it adds to global (GMCB) or local (LMCB) miscalibration
     z: float
-    alpha: float  # what this test may spend
+    alpha: float  # the significance level of this test
     finding: Finding
 
 
 class Trend(Frozen):
     alarm: bool | None = None  # None until there is enough history
     creeps: list[Creep] = []
-    periods: list[Review] = []  # the series, up to and including this run
+    periods: list[Review] = []  # each period's review, up to and including this run's
 
 
 def trend(judged: Judgement | None, periods: list[Review]) -> Trend:
@@ -184,7 +186,7 @@ def power(judged: Judgement, limits: Thresholds, *, has_amounts: bool) -> Power:
         shift, material = 0.0, abs(log1p(direction * limits.level_error))
         for _ in range(_ROUNDS):
             se = reading.se
-            if not has_amounts:  # more claims make a count more precise; dearer claims do not
+            if not has_amounts:  # A higher frequency makes the A/E more precise, but dearer claims do not.
                 se *= sqrt((1 + expm1(reading.value)) / (1 + direction * min(shift, _LARGEST_FALL)))
             shift = abs(expm1(direction * min(doubt + max(material, bar * se) + _MARGIN * se, _LARGEST_LOG_SHIFT)))
         return shift

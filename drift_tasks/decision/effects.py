@@ -11,7 +11,7 @@ from drift_tasks.stats.policies import FEWEST_POLICIES
 from drift_tasks.stats.tails import Z_95
 from drift_tasks.stats.where import Where
 
-Outcome = Literal["worked", "too_low", "too_high", "too_early"]  # too low or high is said of the prices
+Outcome = Literal["worked", "too_low", "too_high", "too_early"]  # "too_low" means that the prices are too low
 
 
 class Entry(Frozen):
@@ -23,30 +23,30 @@ class Entry(Frozen):
 
 
 class Experience(Frozen):
-    """The actual and expected outcomes of some of a window's terms."""
+    """The actual and expected outcomes of some of a window's policy terms."""
 
     actual: float
     expected: float  # on-levelled to include the change
-    charged: float  # expected as they were priced
-    variance: float  # of `actual`
-    expected_se: float  # relative, from claims development
+    charged: float  # the expected outcome at the rates really charged
+    variance: float  # the variance of `actual`
+    expected_se: float  # the relative error of `expected`, from claims development
     claimants: int  # counted no further than FEWEST_POLICIES
 
 
 class EffectTotals(Frozen):
-    """One window's terms in a change's part of the book."""
+    """One window's experience in the part of the book that a recorded change covers."""
 
     entry: Entry
-    before: Experience | None  # those that do not carry it
+    before: Experience | None  # the policy terms priced without the change; `since` has those priced with it
     since: Experience | None
     is_overtaken: bool  # another change has been made to some of these terms after the window
 
 
 class Effect(Entry):
     outcome: Outcome
-    before: float | None = None  # the A/E of the terms that do not carry it, from the last period before its start
-    forecast: float | None = None  # what that would have been had they carried it
-    since: float | None = None  # the A/E of the terms that do
+    before: float | None = None  # the A/E of terms priced without the change, from the last period before its start
+    forecast: float | None = None  # the A/E that those terms would have had with the change
+    since: float | None = None  # the A/E of the terms priced with the change
     low: float | None = None  # its 95% interval
     high: float | None = None
 
@@ -54,9 +54,9 @@ class Effect(Entry):
 def effects(
     entries: Sequence[Entry], totals: Sequence[EffectTotals], before_drift: Sequence[EffectTotals], limits: Thresholds
 ) -> list[Effect]:
-    """`before_drift` are the totals from before a drift that calls for a refit.
+    """Judges each recorded change. `before_drift` are the totals from before a drift that calls for a refit.
 
-    A factor for the whole book is judged on those, if any of their terms carry it, so the drift is not held against it.
+    A whole-book factor is judged on `before_drift`, if terms there carry it, so later drift is not held against it.
     """
 
     def judged_on(entry: Entry) -> list[EffectTotals]:
@@ -84,7 +84,7 @@ def _effect(entry: Entry, totals: list[EffectTotals], limits: Thresholds) -> Eff
     margin = exp(Z_95 * hypot(sqrt(since.variance) / since.actual, since.expected_se))
     low, high = ratio / margin, ratio * margin
     material = limits.segment_error if entry.where else limits.level_error
-    # Had the change not been needed, the A/E would now be 1 / factor. Had it done nothing, it would be as before.
+    # A needless change would leave an A/E of 1 / factor. A needed one with no effect would leave an A/E of factor.
     rivals = (1 / entry.factor, entry.factor)
     outcome: Outcome = "too_early"
     if abs(ratio - 1) >= material and not low <= 1 <= high:

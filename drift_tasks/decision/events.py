@@ -12,7 +12,7 @@ from drift_tasks.stats.level import LevelTotals, pooled
 from drift_tasks.stats.where import Where
 
 MOST_OF_COST = 3.0  # an average year's events may cost this many times those seen; any further shortfall is real
-CLEAR_Z = 2.0  # standard errors, from which a shortfall, or a difference between two, is more than chance
+CLEAR_Z = 2.0  # A shortfall, or a difference between two, counts as real beyond this many standard errors.
 
 
 class Event(Frozen):
@@ -20,21 +20,21 @@ class Event(Frozen):
     last: date
     where: Where | None = None  # the segment hit, as the user declared it or as the claims showed it
     reason: str | None = None  # None for one that was found in the claims
-    actual: float  # on its days, before any large-loss cap
+    actual: float  # the outcome on the event's days, before any large-loss cap
     expected: float
 
     @property
     def cost(self) -> float:
-        """In claims for a model of counts, and in money for a model of amounts."""
+        """The event's excess over expected: in claims for a model of counts, and in money for one of amounts."""
         return self.actual - self.expected
 
 
 class Events(Frozen):
     left_out: list[Event] = []
-    ae_multiple: float = 1.0  # the A/E with the events and the whole of each prediction, over the A/E without
-    load: float = 0.0  # the share of the predictions that is for events, and was taken off with them
-    load_se: float = 0.0  # the relative error that estimating this adds to the expected outcome
-    fills_period: bool = False  # nothing would be left, so nothing was left out, and there is no verdict
+    ae_multiple: float = 1.0  # the A/E with the events and their load included, over the A/E with both removed
+    load: float = 0.0  # the share of the predictions that is a load for events, and was removed with them
+    load_se: float = 0.0  # the relative error that estimating `load` adds to the expected outcome
+    fills_period: bool = False  # events cover the whole period, so none was left out and there is no verdict
 
     @property
     def cost(self) -> float:
@@ -66,14 +66,14 @@ def with_event_load(timeline: Timeline) -> Timeline:
         return window.model_copy(update={"levels": levels})
 
     changed = {"reference": without_load(reference), "periods": [*map(without_load, timeline.periods)]}
-    # A rolling reference's periods are among these already, and would bring back a load of their own.
+    # `other_levels` is emptied: its periods are already here, and its totals have a different load taken off.
     return timeline.model_copy(update=changed | {"other_levels": [], "event_load": load})
 
 
 def _priced_for_events(timeline: Timeline, reference: WindowTotals) -> set[str]:
-    """The features with a part that later events struck, and whose low A/E in the reference those events account for.
+    """The features with a segment that later events struck, and whose low reference A/E those events explain.
 
-    Such a part is priced for its storms, so a refit on ordinary days must not be credited with cutting its price.
+    Such a segment is priced for storms, so a refit on ordinary days must not be credited with cutting its price.
     """
     if not reference.totals:
         return set()

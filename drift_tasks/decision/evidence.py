@@ -1,6 +1,6 @@
 """What the rule decides on: each statistic's result, for the windows of one run.
 
-Where a Bernoulli model's outcome is the commoner one, the tests work on its complement (`complement` says so).
+The "tested outcome" is the outcome as given or, for a 0/1 outcome that is usually 1, its complement.
 """
 
 from datetime import date
@@ -35,7 +35,7 @@ class AboveCap(Frozen):
 
 
 class WindowFacts(Frozen):
-    """One window's totals. Figures are None where it has no labelled rows."""
+    """One window's totals. Figures are None where it has no rows with known outcomes."""
 
     period: Span | None
     is_own_reference: bool = False  # there is no other window to compare it with
@@ -44,17 +44,17 @@ class WindowFacts(Frozen):
     by_policy: bool  # rows of one policy count as one
     claims: float  # claims, or outcomes of the rarer kind; for burning cost without counts, policies with a claim
     ae: Level | None  # on the outcome as given, with the expected side developed, seasonal and indexed
-    level: Level | None  # the same on the tested outcome
-    raw_ae: float | None  # before development
+    level: Level | None  # the A/E on the tested outcome
+    raw_ae: float | None  # the A/E before allowing for claims not yet reported
     reported_share: float
-    reported_se: float  # relative
+    reported_se: float  # the relative standard error of `reported_share`
     short_history: bool
     unknown_amounts: bool = False  # the window is young, and nothing says how its amounts develop
     look_again: date | None
     speed_change: Literal["faster", "slower"] | None
     largest_tie: float  # the share of exposure at the commonest prediction
     faults: list[LoadFault] = []
-    is_one_event: bool = False  # declared events cover nearly all of it
+    is_one_event: bool = False  # declared events, such as storms, cover nearly all of the window
     excess: AboveCap | None
     concentration: Concentration | None
 
@@ -71,7 +71,7 @@ class MurphyEvidence(Frozen):
 class CalibrationEvidence(Frozen):
     facts: dict[Role, WindowFacts]
     complement: bool  # `adjusted`, bands, segments, findings and power are about the other, rarer, 0/1 outcome
-    excess_share: float | None  # taken off uncapped predictions
+    excess_share: float | None  # the share taken off uncapped predictions for the amounts above the large-loss cap
     prediction: FeatureDrift
     recalibration: Correction | None  # the factor to apply now; with REFIT it is an interim one
     autocalibration: Autocalibration | None

@@ -1,4 +1,4 @@
-"""What the rule can say, and the choice among a subject's findings. The report puts them into words."""
+"""The kinds of finding, the step of the rule that each answers, and how the strongest of duplicates is chosen."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period, Span
 
 Step = Literal["0", "1", "2a", "2b", "2c", "open_refit", "3"]
-MOVE_STEPS = ("1", "2a", "2b")  # those that ask what has moved since the reference
+MOVE_STEPS = ("1", "2a", "2b")  # the steps that ask what has moved since the reference
 STEPS: tuple[Step, ...] = ("0", "1", "2a", "2b", "2c", "3")  # "open_refit" is only in results of format 1
 
 VERDICT_OF: dict[Step, Verdict] = {
@@ -29,7 +29,7 @@ class Kind(StrEnum):
     """Each kind of finding, with the step that it answers, or None if it is only watched.
 
     A kind cannot be declared without its step, and mypy refuses one that wording/findings.py does not word.
-    So a new one takes three files: this, its step's (see rule.py), and that one.
+    So a new kind needs edits to this file, to its step's file (see rule.py), and to wording/findings.py.
     """
 
     step: Step | None
@@ -43,7 +43,7 @@ class Kind(StrEnum):
     BANDS_MOVED = "bands_moved", "2a"  # size: the bands' typical move
     SEGMENT = "segment", "2b"  # size: rebalanced A/E − 1
     SLOPE = "slope", "2b"  # size: the move in A/E for one standard deviation along the feature's line or bend
-    POCKET = "pocket", "2b"  # as a segment, with a side of each of two features
+    POCKET = "pocket", "2b"  # size: as for a segment; a pocket is a range or category of each of two features
     INTERACTION = "interaction", "2b"  # size: the typical move in A/E
     SPREAD = "spread", "2b"  # size: the typical move in A/E, over all the features
     REFIT_PAYS = "refit_pays", "2c"  # size: the gain of a plain refit
@@ -51,11 +51,12 @@ class Kind(StrEnum):
     LEVEL = "level", "3"  # size: on-levelled A/E − 1, allowing for seasons; excess is actual − expected
     NOT_APPLIED = "not_applied", None  # size: a recorded factor − 1, which never reached the predictions
     LOCAL_MISFIT = "local_misfit", None  # size: as for gross misfit
-    SEASON = "season", None  # as a level, but earlier years had it in the same season
+    SEASON = "season", None  # size: as for LEVEL; earlier years had the same error in the same season
     FEATURE_SHIFT = "feature_shift", None  # size: PSI; feature is None for the prediction itself
     REPORTING_SPEED = "reporting_speed", None  # size: 1 for faster, −1 for slower
     FEW_CLAIMS = "few_claims", None  # size: the share of the amount that the largest few claims carry
-    REPEATED_RECALIBRATION = "repeated_recalibration", None  # size: their combined factor − 1; since: the first
+    # size: the product of successive factors in one direction − 1; since: the period of the first
+    REPEATED_RECALIBRATION = "repeated_recalibration", None
 
     # Only in results of format 1, whose trends and open REFITs were tests of their own.
     GINI_TREND = "gini_trend", "1"  # size: the fitted change over the series
@@ -64,7 +65,7 @@ class Kind(StrEnum):
     OPEN_REFIT = "open_refit", "open_refit"
 
 
-# Of the chance of a false REFIT. They add up to 1. Segments get most, since they are the commonest drift and the
+# Each kind's share of the chance of a false REFIT. Segments get most, since they are the commonest drift and the
 # hardest to see in a small book.
 REFIT_SHARES = {
     Kind.GINI_DROP: 0.15,
@@ -83,7 +84,7 @@ class Point(Frozen):
     """A cell's A/E after rebalancing, for a picture of a finding."""
 
     label: str
-    series: str | None  # the side of a second feature, or for thin drift the cell's own feature
+    series: str | None  # a range or category of a second feature, or for SPREAD the cell's own feature
     before: float | None
     ratio: float
     low: float  # its 95% interval
@@ -95,9 +96,9 @@ class Finding(Frozen):
     size: float | None = None
     low: float | None = None  # the 95% interval of `size`, where it has one
     high: float | None = None
-    change: float | None = None  # the part of the error that is not old misfit
+    change: float | None = None  # the part of the error that the model did not already have in the reference
     p: float | None = None  # after Bonferroni's correction for the tests of its kind at this review
-    significant: bool = False  # at its share of the error budget
+    significant: bool = False  # at its kind's share of the allowed chance of a false alarm
     material: bool = False
     excess: float | None = None  # actual less expected over its periods; for a shape, where that is above 0
 
@@ -107,11 +108,11 @@ class Finding(Frozen):
     other_segment: str | None = None
     form: str | None = None  # "line" or "bend", for a slope or the bands
     is_new: bool = False
-    share: float | None = None  # of the expected outcome, for a segment or a pocket
+    share: float | None = None  # a segment's or pocket's share of the expected outcome
 
-    since: Period | None = None  # its likeliest onset; None in a single review
-    periods: int = 1  # pooled from then on
-    against: Span | None = None  # what it has moved from
+    since: Period | None = None  # the period in which it most likely began; None in a single review
+    periods: int = 1  # the number of periods pooled, from `since` on
+    against: Span | None = None  # the earlier periods that it was compared with
     is_sudden: bool = False  # a very large move of the level that rests on one period, and so may not last
     is_accepted: bool = False  # an error of the level that the committee has let stand, and that has not grown much
 
@@ -132,16 +133,16 @@ class Question(Frozen):
 
     step: Step
     answer: bool | None  # None where the data allow no test
-    findings: list[Finding] = []  # those that make the answer yes
+    findings: list[Finding] = []  # the findings that make the answer yes
 
 
 @dataclass(frozen=True)
 class Tested:
     finding: Finding
     z: float
-    p: float  # of this test alone
-    bar: float  # which `p` must be under
-    is_slide: bool  # it has built up over several periods, and was not there before
+    p: float  # the p-value before any correction for multiple tests
+    bar: float  # the significance level, which `p` must be under
+    is_slide: bool  # the move has built up over several periods, and was not there before
 
     @property
     def strength(self) -> tuple[bool, bool, float, float]:

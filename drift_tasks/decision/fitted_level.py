@@ -1,4 +1,4 @@
-"""What step 3 found, as a result keeps it: the pooled A/E, the level period by period, and what new business needs."""
+"""What step 3 (the overall level) stores in a result: the pooled A/E, the level by period, and the factor needed."""
 
 from datetime import date
 from math import ceil, exp
@@ -28,25 +28,25 @@ class LevelPoint(Frozen):
 
     span: Span
     ae: Interval | None
-    mean: float  # of the log of the lasting level
+    mean: float  # the posterior mean of the log A/E without seasons, one-offs or noise
     variance: float
     season: float  # the A/E that the season alone would give
     price: float  # what the recorded changes multiply the predictions by: as charged, or as planned
 
 
 class NewBusiness(Frozen):
-    """What a term that is written on a day needs over its cover, on top of all that is recorded."""
+    """The factor that a policy written on `written_from` needs over its cover, on top of all recorded changes."""
 
     written_from: date
     factor: Interval
-    variance: float  # of its log
+    variance: float  # the variance of the log of `factor`
     trend: Interval | None  # a yearly rate, where one is credible
 
 
 class PooledLevel(Frozen):
     """The on-levelled A/E of the tested outcome.
 
-    It is pooled over the periods that confirm a call or, with no call, over those since the level last moved.
+    It pools the periods that confirm a need to recalibrate or, if there is none, those since the level last moved.
     """
 
     since: Period | None
@@ -62,7 +62,7 @@ class PooledLevel(Frozen):
     season: float = 1.0  # the ratio that the seasons alone would give
     latest_season: float = 1.0  # the same for the latest period
     charged_ratio: float | None = None  # the latest period's A/E on the prices really charged, if they differ
-    path: list[LevelPoint] = []  # empty in a single review, like the next
+    path: list[LevelPoint] = []  # empty in a single review, where `new_business` is also None
     new_business: NewBusiness | None = None
 
     @property

@@ -1,4 +1,4 @@
-"""The interim correction of a REFIT: which errors its loadings are fitted to, and the level that is left after them."""
+"""The loadings that serve until a refit is live: which errors they are fitted to, and the level left after them."""
 
 from collections.abc import Callable, Iterator
 from functools import reduce
@@ -26,12 +26,12 @@ from drift_tasks.stats.search import contrasts
 from drift_tasks.stats.tails import Z_95
 from drift_tasks.stats.totals import Pool
 
-_MOST_CELLS = 400  # of two features crossed. Beyond it, each is split only where the finding splits it.
-_CLEAR_SEASONS = 0.001  # the chance of allowing for seasons that a book does not have, which would only add noise
+_MOST_CELLS = 400  # If two features crossed have more cells than this, each is split only where the finding splits it.
+_CLEAR_SEASONS = 0.001  # The significance level for seasons. It is strict, since allowing for false ones adds noise.
 
 
 def error_surface(judged: Judgement, points: Callable[[list[int]], ModelPoints]) -> ErrorSurface:
-    """`points` gives the latest period's model points on some axes of the grid."""
+    """Estimates each risk's error. `points` gives the latest period's model points on given axes of the grid."""
     grid, noise = judged.timeline.grid, judged.trial.noise if judged.trial else 1.0
 
     def pooled(windows: list[WindowTotals]) -> Pool:
@@ -100,7 +100,7 @@ def _blocks_of(move: Move, grid: Grid, tables: list[Table]) -> Iterator[Block]:
 
 
 def _split(axis: Axis, terms: Floats) -> Floats:
-    """Groups an axis's bins by the sign of one term, with the missing bin apart. Many terms keep their bins apart."""
+    """Groups an axis's bins by the sign of a single term, with missing apart. With several terms, none are grouped."""
     if terms.shape[1] > 1:
         return np.eye(len(terms))
     is_high = terms[:, 0] > 0
@@ -118,7 +118,8 @@ def trend_remains(judged: Judgement, mean_loading: float, limits: Thresholds) ->
     timeline, at_fault, gap = judged.timeline, judged.periods_at_fault[1], judged.level.gap
     if not (gap and gap.trend):
         return False
-    if not any(move.finding.escalates for move in judged.moves):  # the misfit is old, so it made no step
+    # Nothing has moved, so no segment's step can explain the trend.
+    if not any(move.finding.escalates for move in judged.moves):
         return True
 
     def net(window: WindowTotals) -> WindowTotals:

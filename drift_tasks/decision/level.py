@@ -2,6 +2,8 @@
 
 The model of the level says how far off the prices are, and how sure that is. A plain pooled A/E must confirm it.
 A single review has no history to model, so there the pooled A/E decides alone.
+
+A "gap" is the log of the factor that the prices need, and a "call" is a finding that they must be recalibrated.
 """
 
 from collections.abc import Callable
@@ -20,15 +22,16 @@ from drift_tasks.stats.level_filter import Belief, Mixture, Observation, filtere
 from drift_tasks.stats.tails import Z_95, two_sided
 
 SUDDEN_MOVE = 0.25  # in log A/E, so 28% up or 22% down: too large a move to settle on one period
-_CLEARLY_SUDDEN = 3.3  # standard errors, which chance gives once in a thousand periods
-REVIEWS = 20  # that share `alpha` in the pooled A/E's test, since a model is reviewed again and again
-_CLEARLY_GROWN = 2.6  # standard errors: more than the usual two, since the periods were picked for their high A/E
-LEAST_TREND = 0.01  # a year: a smaller one is not worth recording
+_CLEARLY_SUDDEN = 3.3  # A sudden move must exceed this many standard errors, as chance does once in a thousand periods.
+REVIEWS = 20  # The pooled A/E is tested at `alpha` divided by this, since a model is reviewed again and again.
+# A gradual move must have grown by this many standard errors: over two, as its periods were picked for their A/E.
+_CLEARLY_GROWN = 2.6
+LEAST_TREND = 0.01  # A trend of less than this a year is not worth recording.
 TREND_CHANCE = 0.5  # prices are being changed anyway, so a trend is included if it is likelier than not
 # In the first three quarters of a move, a small step looks much like a trend.
 NEW_TREND_CHANCE, _NEW_TREND_YEARS = 0.75, 0.7
 # A call stands until the evidence has clearly weakened, so that it does not flip on and off at the threshold.
-STANDING_ERROR, STANDING_ALPHA = 0.6, 4  # times `level_error`, and times `alpha`
+STANDING_ERROR, STANDING_ALPHA = 0.6, 4  # These multiply `level_error` and `alpha` while a call stands.
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Pooled:
 
     levels: list[LevelTotals]
     reading: Estimate
-    error: float  # in log A/E, beyond what one policy or a loss too rare to have been seen would explain
+    error: float  # the error in log A/E, beyond what one policy or the lack of a rare large loss would explain
 
     @classmethod
     def of(cls, levels: list[LevelTotals], earlier: list[LevelTotals], direction: float) -> Self:
@@ -56,8 +59,8 @@ class Gap:
 
     belief: Belief
     size: Mixture
-    now: Mixture  # the same for the period itself, with nothing projected
-    trend: Mixture | None  # beyond the recorded one, where that is credible
+    now: Mixture  # the gap in the period itself, with nothing projected
+    trend: Mixture | None  # the yearly trend beyond the recorded trend, or None if it is not credible
 
     @classmethod
     def of(cls, belief: Belief, prices: Prices, years_ahead: float, trend_chance: float) -> Self:
@@ -91,9 +94,9 @@ class Answer:
 @dataclass(frozen=True)
 class LevelJudgement:
     tests: list[Tested]
-    pooled: list[LevelTotals]  # those that confirm a call, or else those since the level last moved
-    counted: int  # the latest periods that could have confirmed one
-    # None in a single review.
+    pooled: list[LevelTotals]  # the periods that confirm a call, or else those since the level last moved
+    counted: int  # how many of the latest periods could have confirmed a call
+    # The remaining fields are None in a single review.
     series: LevelSeries | None = None
     beliefs: list[Belief] | None = None
     gap: Gap | None = None
@@ -127,7 +130,7 @@ def judge_level(timeline: Timeline, limits: Thresholds) -> LevelJudgement:
 
 def _single_review(timeline: Timeline, limits: Thresholds) -> LevelJudgement:
     levels = [level for window in timeline.periods for level in window.levels]
-    # Only what the changes that are on their way will leave may be asked for.
+    # Expected includes recorded changes that have not yet started, so that they are not asked for again.
     pending = timeline.pending_factor
     levels = [each.against(each.expected * pending**each.response) for each in levels]
     direction = copysign(1, pooled(levels).value)
@@ -154,7 +157,7 @@ class _Replay:
         return max(since[0], self.series.first_monitored) if since else len(self.beliefs) - 1
 
     def latest(self, prices: Prices) -> Answer:
-        """The latest period's answer, from replaying each review since the last change, whichever were really run."""
+        """The latest period's answer. Every review since the last change is replayed, whether or not it was run."""
         first, standing, accepted, answer = self.first, 0, 0.0, None
         for position in range(first, len(self.beliefs)):
             was_sudden = bool(answer and answer.is_sudden)
@@ -225,7 +228,7 @@ class _Replay:
         return False
 
     def _trend_chance(self, position: int) -> float:
-        """How likely a trend must be to be stated."""
+        """The probability that a trend must exceed to be stated. 1 rules a trend out."""
         if not self.series.can_show_a_trend(position):
             return 1
         years = self.beliefs[position].observation.time - self.beliefs[self.beliefs[position].onset].observation.time

@@ -1,4 +1,4 @@
-"""A timeline as the model of the level reads it: each period's A/E without the recorded changes, and the prices."""
+"""The level filter's inputs: each period's A/E without the recorded rate changes, and the prices they give."""
 
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -11,9 +11,9 @@ from drift_tasks.periods import DAYS_A_YEAR, Span
 from drift_tasks.stats.level import LEAST_SE, LevelTotals
 from drift_tasks.stats.level_filter import Observation
 
-_FEWEST_STEPS = 2  # from period to period: any two points lie on a line
-_WITH_GAPS = 1.5  # times as long as the periods would take with none missing
-_OUTLYING_VARIANCE = 3  # times the median, beyond which a period's variance comes from one huge loss or fleet
+_FEWEST_STEPS = 2  # A trend needs at least this many steps between periods, since any two points lie on a line.
+_WITH_GAPS = 1.5  # The periods that show a trend may span this many times as long as they would with none missing.
+_OUTLYING_VARIANCE = 3  # A variance over this many times the periods' median is put down to one huge loss or fleet.
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Prices:
 
     time: float  # in years
     value: float
-    trend: float  # in a year
+    trend: float  # the change in `value` per year
 
     def at(self, time: float) -> float:
         return self.value + self.trend * (time - self.time)
@@ -36,7 +36,7 @@ class LevelSeries:
     totals: list[LevelTotals]
     first_monitored: int
     in_force: Prices
-    recorded: Prices  # with the changes that are still to come
+    recorded: Prices  # `in_force`, plus the recorded changes that have not yet started
     written_from: date  # the day from which a change that is asked for now could apply
     cover_years: float
 

@@ -7,15 +7,15 @@ from drift_tasks.frozen import Frozen
 
 FaultKind = Literal[
     "outcomes_missing",  # size: the share of the window's claims lost; on accident days, in a segment, or both
-    "outcomes_thinned",  # size: the same; in a month of accidents that has kept a part of its claims
-    "exposure_missing",  # size: the same; on scored rows with no exposure
-    "reports_missing",  # size: the same; on report days, perhaps in a segment
-    "reports_thinned",  # size: the same; on report days that have kept a part of their claims
-    "load_stopped",  # size: the same; no reports from `first` to the as-at date
+    "outcomes_thinned",  # size: the share of claims lost, in an accident month that has kept some
+    "exposure_missing",  # size: the share of claims lost, on scored rows with no exposure
+    "reports_missing",  # size: the share of claims lost, on report days, perhaps in a segment
+    "reports_thinned",  # size: the share of claims lost, on report days that have kept some
+    "load_stopped",  # size: the share of claims lost, with no reports from `first` to the as-at date
     "history_missing",  # size: how far the hole moves the window's estimated reported share
     "rows_missing",  # size: the share of the period that has no rows
     "renewals_missing",  # size: the share of the window's exposure lost
-    "risks_missing",  # size: the same; on added risks, such as second cars, that were read as endorsements
+    "risks_missing",  # size: the share of exposure lost, on added risks (second cars) read as endorsements
     "nil_rows_missing",  # size: the share of the window's claims that lack their exposure; on days, or in a segment
     "amounts_missing",  # size: the share of the window's claims with a token amount, or of its movements lost
     "outcomes_multiplied",  # size: the share of the window's claims that are copies; on days, or in a segment
@@ -66,4 +66,4 @@ class LoadFault(Frozen):
     last: date | None = None
     feature: str | None = None
     segment: str | None = None
-    reason: str | None = None  # why the owner holds it to be real
+    reason: str | None = None  # the model owner's reason for declaring the data right despite this fault

@@ -75,7 +75,7 @@ def _has_grown(gain: Saving, accepted: Saving, limits: Thresholds) -> bool:
 
 
 def _gross_misfit(timeline: Timeline, limits: Thresholds) -> Iterator[Finding]:
-    """Tests for gross misfit across the bands of the prediction. Once it is accepted, step 2a finds any growth.
+    """Tests for gross misfit across the prediction's bands. After an overridden REFIT, step 2a tests for growth.
 
     size = sqrt((Poisson deviance of the bands − its degrees of freedom) / Σ expected), in effective claims
     """

@@ -1,14 +1,14 @@
-"""Steps 1, 2a and 2b: what has moved since the reference, in the ranking or in any shape, and from any onset.
+"""Steps 1, 2a and 2b: what has moved since the reference, in the Gini or in any shape of A/E (stats/shapes.py).
 
-For each onset the periods since it are added up, and compared with the reference and the periods before it. A move
-of a shape counts if all of these hold:
+An onset is a period in which drift may have begun. The periods since it are pooled and compared with the reference
+and the periods before it. A move of a shape counts if all of these hold:
 
 - it is significant, after Bonferroni's correction for the tests of its shape, at that shape's share of the budget;
-- the model is now off, the same way: a move towards being right is no fault. Where an old error has gone, all the
-  tests that touch it have moved, so an error the other way must itself stand out among the tests of its shape;
-- the earlier periods, taken at face value, lean that way too, so a large old misfit never passes for a new one;
+- the model is now off in the direction of the move: a move towards being right is no fault. Where an old error has
+  gone, every test that touches it has moved, so an opposite error must itself stand out among its shape's tests;
+- the move also shows with the earlier A/E given full credibility, so a large old misfit never passes for a new one;
 - the error and the move are both material;
-- it has not ended, is not a season that earlier years had too, and is not the echo of a simpler move of either kind.
+- it has not ended, is not a season that earlier years had too, and is not a side effect of an ended or seasonal move.
 """
 
 from collections.abc import Iterator
@@ -38,9 +38,10 @@ KIND_OF: dict[Shape, Kind] = {
     "interaction": Kind.INTERACTION,
     "spread": Kind.SPREAD,
 }
-MIN_UNSHRUNK_Z = 1.8  # standard errors without credibility; a large old misfit passes this in under 1 review in 25
-_COMPLEX = 0.9  # a shape that covers everything is named only if it explains clearly more than a simple one
-_MOST_OF_A_SHAPE = 12  # from one onset: more would only be the knock-on effects of these
+# A move needs this z with the earlier A/E fully credible. An old misfit passes in under 1 review in 25.
+MIN_UNSHRUNK_Z = 1.8
+_COMPLEX = 0.9  # A joint test's or interaction's z² is scaled by this, so that a simpler shape wins a near tie.
+_MOST_OF_A_SHAPE = 12  # At most this many moves of a shape are kept per onset. More would only be knock-on effects.
 _GINI_OF_A_TILT = 1 / sqrt(pi)  # what a tilt of 1 for each standard deviation of the log prediction does to the Gini
 
 
@@ -48,9 +49,9 @@ _GINI_OF_A_TILT = 1 / sqrt(pi)  # what a tilt of 1 for each standard deviation o
 class Move(Tested):
     since_onset: SinceOnset
     shape: Shape | None = None  # None for the Gini
-    position: int = 0  # among the tests of that shape
+    position: int = 0  # the test's index among the tests of its shape
     explains: float = 0.0  # how much of the data it explains, on a scale that all shapes share
-    cell: Cell | None = None  # of a segment or a pocket, in the latest period
+    cell: Cell | None = None  # a segment's or pocket's figures in the latest period
 
     @property
     def bins(self) -> dict[int, Flags]:
@@ -120,7 +121,7 @@ def _least_error(shape: Shape, limits: Thresholds) -> float:
 
 
 def _candidates(shape: Shape, moves: Moves, onsets: int, limits: Thresholds) -> Integers:
-    """The tests that could at least be watched, and are now off the way that they moved. Material ones come first."""
+    """The tests significant enough to watch whose error has the same sign as their move. Material ones come first."""
     p = 2 * ndtr(-np.abs(moves.z))
     watched = limits.watch_alpha if shape in ("bands", "segment") else limits.alpha
     is_off = np.sign(moves.z) * moves.error > critical_z(limits.alpha / 2) * moves.se
@@ -147,7 +148,7 @@ def _move(since_onset: SinceOnset, shape: Shape, at: int, onsets: int, timeline:
 
     p, bar = two_sided(z), since_onset.alpha * REFIT_SHARES[KIND_OF[shape]] / tests
     holds_unshrunk = place.is_new or np.sign(z) * plain.z[at] >= MIN_UNSHRUNK_Z
-    has_turned = abs(change) > abs(error)  # so the old error lay the other way
+    has_turned = abs(change) > abs(error)  # True if the old error had the opposite sign.
     stands_out = not has_turned or two_sided(error / se) < since_onset.alpha / tests
 
     is_large = abs(error) >= _least_error(shape, limits)

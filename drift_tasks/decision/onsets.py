@@ -1,7 +1,7 @@
-"""The periods from each possible onset up to now, which a review tests, and each onset's share of the error budget.
+"""The periods since each possible onset of drift, and each onset's share of the allowed chance of a false REFIT.
 
 Each review tests for drift from the first monitored period, and from each later one. So three years of quarters make
-78 tests of everything. findings.py shares an onset's budget between the kinds of finding.
+up to 78 repeats of every test. findings.py shares an onset's budget between the kinds of finding.
 """
 
 from collections.abc import Sequence
@@ -23,13 +23,15 @@ from drift_tasks.stats.shapes import FACE_VALUE, Comparison
 from drift_tasks.stats.tails import Z_95
 from drift_tasks.stats.totals import Pool
 
-BUDGET_MONTHS = 36  # over which the budget is spent: a usual time between refits
+BUDGET_MONTHS = 36  # The chance of a false REFIT is spread over this many months, a usual time between refits.
 # Tests from different onsets share periods, so they raise fewer false alarms than as many independent tests would.
 # These two figures give the equivalent number of independent tests, and `drift validate` checks both.
 _TESTS_FROM_START = 2.0  # times the square root of the number of reviews
 _LATER_ONSETS = 0.6  # times the number of tests from a later onset
-_PERIODS_SINCE_ONSET = (1, 2, 3, 4, 6, 8, 12, 18, 24, 36)  # any other length is within a quarter of one of these
-CLEARLY_ENDED = 2.5  # standard errors: under one in a hundred lasting drifts seems to have ended at a given review
+# Onsets are tried this many periods back. Any other length is within 25% of one of these.
+_PERIODS_SINCE_ONSET = (1, 2, 3, 4, 6, 8, 12, 18, 24, 36)
+# A drift has ended if it falls by this many standard errors. Under 1% of lasting ones do at a review.
+CLEARLY_ENDED = 2.5
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Budget:
     def of(cls, now: Span | None, periods: int, timeline: Timeline, limits: Thresholds) -> "Budget":
         """Half of `alpha` goes to drift since the first period, and half of `trend_alpha` to later onsets.
 
-        A single review has all of `alpha`. So has a call that is already open, since repeating it is no new false
+        A single review has all of `alpha`. So has an open call for a refit, since repeating it is no new false
         alarm. After three years a review's share falls with the square of the version's age, so all later reviews
         together add at most as much again.
         """
@@ -68,7 +70,7 @@ class SinceOnset:
     earlier: list[WindowTotals]
     windows: list[WindowTotals]
     comparison: Comparison
-    alpha: float  # what all its tests together may spend
+    alpha: float  # the chance of a false REFIT allowed to all of this onset's tests together
 
     @cached_property
     def moves(self) -> dict[Shape, Moves]:
@@ -133,7 +135,7 @@ def has_ended(whole: Estimate, latest: Sequence[Estimate], material: float) -> b
     """
     direction = copysign(1, whole.value)
     for part in latest:
-        se = sqrt(max(part.se**2 - whole.se**2, 0))  # of the difference between a mean and that of a part of it
+        se = sqrt(max(part.se**2 - whole.se**2, 0))  # the standard error of `whole` less a part of it
         is_sound = direction * part.value < max(material, Z_95 * part.se)
         if is_sound and direction * (whole.value - part.value) > CLEARLY_ENDED * se > 0:
             return True

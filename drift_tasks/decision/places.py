@@ -14,14 +14,14 @@ from drift_tasks.stats.shapes import Comparison
 from drift_tasks.stats.tails import Z_95
 from drift_tasks.stats.totals import Pool
 
-_MOST_LABELS = 3  # more would not fit in a headline
+_MOST_LABELS = 3  # A segment's name lists at most this many labels, since more would not fit in a headline.
 _MOST_POINTS = 12  # as many as one chart can label
-_SHOWN_IF_EMPTY = 4 * FEWEST_CLAIMS  # expected claims, from which even a lack of claims is worth showing
+_SHOWN_IF_EMPTY = 4 * FEWEST_CLAIMS  # With this many expected claims, a cell is shown even if it has few or none.
 
 
 @dataclass(frozen=True)
 class Place:
-    """Its fields are those of a Finding."""
+    """The part of the book that a test covers. The fields are copied into a `Finding`."""
 
     feature: str | None = None
     segment: str | None = None
@@ -29,7 +29,7 @@ class Place:
     other_segment: str | None = None
     form: str | None = None
     is_new: bool = False
-    share: float | None = None  # of the expected outcome, for a segment or a pocket
+    share: float | None = None  # a segment's or pocket's share of the expected outcome
 
 
 def locate(compared: Comparison, shape: Shape, at: int) -> Place:

@@ -1,6 +1,7 @@
 """A price's own verdict, and its one list of changes. See docs/prices.md.
 
-A price is the sum of its perils' costs, each the product of its models, times whatever is recorded on its total.
+A price is the sum of its perils' costs, each the product of its models (the "parts"), times any factor recorded
+on its "total", an optional model that monitors the whole price.
 A gap is the log of the factor that a model, or the price, needs on top of all that is recorded.
 """
 
@@ -13,7 +14,8 @@ from drift_tasks.decision.changes import Change
 from drift_tasks.decision.verdict import Verdict
 from drift_tasks.stats.tails import Z_95
 
-CLEAR = 2.58  # standard errors, for 99%: a price is tested at every review, and its thin parts count as they stand
+# A gap must exceed this many standard errors (99%): it is tested at every review, with thin parts unshrunk.
+CLEAR = 2.58
 USUAL_GAP = 0.1  # the standard deviation of a model's gap before anything is known of it
 LEAST_CHANGE = 0.01  # a smaller factor is not worth recording
 
@@ -22,12 +24,12 @@ LEAST_CHANGE = 0.01  # a smaller factor is not worth recording
 class Member:
     """A model of the price, as its latest evidence and its record leave it."""
 
-    advice: Advice | None = None  # its own
+    advice: Advice | None = None  # the model's own advice, before the price's list is applied
     gap: float = 0.0
     variance: float = USUAL_GAP**2
     recorded: float = 0.0  # the log of what its recorded changes multiply new business by
     recorded_since: float = 0.0  # the part of that which came after its latest run
-    has_trend: bool = False  # among its recorded changes
+    has_trend: bool = False  # one of its recorded changes includes a trend
 
     @property
     def asked(self) -> list[Change]:
@@ -55,15 +57,15 @@ class Member:
 
 @dataclass(frozen=True)
 class Peril:
-    models: Sequence[str]  # whose product it is
-    cost: float  # a year, as the prices stand. 0 where it is not known yet
+    models: Sequence[str]  # the models whose predictions multiply to give the peril's cost
+    cost: float  # the yearly cost at present prices, or 0 if it is not known yet
 
 
 @dataclass(frozen=True)
 class PriceVerdict:
     verdict: Verdict
     changes: dict[str, list[Change]]  # by the model that each is applied to, and recorded on
-    advice: dict[str, Advice]  # of each model that has any, in step with `changes`
+    advice: dict[str, Advice]  # each reviewed model's advice, amended to agree with `changes`
     needed: Change | None = None  # what the whole price would have to be multiplied by. None with no evidence at all
     rests_on_total: bool = False  # `needed` comes from the total's evidence, in place of the parts'
 
@@ -197,7 +199,7 @@ def _left_to_correct(
     material: float,
 ) -> float:
     """Returns the remaining gap `left` if it calls for a change, and otherwise 0."""
-    if rests_on_total and total.asked:  # its own run has tested it
+    if rests_on_total and total.asked:  # The total's own run has already tested this change.
         own = whole_book(total.asked)
         if abs(left - own) < LEAST_CHANGE:
             return own
@@ -213,14 +215,14 @@ def _left_to_correct(
 
 
 def _shared_out(book: _Book, changes: Mapping[str, list[Change]], left: float) -> dict[str, list[Change]]:
-    """Each free part that is off the same way gets its gap times its credibility, and an equal share of the rest."""
+    """Shares out the gap `left`. Each free part off the same way gets credibility × its gap, plus a common top-up."""
     free, shares = book.free(changes), book.shares
     parts = {name: part for name, part in free.items() if part.gap * left > 0 and abs(part.gap) >= LEAST_CHANGE} or free
     if not parts:
         return {}
     own = {name: part.gap * USUAL_GAP**2 / (USUAL_GAP**2 + part.variance) for name, part in parts.items()}
     on_top = (left - book.combined(own)) / sum(shares[name] for name in parts)
-    if abs(on_top) > abs(left):  # they are too small a part of the price to carry it
+    if abs(on_top) > abs(left):  # These parts are too small a share of the price to carry the rest of the gap.
         on_top = 0.0
     logs = {name: gap + on_top for name, gap in own.items() if abs(expm1(gap + on_top)) >= LEAST_CHANGE}
     return {name: [_change(value, sqrt(parts[name].variance))] for name, value in logs.items()}

@@ -1,4 +1,4 @@
-"""Where the model is wrong, in the outcome's own units, and what has moved the outcome rate."""
+"""Builds the brief, a list of where the model is wrong in the outcome's units, and splits the change in its rate."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -19,11 +19,11 @@ from drift_tasks.stats.cells import Cell
 # Gives this period's figures "inside" and "outside" some parts of the book. It gives neither if one has too few
 # claimants.
 CellOf = Callable[[list[dict[int, Flags]]], dict[str, Cell]]
-_MAX_OF_A_ROLE = 5  # so that the brief fits on a page
-_LEAST_REST = 0.25  # of the exposure: if less lies outside the parts at fault, it cannot measure the common level
+_MAX_OF_A_ROLE = 5  # The brief lists at most this many items of each role, so that it fits on a page.
+_LEAST_REST = 0.25  # At least this share of exposure must lie outside the faulty parts to measure the level there.
 
 BriefRole = Literal[
-    "cause",  # moved, and not explained by another
+    "cause",  # a part of the book that has moved, and that no other move explains
     "knock_on",  # off, but no longer so once `explained_by` is corrected
     "band",  # a band of the prediction that is off
     "other",  # off now, with no clear move since the reference
@@ -62,15 +62,15 @@ def quoted(judged: Judgement, evidence: Evidence, cell_of: CellOf) -> list[Move]
 
 
 class BriefItem(Frozen):
-    """A cause has the `finding` that it was named for, on the pooled periods. `cell` is a segment's in this period."""
+    """One line of the brief. A cause's `finding` covers the pooled periods, and `cell` only the latest period."""
 
     role: BriefRole
     feature: str | None = None  # None for a band, the bands as a whole, and drift that is spread thinly
     other_feature: str | None = None  # the second of a pocket or an interaction
     cell: Cell | None = None
-    tilt: float | None = None  # of the bands; below 0, the model's relativities are now too steep
-    excess: float  # after rebalancing; 0 for a shape that covers the book
-    explained_by: int | None = None  # a position in the brief
+    tilt: float | None = None  # the change in the A/E's slope across the bands; below 0, the model is too steep
+    excess: float  # actual less rebalanced expected; 0 for a shape that covers the book
+    explained_by: int | None = None  # for a knock-on effect, the position of its cause in the brief
     against: Span | None = None
     finding: Finding | None = None
     picture: list[Point] = []
@@ -83,7 +83,7 @@ class RateChange(Frozen):
     monitor: float
     total: float
     mix: float  # what the model itself expects from the change of book
-    level: float  # shared by all risks
+    level: float  # the change in A/E that all risks share
     rest: float  # the brief's causes, and a mix that moved towards or away from old misfit
 
 
@@ -125,7 +125,7 @@ def brief(causes: list[Cause], evidence: Evidence, limits: Thresholds) -> list[B
 def _cause(cause: Cause) -> BriefItem:
     move, finding, cell = cause.move, cause.move.finding, cause.move.cell
     points = picture(move.since_onset.comparison, move.shape, move.position) if move.shape else []
-    if cell and finding.periods == 1:  # the finding quotes this period's rows, so its own point must too
+    if cell and finding.periods == 1:  # The finding quotes this period's rows, so its chart point must too.
         own = {"ratio": cell.rebalanced, "low": cell.rebalanced_low, "high": cell.rebalanced_high}
         place = finding.segment, finding.other_segment
         points = [point.model_copy(update=own) if (point.label, point.series) == place else point for point in points]

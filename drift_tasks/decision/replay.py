@@ -1,4 +1,4 @@
-"""Applies steps 1 to 2c again to earlier periods, to find the refits that are open and the overridden ones that passed.
+"""Reruns the refit tests (steps 1 to 2c) on earlier periods, to find open refits and overridden errors that ended.
 
 A call that is already open needs less evidence to be repeated. If that were read from the runs on record, a verdict
 would depend on which periods happened to be run. So it is worked out from the totals.
@@ -24,10 +24,10 @@ from drift_tasks.stats.level import pooled
 from drift_tasks.stats.shapes import Comparison
 from drift_tasks.stats.totals import Pool
 
-_LONGEST_MONTHS = 6  # of an error that is taken for a one-off, unless it is a single period
-_PERIODS_TO_TELL = 4  # after the override. An error that is there for longer has lasted, whatever happens to it later.
+_LONGEST_MONTHS = 6  # An error can be a one-off only if it lasted at most this many months, or a single period.
+_PERIODS_TO_TELL = 4  # A one-off must end within this many periods of the override. Otherwise it counts as lasting.
 
-Measure = Callable[[list[WindowTotals]], Estimate | None]  # of the overridden move, in any periods
+Measure = Callable[[list[WindowTotals]], Estimate | None]  # measures the overridden move in any given periods
 
 
 def with_open_calls(timeline: Timeline, limits: Thresholds) -> Timeline:
@@ -57,7 +57,7 @@ def with_open_calls(timeline: Timeline, limits: Thresholds) -> Timeline:
 def unsupported_calls(timeline: Timeline, limits: Thresholds) -> list[Verdict]:
     """A refit whose data have changed is withdrawn if no period since its first call would now ask for it.
 
-    They are judged at the easier bar of an open call, so that a few late claims cannot undo it.
+    The periods are judged at the easier significance level of an open call, so a few late claims cannot undo it.
     """
     refit = timeline.advice and timeline.advice.refit
     if not (timeline.refit_in_doubt and refit and refit.period):

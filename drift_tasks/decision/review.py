@@ -9,7 +9,7 @@ from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
 from drift_tasks.stats.estimate import Estimate
 
-MOST_PERIODS_SHOWN = 36  # before a run's own, in its series. The model's page has them all
+MOST_PERIODS_SHOWN = 36  # A run's series shows at most this many earlier periods. The model's page has them all.
 # What a reader must settle before acting.
 Condition = Literal["may_be_seasonal", "may_not_last", "evidence_changed", "misfit_gone"]
 # What the model's owner should see to, although no price changes.
@@ -28,16 +28,16 @@ class PeriodFigures(Frozen):
     gmcb: float | None = None
     lmcb: float | None = None
     psi: float | None = None  # the highest of any feature, against that run's reference
-    log_ae: Estimate | None = None  # on the tested outcome
+    log_ae: Estimate | None = None  # for a 0/1 outcome, on the rarer of the two
     gini_ratio: Estimate | None = None  # gini / expected_gini
 
 
 class SignOff(Frozen):
-    decision: Literal["accept", "override", "reject"]  # a rejection, of an approval in Airflow, closes no action
+    decision: Literal["accept", "override", "reject"]  # "reject" is an approval refused in Airflow; it closes no action
     by: str
     at: datetime
     reason: str = ""
-    verdict: Verdict | None = None  # what an override puts beside the pipeline's verdict
+    verdict: Verdict | None = None  # the verdict that an override sets; the pipeline's own stays on record
     factor: float | None = None  # to apply, with an override to RECALIBRATE
     due: date | None = None  # the last day on which to do what the decision calls for
 
@@ -49,18 +49,19 @@ class Review(Frozen):
     factor: float | None = None  # for the whole book, with a RECALIBRATE
     figures: PeriodFigures | None = None  # None where the period failed the data checks
     sign_off: SignOff | None = None
-    lapsed: SignOff | None = None  # of an earlier run of the period, whose evidence was materially different
+    # a sign-off on an earlier run of the period, void since the evidence changed materially
+    lapsed: SignOff | None = None
     changes: list[Change] = []
     signed_for: list[Change] | None = (
-        None  # those of an earlier run of the period, from which the sign-off carries over
+        None  # the changes signed on an earlier run of the period, if that sign-off carries over
     )
     conditions: list[Condition] = []
     follow_ups: list[FollowUp] = []
     allows_for: list[date] = []  # the starts of the recorded changes that `changes` come on top of
-    unapplied: list[date] = []  # the starts of those that never reached the predictions
+    unapplied: list[date] = []  # the starts of recorded changes that never reached the predictions
     unsupported: list[Verdict] = []  # earlier calls that the data, as since corrected, no longer bear out
     loadings_worked: list[date] = []  # the starts of the recorded loadings that have worked, unless another has failed
-    weaker_checks: bool = False  # than those of the run that called for the changes that are open
+    weaker_checks: bool = False  # this run's checks are weaker than those of the run that asked for the open changes
 
     @property
     def in_force(self) -> Verdict:

@@ -27,8 +27,8 @@ from drift_tasks.periods import Span
 from drift_tasks.stats.gain import TrialRefit
 from drift_tasks.stats.level import pooled
 
-_MOST_LISTED = 6  # of a list that must fit on one page
-_MOST_OF_A_KIND = 2  # on the watch list, so that a crowd of segments or features cannot push out the rest
+_MOST_LISTED = 6  # The watch list and the list of standing misfit each hold at most this many, to fit a page.
+_MOST_OF_A_KIND = 2  # The watch list holds at most this many of a kind, so one kind cannot push out the rest.
 _ACROSS_THE_BANDS = (Kind.BANDS_MOVED, Kind.GROSS_MISFIT)
 _YEAR = 12  # months
 
@@ -64,7 +64,7 @@ class Judgement:
 
     @property
     def periods_at_fault(self) -> tuple[list[WindowTotals], list[WindowTotals]]:
-        """The periods before the onset, and those since. With no move, the latter are those that scored the gain."""
+        """The periods before the drift began, and those since. With no drift, the latter are those the trial scored."""
         for move in (*(cause.move for cause in self.causes), *strongest(self.moves)):
             if move.finding.escalates:
                 return move.since_onset.earlier, move.since_onset.windows
@@ -150,7 +150,7 @@ def decide(judged: Judgement, evidence: Evidence, limits: Thresholds) -> Decisio
 
 
 def _is_testable(step: Step, judged: Judgement) -> bool:
-    """Steps 1 to 2b need a reference, step 1 predictions that vary, and step 2b a feature."""
+    """Steps 1 to 2b need a reference. Step 1 also needs predictions that vary, and step 2b needs a feature."""
     if step == "1":
         return any(map(gini_moves, judged.onsets))
     if step == "2a":

@@ -72,7 +72,7 @@ class SameSeasons:
         return any(np.abs(moves.z).max() > critical_z(share / len(moves.z)) for moves in self.pattern.values())
 
     def taken_out_of(self, pool: Pool, response: float, noise: float) -> Pool:
-        """An undamped `pool` of the later periods, as a whole year would have shown it.
+        """Removes the seasons from `pool`, the later periods' totals after `Pool.undamped`.
 
         Each cell's actual is multiplied by its earlier A/E in all seasons over that in the same seasons. One claim is
         added to each actual, which makes the ratio unbiased. The claims are then scaled down for that ratio's noise.

@@ -15,7 +15,7 @@ def standing_weaknesses(evidence: Evidence, limits: Thresholds) -> Iterator[Find
         return
     bands, murphy, before = evidence.autocalibration, evidence.murphy, evidence.reference_murphy
     if bands and murphy and before and before.lmcb_p < limits.alpha:
-        # The isotonic fit sees finer detail, and the bands have less noise. Trying both doubles the p.
+        # The isotonic fit sees finer detail, and the bands have less noise. The smaller p is doubled (Bonferroni).
         size, p = max(murphy.mispricing, bands.misfit), min(2 * min(murphy.lmcb_p, bands.rebalanced_p), 1)
         if p < limits.alpha and size >= limits.local_error:
             yield Finding(kind=Kind.LOCAL_MISFIT, size=size, p=p, significant=True, material=True)

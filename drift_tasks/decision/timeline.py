@@ -32,12 +32,12 @@ class WindowTotals(Frozen):
     levels: list[LevelTotals]  # one for each of its periods, where they can be told apart
     totals: Totals | None = None  # None, like the ranking, with no outcomes at all
     ranking: Ranking | None = None
-    effects: list[EffectTotals] = []  # of the recorded changes
+    effects: list[EffectTotals] = []  # the experience before and since each recorded change
     response: float = 1.0  # the share of a true error that shows in `totals`, whose largest claims are capped
-    event_cost: float = 0.0  # of the events that were left out, beyond what their days expected
+    event_cost: float = 0.0  # actual less expected on the days of the storms and other events that were left out
     struck: list[Where] = []  # the parts of the book that those events struck, where they struck only a part
-    event_load: float = 0.0  # the share of the predictions that was taken off with them
-    settled: bool = True  # otherwise a later run reads the window again
+    event_load: float = 0.0  # the share of the predictions that was removed as the load for those events
+    settled: bool = True  # False if the claims are still developing, so a later run reads the window again
 
 
 class Recorded(Frozen):
@@ -48,7 +48,8 @@ class Recorded(Frozen):
     factor: float
     trend: float = 0.0  # a yearly rate
     is_pending: bool = False  # it starts after the run, so the totals are not on-levelled for it
-    at_once: bool = False  # it is in the expected outcomes from that period on. One at renewal on-levels them all.
+    # True if the change applies to all business from `start`. One made at renewal on-levels every period instead.
+    at_once: bool = False
 
 
 class PeriodsRead(Frozen):
@@ -63,37 +64,37 @@ class PeriodsRead(Frozen):
 class Timeline(Frozen):
     # The data.
     grid: Grid = NO_GRID
-    reference: WindowTotals | None = None  # the version's first, also where later runs have a rolling one
+    reference: WindowTotals | None = None  # the version's first reference, even if later runs use a rolling one
     periods: list[WindowTotals] = []  # oldest first, and only those that passed the data checks
-    left_out: list[Period] = []  # those that failed them
+    left_out: list[Period] = []  # the periods that failed the data checks
     one_offs: list[Period] = []  # overridden, and left out since their error has gone; see replay.py
-    other_levels: list[LevelTotals] = []  # of a rolling reference, to learn seasons from
-    event_load: float = 0.0  # the share that is taken off every period's level, if later events revealed one
+    other_levels: list[LevelTotals] = []  # the periods of a rolling reference, from which seasons are learnt
+    event_load: float = 0.0  # the share taken off every period's expected as a load for events (events.py)
     duels: list[Duel] = []  # each earlier period's evidence on a challenger, as its own run found it
 
-    complement: bool | None = None  # for a 0/1 outcome, whether the totals count its other side
+    complement: bool | None = None  # for a 0/1 outcome, whether the totals count the 0s rather than the 1s
     read: PeriodsRead = PeriodsRead()
 
     # The settings.
     repeated: bool = True  # the model is reviewed every period. False for the single review that `assess` makes
     seasons_configured: bool = False
-    period: Period | None = None  # under review
-    days_to_change: int = 45  # from its end until a change that it calls for could be in the prices
-    cover_years: float = 1.0  # of a term. A sale or a lapse has none
+    period: Period | None = None  # the period under review
+    days_to_change: int = 45  # the days from the period's end until a change could be in the prices
+    cover_years: float = 1.0  # the length of a policy term; 0 for a 0/1 outcome, such as a sale or a lapse
     unpriced: frozenset[str] = frozenset()  # the features that a refit may not use
 
     # What was called for, and what people decided.
     reviews: list[Review] = []  # of the version's earlier periods, oldest first
-    last: Review | None = None  # the latest, of any version
-    advice: Advice | None = None  # as the latest of `reviews` left it
-    weaker_checks: bool = False  # this run's, than those of the run that called for the changes that are open
+    last: Review | None = None  # the latest review of any version of the model
+    advice: Advice | None = None  # the open and closed actions after the latest of `reviews`
+    weaker_checks: bool = False  # this run's checks are weaker than those of the run that asked for the open changes
     refit_in_doubt: bool = False  # data behind the open call for a refit have changed since it was made
     open_calls: frozenset[Verdict] = frozenset()  # the verdicts that the earlier periods' totals call for
-    replayed: dict[str, bool] = {}  # see replay.py
+    replayed: dict[str, bool] = {}  # caches whether an earlier period calls for a refit, by a digest of its inputs
 
     # The recorded changes.
     applied: list[Recorded] = []  # oldest first
-    unapplied: list[Recorded] = []  # those that never reached the predictions
+    unapplied: list[Recorded] = []  # the recorded changes that never reached the predictions
 
     def on(self, grid: Grid) -> Self:
         """This timeline, with its totals moved to a grid that has gained bins."""
@@ -133,7 +134,7 @@ class Timeline(Frozen):
     def overrides(self) -> dict[Period, Review]:
         """The overridden reviews, keyed by the pooled period that holds the last day of each.
 
-        So a quarter's override still counts after a change to months, whether its months are pooled or itself.
+        So a quarter's override still counts after a switch to monthly reviews, whichever length is pooled.
         """
         pooled = [window.span.last for window in self.periods if window.span]
 

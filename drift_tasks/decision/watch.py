@@ -25,8 +25,9 @@ class MarkedSegment(Frozen):
 
 
 class WatchList(Frozen):
-    findings: list[Finding] = []  # the rule's, without those that the verdict or another finding accounts for
-    segments: list[MarkedSegment] = []  # those that the rule named first. Any other's error may be chance
+    findings: list[Finding] = []  # the rule's watch findings, less those that the verdict or another explains
+    # Segments that the rule named come first. The error of an unlisted segment may be chance.
+    segments: list[MarkedSegment] = []
 
     def __bool__(self) -> bool:
         return bool(self.findings) or any(segment.is_large for segment in self.segments)
@@ -46,7 +47,7 @@ def likely_causes(decision: Decision, brief: list[BriefItem]) -> list[BriefItem]
 def informative(cells: list[Cell]) -> list[Cell]:
     """The segments worth showing.
 
-    After rebalancing a lone one is always right, and the larger of two mirrors the other.
+    After rebalancing, a feature's only segment has an A/E of 1, and the larger of two mirrors the smaller.
     """
     return cells if len(cells) > 2 else sorted(cells, key=lambda cell: cell.exposure)[:-1]
 
@@ -68,7 +69,7 @@ class _Watcher:
     def segments(self) -> list[MarkedSegment]:
         named, tables = self._named(), self.evidence.segments
         tests, rank = sum(map(len, tables.values())), {key: at for at, key in enumerate(named)}
-        # A refit will fix the smaller errors anyway, so beside one only the gross are listed.
+        # A refit will fix the smaller errors anyway, so with a REFIT only gross errors are listed.
         least = self.limits.gross_error if self.decision.verdict == "REFIT" else self.limits.segment_error
         cells = [
             (feature, cell)

@@ -19,10 +19,10 @@ class Categories:
 
     codes: Integers
     names: list[str]
-    order: tuple[str, ...] = ()  # in which to show the categories, if their source declares one
+    order: tuple[str, ...] = ()  # the order in which to show the categories, if their source declares one
 
     def coded_as(self, names: list[str]) -> "Categories":
-        """The same rows, numbered by other `names`, which must include all of its own. Repeated names become one.
+        """Recodes the rows as positions in `names`, which must hold every present name. Repeated names merge.
 
         >>> Categories(np.array([0, 1, 2, -1]), ["b", "a", "b"]).coded_as(["a", "b"]).codes.tolist()
         [1, 0, 1, -1]
@@ -63,7 +63,7 @@ def totals_by_bin(values: Floats | float, codes: Integers, bins: int) -> Floats:
 
 
 def totals_by_policy(values: Floats, policy: Integers | None) -> Floats:
-    """`policy` numbers the rows' policies from 0. Without it each row is its own.
+    """Adds up `values` by policy. `policy` numbers each row's policy from 0; if None, each row is one policy.
 
     >>> totals_by_policy(np.array([1.0, 2, 4]), np.array([0, 1, 0])).tolist()
     [5.0, 2.0]
@@ -77,7 +77,7 @@ def divide(top: Floats, bottom: Floats, empty: float = 0.0) -> Floats:
 
 
 def standardise(values: Floats, weight: Floats) -> Floats:
-    """To mean 0 and variance 1 under `weight`, or all zeros where they do not vary.
+    """Scales `values` to a weighted mean of 0 and variance of 1. Values that do not vary become zeros.
 
     >>> standardise(np.array([3.0, 7]), np.ones(2))
     array([-1.,  1.])

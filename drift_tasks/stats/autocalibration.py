@@ -1,7 +1,8 @@
 """Whether actual equals expected in each band of the prediction, and whether that has changed since the reference.
 
 A model is autocalibrated if E[actual rate | prediction] = prediction (Denuit, Charpentier and Trufin,
-arXiv:2103.03635). The tests of movement and tilt are this project's own.
+arXiv:2103.03635). The tests of movement and tilt are this project's own. Rebalancing scales the predictions to an
+overall A/E of 1. Effective claims are outcomes rescaled to vary as Poisson counts do (cells.py).
 """
 
 import numpy as np
@@ -31,14 +32,14 @@ class BandMovement(Frozen):
 
     size: float
     p: float
-    tilt: float  # per standard deviation of the log prediction: below 0, the model's relativities are now too steep
+    tilt: float  # the change in A/E per standard deviation of the log prediction; below 0, the model is too steep
     tilt_z: float
     tilt_p: float
     common: float  # the change that all bands share, as a ratio of A/Es
 
 
 class Autocalibration(Frozen):
-    p: float  # of the predictions as they are
+    p: float  # tests that every band's A/E is 1, without rebalancing
     rebalanced_p: float
     misfit: float  # the bands' typical relative error after rebalancing, net of noise
     bands: list[Cell]
@@ -71,7 +72,7 @@ def autocalibration(reference: Sample, monitor: Sample, *, ae: Level | None = No
     claims, due = after.actual / after.variance_to_mean, after.balanced / after.variance_to_mean
     statistic = float(poisson_deviance(claims, due * claims.sum() / due.sum()).sum())
     degrees = len(bands) - 1
-    if monitor.family.has_amounts:  # for privacy, the table joins bands with few claimants; the tests do not
+    if monitor.family.has_amounts:  # For privacy, the published table joins bands with few claimants. The tests do not.
         bands = segments(reference, monitor, codes, Layouts(reference, monitor).of(labels, codes, ordered=True))
     level_change = after.actual.sum() / after.expected.sum() * before.expected.sum() / before.actual.sum()
     level_z = (ae or level(monitor)).z or 0
@@ -86,7 +87,7 @@ def autocalibration(reference: Sample, monitor: Sample, *, ae: Level | None = No
 
 
 def movement(monitor: Cells, shift: Shift, level_change: float = 1.0) -> BandMovement:
-    """Whether the bands' A/Es have moved apart, and whether along a line. r and w are `shift`'s residual and weight.
+    """Tests the bands' A/Es for any uneven move, and for a tilt. r and w are `shift`'s residual and weight.
 
     size = sqrt((Σ r² − degrees) / Σ w), and Σ r² is χ² with bands − 1 degrees of freedom if nothing has moved.
 

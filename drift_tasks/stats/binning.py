@@ -9,12 +9,12 @@ from drift_tasks.stats.arrays import Categories, FeatureValues, Flags, Floats, I
 from drift_tasks.stats.policies import FEWEST_POLICIES, Policies, is_thin
 from drift_tasks.stats.where import spelling
 
-BIN_COUNT = 10  # tenths, for which the conventional limits of PSI are meant
+BIN_COUNT = 10  # The conventional limits of PSI assume ten bins.
 MISSING = "(missing)"
 
 TariffBands = list[float] | dict[str, list[str]]  # where each band of a number starts, or the categories of each group
 
-_EXACT_BITS = 52  # of a float's fraction
+_EXACT_BITS = 52  # the number of bits in a float64's fraction
 
 _NEW_SHARE = 0.05  # a bin is new if its earlier share of the book is below this fraction of its present one
 _RENAMED_SIZE = 2  # a renamed bin keeps its share of the book to within this factor
@@ -27,7 +27,7 @@ class Bins(Frozen):
     cuts: list[float] = []  # numeric: a value's bin is the number of cuts at or below it
     levels: list[str] = []  # categorical: the categories and groups with a bin of their own
     pool_starts: list[str] = []  # categorical: where in the order of names each pool of rare categories starts
-    groups: dict[str, str] = {}  # categorical: the team's group for a category's `spelling`
+    groups: dict[str, str] = {}  # categorical: maps a category's `spelling` to its configured tariff group
 
     def codes(self, values: FeatureValues) -> Integers:
         """Each row's bin.
@@ -63,7 +63,7 @@ class Bins(Frozen):
     def hosts(self, codes: Integers, policies: Policies) -> dict[int, int]:
         """For each bin in which one window has too few policies to show, the bin that they are counted with (its host).
 
-        That is the nearest range of a number, or a pool of rare categories, or else the largest bin. Leaving them out
+        The host is the nearest numeric range or pool of rare categories, or else the largest bin. Dropping the rows
         would hide nothing, since the window's totals less those of the other bins would give them away.
         """
         counts = policies.count(codes, len(self.labels))
@@ -84,7 +84,7 @@ class Bins(Frozen):
         return {code: host(code) for code in thin}
 
     def without_thin(self, codes: Integers, policies: Policies) -> Integers:
-        """`codes`, with each thin bin's rows in its host. Totals by these may be published.
+        """Moves the rows of each bin with too few policies to its host, so that the bins' totals may be published.
 
         >>> bins = Bins(labels=["low", "middle", "high", MISSING], cuts=[1, 2])
         >>> bins.without_thin(np.repeat([0, 1, 2], [6, 5, 1]), Policies())
@@ -110,7 +110,7 @@ def exactly_summable(weights: Floats) -> Floats:
 
 
 def has_appeared(then: Floats, now: Floats) -> Flags:
-    """For each bin, from its share of the book in the two windows.
+    """Whether each bin is new, given its share of the book in the earlier window (`then`) and the later (`now`).
 
     >>> has_appeared(np.array([0.79, 0.2, 0.01]), np.array([0.5, 0.25, 0.25])).tolist()
     [False, False, True]
@@ -119,7 +119,7 @@ def has_appeared(then: Floats, now: Floats) -> Flags:
 
 
 def new_business(then: Floats, now: Floats) -> Flags:
-    """The categories of a feature that have appeared, unless enough have vanished for them to be those recoded.
+    """Flags the new categories, or none if so much of the book left other categories that it may be a recoding.
 
     >>> then = np.array([0.8, 0.2, 0, 0])
     >>> [new_business(then, np.array(now)).tolist() for now in ([0.6, 0.2, 0.1, 0.1], [0.8, 0, 0.1, 0.1])]

@@ -14,7 +14,7 @@ from drift_tasks.stats.binning import BIN_COUNT, MISSING, Bins
 from drift_tasks.stats.policies import FEWEST_POLICIES, Policies
 from drift_tasks.stats.where import spelling
 
-_FEW_CATEGORIES = 20  # as many as one chart shows, so none need be pooled for being small
+_FEW_CATEGORIES = 20  # One chart can show this many categories, so up to here none is pooled for a small share.
 _COMMON_SHARE = 0.005  # A category needs this share to get its own bin, which limits a feature to a few hundred.
 _COMMON_ROWS = 50  # It also needs this many rows, which keeps PSI's sampling noise under about 0.04.
 _POOL_SHARE = 0.05  # A pool of rare categories needs this share, since a smaller one would mostly add noise.
@@ -38,7 +38,7 @@ class CategoryTotals:
     values: Categories
     weights: Floats
     policies: Policies
-    shares: dict[str, float]  # of the weight, for each category that the window has
+    shares: dict[str, float]  # each category's share of the window's weight
     nameable: set[str]  # the categories with enough policies to be named
 
     @classmethod
@@ -138,7 +138,7 @@ def _moved_down(starts: list[str], allowed: list[str]) -> list[str]:
 def _without_needless_pools(starts: list[str], rare: list[str], nameable: set[str]) -> tuple[list[str], set[str]]:
     """Drops empty pools, and gives a category that is alone in its pool a bin of its own.
 
-    Returns the starts of the pools that remain, of which the first is "", and those categories.
+    Returns the starts of the remaining pools (the first is ""), and the categories that got their own bins.
     """
     bounds = [0, *(bisect_left(rare, start) for start in starts), len(rare)]
     kept, alone = [], set()

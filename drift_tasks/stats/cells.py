@@ -17,10 +17,10 @@ from drift_tasks.stats.fast import squared_residuals
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.tails import two_sided
 
-_RENAMED_ERROR = 0.5  # A new bin counts as renamed only if the vanished one had at least this share of its error.
+_RENAMED_ERROR = 0.5  # A new bin counts as renamed only if a vanished bin had this share of the new bin's error.
 _HALF_A_CLAIM = 0.5  # A reference bin with no claims is given this many, so that its change is finite.
 _INTERVAL = (0.025, 0.975)  # the ends of a 95% interval
-WHOLE_BOOK = 1e-6  # a bin that leaves no more than this share to the others has nothing to be compared with
+WHOLE_BOOK = 1e-6  # If the other bins hold no more than this share, a bin has nothing to be compared with.
 
 
 class Cell(Frozen):
@@ -38,12 +38,12 @@ class Cell(Frozen):
     rebalanced_low: float
     rebalanced_high: float
     excess: float  # actual less rebalanced expected
-    z: float  # of `rebalanced` against 1
+    z: float  # the z-score for `rebalanced` differing from 1
     p: float
     reference_ae: float | None
     reference_rebalanced: float | None
     is_new: bool
-    change: float | None  # of A/E since the reference, beyond the whole book's: 0.1 is 10% higher
+    change: float | None  # the change in A/E since the reference, net of the whole book's: 0.1 is 10% higher
     change_z: float | None
     change_p: float | None
 
@@ -55,8 +55,8 @@ class Cells:
     exposure: Floats
     actual: Floats
     expected: Floats
-    balanced: Floats  # expected, after the window is rebalanced
-    variance_to_mean: Floats  # of `actual`: the outcome that is worth one effective claim
+    balanced: Floats  # expected, rebalanced so that the window's overall A/E is 1
+    variance_to_mean: Floats  # Var(actual) / E(actual), which is the outcome that counts as one effective claim
 
     @cached_property
     def z(self) -> Floats:
@@ -123,7 +123,7 @@ def tabulate(sample: Sample, codes: Integers, count: int) -> Cells:
 
 
 def compare(reference: Cells, monitor: Cells) -> Shift:
-    """Tests each bin for a move of its own. In effective claims, it had a₀ against e₀ and now has a₁ against e₁.
+    """Tests each bin for its own move in A/E, from a₀ / e₀ (reference) to a₁ / e₁ (monitor), in effective claims.
 
     common = Σ a₁ e₀ / (e₀ + e₁)  /  Σ a₀ e₁ / (e₀ + e₁)
     change = (a₁ / e₁) / (a₀ / e₀) / common − 1
@@ -163,7 +163,7 @@ def compare(reference: Cells, monitor: Cells) -> Shift:
 
 
 def _renamed(reference: Cells, monitor: Cells, shares: list[Floats], appeared: Flags) -> Flags:
-    """The new bins that may be renamed ones: a vanished bin had about their size, and much of their error."""
+    """Flags each new bin that may be an old one renamed: a vanished bin had a similar size and A/E error."""
     renamed = np.zeros_like(appeared)
     for new in np.flatnonzero(appeared):
         old = could_have_become(int(new), *shares)
@@ -234,7 +234,7 @@ def poisson_deviance(actual: Floats, expected: Floats) -> Floats:
 def deviance_between(before: tuple[Floats, Floats], after: tuple[Floats, Floats]) -> Floats:
     """The likelihood-ratio statistic for a change in each bin's A/E. Each window is (actual, expected).
 
-    It is the two windows' Poisson deviance from their joint A/E. Here that is 1, and it is 2 (10 ln ½ + 30 ln 1.5):
+    It is the two windows' Poisson deviance from their joint A/E. Below, that A/E is 1: 2 (10 ln ½ + 30 ln 1.5).
 
     >>> due = np.array([20.0])
     >>> deviance_between((np.array([10.0]), due), (np.array([30.0]), due)).round(2).tolist()

@@ -16,18 +16,18 @@ from drift_tasks.stats.sample import FEWEST_FOR_A_VARIANCE, Sample
 from drift_tasks.stats.tails import Z_95, two_sided
 
 _OUTLIERS = 5  # At most this many outlying policies are capped, which is few enough to bias neither model.
-_HEADROOM = 2  # They are capped at this multiple of the next largest, which ordinary counts stay below.
+_HEADROOM = 2  # The cap is this multiple of the next largest policy, which ordinary claim counts stay below.
 
 Winner = Literal["champion", "challenger"]
 
-SAME_PRICES = 0.001  # a typical move below this is rounding, and not another model
+SAME_PRICES = 0.001  # If prices typically differ by less than this share, the two models count as the same.
 
 
 @dataclass(frozen=True)
 class Rivals:
-    """Rows in their own order. `champion` and `challenger` are rates per unit of exposure.
+    """The outcomes and both models' predictions, unsorted. `champion` and `challenger` are rates per exposure.
 
-    On 100 years, rates of 0.09 and 0.11 expect 10 claims between them, and are 100 × 0.02² / 0.1 apart:
+    On 100 years' exposure, rates of 0.09 and 0.11 expect 10 claims on average. Their `distance` is 100 × 0.02² / 0.1:
 
     >>> ones = np.ones(1)
     >>> rivals = Rivals(Distribution.of("poisson"), ones, 100 * ones, 0.09 * ones, 0.11 * ones)
@@ -48,7 +48,7 @@ class Rivals:
         return self.policies.policy
 
     def rebalanced(self) -> Self:
-        """Each model at the level that suits it best, with outlying policies capped.
+        """Refits each model's intercept to minimise its deviance, and caps outlying policies.
 
         Two kinds are capped: those with a huge outcome, which would distort both levels, and those that the two models
         price so differently that they alone would decide the test.
@@ -75,7 +75,7 @@ class Rivals:
 
     @cached_property
     def distance(self) -> Floats:
-        """The deviance between the two predictions of each row, to second order: w (μ₂ − μ₁)² / V(μ)."""
+        """The deviance between each row's two rates, about exposure × their difference² / V(`middle`)."""
         return self.exposure * (self.challenger - self.champion) ** 2 / self.family.variance(self.middle)
 
     @cached_property
@@ -114,7 +114,7 @@ class Rivals:
         return replace(self, champion=champion, challenger=challenger)
 
     def _surprise(self) -> Floats:
-        """Each policy's outcome over its expected outcome plus one typical claim, weighed as the deviance does."""
+        """Each policy's actual / (expected + the median claimant's actual), with the GLM's score weights."""
         weight = self.family.score_weight(self.middle)
         actual, expected = (self.by_policy(weight * values) for values in (self.actual, self.exposure * self.middle))
         return actual / (expected + np.median(actual[actual > 0]))
@@ -132,20 +132,20 @@ class Rivals:
 
 
 class Duel(Frozen):
-    """One period's evidence. Every figure adds across periods, and a positive one favours the challenger."""
+    """One period's comparison of the models. The figures add across periods; positive gains favour the challenger."""
 
-    challenger: str  # its column: evidence on another challenger is not pooled
-    claimants: int  # policies with the outcome; for a 0/1 outcome, with the rarer one
+    challenger: str  # the challenger's column; only periods with the same challenger are pooled
+    claimants: int  # the number of policies with an outcome; for a 0/1 outcome, with the rarer of the two
     scale: float  # the deviance that a typical mispricing of 100% costs
     moved: float  # scale × the mean square of the moves in price
     saved: float  # the champion's deviance less the challenger's
     saved_variance: float
-    gini_gained: float  # times `scale`, so that it adds across periods
+    gini_gained: float  # the challenger's Gini less the champion's, times `scale` so that it adds across periods
     gini_variance: float
     is_plausible: bool = True  # both models' A/E lie within the limits that the monitored model is held to
 
     def on_the_scale(self, scale: float) -> Self:
-        """The same evidence, with the same z, on another `scale`.
+        """Rescales the figures to another `scale`, which leaves each z unchanged.
 
         The scale of capped outcomes, beside the published totals, would reveal the amounts of the capped policies.
         """
@@ -169,7 +169,7 @@ class Ruling(Frozen):
     winner: Winner | None
     undecided: Literal["too_close", "too_few", "same_prices", "implausible"] | None
     periods: int
-    alpha: float  # what p had to be under, at this review
+    alpha: float  # the significance level of this review, which p must be under
     deviance: Difference  # as a typical mispricing: 0.12 if the challenger removes 12%, −0.12 if it adds that
     gini: Difference
 
@@ -209,9 +209,9 @@ def duel(rivals: Rivals, challenger: str) -> Duel:
 
 
 def ruling(duels: Sequence[Duel], alpha: float = 0.05) -> Ruling:
-    """The answer from the periods so far. The deviance decides.
+    """Pools the periods so far, and names a winner if the difference in deviance is significant.
 
-    The n-th review may spend alpha / (n (n + 1)). These add up to alpha, so two equally good models are told apart with
+    The n-th review tests at alpha / (n (n + 1)). These levels add up to alpha, so one of two equal models wins with
     at most that chance, however long they are watched.
 
     >>> actual, challenger = np.repeat([0.0, 1, 1, 2], [10, 30, 30, 10]), np.repeat([0.75, 1.25], 40)

@@ -24,25 +24,25 @@ class Feature(NamedTuple):
     name: str
     bins: Bins
     codes: Integers  # each row's bin
-    left_out: Floats  # each bin's claimants of amounts on rows that the challenger has not scored
-    group: Integers | None = None  # how the champion's own table joins the bins
+    left_out: Floats  # for a model of amounts, each bin's claimants on rows that the challenger has not scored
+    group: Integers | None = None  # each bin's group in the champion's own table, which joins bins for privacy
 
 
 class Patch(Frozen):
-    """Some rows of the book. The expected outcomes are after rebalancing."""
+    """Totals for one part of the book. `champion` and `challenger` are expected outcomes, after rebalancing."""
 
     exposure: float
     exposure_share: float
     actual: float
     champion: float
     challenger: float
-    z: float  # of the deviance that the challenger saves here
+    z: float  # the deviance that the challenger saves here, divided by its standard error
 
 
 class Segment(Patch):
     feature: str
     label: str
-    winner: Winner | None  # allowing for the number of segments tested
+    winner: Winner | None  # None unless z is significant after Bonferroni's correction for the segments tested
 
 
 class MoveBand(Frozen):
@@ -126,7 +126,7 @@ def _safe_tables(rivals: Rivals) -> SafeTables:
 
 
 def _patches(rivals: Rivals, tested: Rivals, codes: Integers) -> dict[int, Patch]:
-    """By code. `tested` are the same rows with any outlying policy capped."""
+    """The totals of each bin, keyed by its code. z uses `tested`, the same rows with outlying policies capped."""
     add = partial(totals_by_bin, codes=codes, bins=int(codes.max()) + 1)
     exposure, actual, saved = add(rivals.exposure), add(rivals.actual), add(tested.saved)
     champion, challenger = add(rivals.exposure * rivals.champion), add(rivals.exposure * rivals.challenger)
@@ -146,7 +146,7 @@ def _patches(rivals: Rivals, tested: Rivals, codes: Integers) -> dict[int, Patch
 
 
 def _joined(rivals: Rivals, codes: Integers, bins: int = 0) -> Integers:
-    """Each ordered bin's band. One with too few policies joins the next or, at the top, the last full one."""
+    """Maps ordered bins to bands. A bin with too few policies joins the next band or, at the top, the one below."""
     band_of = np.zeros(max(bins, int(codes.max()) + 1), int)
     band, first, last_full = 0, 0, 0
     for at in range(len(band_of)):
@@ -171,14 +171,14 @@ class Contestant(Frozen):
 
 
 class Contest(Ruling):
-    """The ruling rests on all the periods so far, and the rest on this window alone."""
+    """The fields inherited from `Ruling` pool all the periods so far. Those below describe this window alone."""
 
     champion: Contestant
     challenger: Contestant
-    scored_share: float  # of the exposure with known outcomes
+    scored_share: float  # the share of the exposure with known outcomes that the challenger has scored
     capped: bool  # an outlying policy was capped for the tests
-    level_move: float  # of the mean prediction, had the challenger been used as it stands
-    typical_move: float  # after rebalancing: the root mean square, by exposure
+    level_move: float  # the relative change in the mean prediction from champion to challenger, unrebalanced
+    typical_move: float  # the exposure-weighted root mean square of the relative price changes, after rebalancing
     moves: list[MoveBand]
     double_lift: list[Patch]
     segments: list[Segment]

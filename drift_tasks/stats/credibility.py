@@ -1,9 +1,9 @@
-"""Whether an error has moved, when what came before is itself noisy.
+"""Tests whether a model's error (A/E − 1) has changed, when the estimate of its earlier error is itself noisy.
 
 Every real model has some misfit from the day it is fitted. Take that old misfit to be N(0, τ²). An earlier estimate r
 of it, with variance v, then earns the credibility Z = τ² / (τ² + v) (Bühlmann 1967, ASTIN Bulletin 4), and the old
 misfit is Z r with variance Z v. So little of a small reference's error is allowed for, and it adds little noise. A
-large reference is taken at face value.
+large reference is taken at face value. Claims here are effective claims, which vary as Poisson counts do (cells.py).
 """
 
 from dataclasses import dataclass
@@ -14,8 +14,9 @@ import numpy as np
 from drift_tasks.stats.arrays import Floats, Integers, divide
 from drift_tasks.stats.cells import deviance_between
 
-LEAST_OLD_MISFIT = 0.05  # τ is never taken as less: a small reference cannot show that a model had none
-FEWEST_CLAIMS = 5  # A cell is tested and named only with this many effective claims, actual or expected.
+# This is the smallest τ allowed, since a small reference cannot show that a model had no misfit.
+LEAST_OLD_MISFIT = 0.05
+FEWEST_CLAIMS = 5  # A cell is tested and named only if its actual or expected effective claims reach this number.
 ROUNDING = 1e-6  # Totals are stored to seven digits, so a difference below this share of all claims is rounding.
 _LEAST_CORNER = 2  # A contrast needs this many effective claims at its rarer end for its score to be near normal.
 _NO_EVIDENCE = 1e-9  # It stands in for zero effective claims, so that a standard error is finite.
@@ -25,11 +26,11 @@ _NO_EVIDENCE = 1e-9  # It stands in for zero effective claims, so that a standar
 class Moves:
     """A value for each of several tests. Errors are relative: 0.1 is an A/E of 1.1, or a slope of 10% for one sd."""
 
-    error: Floats  # in the periods since the onset
+    error: Floats  # A/E − 1 in the periods since the onset, which is when the drift may have begun
     se: Floats
     change: Floats  # the part of the error that the old misfit does not explain
     change_se: Floats
-    z: Floats  # of the change
+    z: Floats  # the z-score of `change`
 
     def scaled(self, by: Floats) -> "Moves":
         return Moves(self.error * by, self.se * by, self.change * by, self.change_se * by, self.z)
@@ -41,16 +42,16 @@ class Moves:
 
 @dataclass(frozen=True)
 class Scores:
-    """For contrasts x: Σ x (actual − expected), and its variance Σ x² expected. Their ratio is the error along x."""
+    """For each contrast x (weights on bins): Σ x (actual − expected), and its variance. Their ratio is the slope."""
 
     score: Floats
     information: Floats
 
     def where_testable(self, span: Floats, claims: float) -> "Scores":
-        """Zero for a contrast that rests on almost no claims. `span` is its largest value less its smallest.
+        """Zeroes each contrast that rests on almost no claims. `span` is its largest weight less its smallest.
 
         For two groups, information / span² = 1 / Σ (1 / expected), which is a little under the smaller group's claims.
-        It is zero but for rounding if a feature is constant, or if another determines it, as age does years licensed.
+        The information is about 0 if a feature is constant, or is fixed by another, as years licensed may be by age.
 
         >>> Scores(np.array([1e-4, 30.0]), np.array([1e-5, 400.0])).where_testable(np.full(2, 2.0), 400).score.tolist()
         [0.0, 30.0]
@@ -78,10 +79,10 @@ def contrast_moves(before: Scores, since: Scores, old_misfit: Floats | float) ->
 
 
 def cell_moves(before: tuple[Floats, Floats], since: tuple[Floats, Floats], rest: Floats, old_misfit: Floats) -> Moves:
-    """`contrast_moves` for cells, each given as (actual, expected). A likelihood ratio copes with small ones.
+    """As `contrast_moves`, but for cells given as (actual, expected). A likelihood ratio suits small cells.
 
-    Credibility here is 1 / τ² more claims in the earlier periods, at an A/E of 1. `rest` is the share of the book
-    outside the cell: rebalancing has taken up the other part of its error, and of its noise.
+    Credibility is applied by adding 1 / τ² claims at an A/E of 1 to `before`. `rest` is the share of the book
+    outside the cell, and so the share of the cell's error and variance that is left after rebalancing.
 
     change = (a₁ / e₁) / ((a₀ + 1 / τ²) / (e₀ + 1 / τ²)) − 1,   z = ±sqrt(deviance from one common A/E / rest)
 
@@ -105,8 +106,8 @@ def cell_moves(before: tuple[Floats, Floats], since: tuple[Floats, Floats], rest
 def old_misfit_sizes(actual: Floats, expected: Floats, axis_of_bin: Integers) -> Floats:
     """τ for each axis, by the method of moments: χ² exceeds its degrees of freedom by τ² Σ expected × (1 − Σ shares²).
 
-    An axis has too few bins to measure its own τ well. It takes the whole book's, unless its own is larger even
-    after one standard error is taken off χ². This is Bühlmann and Straub's estimator.
+    An axis (a feature, or the prediction's bands) has too few bins to measure τ well. It takes the τ of all axes,
+    unless its own is larger even after one standard error is taken off χ². This is Bühlmann and Straub's estimator.
 
     >>> old_misfit_sizes(np.array([1100.0, 900]), np.full(2, 1000.0), np.zeros(2, int)).round(3).tolist()  # χ² is 20
     [0.138]

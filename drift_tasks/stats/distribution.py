@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 from drift_tasks.families import Family, family_named
 from drift_tasks.stats.arrays import TINY, Floats
 
-_NEWTON_STEPS = 60  # each moves the logit by at most 1, so this reaches any probability
+_NEWTON_STEPS = 60  # Each step moves the logit by at most 1, so this many reach any realistic probability.
 _CONVERGED = 1e-10  # a step on the logit scale that no figure would show
 
 
@@ -41,7 +41,7 @@ class Distribution(Family):
         It is linear in `actual` and `exposure`, so rows with one rate may be added up first.
         A rate of 0 (or a probability of 1) is fine where the outcomes agree with it.
 
-        Less the loss at the observed rate it is the deviance. For 4 claims against 2, that is 2 (4 ln 2 − 4 + 2):
+        Subtracting the loss at the observed rate gives the deviance. For 4 claims against 2, it is 2 (4 ln 2 − 4 + 2):
 
         >>> poisson, actual, exposure = Distribution.of("poisson"), np.array([4.0]), np.array([10.0])
         >>> at_predicted, at_observed = (poisson.loss(actual, exposure, np.array([rate])) for rate in (0.2, 0.4))

@@ -1,6 +1,6 @@
 """Puts the outcomes of any family on one scale, effective claims, on which they vary as Poisson counts do.
 
-With μ the rebalanced prediction, V the family's variance function and φ the dispersion, a row counts
+With y the outcome, μ the rebalanced prediction, V the family's variance function and φ the dispersion, a row counts
 
     actual = y · μ / V(μ) / φ        expected = exposure · μ · μ / V(μ) / φ
 
@@ -22,15 +22,15 @@ _MOST_LIKELY = 0.8  # above this probability, 1 / (1 − p) would let a few rows
 
 @dataclass(frozen=True)
 class EffectiveClaims:
-    """For each of a sample's sorted rows. The two add up to the same total."""
+    """Actual and expected effective claims for each of a sample's sorted rows. Both have the same total."""
 
     actual: Floats
     expected: Floats
-    response: float  # the share of a true error that shows in them, after the cap
+    response: float  # the share of a true A/E error that still shows after the largest policies are capped
 
 
 def effective_claims(sample: Sample) -> EffectiveClaims:
-    """Counts that vary as the model says are their own effective claims.
+    """Converts a sample to effective claims. Claim counts with no overdispersion or outliers are unchanged.
 
     >>> claims = effective_claims(Sample.of([1, 3], [0.5, 1.5]))
     >>> claims.actual.tolist(), claims.expected.tolist()
@@ -40,7 +40,7 @@ def effective_claims(sample: Sample) -> EffectiveClaims:
     uncapped, expected = weighted(sample)
     actual, expected = _capped(sample, uncapped, expected)
     # A capped claim does not grow when claims get dearer, so it hides the part of an error that lies in claim size.
-    # That part is the Tweedie power − 1.
+    # Claim size accounts for the share (Tweedie power − 1) of an error.
     response = 1 - (family.power - 1) * actual[actual < uncapped].sum() / actual.sum()
     expected *= actual.sum() / expected.sum()
 
@@ -58,7 +58,7 @@ def weighted(sample: Sample) -> tuple[Floats, Floats]:
 
 
 def _capped(sample: Sample, actual: Floats, expected: Floats) -> tuple[Floats, Floats]:
-    """Winsorises the policies' differences at the fifth largest, or for amounts from n claims at the √n-th.
+    """Caps each policy's |actual − expected| at the fifth largest or, for amounts of n claimants, the √n-th.
 
     With √n of them capped, what is left has a nearly normal sum even where the claims themselves have no variance.
 

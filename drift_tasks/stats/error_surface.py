@@ -1,9 +1,9 @@
-"""Each risk's error now, and its uncertainty, from the trial correction's terms and the shapes that were found.
+"""Estimates each risk's present error, and its uncertainty, from main effects and the shapes of drift found.
 
     log(true / predicted) = old main effects + new main effects + the shapes
 
-The periods before the onset inform the old effects alone, and those since inform the sum. Each block of terms has a
-normal prior whose spread τ is estimated from the data (MacKay 1992, Neural Computation 4), so a block that explains
+The periods before the drift began inform the old effects alone, and later ones the sum. Each block of terms has a
+normal prior whose sd τ is estimated from the data (MacKay 1992, Neural Computation 4), so a block that explains
 nothing earns no credibility. Outcomes come only from the pooled totals. Those cannot say how three features overlap,
 so the mix comes from model points of the latest period.
 """
@@ -24,8 +24,8 @@ from drift_tasks.stats.totals import Pool
 
 _MOST_POINTS = 30_000  # With this many model points, the size of a tenth of the book is known to within 2%.
 _MOST_CLAIMS = 50_000  # Evidence is capped at this many claims, since the sample of model points limits precision.
-_USUAL_SPREAD = 0.01  # the τ of a block about which the data say nothing. It counts as one observed term.
-_WIDEST_SPREAD = 10.0  # otherwise τ grows without limit where a cell has no claims, or every trial is a claim
+_USUAL_SPREAD = 0.01  # A block with no evidence gets this τ. It has the weight of one observed term.
+_WIDEST_SPREAD = 10.0  # τ is capped here, or it would grow without limit in a cell with no claims or only successes.
 _FIRST_SPREAD = 0.2  # the starting τ: wide, so that a block is shrunk only if the data call for it
 _NEWTON_STEPS, _SPREAD_STEPS = 4, 4  # After this many steps, no factor moves in its third decimal.
 _LARGEST_STEP = 1.0  # No step moves a risk's log error by more, so that Newton's method cannot overshoot.
@@ -36,13 +36,13 @@ _NO_BUSINESS = 1e-9  # a share of the book that is zero but for rounding
 class ModelPoints:
     """The distinct risks of a period, or a sample of them."""
 
-    codes: dict[int, Integers]  # each one's bin, by axis of the grid
-    weight: Floats  # its share of the effective claims
-    rate: Floats  # its mean prediction
+    codes: dict[int, Integers]  # each model point's bin, by axis of the grid
+    weight: Floats  # each point's share of the effective claims (effective.py)
+    rate: Floats  # each point's mean prediction
 
     @classmethod
     def of(cls, codes: dict[int, Integers], weight: Floats, rate: Floats) -> Self:
-        """Samples by a hash of the bins, so the order of the rows is immaterial, and in proportion to weight.
+        """Merges rows with the same bins. If too many remain, samples them by weight, independently of row order.
 
         That is priority sampling (Duffield, Lund and Thorup 2007, Journal of the ACM 54).
 
@@ -89,15 +89,16 @@ class Table:
 
 @dataclass(frozen=True)
 class Block:
-    """Terms that share one τ."""
+    """Regression terms whose coefficients share one prior standard deviation, τ."""
 
     table: Table
     terms: Floats  # a row for each cell, and a column for each term
-    is_old: bool = False  # The periods before the onset inform it too. Its table must then be one crossed axis.
+    # An old effect is also fitted to the periods before the drift. Its table must be a single crossed axis.
+    is_old: bool = False
 
 
 class ErrorSurface:
-    """The posterior of the log error. A risk's is the sum of its cells' values, one from each table."""
+    """The posterior of the log error. A risk's log error is the sum of its cells' values, one from each table."""
 
     def __init__(
         self, grid: Grid, points: ModelPoints, blocks: Sequence[Block], before: Pool | None, since: Pool
@@ -119,13 +120,13 @@ class ErrorSurface:
             self._terms[self.cells_of[block.table], self._block_of == at] = block.terms
         coefficients, covariance = self._fit(before, since)
         self.mean: Floats = self._terms @ coefficients
-        # D D' is the covariance of the cells. Rounding can leave a variance just below 0 where cells are all but empty.
+        # The cells' covariance is deviations @ deviations.T. Rounding can make a near-empty cell's variance negative.
         variances, directions = np.linalg.eigh(covariance)
         self.deviations: Floats = self._terms @ (directions * np.sqrt(variances.clip(0))) @ directions.T
 
     @property
     def z_squared(self) -> float:
-        """How far the estimate stands out from the noise of the periods since the onset."""
+        """The squared z-score of the whole estimate, against the noise of the periods since the drift began."""
         return self._claims * float(self.mean @ self.overlap @ self.mean)
 
     @cached_property
@@ -134,7 +135,7 @@ class ErrorSurface:
         return self._overlap(self.points.weight)
 
     def _fit(self, before: Pool | None, since: Pool) -> tuple[Floats, Floats]:
-        """Newton's method on the Poisson likelihood. Between its steps, with u a block's terms and P their covariance:
+        """Fits by Newton's method. Between steps τ is updated from a block's coefficients u and their variances P:
 
         τ² = (Σ u² + the usual τ²) / (Σ (1 − P / τ²) + 1), where the second sum counts the terms that the data settle
         """

@@ -17,13 +17,13 @@ from drift_tasks.stats.sample import Sample
 
 LARGEST = float(np.finfo(float).max / 2)  # Values are clipped to this, so that any two have a finite difference.
 _BUCKETS = 1024  # With this many histogram buckets, only about one row in a hundred has to be sorted.
-_ROUNDING = 1e-9  # a sum that misses its target by this share has reached it
+_ROUNDING = 1e-9  # A running sum within this share of its target counts as having reached it.
 
-_GRID_DENSITY = 8  # grid points for each square root of the rows; it moves the speed and never the answer
+_GRID_DENSITY = 8  # The KS grid has this many times √rows points. It affects the speed, and never the answer.
 
-_PACKED_CELLS = 255  # two packs make a table of under 65,536 cells, which stays in the processor's cache
+_PACKED_CELLS = 255  # A `_Pack` has at most this many cells, so a table of two stays in the processor's cache.
 
-_BLOCK = 16_384  # rows whose counts stay in the processor's cache
+_BLOCK = 16_384  # Rows are resampled this many at a time, so that their counts stay in the processor's cache.
 _BATCH = 20  # resamples that are worked on side by side, if the next two limits allow
 _MOST_COUNTS = 80_000_000  # A batch holds at most this many counts, at a byte each.
 _MOST_STEPS = 5_000_000  # It holds at most this many steps of the Lorenz curve, at 16 bytes each.
@@ -32,7 +32,7 @@ _POISSON_CUTS = np.rint(pdtr(np.arange(_LARGEST_COUNT), 1) * 2**16).astype(np.ui
 
 
 def weighted_quantiles(values: Floats, weights: Floats, ordered: Floats, parts: int) -> tuple[Floats, Flags]:
-    """The value at which each of `parts` equal parts of the weight is reached, and whether it holds a part by itself.
+    """The upper end of each of `parts` equal parts of the weight, and whether that one value outweighs a part.
 
     It is NumPy's weighted "inverted_cdf" quantile. `ordered` is `values`, sorted. A histogram finds the few buckets
     that hold those values, and only their rows are sorted.
@@ -99,7 +99,7 @@ def isotonic_rows(rates: Floats, weights: Floats) -> Floats:
     """
     lift = np.arange(len(rates))[:, None] * rates.max()
     fitted = isotonic_regression((rates + lift).ravel(), weights=np.tile(weights, len(rates))).x
-    # Taking the lift off again must not round a fit down to zero.
+    # Subtracting the shift again must not round a fitted rate down to zero.
     return np.maximum(fitted.reshape(rates.shape) - lift, rates.min(axis=1, keepdims=True))
 
 
@@ -130,13 +130,13 @@ def squares_by_bin(values: Floats, policy: Integers | None, codes: Integers, bin
 class _Pack(NamedTuple):
     """A few axes, taken as one whose cells are all the combinations of their bins."""
 
-    cell: Integers  # of each row
+    cell: Integers  # each row's cell
     members: Floats  # a row for each cell, with a 1 at each of its bins
     bins: Integers  # the places of those bins in the grid
 
 
 def pair_totals(grid: Grid, codes: list[Integers], weights: Floats) -> Floats:
-    """Xᵀ diag(weights) X. Axes are packed into bytes, so that one pass over the rows serves several pairs."""
+    """The total weight in each pair of bins. Axes are packed into bytes, so one pass serves several pairs."""
     sizes = [len(axis.labels) for axis in grid.axes[: grid.crossed]]
     packs: list[list[int]] = []
     for axis in sorted(range(len(sizes)), key=lambda axis: -sizes[axis]):
@@ -197,7 +197,7 @@ class Resampler:
 
 
 def draw_counts(generator: np.random.BitGenerator, policies: int, resamples: int) -> NDArray[np.uint8]:
-    """Inverts the Poisson distribution on 16 random bits a count."""
+    """Draws a Poisson(1) count for each policy and resample, by inverting the distribution on 16 random bits."""
     counts = np.zeros((policies, resamples), np.uint8)
     for start in range(0, policies, _BLOCK):
         block = counts[start : start + _BLOCK].ravel()

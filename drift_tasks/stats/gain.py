@@ -28,7 +28,7 @@ _BIN_DAMPING = 2  # effective claims, so that a claim or two where a fraction wa
 _SPREAD_DAMPING = 25  # effective claims, so that chance in a rare category does not pass for a wide spread
 _NEIGHBOUR_CORRELATION = 0.7  # between the errors of adjacent bins of a numeric factor
 _LOWEST_RELATIVITY = 0.1  # a linear fit can overshoot zero in a bin with no claims
-_STEADY_BIN = 10  # Only bins with this many effective claims are used to measure the dispersion between folds.
+_STEADY_BIN = 10  # Only bins with at least this many effective claims are used to measure the dispersion between folds.
 _NO_CLAIMS = 1e-12  # stands in for none, so that a quotient is finite
 
 _ENOUGH_TO_SCORE = 10_000  # This many effective claims measure a gain to about ±2%, so no older periods are added.
@@ -63,7 +63,7 @@ def correlation(axis: Axis) -> Floats:
 
 @dataclass(frozen=True)
 class FoldTotals:
-    """The totals of one or more periods, fold by fold."""
+    """The totals of one or more periods, for each cross-validation fold of policies."""
 
     design: Design
     pairs: Floats  # bins × bins: the expected claims that two bins share
@@ -72,7 +72,7 @@ class FoldTotals:
 
     @classmethod
     def of(cls, totals: Totals, design: Design, response: float) -> Self:
-        """Scales up errors that the cap has damped to `response` of their size, as `Pool.undamped` does."""
+        """Undoes the cap on large claims, which shrank errors to `response` of their size. See `Pool.undamped`."""
         kept, scale = design.kept, response**2
         errors, expected = (totals.actual - totals.expected)[:, kept], scale * totals.expected[:, kept]
         return cls(design, scale * totals.pair_expected[kept][:, kept], expected + response * errors, expected)
@@ -121,11 +121,11 @@ class FoldTotals:
         return max(float(statistic / degrees), 1.0) if degrees >= 1 else 1.0
 
     def squared(self, errors: Floats) -> float:
-        """δ'Hδ: the deviance that errors of this size cost."""
+        """The deviance that these errors δ cost: δ'Hδ, where H is `information`."""
         return max(float(errors @ self.information @ errors), 0.0)
 
     def deviance_saved(self, log_relativities: Floats) -> float:
-        """Σ over folds of 2 (Σ actual × b − claims × log mean exp b), each fold with its own row b of relativities.
+        """Σ over folds of 2 (Σ actual × b − claims × log mean exp b), where b is the fold's row of log relativities.
 
         The mean over policies of a product of relativities is built from single factors and pairs of them. That is
         exact for two factors and for independent ones, and otherwise errs only in the third order.
@@ -164,7 +164,7 @@ class TrialCorrection:
         information = np.multiply.outer(part_now, recent.information)
         information += np.multiply.outer(part_then * weight, earlier.information)
 
-        # Ridge in its credibility form, δ = K (HK + φI)⁻¹ residuals, where K is the covariance of the true errors.
+        # Ridge as credibility: δ = K (HK + φI)⁻¹ residuals, for prior covariance K, information H and dispersion φ.
         prior = self._spread(residuals, expected)[:, design.factor_of, None] * design.correlation
         system = information @ prior + self._noise * np.eye(len(design.kept))
         self.errors: Floats = (prior @ np.linalg.solve(system, residuals[:, :, None]))[:, :, 0]
@@ -209,15 +209,15 @@ class Saving(Frozen):
 class TrialRefit:
     gain: Saving
     in_reference: float | None  # the part of `gain.size` that the reference had already
-    periods_scored: int  # the latest ones
+    periods_scored: int  # how many of the latest periods the gain was measured on
     relativities: Floats  # for each bin; 1 in a factor that is not priced on
-    covariance: Floats  # of the true relativities about these
+    covariance: Floats  # the posterior covariance of the true relativities about `relativities`
     noise: float  # the dispersion of the scored periods' totals
     credibility: Floats  # for each bin; 0 in a factor that is not priced on
 
 
 def level_gain(factor: float, low: float, high: float) -> Saving:
-    """What a factor with this interval removes: its distance from 1.
+    """The mispricing that a recalibration factor removes, |factor − 1|, with an interval from the factor's own.
 
     >>> level_gain(0.875, 0.75, 1.0625)
     Saving(size=0.125, low=0.0, high=0.25)

@@ -16,8 +16,8 @@ from drift_tasks.stats.tails import lower_tail, two_sided
 
 _NO_RANKING = 1e-9  # a Gini, or its error, that is zero but for rounding
 
-_POINTS = 51  # one for every 2% of exposure
-_STEPS = 5000  # runs of neighbouring predictions that the points are read from: far finer than a chart can show
+_POINTS = 51  # The Lorenz curve has a point at every 2% of exposure.
+_STEPS = 5000  # The Lorenz curve is interpolated from about this many steps, far more than a chart can show.
 
 
 class Ranking(Frozen):
@@ -45,7 +45,7 @@ class GiniTest(Frozen):
     monitor_normalised: float | None
     z: float | None
     p: float | None
-    se: float | None  # of the difference, by bootstrap
+    se: float | None  # the bootstrap standard error of monitor − reference
     closed_form_se: float  # stands in for `se` when there are no resamples
     resamples: int
     reference_lorenz: list[float]  # the share of actual at evenly spaced shares of exposure, 0 to 1
@@ -62,7 +62,7 @@ def gini(sample: Sample) -> float:
 
 
 def normalised_gini(sample: Sample) -> float | None:
-    """The Gini over that of the order by observed rate: 2 AUC − 1 for 0/1 outcomes. None if all rates are equal.
+    """The Gini over the best possible Gini, or 2 AUC − 1 for 0/1 outcomes. None if all observed rates are equal.
 
     >>> round(normalised_gini(Sample.of([2, 0, 1, 0, 1], [3, 3, 2, 1, 1], exposure=[1, 0.5, 1, 1, 0.5])), 6)
     0.333333
@@ -75,7 +75,7 @@ def normalised_gini(sample: Sample) -> float | None:
 
 
 def ranking(sample: Sample) -> Ranking:
-    """The Gini G beside E, its value with actual replaced by the rebalanced expected.
+    """The observed Gini G, and the Gini E that would result if actual equalled the rebalanced expected.
 
     Var G = Σ (a policy's influence on G)². By the delta method, a policy's influence on G / E is
     (its influence on G − G / E × its influence on E) / E.
@@ -231,7 +231,7 @@ def lorenz_curve(sample: Sample) -> list[float]:
 
 
 def _far_enough_apart(sample: Sample, points: Floats) -> list[int]:
-    """Both ends, and those points between that leave enough policies on either side."""
+    """The positions of the points to draw: both ends, and each inner point with enough policies on either side."""
     policies, last = sample.policies, len(points) - 1
     running = np.cumsum(sample.exposure)
     # The interval between two points holds every row that overlaps it.
@@ -241,7 +241,7 @@ def _far_enough_apart(sample: Sample, points: Floats) -> list[int]:
     def enough_between(start: int, end: int) -> bool:
         rows = np.arange(first_row[start], min(end_row[end], first_row[start] + policies.rows_for_enough))
         if sample.family.has_amounts:
-            # Only the claims that lie wholly within it are sure to hide the others.
+            # Claims on the two boundary rows may lie partly outside the interval, so they are not counted.
             first, last = np.searchsorted(sample.claim_rows, (first_row[start] + (start > 0), end_row[end] - 1))
             rows = sample.claim_rows[first:last][: policies.rows_for_enough]
         return policies.enough(rows)

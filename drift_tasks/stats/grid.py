@@ -1,4 +1,4 @@
-"""The bins on which a version's periods are added up. All its periods share them, so that totals can be pooled."""
+"""The bins in which a model version's outcomes are totalled. Every period uses them, so totals can be pooled."""
 
 from functools import cached_property
 from typing import Self
@@ -10,7 +10,7 @@ from drift_tasks.stats.arrays import Categories, FeatureValues, Flags, Integers
 from drift_tasks.stats.binning import Bins
 from drift_tasks.stats.policies import Policies
 
-# Work and storage grow with the square of these, and a tariff seldom has more main factors.
+# These limit the features that are totalled in pairs, since work and storage grow with the square of the bins.
 MOST_CROSSED_FEATURES, _MOST_CROSSED_BINS = 16, 320
 
 
@@ -19,7 +19,7 @@ class Axis(Frozen):
 
     feature: str | None
     bins: Bins
-    ordered: bool  # its bins, but for the last, lie on a scale
+    ordered: bool  # True if the bins lie on a scale, apart from the last, which is for missing values
     added: list[str] = []  # categories that became common after the bins were cut; they follow the missing bin
 
     @property
@@ -44,9 +44,9 @@ class Axis(Frozen):
 class Grid(Frozen):
     """The bins of all axes, numbered consecutively. The first `crossed` axes are also added up two at a time."""
 
-    axes: list[Axis]  # the bands first
+    axes: list[Axis]  # axis 0 holds the bands of the prediction
     crossed: int
-    log_rates: list[float]  # the mean prediction in each band, when the bins were cut
+    log_rates: list[float]  # the log of the mean prediction in each band, when the bins were cut
     # The recalibration factor when the bins were cut. Later predictions are scaled back to it, to keep their bands.
     factor_in_force: float = 1.0
 
@@ -76,8 +76,8 @@ class Grid(Frozen):
     def grown(self, now: dict[str, Bins], used: Flags) -> Self:
         """The grid, extended by the bins that each feature has `now`. `used` marks the bins that hold totals so far.
 
-        A category that had no bin gets one. A number takes its new ranges if it has more and they split no used bin, as
-        when it is first collected.
+        A category that had no bin gets one. A numeric feature takes its new ranges if they are more numerous and split
+        no used bin, as happens when the feature is first collected.
         """
         axes = []
         for at, axis in enumerate(self.axes):
@@ -121,4 +121,4 @@ def _can_replace(new: Bins, old: Bins, used: Flags) -> bool:
     return bool((first == last).all() and len(set(first.tolist())) == len(first))
 
 
-NO_GRID = Grid(axes=[], crossed=0, log_rates=[])  # of a version that has had no outcomes yet
+NO_GRID = Grid(axes=[], crossed=0, log_rates=[])  # the grid of a model version that has had no outcomes yet

@@ -23,7 +23,7 @@ def scattered(values: Hashes) -> Hashes:
 
 
 def mixed(*columns: np.ndarray, seed: int = 1) -> Hashes:
-    """A number for each row, which two rows share only if they agree in every column.
+    """Hashes each row's values to 64 bits. Rows that differ in any column almost never share a hash.
 
     >>> first, second, third = mixed(np.array([7, 7, 7]), np.array([0.5, 0.5, 0.25])).tolist()
     >>> first == second, first == third
@@ -43,5 +43,5 @@ def groups(hashes: Hashes) -> tuple[Integers, Integers]:
 
 
 def sampled(hashes: Hashes, share: float) -> Flags:
-    """About this share of the rows. Rows with one hash are kept or left out together."""
+    """Selects about `share` of the rows. Rows with the same hash are kept or left out together."""
     return hashes <= np.uint64(min(int(share * 2**64), 2**64 - 1))

@@ -7,9 +7,9 @@ from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.policies import FEWEST_POLICIES
 from drift_tasks.stats.sample import Sample
 
-_HEAVIEST = 0.75  # 1 / the tail index; at 1 the mean itself is infinite
-_FEWEST_IN_THE_TAIL = 3  # claims, below which Hill's estimate is noise
-_MOST_ABOVE_THE_CAP = 0.999  # the largest share of a prediction, so that the rest stays above zero
+_HEAVIEST = 0.75  # ξ = 1 / the Pareto tail index is capped here, since at 1 the mean is infinite.
+_FEWEST_IN_THE_TAIL = 3  # With fewer claims than this in the tail, Hill's estimate is noise.
+_MOST_ABOVE_THE_CAP = 0.999  # At most this share of a prediction lies above the cap, so the rest stays positive.
 
 
 class Concentration(Frozen):
@@ -59,7 +59,7 @@ def unseen_tail(sample: Sample) -> float:
 
 
 class AboveCapCurve:
-    """The share of a claim's expected size that lies above a cap. It is larger where the expected size is.
+    """The share of a claim's expected size that lies above a cap. It rises with the predicted size.
 
     share(m) = E max(m S − cap, 0) / E m S for a prediction m, where S is a claim's size over its prediction.
 
@@ -69,7 +69,7 @@ class AboveCapCurve:
     """
 
     def __init__(self, actual: Floats, claims: Floats, predicted: Floats, cap: float) -> None:
-        """Learns the shape from one window's sizes over their predictions."""
+        """Takes the distribution of S from one window's claim sizes divided by their predictions."""
         sizes = actual / (claims * predicted)
         order = np.argsort(sizes)
         self._sizes, self._cap = sizes[order], cap

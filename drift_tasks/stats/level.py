@@ -13,13 +13,14 @@ from drift_tasks.stats.large_losses import unseen_tail
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.tails import Z_95, two_sided
 
-LEAST_SE, LARGEST_SE = 1e-9, 100  # on the log scale: they keep a z and an interval finite
+LEAST_SE, LARGEST_SE = 1e-9, 100  # These bound the standard error of log A/E, so a z and an interval stay finite.
 _NEAR_BALANCE = 1e-6  # a smaller change of intercept is rounding
 
 _TRIMMED_SHARE = 0.02  # Without this share of the largest losses, even a heavy tail has a nearly normal total.
 # Hill's estimate is lowest in just those windows that seem cheap because they lack a large loss, so it is tripled.
 _UNSEEN_ALLOWANCE = 3
-CLEARLY_CHEAPER = 2.6  # standard errors, which chance gives once in 200 reviews
+# Ordinary losses are clearly cheaper after a fall of this many standard errors (1 in 200 by chance).
+CLEARLY_CHEAPER = 2.6
 
 
 class Level(Frozen):
@@ -31,7 +32,7 @@ class Level(Frozen):
     ratio: float
     low: float | None = None
     high: float | None = None
-    se: float | None = None  # of log A/E
+    se: float | None = None  # the standard error of log A/E
     z: float | None = None
     p: float | None = None
     dispersion: float | None = None
@@ -43,7 +44,7 @@ class Level(Frozen):
 
 
 class Correction(Frozen):
-    factor: float  # on the predicted rates
+    factor: float  # multiplies the predicted rates
     low: float
     high: float
     intercept_change: float  # on the log scale, or the logit scale for a 0/1 outcome
@@ -61,7 +62,7 @@ class Correction(Frozen):
 
 
 def level(sample: Sample, *, expected_se: float = 0.0) -> Level:
-    """A/E = Σ actual / Σ expected. `expected_se` is the relative error of the expected side, as from a pattern.
+    """A/E = Σ actual / Σ expected. `expected_se` is the relative error of expected, from claims development.
 
     se of ln A/E = sqrt(Var(Σ actual) / (Σ actual)² + expected_se²). For counts that variance is the model's times the
     dispersion (McCullagh and Nelder 1989). For amounts it is the policies' own, plus the square of the `unseen_tail`.
@@ -123,17 +124,17 @@ class LevelTotals(Frozen):
     period: Period | None
     actual: float
     expected: float
-    variance: float  # of `actual`
-    expected_se: float = 0.0  # relative; it comes from a pattern, which all the periods share
-    one_policy_over: float = 0.0  # how far the policy most above expected stands out from the next
+    variance: float  # the variance of `actual`
+    expected_se: float = 0.0  # the relative error of `expected` from the development pattern, which periods share
+    one_policy_over: float = 0.0  # the largest excess of a policy's actual over its expected, less the second largest
     one_policy_under: float = 0.0
     unseen: float = 0.0  # what losses too rare to have been seen would add, on average
     trimmed: float = 0.0  # for amounts, the total without the largest losses
     trimmed_variance: float = 0.0
-    # `expected` is on-levelled. These are the expected totals at two other price levels, or None if they equal it.
-    base: float | None = None  # without any recorded change
-    charged: float | None = None  # on the predictions as they were stored
-    response: float = 1.0  # d log(expected) / d log(factor), which is 1 unless the factor multiplies odds
+    # `expected` is on-levelled for the recorded rate changes. Each of the next two is None if it equals `expected`.
+    base: float | None = None  # the expected total without any recorded rate change
+    charged: float | None = None  # the expected total on the predictions as they were stored
+    response: float = 1.0  # d log(expected) / d log(a rate change's factor); 1 unless the factor multiplies odds
 
     @property
     def base_expected(self) -> float:
@@ -178,7 +179,7 @@ def level_totals(sample: Sample, period: Period | None, expected_se: float = 0.0
 
 
 def _trimmed(sample: Sample) -> tuple[float, float]:
-    """The total without the largest losses, and its variance, which is that of the total with them capped instead."""
+    """The total without the largest losses, and its variance, estimated by capping those losses instead."""
     losses = sample.losses()
     if not len(losses):
         return 0.0, 0.0
@@ -189,7 +190,7 @@ def _trimmed(sample: Sample) -> tuple[float, float]:
 
 
 def pooled(periods: Sequence[LevelTotals]) -> Estimate:
-    """log(Σ actual / Σ expected). The periods' own variances add, and so do the errors of their shared pattern.
+    """log(Σ actual / Σ expected). Sampling errors are independent between periods; development errors are shared.
 
     >>> quarter = LevelTotals(period=None, actual=100, expected=100, variance=100)
     >>> pooled([quarter] * 4)
@@ -220,7 +221,7 @@ def one_policy(periods: Sequence[LevelTotals]) -> tuple[float, float]:
 def unseen_losses(before: Sequence[LevelTotals], periods: Sequence[LevelTotals]) -> float:
     """How much of a low log A/E may be only the lack of a rare, huge loss.
 
-    With a heavy tail most windows run below their mean. Nothing is allowed where the ordinary losses have also become
+    With a heavy tail most windows run below their mean. The answer is 0 where the ordinary losses have also become
     clearly cheaper than `before`, since a lack of large losses cannot explain that. Otherwise it is
 
     ln(1 + 3 sqrt(Σ unseen²) / Σ actual), with each period's `unseen_tail`

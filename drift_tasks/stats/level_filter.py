@@ -20,15 +20,15 @@ from drift_tasks.stats.arrays import Floats, Integers
 
 
 class BookKind(NamedTuple):
-    chance: float  # before any data
-    seasons: float  # their size
-    noise: float  # of one quarter, beyond sampling error
-    wander: float  # of the level, over a year
-    one_offs: float  # the number in a year
+    chance: float  # the prior probability of this kind of book
+    seasons: float  # the size of the seasonal effects
+    noise: float  # the size of one quarter's own noise, beyond sampling error
+    wander: float  # the size of the level's random walk over a year
+    one_offs: float  # the expected number of one-offs in a year
 
 
-USUAL_SEASONS, STRONG_SEASONS = 0.08, 0.3  # as of private cars; and as of motorcycles, or of burst pipes
-# A book is taken to be stable until it shows otherwise, so that a clear shift is called at once. One with seasons
+USUAL_SEASONS, STRONG_SEASONS = 0.08, 0.3  # typical of private cars; and of motorcycles or burst pipes
+# Most prior weight is on stable books, so that a clear shift is recognised at once. A book with seasons
 # depends on the weather, and is more often volatile.
 BOOK_KINDS = (
     BookKind(0.63, seasons=0.0, noise=0.0, wander=0.0, one_offs=0.003),
@@ -40,34 +40,36 @@ BOOK_KINDS = (
     BookKind(0.01, seasons=STRONG_SEASONS, noise=0.02, wander=0.03, one_offs=0.15),
 )
 BALANCE = 0.015  # how near 1 the A/E of a newly fitted model is
-YEARS_BEFORE = 1.5  # from a model's data to its first period, in which the level may have moved already
+# The years assumed from a model's training data to its first period, in which the level may have moved.
+YEARS_BEFORE = 1.5
 USUAL_MOVE, LARGE_MOVE = 0.1, 0.3  # a year or two of unpriced inflation; a change of law, or a lockdown
-STEPS_A_YEAR, LARGE_STEPS = 0.16, 0.1  # one in six years, of which a tenth are large
+STEPS_A_YEAR, LARGE_STEPS = 0.16, 0.1  # The level steps once in six years, and a tenth of the steps are large.
 LARGE_ONE_OFFS = 0.3  # This share of one-offs is large. It is high because small ones mostly count as noise.
-FADING_ONE_OFFS, LEFT_AFTER_A_QUARTER = 0.5, 0.4  # half fade at this pace, and the rest end with their period
+# This share of one-offs fades, keeping this much of its size each quarter. The rest end with their period.
+FADING_ONE_OFFS, LEFT_AFTER_A_QUARTER = 0.5, 0.4
 TREND_CHANGES_A_YEAR, TREND_CHANGE = 0.14, 0.07  # claims inflation departs from its assumption once in seven years
 SEASON_CHANGES_A_YEAR = 0.02  # Seasons seldom change, but the pattern of the first year may have been chance.
-SMOOTH_SEASONS = 0.6  # the share of their variance that is one wave a year, so that a month learns from its neighbours
-SCENARIOS_KEPT = 64  # of each kind of book: the rest have too little weight to move a price
+SMOOTH_SEASONS = 0.6  # This share of the seasons' variance is one wave a year, so a month learns from its neighbours.
+SCENARIOS_KEPT = 64  # This many are kept for each kind of book. The rest weigh too little to move a price.
 
 _LEVEL, _TREND, _FADING, _PASSING, _PATTERN, _SEASONS = range(6)  # positions in the state; the seasons fill the rest
 _QUARTER = 0.25  # of a year
-_LEAST_VARIANCE = 1e-10  # keeps a distribution proper where a scenario is certain, as of having no trend
+_LEAST_VARIANCE = 1e-10  # This floor avoids dividing by zero where a scenario is certain, such as of no trend.
 
 
 @dataclass(frozen=True)
 class Observation:
-    """The log A/E of some whole months, against predictions that hold no recorded change."""
+    """The log A/E of some whole months, against predictions without any recorded rate change."""
 
     first_month: int  # counted from a January
     months: int
     value: float
-    variance: float  # from sampling
-    pattern_se: float = 0.0  # from the development pattern, whose error all the periods share
+    variance: float  # the sampling variance of `value`
+    pattern_se: float = 0.0  # the standard error from the claims development pattern, which all periods share
 
     @property
     def time(self) -> float:
-        """Its middle, in years."""
+        """The middle of the observed months, in years."""
         return (self.first_month + self.months / 2) / 12
 
 
@@ -109,13 +111,13 @@ class Belief:
     """The filter's posterior after one observation. Each array has a row for each scenario."""
 
     observation: Observation
-    surprise: float  # its value, less the forecast of it
+    surprise: float  # the observed log A/E less the filter's forecast of it
     weights: Floats
-    means: Floats  # of the state
+    means: Floats  # the mean of the state: level, trend, one-offs, development error and seasons
     covariances: Floats
     onsets: Integers  # the position of the observation in which the level last stepped or the trend last changed
     # The rest are intermediate values of the filter, which the backward pass in `smoothed` needs.
-    parents: Integers  # rows of the belief before
+    parents: Integers  # each scenario's row in the previous belief
     transition: Floats
     design: Floats
     gains: Floats
@@ -155,13 +157,13 @@ class Belief:
 
 
 class Event(NamedTuple):
-    odds: Floats  # against a period in which nothing happens, for each kind of book
-    covariance: Floats  # that it adds to the state's
+    odds: Floats  # the event's odds against nothing happening, for each kind of book
+    covariance: Floats  # what the event adds to the state's covariance
     is_lasting: bool = False
 
 
 def filtered(observations: Sequence[Observation], per_year: int, *, learn_seasons: bool = True) -> list[Belief]:
-    """One belief after each observation. They are oldest first, may have gaps, and a year has `per_year` seasons.
+    """Runs the filter, giving a belief after each observation (oldest first, gaps allowed). `per_year` counts seasons.
 
     >>> quarters = [Observation(3 * at, 3, value, 0.01**2) for at, value in enumerate([0, 0, 0, 0, 0.15, 0.15])]
     >>> round(filtered(quarters, 4)[-1].level().quantile(0.5), 2)
@@ -214,11 +216,12 @@ def filtered(observations: Sequence[Observation], per_year: int, *, learn_season
 
 
 def smoothed(beliefs: Sequence[Belief]) -> list[Mixture]:
-    """The lasting level at each observation, as all of them show it. This is Bryson and Frazier's backward pass."""
+    """The lasting level at each observation, given all the observations (Bryson and Frazier's backward pass)."""
     weights, (count, size) = beliefs[-1].weights, beliefs[-1].means.shape
     rows: Integers = np.arange(count)
     levels = []
-    pull, precision = np.zeros((count, size, 1)), np.zeros((count, size, size))  # of the later observations
+    # Together these carry the evidence of the later observations back to this one.
+    pull, precision = np.zeros((count, size, 1)), np.zeros((count, size, size))
     for belief in reversed(beliefs):
         covariances = belief.covariances[rows]
         means = belief.means[rows] + (covariances @ pull)[:, :, 0]
@@ -258,7 +261,7 @@ def _design(observed: Observation, per_year: int) -> Floats:
 
 
 def _events(observed: Observation, years: float, pattern: Floats, *, is_first: bool) -> list[Event]:
-    """What may have happened in the `years` since the last observation. The first is nothing."""
+    """The events that may have happened in the `years` since the last observation. The first is "no event"."""
     _, seasons, _, _, one_offs = np.array(BOOK_KINDS).T
     unit, alike = np.eye(len(pattern)), np.ones(len(BOOK_KINDS))
     elapsed = YEARS_BEFORE if is_first else years
@@ -280,7 +283,7 @@ def _events(observed: Observation, years: float, pattern: Floats, *, is_first: b
 
 
 def _seasonal_pattern(per_year: int) -> Floats:
-    """The covariance of a state that has only seasons, of size 1. They add up to 0 over a year."""
+    """The state's covariance from seasons alone, with a size of 1. A year's seasonal effects add up to 0."""
     pattern = np.zeros((_SEASONS + per_year, _SEASONS + per_year))
     if per_year > 1:
         wave = np.cos(2 * np.pi * np.subtract.outer(range(per_year), range(per_year)) / per_year)
@@ -289,5 +292,5 @@ def _seasonal_pattern(per_year: int) -> Floats:
 
 
 def _mean_season(means: Floats) -> Floats:
-    """Seasons whose logs add up to 0 still raise a year's total a little, and a price must cover that."""
+    """The log of the mean seasonal factor. It is above 0 though the logs add up to 0, and a price must cover it."""
     return np.log(np.exp(means[:, _SEASONS:]).mean(axis=1))

@@ -1,4 +1,4 @@
-"""The few loadings that come nearest to an estimated error surface.
+"""Chooses the few loadings (factors on parts of the book) that best match each risk's estimated error.
 
 No outcome is searched here. The surface is already shrunk by credibility, so choosing its largest features adds no
 bias, and its posterior gives each loading's interval and the share of the mispricing that they remove.
@@ -20,9 +20,10 @@ MOST_LOADINGS = 6  # A team can apply this many, and a committee can read them, 
 _LEAST_GAIN = 0.025  # the typical mispricing that each loading after the first must remove by itself
 # The part of the mean square error that any loading must remove. Less can be the sampling noise of the model points.
 _LEAST_PART = 0.02
-_LARGEST_SHARE = 0.6  # of the book. A larger part is the same as the opposite loading on the rest, with a level.
-_TIE = 1e-6  # of two loadings that are the same but for a level, the one on fewer risks wins
-_SECOND_FEATURE = 0.9  # a loading on two features must gain clearly more than one on a single feature
+# A loading covers at most this share of the book. A larger one equals a level change plus the opposite on the rest.
+_LARGEST_SHARE = 0.6
+_TIE = 1e-6  # This tiny penalty on size breaks a tie between equivalent loadings in favour of fewer risks.
+_SECOND_FEATURE = 0.9  # The gain of a loading on two features is scaled by this, to favour simpler ones.
 _NEW_SHARE = 1e-4  # A loading must set at least this share of the book apart from those already chosen.
 _MOSTLY_WITHIN = 0.5  # Two parts count as nested once their covariance is this share of the largest possible.
 _DRAWS = 400  # This many draws from the posterior give the ends of an interval to about a percentage point.
@@ -31,7 +32,8 @@ _ROUNDING = 1e-12  # the least mean square error, so that a share of it is defin
 # The posterior alone gives intervals that are too narrow, for the three reasons below. `drift validate --suite changes`
 # measures their coverage.
 _LUCK = 3.0  # This much of the estimate's z² is put down to chance, since the fault was the best of many tests.
-_DOUBT_OF_SPREAD = 0.35  # the sd of the log of a draw's scale, since each τ is an estimate and was taken as known
+# Each draw's noise is scaled by a lognormal with this σ, since the prior's sds were only estimated.
+_DOUBT_OF_SPREAD = 0.35
 # Errors that vary within a bin cannot be seen. They raise the mean square error by at most this share.
 _MOST_WITHIN_BINS = 0.15
 
@@ -41,7 +43,7 @@ class Part:
     """The risks that lie in the chosen bins of each of one or two axes."""
 
     bins: dict[int, Flags]
-    cells: Floats  # 1 for each of the surface's cells that it holds
+    cells: Floats  # 1 for each cell of the error surface that lies in this part
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Loadings:
         return projection @ self._target, np.linalg.norm(projection @ self._deviations, axis=1)
 
     def inside(self) -> Floats:
-        """A row for each model point, and a column for each loading."""
+        """A matrix of model points by loadings, with a 1 where the loading applies to the point."""
         return self.surface.members @ self._columns(self.parts)
 
     def removed(self, log_multiples: Floats) -> Removed:
@@ -88,7 +90,8 @@ class Loadings:
         truth = surface.members @ draws  # a row for each model point, worked on in place since it is large
         np.exp(truth.clip(-_LARGEST_LOG_ERROR, _LARGEST_LOG_ERROR, out=truth), out=truth)
 
-        # With t and m each scaled to a mean of 1, the mean of (t / m − 1)² under the weights w m is Σ w t² / m − 1.
+        # With true (t) and loaded (m) multiples scaled to mean 1, the mean of (t / m − 1)² weighted by w m is
+        # Σ w t² / m − 1, where w is the points' weight.
         totals = weight @ truth
         squares = np.square(truth, out=truth)
         before, after = (
@@ -178,7 +181,7 @@ class Loadings:
                     yield (other, one) if first else (one, other)
 
     def _sides(self, table: Table, at: int, excess: Floats | None, shares: Floats) -> list[Flags]:
-        """Ranges of a number; single categories; and, where their `excess` is given, the worst or best few."""
+        """The candidate sets of bins on one axis: numeric ranges, single categories, or the worst or best few."""
         axis, groups, codes = table.axes[at], table.groups[at], np.arange(table.shape[at])
         usable = np.flatnonzero((~self._loadable[axis] @ groups == 0) & (shares > 0))
         if self.surface.grid.axes[axis].ordered:

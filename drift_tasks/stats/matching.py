@@ -10,7 +10,7 @@ from drift_tasks.stats.where import Condition, Range, Where, spelling
 
 
 def rows_where(where: Where | None, feature: Callable[[str], FeatureValues], rows: int) -> Flags:
-    """Categories match in any letter case, unless the data tell two spellings apart. No range holds a missing value.
+    """Flags the rows that meet `where`. Case is ignored unless the exact spelling exists. Ranges exclude missing.
 
     >>> columns = {"age": np.array([17, 18, 25, np.nan]), "region": Categories(np.array([0, 0, 1, -1]), ["A", "B"])}
     >>> rows_where({"age": Range(start=18), "region": ["a"]}, columns.get, 4).tolist()

@@ -11,16 +11,19 @@ from drift_tasks.stats.level import LEAST_SE
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.tails import chi_squared_tail, two_sided
 
-_NULL_DRAWS = 200  # They only estimate the mean and variance of LMCB for a correct model, so a few are enough.
+_NULL_DRAWS = 200  # The simulations only estimate LMCB's mean and variance for a correct model, so few are needed.
 _CLAIMS_A_CELL = 20  # With this many effective claims, a gamma draw stands in well for a cell's total.
-_MIN_CELLS = 10  # as fine as the bands, however few the claims
+_MIN_CELLS = 10  # There are at least as many cells as bands of the prediction, however few the claims.
 _MAX_CELLS = 150  # bounds the cost; an isotonic fit of noisy claims has far fewer steps
 _DISPERSION_GROUPS = 10  # few enough that each has the claims to measure its own dispersion
 _JUST_INSIDE = 1e-9  # keeps a draw off the bounds at which the deviance is infinite
 
 
 class Murphy(Frozen):
-    """deviance = unc − dsc + mcb, and mcb = gmcb + lmcb."""
+    """deviance = unc − dsc + mcb: uncertainty less discrimination plus miscalibration.
+
+    mcb = gmcb + lmcb: the global part, which a new intercept removes, and the local part, which it leaves.
+    """
 
     deviance: float
     unc: float
@@ -89,7 +92,7 @@ def _shift_se(sample: Sample, shift: float) -> float:
 def _against_noise(sample: Sample, seed: int) -> tuple[float, float]:
     """How far LMCB exceeds that of a correct model, and the p-value.
 
-    Both come from simulating a few hundred cells of neighbouring predictions, at a cost that does not grow with the
+    Both come from simulating up to 150 cells of neighbouring predictions, at a cost that does not grow with the
     rows. What the isotonic fit gains inside those cells is counted as noise.
     """
     family, variance = sample.family, sample.model_variance() * sample.dispersion
@@ -138,7 +141,7 @@ def _relative_dispersion(sample: Sample, first_rows: Integers, modelled: Floats)
 
 
 def _local(family: Distribution, actual: Floats, exposure: Floats, rate: Floats) -> Floats:
-    """The total deviance behind LMCB, for each row of `actual`."""
+    """LMCB times the total exposure, for each row of `actual`, which holds the observed or simulated outcomes."""
     levelled = family.shifted(rate, family.best_shift(actual, exposure, rate)[:, None])
     best = isotonic_rows(actual / exposure, exposure)
     return family.loss(actual, exposure, levelled) - family.loss(actual, exposure, best)

@@ -13,7 +13,7 @@ FEWEST_POLICIES = 5  # A published label, edge or total needs this many, so that
 
 FEW_CLAIMS = "(few claims each, pooled)"
 
-_LABELS_JOINED = 3  # more would not fit in a table
+_LABELS_JOINED = 3  # A group's label lists at most this many bins, since more would not fit in a table.
 _SHARE_DIGITS = 3  # Counts are rounded, since a policy's stored fractions may add up to just under 1.
 # Policies are first counted in a sample of the rows, which shows that nearly every bin has enough.
 _SAMPLE_ROWS, _SAMPLE_ROWS_A_BIN = 4096, 30  # The sample has the larger of these two sizes.
@@ -25,7 +25,7 @@ class Policies:
     """Says which policy each row of a window belongs to. By default each row is one policy."""
 
     policy: Integers | None = None  # numbers the policies from 0
-    per_row: Floats | None = None  # how many each row stands for, where rows are totals by group
+    per_row: Floats | None = None  # the number of policies that each row stands for, where rows are totals by group
 
     @classmethod
     def of(cls, actual: Floats, exposure: Floats, policy: Integers | None, *, has_ids: bool = False) -> Self:
@@ -62,7 +62,7 @@ class Policies:
         return self.among(rows) >= FEWEST_POLICIES
 
     def claimant_shares(self, actual: Floats) -> Floats:
-        """How much of a claimant each row is. A policy's rows with an outcome share 1, so no sum counts it twice.
+        """Each row's fraction of a claimant. A policy's rows with an outcome add up to 1, so it is counted once.
 
         >>> Policies(policy=np.array([0, 0, 0, 1])).claimant_shares(np.array([900.0, 0, 50, 70])).tolist()
         [0.5, 0.0, 0.5, 1.0]

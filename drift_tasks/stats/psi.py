@@ -20,7 +20,7 @@ from drift_tasks.stats.ranges import Numbers, numeric_bins
 from drift_tasks.stats.tails import chi_squared_tail
 
 _SHARE_FLOOR = 1e-6  # keeps the logarithm of an empty bin finite
-_NAMED_CATEGORIES = 10  # of those that are new or gone: enough to recognise a recoding
+_NAMED_CATEGORIES = 10  # At most this many new or vanished categories are named: enough to recognise a recoding.
 _THIN_BIN_ROWS = FEWEST_POLICIES / 2  # PSI takes a thin bin to hold this many rows, as its true count is private.
 
 
@@ -34,7 +34,7 @@ class BinShare(Frozen):
 class CategoryChange(Frozen):
     """Categories that only one window has: how many, their share of its exposure, and the largest by name.
 
-    The names and the share leave out what belongs to only a few policies.
+    `largest` and `share` leave out anything that belongs to only a few policies.
     """
 
     count: int = 0
@@ -56,16 +56,16 @@ class FeatureDrift(Frozen):
     new: CategoryChange = CategoryChange()
     vanished: CategoryChange = CategoryChange()
     bins: Bins
-    hosts: list[str] = []  # the bins that also count another's few policies, in either window
+    hosts: list[str] = []  # the labels of bins that absorbed a bin with too few policies to show, in either window
 
 
 def psi(
     reference: ArrayLike, monitor: ArrayLike, *, exposures: tuple[ArrayLike, ArrayLike] | None = None
 ) -> FeatureDrift:
-    """PSI = Σ (m − r) ln(m / r) over the bins' shares of exposure, floored at 1e-6. Text is taken as categories.
+    """PSI = Σ (m − r) ln(m / r), where m and r are a bin's monitor and reference shares of exposure, at least 1e-6.
 
     See Yurdakul and Naranjo 2020, Journal of Risk Model Validation 14(4). The bands at 0.10 and 0.25 are a convention.
-    This one describes the caller's own arrays, so unlike a result it keeps even the thinnest bin.
+    Text is taken as categories. The arrays are the caller's own, so no small bin is hidden for privacy.
 
     >>> drift = psi(np.arange(100) < 3, np.arange(100) < 60)
     >>> round(drift.psi, 2), drift.band
@@ -95,7 +95,7 @@ def feature_drift(
     moderate: float = 0.10,
     substantial: float = 0.25,
 ) -> tuple[FeatureDrift, tuple[Integers, Integers]]:
-    """`psi` on checked columns, with nothing shown of only a few policies. It also gives each row's bin."""
+    """As `psi`, on validated columns, but hiding bins of only a few policies. It also returns each row's bin."""
     categories = numbers = None
     if isinstance(reference, Categories) and isinstance(monitor, Categories):
         categories = list(map(CategoryTotals.of, (reference, monitor), weights, policies))
@@ -135,12 +135,12 @@ def feature_drift(
 
 @dataclass(frozen=True)
 class _Binned:
-    """One window, with each thin bin counted in its host."""
+    """One window's bins. A bin with too few policies to show is counted in another bin, its host."""
 
     codes: Integers
     hosts: dict[int, int]
     shares: Floats
-    floored: Floats  # the shares as PSI takes them
+    floored: Floats  # the shares raised above zero, so that PSI's logarithms are finite
 
     @classmethod
     def of(cls, bins: Bins, values: FeatureValues, weights: Floats, policies: Policies) -> Self:
@@ -150,7 +150,7 @@ class _Binned:
         totals = totals_by_bin(weights, codes, len(bins.labels))
         shares = totals / totals.sum()
         floored = np.maximum(shares, _SHARE_FLOOR)
-        # If it were taken as empty, a bin that went from six policies to four would show as a large shift.
+        # A hidden bin is not taken as empty, or a fall from six policies to four would show as a large shift.
         floored[[code for code in hosts if not shares[code]]] = _THIN_BIN_ROWS / len(codes)
         return cls(codes, hosts, shares, floored)
 
@@ -202,7 +202,7 @@ def _only_in(window: CategoryTotals, other: CategoryTotals, binned: _Binned) -> 
     largest = sorted(only & window.nameable, key=lambda category: (-window.shares[category], category))[
         :_NAMED_CATEGORIES
     ]
-    # Each bin's share is published, so neither these categories' part of it nor the rest may be thin.
+    # Each bin's share is published, so neither these categories' part of a bin nor the rest may be a few policies'.
     in_only = np.array([*(category in only for category in window.values.names), False]).take(window.values.codes)
     halves, count = 2 * binned.codes.astype(np.intp) + in_only, 2 * len(binned.shares)
     rest, theirs = window.policies.count(halves, count).reshape(-1, 2).T

@@ -16,12 +16,13 @@ from drift_tasks.stats.fast import LARGEST, weighted_quantiles
 from drift_tasks.stats.policies import FEWEST_POLICIES, Policies
 from drift_tasks.stats.sample import Sample
 
-_TENTHS_UNSEEN = 1.5  # A range that the reference lacked is cut again if it has this many tenths of the monitor.
+# A range that the reference lacked is cut again if it holds over this many tenths of the monitor's rows.
+_TENTHS_UNSEEN = 1.5
 _LARGEST_WHOLE = 1e15  # Not far above this every float is whole, so larger values are not labelled as integers.
 _RATE_SLACK = 1e-9  # keeps a rate in its band where two windows round it differently
 _LABEL_DIGITS = 3  # Labels have this many significant digits, or more if two edges would read the same.
-_ALL_DIGITS = 17  # which tell any two floats apart
-_PLAIN_DIGITS = 12  # a number with more before its point is shown with an exponent
+_ALL_DIGITS = 17  # This many significant digits tell any two floats apart.
+_PLAIN_DIGITS = 12  # A number with more digits than this before its point is shown with an exponent.
 _NEGLIGIBLE = 1e-4  # an edge this small beside the typical one reads as 0
 
 
@@ -30,7 +31,7 @@ class Numbers:
     """One window's values of a numeric feature."""
 
     values: Floats  # NaN where missing
-    ordered: Floats  # the others, sorted
+    ordered: Floats  # the values that are not missing, sorted
     weights: Floats
     policies: Policies
 
@@ -72,8 +73,8 @@ class _Edge(NamedTuple):
 def numeric_bins(reference: Numbers, monitor: Numbers, starts: Sequence[float] | None = None) -> Bins:
     """Tenths of the reference's weight, open at both ends, with ties kept together; or bands from the given `starts`.
 
-    A value that fills a bin by itself, and each of only a few values, has its own bin. Where the monitor has much of
-    its weight in a bin that the reference all but lacked, as when a number is first collected, its own tenths cut that.
+    A value gets its own bin if it holds a tenth of the weight, or if the feature has few values. A range that is large
+    in the monitor but nearly empty in the reference, as for a newly collected feature, is cut at the monitor's tenths.
 
     >>> ages = Numbers.of(np.arange(20.0, 70).repeat(5), np.ones(250), Policies())
     >>> numeric_bins(ages, ages).labels[:3]
@@ -139,9 +140,9 @@ def round_between(low: float, high: float) -> float:
 
 
 def edges_above(tops: list[float], windows: Sequence[Numbers], whole: bool = False, slack: float = 0.0) -> list[float]:
-    """Where ranges that reach these `tops` end, in rising order.
+    """The upper edges, in rising order, of the ranges whose largest values are `tops`.
 
-    An edge that would be a few policies' own value moves up into the gap before the next, which moves no row.
+    An edge that only a few policies have as their value is raised to a round number below the next value in the data.
 
     >>> sums = Numbers.of(np.array([1000.0] * 5 + [18_342.17, 18_519.03]), np.ones(7), Policies())
     >>> edges_above([1000.0, 18_342.17], [sums])
@@ -208,6 +209,6 @@ def _distinct_texts(values: set[float], fewest_digits: int) -> dict[float, str]:
 
 
 def _text(value: float, digits: int) -> str:
-    """Under 0.0001 it has an exponent, rather than a row of zeros to count."""
+    """Formats a value to `digits` significant digits. One under 0.0001 gets an exponent, not a row of zeros."""
     rounded = float(f"{value:.{digits}g}")
     return f"{rounded:z,.{max(digits, _PLAIN_DIGITS)}g}".replace("e-0", "e-")

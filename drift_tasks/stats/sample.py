@@ -1,4 +1,4 @@
-"""A window's labelled rows, sorted once by prediction."""
+"""A window's rows with known outcomes, sorted once by prediction."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,7 +16,7 @@ from drift_tasks.stats.policies import Policies
 
 FEWEST_FOR_A_VARIANCE = 30  # A variance needs this many policies before it can be trusted.
 MANY_POLICIES = 200  # Fewer rows may be totals by group, so a large residual is not treated as an outlier.
-_LEAST_REST = 0.01  # The least share of the total left without one policy, so that its influence stays finite.
+_LEAST_REST = 0.01  # This floors 1 − a policy's share of the outcome, so that its influence stays finite.
 # A total divided by its exposure differs from the tariff's rate by rounding alone, and must still tie with it.
 _TIE_TOLERANCE = 1e-12
 _FINGERPRINT_BITS = 38  # A row's 64-bit sort key holds its hash in these bits, and its tie's number in the rest.
@@ -33,7 +33,7 @@ class Sample:
     policy: Integers | None
     order: Integers  # each row's position in the input
     tie_starts: Integers | None  # the first row of each distinct prediction; None without ties
-    has_ids: bool = False  # the rows are known to be policies' own, even where no policy has two
+    has_ids: bool = False  # the data had policy ids, so rows are not group totals even if `policy` is None
 
     @classmethod
     def of(
@@ -109,7 +109,7 @@ class Sample:
 
     @cached_property
     def shift(self) -> float:
-        """The change of intercept that balances the window."""
+        """The change of intercept after which the window's total expected equals its total actual."""
         if not self.is_measurable:
             raise InputError("The sample needs at least one claim, or for a 0/1 outcome one of each.")
         return float(self.family.balancing_shift(self.total, self.exposure, self.predicted))
@@ -127,7 +127,7 @@ class Sample:
 
     @cached_property
     def dispersion(self) -> float:
-        """How many times the model's variance the policies' outcomes have, once the window is rebalanced."""
+        """The variance of the policies' outcomes over the model's variance, once the window is rebalanced."""
         residuals = self.by_policy(self.actual - self.balanced)
         return dispersion(residuals, self.model_variance().sum(), has_amounts=self.family.has_amounts)
 

@@ -1,4 +1,8 @@
-"""The tests that a grid allows, as weights on its bins. They depend on no outcome. shapes.py carries them out."""
+"""Lists the drift tests that a grid of bins allows, as weights on the bins. shapes.py carries them out.
+
+No test is chosen from the outcomes. A pocket is the risks in a range or category (a side) of each of two features.
+Crossed features are those whose totals are also kept for each pair of bins.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +19,7 @@ _SIDE_SHARES = (0.1, 0.2, 0.3, 0.5)
 # A side holds between these shares of the book. A smaller one would make pockets too thin to test, and a larger one
 # would be most of the book.
 _SMALLEST_SIDE, _LARGEST_SIDE = 0.03, 0.75
-_FEW_CATEGORIES = 4  # With no more categories than this, each is a contrast that can be crossed with others.
+_FEW_CATEGORIES = 4  # A feature with at most this many categories gets a contrast for each, to test interactions.
 
 Form = Literal["line", "bend", "step", "category"]
 
@@ -63,7 +67,7 @@ def _on_a_scale(grid: Grid, axis: Axis, expected: Floats) -> list[tuple[Form, Fl
     total = max(weight.sum(), TINY)
     rank = (np.cumsum(weight) - weight / 2) / total
     line = standardise(rank if axis.feature else np.array(grid.log_rates), weight)
-    skew = (weight * line**3).sum() / total  # taking it off leaves the bend uncorrelated with the line
+    skew = (weight * line**3).sum() / total  # Subtracting skew × line makes the bend uncorrelated with the line.
     forms: list[tuple[Form, Floats]] = [("line", line), ("bend", line**2 - skew * line)]
     if np.count_nonzero(weight) > 2:  # with two bins, the line is the step
         forms.append(("step", np.sign(line)))
@@ -159,12 +163,12 @@ class Search:
         return [bins for bins in books if len(bins) > 1]
 
     def segment(self, at: int) -> tuple[int, Integers]:
-        """The axis and the bins of one of the segments' tests: those of `segments`, and then those of `new_books`."""
+        """The axis and bins of segment test `at`. The tests of `segments` are numbered first, then `new_books`."""
         bins = self.segments[at : at + 1] if at < len(self.segments) else self.new_books[at - len(self.segments)]
         return int(self.axis_of_bin[bins[0]]), bins
 
     def by_segment(self, values: Floats) -> Floats:
-        """Adds up the bins' values for each of those tests."""
+        """Adds up the bins' values for each segment test: `segments` first, then `new_books`."""
         return np.append(values[self.segments], [values[bins].sum() for bins in self.new_books])
 
     @cached_property
@@ -182,7 +186,7 @@ class Search:
 
     @cached_property
     def fans(self) -> Pairs:
-        """Each pair of a feature with many categories and a contrast, to test whether its slope differs by category."""
+        """Pairs each many-category feature with each contrast, to test whether that slope differs by category."""
         axes = np.setdiff1d(np.arange(1, self.grid.crossed), self.axis_of_contrast)
         across = np.flatnonzero(self._can_interact)
         return np.repeat(axes, len(across)), np.tile(across, len(axes))
@@ -194,7 +198,7 @@ class Search:
 
     @cached_property
     def spread_terms(self) -> list[Floats]:
-        """Two sets of terms for thinly spread drift: every bin, and fewer terms with a line and a bend for a number."""
+        """Two designs for drift spread thinly over many features: every bin; or numeric features as line and bend."""
         grid, axes = self.grid, self._axis_of_crossed_bin
         crossed_features = grid.crossed - 1
         if crossed_features < 2:

@@ -18,7 +18,8 @@ from drift_tasks.stats.cells import Cell, compare, describe, tabulate
 from drift_tasks.stats.policies import group_labels, is_thin, shown_with
 from drift_tasks.stats.sample import Sample
 
-_SAMPLED_A_CELL = 300  # claims, which nearly always suffice to show that two tables are safe
+# About this many claims are sampled from a large cell, which usually shows two tables to be safe.
+_SAMPLED_A_CELL = 300
 
 _OF_THE_REFERENCE = dict.fromkeys(("reference_ae", "reference_rebalanced", "change", "change_z", "change_p"))
 
@@ -26,7 +27,7 @@ Codes = tuple[Integers, Integers]  # the bin of each sorted row, in the referenc
 
 
 class SafeTables:
-    """The tables of one window's amounts. `claimants` says how much of a claimant each row is."""
+    """Keeps one window's tables of amounts private. `claimants` is each row's fraction of a claimant."""
 
     def __init__(self, claimants: Floats) -> None:
         self._rows = np.flatnonzero(claimants)
@@ -92,7 +93,7 @@ def _sample(cells: Integers) -> Integers:
 def _sets(links: Floats) -> list[tuple[Flags, bool]]:
     """Sets of cells that nothing links to the rest, and last, if there is one, a set that only a few claimants link.
 
-    Each comes with whether it is the latter. This is Nagamochi and Ibaraki's search for a minimum cut: list the cells
+    The flag is True for that last set. This is Nagamochi and Ibaraki's search for a minimum cut: list the cells
     so that each has the strongest links to those before it. It takes at least that many claimants to part a cell from
     its predecessor, so where those are enough, the two are merged.
     """
@@ -133,7 +134,7 @@ class Layout:
 
     labels: list[str]
     group: Integers  # for each bin, the first of those that it is joined with
-    is_hidden: Flags  # the groups that show no figures for the reference, where they would have had to be joined
+    is_hidden: Flags  # the groups whose reference figures are withheld, since they would expose a few claimants
 
     @classmethod
     def plain(cls, labels: list[str]) -> "Layout":
@@ -148,7 +149,7 @@ class Layouts:
         self._tables = [SafeTables(each.policies.claimant_shares(each.actual)) for each in samples]
 
     def of(self, labels: list[str], codes: Codes, *, ordered: bool = False, remember: bool = True) -> Layout:
-        """Later tables are kept safe from this one only with `remember`."""
+        """Joins bins until the table is safe to publish. With `remember`, later tables are checked against it."""
         if not self._tables:
             return Layout.plain(labels)
         (reference, monitor), count = self._tables, len(labels)

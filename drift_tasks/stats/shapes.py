@@ -1,4 +1,4 @@
-"""Tests for drift of any shape, between two sets of totals: those from before an onset, and those since.
+"""Tests for drift of any shape, by comparing the totals before an onset (when drift may have begun) with those since.
 
 | Shape | Tests whether | By |
 | --- | --- | --- |
@@ -10,7 +10,7 @@
 | spread | all the features together have moved more than noise would | χ², allowing for their correlation |
 
 Each is the score test of adding that term to a GLM that has the model as its offset, less the old misfit that the
-earlier totals make credible (credibility.py). search.py lists the tests.
+earlier totals make credible. τ is that misfit's standard deviation (credibility.py). search.py lists the tests.
 """
 
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ from drift_tasks.stats.search import Search, Shape
 from drift_tasks.stats.totals import Pool
 
 _WELL_KNOWN, _LEAST_KNOWN = 0.1, 0.001  # A bin's τ grows as its share of the book falls from the first to the second.
-FACE_VALUE = 1.0  # an old misfit so wide that the earlier periods get full credibility
+FACE_VALUE = 1.0  # This τ is so wide that the earlier periods get practically full credibility.
 _NO_OLD_MISFIT = 1e-3  # stands in for a τ of zero
 _OLD_POCKETS = 0.2  # the least τ of a pocket: a tariff leaves out most interactions, so real ones have large old errors
 
@@ -148,7 +148,7 @@ class Comparison:
 
     @cached_property
     def _earlier_by_bin(self) -> tuple[Floats, Floats]:
-        """Each bin's earlier actual and expected. A new bin that may be a renamed one takes the most similar one's."""
+        """Each bin's earlier actual and expected. A bin that may be renamed takes those of the likeliest old bin."""
         before, since, axis = self.before, self.since, self.search.axis_of_bin
         was, was_due = before.actual.copy(), before.expected.copy()
         then, now = before.shares, since.shares
@@ -162,7 +162,7 @@ class Comparison:
 
     @cached_property
     def _mix_effect(self) -> Floats:
-        """For each axis, the A/E that its old misfit would give on the present mix.
+        """For each axis, the A/E that its old misfit would give on the present mix, over that on the earlier mix.
 
         A mix that shifts towards bins with old errors moves the whole book's A/E. Rebalancing then moves every cell the
         other way, and the earlier expected is multiplied by this figure so that this is not taken for drift.
@@ -175,7 +175,7 @@ class Comparison:
 
 
 def _cells(before: tuple[Floats, Floats], since: tuple[Floats, Floats], share: Floats, old_misfit: Floats) -> Moves:
-    """Each side is (actual, expected). A cell that is too small, or is the whole book, gets a z of 0."""
+    """Tests cells, each given as (actual, expected). A cell that is too small, or is the whole book, gets z = 0."""
     rest = np.maximum(1 - share, 0)
     testable = (rest > WHOLE_BOOK) & (np.maximum(*since) >= FEWEST_CLAIMS)
     return cell_moves(before, since, np.where(testable, rest, 0), old_misfit)
@@ -244,7 +244,7 @@ def joint_move(before: Pool, since: Pool, terms: Floats, old_misfit: Floats) -> 
 def as_moves(
     *, moved: ChiSquared, off: ChiSquared, mean_square_change: Floats, information: Floats, agreement: Floats
 ) -> Moves:
-    """Puts a χ² on the footing of the other tests. `moved` tests the change, and `off` the errors as they now are.
+    """Converts χ² tests into an error, a change and a z. `moved` tests the change, and `off` the present errors.
 
     error  = sqrt((off's statistic − its degrees) / information)
     change = sqrt(mean square change × (1 − moved's degrees / its statistic))
@@ -269,7 +269,7 @@ def as_moves(
 def interaction_moves(search: Search, before: Pool, since: Pool, old_misfit: float) -> Moves:
     """Tests whether the slope of the A/E along one feature has come to differ along another.
 
-    The search's products come first, and then its fans. Both start from the slope within each bin, so a feature's own
+    The tests of `search.products` come first, then `search.fans`. Both use slopes within bins, so a feature's own
     main effect cannot pass for an interaction. They are a GLM's score tests (McCullagh and Nelder 1989).
     """
     weights = search.weights[: search.grid.crossed_bins]

@@ -49,7 +49,7 @@ StoredFloats = Annotated[
 
 
 class Totals(Frozen):
-    """One window's totals. X has a row for each of its rows, with a 1 in the column of each bin that holds it."""
+    """One window's totals. X is the indicator matrix of rows by bins, with a 1 where a row lies in a bin."""
 
     actual: StoredFloats  # Xᵀ actual, a row for each fold
     expected: StoredFloats
@@ -58,7 +58,8 @@ class Totals(Frozen):
     pair_expected: StoredFloats
     claimants: StoredFloats | None = None  # the policies with an outcome, as `claimant_shares` counts them
     pair_claimants: StoredFloats | None = None
-    by_period: dict[Period, "Totals"] = {}  # in a window of several, each rebalanced by itself, to show their seasons
+    # For a window of several periods, each period's totals, rebalanced separately, which show the seasons.
+    by_period: dict[Period, "Totals"] = {}
 
     @property
     def arrays(self) -> dict[str, Floats]:
@@ -158,7 +159,7 @@ class Pool:
         return Pool(*(value + getattr(other, name) for name, value in vars(self).items()))
 
     def weighted(self, weight: float) -> "Pool":
-        """Counts each claim as `weight` of one. The claimants stay, since they only say what may be shown."""
+        """Scales all totals by `weight`, except the counts of claimants, which only decide what may be shown."""
         return replace(self, **{name: weight * value for name, value in vars(self).items() if "claimants" not in name})
 
     @property
@@ -171,14 +172,14 @@ class Pool:
         return self.actual - self.expected
 
     def scores(self, terms: Floats) -> tuple[Floats, Floats]:
-        """Tᵀ (actual − expected), and its covariance once the level is fitted. T has a row for each crossed bin."""
+        """The scores termsᵀ (actual − expected) over the crossed bins, and their covariance with the level fitted."""
         crossed = slice(len(terms))
         totals = self.expected[crossed] @ terms
         information = terms.T @ self.pair_expected @ terms - np.outer(totals, totals) / self.claims
         return self.excess[crossed] @ terms, information
 
     def undamped(self, response: float, noise: float) -> "Pool":
-        """Scales up errors that the cap has damped to `response` of their size, and scales down the claims to match.
+        """Undoes the cap on large claims, which shrank errors to `response` of their size. Claims shrink to match.
 
         The claims are also divided by `noise`, the dispersion left in the totals. Apart from that, no z changes.
         """
@@ -197,7 +198,7 @@ class Pool:
         return is_thin(claimants) & self.squares.any()
 
     def publishable(self, actual: Floats, expected: Floats, claimants: Floats) -> Floats:
-        """Hides a private cell's actual behind five claims, or its expected if less, so a very low A/E still shows."""
+        """Replaces a private cell's actual with min(expected, 5), which hides it but lets a very low A/E show."""
         return np.where(self.is_private(claimants), np.minimum(expected, FEWEST_POLICIES), actual)
 
 
@@ -211,7 +212,7 @@ def folds_of_policies(keys: Integers) -> Integers:
 
 
 def folds_of_rows(sample: Sample, codes: list[Integers]) -> Integers:
-    """Each row's fold, where the data give no lasting key. It depends on the rows' content, and not their order."""
+    """Each row's fold, where no policy key lasts across periods. It depends on the rows' content, not their order."""
     if sample.policy is not None:
         return folds_of_policies(sample.policy)
     dealt = np.random.default_rng(len(sample.actual)).integers(FOLDS, size=len(sample.actual), dtype=np.uint8)

@@ -68,7 +68,7 @@ def describe(where: Where) -> str:
 
 
 def spelling(category: str) -> str:
-    """What two ways of writing one category have in common.
+    """Normalises a category for matching: letter case is ignored, and true and false become 1 and 0.
 
     >>> spelling("North") == spelling("NORTH"), spelling("true") == spelling("1")
     (True, True)
