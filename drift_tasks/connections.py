@@ -30,10 +30,10 @@ class Access:
     """All that it takes to open a database."""
 
     url: URL
-    arguments: dict[str, Any] = field(default_factory=dict)  # the driver's own
-    secrets: tuple[str, ...] = ()  # beside those in the URL
+    arguments: dict[str, Any] = field(default_factory=dict)  # extra arguments for the database driver
+    secrets: tuple[str, ...] = ()  # values to mask in error messages, besides any secret in the URL
     provided: Callable[[], Connection] | None = None  # connects through an Airflow provider, in place of the URL
-    name: str = ""  # of the Airflow connection
+    name: str = ""  # the id of the Airflow connection, if one is used
 
     @property
     def backend(self) -> str:
@@ -41,7 +41,7 @@ class Access:
 
     @property
     def login(self) -> tuple[object, ...]:
-        """What tells this login from any other."""
+        """The values that identify this login, so that a refused one is not tried again."""
         return self.name, self.url.render_as_string(hide_password=False), self.arguments, self.secrets
 
     def without_secrets(self, text: str) -> str:
@@ -76,24 +76,24 @@ def database_url(database: Database) -> URL:
 
 
 def database_file(url: URL) -> Path | None:
-    """None for a server, or for a database in memory."""
+    """The path of a SQLite or DuckDB file, or None for a server or a database in memory."""
     in_file = url.get_backend_name() in EMBEDDED and url.database not in (None, "", ":memory:")
     return Path(str(url.database)) if in_file else None
 
 
 def with_driver(url: URL) -> URL:
-    """PostgreSQL's driver is that of the postgres extra, unless the URL names another."""
+    """Chooses psycopg, which the postgres extra installs, for a PostgreSQL URL that names no driver."""
     return url.set(drivername="postgresql+psycopg") if url.drivername == "postgresql" else url
 
 
 def postgres_arguments(url: URL) -> dict[str, Any]:
-    """No statement is prepared, since behind PgBouncer the next transaction may meet another server."""
+    """Sets a timeout and turns off prepared statements, since PgBouncer may switch servers between transactions."""
     unprepared = {"prepare_threshold": None} if url.get_driver_name() == "psycopg" else {}
     return {"connect_timeout": _CONNECT_SECONDS, **unprepared}
 
 
 def secrets_in(value: object, key: str = "") -> Iterator[str]:
-    """The texts, at any depth, whose keys say that they are secret."""
+    """Yields each string, at any depth, whose key suggests a secret, such as `password` or `token`."""
     if isinstance(value, dict):
         for name, item in value.items():
             yield from secrets_in(item, str(name))
@@ -107,7 +107,7 @@ def secrets_in(value: object, key: str = "") -> Iterator[str]:
 def without_secrets(text: str, url: URL, others: Iterable[str] = ()) -> str:
     """Masks every secret in a driver's message, which may quote it plain or escaped."""
     secrets = filter(None, (url.password, *secrets_in(dict(url.query)), *others))
-    for secret in sorted(secrets, key=len, reverse=True):  # one may hold another
+    for secret in sorted(secrets, key=len, reverse=True):  # longest first, since one secret may contain another
         for form in (secret, quote(secret, safe=""), quote_plus(secret)):
             text = text.replace(form, "***")
     return text
@@ -127,7 +127,7 @@ def smtp_settings(smtp: Smtp) -> Smtp:
 
 
 def _filled(value: Any) -> Any:
-    """With each ${VARIABLE} replaced, at any depth."""
+    """Replaces each ${VARIABLE} with its value from the environment, also inside lists and dicts."""
     match value:
         case str():
             return _expand(value)

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Setting:
-    """A setting in a message. It reads as its key, unless a command has its own name for it."""
+    """Names a setting in a message. It prints as its key, unless a command renames it (see `naming_settings`)."""
 
     key: str
 
 
 @dataclass(frozen=True)
 class Private:
-    """Words that quote the data. Only a person who holds those data sees them, so a message must read well without."""
+    """Words that quote the data. They are hidden by default, so the message must read well without them."""
 
     words: str = field(repr=False)
 
@@ -23,7 +23,7 @@ Part = str | Setting | Private
 
 
 class Caution(str):
-    """A line of a check's findings that is neither a success nor a failure."""
+    """A line of `drift check`'s output that warns of something, but does not fail the check."""
 
 
 class DriftError(Exception):
@@ -49,7 +49,7 @@ class DriftError(Exception):
         return [part.key for part in self.args if isinstance(part, Setting)]
 
     def with_values(self) -> str:
-        """The whole message. It is not for a mail, a log or the record."""
+        """The message with its `Private` words. It quotes the data, so it must not be mailed, logged or stored."""
         return str(DriftError(*map(_disclosed, self.args)))
 
 

@@ -1,4 +1,4 @@
-"""All that differs by family. Other code asks for a trait, and never compares a family's name.
+"""The traits of each distribution family. Other code tests a trait, and never compares a family's name.
 
 The formulas that follow from `power` and `is_binary` are in stats/distribution.py, since this file is read while
 Airflow parses the DAG, without NumPy.
@@ -20,10 +20,10 @@ class Family:
     title: str
     power: float  # the variance of an outcome is in proportion to its mean to this power
     exposed_to: Literal["time", "claims", "trials"]  # what a row's exposure counts
-    outcomes: str  # what is counted or paid, in the plural, unless the model names it
-    rate: str | None  # what the model predicts; None for "rate of" the outcomes
+    outcomes: str  # the plural noun for what is counted or paid, unless the model sets its own `outcome`
+    rate: str | None  # the name of what the model predicts; None means "rate of" followed by `outcomes`
     exposure: str  # the heading of a column of exposure
-    counted: str | None = None  # what `min_claims` counts, if not the outcomes
+    counted: str | None = None  # the noun for what the `min_claims` threshold counts, if that is not `outcomes`
 
     @property
     def is_binary(self) -> bool:

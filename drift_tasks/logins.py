@@ -1,4 +1,4 @@
-"""A refused login is never tried again, since a few failures lock an account."""
+"""Stops a process from trying a refused login again, since a few failures can lock an account."""
 
 import hashlib
 import re
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from drift_tasks.errors import InputError
 
-# How servers that give no code say that they will not let this user in.
+# The phrases with which a server refuses a login, for servers that give no error code.
 REFUSAL = re.compile(
     r"authentication failed|access denied|no password|pg_hba|login failed|incorrect username|no such user"
     r"|not permitted to log in|role .* does not exist|invalid (access )?token|token is invalid",

@@ -1,4 +1,4 @@
-"""Runs of calendar months. A Period is the key of a schedule and a history; a Span is what a window covers."""
+"""Ranges of calendar months. A Period is one month, quarter or year, and a Span is one or more Periods in a row."""
 
 import re
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ _FORMS: list[tuple[Form, str]] = [
 class Span(str):
     """One or more neighbouring periods of one length, such as 2024Q1..2024Q4.
 
-    Like a StrEnum, it is its own name, so it goes into JSON, SQL and paths as it is. It sorts by date.
+    A span is a string that holds its own name, so it goes into JSON, SQL and paths as it is. It sorts by date.
     """
 
     start: date
@@ -54,7 +54,7 @@ class Span(str):
 
     @staticmethod
     def between(first: "Period", last: "Period") -> "Span":
-        """From the start of one period to the end of another, in periods of the shorter one's length."""
+        """The span from the start of `first` to the end of `last`, in periods as long as the shorter of the two."""
         months = min(first.months, last.months)
         first, last = Period.containing(first.start, months), Period.containing(last.end, months).shifted(-1)
         if first == last:
@@ -66,7 +66,7 @@ class Span(str):
 
     @cached_property
     def end(self) -> date:
-        """The first day after it."""
+        """The first day after the span."""
         return _first_day(_month_number(self.start) + self.months)
 
     @property
@@ -104,7 +104,7 @@ class Period(Span):
     @classmethod
     @lru_cache(maxsize=4096)  # a model's record names each of its periods many times
     def parse(cls, text: str) -> "Period":
-        """Settings and commands take only a period's own name, which is also its key in the record."""
+        """Accepts only the standard names, such as 2025Q3, since the name is also the period's key in the history."""
         name = text.strip().upper().replace("-Q", "Q", 1)
         if not ((found := read_label(name)) and (period := found.period) and period == name):
             raise InputError(f"{text!r} is not a period. Write a quarter (2025Q3), a month (2025-09) or a year (2025).")
@@ -120,7 +120,7 @@ class Period(Span):
 
     @property
     def number(self) -> int:
-        """Counts periods of this length, so that neighbours differ by one."""
+        """The period's serial number among periods of its length, so that neighbours differ by one."""
         return _month_number(self.start) // self.months
 
     def shifted(self, periods: int) -> "Period":
@@ -144,11 +144,11 @@ def _period(number: int, months: int) -> Period:
 
 @dataclass(frozen=True)
 class Label:
-    """A year, a part of one or a day, as a setting, a form or a triangle writes it."""
+    """A year, half-year, quarter, month or day, as it is written in a setting, a form or a claims triangle."""
 
     form: Form
     text: str
-    start: date  # for any kind of year, the first of January of the first year that it names
+    start: date  # for a split or fiscal year too, this is 1 January of the first year in the label
     months: int = 1
 
     @property
@@ -168,7 +168,7 @@ class Label:
 
 
 def read_label(text: str) -> Label | None:
-    """From text in upper case, with no spaces.
+    """Parses a label, or returns None if the form is unknown. `text` must be in upper case, with no spaces.
 
     >>> [read_label(text).period for text in ("2025Q3", "3Q25", "09/2025", "2025H1")]
     ['2025Q3', '2025Q3', '2025-09', None]

@@ -39,7 +39,7 @@ def location(where: str | Path | UPath) -> UPath:
         return UPath(Path(str(where)).absolute())
     scheme = str(where).partition("://")[0]
     try:
-        fsspec.get_filesystem_class(scheme)  # or its lack would show only at the first write
+        fsspec.get_filesystem_class(scheme)  # fails now if the driver is missing, rather than at the first write
         # Other workers write here too, so a remembered listing would be stale.
         path = UPath(str(where), use_listings_cache=False)
     except (ImportError, ValueError):
@@ -109,7 +109,7 @@ def sha256(path: UPath) -> str:
 
 
 def files_under(folder: UPath, **options: int) -> list[str]:
-    """Paths relative to `folder`; none if it does not exist."""
+    """The paths of all files under `folder`, relative to it. The list is empty if the folder does not exist."""
     return sorted(path[len(folder.path.rstrip("/")) + 1 :] for path in folder.fs.find(folder.path, **options))
 
 

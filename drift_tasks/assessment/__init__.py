@@ -1,1 +1,1 @@
-"""Checked windows to a result: runs the statistics and applies the rule."""
+"""Turns the checked reference and monitor windows into a result, by running the statistics and the decision rule."""

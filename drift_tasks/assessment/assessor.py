@@ -78,7 +78,7 @@ def _settings(spec: ModelSpec, monitor: WindowInfo, young: TooYoung | None) -> d
 
 
 def _recorded(monitor: WindowInfo) -> dict[str, Any]:
-    """The recorded changes for the whole book. The test of the level treats loadings as part of the model."""
+    """The recorded whole-book changes, as timeline fields. The A/E test treats loadings as part of the model."""
     now = monitor.period.last if monitor.period else None
     changes = [change for change in monitor.recalibrations if not change.where]
 
@@ -111,14 +111,14 @@ class Assessor:
         )
 
     def run(self, earlier: Timeline | None = None) -> Result:
-        """Gives the result. With an `earlier` timeline, even an empty one, the run is one of a series of reviews."""
+        """Computes the result. With an `earlier` timeline, even an empty one, the run is one of a series of reviews."""
         timeline = with_event_load(without_one_offs(self.extend_timeline(earlier), self._spec.thresholds))
         cell_of = partial(self._cell_of, timeline.grid)
         result = conclude(self._spec, self._info, self._reference, self._monitor, self.evidence, timeline, cell_of)
         return result.model_copy(update={"challenger": self._contest(result, timeline)})
 
     def _contest(self, result: Result, timeline: Timeline) -> Contest | None:
-        """The challenger's contest. A period not after the reference has none, since it may be training data."""
+        """Tests the challenger, but only in a period after the reference, since an earlier one may be training data."""
         spec, in_sample = self._spec, any(stop.cause == "not_after_reference" for stop in result.blockers)
         if in_sample or not (spec.columns and spec.columns.challenger and can_be_pooled(result.facts, spec.thresholds)):
             return None
@@ -139,7 +139,8 @@ class Assessor:
         now = self._monitor.window.info
         settings = _settings(self._spec, now, self._info.too_young)
         timeline = (earlier or Timeline(repeated=False)).model_copy(update=settings | _recorded(now))
-        has_reference = self._reference_is_usable  # asked first, since the evidence sorts both windows at once
+        # Read first, since computing the evidence sorts both windows in parallel.
+        has_reference = self._reference_is_usable
         timeline = timeline.on(self.grown_grid(timeline))
         grid = timeline.grid
         own, compared_with = parallel_map(
@@ -168,19 +169,19 @@ class Assessor:
         return self._conventions.complement if self._spec.traits.is_binary else None
 
     def grown_grid(self, timeline: Timeline) -> Grid:
-        """The timeline's grid, with any bins that this period adds."""
+        """The timeline's grid (its bins of predictions and features), with any bins that this period adds."""
         if not timeline.grid.axes:
             return self.grid() or timeline.grid
         return timeline.grid.grown({name: drift.bins for name, drift in self.features.items()}, timeline.used_bins)
 
     def monitor_totals(self, grid: Grid) -> WindowTotals | None:
         """The monitor window's totals on the grid, or None if the period fails the data checks."""
-        facts = self._monitor.facts()  # whether it can be pooled does not depend on its reference
+        facts = self._monitor.facts()  # only the monitor's own checks decide whether it is pooled
         passes = grid.axes and can_be_pooled({"reference": facts, "monitor": facts}, self._spec.thresholds)
         return self._monitor.totals(grid) if passes else None
 
     def grid(self) -> Grid | None:
-        """Bins for a new timeline: those of this run's PSI."""
+        """The grid for a new timeline: bands of the predictions, and the feature bins that this run's PSI uses."""
         measured = self._monitor if self._monitor.prepared().tested else self._reference
         sample = measured.prepared().tested
         if not sample:
@@ -235,7 +236,8 @@ class Assessor:
         return MurphyEvidence(reference_murphy=before, murphy=after)
 
     def autocalibration(self) -> CalibrationEvidence:
-        # Rounding keeps the ties of a tariff whose rates were worked out from totals.
+        # Rates derived from totals differ in their last bits. Rounding to float32 makes a tariff's equal rates equal
+        # again.
         rates = self._both(lambda measured: measured.window.outcomes().predicted.astype(np.float32).astype(float))
         prediction = self._drift(rates[0], rates[1])[0]
         del rates
@@ -265,7 +267,7 @@ class Assessor:
 
     @cached_property
     def _layouts(self) -> tuple[Layouts, dict[str, Layout]]:
-        """How the tables of amounts join their bins. Coarse features come first, so finer ones give way."""
+        """How tables of amounts merge bins that have too few claimants to show. Features with fewer bins go first."""
         before, after = (prepared.measurable for prepared in self._both(Measured.prepared))
         if not (before and after and self._spec.traits.has_amounts):
             return Layouts(), {}
@@ -312,7 +314,7 @@ class Assessor:
         return before, after
 
     def _release_weights(self) -> None:
-        """Only PSI needs them, and the other statistics need the memory."""
+        """Frees the cached weights and policies, which only PSI needs, to leave memory for the other statistics."""
         for name in ("_weights", "_policies"):
             self.__dict__.pop(name, None)
 

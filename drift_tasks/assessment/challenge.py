@@ -1,4 +1,4 @@
-"""`challenge`: one table, scored by two models, to an answer."""
+"""`challenge` compares two models, the champion and the challenger, on one table that both have scored."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

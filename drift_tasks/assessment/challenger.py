@@ -1,4 +1,4 @@
-"""Compares a window's challenger with its champion, on the terms on which the champion is assessed."""
+"""Compares a challenger with the champion (the model in use), with the same allowances for development and caps."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -21,7 +21,7 @@ def window_contest(
 ) -> Contest | None:
     """The contest in one window, or None if there is no challenger or the rows that it scored have no outcomes.
 
-    `groups` says how the champion's own tables of segments, if any are published, join each feature's bins.
+    `groups` says which of each feature's bins the champion's published tables merge for privacy, if any.
     """
     rows = window.outcomes()
     if rows.challenger is None or not (spec.columns and spec.columns.challenger):
@@ -66,6 +66,7 @@ def window_contest(
         map(feature, bins),
         alpha=spec.thresholds.alpha,
         scored_share=rows.exposure[is_scored].sum() / rows.exposure[labelled].sum(),
-        # An A/E that is far off only through a few huge losses, which the test caps, says nothing of the scale.
+        # The A/E may also pass after capping, since a few huge losses are no sign that predictions have the wrong
+        # scale.
         is_plausible=is_plausible(actual) or is_plausible(rivals.rebalanced().actual),
     )

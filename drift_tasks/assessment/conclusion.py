@@ -48,7 +48,7 @@ def conclude(
         judged = judge(timeline, limits)
         judged = judged.diagnosed(quoted(judged, evidence, cell_of), limits.alpha)
         if judged.verdict == "REFIT":
-            before.release_rows()  # loadings need only the monitor's rows, and are the peak of a run's memory
+            before.release_rows()  # fitting loadings takes the most memory, and needs only the monitor's rows
         decision = decide(judged, evidence, limits)
         found = _with_a_verdict(spec, now, evidence, judged, decision, cell_of)
     else:
@@ -127,12 +127,12 @@ def _with_a_verdict(
 
 
 def _whole_book(evidence: Evidence, timeline: Timeline, pooled: Pooling, now: Correction) -> Change:
-    """The change that new business needs. A single review projects no trend, so there it is the correction `now`."""
+    """The whole-book factor and trend that new business needs. A single review projects nothing, so it uses `now`."""
     needed, trend = pooled.level and pooled.level.new_business, {}
     if needed:
         now = _correction(evidence, needed.factor.value, needed.factor.low, needed.factor.high) or now
     if needed and needed.trend:
-        response = timeline.periods[-1].levels[-1].response  # a trend of odds moves the outcome by less
+        response = timeline.periods[-1].levels[-1].response  # converts a trend in a 0/1 outcome to one in its odds
         value, *ends = (exp(log(1 + rate) / response) - 1 for _, rate in needed.trend)
         trend = {"trend": value, "trend_low": min(ends), "trend_high": max(ends)}
     low, high = now.interval_to_apply
@@ -176,7 +176,7 @@ def _earlier_periods(timeline: Timeline, reference: PeriodFigures | None, now: P
 
 
 def _correction(evidence: Evidence, factor: float, low: float, high: float) -> Correction | None:
-    """Turns a factor on the tested outcome, with its interval, into a correction of the outcome as given."""
+    """Turns a factor on the tested outcome (the 0s, with `complement`) into a correction of the outcome as given."""
     own, tested, given = evidence.recalibration, evidence.monitor.level, evidence.monitor.ae
     if not (own and tested and given):
         return own
@@ -184,7 +184,7 @@ def _correction(evidence: Evidence, factor: float, low: float, high: float) -> C
         return Correction(factor=factor, low=low, high=high, intercept_change=log(factor))
     factors = [factor, low, high]
     if evidence.complement:
-        # The level is of the other outcome, whose odds are the inverse, and whose excess is this one's shortfall.
+        # The test counted the 0s. Their odds are the inverse of those of the 1s, and their excess is a shortfall of 1s.
         odds = [1 / odds_for(factor, tested, -own.intercept_change) for factor in factors]
         factors = [1 - (factor - 1) * tested.expected / given.expected for factor in factors]
     else:

@@ -8,7 +8,7 @@ def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def without_shape(stored: Any) -> Any:
-    """A copy in which no period's figures hold the tilt and bend of format 1, which the pooled totals now give."""
+    """A copy without `tilt` and `bend`, the calibration figures that format 1 stored for each period."""
     if isinstance(stored, dict):
         gone = ("tilt", "bend") if "expected_gini" in stored else ()
         return {key: without_shape(value) for key, value in stored.items() if key not in gone}
@@ -38,7 +38,7 @@ def _in_force(action: dict[str, Any]) -> str:
 
 
 def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 had a third window, the anchor, and each window's tilt and bend."""
+    """Moves format 1's third window (the anchor) and each window's `shape` (its tilt and bend) under `retired`."""
     if "to_anchor" not in stored:
         return stored
     document = without_shape(stored)

@@ -1,4 +1,4 @@
-"""What each action would buy, in money too, and the relativities that a refit would start from."""
+"""Estimates the mispricing that a recalibration or a refit would remove, its value in money, and the relativities."""
 
 from dataclasses import replace
 from typing import Any, Literal
@@ -22,27 +22,28 @@ from drift_tasks.stats.totals import Pool
 
 
 class ActionGain(Saving):
-    money: float | None = None  # a factor's shortfall or surplus; for a refit, what the undercharged would pay more
+    # For a recalibration, the book's shortfall or surplus; for a refit, how much more undercharged policies would pay.
+    money: float | None = None
 
 
 class RefitGain(ActionGain):
-    in_reference: float | None  # the part of `size` that the reference had already
-    periods: int  # the latest ones, on which it was scored
+    in_reference: float | None  # the part of the mispricing (`size`) that was already there in the reference
+    periods: int  # how many of the latest periods the trial refit was scored on
 
 
 class Money(Frozen):
-    """The whole book's amount, of which a refit's gain in money is a part."""
+    """The whole book's claims cost or premium, against which a refit's gain in money can be compared."""
 
     basis: Literal["amounts", "mean_claim_cost", "premium"]
     amount: float
-    per_year: bool  # otherwise it is for the window, whose length is not known
+    per_year: bool  # if False, the amount is for the window, whose length is not known
 
 
 class LossRatio(Frozen):
     premium: float
     expected: float
     actual: float
-    # With `target_loss_ratio`: that of new business at the rates on record, and the change that would meet the target.
+    # Set only with `target_loss_ratio`. `projected` is the loss ratio of new business at the rates on record.
     target: float | None = None
     projected: float | None = None
     indicated_change: Interval | None = None
@@ -53,7 +54,7 @@ class Relativity(Frozen):
 
     feature: str
     label: str
-    share: float  # of the expected outcome
+    share: float  # the bin's share of the expected outcome
     indicated: float
     low: float
     high: float
@@ -76,7 +77,7 @@ def gains(
     correction: Correction | None,
     pooled: Pooling,
 ) -> Gain:
-    """`ae` is the monitor window's, and `correction` the factor that is recommended, which may rest on more periods."""
+    """Values each action. `ae` is the monitor window's A/E, and `correction` the recommended, maybe pooled, factor."""
     timeline, trial = judged.timeline, judged.trial
     rows, period = monitor.outcomes(), monitor.info.period
     expected = in_full(rows)
@@ -123,8 +124,8 @@ def gains(
 def _indication(spec: ModelSpec, rows: Outcomes, premium: float, target: float, needed: Interval) -> dict[str, Any]:
     """The loss ratio method: projected loss ratio / target − 1.
 
-    Premium is taken to follow the recorded changes. The loss ratio that the charged predictions expect of the earned
-    premium is then also that of new business at today's rates, before the factor that it still needs.
+    Premium is assumed to move with the recorded rate changes. So the expected claims as charged, over earned premium,
+    are also the expected loss ratio of new business at today's rates. Multiplying by `needed` gives the projection.
     """
     as_charged = _claims_cost(spec, in_full(rows if rows.charged is None else replace(rows, predicted=rows.charged)))
     priced_for = (as_charged or 0) / premium
@@ -133,7 +134,7 @@ def _indication(spec: ModelSpec, rows: Outcomes, premium: float, target: float, 
 
 
 def _row_values(spec: ModelSpec, rows: Outcomes, ae: float, complement: bool) -> tuple[Floats | None, Floats | None]:
-    """Each row's money as the model prices it, and once the book is rebalanced. The second is of the tested outcome."""
+    """Each row's value in money, as predicted and once scaled to the A/E. With `complement`, the second is of 0s."""
     if spec.traits.has_amounts or spec.mean_claim_cost:
         cost = in_full(rows) * (spec.mean_claim_cost or 1)
         return cost, cost * ae
@@ -147,7 +148,7 @@ def _row_values(spec: ModelSpec, rows: Outcomes, ae: float, complement: bool) ->
 
 
 def _paid_more(values: Floats, multiples: Floats) -> float:
-    """Σ value × (multiple / the mean multiple − 1), over the rows where that is above 0. The others pay as much less.
+    """The extra that rows with an above-average multiple pay: Σ value × max(multiple / mean multiple − 1, 0).
 
     >>> round(_paid_more(np.array([100.0, 900]), np.array([1.9, 0.9])))
     90
@@ -167,7 +168,7 @@ def indicated_multiples(spec: ModelSpec, grid: Grid, trial: TrialRefit, window: 
 
 
 def indicated_relativities(spec: ModelSpec, timeline: Timeline, trial: TrialRefit) -> list[Relativity]:
-    """A bin is listed if it has a policy in each of the five folds, and does not hold the amounts of only a few."""
+    """The trial refit's relativities, for bins with policies in every cross-validation fold and enough claimants."""
     grid, scored = timeline.grid, timeline.after_reference[-trial.periods_scored :]
     expected = np.sum([window.totals.expected for window in scored if window.totals], axis=0)
     pools = [Pool.of(window.totals, grid) for window in scored if window.totals]
@@ -197,7 +198,7 @@ def priced_axes(spec: ModelSpec, grid: Grid) -> list[int]:
 
 
 def in_full(rows: Outcomes) -> Floats:
-    """Each row's expected outcome once all is reported, in an average season."""
+    """Each row's expected outcome at ultimate, with any indexation, in an average season."""
     expected = rows.exposure * rows.predicted
     return expected if rows.index is None else expected * rows.index
 

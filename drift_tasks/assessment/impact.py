@@ -22,10 +22,11 @@ from drift_tasks.stats.policies import shown_with
 from drift_tasks.stats.where import Where
 
 UNMOVED = 0.005  # a smaller move is lost in the rounding of a price
-_EDGES = (-0.2, -0.1, -0.05, -UNMOVED, UNMOVED, 0.05, 0.1, 0.2)  # of a usual dislocation table
+_EDGES = (-0.2, -0.1, -0.05, -UNMOVED, UNMOVED, 0.05, 0.1, 0.2)  # the band edges of a usual dislocation table
 _SLACK = 1e-9  # keeps a move that is exactly at an edge or at the cap on its inner side
-_LEAST_GAIN = 0.025  # the typical mispricing that a further factor must remove under a cap, as a further loading must
-_MOST_LIKELY = 0.999  # a probability that no relativity can push a risk beyond
+# Under a cap, an overlap of two loadings gets its own factor only if that removes this much mispricing.
+_LEAST_GAIN = 0.025
+_MOST_LIKELY = 0.999  # the highest probability that the relativities may give a risk
 
 Basis = Literal["premium", "claims_cost", "expected"]
 
@@ -36,12 +37,12 @@ class MoveBand(Frozen):
     above: float | None
     up_to: float | None
     policies: int
-    share: float  # of the premium as it is now
+    share: float  # the band's share of the current premium
     premium: float | None
 
 
 class Dislocation(Frozen):
-    rising: int  # policies
+    rising: int  # the number of policies whose price would rise
     falling: int
     paid_more: float | None
     paid_less: float | None
@@ -50,7 +51,7 @@ class Dislocation(Frozen):
 
 
 class Terms:
-    """A window's rows, with what each is charged."""
+    """A window's policy terms, with what each is charged and how changes would move that."""
 
     def __init__(self, spec: ModelSpec, window: Window) -> None:
         self.spec, self.window, self.rows = spec, window, window.outcomes()
@@ -85,7 +86,7 @@ class Terms:
         return self._inside[repr(where)]
 
     def loaded(self, changes: Sequence[Change]) -> Floats:
-        """Each row's prediction on the day that the changes start."""
+        """Each row's prediction with the changes' factors applied, before any trend has built up."""
         shift = np.zeros(len(self.rows.predicted))
         for change in changes:
             shift[self.inside(change.where)] += np.log(change.factor)
@@ -135,11 +136,11 @@ class Terms:
 
 
 class Cap(Frozen):
-    """What `max_move` costs, where it holds any policy back."""
+    """The premium that is given up by capping each policy's price move at `max_move`."""
 
     limit: float
-    policies: int  # that would have moved further
-    share: float  # the premium that it gives up, over the whole book's; below 0 if it holds back more falls than rises
+    policies: int  # the number of policies that would have moved by more than the limit
+    share: float  # the share of the book's premium given up; negative if the cap holds back more falls than rises
     money: float | None
     uncapped: list[Change]
 
@@ -163,9 +164,10 @@ class Impact(Frozen):
 
     policies: int
     basis: Basis
-    per_year: bool  # otherwise sums are for the window, whose length is not known
+    per_year: bool  # if False, sums are for the window, whose length is not known
     changes: Dislocation | None
-    indicated: Dislocation | None  # of the full indicated relativities, with the same total as the changes
+    # The moves under the full indicated relativities, scaled to the same total as the uncapped changes.
+    indicated: Dislocation | None
     cap: Cap | None
 
 
@@ -194,13 +196,13 @@ def impact(
 def capped(changes: list[Change], terms: Terms, limit: float | None) -> list[Change]:
     """The nearest factors, by weighted least squares on their logs, whose product for any row is within the limit.
 
-    The cap is met in the factors themselves, so that what a team loads is what it records. The few rows that carry two
-    loadings would hold both back for all the others, so those rows may get a factor of their own.
+    The factors themselves are capped, so that what a team puts in its tariff is what it records. The few rows that
+    carry two loadings would hold both back for all the other rows, so those rows may get a factor of their own.
     """
     if limit is None or not changes:
         return changes
     entries = [*changes, *_overlaps(changes)]
-    kind = np.zeros(len(terms.rows.predicted), int)  # rows of one kind lie in the same changes
+    kind = np.zeros(len(terms.rows.predicted), int)  # rows of one kind are subject to the same set of changes
     for at, change in enumerate(changes):
         kind += terms.inside(change.where) * 2**at
     _, examples, kind = np.unique(kind, return_index=True, return_inverse=True)

@@ -22,7 +22,7 @@ from drift_tasks.stats.level import level
 from drift_tasks.stats.policies import Policies
 from drift_tasks.stats.sample import Sample
 
-_KEPT_CODES = 50_000_000  # rows × features whose bins are kept from one statistic to the next, at a byte each
+_KEPT_CODES = 50_000_000  # bin codes (a byte each) are cached only up to this many rows × features
 
 
 class Measured:
@@ -34,7 +34,8 @@ class Measured:
         self._prepared: Prepared | None = None
         self._ranking: Ranking | None = None
 
-    # These two are asked for from threads, one for each window, and cached_property would make them take turns.
+    # `prepared` and `ranking` run in one thread for each window, and cached_property's lock would make those take
+    # turns.
     def prepared(self) -> Prepared:
         self._prepared = self._prepared or prepare(self._spec, self.window, self._conventions)
         return self._prepared
@@ -92,7 +93,7 @@ class Measured:
             self._unsorted_codes[feature] = bins, codes
 
     def codes(self, axis: Axis) -> Integers:
-        """The bin of each of the tested sample's sorted rows."""
+        """The bin on this axis of each row, in the sorted order of the prepared sample."""
         name = axis.feature or ""
         if name in self._codes and self._codes[name][0] == axis:
             return self._codes[name][1]

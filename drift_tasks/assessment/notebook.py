@@ -1,4 +1,4 @@
-"""`assess`: two tables to a result."""
+"""`assess` judges a model from two tables of scored rows, with no configuration and no history."""
 
 from collections.abc import Mapping, Sequence
 from datetime import date
@@ -43,8 +43,9 @@ def assess(
     `predicted_is="total"`). `features` lists columns, or maps them to "numeric" or "categorical". `settings` takes
     the other columns (`policy_id`, `claim_count`, `date`) and any other key of a configured model, such as
     `thresholds` or `large_losses`. Claims are taken as mature unless `development` is given; a pattern also needs
-    the two `periods` and `as_at`. The reference's may be a span, such as "2024Q1..2024Q4". `version` names either a
-    column, whose version in force is judged, or the version; for both, add `columns={"version": ...}`.
+    the two `periods` and `as_at`. The reference period may be a span, such as "2024Q1..2024Q4". `version` is either the
+    model's version, or a column of versions, of which the one in force is judged. To give both, name the column in
+    `columns={"version": ...}`.
     `tariff` is a rating table, or its file, that scores the rows in place of `predicted` and adds its factors to the
     features. Bad input raises `InputError`.
     """

@@ -1,4 +1,4 @@
-"""What a window says before its claims are in: how the new mix moves the expected outcome, priced or not."""
+"""Before a period's claims are in, estimates how its new mix of business moves the expected outcome and the A/E."""
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from drift_tasks.stats.grid import Grid
 from drift_tasks.stats.tails import Z_95
 
 _UNDERPRICED = 1.05  # an indicated relativity that a pricing team would act on
-_LEAST_RISE, _LEAST_GROWTH = 0.01, 1.1  # of a segment's share: more than a book's ordinary churn
+# A segment has grown if its share rose by 1 point and by 10%, which is more than ordinary churn.
+_LEAST_RISE, _LEAST_GROWTH = 0.01, 1.1
 # Reasons for no verdict that concern the claims alone, and so leave the mix of business to be trusted.
 _CLAIMS_NOT_IN = {"unlabelled", "unknown_amounts", "immature", "short_history", "uncertain_pattern", "thin"}
 
@@ -31,22 +32,22 @@ class Growing(Frozen):
     feature: str
     label: str
     indicated: float
-    reference: float  # its share of the expected outcome
+    reference: float  # the bin's share of the expected outcome in the reference
     monitor: float
 
 
 class Outlook(Frozen):
-    reference_rate: float  # predicted, per unit of exposure
+    reference_rate: float  # the mean prediction per unit of exposure
     monitor_rate: float
     mix: float
     unpriced: Unpriced | None = None  # None if no earlier window says where the model is wrong
-    growing: list[Growing] = []  # clearly underpriced; the costliest first
+    growing: list[Growing] = []  # growing segments that are clearly underpriced, the costliest first
 
 
 def outlook(
     spec: ModelSpec, reference: Window, monitor: Window, timeline: Timeline, stops: list[Blocker]
 ) -> Outlook | None:
-    """None unless the only reason for no verdict is that the claims are not in, which also explains any odd A/E."""
+    """The outlook, if only immature or missing claims prevent a verdict. An implausible A/E is put down to them."""
     causes = {stop.cause for stop in stops} - {"implausible"}
     if not (causes and causes <= _CLAIMS_NOT_IN) or monitor.info.is_own_reference:
         return None

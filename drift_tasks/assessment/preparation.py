@@ -16,27 +16,29 @@ from drift_tasks.stats.large_losses import AboveCapCurve, excess_share
 from drift_tasks.stats.policies import counted_claims
 from drift_tasks.stats.sample import FEWEST_FOR_A_VARIANCE, MANY_POLICIES, Sample
 
-_WILD_RATIO, _WILD_CLAIMS = 10, 30  # times its expected, and claims from it: no real fleet is that far off
+# One policy's claims cannot be 10 times, and 30 claims, away from its expected: no real fleet is that far off.
+_WILD_RATIO, _WILD_CLAIMS = 10, 30
 
 
 @dataclass(frozen=True)
 class Conventions:
-    """What the reference settles for all the windows."""
+    """Choices made once from the reference and used for both windows. `complement` tests a 0/1 outcome's 0s."""
 
     complement: bool = False
     excess_share: float | None = None
     above_cap_se: float = 0.0
-    above_cap_curve: AboveCapCurve | None = None  # shares the part above the cap out by predicted claim size
+    above_cap_curve: AboveCapCurve | None = None  # gives the share above the cap for each predicted claim size
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """The samples are None for a window with no labelled rows, or with the amounts of only a few policies."""
+    """A window's rows, ready to test. The samples are None if no row has an outcome or few policies have amounts."""
 
     rows: int
     given: Sample | None = None
-    tested: Sample | None = None  # the same, or its complement
-    positions: Integers = field(default_factory=lambda: np.empty(0, int))  # of the tested sample's rows in the window
+    tested: Sample | None = None  # `given` or, with `Conventions.complement`, `given` with its 0s and 1s swapped
+    # The position in the window of each of the tested sample's rows.
+    positions: Integers = field(default_factory=lambda: np.empty(0, int))
     claims: float = 0.0
     raw_ae: float | None = None
     above_cap: AboveCap | None = None
@@ -122,7 +124,7 @@ def prepare(spec: ModelSpec, window: Window, conventions: Conventions) -> Prepar
 def expected_side(spec: ModelSpec, rows: Outcomes, conventions: Conventions) -> tuple[Floats, Floats]:
     """The exposure and the predicted rates, allowing for development, seasons, events, indexation and the cap.
 
-    For rates per year the first three scale the exposure, which leaves the ranking of the predictions unchanged.
+    For rates per year, development, seasons and events scale the exposure, so the predictions keep their ranking.
     """
     exposure, predicted = rows.exposure, rows.predicted
     for factor in (rows.reported_share, rows.season, rows.ordinary_share):
@@ -133,7 +135,7 @@ def expected_side(spec: ModelSpec, rows: Outcomes, conventions: Conventions) -> 
     if rows.index is not None:
         predicted = predicted * rows.index
     if conventions.above_cap_curve:
-        # The pattern is of capped amounts, so the part above the cap is that of the final cost.
+        # The curve is of ultimate claim sizes, so the allowance for development is undone before the curve is read.
         final = predicted if rows.reported_share is None else predicted / rows.reported_share
         predicted = predicted * (1 - conventions.above_cap_curve.share(final))
     elif conventions.excess_share:
@@ -162,7 +164,7 @@ def _check_testable(sample: Sample, window: str) -> None:
         expected = sample.by_policy(sample.expected)
         worst = np.abs(actual - expected).argmax()
         low, high = sorted((actual[worst], expected[worst]))
-        # The square of such a residual would by itself triple the dispersion.
+        # A residual above √(2 × total claims) would by itself triple the estimated dispersion.
         if high > _WILD_RATIO * low and high - low > max(np.sqrt(2 * sample.total), _WILD_CLAIMS):
             raise InputError(
                 f"In {window}, one policy's outcome is so far from its prediction",

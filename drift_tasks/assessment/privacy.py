@@ -29,7 +29,7 @@ def shown_excess_share(share: float | None, spec: ModelSpec, reference: AboveCap
 
 
 def largest_tie(sample: Sample) -> float:
-    """The share of exposure at the commonest prediction, or an average row's if that is only a few policies' own."""
+    """The share of exposure at the commonest prediction, or 1 / rows if that share would reveal a few policies."""
     exposure = sample.by_tie(sample.exposure)
     tie = int(exposure.argmax())
     rows = np.flatnonzero(sample.predicted == sample.distinct_rates[tie])
@@ -40,7 +40,7 @@ def published(info: WindowInfo, above_cap: AboveCap | None, *, has_amounts: bool
     hides_above_cap = above_cap is not None and above_cap.amount is None
     tables: list[Reconciliation] = []
     hidden: list[tuple[str, float]] = []
-    # What one table uses, a later one may receive, and a total that is hidden there must not show here.
+    # One table's `used` total may be a later table's `received` total, so if it is hidden there it is hidden here too.
     for table in reversed(info.reconciliation):
         given_away = {total for total, value in hidden if isclose(value, getattr(table.used, total) or 0)}
         # The total used, less the capped total that is tested, would reveal the part above the cap.

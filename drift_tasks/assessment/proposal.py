@@ -3,7 +3,7 @@
 | Column | Is |
 | --- | --- |
 | current | The table, with the recorded changes that are in force |
-| indicated | That times the trial correction, whose relativities are weighted by credibility |
+| indicated | The current table times the credibility-weighted relativities of a trial refit on the model's errors |
 | proposed | The indicated relativities if a refit is called for or would clearly gain, and otherwise the current ones |
 
 The proposed base brings the book to the level that the run's `changes` give it.
@@ -30,9 +30,9 @@ from drift_tasks.stats.grid import Axis, Grid
 from drift_tasks.stats.policies import FEWEST_POLICIES, Policies, is_thin
 from drift_tasks.stats.tails import critical_z
 
-_SWEEPS = 10  # of backfitting, by which the effects have settled
-_NEGLIGIBLE = 0.01  # a missing value gets no row of its own for less
-_DIGITS = 6  # significant, of a relativity that has changed
+_SWEEPS = 10  # the number of backfitting passes, which is enough for the main effects to converge
+_NEGLIGIBLE = 0.01  # a missing value gets its own row only if its adjustment is larger than this
+_DIGITS = 6  # the significant digits to which a changed relativity is rounded
 
 
 class ProposedRow(Frozen):
@@ -42,7 +42,7 @@ class ProposedRow(Frozen):
     indicated: float
     proposed: float
     credibility: float | None = None  # the weight of the level's own experience, if it was fitted
-    exposure: float | None = None  # in the monitor window; None where it would be that of a few policies
+    exposure: float | None = None  # the level's exposure in the monitor window; None if it would reveal a few policies
 
 
 def proposed_table(
@@ -58,7 +58,7 @@ def proposed_table(
         fitted = [(grid.axes[at], trial.relativities[grid.bins_of(at)]) for at in axes]
         indicated = _indicated(spec, monitor, fitted, asked, bool(judged.timeline.complement))
         credibility = [_by_bin(grid.axes[at], trial.credibility[grid.bins_of(at)], unrated=0) for at in axes]
-    # The changes keep to a cap on each policy's move, which a product of free relativities could not.
+    # With `max_move`, only the capped changes are proposed, since the full relativities could move a price further.
     is_in_full = trial is not None and (judged.verdict == "REFIT" or trial.gain.low > 0) and not spec.max_move
     proposed = indicated if is_in_full else asked
 
@@ -120,7 +120,7 @@ def _indicated(
 ) -> list[Adjustment]:
     """The indicated adjustments.
 
-    The trial correction has only main effects. A loading that it cannot express is kept, and the trial's relativities
+    The trial refit has only main effects. A loading that it cannot express is kept, and the trial's relativities
     are reduced by that loading's main effects so that nothing counts twice.
     """
     rows, names = monitor.outcomes(), {axis.feature for axis, _ in fitted}
@@ -143,7 +143,7 @@ def _indicated(
 
 
 def _on_the_odds(relativities: Floats, rates: Floats) -> Floats:
-    """What multiplies the odds of `rates`, so that they are multiplied by `relativities`, but go at most halfway to 1.
+    """The odds factors that multiply the probabilities `rates` by `relativities`, but move them at most halfway to 1.
 
     >>> _on_the_odds(np.array([2.0]), np.array([0.25])).tolist()
     [3.0]
@@ -159,7 +159,7 @@ def _means(values: Floats, weights: Floats, bins: Integers, count: int) -> Float
 def _by_bin(axis: Axis, by_bin: Floats, *, unrated: float) -> Adjustment:
     """The adjustment that gives each row its bin's figure.
 
-    A default row takes the figure of the pool of rare categories if there is just one, and `unrated` otherwise.
+    The table's row for unlisted categories takes the rare categories' figure if they form one pool, else `unrated`.
     """
     name, bins = str(axis.feature), axis.bins
 
@@ -187,12 +187,12 @@ def _times(relativities: Iterable[float], multiples: Iterable[float]) -> list[fl
 
 
 def _base_level(relativities: list[float], exposures: Floats) -> int:
-    """The level that keeps its relativity: the largest of those at 1, or else the largest."""
+    """The level that keeps its relativity: the one with most exposure among those at 1, or else among all."""
     return int(np.lexsort((exposures, np.isclose(relativities, 1) & (exposures > 0)))[-1])
 
 
 def _publishable(totals: Floats, row_of_risk: Integers, policies: Policies) -> list[float | None]:
-    """The exposure of a few policies is withheld, with enough more that the window's total cannot give it away."""
+    """Withholds the exposure of levels with few policies, and of one more if subtraction would reveal them."""
     counts = policies.count(row_of_risk, len(totals))
     withheld = is_thin(counts)
     if withheld.any() and not withheld.all() and not policies.enough(np.flatnonzero(withheld.take(row_of_risk))):

@@ -88,7 +88,7 @@ class DevelopmentFacts(Frozen):
 
 class Result(Decision, Evidence):
     format_version: int = FORMAT_VERSION
-    method_version: int = 1  # the first method did not record itself
+    method_version: int = 1  # results of method 1 did not store this field
     textbook_verdict: Verdict | None
     textbook_step: TextbookStep | None
     drift_kinds: DriftKinds
@@ -103,31 +103,31 @@ class Result(Decision, Evidence):
     ae: Level | None
     development: DevelopmentFacts
     changes: list[Change] = []  # what the pipeline asks to be applied now, on top of all that is recorded
-    interim: Interim | None = None  # what the loadings among them achieve
-    impact: Impact | None = None  # on customers, where there are changes or a REFIT
+    interim: Interim | None = None  # how much of the mispricing the segment loadings in `changes` remove
+    impact: Impact | None = None  # how far customers' prices would move, where there are changes or a REFIT
     brief: list[BriefItem]  # where the model is wrong, likely causes first
     rate_change: RateChange | None
 
     pooled: Pooling | None = None  # None with no verdict
-    gain: Gain | None = None  # the same
+    gain: Gain | None = None  # None with no verdict
     outlook: Outlook | None = None  # only while the claims are not in
     challenger: Contest | None = None
     effects: list[Effect] = []  # whether each recorded change that is in force has worked, oldest first
-    proposed_tariff: list[ProposedRow] = []  # with a rating table and a verdict
+    proposed_tariff: list[ProposedRow] = []  # empty unless there is a rating table and a verdict
     trend: Trend
     figures: PeriodFigures | None
     reference_figures: PeriodFigures | None
     read: PeriodsRead = PeriodsRead()
     last: Review | None
-    open_actions: list[Action]  # that earlier periods called for
-    conditions: list[Condition] = []  # on `changes`
+    open_actions: list[Action]  # the actions that earlier periods called for and that are still open
+    conditions: list[Condition] = []  # the conditions attached to `changes`
     watch_list: WatchList = WatchList()
-    advice: Advice = Advice(review=Review())  # `advised` works both out, once the rest is known
+    advice: Advice = Advice(review=Review())  # the decision and open actions; `advised` fills in this and `watch_list`
     retired: dict[str, Any] = {}  # figures of an earlier format that have no place in this one, by their old keys
 
     @property
     def period(self) -> Span | None:
-        """The period that the run is for. If that is too young to judge, the monitor window is an earlier period."""
+        """The period that the run is for. If its claims are too undeveloped, the monitor window is an earlier one."""
         return self.run.too_young.period if self.run.too_young else self.windows["monitor"].period
 
     @property

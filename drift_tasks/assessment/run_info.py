@@ -8,14 +8,14 @@ from drift_tasks.periods import Period
 
 
 class TooYoung(Frozen):
-    """The period of a run whose monitor window is an earlier one, since its own claims are too little developed."""
+    """A run's own period, when its claims are too undeveloped to judge and an earlier period is judged instead."""
 
     period: Period
     reported_share: float
 
 
 class RunInfo(Frozen):
-    """Holds no run id or clock time, so that the same inputs give the same result."""
+    """Describes a run. It holds no run id or clock time, so that the same inputs give the same result."""
 
     model: str = "model"
     mode: Mode = "routine"
@@ -23,4 +23,5 @@ class RunInfo(Frozen):
     rolling_reference: bool = False
     synthetic: bool = False
     too_young: TooYoung | None = None
-    complement: bool | None = None  # which side of a 0/1 outcome the earlier periods were tested on, if there are any
+    # Whether earlier periods tested a 0/1 outcome's 0s instead of its 1s; None if there are none.
+    complement: bool | None = None

@@ -1,4 +1,4 @@
-"""Turns the rule's findings into loadings in the tariff's own terms, with the latest period's rows."""
+"""Turns the rule's findings into loadings, which are factors on segments of the tariff, fitted on the latest rows."""
 
 from dataclasses import dataclass, field
 from math import exp, log
@@ -23,9 +23,9 @@ from drift_tasks.stats.ranges import round_between
 from drift_tasks.stats.tails import Z_95
 from drift_tasks.stats.where import Condition, Range, Where
 
-_MOST_LIKELY = 0.99  # a probability that an estimated error cannot push a risk beyond
-_FACTOR_DIGITS = 3  # as a team would type it
-_ROWS_MOVED = 0.001  # the share of the rows that may change sides for the sake of a round edge
+_MOST_LIKELY = 0.99  # the highest probability that a loading may give a risk
+_FACTOR_DIGITS = 3  # the decimals of a factor, as a team would type it into a tariff
+_ROWS_MOVED = 0.001  # the share of rows that may move to another band when a band's edge is rounded
 
 
 @dataclass(frozen=True)
@@ -80,12 +80,12 @@ def targeted(spec: ModelSpec, monitor: Measured, judged: Judgement, whole_book: 
 
 
 def _as_typed(factor: float) -> float:
-    """Rounded, but never to nothing."""
+    """Rounds a factor to `_FACTOR_DIGITS` decimals, but never down to zero."""
     return max(round(factor, _FACTOR_DIGITS), 1 / 10.0**_FACTOR_DIGITS)
 
 
 def _by_model_point(entries: list[Change], uncapped: list[Change], inside: Floats, link: Floats) -> Floats:
-    """The log of each point's multiple. A loading among `entries` is one of `uncapped`, or the overlap of two."""
+    """The log of each model point's total loading. Each of `entries` is one of `uncapped`, or an overlap of two."""
     parts, logs = [change.where for change in uncapped if change.where], np.zeros(len(inside))
     for entry in entries:
         if entry.where:
@@ -95,7 +95,7 @@ def _by_model_point(entries: list[Change], uncapped: list[Change], inside: Float
 
 
 def _on_the_odds(loadings: Loadings, log_factors: Floats, timeline: Timeline) -> Floats:
-    """Converts log factors on the tested outcome's probability to the nearest ones on the given outcome's odds."""
+    """Converts log factors on the tested probability (of the 0s, with `complement`) to the nearest on the 1s' odds."""
     points, inside = loadings.surface.points, loadings.inside()
     multiples = np.exp(inside @ log_factors)
     loaded = np.minimum(points.rate * multiples / (points.weight @ multiples), _MOST_LIKELY)
@@ -106,21 +106,21 @@ def _on_the_odds(loadings: Loadings, log_factors: Floats, timeline: Timeline) ->
 
 
 def _level_seen(spec: ModelSpec, monitor: Measured, judged: Judgement) -> Estimate:
-    """The log of the factor that would have balanced the periods at fault, since the last recalibration."""
+    """The log of the factor that would balance the periods behind the REFIT, since the last recalibration."""
     timeline, windows, since = judged.timeline, judged.periods_at_fault[1], judged.timeline.recalibrated
     levels = [
         each for window in windows for each in window.levels if not (since and each.period and each.period < since)
     ]
     seen, scale = pooled(levels or windows[-1].levels), 1.0
     if spec.traits.is_binary and (sample := monitor.prepared().measurable):
-        # A change in the log odds moves the log of the total by Σ p (1 − p) / Σ p as much.
+        # Shifting the log odds by d shifts the log total by d × Σ p (1 − p) / Σ p, where p is a row's probability.
         scale = sample.total / sample.model_variance().sum()
     value = scale * seen.value * (-1 if timeline.complement else 1)
     return Estimate(value - log(timeline.pending_factor), scale * seen.se)
 
 
 def _loadable_bins(grid: Grid, unpriced: frozenset[str]) -> dict[int, Flags]:
-    """For each axis that may be priced on, all its bins but the pools of rare categories, whose members go unnamed."""
+    """Flags the bins of each priced feature that may get a loading: all but the pools of unnamed rare categories."""
     loadable = {}
     for at, axis in enumerate(grid.axes):
         if axis.feature and axis.feature not in unpriced:
@@ -158,7 +158,7 @@ def _plain(cut: float, values: Floats) -> float:
     0.84
     """
     top = float(np.nextafter(cut, -np.inf))
-    if len(repr(top)) >= len(repr(cut)):  # the team's own, or one that starts at a value
+    if len(repr(top)) >= len(repr(cut)):  # the cut is already round: the team set it, or it equals a value in the data
         return cut
     if top.is_integer() and not np.any(values % 1 > 0):
         return top + 1

@@ -1,4 +1,4 @@
-"""Reduces a window to the totals that the rule pools."""
+"""Reduces a window to its totals of actual and expected by bin, which the decision rule pools over periods."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -32,7 +32,7 @@ _ROWS_TO_RANK_FEATURES = 20_000
 
 
 def new_grid(spec: ModelSpec, sample: Sample, bins: dict[str, Bins], codes: Coder, factor_in_force: float) -> Grid:
-    """Important features come first, then those that may be priced on, then those that move the prediction most."""
+    """Builds a grid of bins, with important features first, then priced ones, then by effect on the predictions."""
     bands = Axis(feature=None, bins=band_bins(sample), ordered=True)
     band, count = bands.codes(sample.predicted), len(bands.labels)
     expected, exposure = (np.bincount(band, each, count).astype(float) for each in (sample.expected, sample.exposure))
@@ -48,7 +48,7 @@ def new_grid(spec: ModelSpec, sample: Sample, bins: dict[str, Bins], codes: Code
         if len(axes) > MOST_CROSSED_FEATURES:
             bin_, rate = codes(axes[name])[some], np.log(sample.predicted[some])
             rate -= rate.mean()
-            # The sum of squares between its bins, less what as many bins would explain by chance.
+            # The log rate's sum of squares between the feature's bins, less what as many bins would explain by chance.
             rows = np.bincount(bin_)
             explained = (np.square(np.bincount(bin_, rate)) / rows.clip(1)).sum() - np.count_nonzero(rows) * rate.var()
         return not spec.features[name].important, not spec.features[name].priced, -explained
@@ -111,7 +111,7 @@ def window_totals(
 
 
 def _other_prices(rows: Outcomes, positions: Integers, is_complement: bool) -> dict[str, Floats]:
-    """What the base and the charged predictions multiply each tested row's on-levelled expected outcome by."""
+    """Each tested row's base (before whole-book changes) and charged predictions, as ratios to its on-levelled one."""
 
     def multiples(other: Floats) -> Floats:
         return ((1 - other) / (1 - rows.predicted) if is_complement else other / rows.predicted).take(positions)
@@ -160,7 +160,7 @@ def entries_in_force(info: WindowInfo) -> list[Entry]:
 
 
 def effect_totals(spec: ModelSpec, window: Window, conventions: Conventions, expected_se: float) -> list[EffectTotals]:
-    """Splits a window's terms into those that carry each recorded change and those that do not.
+    """For each recorded rate change, totals the policy terms that carry it and, separately, those that do not.
 
     Without written dates, every row from the change's first period on is taken to carry it.
     """

@@ -1,4 +1,4 @@
-"""How a team makes the pack its own."""
+"""A team's own name, logo and templates for its reports and mail."""
 
 from pathlib import Path
 
@@ -16,7 +16,7 @@ class Branding(Frozen):
     logo: FilePath | None = None
     template: FilePath | None = None  # extends report.html
     mail_template: FilePath | None = None  # extends mail/report.html
-    always_full: bool = False  # the full pack and its PDF in routine mode too
+    always_full: bool = False  # writes the full report and its PDF in routine mode too, as in governance mode
 
     @field_validator("logo", "template", "mail_template")
     @classmethod

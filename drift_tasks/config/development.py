@@ -29,7 +29,7 @@ class ReportedShares(Frozen):
 
 
 class DevelopmentColumns(Frozen):
-    """The columns of a triangle or pattern file, where its headings do not say which is which."""
+    """Names the columns of a triangle or pattern file, for when they cannot be recognised from their headings."""
 
     origin: Text | None = None  # the accident period
     valuation: Text | None = None
@@ -53,12 +53,12 @@ class Development(Frozen):
     year_starts: int | None = Field(None, ge=1, le=12)  # the first month of the triangle's years
     columns: DevelopmentColumns = DevelopmentColumns()
     file: FileOptions = FileOptions()
-    reported: ReportedShares | None = None  # one share a window, where there are no dates
+    reported: ReportedShares | None = None  # the share reported in each of the two windows, for undated data
     by: Text | None = None  # a column whose segments of the book have their own patterns
     claim_type: Text | None = None  # a column of the claims whose types have their own patterns
     amounts: Literal["settled"] | None = None  # declares that a claim's amount does not change once it is reported
     history_months: int = Field(120, ge=6, le=360)
-    recent_months: int = Field(24, ge=3)  # accident months behind each estimated factor
+    recent_months: int = Field(24, ge=3)  # how many of the latest accident months each development factor uses
 
     @property
     def is_estimated(self) -> bool:

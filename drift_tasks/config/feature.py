@@ -19,16 +19,16 @@ _Category = Annotated[Text, AfterValidator(lambda text: unicodedata.normalize("N
 
 class Feature(Frozen):
     type: FeatureType
-    title: Text | None = None  # for pages and mail. The workbook's figures and the JSON keep the column's name
+    title: Text | None = None  # shown on pages and in mail; the workbook's figures and the JSON keep the column's name
     important: bool = False
-    priced: bool = True  # False for one that is monitored but may not be priced on
-    # Where each band of a number starts, or each group's categories.
+    priced: bool = True  # False for a feature that is monitored but may not be used as a rating factor
+    # For a numeric feature, the value at which each band starts. For a categorical one, each group's categories.
     bands: list[float] | dict[_Category, list[_Category]] | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _bands_have_the_types_shape(cls, given: object) -> object:
-        """Checked first, since a mistake would otherwise be explained once for each shape."""
+        """Checks the shape before pydantic does, since pydantic would report one mistake as both a list and a dict."""
         if not isinstance(given, dict) or (bands := given.get("bands")) is None:
             return given
         if given.get("type") == "numeric" and not _holds_only(bands, (int, float)):

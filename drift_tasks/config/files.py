@@ -1,4 +1,4 @@
-"""How to read a saved file, where the file itself does not settle it."""
+"""Options for reading a CSV or Excel file, for what cannot be detected from its contents."""
 
 from typing import Literal
 

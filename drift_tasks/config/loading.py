@@ -1,4 +1,4 @@
-"""Reads the configuration, and words what is wrong with it."""
+"""Reads the configuration, and explains any mistake in it in plain words."""
 
 import difflib
 import re
@@ -46,7 +46,7 @@ _PLAIN_WORDS = {
 
 
 def load_config(path: str | Path, model: str | None = None) -> Config:
-    """With `model`, only that model is read, so that another's mistake does not stop it."""
+    """Loads the configuration. With `model`, only that model is validated, so a mistake in another is no obstacle."""
     path = Path(path).absolute()
     document = read_document(path)
     models = model_sections(document, path)
@@ -59,7 +59,7 @@ def load_config(path: str | Path, model: str | None = None) -> Config:
 
 
 def load_project(path: str | Path) -> Config:
-    """The top-level settings and the first valid model, so that one model's mistake does not stop the paper."""
+    """Loads the top-level settings and the first valid model, so one broken model cannot stop the committee's paper."""
     *others, last = model_names(path)
     for model in others:
         with suppress(InputError):
@@ -76,7 +76,7 @@ def validate(kind: type[Settings], values: Mapping[str, Any], *, origin: str, **
         return kind.model_validate(values, context=context)
     except ValidationError as error:
         keys = _keys(kind)
-        # Where a key takes a word or a section, the section's complaint is the one that helps.
+        # Some keys take a fixed word or a section. Pydantic reports both failures, but only the section's helps.
         helpful = [problem for problem in error.errors() if not _is_other_branch(problem)]
         problems = dict.fromkeys(_describe(problem, keys) for problem in helpful or error.errors())
         raise InputError(f"{origin} is not valid:", *chain.from_iterable(problems)) from None
@@ -108,7 +108,7 @@ def model_sections(document: dict[str, Any], path: Path) -> dict[str, Any]:
 
 
 def _check_shared_patterns(models: dict[str, Any], loaded: list[str], path: Path) -> None:
-    """Refuses a model of amounts that has a frequency model's pattern, since that must be a pattern of counts."""
+    """Refuses a model of amounts that shares a frequency model's development pattern, which is a pattern of counts."""
     given = {}
     for name, settings in models.items():
         if isinstance(settings, dict) and (family := FAMILIES.get(str(settings.get("family")))):
@@ -144,7 +144,7 @@ def _describe(problem: ErrorDetails, keys: set[str]) -> tuple[Part, ...]:
             message = "unknown key here. It belongs in another section: check its indentation."
         elif _KEY_LIKE.fullmatch(path[-1]) and problem["input"] is not None:
             message = "unknown key." + (f" Did you mean {similar[0]}?" if similar else "")
-        else:  # it may be a URL, or the part of a password after a comma
+        else:  # the key is not quoted, since it may be a URL or the part of a password after a comma
             path.pop()
             message = "one entry is not a known `key: value`. Put quotes around a value that holds a comma."
     elif problem["input"] is None:

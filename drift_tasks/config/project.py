@@ -91,7 +91,7 @@ class ModelConfig(ModelSpec):
 
 
 class Storage(Frozen):
-    """The one setting that a failure's mail needs even when the rest of the file is invalid."""
+    """The `output` setting alone. Mailing a failure needs it even when the rest of the file is invalid."""
 
     output: Annotated[Text, AfterValidator(_location)] = Field("runs", validate_default=True)
 
@@ -101,12 +101,13 @@ class Config(Storage):
     keep_extracts_days: int | None = Field(None, ge=0)
     models: dict[Text, ModelConfig] = Field(min_length=1)
     prices: dict[Text, Price] = {}
-    paper: PaperSettings | None = None  # without it, Airflow makes none
-    site_url: Annotated[Text, AfterValidator(_web_address)] | None = None  # at which `output`/_site is served
+    paper: PaperSettings | None = None  # the committee's paper on all models; if unset, Airflow makes no paper
+    # The address at which `output`/_site is served.
+    site_url: Annotated[Text, AfterValidator(_web_address)] | None = None
     email: Email | None = None
     report: Branding = Branding()
     synthetic: bool = False  # labels every report as made from synthetic data
-    _sections: dict[str, Any] = PrivateAttr({})  # each model's settings as the file has them, loaded or not
+    _sections: dict[str, Any] = PrivateAttr({})  # the unvalidated settings of every model in the file
     _folder: Path | None = PrivateAttr(None)
 
     @property

@@ -18,7 +18,7 @@ from drift_tasks.config.services import Email
 from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
 
-_MOST_LINES_LEFT_OUT = 12  # each costs several parses, and Airflow allows a DAG file 30 seconds
+_MOST_LINES_LEFT_OUT = 12  # each line left out costs several parses, and Airflow allows a DAG file 30 seconds
 _DAY = re.compile(r"\d{4}-\d\d?-\d\d?")
 
 
@@ -37,12 +37,12 @@ class Outline(Frozen):
     schedule: Schedule
     contacts: Contacts
     problem: str | None
-    reference: str | None = None  # as written
+    reference: str | None = None  # the `reference` setting as written, without validation
 
 
 class Salvage(Frozen):
     outlines: list[Outline]
-    problem: str | None = None  # of the file as a whole
+    problem: str | None = None  # a fault in the file as a whole, such as invalid YAML
     contacts: list[Contacts] = []  # who is told of that problem
     paper: PaperSettings | None = None
 
@@ -61,7 +61,7 @@ def _outlines(document: dict[str, Any], path: Path) -> list[Outline]:
 
 
 def salvage(path: Path) -> Salvage:
-    """As `outlines`, but also of a file that is not valid YAML, or has lost its models."""
+    """Outlines each model as `outlines` does, even if the file is not valid YAML or has no `models:` section."""
     try:
         document = read_document(path)
         return Salvage(outlines=_outlines(document, path), paper=_paper(document, path))
@@ -121,7 +121,7 @@ def _problem(kind: type[Frozen], values: Mapping[str, Any], path: Path, **contex
 def _readable_part(content: bytes) -> dict[str, Any]:
     """Reads what it can of invalid YAML, by leaving out the lines at which the parser fails.
 
-    The outcome only tells whom to alert, and when. No model is ever run from it.
+    The result is used only to decide whom to alert, and when. No model is ever run from it.
     """
     # A tab or a no-break space is a common fault, and often on every line.
     text = content.decode("utf-8-sig", errors="replace").replace("\t", "  ").replace("\N{NO-BREAK SPACE}", " ")
@@ -142,7 +142,7 @@ def _parse(lines: list[str]) -> tuple[Any, list[int]]:
     try:
         return YAML(typ="safe", pure=True).load("\n".join(lines)), []
     except MarkedYAMLError as error:
-        # An open quote or bracket is noticed later, where the parser stops. Its context is where it began.
+        # The parser notices an unclosed quote or bracket some lines later. `context_mark` says where it was opened.
         stopped = error.problem_mark.line
         written = [number for number, line in enumerate(lines[: stopped + 1]) if line.strip()]
         began = [error.context_mark.line] if error.context_mark else []

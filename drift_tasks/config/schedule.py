@@ -13,7 +13,7 @@ _LATEST_DAY_IN_EVERY_MONTH = 28
 
 
 class Schedule(Frozen):
-    """Runs fall on a fixed day of the month: the first that leaves every period `lag_days` whole days."""
+    """Runs fall on a fixed day of the month: the earliest that is at least `lag_days` after every period's end."""
 
     frequency: Frequency = "quarterly"
     lag_days: int = Field(USUAL_LAG_DAYS, ge=0, le=1095)
@@ -23,8 +23,9 @@ class Schedule(Frozen):
     retry_delay_seconds: int = Field(300, ge=1)  # doubles with each retry
     pool: Text | None = None  # the Airflow pool that the extract waits for
     approval: bool = False  # governance runs wait for an answer before the committee is mailed
-    approvers: dict[Text, Text] = {}  # Airflow user name: user id. Without them, anyone who may edit the DAG
-    approver_emails: list[Address] = []  # asked by mail, as the owner is
+    # Maps Airflow user names to ids; if empty, anyone who may edit the DAG may approve.
+    approvers: dict[Text, Text] = {}
+    approver_emails: list[Address] = []  # these addresses are mailed the request for approval, as is the owner
     approval_days: int = Field(14, ge=1)
 
     @property
@@ -40,7 +41,7 @@ class Schedule(Frozen):
         return Period.containing(period.end, 1).shifted(months_later).start.replace(day=day)
 
     def as_at(self, period: Period) -> date:
-        """The last whole day before the run is due, so that running it again counts the same claims."""
+        """The day before the run is due. Claims count up to that fixed day, so a rerun counts the same claims."""
         return self.due(period) - timedelta(days=1)
 
     def latest_due(self, day: date) -> Period:
@@ -52,7 +53,7 @@ class Schedule(Frozen):
     def _offset(self) -> tuple[int, int]:
         """When a run is due, as whole months after the period's end and a day of the month.
 
-        It is the latest that any period needs. Four years are tried, since they hold every pattern of month lengths.
+        The offset is the largest that any period needs. Four years cover every pattern of month lengths.
         """
         offsets = []
         for month in range(0, 48, MONTHS_IN[self.frequency]):
@@ -65,7 +66,7 @@ class Schedule(Frozen):
 
 class PaperSettings(Frozen):
     frequency: Frequency = "quarterly"
-    lag_days: int = Field(37, ge=0, le=1095)  # a week after the models' usual day, so that their runs have finished
+    lag_days: int = Field(37, ge=0, le=1095)  # a week after the models' default lag, so their runs have finished
     mail: bool = False  # the committee gets the paper in place of a mail for each model
 
     @property

@@ -16,7 +16,7 @@ class Database(Frozen):
 
     @property
     def folder(self) -> Path:
-        """What a relative path in the URL is relative to."""
+        """The configuration's folder, against which a relative file path in the URL is resolved."""
         return self._folder or Path.cwd()
 
     @model_validator(mode="after")
@@ -35,13 +35,13 @@ class Database(Frozen):
 class OAuth2(Frozen):
     """How to get the token that takes the place of a mail password."""
 
-    tenant_id: Text | None = None  # of Microsoft 365, which then needs no token_url or scope
+    tenant_id: Text | None = None  # a Microsoft 365 tenant; with it, token_url and scope are not needed
     token_url: Text | None = None
     client_id: Text | None = None
     client_secret: SecretStr | None = None
     scope: Text | None = None
     refresh_token: SecretStr | None = None
-    access_token: SecretStr | None = None  # one that something else keeps fresh
+    access_token: SecretStr | None = None  # a ready-made token, which another program must keep fresh
 
     @model_validator(mode="after")
     def _gives_a_token(self) -> Self:
@@ -69,7 +69,7 @@ class Smtp(Frozen):
 
     @property
     def output(self) -> str | None:
-        """The project's output, where a refresh token that replaces the configured one is kept for all workers."""
+        """The project's `output` folder, in which a renewed OAuth2 refresh token is stored for all workers to use."""
         return self._output
 
     def keep_tokens_in(self, output: str) -> None:

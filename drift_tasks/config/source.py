@@ -18,16 +18,18 @@ PARAMETER_NAME = re.compile(r"[A-Za-z_]\w*")
 class Source(Database):
     """Either one `query` that returns scored rows, or `policies` and `claims`."""
 
-    connect_args: dict[str, Any] = Field({}, repr=False, exclude=True)  # the driver's own, and never stored
+    # Passed to the database driver, and never stored with a run.
+    connect_args: dict[str, Any] = Field({}, repr=False, exclude=True)
     query: FilePath | None = None
     policies: FilePath | None = None
     claims: FilePath | None = None
     amounts: FilePath | None = None  # the history of the claims' amounts
-    parameters: dict[str, Any] = {}  # the model's own, for SQL that several models share
+    parameters: dict[str, Any] = {}  # values bound into the SQL, so that several models can share one query
     end_date: Literal["exclusive", "inclusive"] | None = None
     timezone: str | None = None  # the zone in which timestamps become dates; by default, the database's
     timeout_seconds: int = Field(3600, ge=1, le=86_400)
-    tolerance: float = Field(TOLERANCE, ge=0, le=1)  # the share of a window's terms, or claims, that may be faulty
+    # The share of a window's policy terms, or claims, that may be faulty.
+    tolerance: float = Field(TOLERANCE, ge=0, le=1)
 
     @field_validator("timezone")
     @classmethod

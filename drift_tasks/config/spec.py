@@ -28,19 +28,20 @@ class Columns(Frozen):
     actual: Text = "actual"
     predicted: Text = "predicted"
     exposure: Text | None = None  # without it each row counts once
-    policy_id: Text | None = None  # rows of one policy count as one
+    policy_id: Text | None = None  # rows with the same id count as one policy in the tests
     claim_count: Text | None = None  # for burning cost, where `actual` is an amount
     date: Text | None = None  # a day in the row's accident month
     challenger: Text | None = None  # a second model's prediction, in the units of `predicted`
-    premium: Text | None = None  # earned by a scored row, or written for a whole term
-    version: Text | None = None  # of the model that scored the row
+    premium: Text | None = None  # the premium earned by a scored row, or written for a whole policy term
+    version: Text | None = None  # the version of the model that scored the row
     written_date: Text | None = None  # the day on which the row's term started
 
 
 class LargeLosses(Frozen):
     cap: PositiveFloat
     predictions: Literal["capped", "uncapped"]
-    excess_share: float | None = Field(None, ge=0, lt=1)  # of uncapped predictions; else taken from the reference
+    # The share of uncapped predictions that lies above the cap; if unset, it is estimated from the reference.
+    excess_share: float | None = Field(None, ge=0, lt=1)
 
     @model_validator(mode="after")
     def _share_needs_uncapped(self) -> Self:
@@ -57,13 +58,13 @@ class Indexation(Frozen):
 
 
 class Recalibration(Frozen):
-    """A factor in production: for the terms that start from `written_from`, or for the whole book from `period`."""
+    """A rate factor in production, for policy terms written from `written_from` or for all business from `period`."""
 
     period: Period | None = None
     written_from: date | None = None
     factor: PositiveFloat
     trend: float | None = Field(None, gt=-0.5, lt=1)  # a term written y years on carries factor × (1 + trend)^y
-    where: Where | None = None  # the part of the book that it loads
+    where: Where | None = None  # the segment that the factor applies to; None for the whole book
 
     def __hash__(self) -> int:
         return hash(self.model_dump_json())
@@ -137,14 +138,16 @@ class ModelSpec(Frozen):
     trained_until: date | None = None
     out_of_fold: bool = False
     recalibrations: list[Recalibration] = []
-    target_loss_ratio: float | None = Field(None, gt=0, lt=2)  # of this model's claims, for the indicated rate change
-    max_move: float | None = Field(None, gt=0, lt=1)  # the most that a run's changes may move any one price
+    # The target for the claims that this model covers, used for the indicated rate change.
+    target_loss_ratio: float | None = Field(None, gt=0, lt=2)
+    # The largest share by which a run's proposed changes may move any one price.
+    max_move: float | None = Field(None, gt=0, lt=1)
     known_gaps: list[KnownGap] = []
     events: list[DeclaredEvent] = []
 
     @property
     def predictions_are(self) -> Literal["rate", "total"]:
-        """A rating table gives rates, whatever a challenger's column holds."""
+        """Whether predictions are rates or totals. With a rating table they are rates, whatever `predicted_is` says."""
         return "rate" if self.tariff else self.predicted_is or "rate"
 
     @property
@@ -170,7 +173,7 @@ class ModelSpec(Frozen):
     def _each_model_has_one_source(self) -> Self:
         named = self.columns.model_dump(exclude_unset=True, exclude_none=True) if self.columns else {}
         for key, column in TARIFF_COLUMNS.items():
-            # Once a table has been read, and so has a digest, the column names its scores.
+            # Once a table is read (it then has a `sha256`), the column is set to name its scores, so both may appear.
             if (tariff := getattr(self, key)) and not tariff.sha256 and column in named:
                 raise InputError("give either ", Setting(key), " or ", Setting(f"columns.{column}"), ", not both")
         if self.tariff and self.predicted_is == "total" and "challenger" not in named:

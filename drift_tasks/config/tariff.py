@@ -17,7 +17,8 @@ class FactorTable(Frozen):
     """The relativities of one factor or, in a two-way table, of two factors together."""
 
     factors: tuple[str, ...]
-    rows: list[tuple[tuple[str, ...], PositiveFloat]]  # a level of each factor, as it was written, and the relativity
+    # Each row holds one level of each factor, as written in the file, and its relativity.
+    rows: list[tuple[tuple[str, ...], PositiveFloat]]
 
     @property
     def name(self) -> str:
@@ -35,7 +36,7 @@ class RatingTable(Frozen):
         return list(dict.fromkeys(factor for table in self.tables for factor in table.factors))
 
     def digest(self) -> str:
-        """The same in any layout or order of rows, and to the 12 digits that survive being saved by a spreadsheet."""
+        """A hash that ignores layout and row order. It uses 12 digits, which survive being saved by a spreadsheet."""
         rows = sorted((table.factors, levels, f"{value:.12g}") for table in self.tables for levels, value in table.rows)
         return hashlib.sha256(json.dumps([f"{self.base:.12g}", rows]).encode()).hexdigest()
 
@@ -54,7 +55,7 @@ class Tariff(FileOptions):
 
     @property
     def label(self) -> str:
-        """Stands where the name of a column of predictions would. It changes when the table does."""
+        """The name shown in place of a prediction column's. It includes the hash, so it changes with the table."""
         return f"{self.file.name} ({cast(str, self.sha256)[:8]})"
 
     @model_validator(mode="before")

@@ -21,7 +21,7 @@ from drift_tasks.storage import is_local, location, storage_errors
 
 log = logging.getLogger(__name__)
 
-LOCK_WAIT_SECONDS = 2 * 3600  # another run may hold it through a whole extract
+LOCK_WAIT_SECONDS = 2 * 3600  # another run may hold a lock for the whole of its extract
 _LASTING = ("does not exist", "readonly database")
 
 
@@ -54,7 +54,7 @@ def history_url(config: Config) -> URL:
 
 
 class HistoryDatabase:
-    """Holds no connection between uses. It is at the current revision once constructed."""
+    """The history's database. Constructing it migrates the schema, and no connection stays open between uses."""
 
     def __init__(self, url: URL) -> None:
         self._url = url
@@ -72,7 +72,8 @@ class HistoryDatabase:
     def transaction(self, *, write: bool = False) -> Iterator[Connection]:
         with self._wording_faults(), self._connect() as connection, connection.begin():
             if self._file:
-                # The driver would leave DDL outside the transaction, and cannot wait to upgrade a read lock.
+                # Begin by hand: SQLite's driver leaves DDL outside a transaction, and cannot wait to upgrade a read
+                # lock.
                 connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
             yield connection
 
@@ -81,7 +82,7 @@ class HistoryDatabase:
             connection.execute(text(f"UPDATE {VERSION_TABLE} SET version_num = version_num"))
 
     def lock(self, *name: str) -> AbstractContextManager[None]:
-        """Excludes everyone who shares this history and asks for the same name."""
+        """Takes a named lock. Any other process that uses this history and asks for the same name must wait."""
         number = int.from_bytes(hashlib.sha256(repr(name).encode()).digest()[:7])
         return self._file_lock(self._file, number, name) if self._file else self._advisory_lock(number, name)
 
@@ -158,7 +159,7 @@ class HistoryDatabase:
 
 @cache
 def _engine(url: URL) -> Engine:
-    """One for each URL, since it keeps the statements that it has compiled. It keeps no connection."""
+    """Caches one engine for each URL, since an engine keeps its compiled statements. It pools no connections."""
     options = {"timeout": 120, "isolation_level": None} if database_file(url) else postgres_arguments(url)
     return create_engine(url, poolclass=NullPool, connect_args=options, hide_parameters=True)
 

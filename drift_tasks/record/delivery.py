@@ -23,7 +23,7 @@ State = Literal["sending", "sent", "refused", "unconfirmed"]
 
 @dataclass(frozen=True)
 class Letter:
-    """Two letters with one model, period and `about` are the same mail."""
+    """A mail to send. Letters with the same model, period and `about` count as one mail, which is sent only once."""
 
     model: str
     period: str
@@ -31,7 +31,7 @@ class Letter:
     recipients: list[str]
     compose: Callable[[], EmailMessage]
     run_id: str | None = None
-    better_twice: bool = False  # send again, unasked, when it is unknown whether the first arrived
+    better_twice: bool = False  # resend automatically if it is unknown whether the first attempt arrived
 
     @property
     def key(self) -> str:
@@ -57,7 +57,7 @@ Note = Callable[[list[str], State], None]
 def send_once(
     database: HistoryDatabase, email: Email, letter: Letter, on_sent: Callable[[list[str]], None] | None = None
 ) -> list[str]:
-    """Returns the addresses mailed now."""
+    """Mails the recipients who have not had this letter yet, and returns their addresses."""
 
     def note(addresses: list[str], state: State) -> None:
         row = {"model": letter.model, "period": letter.period, "run_id": letter.run_id, "changed_at": datetime.now(UTC)}
@@ -78,7 +78,7 @@ def send_once(
 
 
 def send(email: Email, letter: Letter, recipients: list[str], note: Note = lambda addresses, state: None) -> list[str]:
-    """Those whom the server accepts get the mail, even if it refuses others."""
+    """Mails the recipients that the server accepts, and then raises an error if it refused any."""
     message = letter.message(email.sender)
     with session(email.smtp) as server:
         refused = server.address(email.sender, recipients)
@@ -102,7 +102,7 @@ def send(email: Email, letter: Letter, recipients: list[str], note: Note = lambd
 
 
 def restore(connection: Connection, mailed: MailEvent, entry: Entry) -> None:
-    """Enters a mail that a run's folder knows of, if the ledger has lost it."""
+    """Adds a sent mail to the ledger from its event file in the run's folder, if the ledger has lost it."""
     states = _states(connection, mailed.mail_key)
     if lost := [address for address in mailed.to if states.get(address.lower()) != "sent"]:
         row = {"model": entry.model, "period": entry.period, "run_id": entry.run_id, "changed_at": mailed.at}

@@ -1,4 +1,4 @@
-"""All that opens an earlier release's record, but for its results, which assessment/earlier_formats.py upgrades."""
+"""Reads the records that earlier releases wrote. Their results are upgraded in assessment/earlier_formats.py."""
 
 import logging
 from contextlib import suppress
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def import_totals(entries: list["Entry"], store: TotalsStore) -> dict[str, str]:
-    """Copies the totals in the latest run's memory.json, of format 2, into the store. Returns their names by key."""
+    """Copies the totals from the latest run's format-2 memory.json into the store. Returns their file names by key."""
     counting: dict[Span, Entry] = {entry.period: entry for entry in entries if entry.counts}
     if not counting:
         return {}
@@ -64,7 +64,7 @@ def import_totals(entries: list["Entry"], store: TotalsStore) -> dict[str, str]:
 
 
 def _with_base(window: WindowTotals, span: Span, recorded: list[RecordedFactor]) -> WindowTotals:
-    """Adds the expected outcomes without the factors in force, which format 2 did not store."""
+    """Adds `base`, the expected outcome before any recalibration factor, which format 2 did not store."""
     included = (
         each for each in recorded if each.reach == "at_renewal" or (each.reach == "at_once" and each.start < span.end)
     )
@@ -74,12 +74,12 @@ def _with_base(window: WindowTotals, span: Span, recorded: list[RecordedFactor])
 
 
 def stored_totals(folder: RunFolder, result: Result) -> dict[str, str]:
-    """The names of the totals that a run has stored. Before format 3 it held them itself, readable by all."""
+    """The file names of the totals that a run stored. Format 2 kept them in memory.json, which is made private here."""
     if result.format_version > 2:
         return folder.sealed_timeline().stored
     if result.format_version == 2 and is_local(folder.path):
         with suppress(OSError):  # the folder may be another user's, or read-only
-            Path((folder.path / MEMORY).path).chmod(0o600)  # a file's mode is no part of its seal
+            Path((folder.path / MEMORY).path).chmod(0o600)  # the seal hashes only contents, so this does not break it
     return {}
 
 

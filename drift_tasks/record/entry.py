@@ -27,11 +27,11 @@ _SAME_START = timedelta(days=31)
 
 
 class WentLive(Frozen):
-    """Who recorded that a run's changes are in production. It takes the place of any earlier record on that run."""
+    """A person's record that a run's changes are in production. It replaces any earlier such record on that run."""
 
     by: str
     at: datetime
-    changes: list[Recalibration]  # none if the earlier record is withdrawn
+    changes: list[Recalibration]  # empty if this withdraws the earlier record
     reason: str = ""
 
 
@@ -61,47 +61,49 @@ class Checks(Frozen):
 
 
 class Entry(Frozen):
-    entered_as: int = FORMAT_VERSION  # an entry that an earlier release made is made again from its folder
+    entered_as: int = FORMAT_VERSION  # an entry of an older format is rebuilt from the run's folder
     run_id: str
     model: str
     formerly: list[str] = []  # the model's earlier names
     version: str
     period: Period
-    matured: Period | None = None  # the earlier period that it judged, where its own was too young
+    matured: Period | None = None  # the earlier period that the run judged, if its own claims were too undeveloped
     reference: Span
     reference_overridden: bool = False
-    other_length: bool = False  # than the periods in which the model is monitored
+    other_length: bool = False  # the period's length differs from the model's usual one
     send_off: bool = False
     mode: Mode = "routine"
     as_at: date
     extracted_at: datetime
     verdict: Verdict
     escalate: bool = False
-    factor: float | None = None  # that would balance the book, whatever the verdict
+    factor: float | None = None  # the factor that would balance the book, whatever the verdict
     trend_alarm: bool | None = None
     digest: str
-    folder: str  # under `output`
+    folder: str  # the run's folder, relative to `output`
     figures: PeriodFigures | None = None
     reference_figures: PeriodFigures | None = None
     level: Level | None = None
     recalibrations: list[Recalibration]
     sealed_review: Review
-    first: Span | None = None  # the reference from which its timeline started
-    totals: dict[str, str] = {}  # the names of those that it stored, by their keys
-    changed: list[Span] = []  # the periods whose data it found to differ from an earlier run's
-    corrected: list[Span] = []  # those of them whose claims had settled
-    causes: list[str] = []  # the features that its REFIT found at fault
+    first: Span | None = None  # the model version's first reference, from which periods are pooled
+    totals: dict[str, str] = {}  # the file name of each period's totals that the run stored, by the period's key
+    changed: list[Span] = []  # the periods whose data have changed since an earlier run read them
+    corrected: list[Span] = []  # the periods in `changed` whose claims were already fully developed
+    causes: list[str] = []  # the features named in the findings that gave the verdict
     checks: Checks = Checks()
-    known_to: date | None = None  # where its claims stop before the as-at date
+    known_to: date | None = None  # the day on which the claims data end, if that is before the as-at date
     rows: int = 0
-    found_faults: bool = False  # in the load of its period
+    found_faults: bool = False  # the data checks found faults in the period's data
 
-    # These change after the seal, and `precedence.settle` works them out.
+    # The fields below can change after the run is sealed, so they are worked out whenever the history is read.
     sign_offs: list[SignOff] = []  # oldest first, with those carried over from other runs
     went_live: list[WentLive] = []  # oldest first. The last one stands
-    lapsed: SignOff | None = None  # of the run that it displaced, whose evidence was materially different
-    signed_for: list[Change] | None = None  # the changes of the run that was signed, if that was another
-    superseded_by: str | None = None  # the run that took its place, or that it could not displace
+    # A sign-off on an earlier run that no longer holds, since this run's evidence differs materially.
+    lapsed: SignOff | None = None
+    # If the sign-off was carried over, the changes that the signed run asked for.
+    signed_for: list[Change] | None = None
+    superseded_by: str | None = None  # the id of the run that replaced this one, or that this one failed to replace
     set_aside: Reason | None = None
 
     _from_earlier_release = model_validator(mode="before")(earlier_formats.entry)
@@ -161,7 +163,7 @@ class Entry(Frozen):
 
     @property
     def periods_read(self) -> set[Period]:
-        """Its own period, and the earlier ones that it read from the warehouse."""
+        """The run's own period, and the earlier periods that the run read from the warehouse."""
         return {self.period, *periods_in(self.totals)}
 
     @property
@@ -181,7 +183,7 @@ class Entry(Frozen):
 
     @property
     def judged(self) -> Period:
-        """The period that its figures and its verdict are of."""
+        """The period that the run's figures and verdict describe."""
         return self.matured or self.period
 
     @property
@@ -194,23 +196,23 @@ class Entry(Frozen):
 
     @property
     def is_trial_length(self) -> bool:
-        """Whether it is unsigned and of another length than the model's periods, and so does not speak for it."""
+        """Whether the run is a mere trial: nobody has signed it, and its period is not of the model's usual length."""
         return self.other_length and not self.is_signed
 
     @property
     def counts(self) -> bool:
-        """Whether this is the one run that counts for its version and period."""
+        """Whether later periods build on this run. At most one run counts for each model version and period."""
         return not (self.superseded_by or self.set_aside)
 
     @property
     def only_charted(self) -> bool:
-        """Whether a backfill ran it only for its figures, since it does not come after its reference."""
+        """Whether a backfill ran the period only to chart its figures, since it does not come after its reference."""
         failed_its_checks_alone = self.period == self.reference and not self.figures
         return self.verdict == "NO_VERDICT" and self.period.start < self.reference.end and not failed_its_checks_alone
 
 
 def result_digest(result: Result) -> str:
-    """A hash of what the data decide. It omits dates, mode, resampling and wording, so that a later rerun matches."""
+    """A hash of the verdict and main figures. It omits dates, mode, resampling and wording, so that a rerun matches."""
     ae, gini, murphy = result.ae, result.gini, result.murphy
     figures = [
         *([ae.actual, ae.expected] if ae else []),
@@ -219,7 +221,8 @@ def result_digest(result: Result) -> str:
         *(drift.psi for _, drift in sorted(result.features.items())),
     ]
     if result.method_version > 1 and result.verdict == "RECALIBRATE" and result.recalibration:
-        figures.append(result.recalibration.to_apply)  # it is pooled, so it can move while the period's figures do not
+        # The factor pools several periods, so it can change while this period's figures do not.
+        figures.append(result.recalibration.to_apply)
     if result.method_version > 3:
         figures += [figure for change in result.changes for figure in (change.factor, change.trend or 0)]
     identity = [

@@ -1,4 +1,4 @@
-"""One run's folder: sealed files at the top, and beside them its extracts, its events and its work in progress."""
+"""One run's folder: sealed files, whose hashes are in seal.json, and its extracts, events and unfinished work."""
 
 import hashlib
 import json
@@ -38,19 +38,20 @@ Stored = TypeVar("Stored", bound=Frozen)
 
 
 class Inputs(Frozen):
-    """What a run was given. With its extracts and its memory, this is enough to compute its result again."""
+    """What a run was given. With the extracts and memory.json, this is enough to compute the run's result again."""
 
     run_id: str
     info: RunInfo
-    periods: dict[str, Span]  # of the reference and the monitor, and the first of the timeline
+    periods: dict[str, Span]  # keyed by "reference", "monitor" and "first" (the model version's first reference)
     changed: list[Span] = []  # the periods whose data differ from an earlier run's
-    corrected: list[Span] = []  # those of them whose claims had settled
+    corrected: list[Span] = []  # the periods in `changed` whose claims were already fully developed
     reference_overridden: bool
-    other_length: bool = False  # than the periods in which the model is monitored
+    other_length: bool = False  # the period's length differs from the model's usual one
     send_off: bool = False
-    pack_follows_price: bool = False  # the sealed pack says what its price's list then was, unlike result.json
+    # The sealed report shows the joint advice for all the models of a price, whereas result.json has the model's own.
+    pack_follows_price: bool = False
     extracted_at: datetime
-    configuration: dict[str, Any]  # the model's, with every default and its seed
+    configuration: dict[str, Any]  # the model's settings, with every default and the seed filled in
     sql: dict[str, str]
     extracts: dict[str, str]  # the SHA-256 of each file
 
@@ -99,7 +100,7 @@ class MailEvent(Frozen):
     at: datetime
     to: list[str]
     mail_key: str
-    signed: bool | None = None  # stored by 0.2 alone, and not read
+    signed: bool | None = None  # only release 0.2 wrote this, and nothing reads it
 
 
 @cache
@@ -118,10 +119,10 @@ def relative_folder(model: str, period: Period, run_id: str) -> str:
 
 
 def list_runs(output: UPath, model: str | None = None) -> dict[str, set[str]]:
-    """Each run folder of the model, or of all models, with the paths of its events and of all that is at its top."""
+    """Maps each run folder of the model, or of all models, to its top-level names and the paths of its events."""
     above = (path_part(model),) if model else ()
     root = output.joinpath(*above)
-    if is_local(root):  # a disk lists fastest by passing over the extracts, and a bucket all at once
+    if is_local(root):  # on a disk it is fastest to skip the extracts; in a bucket, to list everything at once
         runs = "*/*" if model else "[!_]*/*/*"
         disk = Path(root.path)
         paths = [
@@ -132,7 +133,8 @@ def list_runs(output: UPath, model: str | None = None) -> dict[str, set[str]]:
     found: dict[str, set[str]] = defaultdict(set)
     for path in sorted(paths):
         match (*above, *path):
-            case [name, period, run, top, *inner] if not name.startswith("_"):  # the site is no run
+            # Folders such as _site and _totals hold no runs.
+            case [name, period, run, top, *inner] if not name.startswith("_"):
                 found[f"{name}/{period}/{run}"] |= {top, "/".join([top, *inner])} if top == EVENTS else {top}
     return found
 
@@ -208,7 +210,7 @@ class RunFolder:
             write_whole(self.path / name, files[name], scratch=self.work)
 
     def read_json(self, name: str) -> Any:
-        """None if the file is not JSON."""
+        """The file's parsed content, or None if it is not valid JSON."""
         try:
             return json.loads((self.path / name).read_bytes())
         except (FileNotFoundError, NotADirectoryError):

@@ -1,6 +1,6 @@
 """Sealed folders and their events are the truth. The history is an index of them, and catches up whenever it is read.
 
-Nothing is ever deleted from it, so a run whose folder has been archived still counts.
+No run is ever deleted from the history, so a run whose folder has been archived still counts.
 """
 
 import logging
@@ -50,7 +50,7 @@ class Record:
         settings = self.config.models.get(model)
         names = [model, *((settings and settings.formerly) or [])]
         entries = self._entries(names)
-        # Its runs remember its former names, since a task loads only its own model's settings.
+        # Former names are also taken from the stored runs, since a task loads only its own model's settings.
         if others := {name for entry in entries for name in entry.formerly} - set(names):
             entries = self._entries([*names, *sorted(others)])
         return [entry.model_copy(update={"model": model}) if entry.model != model else entry for entry in entries]
@@ -62,7 +62,7 @@ class Record:
             if listed == stored:  # the history changes only when a folder or an event is added
                 return entries
             with self.database.transaction() as connection:
-                # In this order, an event that is entered meanwhile is either read or seen to be lacking.
+                # Event names are read before entries, so an event that another process adds in between is not missed.
                 entered, entries = _entered_events(connection, names), _read(connection, names)
             if _lacking_runs(entries, stored) or _lacking_events(entries, stored, entered):
                 entries = self._catch_up(names, stored)
@@ -189,7 +189,7 @@ def _note_which_count(connection: Connection, names: list[str], entries: list[En
 
 
 def _rows(entry: Entry, result: Result, seal: str) -> dict[Table, list[dict[str, Any]]]:
-    """The pipeline reads back only `entry`. The rest is for those who query the tables."""
+    """A run's rows for each table. The pipeline reads only the `entry` column; the rest is for people to query."""
     run = entry.model_dump(include=set(runs.c.keys())) | {
         "period_start": entry.period.start,
         "period_months": entry.period.months,

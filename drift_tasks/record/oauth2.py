@@ -24,7 +24,7 @@ _SECTION = Setting("email.smtp.oauth2")
 
 
 def access_token(oauth2: OAuth2, timeout: int, output: str | None) -> str:
-    """By the client's own credentials or, where one is given, by a user's refresh token."""
+    """Returns the configured access token, or fetches one with the refresh token or else the client's credentials."""
     if oauth2.access_token:
         return oauth2.access_token.get_secret_value()
 
@@ -74,8 +74,8 @@ def access_token(oauth2: OAuth2, timeout: int, output: str | None) -> str:
 class _RefreshToken:
     """Services such as Microsoft's give a new refresh token at each use, and let the old one expire.
 
-    The latest is kept under `output`, encrypted with the configured one, so that reading the record does not reveal it.
-    Neither reading nor writing it may stop a mail, since the mail may be about that storage's failure.
+    The latest token is stored under `output`, encrypted with the configured token so that it stays secret there.
+    A failure to read or write the token must not stop a mail, which may be reporting that very storage failure.
     """
 
     def __init__(self, configured: str, output: str | None) -> None:

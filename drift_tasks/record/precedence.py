@@ -1,4 +1,4 @@
-"""Which of a period's runs counts. A rerun replaces the one before, unless it has older data or weaker checks."""
+"""Decides which run of a period counts. A rerun replaces the one before, unless it has older data or weaker checks."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from drift_tasks.record.entry import Checks, Entry
 
 _GRAVITY = {"OK": 0, "RECALIBRATE": 1, "REFIT": 2}
 _NO_SAY_IN_A_VERDICT = ("watch_alpha", "psi_moderate", "psi_substantial", "max_age_months")
-_SAME_BOOK = 0.95  # of the rows: late cancellations take fewer away
+_SAME_BOOK = 0.95  # a rerun with under this share of the rows is of a smaller book; late cancellations remove fewer
 
 SignOffs = Mapping[str, list[SignOff]]  # by the id of the run that was signed
 
@@ -26,7 +26,7 @@ def settle(entries: list[Entry], signed: SignOffs) -> list[Entry]:
 
 
 def weakness(run: Checks, other: Checks) -> Reason | None:
-    """How `run` was set up to find less than `other`, if it was."""
+    """The way in which `run`'s settings could find less drift than `other`'s, or None if there is none."""
     if set(other.features) - set(run.features):
         return "fewer_features"
     shared = run.thresholds.keys() & other.thresholds.keys()
@@ -82,12 +82,12 @@ def _decided_something(run: Entry) -> bool:
 
 
 def _predates_a_fault(run: Entry, latest: Entry) -> bool:
-    """Whether the run's claims predate a faulty load. Going back to an earlier date does not fix the fault."""
+    """Whether the run's claims end before those of `latest`, whose data were faulty. An earlier date is not a fix."""
     return latest.found_faults and (run.known_to or run.as_at) < (latest.known_to or latest.as_at)
 
 
 def _has_the_last_word(run: Entry, held: Entry | None) -> bool:
-    """A person signed this run, and has not since signed the one that it would displace."""
+    """Whether a person signed `run`, and nobody has since signed `held`, the run that it would replace."""
     if not (run.is_signed and run.sign_off):
         return False
     return not (held and held.is_signed and held.sign_off and held.sign_off.at > run.sign_off.at)
@@ -124,9 +124,9 @@ def _decision_holds(sign_off: SignOff, signed: Entry, rerun: Entry) -> bool:
     if signed.causes and rerun.causes and set(signed.causes).isdisjoint(rerun.causes):
         return False
     if sign_off.verdict not in (None, "REFIT") and _has_a_new_fault(signed, rerun):
-        return False  # the override would make that fault part of the reference, although nobody has seen it
+        return False  # the override would accept the new fault as normal, although nobody has seen it
     if sign_off.verdict == "REFIT" or rerun.verdict == "REFIT":
-        return True  # the decision on the refit holds, and the agenda asks again about other interim changes
+        return True  # the decision on the refit holds; any different interim changes go back to the committee
     then_asked, now_asked = signed.sealed_review.changes, rerun.sealed_review.changes
     return all(
         abs(new.factor / old.factor - 1) < SAME_FACTOR and abs((new.trend or 0) - (old.trend or 0)) < SAME_FACTOR
@@ -135,7 +135,7 @@ def _decision_holds(sign_off: SignOff, signed: Entry, rerun: Entry) -> bool:
 
 
 def _has_a_new_fault(signed: Entry, rerun: Entry) -> bool:
-    """Whether the rerun finds a feature at fault, and loads it, that the signed run did neither to.
+    """Whether the rerun both blames a feature and proposes a loading on it, where the signed run did neither.
 
     A finding alone may be the knock-on effect of an old fault, and a loading alone may be noise.
     """
@@ -146,7 +146,7 @@ def _has_a_new_fault(signed: Entry, rerun: Entry) -> bool:
 
 
 def _is_looser(name: str, value: float, other: float) -> bool:
-    """Whether `value` lets more through as OK: a smaller test level or minimum, or any other limit that is larger."""
+    """Whether `value` is more lenient than `other`: smaller for an alpha or a `min_` limit, and otherwise larger."""
     if name in _NO_SAY_IN_A_VERDICT:
         return False
     return value < other if name.endswith("alpha") or name.startswith("min_") else value > other

@@ -1,4 +1,4 @@
-"""Removes extracts that are past their time, and what killed runs left. It never removes a result."""
+"""Removes extracts older than `keep_extracts_days`, and the remains of killed runs. It never removes a result."""
 
 import logging
 from datetime import UTC, datetime, timedelta
@@ -16,7 +16,10 @@ UNFINISHED_DAYS = (1, 7)
 
 
 def finish(record: Record, model: str, folder: RunFolder) -> list[Entry]:
-    """Follows a seal, and returns the model's runs. The work folder goes last, so one that is left shows a kill."""
+    """Indexes a newly sealed run, applies the retention to it, and returns the model's runs.
+
+    The work folder is removed last, so that `tidy` can tell when this step was interrupted.
+    """
     entries = record.entries(model)
     _expire(folder, record.config.keep_extracts_days)
     remove_tree(folder.work)
@@ -24,7 +27,7 @@ def finish(record: Record, model: str, folder: RunFolder) -> list[Entry]:
 
 
 def tidy(record: Record) -> None:
-    """Enters runs that were killed just after sealing, and applies the retention to everything under `output`."""
+    """Indexes runs that were killed just after sealing, and removes expired extracts and unfinished runs."""
     keep_days = record.config.keep_extracts_days
     for path, names in list_runs(record.output).items():
         folder = RunFolder(record.output / path)
@@ -41,7 +44,7 @@ def tidy(record: Record) -> None:
 
 def _expire(folder: RunFolder, keep_days: int | None) -> None:
     started = folder.event_time(STARTED)
-    if started is None:  # not a folder of ours
+    if started is None:  # no run of this tool started the folder, so it is left alone
         return
     now = datetime.now(UTC)
     if folder.is_sealed:

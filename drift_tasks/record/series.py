@@ -1,6 +1,8 @@
-"""What a model's recorded runs amount to: each one's advice as it stands today, and what a later run is told.
+"""Works out from a model's recorded runs which actions are open, and what a later run must know of earlier ones.
 
-`entries` are one model's runs in the order they were made, as `Record.entries` gives them.
+`entries` are one model's runs in the order they were made, as `Record.entries` gives them. A run's "advice" is its
+verdict with any sign-off, and the refit or rate changes that are still open after it. A run "counts" unless it was
+replaced by a rerun or set aside (see precedence.py).
 """
 
 from collections.abc import Iterable, Sequence
@@ -28,7 +30,7 @@ class HistoryRow(Frozen):
     version: str
     period: Period
     figures: PeriodFigures | None
-    verdict: Verdict | None = None  # the pipeline's; None for a reference
+    verdict: Verdict | None = None  # the pipeline's verdict, before any override; None for a reference
     in_force: Verdict | None = None
     reference: Span | None = None
     mode: Mode | None = None
@@ -36,7 +38,7 @@ class HistoryRow(Frozen):
     factor: float | None = None
     trend_alarm: bool | None = None
     sign_off: SignOff | None = None
-    open_action: bool = False  # this run was the first to call for it
+    open_action: bool = False  # this run was the first to call for an action that is still open
     action: Action | None = None  # that action as it now stands
     superseded: bool = False
     set_aside: Reason | None = None
@@ -46,7 +48,7 @@ class HistoryRow(Frozen):
 
 
 def counting(entries: list[Entry], period: Period, version: str) -> list[Entry]:
-    """The run that counts for each of that version's periods before this one, NO_VERDICT too, oldest first."""
+    """The run that counts for each of the version's periods before `period`, oldest first, including any NO_VERDICT."""
     own = (entry for entry in entries if entry.counts and entry.version == version and entry.period.end <= period.start)
     alike = (entry for entry in own if entry.period.months == period.months or not entry.is_trial_length)
     return sorted(alike, key=lambda entry: (entry.period.end, entry.extracted_at))
@@ -55,7 +57,7 @@ def counting(entries: list[Entry], period: Period, version: str) -> list[Entry]:
 def decided_before(
     entries: list[Entry], period: Period, version: str, checks: Checks, changed: Sequence[Span] = ()
 ) -> Timeline:
-    """The reviews and advice before a run of that period, without totals. The run found the data `changed` in some."""
+    """The reviews and advice before `period`, without totals. `changed` lists periods whose data have changed."""
     own = counting(entries, period, version)
     reviews = {entry.judged: entry.in_brief.model_copy(update={"period": entry.judged}) for entry in own}
     for served, entry in reference_only(own).items():
@@ -63,7 +65,8 @@ def decided_before(
             reviews[served] = Review(period=served, version=version, figures=entry.reference_figures)
     last = current([entry for entry in entries if entry.period.end <= period.start and not entry.only_charted])
     advice = _advice_in_turn(own)[-1] if own else None
-    # Each run seals these, so they are kept to what its charts show and the overrides, which the rule needs.
+    # Every run stores these reviews, so only those that its charts show are kept, and the overrides that the rule
+    # needs.
     in_order, recent = [reviews[each] for each in sorted(reviews)], sorted(reviews)[-MOST_PERIODS_SHOWN:]
     return Timeline(
         reviews=[review for review in in_order if review.is_overridden or review.period in recent],
@@ -101,7 +104,7 @@ def override_in_doubt(entries: list[Entry], period: Period, version: str, correc
     sign_offs = [each.sign_off for each in in_effect if each.is_overridden]
     runs = [entry for entry in entries if entry.version == version and not entry.reference_overridden]
     for entry in reversed(own):
-        # A rerun of a long tail's period would judge other claims than the committee saw.
+        # A run that judged an earlier, matured period is skipped: a rerun would judge claims the committee never saw.
         if entry.sign_off in sign_offs and not entry.matured:
             reruns = (each for each in runs if each.period == entry.period and each.set_aside != "not_sent")
             last_run = max(each.extracted_at for each in reruns)
@@ -112,13 +115,13 @@ def override_in_doubt(entries: list[Entry], period: Period, version: str, correc
 
 
 def recorded_changes(entries: list[Entry], version: str, settings: ModelConfig | None = None) -> list[Recalibration]:
-    """A version's changes, from its configuration and the record. Without `settings`, its newest run's are used."""
+    """A version's rate changes, configured or recorded. Without `settings`, the newest run's configuration is used."""
     own = [entry for entry in entries if entry.version == version]
     if settings:
         configured = settings.recalibrations
     else:
         newest = max((entry for entry in own if entry.counts), key=lambda entry: entry.extracted_at, default=None)
-        # That run also saw the record, in which a change may have been corrected or withdrawn since.
+        # That run's list includes recorded changes. They are dropped, since one may have been corrected or withdrawn.
         ever_recorded = [change for entry in own for live in entry.went_live for change in live.changes]
         configured = [change for change in (newest.recalibrations if newest else []) if change not in ever_recorded]
     return reduce(_merged, (entry.live_changes for entry in own), configured)
@@ -126,14 +129,14 @@ def recorded_changes(entries: list[Entry], version: str, settings: ModelConfig |
 
 def with_recorded(settings: ModelConfig, entries: list[Entry]) -> ModelConfig:
     """The settings for a new run, as if the recorded changes were written in them."""
-    # Where the rows name their version, the run finds out which is in force, and drops the changes from before it.
+    # With a version column, all versions' changes are included. The run drops any from before the version in force.
     names_versions = bool(settings.columns and settings.columns.version)
     own = (entry.live_changes for entry in entries if names_versions or entry.version == settings.version)
     return settings.model_copy(update={"recalibrations": reduce(_merged, own, settings.recalibrations)})
 
 
 def all_actions(entries: list[Entry], advice: dict[str, Advice]) -> list[Action]:
-    """Every action that has been called for, as the last period to call for it left it."""
+    """Every action that has been called for, each in its state after the last period that called for it."""
     found = {}
     for entry in for_the_model(entries):
         own = advice[entry.run_id]
@@ -143,20 +146,20 @@ def all_actions(entries: list[Entry], advice: dict[str, Advice]) -> list[Action]
 
 
 def for_the_model(entries: list[Entry]) -> list[Entry]:
-    """The runs that speak for the model, in order of period."""
+    """The runs that count, in order of period, without trials whose periods are of an unusual length."""
     counted = (entry for entry in entries if entry.counts and not entry.is_trial_length)
     return sorted(counted, key=lambda entry: (entry.period.end, entry.extracted_at))
 
 
 def current(entries: list[Entry]) -> Entry | None:
-    """The run that speaks for the model now. Its version is the model's."""
+    """The run that counts for the latest period. Its version is taken to be the model's current version."""
     return next(reversed(for_the_model(entries)), None)
 
 
 def reference_only(entries: list[Entry]) -> dict[Period, Entry]:
     """One version's periods that served as a reference and were never judged, each with the first run to measure it.
 
-    A later run may have on-levelled it for a recalibration, which would show a healthy period as overpriced.
+    The first run is used because a later one may have on-levelled the period, making a healthy one look overpriced.
     """
     counted = sorted((entry for entry in entries if entry.counts), key=lambda entry: entry.period, reverse=True)
     judged = {entry.period for entry in counted if not entry.only_charted}
@@ -172,7 +175,7 @@ def reference_only(entries: list[Entry]) -> dict[Period, Entry]:
 
 
 def is_other_length(entries: list[Entry], period: Period, settings: ModelConfig) -> bool:
-    """Whether its length is not the schedule's or, if that names none, one that the model has been run in."""
+    """Whether the period's length differs from the schedule's or, if no frequency is set, from all earlier runs'."""
     if period.months == MONTHS_IN[settings.schedule.frequency]:
         return False
     if any(entry.period == period and not entry.other_length for entry in entries):
@@ -217,7 +220,7 @@ def _merged(configured: Sequence[Recalibration], recorded: Iterable[Recalibratio
 
 
 def _set_aside(entry: Entry, entries: list[Entry]) -> SetAside | None:
-    """What a reader of this run must be told, if it does not speak for the model."""
+    """Why this run does not count or is only a trial, and which run counts instead. None for an ordinary run."""
     if entry.counts:
         return SetAside(reason="trial_length") if entry.is_trial_length else None
     same_period = (each for each in entries if (each.version, each.period) == (entry.version, entry.period))
@@ -253,14 +256,14 @@ def _is_weaker(checks: Checks, before: Advice | None, own: Sequence[Entry]) -> b
 def _is_in_doubt(
     advice: Advice | None, checks: Checks, own: Sequence[Entry], entries: Sequence[Entry], changed: Sequence[Span]
 ) -> bool:
-    """Whether data behind the pipeline's open call for a refit have changed since it was last made."""
+    """Whether the data behind an open REFIT verdict have changed since the last run that gave that verdict."""
     if not (advice and (refit := advice.refit) and refit.verdict == "REFIT"):
         return False
     call = next(entry for entry in own if entry.period == refit.last_called)
     later_runs = (entry for entry in entries if entry.counts and entry.extracted_at > call.extracted_at)
     since = [span for entry in later_runs for span in entry.changed]
     if any(change.where for change in entries[-1].recalibrations):
-        return False  # on-levelling for a loading removes the misfit too, and then it is for the committee to close
+        return False  # a recorded loading also hides the misfit, so only the committee may close the refit
     return not weakness(checks, call.checks) and any(span.start < call.period.end for span in (*since, *changed))
 
 

@@ -22,7 +22,7 @@ _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 _HOST = re.compile(r"[\w-]{1,63}(\.[\w-]{1,63})*\.?|([0-9a-f]*:){2,7}[0-9a-f]*", re.ASCII | re.IGNORECASE)
 _PASSWORDS_OFF = "5.7.139"  # Microsoft 365's status for a way of logging in that is turned off
 _USE_OAUTH2 = "Give email.smtp.oauth2, or set auth_type to oauth2 in the Airflow connection."
-_WIRE = policy.SMTP.clone(cte_type="7bit")  # every server takes this
+_WIRE = policy.SMTP.clone(cte_type="7bit")  # 7-bit encoding, which every mail server accepts
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ def _verifying_context(smtp: Smtp) -> ssl.SSLContext:
 
 
 def _login(smtp: Smtp) -> list[object]:
-    """What tells this login from any other."""
+    """The values that identify this login, so that a refused one is not tried again."""
     parts = [smtp.host, smtp.port, smtp.username, smtp.password, *dict(smtp.oauth2 or {}).values()]
     return [part.get_secret_value() if isinstance(part, SecretStr) else part for part in parts]
 
@@ -116,7 +116,7 @@ def _log_in(client: smtplib.SMTP, smtp: Smtp, secret: str, name: str) -> None:
     if not (client.user + secret).isascii():
         raise InputError("The mail login has characters outside ASCII, which cannot be sent. Use another password.")
     mechanism = _mechanism(client, smtp, name)
-    # A second challenge holds the reason for a refusal, and wants an empty answer.
+    # XOAUTH2 sends a second challenge only to explain a refusal, and expects an empty answer to it.
     answers = iter([f"user={client.user}\x01auth=Bearer {secret}\x01\x01"])
     by_mechanism: dict[str, Any] = {
         "XOAUTH2": lambda challenge: next(answers, ""),
@@ -125,7 +125,7 @@ def _log_in(client: smtplib.SMTP, smtp: Smtp, secret: str, name: str) -> None:
         "CRAM-MD5": client.auth_cram_md5,
     }
     try:
-        # A token is too long for the command's own line.
+        # An OAuth2 token is too long for the AUTH command's line, so it is sent after the server's challenge.
         client.auth(mechanism, by_mechanism[mechanism], initial_response_ok=not smtp.oauth2)
     except smtplib.SMTPAuthenticationError as error:
         # Only the code is quoted: a server's reply may repeat what it was sent.

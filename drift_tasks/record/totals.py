@@ -1,6 +1,6 @@
-"""Each period's totals, stored once for all the runs that pool them.
+"""Each period's totals of actual and expected outcomes by bin, stored once for all the runs that pool them.
 
-A file is named by its own SHA-256, which the runs that used it have sealed. A cell may hold a single policy, so the
+Each file is named by its SHA-256, and a run's sealed files hold those names. A bin may hold a single policy, so the
 files are as private as the extracts.
 """
 
@@ -29,11 +29,13 @@ class SealedTotals(Frozen):
     is_reference: bool = False
     window: WindowTotals | None  # None where the period failed the data checks
     grid: Grid
-    complement: bool | None = None  # for a 0/1 outcome, whether the totals count its other side
-    control: dict[str, list[float]] = {}  # the warehouse's count of rows and its sums at the time, by query
+    complement: bool | None = None  # for a 0/1 outcome, whether the totals count the 0s instead of the 1s
+    # Each query's row count and sums when the period was read, to detect later changes.
+    control: dict[str, list[float]] = {}
     as_at: date
-    settled: bool = False  # its claims would read the same on any later day
-    # Digests: of all that the totals depend on besides the rows, of their units, and of the features and loadings.
+    settled: bool = False  # the claims are fully developed, so a later as-at date would give the same totals
+    # Hashes that show if the totals can be reused: `basis` of all they depend on besides the rows, `units` of the
+    # settings in _UNITS, and `features` of the features' types and bands and the recorded loadings.
     basis: str = ""
     units: str
     features: str
@@ -51,12 +53,13 @@ class SealedTotals(Frozen):
 
 
 class SealedTimeline(Frozen):
-    """A run's memory.json. It names the totals, by their keys, in place of holding them."""
+    """A run's memory.json. It holds the file name of each period's totals, by key, rather than the totals."""
 
     timeline: Timeline
-    earlier: dict[str, str] = {}  # those that the run was given
-    stored: dict[str, str] = {}  # those that it read from the warehouse, its own included
-    replayed: dict[str, bool] = {}  # for the next run. `drift verify` works them out afresh
+    earlier: dict[str, str] = {}  # the totals of the earlier periods that the run pooled
+    stored: dict[str, str] = {}  # the totals that the run computed from the warehouse, its own period's included
+    # Caches the rule's answers on earlier periods for the next run; `drift verify` recomputes them.
+    replayed: dict[str, bool] = {}
 
 
 class DamagedTotals(InputError):
@@ -107,7 +110,7 @@ def periods_in(keys: Iterable[str]) -> list[Period]:
 
 
 def with_totals(timeline: Timeline, sealed: SealedTotals) -> Timeline:
-    """Adds a period's totals to the timeline. If their bins do not fit, only the level and the ranking are kept."""
+    """Adds a period to the timeline. If its bins do not fit the timeline's, its totals by bin are dropped."""
     window = sealed.window
     if window is None:
         return timeline
@@ -130,6 +133,6 @@ def digest(*parts: Any) -> str:
 def digests_of(configuration: dict[str, Any]) -> dict[str, str]:
     """The `units` and `features` of totals that are made with this stored configuration."""
     features = {name: [each["type"], each.get("bands")] for name, each in configuration["features"].items()}
-    # Totals that were not on-levelled for a loading would ask for it again.
+    # Loadings are hashed too, since totals from before a loading would make the rule ask for that loading again.
     loadings = [change for change in configuration["recalibrations"] if change.get("where")]
     return {"units": digest([configuration.get(key) for key in _UNITS]), "features": digest(features, loadings)}

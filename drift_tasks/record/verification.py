@@ -35,7 +35,7 @@ _TOTALS_ABSENT = (
     "The verdict was not recomputed, since it also rests on the totals of earlier periods, which are stored once under "
     f"`output`. To verify it, copy the folder {TOTALS} from there to beside this run's folder."
 )
-# The figures that every method so far defines alike, by their keys in the result.
+# The figures that every version of the method defines alike, so they can be checked in any older run.
 _UNCHANGED: dict[str, Any] = {
     "ae": ("actual", "expected", "exposure", "ratio"),
     "gini": {"reference": (), "monitor": (), "adjusted": ("benchmark", "change")},
@@ -52,7 +52,7 @@ class Verification(Frozen):
     recomputed: bool
     differences: list[str]
     version_changes: list[str]
-    damaged_totals: list[str] = []  # in sentences
+    damaged_totals: list[str] = []  # one message for each file of totals that is altered or missing
     in_part: str | None = None  # why only the period's own figures were recomputed, in sentences
 
     @property
@@ -149,7 +149,7 @@ def _is_checked(name: str) -> bool:
 
 
 def _older_method(folder: RunFolder, stored: Any, seal: Seal) -> str | None:
-    """What a reader must be told if the run was made by an earlier method."""
+    """A note on what cannot be recomputed if the run used an earlier version of the method, and otherwise None."""
     if not isinstance(stored, dict):
         return None
     method, release = stored.get("method_version", 1), seal.versions["drift-tasks"]

@@ -1,4 +1,4 @@
-"""The record, for people: list it, verify a run, sign a verdict off, and record the changes that have gone live."""
+"""What people do with the record: list runs, verify one, sign off a verdict, and record changes that have gone live."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,7 +27,7 @@ from drift_tasks.steps.publishing import refresh_site
 from drift_tasks.storage import location, storage_errors
 
 _PLAUSIBLE_FACTORS = (0.25, 4)  # beyond these, a percentage or a change has been typed for the factor
-_DECIMALS = 3  # as the report gives a factor or a trend, and so as a team applies it
+_DECIMALS = 3  # the report rounds a factor or a trend to this many, so that is what a team applies
 _FURTHEST_AHEAD = timedelta(days=366)  # beyond this, the year has been mistyped
 
 
@@ -57,7 +57,7 @@ def sign_off(
 ) -> HistoryRow:
     """Records a decision on the period's run that counts, or on `run_id`. A repeat with the same `at` adds nothing.
 
-    An override to RECALIBRATE with no `factor` takes the run's changes, or else the factor that balances its book.
+    An override to RECALIBRATE with no `factor` takes the run's changes, or else the factor that balances the book.
     """
     signed = _sign_off(decision=decision, by=by, at=at, reason=reason, verdict=verdict, factor=factor, due=due)
     with _deciding(config, model, period, run_id) as (entry, past, folder):
@@ -66,7 +66,7 @@ def sign_off(
 
 
 def check_sign_off(config: Config, model: str, period: str, run_id: str, **decision: Any) -> None:
-    """Refuses what `sign_off` would, and records nothing."""
+    """Raises the error that `sign_off` would raise for this decision, but records nothing."""
     past = ModelRecord(Record(config), model)
     _checked(_sign_off(**decision), _run_to_sign(past, period, run_id), past)
 
@@ -98,7 +98,7 @@ def verify(run_folder: str | Path) -> Verification:
 
 
 def asked_changes(entry: Entry, advice: Advice) -> list[Change]:
-    """The changes that a run asked for, even if since updated. If it asked for none, those that it left open."""
+    """The changes that a run asked for, even if since revised, or else those still open from earlier runs."""
     if (advice.price and advice.price.replaces) or any(action.closed == "in_price" for action in advice.closed):
         return advice.recalibration.changes if advice.recalibration else []
     return entry.review.to_apply or (advice.recalibration.changes if advice.recalibration else [])
@@ -214,7 +214,7 @@ def _check_factor(factor: float) -> None:
 
 
 def in_words(text: str) -> str:
-    """Text with no letter or digit, such as a dash or an invisible space, is blank."""
+    """The stripped text, or "" if it has no letter or digit, such as a lone dash or an invisible space."""
     return text.strip() if any(character.isalnum() for character in text) else ""
 
 
@@ -243,7 +243,7 @@ def _run_to_sign(past: ModelRecord, typed_period: str, run_id: str | None) -> En
 
 def _checked(signed: SignOff, entry: Entry, past: ModelRecord) -> SignOff:
     advice = past.advice[entry.run_id]
-    # An OK may be overridden to OK, to close an earlier refit or to decline a change that its price asks for.
+    # An OK may be overridden to OK, to close an earlier refit or to decline a change asked for the combined price.
     closes_action = signed.verdict == "OK" and (advice.price or any(action.is_refit for action in advice.before))
     if not signed.by:
         raise InputError("A sign-off needs the name of whoever made the decision.")

@@ -1,4 +1,4 @@
-"""Tries what a run will need, and changes nothing. Each check returns what it confirmed."""
+"""Tries what a run will need, without making a run. Each check returns the sentences that say what it confirmed."""
 
 import secrets
 from datetime import date
@@ -13,7 +13,7 @@ from drift_tasks.storage import location, storage_errors, write_whole
 
 
 def check_model(config: Config, name: str, period: str | None) -> list[str]:
-    """Without a period, the queries are tried on the reference or, if the data must tell that, on the latest rows."""
+    """Tries the queries on `period`, or else on the reference. With `first_period`, the latest data are used."""
     model, today = config.models[name], date.today()
     latest = model.schedule.latest_due(today)
     reference = reference_span(model.reference, latest)

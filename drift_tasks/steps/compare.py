@@ -1,4 +1,4 @@
-"""Files to a result, with no configuration and no history."""
+"""Assesses a model from files of scored rows, with no configuration and no history."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -27,7 +27,7 @@ def compare(
     options: FileOptions | None = None,
     **settings: Any,
 ) -> Result:
-    """`settings` are those of `assess`. A feature with no type gets one from the files. `out` gets the pack."""
+    """Runs `assess` on two files with its `settings`, inferring missing feature types. The report goes to `out`."""
     settings |= (tariffs := read_tariffs(settings))
     if out is not None:
         check_out(Path(out), [Path(reference), Path(monitor), *(each.file for each in tariffs.values())])

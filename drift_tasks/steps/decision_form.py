@@ -1,4 +1,4 @@
-"""The page on which a person decides on a run. Whoever serves it must first check who they are."""
+"""The page on which a person decides on a run. The server that shows it must first authenticate that person."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -27,14 +27,14 @@ class DecisionForm:
     run_id: str
 
     def page(self, token: str, *, done: str = "", problem: str = "", typed: Mapping[str, str] | None = None) -> str:
-        """The form must post `token` back. After a `problem` it still holds what was `typed`."""
+        """Renders the form, which posts `token` back. After a `problem`, the fields keep what was `typed`."""
         past = ModelRecord(Record(self.config), self.model)
         entry, advice = past.entry(self.run_id), past.advice[self.run_id]
-        assert entry  # `find` has found it, and no run is ever removed
+        assert entry  # `find` made this form from an existing run, and no run is ever removed
         published, signed = site.read_published(self.config, self.model), entry.sign_off
         standing = {
             "decision": signed and (signed.verdict or "accept"),
-            # A factor that stands must not be lost, or rounded, by someone who only sets a due date.
+            # The signed factor is filled in exactly, so that someone who only sets a due date does not change it.
             "factor": signed and signed.factor,
             "due": signed and signed.due,
             "reason": signed and signed.reason,
@@ -55,7 +55,7 @@ class DecisionForm:
         )
 
     def submit(self, typed: Mapping[str, str], *, by: str, token: str) -> tuple[bool, str]:
-        """Whether it was recorded, and the page that says so."""
+        """Records a submitted form. Returns whether that succeeded, and the page to show next."""
         try:
             done = self._sign_off(typed, by) if typed.get("form") == "decision" else self._record_changes(typed, by)
         except InputError as error:

@@ -1,8 +1,8 @@
 """Gives a run the totals of its version's earlier periods, as a fresh backfill would find them.
 
-A period is read from the warehouse if it has no stored totals, if its control totals have changed, if its claims are
-still developing, or if a setting that the totals depend on has changed. One that the warehouse has purged counts as it
-was sealed.
+A period is read from the warehouse if it has no stored totals, if its control totals (row counts and sums) have
+changed, if its claims are still developing, or if a setting that the totals depend on has changed. If the warehouse
+has purged a period, the totals that an earlier run stored ("sealed") are used.
 """
 
 import logging
@@ -49,26 +49,26 @@ from drift_tasks.steps.planning import Run, reference_span
 
 log = logging.getLogger(__name__)
 
-# Totals do not depend on these, so changing one reads nothing again. Recorded changes count as far as they on-level.
+# Totals do not depend on these settings. The effect of `recalibrations` is hashed separately, as the on-levelling.
 _IMMATERIAL = {
     *("title", "owner", "owner_email", "currency", "outcome", "schedule", "reference", "formerly", "trained_until"),
     *("resamples", "seed", "recalibrations", "mean_claim_cost", "max_move", "target_loss_ratio"),
 }
 _SAME_FIGURE = 0.01  # twice what a settled period's expected outcome can still move with its development pattern
-_CLEARLY_MORE = 2  # a filter's share of the rows varies between periods, but seldom by this multiple
+_CLEARLY_MORE = 2  # a narrower query removes a share of each period's rows that seldom varies by this multiple
 
 
 class Gathered(Frozen):
     """The totals and facts that the extract step hands to the verdict step."""
 
     judged: Period
-    earlier: dict[str, str]  # the names of the totals that the run pools, by their keys
-    stored: dict[str, str]  # those that no earlier run had stored
+    earlier: dict[str, str]  # the file names of the earlier periods' totals that the run pools, by key
+    stored: dict[str, str]  # the file names of the totals that this run has newly stored, by key
     left_out: list[Period]
     read: PeriodsRead
     changed: list[Span]  # the periods whose data differ from an earlier run's, if only by late claims
-    corrected: list[Span]  # those of them whose claims had settled
-    own: list[SealedTotals]  # the run's own windows, which lack their totals until the verdict
+    corrected: list[Span]  # the periods in `changed` whose claims were already fully developed
+    own: list[SealedTotals]  # placeholders for the run's own windows, whose totals the verdict step fills in
     complement: bool | None
 
 
@@ -95,8 +95,8 @@ class EarlierPeriods:
         start = self._first.start if settled.is_first_period else self._first.end
         self._periods = self._with_purged_of_other_lengths(self._periods_since(start, entries), start)
         self._purged = self._find_purged(self._periods)
-        self.reference = self._or_stand_in(settled.reference, run.period)  # whose rows this run compares with
-        # Taken before the rows, so that a change between the two shows in the next run.
+        self.reference = self._or_stand_in(settled.reference, run.period)  # the reference actually read
+        # Control totals are read before the rows, so that a change between the two reads shows in the next run.
         for span in (self._first, self.reference, run.period):
             query_cache.control_totals(span)
 
@@ -107,7 +107,7 @@ class EarlierPeriods:
         ]
 
     def gather(self, extraction: Extraction, info: RunInfo) -> Gathered:
-        """Goes through the periods oldest first, since each may add bins to the grid that the next one uses."""
+        """Collects the earlier periods' totals, oldest first, since each may add bins that the next one uses."""
         settings = self._settings_digest(extraction)
         start, timeline, earlier, left_out = self._start(settings), Timeline(), {}, []
         spans: list[tuple[Span, bool]] = [(period, False) for period in self._periods]
@@ -124,7 +124,7 @@ class EarlierPeriods:
                 timeline = with_totals(timeline, totals)
                 info = info.model_copy(update={"complement": totals.complement})
             elif totals or blank.key in self._names or any(entry.period == span for entry in self._own_runs):
-                left_out += span.periods  # it is known to have had rows, so a reader must be told
+                left_out += span.periods  # the period once had rows, so the report must say that it is left out
         own = []
         if not self._keeps_its_totals(extraction):
             own.append(self._blank(self._run.period, False, settings, timeline.grid))
@@ -152,10 +152,10 @@ class EarlierPeriods:
         )
 
     def latest_matured(self, extraction: Extraction) -> tuple[Period, Span] | None:
-        """For a long tail, the period to judge in place of the run's own, and its reference.
+        """If the run's claims are too undeveloped, the latest earlier period that can be judged, and its reference.
 
-        A run that is merely early gets none, since its period will be ready when it falls due. Nor does one whose
-        load has faults, which must be reported.
+        Returns None for a run that is merely early, since its period will be ready when it falls due, and for a run
+        whose data have faults, which must be reported.
         """
         own, limits = extraction.monitor, self._model.thresholds
         if own.faults or own.maturity.short_history or not _is_too_young(own.maturity, limits):
@@ -173,7 +173,7 @@ class EarlierPeriods:
     # Which periods there are, and which the warehouse still holds.
 
     def _periods_since(self, start: date, entries: list[Entry]) -> list[Period]:
-        """Without a version column, only the record can tell that another version scored a period."""
+        """The periods from `start` to before the run's. Without a version column, another version's are omitted."""
         period, others = self._run.period, []
         if not version_column(self._model):
             own = {each for entry in self._own_runs for each in entry.periods_read}
@@ -183,7 +183,7 @@ class EarlierPeriods:
         return [each for each in earlier if each.start >= start and not any(map(each.overlaps, others))]
 
     def _with_purged_of_other_lengths(self, periods: list[Period], start: date) -> list[Period]:
-        """After a change of frequency, a purged quarter stands in for its months, or the other way round."""
+        """After a change of frequency, uses a purged quarter's stored totals for its months, or the other way round."""
         now, found = self._run.period, set(periods)
         others = [each for each in periods_in(self._names) if each.months != now.months]
 
@@ -217,7 +217,7 @@ class EarlierPeriods:
                 if follows_a_purge:
                     purged.add(span)
             elif {span, reference_key} & self._names.keys() and has_no_rows(self._query_cache.control_totals(span)):
-                purged.add(span)  # and its totals are lost too
+                purged.add(span)  # the rows are purged and there are no usable stored totals
         return purged
 
     def _is_partly_purged(self, sealed: SealedTotals) -> bool:
@@ -234,7 +234,7 @@ class EarlierPeriods:
         return lost > _CLEARLY_MORE * self._share_lost(latest)
 
     def _share_lost(self, sealed: SealedTotals) -> float:
-        """The share lost since the totals were sealed. Claims are ignored if this run has an earlier as-at date."""
+        """The share of rows lost since sealing. Claims are ignored if this run has an earlier as-at date."""
         then = {key: sums for key, sums in sealed.control.items() if key != "claims" or sealed.as_at <= self._run.as_at}
         return share_lost(then, self._query_cache.control_totals(sealed.span))
 
@@ -247,10 +247,10 @@ class EarlierPeriods:
         return bool(extraction.monitor.faults) or (follows_a_purge and self._is_partly_purged(sealed))
 
     def _is_held(self, span: Span) -> bool:
-        """Whether its totals can be made from the warehouse today."""
+        """Whether the span's totals can be computed from the warehouse today."""
         development = self._model.development
         if isinstance(development, Development) and development.reported:
-            return False  # its two shares say nothing of any other period
+            return False  # `reported` gives shares for the run's two windows only, so no other period can be developed
         return span not in self._purged and not has_no_rows(self._query_cache.control_totals(span))
 
     def _or_stand_in(self, reference: Span, period: Period) -> Span:
@@ -297,8 +297,8 @@ class EarlierPeriods:
         return sealed.control if sealed else self._query_cache.control_totals(self._first)
 
     def _blank(self, span: Span, is_reference: bool, settings: str, grid: Grid) -> SealedTotals:
-        """Today's metadata for a period's totals, without the totals. `grid` is as the earlier periods leave it."""
-        # The version's reference has a say in the first bins, and in the share of predictions that lies above a cap.
+        """A placeholder for a period's totals, with today's metadata. `grid` holds the bins of the earlier periods."""
+        # The version's first reference affects the initial bins, and the share of predictions above a large-loss cap.
         rests_on = self._first_control() if self._model.large_losses or not grid.axes else None
         return SealedTotals(
             span=span,
@@ -362,14 +362,14 @@ class EarlierPeriods:
         return sealed if sealed.key == blank.key else sealed.model_copy(update={"is_reference": True})
 
     def _note_changes(self, sealed: SealedTotals | None, fresh: SealedTotals, *, has_totals: bool) -> None:
-        if not (sealed and sealed.basis):  # the totals of an earlier release have no control totals
+        if not (sealed and sealed.basis):  # totals that an earlier release stored have no control totals to compare
             return
         differs = not is_unchanged(sealed.control, fresh.control)
         if has_totals and sealed.basis == fresh.basis:
             differs = _differ(sealed.window, fresh.window)
         if differs:
             self._changed.add(fresh.span)
-            # Neither late claims in a developing period nor fewer as at an earlier day are a correction.
+            # It is no correction if a developing period gains claims, or an earlier as-at date shows fewer.
             is_earlier = fresh.as_at < sealed.as_at and not fresh.settled
             if sealed.settled and not is_earlier:
                 self._corrected.add(fresh.span)

@@ -1,4 +1,4 @@
-"""Writes a result's pack into a folder of the user's choice, where it replaces only an earlier pack."""
+"""Writes a result's pack (its report files) into a folder of the user's choice, overwriting only an earlier pack."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,7 +18,7 @@ _WRITTEN = (HTML, PDF, WORKBOOK, PROPOSED_TARIFF, RESULT)
 
 
 def full_pack(run_folder: str | Path, out: Path, config: Config | None = None) -> list[Path]:
-    """A sealed run's whole pack, with its latest sign-off. `config` adds the branding, and what other runs decided."""
+    """Writes a sealed run's full pack, with its latest sign-off. `config` adds branding and later runs' decisions."""
     check_out(out)
     folder = RunFolder(location(run_folder))
     with storage_errors(folder.path):
@@ -49,7 +49,7 @@ def refuse_sealed(out: Path) -> None:
 def write_out(out: Path, result: Result | Challenge, pack: dict[str, bytes]) -> list[Path]:
     files, folder = pack | {RESULT: to_json(result.to_dict())}, location(out)
     with storage_errors(folder):
-        for name in set(_WRITTEN) - set(files):  # or an earlier pack's PDF would pass for this one's
+        for name in set(_WRITTEN) - set(files):  # otherwise an earlier pack's PDF would pass for part of this pack
             (folder / name).unlink(missing_ok=True)
         for name, content in files.items():
             write_whole(folder / name, content)

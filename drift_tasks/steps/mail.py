@@ -27,13 +27,13 @@ log = logging.getLogger(__name__)
 
 
 def mail(config: Config, run: Run) -> list[str]:
-    """The report as it now stands, to the committee and to whoever else its verdict, mode and sign-off call for."""
+    """Mails the current report to the committee, and to anyone else whom its verdict, mode and sign-off call for."""
     report = _Report(config, run.model, run.id)
     return report.send(report.audience())
 
 
 def mail_decision(config: Config, model: str, run_id: str) -> list[str]:
-    """A run's sign-off, to those who have had a mail about its period. If there are none, nobody is mailed."""
+    """Mails a run's sign-off to those who have had a mail about its period. If there are none, nobody is mailed."""
     if not config.email:
         return []
     report = _Report(config, model, run_id)
@@ -43,7 +43,7 @@ def mail_decision(config: Config, model: str, run_id: str) -> list[str]:
 
 
 def mail_note(config: Config, run: Run, note: str, recipients: Sequence[str]) -> list[str]:
-    """The report under a note, once for each note. It does not count as the committee's mail."""
+    """Mails the report with a note above it, once for each note. This does not count as the committee's mail."""
     return _Report(config, run.model, run.id).send(list(recipients), note)
 
 
@@ -120,12 +120,13 @@ class _Report:
         recipients += self.owners if entry.verdict == "NO_VERDICT" else []
         if not entry.sign_off:
             return recipients + (self.informed() if entry.lapsed else [])
-        # An owner who was only told that approval was awaited hears of a later change, not of the approval.
+        # An owner who only got the request for approval is told if the decision later changes, but not of the first
+        # one.
         is_a_change = len(_decisions(entry)) > 1
         return recipients + [to for to in self.informed() if is_a_change or to not in self.owners]
 
     def informed(self) -> list[str]:
-        """Those who have had a mail about this period, and are still on a list."""
+        """The addresses that have had a mail about this period, and are still among the configured recipients."""
         heard = heard_of(
             self.record.database, [each.run_id for each in self.past.entries if each.period == self.entry.period]
         )
@@ -166,8 +167,8 @@ class _Report:
 
 
 def _decisions(entry: Entry) -> list[str]:
-    """Each change of its sign-off. The same decision, signed again, is no change."""
-    # Without a due date, a decision keeps the key under which it was mailed before there were any.
+    """The run's successive decisions, as JSON. The same decision signed twice in a row appears once."""
+    # An empty `due` is left out, so that decisions mailed before due dates existed keep their key and are not resent.
     said = (signed.model_dump_json(exclude={"at"} if signed.due else {"at", "due"}) for signed in entry.sign_offs)
     return [words for words, _ in groupby(said)]
 

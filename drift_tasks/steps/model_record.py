@@ -1,4 +1,4 @@
-"""One model's record as it reads today. Every page, mail, form and list of its past is derived from this."""
+"""One model's record as it reads today, from which every page, mail and form about its runs is derived."""
 
 import logging
 from collections.abc import Collection, Mapping
@@ -28,14 +28,14 @@ log = logging.getLogger(__name__)
 
 
 class Today(Frozen):
-    """All that can change on a run's pages after its seal."""
+    """All that can change on a run's pages after it is sealed. `advice` holds its decision and the open actions."""
 
     advice: Advice
     signed: list[Review] = []  # the earlier periods that a person has signed
 
 
 class ModelRecord:
-    """`entries` take the place of the runs on record, and `facts`, by run id, that of the facts that the site holds."""
+    """One model's runs. If given, `entries` replace the recorded runs, and `facts` the site's cached figures."""
 
     def __init__(
         self,
@@ -58,7 +58,7 @@ class ModelRecord:
 
     @cached_property
     def advice(self) -> dict[str, Advice]:
-        """Each run's advice by run id, as the list of changes of the model's price amends it."""
+        """Each run's advice by run id, amended by the joint advice for any price that the model is part of."""
         if not (self._priced_with and (latest := self.priced.latest) and (priced := self.priced.priced)):
             return self._own_advice
         own, replaced = self._own_advice[latest.run_id], [each for each in priced.closed if each.closed == "in_price"]
@@ -70,7 +70,7 @@ class ModelRecord:
 
     @cached_property
     def priced(self) -> ModelSummary:
-        """The summary, in step with the other models of its price."""
+        """The model's summary, with its advice reconciled with that of the other models in the same price."""
         others = [readable_summary(self.record, model) for model in self._priced_with]
         return judge_prices(self._config.prices, [self.summary, *others])[1][self.name]
 
@@ -82,18 +82,18 @@ class ModelRecord:
         """The record of the runs up to that period's end."""
         earlier = ModelRecord(self.record, self.name, [each for each in self.entries if each.period.end <= period.end])
         now, then = series.current(self.entries), earlier._shown
-        if now and then and now.version != then.version:  # the recorded changes in the settings are a later version's
+        if now and then and now.version != then.version:  # the configured recalibrations belong to a later version
             earlier._settings = None
         return earlier
 
     @property
     def _shown(self) -> Entry | None:
-        """The run that speaks for the model or, if it has had only trials, its latest."""
+        """The run that counts for the latest period or, if the model has had only trial runs, the latest of those."""
         return series.current(self.entries) or next(reversed(self.entries), None)
 
     @cached_property
     def summary(self) -> ModelSummary:
-        """All that the paper shows of the model. A run is opened only if its facts are not known."""
+        """All that the committee's paper shows of the model. result.json is read only if the site has not cached it."""
         configured, shown = self._config.settings_of(self.name), self._shown
         summary = ModelSummary(
             name=self.name,
@@ -136,9 +136,9 @@ class ModelRecord:
 
 
 def priced_together(config: Config, models: Collection[str]) -> list[str]:
-    """Those models, and then every other whose advice depends on theirs through a price."""
+    """The given `models`, followed by every model that shares a price with them, directly or through other models."""
     found = dict.fromkeys(models)
-    for _ in config.prices:  # as often as a chain of prices that share a model can be long
+    for _ in config.prices:  # one pass for each price is enough to follow any chain of shared models
         for price in config.prices.values():
             if any(model in found for model, _ in price.roles):
                 found |= dict.fromkeys(model for model, _ in price.roles)
@@ -146,7 +146,7 @@ def priced_together(config: Config, models: Collection[str]) -> list[str]:
 
 
 def readable_summary(record: Record, model: str, until: Period | None = None) -> ModelSummary:
-    """A model whose record cannot be read shows as having no result, and does not stop the others."""
+    """The model's summary, or an empty one if its record cannot be read, so that other models are still shown."""
     try:
         whole = ModelRecord(record, model)
         return (whole.up_to(until) if until else whole).summary
@@ -161,7 +161,7 @@ def _published_facts(config: Config, model: str) -> dict[str, RunFacts | None]:
 
 
 def as_priced(config: Config, model: str, run_id: str, result: Result) -> Result:
-    """A run's result, with the changes that its price's list has for it."""
+    """A run's result, with its changes replaced by those that the joint advice for its price gives this model."""
     advice = ModelRecord(Record(config), model).advice[run_id]
     if not advice.price:
         return result
@@ -185,7 +185,7 @@ def priced_before_sealing(record: Record, entry: Entry, result: Result) -> Resul
 def current_pack(
     folder: RunFolder, now: Today, branding: Branding | None, *, redraw_in_full: bool = False
 ) -> tuple[Result, dict[str, bytes]]:
-    """The sealed files themselves, unless something has happened that their reader must know."""
+    """The run's result and report files: as sealed, or redrawn to show a later decision or the price's advice."""
     sealed_pack, sealed = folder.pack(), folder.read(RESULT, Result)
     signed = {(review.version, review.period): review for review in now.signed}
 

@@ -42,7 +42,7 @@ def make_paper(config: Config, period: str, *, now: datetime | None = None) -> P
 
 
 def write_paper(config: Config, paper: Paper, out: Path | None = None) -> list[str]:
-    """Returns the files' paths. Without `out` they go beside the runs."""
+    """Writes the paper to `out`, or else under `output`/_papers, and returns the files' paths."""
     folder = location(out) if out else location(config.output) / PAPERS / str(paper.period)
     with storage_errors(folder):
         if out:
@@ -52,14 +52,14 @@ def write_paper(config: Config, paper: Paper, out: Path | None = None) -> list[s
         ):
             raise InputError(f"{folder} is part of the site, and a paper shows every model. Choose another folder.")
         files = _files(config, paper, _site_address(config) or _way_to_site(config, folder))
-        (folder / PDF).unlink(missing_ok=True)  # or an earlier one would pass for this paper's
+        (folder / PDF).unlink(missing_ok=True)  # otherwise an earlier PDF would pass for this paper's
         for name, content in files.items():
             write_whole(folder / name, content)
     return [str(folder / name) for name in files]
 
 
 def mail_paper(config: Config, paper: Paper) -> list[str]:
-    """Returns the addresses mailed now. Each gets a period's paper once, however often it is made."""
+    """Mails the paper and returns the addresses mailed. Each gets a period's paper once, however often it is made."""
     email = email_settings(config)
     return send_once(Record(config).database, email, paper_letter(config, paper))
 

@@ -1,4 +1,4 @@
-"""Settles a run's periods, and refuses those that could not give a fair verdict.
+"""Chooses a run's monitor and reference periods, and refuses those that could not give a fair verdict.
 
 Tasks pass a `Run` and a `Finished` to one another. These hold names, dates and paths, never rows.
 """
@@ -23,23 +23,25 @@ class Run(Frozen):
     reference: Span
     as_at: date
     mode: Mode = "routine"
-    send_off: bool = False  # sending is off in Airflow's form, so the run must not undo a sign-off
-    first_period: bool = False  # the extract will find the reference; until then it is the period itself
+    send_off: bool = False  # Send was turned off in Airflow's form, so the run must not undo a sign-off
+    # The extract will look up the version's first period; until then `reference` is `period`.
+    first_period: bool = False
     rolling_reference: bool = False
-    reference_overridden: bool = False  # for this run only, in place of the configured one
+    reference_overridden: bool = False  # this run was given another reference than the configured one
 
 
 class Finished(Frozen):
     verdict: Verdict
-    factor: float | None  # where the changes are one factor for the whole book
+    factor: float | None  # set only if the changes are a single factor for the whole book
     changes: list[dict[str, Any]]  # as in the result, and as plain values, since Airflow carries them
     escalate: bool
     headline: str
     folder: str
-    report: str  # the current copy, in the site
+    report: str  # the path of the site's copy of the report, which is kept up to date
     set_aside: str | None = None  # why the run does not count, in a sentence
-    lapsed: str | None = None  # in sentences, where this rerun has changed the evidence behind a sign-off
-    overridden: str | None = None  # by whom and to what, where an override carries over from an earlier run
+    lapsed: str | None = None  # explains that a sign-off no longer holds, if this rerun changed its evidence
+    # Who overrode the verdict and to what, if an override carries over from an earlier run.
+    overridden: str | None = None
 
 
 def plan(
@@ -114,7 +116,7 @@ def reference_span(reference: str, monitor: Period) -> Span | None:
 
 
 def _configured_reference(settings: ModelConfig, monitor: Period) -> Span | None:
-    """With a version column, a reference in the training data was an earlier version's."""
+    """The configured reference. With a version column, one in the training data is an earlier version's, so None."""
     span = reference_span(settings.reference, monitor)
     names_versions = settings.columns and settings.columns.version
     return None if span and names_versions and _in_sample(settings, span) else span

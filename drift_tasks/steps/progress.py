@@ -56,7 +56,7 @@ def with_recorded_changes(record: Record, model: str) -> ModelConfig:
 
 
 def _identity(configuration: dict[str, Any]) -> tuple[object, ...]:
-    """What tells apart the models that share a query."""
+    """The settings that distinguish models which share one query."""
     columns = configuration.get("columns") or {}
     parameters = configuration["source"].get("parameters") or {}
     return configuration["family"], columns.get("actual"), columns.get("predicted"), parameters
@@ -68,7 +68,7 @@ class Conclusion(Frozen):
 
 
 class RunInProgress:
-    """A step whose evidence is stored is not computed again; one whose inputs are lacking computes them first."""
+    """Runs the steps of one run. A step reuses its stored output, and first computes any input that is missing."""
 
     def __init__(self, config: Config, run: Run) -> None:
         self.config = config
@@ -106,14 +106,15 @@ class RunInProgress:
                 inputs, gathered = self._extract(query_cache)
             finally:
                 query_cache.end_run()
-            # Neither a trial nor a run with Send off may undo a sign-off.
+            # The rerun could undo a sign-off, which is not allowed for a trial run or one with Airflow's Send turned
+            # off.
             if not (inputs.send_off or inputs.reference_overridden or inputs.other_length):
                 self._rerun_overridden(query_cache, inputs, gathered.read.purged)
 
     def _rerun_overridden(self, query_cache: QueryCache, inputs: Inputs, purged: list[Span]) -> None:
         """Runs an overridden period again if its data have been corrected, so that the override holds or lapses.
 
-        That rerun does the same for any override before it.
+        The rerun in turn checks any override of an earlier period.
         """
         run = self.run
         entry = series.override_in_doubt(
@@ -260,7 +261,7 @@ class RunInProgress:
         return blank.holding(totals, timeline.grid, info.maturity.is_settled, self.assessor.complement)
 
     def _replayed(self, counting: list[Entry]) -> dict[str, bool]:
-        """The last run's cached replays. They only save time, so they are recomputed if its folder has gone."""
+        """The last run's cache of the rule's answers on earlier periods. It is empty if that run's folder has gone."""
         if counting and counting[-1].totals:
             with suppress(InputError):
                 return self.record.folder(counting[-1]).sealed_timeline().replayed
@@ -269,7 +270,7 @@ class RunInProgress:
     def _duels(self, counting: list[Entry]) -> list[Duel]:
         """Each earlier run's evidence on the challenger.
 
-        It is never recomputed, since a new challenger may have been fitted on the earlier periods.
+        The evidence is read as stored, not recomputed, since a new challenger may have been fitted on those periods.
         """
         duels = []
         for entry in counting if self.inputs.spec.columns and self.inputs.spec.columns.challenger else []:
@@ -289,7 +290,8 @@ class RunInProgress:
         shown = priced_before_sealing(self.record, entry, conclusion.result)
         inputs = self.inputs.model_copy(update={"pack_follows_price": shown.advice.price is not None})
         pack = render_pack(shown, self.config.report, inputs.provenance(software_versions()))
-        memory = conclusion.memory.model_dump_json(exclude_defaults=True).encode()  # compact, as it grows with age
+        # Compact, as it grows with each period.
+        memory = conclusion.memory.model_dump_json(exclude_defaults=True).encode()
         self.folder.seal(pack | {INPUTS: to_json(inputs), MEMORY: memory, RESULT: to_json(conclusion.result.to_dict())})
 
     def _step(self, name: str, kind: type[Stored], compute: Callable[[], Stored]) -> Stored:

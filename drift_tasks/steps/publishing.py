@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 def refresh_site(record: Record, changed: Collection[str], *, afresh: bool = False) -> None:
     """Publishes the `changed` models, and any whose pages have fallen behind the history, and then the overview."""
     config = record.config
-    with record.database.lock("site"):  # or a slow writer could put back an older page
+    with record.database.lock("site"):  # without the lock, a slow writer could put back an older page
         try:
             for model in changed:
                 _publish(record, model, afresh=afresh)
@@ -36,7 +36,7 @@ def refresh_site(record: Record, changed: Collection[str], *, afresh: bool = Fal
 
 
 def rebuild_site(config: Config) -> str:
-    """Returns the overview's path."""
+    """Writes every page of the site again, and returns the overview's path."""
     record = Record(config)
     with storage_errors(record.output):
         refresh_site(record, config.all_models, afresh=True)
@@ -44,7 +44,7 @@ def rebuild_site(config: Config) -> str:
 
 
 def note_failure(config: Config, model: str, period: Period, cause: str) -> None:
-    """Shows on the site until a run of that period, or a later one, finishes."""
+    """Shows a run's failure on the site, until a run of that period or a later one finishes."""
     output = location(config.output)
     try:
         with storage_errors(output):
@@ -77,7 +77,7 @@ def _publish_those_behind(record: Record, changed: Collection[str]) -> None:
 
 def _publish(record: Record, model: str, *, afresh: bool = False) -> None:
     """Writes a model's page, and copies the packs that have changed, or all `afresh`. Needs the site's lock."""
-    # Counted first, so that a run which is entered meanwhile shows as a change.
+    # The history's changes are counted first, so that a run added meanwhile marks the page as out of date.
     changes, past = record.changes()[model], ModelRecord(record, model, facts={} if afresh else None)
     config, entries, summary, priced = record.config, past.entries, past.summary, past.priced
     page = site.model_file(config, model)
@@ -88,7 +88,8 @@ def _publish(record: Record, model: str, *, afresh: bool = False) -> None:
         entry.run_id: {name: quote(f"{_folder(entry)}/{name}") for name in copies[entry.run_id].files}
         for entry in entries
     }
-    if priced.latest and REPORT not in files[priced.latest.run_id]:  # it has been altered, and must not be linked to
+    # The report is altered or missing, so no link is given.
+    if priced.latest and REPORT not in files[priced.latest.run_id]:
         runs = [*priced.runs[:-1], priced.latest.model_copy(update={"link": None})]
         summary, priced = (each.model_copy(update={"runs": runs}) for each in (summary, priced))
     html = render_model_page(

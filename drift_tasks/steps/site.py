@@ -27,14 +27,14 @@ _DECISION_MARK = re.compile(rb"<!-- decide: (?P<link>[^\s<>\"]+) -->")
 class Copy(Frozen):
     """The site's copy of one run's pack."""
 
-    stamp: str  # a hash of all that the copy depends on, beyond its sealed files
+    stamp: str  # a hash of the decisions and notes shown, which tells when the copy must be redrawn
     files: list[str]
 
 
 class Published(Frozen):
     """What the site holds of one model. It is kept outside the site, and is made again if it is lost."""
 
-    changes: int  # the history's count of the model's runs and sign-offs at the time
+    changes: int  # the count of the model's runs, sign-offs and records of changes when it was published
     summary: ModelSummary
     copies: dict[str, Copy]  # by run id
 
@@ -68,7 +68,7 @@ def links(config: Config, model: str, period: Period, run_id: str) -> dict[str, 
 
 
 def locate(config: Config, url_path: str) -> tuple[UPath, str] | None:
-    """The file at a decoded path within the site, and the model that it shows. None for all else, and the overview."""
+    """The file at a decoded path within the site, and its model. None for any other path, including the overview's."""
     folder, _, rest = url_path.partition("/")
     model = next((name for name in config.all_models if path_part(name) == folder), None)
     run_file = _RUN_FILE.fullmatch(rest)
@@ -79,7 +79,7 @@ def locate(config: Config, url_path: str) -> tuple[UPath, str] | None:
 
 
 def overview_page(config: Config, models: Collection[str], *, root: str = "") -> str:
-    """The overview of those models, and of prices made only of them. `root` leads from the page to the site."""
+    """The overview of `models`, and of prices made only of them. `root` is the path from the page to the site."""
     priced = {model for price in config.prices.values() for model, _ in price.roles}
     summaries = [_summary(config, name) for name in config.all_models if name in models or name in priced]
     paper = assemble(summaries, config.prices, made_at=datetime.now(UTC), shown=models)
@@ -87,7 +87,7 @@ def overview_page(config: Config, models: Collection[str], *, root: str = "") ->
 
 
 def with_decision_links(page: bytes, url_path: str, models: Collection[str]) -> bytes:
-    """The page at that path within the site, for someone who may decide on those models."""
+    """Turns the page's decision marks into links for `models`, on which the reader may decide, and removes the rest."""
     folders = {path_part(model) for model in models}
 
     def link(mark: re.Match[bytes]) -> bytes:
@@ -120,7 +120,7 @@ def set_failure(config: Config, model: str, period: Period, cause: str | None) -
 
 
 def with_failure(config: Config, summary: ModelSummary, until: Period | None = None) -> ModelSummary:
-    """A failure shows until its period, or a later one, has a run. One after `until` is left out."""
+    """Adds the model's last failure to its summary, unless a later period has a run or the failure is after `until`."""
     failure = _read(_failure_file(config, summary.name), FailedRun)
     is_past = failure and summary.latest and failure.period.end < summary.latest.period.end
     if not failure or is_past or (until and failure.period.end > until.end):

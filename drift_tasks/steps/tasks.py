@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 
 def extract(config: Config, run: Run, *, may_be_mistyped: bool = False) -> list[str]:
-    """Returns the features' names. Until the run is sealed, a repeat reads the warehouse afresh.
+    """Extracts the run's data and returns the features' names. Until the run is sealed, a repeat extracts afresh.
 
     If the period `may_be_mistyped`, the site does not show its lack of rows as the model's failure.
     """
@@ -64,7 +64,7 @@ def report(config: Config, run: Run) -> Finished:
 
 
 def run_all(config: Config, run: Run, query_cache: QueryCache | None = None, *, publish: bool = True) -> Finished:
-    """Every task in one process, which sorts each window only once. A failure leaves no folder behind.
+    """Runs every task in one process, so that each window is sorted only once. A failure leaves no folder behind.
 
     Without `publish`, the caller refreshes the site afterwards.
     """
@@ -124,7 +124,7 @@ def _working_on(config: Config, run: Run, *, may_be_mistyped: bool = False) -> I
     except Exception as error:
         # Only our own messages are known to hold no secrets or rows.
         cause = str(error) if isinstance(error, DriftError) else f"An unexpected {type(error).__name__}."
-        # A trial, or a slip in typing a period, says nothing of the model's health.
+        # A trial with another reference, or a mistyped period, says nothing of the model's health.
         if not (run.reference_overridden or (may_be_mistyped and isinstance(error, NoRows))):
             note_failure(config, run.model, run.period, cause)
         raise
@@ -136,7 +136,7 @@ def _alone(
 ) -> Iterator[RunInProgress]:
     """Holds a lock, so that no other process extracts or seals this model and period meanwhile."""
     with _working_on(config, run, may_be_mistyped=may_be_mistyped) as progress:
-        if tidy_first:  # it may free the disk, or add to the history
+        if tidy_first:  # tidying may free disk space, or add a killed run to the history
             tidy(progress.record)
         with progress.record.database.lock("run", run.model, run.period):
             yield progress

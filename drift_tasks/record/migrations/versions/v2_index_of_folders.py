@@ -27,7 +27,7 @@ def upgrade() -> None:
 
 
 def _fill_entries() -> None:
-    """From the tables alone, since a run's folder may have been archived."""
+    """Builds each run's `entry` from the tables alone, since the run's folder may have been archived."""
     connection, metadata = op.get_bind(), MetaData()
     runs, figures, recalibrations = (
         Table(f"drift_{name}", metadata, autoload_with=connection) for name in ("runs", "figures", "recalibrations")
