@@ -131,12 +131,16 @@ def test_policy_and_claim_tables_are_scored(tmp_path, family):
         claim_id=range(len(claims)), accident_date=days, report_date=days, amount=rng.gamma(2, claims.rate / 2)
     )
     source = {"url": "sqlite:///book.db", "policies": "terms.sql", "claims": "claims.sql", "end_date": "exclusive"}
-    path = project(tmp_path, terms, source=source, columns=None, family=family)
+    endorsements = terms[10:60].assign(start_date="2024-05-01")  # each replaces its term, on the same rating factors
+    path = project(tmp_path, pd.concat([terms, endorsements]), source=source, columns=None, family=family)
     with closing(sqlite3.connect(tmp_path / "book.db")) as database:
         claims.to_sql("claims", database, index=False)
     (tmp_path / "terms.sql").write_text("select policy_id, start_date, end_date, age, region from scored")
     (tmp_path / "claims.sql").write_text("select * from claims")
-    (tmp_path / "tariff.csv").write_text(TABLE + "region,Other / Unknown,2\n")
+    header, base, *levels = TABLE.splitlines(keepends=True)
+    (tmp_path / "tariff.csv").write_text(
+        "".join([header, base, *levels[3:], "region,Other / Unknown,2\n", *levels[:3]])
+    )
     rate = terms.rate.where(terms.index > 9, 2 * 0.3 * np.select([terms.age < 30, terms.age < 60], [1.6, 1], 0.7))
 
     result = tasks.load_result(run_period(path, "2024Q2").folder)

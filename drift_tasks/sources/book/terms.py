@@ -87,7 +87,9 @@ def earn(
 
     refunds = several = cover.keys[:0]
     if (gaps < 0).any():
-        refunds, several = _unclear_overlaps(_overlapping(cover, table, end_date)[1], table, end_date, risk)
+        refunds, several = _unclear_overlaps(
+            _overlapping(cover, table, end_date)[1], table, predicted(), end_date, risk
+        )
     doubts = {faults.UNCLEAR_CANCELLATION: np.append(terms.unclear, refunds), faults.CONCURRENT_TERMS: several}
     unclear = np.concatenate(list(doubts.values()))
     if len(unclear):
@@ -214,7 +216,9 @@ def _overlapping(cover: Cover, table: Table, end_date: EndDate) -> tuple[Cover, 
     return _take(cover, ~has_overlap[cover.policy]), _take(terms, np.lexsort((end, start, terms.policy)))
 
 
-def _unclear_overlaps(terms: Cover, table: Table, end_date: EndDate, risk: list[Need]) -> tuple[Integers, Integers]:
+def _unclear_overlaps(
+    terms: Cover, table: Table, predicted: Floats, end_date: EndDate, risk: list[Need]
+) -> tuple[Integers, Integers]:
     """The keys of policies with a row that may be a refund, and of those with several risks.
 
     `risk` holds the column of the prediction (or a rating table's factors), and then those of the features.
@@ -224,7 +228,7 @@ def _unclear_overlaps(terms: Cover, table: Table, end_date: EndDate, risk: list[
         return mixed(*(as_numbers(table.read(need.column, need.kind, terms.row[places])) for need in risk))
 
     key, (start, end) = terms.keys[terms.policy], written_dates(table, end_date, terms.row)
-    is_refund = (_gaps(terms) < 0) & ~(table.read(risk[0].column, "numeric", terms.row[1:]) > 0)
+    is_refund = (_gaps(terms) < 0) & ~(predicted[terms.row[1:]] > 0)
     first, after = day_number(terms.period.start), day_number(terms.period.end)
     end = np.where(terms.end < after - first, terms.spans.end, end)  # a cancelled term ends at its cancellation
     return key[1:][is_refund], key[concurrent(key, start, end, risk_at)]
