@@ -1,6 +1,6 @@
 """One book in four databases, each with its own types, against the same book in memory."""
 
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 from functools import cache
 
@@ -225,3 +225,32 @@ def test_control_totals_show_one_corrected_feature(tmp_path, url, monkeypatch, i
     before, after = control(0), control((lowest + second) / 2)
     assert is_unchanged(before, control(0))
     assert (is_unchanged(before, after), after["query"]) == (False, pytest.approx(before["query"]))
+
+
+@pytest.mark.parametrize("in_database", [True, False])
+@pytest.mark.parametrize("column", ["end_date", "cancel_date"])
+@pytest.mark.parametrize("url", [each for each in SERVED if each != "duckdb"], indirect=True)
+def test_control_totals_show_a_backdated_cancellation_and_no_later_one(tmp_path, url, monkeypatch, column, in_database):
+    (tmp_path / "policies.sql").write_text(POLICIES.format("policies"))
+    (tmp_path / "claims.sql").write_text(CLAIMS.format("claims"))
+    source = {"url": url, "policies": "policies.sql", "claims": "claims.sql", "end_date": "exclusive"}
+    settings = {"family": "poisson", "reference": "2024Q3", "source": source, "features": FEATURES}
+    model = ModelConfig.model_validate(settings, context={"folder": tmp_path})
+    (policies, claims), period = book(), PERIODS[1]
+    term = policies.index[(policies.start_date < period.start) & (policies.end_date > period.end + timedelta(20))][0]
+
+    def control(cancelled):
+        terms = policies.assign(cancel_date=None) if column == "cancel_date" else policies.copy()
+        if cancelled:
+            terms.loc[term, column] = cancelled
+        load(url, policies=(terms, {column: sa.Date}), claims=(claims, None))
+        with QueryCache(model, AS_AT) as cache:
+            if in_database:
+                monkeypatch.setattr(cache, "rows", lambda span: pytest.fail("The rows were read."))
+            else:
+                monkeypatch.setattr(type(database_named(cache.warehouse.backend)), "row_hash", "")
+            return cache.control_totals(period)
+
+    before = control(None)
+    assert is_unchanged(before, control(period.end + timedelta(10)))
+    assert not is_unchanged(before, control(period.end - timedelta(10)))
