@@ -193,7 +193,8 @@ def power(judged: Judgement, limits: Thresholds, *, has_amounts: bool) -> Power:
 
     fall = level_shift(-1, under)
     if has_amounts:
-        # A fall must pass the allowance for unseen losses, or else show clearly in the ordinary ones.
+        # A low A/E may only mean that no rare, large loss occurred. So a fall is detectable only if it exceeds the
+        # allowance for that, or is significant with the largest losses trimmed.
         ordinary = ordinary_fall(earlier, levels)
         shows_clearly = -expm1(-(CLEARLY_CHEAPER + _MARGIN) * ordinary.se)
         fall = min(level_shift(-1, under + unseen_losses([], levels)), max(fall, shows_clearly))

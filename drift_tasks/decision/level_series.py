@@ -1,4 +1,7 @@
-"""The level filter's inputs: each period's A/E without the recorded rate changes, and the prices they give."""
+"""Computes each period's A/E before the recorded rate changes, and separately the price level that those changes set.
+
+The level filter follows that A/E, so that a rate change is not taken for a change in claims.
+"""
 
 from dataclasses import dataclass
 from datetime import date, timedelta

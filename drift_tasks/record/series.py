@@ -146,7 +146,10 @@ def all_actions(entries: list[Entry], advice: dict[str, Advice]) -> list[Action]
 
 
 def for_the_model(entries: list[Entry]) -> list[Entry]:
-    """The runs that count, in order of period, without trials whose periods are of an unusual length."""
+    """Lists the runs that were neither superseded nor set aside, in order of period.
+
+    An unsigned run of another length, such as one month of a quarterly model, is only a trial and is left out.
+    """
     counted = (entry for entry in entries if entry.counts and not entry.is_trial_length)
     return sorted(counted, key=lambda entry: (entry.period.end, entry.extracted_at))
 

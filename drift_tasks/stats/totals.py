@@ -172,7 +172,10 @@ class Pool:
         return self.actual - self.expected
 
     def scores(self, terms: Floats) -> tuple[Floats, Floats]:
-        """The scores termsᵀ (actual − expected) over the crossed bins, and their covariance with the level fitted."""
+        """Returns the Poisson scores termsᵀ (actual − expected) and their covariance, net of a fitted intercept.
+
+        `terms` covers only the crossed bins, those also totalled in pairs, since the covariance needs those totals.
+        """
         crossed = slice(len(terms))
         totals = self.expected[crossed] @ terms
         information = terms.T @ self.pair_expected @ terms - np.outer(totals, totals) / self.claims

@@ -149,7 +149,10 @@ def added_risks(load: Load, endorsed: Flags, side_by_side: float) -> list[LoadFa
 
 
 def _others_were_reported(hole: Hole, reports: Floats | None) -> bool:
-    """Whether later accidents were reported on those days. Then the load ran, and the gap is chance."""
+    """Tests whether the hole's days have more reports, for accidents of any period, than the hole seems to have lost.
+
+    If so, the claims feed was loaded on those days, and the hole is put down to chance.
+    """
     if hole.kind != "reports_missing" or reports is None:
         return False
     return bool(reports[hole.days].sum() > hole.lost)
