@@ -1,4 +1,4 @@
-"""Turns configured databases and mail servers into what is needed to connect. Secrets appear only here."""
+"""Turns configured databases and mail servers into what is needed to connect, with their secrets filled in."""
 
 import os
 import re

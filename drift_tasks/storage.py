@@ -76,7 +76,7 @@ def storage_errors(root: UPath | str) -> Iterator[None]:
 def write_whole(path: UPath, content: bytes | memoryview, scratch: UPath | None = None, mode: int = 0o666) -> None:
     """Writes atomically, so a reader sees the old file or the new one.
 
-    A killed process leaves at most a partial file in `scratch`.
+    A killed process leaves at most a partial file in `scratch`, which by default is the file's own folder.
     """
     if not is_local(path):
         path.fs.pipe_file(path.path, bytes(content))

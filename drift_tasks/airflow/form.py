@@ -1,6 +1,6 @@
 """The form that Airflow shows for a manual trigger, worded for one model.
 
-No field is validated by a pattern: Airflow's refusal would only quote the regular expression, while the run explains.
+No field has a validation pattern, since Airflow's error would only quote the regex. The run gives a clearer error.
 """
 
 from airflow.sdk import Param

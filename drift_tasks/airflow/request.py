@@ -154,7 +154,7 @@ def typed_period(text: str) -> Period:
 
 
 def typed_reference(text: str) -> str:
-    """A period, a span or a keyword. What is none of them is left for the planning to refuse.
+    """Rewrites a typed period, span or keyword in its standard form. Invalid text is refused later, by `plan`.
 
     >>> typed_reference("Q1 2024 to Q4 2024"), typed_reference("Previous period")
     ('2024Q1..2024Q4', 'previous_period')

@@ -19,7 +19,7 @@ from drift_tasks.stats.policies import Policies, is_thin
 def window_contest(
     spec: ModelSpec, window: Window, conventions: Conventions, bins: Mapping[str, Bins], groups: Mapping[str, Integers]
 ) -> Contest | None:
-    """The contest in one window, or None if there is no challenger or the rows that it scored have no outcomes.
+    """Compares the two models in one window. None if there is no challenger, or its rows' outcomes are all 0 or all 1.
 
     `groups` says which of each feature's bins the champion's published tables merge for privacy, if any.
     """
@@ -35,7 +35,7 @@ def window_contest(
         claimants = Policies(rows.policy).claimant_shares(np.where(is_scored, 0, rows.actual))
     is_compared = is_scored
     if is_thin(claimants.sum()):
-        # Leaving out the unscored rows would reveal a few people's amounts, as the window's total less the rest. So
+        # Few claimants are unscored, so leaving them out would reveal their amounts by subtraction from the total. So
         # they stay in, with the champion's predictions scaled to the challenger's level, which favours neither.
         level = (rows.exposure * rate)[is_scored].sum() / (rows.exposure * rows.predicted)[is_scored].sum()
         is_compared, rate = labelled, np.where(is_scored, rate, level * rows.predicted)
@@ -66,7 +66,7 @@ def window_contest(
         map(feature, bins),
         alpha=spec.thresholds.alpha,
         scored_share=rows.exposure[is_scored].sum() / rows.exposure[labelled].sum(),
-        # The A/E may also pass after capping, since a few huge losses are no sign that predictions have the wrong
-        # scale.
+        # An A/E that is plausible once extreme policies are capped passes too: a few huge losses do not show that the
+        # predictions are on the wrong scale.
         is_plausible=is_plausible(actual) or is_plausible(rivals.rebalanced().actual),
     )

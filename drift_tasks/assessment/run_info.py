@@ -23,5 +23,5 @@ class RunInfo(Frozen):
     rolling_reference: bool = False
     synthetic: bool = False
     too_young: TooYoung | None = None
-    # Whether earlier periods tested a 0/1 outcome's 0s instead of its 1s; None if there are none.
+    # Whether earlier periods tested a 0/1 outcome's 0s instead of its 1s; None if there are no earlier periods.
     complement: bool | None = None

@@ -28,7 +28,7 @@ class Feature(Frozen):
     @model_validator(mode="before")
     @classmethod
     def _bands_have_the_types_shape(cls, given: object) -> object:
-        """Checks the shape before pydantic does, since pydantic would report one mistake as both a list and a dict."""
+        """Checks that `bands` suits the type. Pydantic would give two errors, one for a list and one for a dict."""
         if not isinstance(given, dict) or (bands := given.get("bands")) is None:
             return given
         if given.get("type") == "numeric" and not _holds_only(bands, (int, float)):

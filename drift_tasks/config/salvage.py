@@ -31,7 +31,7 @@ class Contacts(Frozen):
 
 
 class Outline(Frozen):
-    """What can be read of one model, and what is wrong with the rest."""
+    """The settings needed to schedule one model and send its alerts, and any error in its configuration."""
 
     model: str
     schedule: Schedule
@@ -132,7 +132,7 @@ def _readable_part(content: bytes) -> dict[str, Any]:
             break
         attempts = [[*lines[:number], "", *lines[number + 1 :]] for number in suspects]
         outcomes = [(*_parse(attempt), attempt) for attempt in attempts]
-        # The best attempt parses, or else gets furthest.
+        # Keep the attempt that parses, or else the one whose error comes latest in the file.
         document, suspects, lines = max(outcomes, key=lambda outcome: max(outcome[1], default=len(lines)))
     return document if isinstance(document, dict) else {}
 

@@ -1,4 +1,4 @@
-"""Step 0: the reasons why a run's data allow no verdict."""
+"""Finds the reasons why a run's data allow no verdict. This is step 0 of the decision rule."""
 
 from collections.abc import Iterator
 from datetime import date
@@ -10,12 +10,12 @@ from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.decision.timeline import Timeline
 from drift_tasks.frozen import Frozen
 
-_MOST_FAULTS = 3  # At most this many load faults of a window are blockers, to fit page one. The result lists all.
-_LEAST_OF_USUAL = 1 / 3  # A thin period needs this share of an average period's claims. Chance rarely gives fewer.
+_MOST_FAULTS = 3  # At most this many data faults of a window become blockers, so they fit the report's first page.
+_LEAST_OF_USUAL = 1 / 3  # A period below `min_claims` still needs this share of the pooled periods' mean claims.
 
 
 class Blocker(Frozen):
-    """One reason for no verdict. `value` broke `limit`; both are claims, a reported share, its error or an A/E.
+    """One reason for no verdict. `value` broke `limit`: a claim count, reported share, standard error or A/E.
 
     For a fault in the data load, `value` is the fault's size and `limit` is the usual size.
     """
@@ -46,8 +46,8 @@ class Blocker(Frozen):
 def blockers(evidence: Evidence, timeline: Timeline, limits: Thresholds) -> list[Blocker]:
     """The reasons for no verdict.
 
-    A window with too few claims is accepted if the pooled periods have enough, unless it is far smaller than their
-    average.
+    Too few claims are accepted if the periods tested together (pooled) have enough in all. The exception is a monitor
+    window with no claims, or far fewer than those periods' average.
     """
     found = list(window_blockers(evidence.facts, limits))
     claims = [window.claims for window in timeline.periods]
@@ -71,7 +71,7 @@ def window_blockers(windows: dict[Role, WindowFacts], limits: Thresholds) -> Ite
     roles: list[Role] = ["monitor"] if monitor.is_own_reference else ["monitor", "reference"]
     if len(roles) > 1 and monitor.period and reference.period and monitor.period.start < reference.period.end:
         yield Blocker(cause="not_after_reference", window="monitor")
-    if monitor.unknown_amounts:  # The reference is not checked, since it is older and needs the same fix.
+    if monitor.unknown_amounts:  # The reference is older, so it can have this fault only if the monitor has.
         yield Blocker(cause="unknown_amounts", window="monitor")
     plausible_before = bool(reference.level and limits.min_ae <= reference.level.ratio <= limits.max_ae)
     for role in roles:
@@ -96,7 +96,7 @@ def window_blockers(windows: dict[Role, WindowFacts], limits: Thresholds) -> Ite
         thin = facts.claims < limits.min_claims
         if thin:
             yield Blocker(cause="thin", window=role, value=facts.claims, limit=limits.min_claims)
-        # An A/E that is far off but not significant rests on one huge loss. It needs checking, but is not escalated.
+        # An A/E that is far off but not significant may be one huge loss. It can block, but is never escalated.
         ratio, clear = facts.level.ratio, (facts.level.p or 0) < limits.alpha
         if not limits.min_ae <= ratio <= limits.max_ae and (clear or (role == "monitor" and not thin)):
             yield Blocker(

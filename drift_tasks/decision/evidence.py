@@ -42,14 +42,14 @@ class WindowFacts(Frozen):
     rows: int
     labelled_rows: int
     by_policy: bool  # rows of one policy count as one
-    claims: float  # claims, or outcomes of the rarer kind; for burning cost without counts, policies with a claim
-    ae: Level | None  # on the outcome as given, with the expected side developed, seasonal and indexed
+    claims: float  # for a 0/1 model, the rarer outcome's count; for burning cost without counts, policies with a claim
+    ae: Level | None  # the A/E on the outcome as given, with expected adjusted for development, season and index
     level: Level | None  # the A/E on the tested outcome
     raw_ae: float | None  # the A/E before allowing for claims not yet reported
     reported_share: float
     reported_se: float  # the relative standard error of `reported_share`
     short_history: bool
-    unknown_amounts: bool = False  # the window is young, and nothing says how its amounts develop
+    unknown_amounts: bool = False  # the claims are recent, and no history or pattern says how their amounts develop
     look_again: date | None
     speed_change: Literal["faster", "slower"] | None
     largest_tie: float  # the share of exposure at the commonest prediction
@@ -70,16 +70,16 @@ class MurphyEvidence(Frozen):
 
 class CalibrationEvidence(Frozen):
     facts: dict[Role, WindowFacts]
-    complement: bool  # `adjusted`, bands, segments, findings and power are about the other, rarer, 0/1 outcome
+    complement: bool  # the mix-adjusted Gini, bands, segments, findings and power count a 0/1 outcome's 0s
     excess_share: float | None  # the share taken off uncapped predictions for the amounts above the large-loss cap
     prediction: FeatureDrift
-    recalibration: Correction | None  # the factor to apply now; with REFIT it is an interim one
+    recalibration: Correction | None  # the factor to apply now; with a REFIT verdict, it holds until the refit
     autocalibration: Autocalibration | None
     segments: dict[str, list[Cell]]
 
 
 class Evidence(GiniEvidence, MurphyEvidence, CalibrationEvidence):
-    """Each statistic's part, side by side. A Result is this and the decision, so no figure is stored twice."""
+    """All the statistics of one run. `Result` adds the decision to this class, so no figure is stored twice."""
 
     features: dict[str, FeatureDrift]  # by falling PSI
 

@@ -1,4 +1,7 @@
-"""What can be wrong with the data of a window, whatever the model's merits."""
+"""What can be wrong with the data of a window, whatever the model's merits.
+
+The comment on each kind says what `LoadFault.size` measures. A movement is a change in a claim's amount.
+"""
 
 from datetime import date
 from typing import Literal
@@ -6,21 +9,21 @@ from typing import Literal
 from drift_tasks.frozen import Frozen
 
 FaultKind = Literal[
-    "outcomes_missing",  # size: the share of the window's claims lost; on accident days, in a segment, or both
+    "outcomes_missing",  # size: the share of claims lost, where some accident days or a segment have almost none
     "outcomes_thinned",  # size: the share of claims lost, in an accident month that has kept some
     "exposure_missing",  # size: the share of claims lost, on scored rows with no exposure
     "reports_missing",  # size: the share of claims lost, on report days, perhaps in a segment
     "reports_thinned",  # size: the share of claims lost, on report days that have kept some
     "load_stopped",  # size: the share of claims lost, with no reports from `first` to the as-at date
-    "history_missing",  # size: how far the hole moves the window's estimated reported share
+    "history_missing",  # size: the relative change in the estimated reported share from a gap in earlier reports
     "rows_missing",  # size: the share of the period that has no rows
     "renewals_missing",  # size: the share of the window's exposure lost
     "risks_missing",  # size: the share of exposure lost, on added risks (second cars) read as endorsements
-    "nil_rows_missing",  # size: the share of the window's claims that lack their exposure; on days, or in a segment
-    "amounts_missing",  # size: the share of the window's claims with a token amount, or of its movements lost
+    "nil_rows_missing",  # size: the share of claims above expected on days or in a segment that lack claim-free rows
+    "amounts_missing",  # size: the share of the window's claims with a placeholder amount, or of its movements lost
     "outcomes_multiplied",  # size: the share of the window's claims that are copies; on days, or in a segment
     "amounts_repeated",  # size: the share of the window's movements, by amount, that are copies
-    "terms_repeated",  # size: the share of the window's expected claims that is on copies
+    "terms_repeated",  # size: the share of the window's expected claims that comes from duplicated policy terms
     "rows_repeated",  # size: the share of the window's outcome, or of its rows, that is a copy
     "claims_repeated",  # size: the share of the window's claims that are copies, beyond the `usual` share
     "flat_predictions",  # size: the share of exposure at one prediction; usual: the reference's
@@ -52,7 +55,7 @@ GROUP_OF: dict[FaultKind, FaultGroup] = {
     "relativities_changed": "scores",
 }
 
-# A fault that moves A/E by less is under half of the default tolerance on the level, and is let through.
+# A fault that moves A/E by less than this is ignored. It is under half of the default `level_error` threshold of 5%.
 MATERIAL_SHARE = 0.02
 
 

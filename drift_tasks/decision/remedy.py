@@ -1,4 +1,8 @@
-"""Builds the brief, a list of where the model is wrong in the outcome's units, and splits the change in its rate."""
+"""Builds the brief, a list of where the model is wrong, and splits the change in the outcome rate into its sources.
+
+A move is a change in A/E since the reference. A pocket is the risks in a range or category of each of two features.
+Rebalancing scales the predictions to an overall A/E of 1. Excess is actual less rebalanced expected.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -33,8 +37,8 @@ BriefRole = Literal[
 def quoted(judged: Judgement, evidence: Evidence, cell_of: CellOf) -> list[Move]:
     """The moves, with each finding about a part of the book put into the outcome's own units.
 
-    The rule tests capped effective claims, in which a dear claim weighs no more than a cheap one. A share of the cost,
-    or a sum of money, has to come from the rows.
+    The tests use effective claims: outcomes that are capped, and rescaled to vary as Poisson counts do. Those do not
+    show a segment's share of the cost, or a sum of money, so these figures are taken from the rows.
     """
     pockets = {move.position: move.bins for move in judged.moves if move.shape == "pocket"}
     pocket_cells = {position: cell_of([bins]).get("inside") for position, bins in pockets.items()}
@@ -52,7 +56,7 @@ def quoted(judged: Judgement, evidence: Evidence, cell_of: CellOf) -> list[Move]
             errors = {"size": cell.rebalanced - 1, "low": cell.rebalanced_low - 1, "high": cell.rebalanced_high - 1}
             figures = errors | {"share": share, "excess": cell.excess}
         else:
-            # The last onset covers the latest period alone, which shows what an effective claim there is worth.
+            # Convert the pooled figures at the latest period's ratio of outcome share to effective-claim share.
             effective_share = locate(judged.onsets[-1].comparison, move.shape, move.position).share
             worth = share / effective_share if effective_share else 1
             figures = {name: worth * getattr(move.finding, name) for name in ("share", "excess")}
@@ -65,11 +69,11 @@ class BriefItem(Frozen):
     """One line of the brief. A cause's `finding` covers the pooled periods, and `cell` only the latest period."""
 
     role: BriefRole
-    feature: str | None = None  # None for a band, the bands as a whole, and drift that is spread thinly
-    other_feature: str | None = None  # the second of a pocket or an interaction
+    feature: str | None = None  # None for drift in the prediction's bands, or spread thinly over all features
+    other_feature: str | None = None  # the second feature of a pocket or an interaction
     cell: Cell | None = None
     tilt: float | None = None  # the change in the A/E's slope across the bands; below 0, the model is too steep
-    excess: float  # actual less rebalanced expected; 0 for a shape that covers the book
+    excess: float  # 0 for drift that runs across the whole book, such as a slope
     explained_by: int | None = None  # for a knock-on effect, the position of its cause in the brief
     against: Span | None = None
     finding: Finding | None = None
@@ -84,7 +88,7 @@ class RateChange(Frozen):
     total: float
     mix: float  # what the model itself expects from the change of book
     level: float  # the change in A/E that all risks share
-    rest: float  # the brief's causes, and a mix that moved towards or away from old misfit
+    rest: float  # due to the brief's causes, or to a shift of mix towards or away from risks already mispriced
 
 
 def brief(causes: list[Cause], evidence: Evidence, limits: Thresholds) -> list[BriefItem]:

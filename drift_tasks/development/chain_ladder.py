@@ -41,7 +41,7 @@ class Ladder:
         return type(self)(*(column[:factors] for column in vars(self).values()))
 
     def filled(self, thin: Flags, other: Self, power: float) -> Self:
-        """Takes the `thin` factors from another ladder, raised to `power`."""
+        """Replaces the factors flagged `thin` (resting on too few claims) with `other`'s, raised to `power`."""
         factors = np.where(thin, other.factors**power, self.factors)
         return replace(self, factors=factors, variances=np.where(thin, other.variances * power**2, self.variances))
 
@@ -97,8 +97,8 @@ def damped_tail(factors: Floats) -> Tail:
 
     With g₂ and g₃ the growth over the middle and last thirds of the ages, beyond = g₃ × min(1, 2.5 × g₃ / g₂).
     If the two differ in sign, nothing shows that growth is dying away, and beyond = g₃. The estimator is this
-    project's own, between the exponential and inverse-power tails that reserving fits. It needs no fit, which factors
-    on both sides of 1 would defeat, and it is taken to be as uncertain as it is large.
+    project's own, between the exponential and inverse-power tails that reserving fits. No curve is fitted, since that
+    fails with factors on both sides of 1. The tail's standard error is taken to equal its size.
 
     >>> round(damped_tail(np.array([2, 1.1, 1.01])).beyond, 4)
     0.0025

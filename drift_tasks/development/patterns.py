@@ -1,4 +1,4 @@
-"""The patterns that apply to a book: the curve of one accident month, and each segment's blend of such curves."""
+"""A book's claims development patterns: the curve of one accident month, and each segment's blend of such curves."""
 
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -21,7 +21,7 @@ _NEARLY_ALL = 1 - 1e-4  # stands for a share of 1, whose hazard is infinite
 
 ALL = "All claims"
 MAX_GROUPS = 50  # segments or claim types; with more, each pattern would rest on too few claims
-LEAST_CLAIMS = 50  # the fewest for a factor, a mix or a test of speed: a count of 50 is known to about 14%
+LEAST_CLAIMS = 50  # for a development factor, a mix of claim types or a test of reporting speed; 1 / √50 is 14%
 LEAST_TO_GROSS_UP = 0.01  # the floor on a developed share, so that no claim is grossed up over 100 times
 
 Mix = dict[str, float]  # the weight of each curve in a segment's ultimate outcome
@@ -63,8 +63,8 @@ def monthly_curve(ages: Floats, shares: Floats, period_months: int, errors: Floa
     """The curve c of one accident month, from a pattern p of accident periods of n = `period_months` months.
 
     It solves p(age) = (c(age) + c(age − 1) + ... + c(age − n + 1)) / n at the pattern's ages. Between them it is
-    a monotone cubic (SciPy's PCHIP), drawn through the shares and through their hazards. Half the difference of the
-    two is carried as a method error, since a coarse pattern says little about a young window.
+    a monotone cubic (SciPy's PCHIP), drawn once through the shares and once through their hazards, −ln(1 − share).
+    Half the difference is carried as a method error, since a coarse pattern says little about the first months.
 
     >>> curve = monthly_curve(np.array([3.0, 6, 9]), np.array([0.5, 0.9, 1]), 3)
     >>> round(float(curve.at(np.array([1.0, 2, 3])).mean()), 3)
@@ -112,7 +112,7 @@ class Patterns:
     curves: dict[str, Curve]  # by segment or claim type
     shown: dict[str, list[PatternPoint]]
     mixes: dict[str, Mix] = field(default_factory=dict)  # by segment; without one, a segment has the curve of its name
-    counts: "Patterns | None" = None  # of the claims with a cost; a severity's share is divided by it
+    counts: "Patterns | None" = None  # of non-nil claim counts; a severity's share is the amounts' share over this one
     uncapped: "Patterns | None" = None  # of the uncapped amounts, where `curves` are of capped ones
     follows_amounts: bool = False  # estimated from the history of the amounts, and not from report dates alone
     enough_history_on: date | None = None  # set if the history is too short to see the tail

@@ -1,1 +1,1 @@
-"""What is kept: run folders, the history database, sign-offs and the ledger of mail."""
+"""Stores the run folders, the history database, sign-offs and the record of which mails were sent."""

@@ -1,6 +1,7 @@
-"""Sealed folders and their events are the truth. The history is an index of them, and catches up whenever it is read.
+"""The history database. It indexes the run folders, which are the source of truth, and catches up on every read.
 
-No run is ever deleted from the history, so a run whose folder has been archived still counts.
+A finished run's folder is sealed with its files' hashes. Its events are later sign-offs, mails and rate changes.
+A run counts if later periods build on it (precedence.py). Archiving its folder does not remove it from the history.
 """
 
 import logging

@@ -1,7 +1,7 @@
-"""Each period's totals of actual and expected outcomes by bin, stored once for all the runs that pool them.
+"""Each period's totals of actual and expected outcomes by bin, stored once for all the runs that use them.
 
-Each file is named by its SHA-256, and a run's sealed files hold those names. A bin may hold a single policy, so the
-files are as private as the extracts.
+Each file is named by its SHA-256, and a run's own files hold those names. A bin may hold a single policy, so the
+files are as private as the extracted rows. A loading is a recorded rate change for one segment.
 """
 
 import hashlib
@@ -58,7 +58,7 @@ class SealedTimeline(Frozen):
     timeline: Timeline
     earlier: dict[str, str] = {}  # the totals of the earlier periods that the run pooled
     stored: dict[str, str] = {}  # the totals that the run computed from the warehouse, its own period's included
-    # Caches the rule's answers on earlier periods for the next run; `drift verify` recomputes them.
+    # Caches whether each earlier period calls for a refit, by a hash of its inputs. `drift verify` recomputes this.
     replayed: dict[str, bool] = {}
 
 

@@ -28,7 +28,7 @@ def render_model_page(
 ) -> str:
     """Renders the page from the `rows` and `entries` of the model's record. `files` has each run's links, by run id."""
     periods = [row for row in rows if not (row.superseded or row.set_aside)]
-    # A long-tailed model's run judges an earlier, matured period. Several runs may share one, so the last is charted.
+    # A long-tailed model's run judges an earlier, matured period. Of runs that judge the same one, chart the last.
     with_figures = (row for row in periods if row.figures and row.period.months == periods[-1].period.months)
     charted = list({(row.version, row.figures.period): row for row in with_figures}.values())
     levels = {entry.run_id: entry.level for entry in entries}
@@ -53,6 +53,6 @@ def render_model_page(
 
 
 def with_navigation(pack: Mapping[str, bytes], model: str, notes: list[str]) -> bytes:
-    """The pack's page, under a bar that leads back into the site."""
+    """A run's HTML report, with a bar on top that links to the site and to the report's other files (`pack`)."""
     bar = render("site/bar.html", model=model, notes=notes, files=[name for name in pack if name != HTML]).encode()
     return _TOP_OF_BODY.sub(lambda body: body[0] + bar, pack[HTML], count=1)

@@ -1,4 +1,7 @@
-"""Judges each price, a configured group of models such as frequency × severity, from its models' summaries."""
+"""Judges each price, a configured group of models such as frequency × severity, from its models' summaries.
+
+A recorded change is a rate change that the user has declared live. A loading is one for a single segment.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -30,7 +33,7 @@ class JudgedPrice:
         return sum(peril.cost for peril in self.perils.values())
 
     def cost_of(self, model: str) -> float:
-        """The yearly cost of the perils that use this model. For the price's total model, that is every peril."""
+        """The yearly cost of the perils that use this model. The overall risk premium model has every peril."""
         own = (peril.cost for peril in self.perils.values() if model in peril.models or model == self.settings.total)
         return sum(own)
 
@@ -78,7 +81,7 @@ def _judged(name: str, price: configured.Price, models: Mapping[str, ModelSummar
 def _yearly_cost(peril: configured.Peril, models: Mapping[str, ModelSummary]) -> float:
     """A peril's expected cost in a year, or 0 if that is not known.
 
-    A severity model covers only the claims reported so far, so its total is divided by the frequency model's raw A/E.
+    A severity model covers only reported claims, so its total is divided by the ratio of reported to expected claims.
     """
     costs = _with_sound_data(models[str(peril.burning_cost or peril.severity)])
     if not peril.frequency:
@@ -128,7 +131,7 @@ def _pooled(runs: list[RunSummary], recorded: list[Recalibration], day: date) ->
     for run in runs[-(_THIN_MONTHS // runs[-1].period.months) :]:
         assert run.known.level
         level, unapplied = run.known.level, run.advice.review.unapplied
-        # The changes in this run's expected: one at renewal if begun by the as-at date, any other by the period's end.
+        # This run's expected includes renewal changes begun by its as-at date, and others begun by its period's end.
         held = [
             change
             for change in run.allows_for

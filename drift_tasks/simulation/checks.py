@@ -41,7 +41,7 @@ def assess_pair(pair: Pair, claims: float, rng: Generator) -> Result:
 
 
 def pilot(book: Book, claims: float, figure: Callable[[Result], float | None]) -> float:
-    """The median of a figure over a few healthy runs."""
+    """The median of a figure over a few simulated runs in which the model is right."""
     healthy, rng = World(book.predicted), np.random.default_rng(0)
     figures = [figure(assess_pair((book, healthy, healthy), claims, rng)) for _ in range(_PILOT_RUNS)]
     return float(np.median([each for each in figures if each is not None] or [0]))
@@ -50,7 +50,7 @@ def pilot(book: Book, claims: float, figure: Callable[[Result], float | None]) -
 def verdict_scenarios(book: Book, claims: float) -> dict[str, Scenario]:
     """Scenarios with a known right verdict: a shift of level, or true rates that are the predictions to a power.
 
-    Frequency gets ±9%, and powers 0.7 and 1.3. Noisier families get 4 standard errors (at least 9%), and power 0.5.
+    For frequency the shift is ±9% and the powers 0.7 and 1.3. Other models get 4 standard errors (at least 9%) and 0.5.
     """
     model, is_frequency = book.predicted, book.is_frequency
     up, down = 1 + _LEVEL_SHIFT, 1 - _LEVEL_SHIFT

@@ -120,7 +120,7 @@ def _faulted(changes: dict[str, Spoil], claims: float, rng: Generator) -> dict[s
 
 
 def _run_of_days(book: UnevenBook, rng: Generator, column: str, channel: str | None = None) -> pd.Series:
-    """Flags the claims, of one channel if given, in a random run of days that holds FAULT_SHARE of the window's."""
+    """Flags the claims, of one channel if given, on consecutive days with FAULT_SHARE of the window's claims."""
     claims, in_window = book.claims, book.of_window(book.periods[1])
     chosen = claims.channel == channel if channel else pd.Series(True, claims.index)
     days = np.sort(claims[column][in_window & chosen])
@@ -153,7 +153,7 @@ def _loaded_twice(with_amounts: bool, book: UnevenBook, rng: Generator) -> pd.Da
 
 
 def _some_weeks(book: UnevenBook, rng: Generator, column: str) -> pd.Series:
-    """The claims of three weeks or more, from a day in the window's first two months. Some run to the as-at date."""
+    """Flags the claims of 3 to 13 weeks that start in the window's first two months, and may reach the as-at date."""
     start = pd.Timestamp(book.periods[1].start) + pd.Timedelta(days=rng.integers(61))
     return book.claims[column].between(start, start + pd.Timedelta(weeks=rng.integers(3, 14)), inclusive="left")
 
@@ -175,7 +175,7 @@ def _halved(book: UnevenBook, rng: Generator) -> pd.DataFrame:
 
 
 def _at_another_pace(factor: float, book: UnevenBook, rng: Generator) -> pd.DataFrame:
-    """Overnight, within two months of the window's start, every remaining delay is multiplied by `factor`."""
+    """From a day within two months of the window's start, every remaining reporting delay is scaled by `factor`."""
     claims, day = book.claims, pd.Timestamp(book.periods[1].start) + pd.Timedelta(days=rng.integers(-60, 60))
     since = claims.accident_date.mask(claims.accident_date < day, day)
     moved = since + ((claims.report_date - since) * factor).dt.round("D")

@@ -108,7 +108,7 @@ def to_the_power(book: Book, power: float) -> Floats:
 
 
 def with_gini_drop(book: Book, drop: float) -> Floats:
-    """Flatter relativities, by just enough to take `drop` off the model's Gini."""
+    """True rates that are flatter than the predictions, by just enough to take `drop` off the model's Gini."""
 
     def ranked(power: float) -> float:
         return gini(Sample.of(book.exposure * book.predicted**power, book.predicted, exposure=book.exposure))

@@ -1,4 +1,4 @@
-"""Checked windows from DataFrames."""
+"""Builds the reference and monitor windows from DataFrames, and runs the data checks on them."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -39,7 +39,7 @@ def frame_windows(
     periods: tuple[Span, Span] | None = None,
     as_at: date | None = None,
 ) -> Windows:
-    """The frames are never changed, and a column is copied only where it must be."""
+    """Builds the windows from scored rows. The frames are never changed, and columns are copied only if needed."""
 
     def window(side: int) -> Window:
         frame = (reference, monitor)[side]
@@ -96,7 +96,7 @@ def feature_types(reference: pd.DataFrame, monitor: pd.DataFrame, names: Iterabl
 
 
 def _check_no_stray_text(table: Table, need: Need) -> None:
-    """One note in a column of ages must not turn every age into a category."""
+    """Refuses text in a column that is numeric in the other window, or one stray word would make it categorical."""
     try:
         table.read(need.column, "numeric")
     except InputError as error:
@@ -105,7 +105,7 @@ def _check_no_stray_text(table: Table, need: Need) -> None:
 
 
 def _paired(spec: ModelSpec, reference: Window, monitor: Window, as_at: date | None) -> Windows:
-    """Keeps the judged version's rows in both windows. If the reference has too few, the monitor stands alone."""
+    """Keeps the judged model version's rows. If the reference has too few, the monitor is its own reference."""
     if versions.needs_choosing(spec):
         version = versions.version_in_force(spec, monitor, versions.shares(reference))
         spec = spec.model_copy(update={"version": version})

@@ -1,4 +1,4 @@
-"""A model's rows as at one day. Each result is read once, and waits on local disk for as long as it is wanted."""
+"""Runs a model's queries as at one day. Each result is cached on local disk until a run ends without using it."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -29,7 +29,7 @@ from drift_tasks.sources.warehouse.sql import Query, read_query
 from drift_tasks.sources.window import Window
 from drift_tasks.stats.arrays import Integers
 
-Builder = Callable[[str, Span], Window]  # takes a role and its span
+Builder = Callable[[str, Span], Window]  # takes a window's role, such as "reference" or "monitor", and its span
 
 
 @dataclass
@@ -41,7 +41,7 @@ class _Result:
 
 
 class QueryCache:
-    """All that is read between two calls of `hang_up` comes from one snapshot."""
+    """All queries between two calls of `hang_up`, which closes the connection, see one database snapshot."""
 
     def __init__(self, model: ModelConfig, as_at: date) -> None:
         self.model, self.as_at = with_tariffs(model), as_at

@@ -67,7 +67,7 @@ def number_policies(keys: Integers) -> Integers | None:
 def _sorted(keys: Integers) -> tuple[Integers, Integers]:
     """The sorting order and the sorted keys, faster than an argsort, which on millions of rows waits on memory.
 
-    Each row's position is packed into the low bits of its key. Keys that this puts out of order are sorted again.
+    Each row's position is packed below its key in 64 bits. If keys lose low bits and end up misordered, it sorts again.
     """
     if not len(keys):
         return np.empty(0, np.int32), keys

@@ -1,4 +1,4 @@
-"""Checked windows in a folder: a Parquet file for each column, and a manifest that is written last."""
+"""Stores the reference and monitor windows in a folder: a Parquet file for each column, and last a manifest."""
 
 import zlib
 from collections.abc import Iterable
@@ -100,7 +100,7 @@ def _encode(name: str, column: FeatureValues | Integers) -> memoryview:
         codes = pa.array(column.codes, mask=column.codes < 0)
         column = pa.DictionaryArray.from_arrays(codes, pa.array(column.names, pa.string()))
     content = pa.BufferOutputStream()
-    # Parquet stops dictionary-encoding numbers at this size. At its default, the attempt costs more than the writing.
+    # Parquet gives up dictionary encoding at this size. With the default size, trying it on numbers dominates the time.
     limit = {} if isinstance(column, pa.DictionaryArray) else {"dictionary_pagesize_limit": _DICTIONARY_BYTES}
     pq.write_table(pa.table({name: column}), content, compression="lz4", write_statistics=False, **limit)
     return memoryview(content.getvalue())

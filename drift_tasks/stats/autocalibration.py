@@ -58,7 +58,7 @@ def autocalibration(reference: Sample, monitor: Sample, *, ae: Level | None = No
     """Likelihood-ratio tests on ten bands of the prediction, with ties kept together and overdispersion allowed for.
 
     D = Σ Poisson deviance of the bands' effective claims from their rebalanced expected. For a right shape it is χ²
-    with bands − 1 degrees of freedom, which gives `rebalanced_p`. Adding the level's z², and one degree, gives `p`.
+    with bands − 1 degrees of freedom, which gives `rebalanced_p`. `p` adds the overall A/E's z² and one degree.
     misfit = sqrt((D − degrees) / Σ expected effective claims), since a relative error e adds e² per claim to D.
 
     >>> sample = Sample.of([10, 30], [0.1, 0.2], exposure=[100, 100])

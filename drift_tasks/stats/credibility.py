@@ -18,13 +18,13 @@ from drift_tasks.stats.cells import deviance_between
 LEAST_OLD_MISFIT = 0.05
 FEWEST_CLAIMS = 5  # A cell is tested and named only if its actual or expected effective claims reach this number.
 ROUNDING = 1e-6  # Totals are stored to seven digits, so a difference below this share of all claims is rounding.
-_LEAST_CORNER = 2  # A contrast needs this many effective claims at its rarer end for its score to be near normal.
+_LEAST_CORNER = 2  # A contrast (see `Scores`) needs this many claims in its smaller group to be near normal.
 _NO_EVIDENCE = 1e-9  # It stands in for zero effective claims, so that a standard error is finite.
 
 
 @dataclass(frozen=True)
 class Moves:
-    """A value for each of several tests. Errors are relative: 0.1 is an A/E of 1.1, or a slope of 10% for one sd."""
+    """A value for each of several tests. An error of 0.1 is an A/E of 1.1, or a slope of 10% per sd of a feature."""
 
     error: Floats  # A/E − 1 in the periods since the onset, which is when the drift may have begun
     se: Floats

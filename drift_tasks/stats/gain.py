@@ -1,7 +1,7 @@
-"""What each action would buy, as the typical mispricing that it would remove: 0.12 is 12%.
+"""The gain from a recalibration or a refit, as the typical mispricing that it would remove: 0.12 is 12%.
 
 A refit's gain is that of a trial correction on policies that it has not seen: sqrt(deviance saved / claims), after
-rebalancing. Only main effects count, since a search of interactions finds something to gain in nearly any tariff.
+rebalancing to an overall A/E of 1. Only main effects are fitted, since nearly any tariff misses some interaction.
 
 The trial correction has one relativity for each bin of each factor, with the model as offset. It is a ridge regression
 whose penalties are Bühlmann's credibility (Bühlmann and Gisler 2005, A Course in Credibility Theory). It needs only
@@ -35,7 +35,7 @@ _ENOUGH_TO_SCORE = 10_000  # This many effective claims measure a gain to about 
 
 
 class Design:
-    """The bins of the rating factors: the axes that are features, and may be priced on."""
+    """The bins of the rating factors. An axis is a binned feature or prediction; only priced features are kept."""
 
     def __init__(self, axes: Sequence[Axis], unpriced: Collection[str] = ()) -> None:
         names = {axis.feature for axis in axes} - {None, *unpriced}
@@ -106,7 +106,7 @@ class FoldTotals:
 
     @cached_property
     def information(self) -> Floats:
-        """The covariance of the bins' residuals, for Poisson claims and a level that is fitted."""
+        """The covariance of the bins' residuals for Poisson claims, after rebalancing to an overall A/E of 1."""
         return self.pairs - self.claims * np.outer(self.shares, self.shares)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""The model of a book's level over time, which docs/level.md explains.
+"""The model of a book's level (its lasting overall log A/E) over time, which docs/level.md explains.
 
     log A/E of a period = level + season + one-off + the book's own noise + sampling error
 

@@ -21,7 +21,7 @@ from drift_tasks.stats.tails import chi_squared_tail
 
 _SHARE_FLOOR = 1e-6  # keeps the logarithm of an empty bin finite
 _NAMED_CATEGORIES = 10  # At most this many new or vanished categories are named: enough to recognise a recoding.
-_THIN_BIN_ROWS = FEWEST_POLICIES / 2  # PSI takes a thin bin to hold this many rows, as its true count is private.
+_THIN_BIN_ROWS = FEWEST_POLICIES / 2  # PSI assumes this many rows in a bin whose small count is hidden for privacy.
 
 
 class BinShare(Frozen):
@@ -202,7 +202,7 @@ def _only_in(window: CategoryTotals, other: CategoryTotals, binned: _Binned) -> 
     largest = sorted(only & window.nameable, key=lambda category: (-window.shares[category], category))[
         :_NAMED_CATEGORIES
     ]
-    # Each bin's share is published, so neither these categories' part of a bin nor the rest may be a few policies'.
+    # Bin shares are published, so `share` must not isolate a few policies, directly or by subtraction from a bin.
     in_only = np.array([*(category in only for category in window.values.names), False]).take(window.values.codes)
     halves, count = 2 * binned.codes.astype(np.intp) + in_only, 2 * len(binned.shares)
     rest, theirs = window.policies.count(halves, count).reshape(-1, 2).T

@@ -1,4 +1,4 @@
-"""Makes the committee's paper for a period, writes it, and mails it once."""
+"""Makes the committee's paper, one report on all models for a period, then writes it and mails it once."""
 
 import logging
 import os

@@ -1,1 +1,1 @@
-"""Every sentence about a run, written once for the pack, the mail and the command line."""
+"""Every sentence about a run, written once for the report, the mail and the command line."""

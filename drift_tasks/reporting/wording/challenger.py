@@ -1,4 +1,4 @@
-"""A challenger against the champion, in words."""
+"""Words the comparison of a challenger model with the champion, which is the model in use."""
 
 from math import log
 
@@ -34,7 +34,7 @@ def in_brief(contest: Contest) -> str:
 
 
 def paragraphs(contest: Contest) -> list[str]:
-    """All that can be said without a chart or a table."""
+    """The full account of the comparison, for output that has no charts or tables."""
     if contest.undecided == "implausible":
         return [evidence(contest)]
     differ = contest.undecided != "same_prices"

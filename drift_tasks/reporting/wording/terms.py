@@ -22,7 +22,7 @@ PREDICTION = "(the prediction)"
 _PERIOD_NOUNS = {1: "month", 3: "quarter", 6: "half-year", 12: "year"}
 
 _LENGTH = 40
-_POOLS = ("(rare", "(other")  # how a label of pooled categories starts: now, and in the first result format
+_POOLS = ("(rare", "(other")  # A label of merged rare categories starts with "(rare", or "(other" in old results.
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ def label(result: Result, role: Role) -> str:
 
 
 def reviewed(result: Result) -> str:
-    """The run's own period, for a heading."""
+    """The run's period, for a heading. If its claims are too undeveloped, it adds the period judged instead."""
     young = result.run.too_young
     return f"{young.period}, judged on {label(result, 'monitor')}" if young else label(result, "monitor")
 
@@ -178,7 +178,7 @@ class Names:
 
     labels: dict[str, list[str]] = field(default_factory=dict)  # the bin labels of each feature
     titles: dict[str, str] = field(default_factory=dict)
-    odds_of: str | None = None  # the outcomes of a 0/1 model, whose factors multiply odds
+    odds_of: str | None = None  # for a 0/1 model, the outcome's name, such as "lapses"; its factors multiply the odds
 
     def title(self, name: str) -> str:
         """The feature's configured title, or its column name if another feature has the same title."""
@@ -190,7 +190,7 @@ class Names:
         return fmt.name(self.title(name or ""), _LENGTH, among=(self.titles.get(each, each) for each in self.labels))
 
     def part(self, where: Where | None) -> str:
-        """The part of the book that a change or an event covers, such as: vehicle use Courier."""
+        """The part of the book that a rate change or an event (a storm) covers, such as: vehicle use Courier."""
         return describe({self.title(name): condition for name, condition in (where or {}).items()})
 
     def bin(self, feature: str | None, label: str | None) -> str:

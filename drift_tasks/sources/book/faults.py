@@ -82,7 +82,7 @@ REPORTED_EARLY = RowFault("Reported before its accident", "Check that the two da
 
 
 def check_tolerance(lines: Reconciliation, faults: Faults, tolerance: float, period: Span, cause: str | None) -> None:
-    """Refuses a window with too many faulty rows. A known `cause` takes the place of the usual advice."""
+    """Refuses a window with too many faulty rows. If `cause` is given, the error quotes it as the fix."""
     received = lines.received.rows
     counted = {fault: rows for fault, rows in faults.items() if rows}
     limit = f"the tolerance is {100 * tolerance:g}%"

@@ -1,6 +1,7 @@
-"""Days of reports that are missing, in a window or in the history, and a load that stopped before the as-at date.
+"""Finds days whose claim reports are missing, and a data load that stopped before the as-at date.
 
-An office that was shut catches up afterwards, while a load that was lost does not.
+A gap is a run of days with almost no reports. After an office closure, the missed reports arrive late, as a backlog.
+A gap with too small a backlog is a hole: its data were lost. The level is the local rate of accidents.
 """
 
 from collections.abc import Callable
@@ -39,17 +40,17 @@ _NEARBY_DAYS, _STEEP_FALL = 3 * WEEK, 0.75
 _LEAST_WEEK = 0.2  # of the best-reported week's expected claims: a week with fewer says little of the level
 _PROMPT_DAYS = 4  # a batch, or a backlog that is keyed at once, arrives within a long weekend
 _PROMPT_SHARE = 2 / 3  # of the shortfall: if this much comes at once, the reports were only held back
-_CATCH_UP_MULTIPLE, _CATCH_UP_DAYS = 3, (14, 28)  # a backlog takes three times the closure, within these limits
-CAUGHT_UP = 0.45  # a backlog of this share of the shortfall shows a closure, as holidays have fewer accidents too
+_CATCH_UP_MULTIPLE, _CATCH_UP_DAYS = 3, (14, 28)  # a backlog clears in 3 times the gap's length, or 14 to 28 days
+CAUGHT_UP = 0.45  # This much of the shortfall arriving late shows a closure. It is low, as holidays cut accidents too.
 _CATCH_UP_Z = 3.0  # standard deviations by which the backlog must fall short of the reports that were missed
 _HOLIDAY_DAYS, _HOLIDAY_Z = 3, 4.5  # a gap this short is nearly always a holiday, so it needs more proof
-_MEASURED = 0.1  # a delay is measured if this share of the accidents old enough for it lies clear of the gap
+_MEASURED = 0.1  # Estimate a delay's share only if this share of its possible reports avoids the gap and backlog.
 _REFITS = 3  # rounds of fitting accidents and delays in turn
 _MISSED_BATCH = 1.5  # a silence shorter than this many batch cycles is only the wait for the next batch
 _POOLED_GAPS, _POOLED_Z = 3, 3.5  # so many short gaps, each of which could be a holiday, are also tested together
 
 LONGEST_CLOSURE = 16  # days: two weeks and their weekends
-_LONG_WEEKEND = 4  # days, as at Easter: a silence no longer than this is no stop
+_LONG_WEEKEND = 4  # days, as at Easter: a load is not taken to have stopped after so few days without reports
 _SPAN = 28  # days, over which the rates before and after a stop are compared
 
 _LONGEST_DELAY = 1096  # days
@@ -221,9 +222,9 @@ def distorted_pattern(
 ) -> list[LoadFault]:
     """Holes in the earlier reports, from which the development pattern is estimated.
 
-    Most do no harm, since a lost diagonal leaves both sides of the chain ladder's factors. So each hole is filled with
-    the reports of the days before it, and counts only if that moves the window's reported share. `reported_share`
-    estimates that share from the accident and report days of a history.
+    Most do no harm, since lost reports drop out of both the numerator and the denominator of later development factors.
+    So each hole is filled with the reports of the days before it, and is a fault only if that moves the window's
+    reported share. `reported_share` estimates that share from the accident and report days of a history.
     """
     if not holes:
         return []

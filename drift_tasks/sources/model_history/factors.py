@@ -51,7 +51,7 @@ class Timing:
         return self.by_written_day(lambda written: (written >= day_number(day)).astype(float))
 
     def share_scored_from(self, day: date) -> Floats:
-        """Each row's share of a change that rescored the whole book from `day`. Rows with no period get all of it."""
+        """The share of each row's periods that end after `day`, and so were rescored. It is 1 with no period."""
         return self._by_row([float(period.end > day) for period in self._periods] or [1.0])
 
     @property
@@ -124,9 +124,9 @@ def same_parts(parts: Parts) -> Integers:
 
 
 def multiple_in_force(timing: Timing, changes: Sequence[Recalibration]) -> float:
-    """What a window is on-levelled to: the price of a term whose cover is centred on it, had the changes always held.
+    """The multiple that a window is on-levelled to: all the changes' factors, trended to `timing.central_day`.
 
-    So a trend runs back before its start as well, and a book that follows it has an A/E of 1 in every period.
+    A trend is also run backwards from its start, so that a book which follows it has an A/E of 1 in every period.
 
     >>> change = Recalibration(written_from="2025-01-01", factor=1.2, trend=0.1)
     >>> [round(multiple_in_force(Timing(None, Period.parse(year)), [change]), 2) for year in ("2024", "2025", "2026")]

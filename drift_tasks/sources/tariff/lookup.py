@@ -1,4 +1,4 @@
-"""Reads a factor's levels and bands, finds each risk's row, and refuses a table that gives some risk two rows."""
+"""Reads a rating table's levels and bands, finds each risk's row, and refuses a table that gives a risk two rows."""
 
 import math
 import re
@@ -164,7 +164,7 @@ def _number(text: str) -> Decimal:
 class Axis:
     """Sorts a factor's values into cells, which are so fine that each level is a run of whole cells.
 
-    The last two are for a category that no level names, and for a missing value.
+    The last two cells are for a category that no level names, and for a missing value.
     """
 
     def __init__(self, factor: str, levels: Sequence[str], is_numeric: bool, file: str) -> None:

@@ -32,7 +32,7 @@ class Warehouse:
         self._source, self._access = source, database_access(source)
         self.backend = self._access.backend
         self._database = database_named(self.backend)
-        self._latest: Result | None = None  # held until hanging up, since PyMySQL reads a dropped one to its end
+        self._latest: Result | None = None  # kept until closing, since PyMySQL reads a discarded result to its end
 
     def __enter__(self) -> Self:
         with one_attempt(self._access.login):
@@ -41,7 +41,7 @@ class Warehouse:
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        # Hanging up rolls back, and does not wait for the rest of an unwanted result.
+        # Dropping the connection rolls back, and does not wait for the rest of an unwanted result.
         self._database.abandon_result(self._driver)
         self._latest = None
         with suppress(SQLAlchemyError):
@@ -52,7 +52,7 @@ class Warehouse:
     def table(
         self, query: Query, dates: dict[str, date], needs: Iterable[Need], name: str, limit: int | None = None
     ) -> Iterator[Table]:
-        """The rows wait in a file that has no name, so that a killed run leaves no policy behind."""
+        """Runs a query into a temporary file with no name, so that a killed run leaves no policy data on disk."""
         log.info("Reading %s", name)
         with tempfile.TemporaryFile() as file:
             with storage_errors(f"the temporary folder {tempfile.gettempdir()} (TMPDIR)"), self._timed():
@@ -65,7 +65,7 @@ class Warehouse:
             yield spool
 
     def _open_snapshot(self) -> Connection:
-        """The transaction is never committed."""
+        """Connects, and starts the transaction that all queries share. It is never committed."""
         access, connection = self._access, None
         try:
             connection = access.provided() if access.provided else self._engine().connect()
@@ -84,7 +84,7 @@ class Warehouse:
             fault = connection_fault(error, access)
         if connection is not None:
             connection.invalidate()
-        # Raised out here, the fault keeps no link to the driver's exception, which may hold the password.
+        # Raising outside `except` drops the link to the driver's exception, which may hold the password.
         raise fault
 
     def _engine(self) -> Engine:
@@ -94,7 +94,7 @@ class Warehouse:
         return create_engine(url, poolclass=NullPool, connect_args=arguments)
 
     def _batches(self, query: Query, result: Result, positions: list[int], limit: int | None) -> Iterator[Batch]:
-        """Only the reading is inside the block, so that a full disk is not taken for the database's fault."""
+        """Yields the rows. Only errors in reading are blamed on the query, so the caller's full disk is not."""
         with self._wording_faults(query):
             yield from result.batches(positions, limit)
 

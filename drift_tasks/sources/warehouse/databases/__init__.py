@@ -1,4 +1,4 @@
-"""One record for each database. To add one, subclass `Database` and list it here."""
+"""Lists the supported kinds of database. To add one, subclass `Database` and list it here."""
 
 from drift_tasks.sources.warehouse.database import Database
 from drift_tasks.sources.warehouse.databases.bigquery import BigQuery

@@ -1,4 +1,4 @@
-"""PostgreSQL. Its errors need no patterns of their own, since it gives the standard SQLSTATEs."""
+"""PostgreSQL. Its errors carry the standard SQLSTATE codes, so their text need not be matched."""
 
 import re
 from typing import Any
