@@ -36,7 +36,7 @@ def label(text: str) -> None:
 
 
 def announce(text: str, report_url: str | None = None, details: str = "") -> str:
-    """Shows the words beside the task, and returns them as a note, which the plugin puts on the run when it ends.
+    """Shows `text` beside the task, and returns it as a note that our Airflow plugin puts on the run when it ends.
 
     The link goes before the `details`, which may be long.
     """
@@ -63,7 +63,7 @@ def report_link(url: str) -> str:
 
 
 def as_markdown(text: str) -> str:
-    """Puts the text on one line and escapes it, so that no character in a user's name is read as Markdown."""
+    """Puts the text on one line and escapes it, so that no character in a name from the data is read as Markdown."""
     return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
 
 
@@ -81,7 +81,7 @@ def config_with_links(path: Path, model: str) -> Config:
 
 
 def with_links(config: Config) -> Config:
-    """Unless `site_url` names another server, mails link to the site as the plugin serves it."""
+    """Sets a missing `site_url` to where our Airflow plugin serves the reports, so that mails can link to them."""
     if config.site_url or "://" not in airflow_url():
         return config
     return config.model_copy(update={"site_url": airflow_url() + SITE_PREFIX})

@@ -180,7 +180,7 @@ def _send(config: Config, run: Run, ti: Any) -> list[str] | None:
     if audience == "owner":
         return mail_owner(config, run, _LATE_NOTE + run_url(ti))
     lacks_verdict = ti.xcom_pull(task_ids="report")["verdict"] == "NO_VERDICT"
-    only_charted = run.period.end <= run.reference.start  # nobody expects a verdict before the reference
+    only_charted = run.period.end <= run.reference.start  # a period before the reference is never judged
     if audience == "owner_if_no_verdict" and lacks_verdict and not only_charted:
         return mail_owner(config, run, _BACKFILL_NOTE)
     return None

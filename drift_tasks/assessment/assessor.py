@@ -1,4 +1,7 @@
-"""Runs the statistics on a run's windows. The DAG's tasks, the command line and `assess` all come through here."""
+"""Runs the statistics on the monitor window (the period under review) and the reference window (its baseline).
+
+The DAG's tasks, the command line and `assess` all come through here. A timeline holds the earlier periods' totals.
+"""
 
 import logging
 from collections.abc import Callable
@@ -78,7 +81,7 @@ def _settings(spec: ModelSpec, monitor: WindowInfo, young: TooYoung | None) -> d
 
 
 def _recorded(monitor: WindowInfo) -> dict[str, Any]:
-    """The recorded whole-book changes, as timeline fields. The A/E test treats loadings as part of the model."""
+    """The recorded whole-book rate changes, as timeline fields. Loadings on segments count as part of the model."""
     now = monitor.period.last if monitor.period else None
     changes = [change for change in monitor.recalibrations if not change.where]
 
@@ -101,7 +104,7 @@ def _recorded(monitor: WindowInfo) -> dict[str, Any]:
 
 
 class Assessor:
-    """Assesses one run. It sorts each window once, when first needed, so steps in one process should share it."""
+    """Assesses one run. Each window is sorted once, when first needed, so a process should reuse one Assessor."""
 
     def __init__(self, spec: ModelSpec, windows: Windows, info: RunInfo, keep: Keep | None = None) -> None:
         self._spec, self._info, self._keep = spec, info, keep or _computed
@@ -153,7 +156,7 @@ class Assessor:
         )
         periods = [each for each in timeline.periods if each.span and now.period and each.span < now.period]
         periods += [own] if own else []
-        # A rolling reference, or one that stands in for a purged one, does not take the place of the version's first.
+        # The timeline keeps the model version's first reference, even if this run's reference is a later period.
         first, span = timeline.reference, self._reference.window.info.period
         is_another = first.span != span if first else any(each.span and span and each.span < span for each in periods)
         totals = {

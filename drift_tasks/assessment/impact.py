@@ -1,4 +1,4 @@
-"""How far changes would move each policy's price, and the changes that keep within a team's cap on that."""
+"""How far changes would move each policy's price, and how to limit them to the largest move allowed."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -23,8 +23,8 @@ from drift_tasks.stats.where import Where
 
 UNMOVED = 0.005  # a smaller move is lost in the rounding of a price
 _EDGES = (-0.2, -0.1, -0.05, -UNMOVED, UNMOVED, 0.05, 0.1, 0.2)  # the band edges of a usual dislocation table
-_SLACK = 1e-9  # keeps a move that is exactly at an edge or at the cap on its inner side
-# Under a cap, an overlap of two loadings gets its own factor only if that removes this much mispricing.
+_SLACK = 1e-9  # a tolerance, so that rounding cannot push a move over a band edge or the cap
+# Under a cap, the overlap of two loadings gets its own factor only if the mean squared log error falls by this squared.
 _LEAST_GAIN = 0.025
 _MOST_LIKELY = 0.999  # the highest probability that the relativities may give a risk
 
@@ -239,7 +239,7 @@ def capped(changes: list[Change], terms: Terms, limit: float | None) -> list[Cha
 
 
 def _overlaps(changes: list[Change]) -> list[Change]:
-    """A factor of 1 for the rows that two loadings share, where a two-way table can name them."""
+    """A factor of 1 for the rows that two loadings share, if each is on one feature and the features differ."""
     parts = [change.where for change in changes if change.where and len(change.where) == 1]
     pairs = (one | other for one, other in combinations(parts, 2))
     return [Change(factor=1, where=pair) for pair in pairs if len(pair) == 2]

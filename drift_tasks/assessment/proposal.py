@@ -3,8 +3,8 @@
 | Column | Is |
 | --- | --- |
 | current | The table, with the recorded changes that are in force |
-| indicated | The current table times the credibility-weighted relativities of a trial refit on the model's errors |
-| proposed | The indicated relativities if a refit is called for or would clearly gain, and otherwise the current ones |
+| indicated | The current table times the credibility-weighted relativities fitted to the model's errors (`trial`) |
+| proposed | The indicated relativities if a refit is called for or would clearly gain, else current × new loadings |
 
 The proposed base brings the book to the level that the run's `changes` give it.
 """
@@ -104,7 +104,7 @@ def proposed_table(
 def _worth_rating(
     spec: ModelSpec, tariff: Tariff, grid: Grid, trial: TrialRefit, changes: Sequence[Change]
 ) -> list[int]:
-    """The axes of the table's factors, and of any other feature that is loaded or has a bin that is clearly off."""
+    """The grid positions of features that are in the table, get a loading, or have a bin significantly mispriced."""
     rated = {*tariff.table.factors, *(name for change in changes for name in change.where or ())}
 
     def is_clearly_off(at: int) -> bool:

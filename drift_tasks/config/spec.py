@@ -161,7 +161,7 @@ class ModelSpec(Frozen):
 
     @property
     def development_by_age(self) -> Development | None:
-        """The settings of development, if they make a row's reported share depend on its dates."""
+        """The `development` settings, unless they declare the claims mature or give each window a fixed share."""
         development = self.development
         return development if isinstance(development, Development) and not development.reported else None
 

@@ -1,7 +1,8 @@
 """The advice: what is to be done about a model once a period has been reviewed.
 
-`advise` opens, updates and closes actions; `Advice` then allows for recorded changes and the price's list. A run
-stores the advice, a sign-off recomputes it, and every page, mail and workbook reports it.
+`advise` opens, updates and closes actions: a refit, or rate changes. `Advice` then allows for changes recorded as live,
+and for the "price's list": the changes chosen jointly for all the models that make up one price. A run stores the
+advice, a sign-off recomputes it, and every page, mail and workbook reports it. A "call" is a request for an action.
 """
 
 from collections import Counter
@@ -25,7 +26,7 @@ Closure = Literal[
     "overridden",
     "new_version",
 ]
-# Why a run is not the one that counts for its period.
+# Why a run does not count. Only one run of a period counts, which means that it is acted on and later periods use it.
 Reason = Literal[
     "superseded",
     "trial_reference",
@@ -58,7 +59,7 @@ class PriceCall(Frozen):
 
 
 class Action(Review):
-    """A refit, or a list of changes. The fields are of the latest review to ask for it; `period` is the first's."""
+    """A refit, or a list of changes. `period` is when it was first asked for; the rest is from the latest review."""
 
     updated: Period | None = None  # the latest period to repeat the call
     interim: bool = False  # these changes came with a REFIT, to serve until the refit is live
@@ -154,7 +155,7 @@ class Advice(Frozen):
         return told.model_copy(update={"actions": [*filter(None, [self.refit]), call]})
 
     def with_recorded(self, starts: Sequence[date]) -> Self:
-        """Closes the actions that have been applied. `starts` are those of all the changes on record today."""
+        """Closes the actions that have been applied. `starts` are the start dates of all the recorded changes."""
         reached = [start for start in starts if start not in self.review.unapplied]
         return self.after([action.close("applied") for action in self.actions if _is_applied(action, reached)])
 
@@ -210,7 +211,7 @@ def _call(review: Review, earlier: Action | None, **own: object) -> Action:
 
 
 def _after_loadings(refit: Action, review: Review) -> Action:
-    """Loadings may remove the misfit that called for a refit. Even so, only the committee closes it."""
+    """Marks the refit if later loadings have removed the misfit behind it. Only the committee can close the refit."""
     is_gone = any(refit.period and start > refit.period.start for start in review.loadings_worked)
     others = [condition for condition in refit.conditions if condition != "misfit_gone"]
     return refit.model_copy(update={"conditions": [*others, "misfit_gone"] if is_gone else others})
@@ -240,7 +241,7 @@ def _closure(action: Action, later: Review) -> Closure | None:
 def _is_applied(action: Action, starts: Sequence[date]) -> bool:
     """Whether a change has been recorded for the action.
 
-    The change must start after the first day of the period that first asked for it, and be new since the last to ask.
+    The change must start after the first day of `action.period`, and be one that the action did not already allow for.
     """
     if action.is_refit or not action.period:
         return False

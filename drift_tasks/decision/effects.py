@@ -30,7 +30,7 @@ class Experience(Frozen):
     charged: float  # the expected outcome at the rates really charged
     variance: float  # the variance of `actual`
     expected_se: float  # the relative error of `expected`, from claims development
-    claimants: int  # counted no further than FEWEST_POLICIES
+    claimants: int  # the number of policies with a claim, capped at FEWEST_POLICIES
 
 
 class EffectTotals(Frozen):
@@ -56,7 +56,7 @@ def effects(
 ) -> list[Effect]:
     """Judges each recorded change. `before_drift` are the totals from before a drift that calls for a refit.
 
-    A whole-book factor is judged on `before_drift`, if terms there carry it, so later drift is not held against it.
+    A whole-book factor is judged on `before_drift`, if terms there were priced with it, so later drift is ignored.
     """
 
     def judged_on(entry: Entry) -> list[EffectTotals]:
@@ -73,7 +73,7 @@ def loadings_worked(found: Sequence[Effect]) -> list[date]:
 
 
 def _effect(entry: Entry, totals: list[EffectTotals], limits: Thresholds) -> Effect:
-    """A change has worked if the A/E since is not clearly and materially off, and is precise enough to show that."""
+    """A change has worked if the A/E since is not clearly and materially off, and its interval is narrow enough."""
     # What a later change has corrected is not held against this one.
     latest = [each for each in totals if not each.is_overtaken] or totals[-1:]
     before, since = _pooled([each.before for each in totals]), _pooled([each.since for each in latest])

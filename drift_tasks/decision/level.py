@@ -1,6 +1,6 @@
 """Step 3: whether the business that is being written now will be priced right over its cover. See docs/level.md.
 
-The model of the level says how far off the prices are, and how sure that is. A plain pooled A/E must confirm it.
+A Kalman filter of log A/E estimates how far off the prices are, as a `Belief`. A plain pooled A/E must confirm it.
 A single review has no history to model, so there the pooled A/E decides alone.
 
 A "gap" is the log of the factor that the prices need, and a "call" is a finding that they must be recalibrated.
@@ -24,11 +24,11 @@ from drift_tasks.stats.tails import Z_95, two_sided
 SUDDEN_MOVE = 0.25  # in log A/E, so 28% up or 22% down: too large a move to settle on one period
 _CLEARLY_SUDDEN = 3.3  # A sudden move must exceed this many standard errors, as chance does once in a thousand periods.
 REVIEWS = 20  # The pooled A/E is tested at `alpha` divided by this, since a model is reviewed again and again.
-# A gradual move must have grown by this many standard errors: over two, as its periods were picked for their A/E.
+# A gradual move must raise the error by this many standard errors. Two is too few: its periods are picked by A/E.
 _CLEARLY_GROWN = 2.6
 LEAST_TREND = 0.01  # A trend of less than this a year is not worth recording.
 TREND_CHANCE = 0.5  # prices are being changed anyway, so a trend is included if it is likelier than not
-# In the first three quarters of a move, a small step looks much like a trend.
+# For its first three quarterly reviews, a small step looks much like a trend, so a new trend needs a higher chance.
 NEW_TREND_CHANCE, _NEW_TREND_YEARS = 0.75, 0.7
 # A call stands until the evidence has clearly weakened, so that it does not flip on and off at the threshold.
 STANDING_ERROR, STANDING_ALPHA = 0.6, 4  # These multiply `level_error` and `alpha` while a call stands.
@@ -77,10 +77,10 @@ class Gap:
 
 @dataclass(frozen=True)
 class Answer:
-    """Step 3 at one period."""
+    """Whether the prices need recalibrating, as judged at one period's review."""
 
     gap: Gap
-    pooled: Callable[[], Pooled]  # finds the latest periods that show the gap most clearly, which few reviews need
+    pooled: Callable[[], Pooled]  # finds the latest periods that show the gap most clearly; lazy, as seldom needed
     is_clear: bool
     is_material: bool
     is_sudden: bool  # the gap rests on one very large move
@@ -183,8 +183,8 @@ class _Replay:
         """`standing` is the direction of the last review's call, and `accepted` a gap that the committee let stand."""
         belief, observed = self.beliefs[position], self.beliefs[position].observation
         is_sudden = may_be_sudden and abs(belief.surprise) >= SUDDEN_MOVE
-        # The committee hears of a very large move even if the model takes it for a one-off, with the factor that it
-        # would need if it lasted.
+        # The committee hears of a very large move even if the filter takes it for a one-off. It is given the factor
+        # that the prices would need if the move lasted.
         off = copysign(1, belief.surprise) * (observed.value - prices.at(observed.time))
         is_beyond_chance = abs(belief.surprise) > _CLEARLY_SUDDEN * hypot(observed.variance**0.5, observed.pattern_se)
         may_be_a_season = is_sudden and self._repeats_last_year(observed)
@@ -236,7 +236,7 @@ class _Replay:
         return NEW_TREND_CHANCE if is_new else TREND_CHANCE
 
     def on_levelled(self, belief: Belief, prices: Prices, count: int) -> list[LevelTotals]:
-        """The first `count` periods against `prices`, allowing for the seasons."""
+        """The totals of the first `count` periods, with expected on-levelled to `prices` and adjusted for season."""
         seasons = belief.seasons([each.observation for each in self.beliefs[:count]])
         return [self.series.on_levelled(at, prices, season) for at, season in enumerate(seasons)]
 

@@ -1,4 +1,7 @@
-"""Names the part of the book that a test covers, in a tariff's terms, and gives the points that picture it."""
+"""Names the part of the book that a test covers, in a tariff's terms, and gives the points of its chart.
+
+A test is given by its shape (stats/shapes.py lists them) and its position `at` among the tests of that shape.
+"""
 
 from dataclasses import dataclass
 from math import sqrt
@@ -29,7 +32,7 @@ class Place:
     other_segment: str | None = None
     form: str | None = None
     is_new: bool = False
-    share: float | None = None  # a segment's or pocket's share of the expected outcome
+    share: float | None = None  # the part's share of the book's expected outcome
 
 
 def locate(compared: Comparison, shape: Shape, at: int) -> Place:
@@ -72,7 +75,7 @@ def _joined(labels: list[str]) -> str:
 
 
 def crossing(compared: Comparison, at: int) -> tuple[int, Contrast]:
-    """The two parts of an interaction: an axis, and the contrast whose slope differs along that axis."""
+    """The two parts of an interaction: one feature's axis, and the term in the other whose slope varies along it."""
     search = compared.search
     products = len(search.products[0])
     if at < products:
@@ -96,7 +99,7 @@ def side_name(axis: Axis, side: Side) -> str:
 
 
 def picture(compared: Comparison, shape: Shape, at: int) -> list[Point]:
-    """The A/E after rebalancing, before the onset and since, in the cells that show the shape best."""
+    """The A/E relative to the whole book's, before the drift began and since, in the cells that show it best."""
     search, grid = compared.search, compared.search.grid
 
     def by_bin(codes: Integers, with_feature: bool = False) -> list[Point]:
@@ -159,7 +162,7 @@ def picture(compared: Comparison, shape: Shape, at: int) -> list[Point]:
 
 
 def _cell(pool: Pool, actual: float, expected: float, claimants: float) -> tuple[float, float]:
-    """The amounts of only a few claimants count as an empty cell, which is not shown."""
+    """The cell's actual and expected, or zeros if it has so few claimants that its amounts must stay private."""
     return (0.0, 0.0) if pool.is_private(claimants) else (actual, expected)
 
 

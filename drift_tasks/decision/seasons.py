@@ -1,7 +1,7 @@
 """Tells a part of the book that has seasons of its own, such as a region with a hard winter, from one that has drifted.
 
-The rule compares the periods since an onset with all the earlier ones, so one winter would be compared with whole
-years. Where the earlier years had the same error in the same season, it must be compared with that season alone.
+The drift tests compare the periods since an onset (a possible start of drift) with all earlier ones, so one winter is
+set against whole years. If earlier winters had the same error, that winter must be compared with them alone.
 """
 
 from collections import Counter
@@ -51,7 +51,7 @@ class SameSeasons:
 
     @cached_property
     def pattern(self) -> dict[Shape, Moves]:
-        """How those seasons differed from the others in the earlier years."""
+        """How the later periods' seasons differed from the other seasons, measured in the earlier years."""
         return Comparison.at_face_value(self.search, self.others, self.same).moves()
 
     @cached_property
@@ -72,7 +72,7 @@ class SameSeasons:
         return any(np.abs(moves.z).max() > critical_z(share / len(moves.z)) for moves in self.pattern.values())
 
     def taken_out_of(self, pool: Pool, response: float, noise: float) -> Pool:
-        """Removes the seasons from `pool`, the later periods' totals after `Pool.undamped`.
+        """Removes the seasons from `pool`, the later periods' totals with the cap on large claims undone.
 
         Each cell's actual is multiplied by its earlier A/E in all seasons over that in the same seasons. One claim is
         added to each actual, which makes the ratio unbiased. The claims are then scaled down for that ratio's noise.
@@ -104,7 +104,7 @@ def latest_year(timeline: Timeline) -> Timeline:
 
 
 def _by_period(windows: list[WindowTotals]) -> dict[Period, Totals]:
-    """Each period's totals, oldest first. A window of several periods that cannot be told apart gives none."""
+    """Each period's totals, oldest first. A window of several periods is skipped unless it has totals for each."""
     known: dict[Period, Totals] = {}
     for window in windows:
         if window.span and window.totals:

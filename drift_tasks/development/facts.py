@@ -25,7 +25,7 @@ class Triangle(Frozen):
     periods: list[str]  # of accident, oldest first
     ages_months: list[int]  # from the start of the accident period
     cumulative: list[list[float | None]]  # a row for each period; None where it is not known
-    valued: date | None  # the last diagonal, unless fiscal labels leave it open
+    valued: date | None  # the date of the last diagonal; None if labels such as FY2024 do not fix the dates
     notes: list[str] = []  # sentences on what was left out
 
     @property
@@ -46,18 +46,18 @@ class Maturity(Frozen):
     basis: Literal["declared_mature", "assumed_mature", "estimated", "pattern", "triangle"]
     amounts: AmountBasis | None = None  # for a model of amounts
     reported_share: float = 1.0  # of the window's ultimate outcome, or cost; above 1 where reserves are released
-    relative_se: float = 0.0  # of that share
+    relative_se: float = 0.0  # the relative standard error of `reported_share`
     still_to_move: float = 0.0  # the largest future change in `reported_share`, up or down
     uncapped_share: float | None = None  # the share without the large-loss cap, where the part above it is estimated
     patterns: dict[str, list[PatternPoint]] = {}  # by claim type or segment
     triangles: dict[str, Triangle] = {}  # the user's triangles; kept with the monitored window only
-    short_history: bool = False  # too short to see the tail
-    look_again: date | None = None  # when the share reaches the threshold, or the history is long enough
+    short_history: bool = False  # the claims history is too short to show the tail of development
+    look_again: date | None = None  # when enough will be reported, and the history long enough, to judge the window
     speed_change: Literal["faster", "slower"] | None = None
 
     @property
     def is_settled(self) -> bool:
-        """Whether the window would read the same on any later day."""
+        """Whether the window's claims are final, so that a later as-at date would give the same figures."""
         if self.short_history or self.amounts == "unknown":
             return False
         return max(abs(1 - self.reported_share), self.still_to_move) <= _SETTLED

@@ -71,7 +71,7 @@ class Entry(Frozen):
     reference: Span
     reference_overridden: bool = False
     other_length: bool = False  # the period's length differs from the model's usual one
-    send_off: bool = False
+    send_off: bool = False  # Send was turned off in Airflow's form, so the run must not undo a sign-off
     mode: Mode = "routine"
     as_at: date
     extracted_at: datetime
@@ -96,14 +96,14 @@ class Entry(Frozen):
     rows: int = 0
     found_faults: bool = False  # the data checks found faults in the period's data
 
-    # The fields below can change after the run is sealed, so they are worked out whenever the history is read.
+    # The fields below can change after the run's folder is sealed (made final), so they are derived on each read.
     sign_offs: list[SignOff] = []  # oldest first, with those carried over from other runs
     went_live: list[WentLive] = []  # oldest first. The last one stands
     # A sign-off on an earlier run that no longer holds, since this run's evidence differs materially.
     lapsed: SignOff | None = None
     # If the sign-off was carried over, the changes that the signed run asked for.
     signed_for: list[Change] | None = None
-    superseded_by: str | None = None  # the id of the run that replaced this one, or that this one failed to replace
+    superseded_by: str | None = None  # the id of the period's run that is used in place of this one
     set_aside: Reason | None = None
 
     _from_earlier_release = model_validator(mode="before")(earlier_formats.entry)
@@ -168,7 +168,7 @@ class Entry(Frozen):
 
     @property
     def in_brief(self) -> Review:
-        """The run's review, with only what the model's series of periods needs."""
+        """The run's review cut down to its verdict, factor, figures, sign-off and conditions, for later periods."""
         has_factor = "RECALIBRATE" in (self.verdict, self.in_force)
         factor = ((self.sign_off and self.sign_off.factor) or self.factor) if has_factor else None
         return Review(

@@ -1,4 +1,4 @@
-"""How much of a result the pack shows, so that it stays readable at any number of features or categories."""
+"""How much of a result the report shows, so that it stays readable at any number of features or categories."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ class Extent:
 
     @property
     def shows_tests(self) -> bool:
-        """Tests on data that failed a check appear only in an escalation, or in a full pack with enough outcomes."""
+        """Tests on data that failed a check appear only if the run escalates, or in a full report with enough data."""
         if self.is_too_thin:
             return False
         return bool(self.result.autocalibration) and (self.full or self.result.escalate or not self.result.blockers)

@@ -63,7 +63,7 @@ class Picture:
 
 
 def for_page_one(result: Result) -> Picture | None:
-    """Data that failed the checks get no picture, unless the run escalates."""
+    """Data that failed the checks get no picture, unless the run escalates them to the committee as urgent."""
     if result.blockers:
         return _two_windows(result) if result.escalate else None
     if result.verdict != "REFIT":

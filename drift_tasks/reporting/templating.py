@@ -27,7 +27,7 @@ def render(name: str, override: Path | None = None, /, **values: Any) -> str:
 
 
 def check_override(name: str, override: Path) -> None:
-    """Finds the faults that show without a result: bad syntax, and naming a template that does not exist."""
+    """Checks a team's template without rendering it: for bad syntax, and for naming a template that does not exist."""
     with _explained(override, name):
         source = _environment().parse(override.read_text(encoding="utf-8-sig"))
         _environment().from_string(source)

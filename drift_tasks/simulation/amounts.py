@@ -19,7 +19,7 @@ _LONGEST = 5  # the longest time to settle, as a multiple of the mean
 class Handling:
     """A first reserve on the day of the report; a review and an interim payment; settlement; perhaps a recovery."""
 
-    opens_at: float = 0.8  # the mean first reserve, over the final cost
+    opens_at: float = 0.8  # the mean first reserve, as a share of the final cost
     days_to_settle: float = 120  # on average
     size_effect: float = 0.0  # the time to settle is in proportion to the cost to this power
 

@@ -72,13 +72,13 @@ class ScenarioRow(Frozen):
     right: Rate
     textbook_verdicts: dict[str, int]
     textbook_right: Rate
-    planted_first: Rate | None  # the share of REFITs that ranked the planted segment first
+    planted_first: Rate | None  # the share of REFITs that ranked first the segment that was made to drift
     mean_ae: float | None
     mean_raw_ae: float | None
 
 
 class CheckRow(Frozen):
-    """One answer over all runs: a share if it is yes/no, else a mean. Both are None if no run gave an answer."""
+    """One question's answers over all runs: a `rate` if yes/no, else a `mean`. Both are None if no run answered."""
 
     check: str
     rate: Rate | None

@@ -13,15 +13,15 @@ _ELASTICITY_BAND = 0.3
 _LEAST_SPREAD = 0.05  # of log exposure; below it, rates and totals cannot be told apart
 _FEWEST_ROWS = 10  # from which an elasticity is estimated
 _CLEAR_ELASTICITY = 5  # standard errors from 0; so many because the run is refused on this evidence
-_SLIGHT_SLOPE = 0.15  # a slope of log A/E on log exposure below this clears the declared units; wrong ones give 1
-_CLEAR_SLOPE = 3  # standard errors; a slope within this of 0, and further than this from 1, also clears them
+_SLIGHT_SLOPE = 0.15  # a slope of log A/E on log exposure below this confirms the units; wrong ones give 1
+_CLEAR_SLOPE = 3  # standard errors; a slope within this of 0, and further than this from 1, also confirms them
 
 # For telling whether `actual` holds totals, as it must, or means per unit of exposure.
 _ROUNDING = 0.005  # the largest error in a number that was saved to two decimals
 _LOOSEST_WHOLE = 0.25  # with more room for rounding than this, too many numbers would pass as whole
 _FEWEST_FREQUENCIES = 5  # rows that look like frequencies; fewer may be shared claims, or typing errors
 _NEARLY_ALL = 0.9  # of those rows must give a whole count; a capped count or exposure spoils a few
-_SUSPECT_SLOPE, _CERTAIN_SLOPE = -0.5, -0.8  # on log exposure: totals give about 0, and means about −1
+_SUSPECT_SLOPE, _CERTAIN_SLOPE = -0.5, -0.8  # of log A/E on log exposure: totals give about 0, and means about −1
 _AE_AS_MEANS = (0.3, 2)  # multiplying by exposure must leave A/E in this range, which allows for young claims
 _LEAST_SPREAD_FOR_MEANS = 0.1  # of log exposure; the lengths of months differ by less, and go with the seasons
 _SLOPE_Z = 4  # standard errors below 0, which chance passes about once in 30,000 windows
@@ -37,7 +37,7 @@ def refuse(
     fix: str | tuple[Part, ...],
     rows: Rows = None,
 ) -> None:
-    """Raises an error that counts the `bad` values and places the first. They belong to these `rows` of the table."""
+    """Raises an error that counts the `bad` values and locates the first. `rows` are the values' table rows."""
     count = np.count_nonzero(bad)
     if count:
         first = int(bad.argmax())

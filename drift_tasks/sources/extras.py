@@ -40,7 +40,7 @@ def with_extras(outcomes: Outcomes, spec: ModelSpec, table: Table, rows: Rows, w
 
 
 def _premium(spec: ModelSpec) -> str | None:
-    """A severity model's rows are claims, whose premium is not the book's."""
+    """The premium column. None for a severity model, whose rows are claims and so do not hold the book's premium."""
     return spec.columns.premium if spec.columns and not spec.traits.per_claim else None
 
 

@@ -189,7 +189,7 @@ def _notes(ledger: Ledger, spec: ModelSpec) -> list[str]:
 def _claims_without_exposure(ledger: Ledger, used: Floats) -> list[LoadFault]:
     """Leaving out more than a few claims with their rows would read as a fall in the level."""
     lost = next((line for line in ledger.left_out if line.actual), None)
-    # If many policies lack exposure but few of them claimed, it is no fault, and its size would reveal their amounts.
+    # No fault is reported if many policies lack exposure but few claimed: its size would reveal those few amounts.
     if lost is None or lost.actual is None or (lost.few_claimants and not lost.few_policies):
         return []
     # The outcomes of a few policies are private, so their rows are counted instead.

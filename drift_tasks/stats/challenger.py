@@ -89,7 +89,7 @@ class Rivals:
 
     @property
     def scale(self) -> float:
-        """The deviance that a typical mispricing of 100% costs, Σ w μ² / V(μ). For counts, the number of claims."""
+        """Σ exposure × rate² / V(rate). Prices off by a share e add about e² times this to the deviance."""
         rate = self.middle
         if self.family.is_binary and is_the_commoner(rate, self.exposure):
             rate = 1 - rate  # a mispricing is measured against the rarer outcome
@@ -136,7 +136,7 @@ class Duel(Frozen):
 
     challenger: str  # the challenger's column; only periods with the same challenger are pooled
     claimants: int  # the number of policies with an outcome; for a 0/1 outcome, with the rarer of the two
-    scale: float  # the deviance that a typical mispricing of 100% costs
+    scale: float  # prices that are off by a share e add about e² × scale to the deviance
     moved: float  # scale × the mean square of the moves in price
     saved: float  # the champion's deviance less the challenger's
     saved_variance: float
@@ -147,7 +147,7 @@ class Duel(Frozen):
     def on_the_scale(self, scale: float) -> Self:
         """Rescales the figures to another `scale`, which leaves each z unchanged.
 
-        The scale of capped outcomes, beside the published totals, would reveal the amounts of the capped policies.
+        A scale computed from capped outcomes, set beside the published totals, would reveal the capped amounts.
         """
         by = scale / self.scale
         totals = {name: by * getattr(self, name) for name in ("scale", "moved", "saved", "gini_gained")}

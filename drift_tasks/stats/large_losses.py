@@ -23,8 +23,8 @@ class Concentration(Frozen):
 def concentration(sample: Sample, *, capped: int = 0) -> Concentration | None:
     """With L the total of the largest few policies: share = L / Σ actual, ae_without = (Σ actual − L) / Σ expected.
 
-    L covers five policies beyond those that were `capped`, whose amounts anyone could subtract from it. The answer
-    is None if fewer than five other claimants would remain.
+    L covers five more policies than the number `capped`, since a capped amount is known and could be subtracted. The
+    answer is None if fewer than five other claimants would remain.
 
     >>> concentration(Sample.of([10] * 10 + [60] * 5, [20] * 15, family="gamma"))
     Concentration(count=5, share=0.75, ae_without=0.3333333333333333)

@@ -118,7 +118,7 @@ def _sets(links: Floats) -> list[tuple[Flags, bool]]:
 
 
 def _joined(group: Integers, claimants: Floats, inside: Flags, beside: Flags, ordered: bool) -> Integers:
-    """Joins a group `inside` the exposed set with one `beside` it, the smallest pair. Ranges must be adjacent."""
+    """Joins a group `inside` the exposed set with one `beside` it, the smallest pair. Ordered bins must adjoin."""
     if not ordered:
         first, last = sorted(np.where(side, claimants, np.inf).argmin() for side in (inside, beside))
         return np.where(group == last, first, group)

@@ -55,7 +55,7 @@ def sign_off(
     at: datetime | None = None,
     run_id: str | None = None,
 ) -> HistoryRow:
-    """Records a decision on the period's run that counts, or on `run_id`. A repeat with the same `at` adds nothing.
+    """Records a decision on `run_id`, or else on the period's run in force. A repeat with the same `at` adds nothing.
 
     An override to RECALIBRATE with no `factor` takes the run's changes, or else the factor that balances the book.
     """
@@ -91,7 +91,7 @@ def _deciding(
 
 
 def verify(run_folder: str | Path) -> Verification:
-    """Verifies a sealed run. If its folder has been moved, a pooled verdict needs `_totals` beside it."""
+    """Verifies a finished run. A moved folder needs `_totals` beside it if the verdict also used earlier periods."""
     path = location(run_folder).resolve()  # so that its parents can be searched for the totals
     with storage_errors(path):
         return verify_folder(RunFolder(path))
@@ -180,7 +180,7 @@ def _as_applied(change: Change | Recalibration, start: dict[str, Any]) -> Recali
 def _refuse_a_second_record(
     changes: list[Recalibration], entry: Entry, settings: ModelConfig, *, is_as_asked: bool
 ) -> None:
-    """Refuses changes that would correct an error twice, as when a rerun repeats a call that has been answered."""
+    """Refuses changes that would correct an error twice, as when a rerun asks again for changes already made."""
     since = [each for each in settings.recalibrations if each.start > entry.period.start]
     unseen = [each for each in since if not any(is_same(each, known) for known in entry.recalibrations)]
     others = [each for each in unseen if not any(is_same(each, change) for change in changes)]

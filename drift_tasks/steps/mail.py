@@ -1,4 +1,7 @@
-"""Who is told what. Each function that sends returns the addresses it mailed now."""
+"""Decides who is mailed what. Each function that sends returns the addresses it mailed now.
+
+The ledger is the history database's list of mails sent, which stops anyone from getting the same mail twice.
+"""
 
 import logging
 from collections.abc import Sequence
@@ -97,7 +100,7 @@ def email_settings(config: Config) -> Email:
 
 
 class _Report:
-    """One sealed run, and what has been decided and told about its period."""
+    """One finished run, with the sign-offs and the mails sent so far for its period."""
 
     def __init__(self, config: Config, model: str, run_id: str, subject_prefix: str = "") -> None:
         self.subject_prefix = subject_prefix

@@ -1,4 +1,4 @@
-"""Where the site's pages are, and what a server may hand out. Nothing here needs the history."""
+"""Where the pages of the static report site are, and which a server may serve. Nothing here reads the database."""
 
 import re
 from collections.abc import Collection
@@ -25,7 +25,7 @@ _DECISION_MARK = re.compile(rb"<!-- decide: (?P<link>[^\s<>\"]+) -->")
 
 
 class Copy(Frozen):
-    """The site's copy of one run's pack."""
+    """The site's copy of one run's report files."""
 
     stamp: str  # a hash of the decisions and notes shown, which tells when the copy must be redrawn
     files: list[str]

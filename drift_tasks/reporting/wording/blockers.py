@@ -182,7 +182,7 @@ def failure_headline(model: str, period: str) -> str:
 
 
 def declared_real(result: Result) -> list[str]:
-    """Each fault that the owner has declared to be real, and why."""
+    """A note on each apparent fault in the data that the owner has declared to be genuine, with the owner's reason."""
     notes = [
         f"{describe_fault(fault, terms.window(result, role), result)} "
         f"The owner declares the data to be right: “{fmt.name(fault.reason or '', 300)}”"

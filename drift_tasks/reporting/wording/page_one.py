@@ -29,7 +29,7 @@ from drift_tasks.reporting.wording import formats as fmt
 # These limits keep page one to a single sheet. The later pages give every line in full.
 _MOST_LINES = 3  # under one label
 _LETTERS_A_LINE = 130  # the characters in one printed line of a note
-_MOST_LETTERS, _LEAST_LETTERS = 2_100, 1_000  # the most for the verdict's box and notes together; the least for notes
+_MOST_LETTERS, _LEAST_LETTERS = 2_100, 1_000  # characters: at most for verdict and notes together; at least for notes
 
 
 @dataclass(frozen=True)
@@ -166,7 +166,7 @@ def subject_line(result: Result) -> str:
 
 
 def _on_this_mix(result: Result) -> str:
-    """Quotes the reference Gini restated on today's mix, if the page reports a fall, which is measured from it."""
+    """Quotes the reference Gini restated on today's mix if the page reports a fall, since that is the fall's base."""
     adjusted = result.gini and result.gini.adjusted
     told = [*filter(None, [findings.lead(result)]), *result.watch_list.findings]
     if not adjusted or result.complement or not any(each.kind == Kind.GINI_DROP for each in told):
@@ -191,7 +191,7 @@ def _segments_named(result: Result) -> list[str | None]:
 
 
 def _known_misfit(result: Result) -> str | None:
-    """Lists the misfit that the reference had too. None at step 2c, whose REFIT is about that misfit already."""
+    """Lists the misfit that the reference had too. None if the verdict is a REFIT for that very misfit (step 2c)."""
     told = {each.subject for each in result.watch_list.findings}
     named = [
         f"{terms.names(result).segment(found.feature, found.segment)} ({fmt.percent(found.size or 0, signed=True)})"

@@ -35,9 +35,9 @@ AMOUNT_NEEDS = [
 
 @dataclass(frozen=True)
 class AmountHistory:
-    valuations: Valuations  # of the claims, by their positions
+    valuations: Valuations  # each claim's amount over time; claims are identified by position in Claims
     booked: Integers  # the days on which amounts were booked, up to the day that the claims are valued at
-    faults: dict[RowFault, Flags]  # flags by claim; such claims are kept, but count against the tolerance
+    faults: dict[RowFault, Flags]  # flags by claim; such claims are kept, but too many of them stop the run
     of_movements: bool = False
 
 
@@ -60,7 +60,7 @@ class Claims:
 
     @property
     def sound(self) -> Flags:
-        """The claims that can enter a triangle. A nil claim can only if there is a history, where it may be above 0."""
+        """The claims that can enter a triangle. A nil claim needs a history of amounts, as it may once have had one."""
         sound = ~self.repeated & (self.accident != NO_DAY) & (self.report != NO_DAY)
         return sound if self.amount is None or self.history else sound & (self.amount > 0)
 
@@ -215,7 +215,7 @@ def valued_claims(claims: Claims, table: Table, known_to: date, spec: ModelSpec)
             "Load the history of the amounts from the first claim of the reference.",
         ): before_the_history & ~having(slice(None)),
     }
-    if spec.development == "mature":  # no development then allows for claims that have no amount yet
+    if spec.development == "mature":  # then nothing allows for the claims that have no amount yet
         late = f"Reported after the last amounts were booked, on {to_date(valued)}"
         faults[RowFault(late, "Load the later amounts, or let development be estimated.")] = claims.report > valued
     history = AmountHistory(valuations, booked, faults, are_movements)

@@ -1,4 +1,4 @@
-"""What every check compares: the claims that were loaded, by day and segment, and the claims that were expected."""
+"""What the checks of a data load compare: the claims loaded, by day and segment, and the claims expected."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,9 +12,9 @@ from drift_tasks.sources.loads.gaps import last_day_dated, within_months
 from drift_tasks.stats.arrays import Categories, FeatureValues, Flags, Floats, Integers
 from drift_tasks.stats.binning import MISSING
 
-SCREEN_ROWS = 8192  # enough to see a segment of one row in a hundred
+SCREEN_ROWS = 8192  # the rows sampled to screen segments, enough to see one that has 1% of the rows
 _MOST_CODES = 30  # a numeric feature with no more values than this may be a code for a region or a channel
-_LATE_DAYS = 366  # after the window, up to which reports are followed
+_LATE_DAYS = 366  # reports are followed for this many days after the window
 _FEWEST_AT_RISK = 5  # a floor on the claims at risk, so that one long delay cannot halve every earlier share
 
 
@@ -66,7 +66,7 @@ class DatedClaims:
         return np.append(np.cumprod(steps[:0:-1])[::-1], 1.0)
 
     def with_delays(self, days: int) -> tuple[Self, Floats, Floats]:
-        """The claims with month-only dates spread out, the share reported by each delay, and each day's known share."""
+        """The claims with month-only dates spread out, and the shares reported by delay and by accident day."""
         last = last_day_dated(self.first + self.report, self.first + self.last) - self.first
         claims = replace(self, last=last).spread_over_months(days - 1)
         within = claims.reported_within(min(last + 1, days + _LATE_DAYS))
@@ -83,7 +83,7 @@ def share_known(within: Floats, accident_days: Integers, last: int) -> Floats:
 class Load:
     """A window's rows, and the claims that were loaded for them."""
 
-    expected: Floats  # in proportion to each row's claims
+    expected: Floats  # each row's expected claims, up to a constant factor
     feature: Callable[[str], FeatureValues]
     policy: Integers | None
     spans: DayRanges | None  # each row's days, counted from the window's first; None if rows have no dates

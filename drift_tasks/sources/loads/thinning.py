@@ -1,4 +1,4 @@
-"""Runs of report days that have lost a part of their claims, whether at random or on scattered days.
+"""Finds thinnings: runs of report days from which a data load lost some claims, at random or on scattered days.
 
 In the daily totals such a run looks like a real fall. But a real fall cannot touch the claims that had already
 happened and were waiting to be reported, and a slow office only holds them up. A faulty load loses them too.
@@ -15,17 +15,17 @@ from drift_tasks.sources.loads.load import DatedClaims
 from drift_tasks.sources.loads.reports import CAUGHT_UP, LONGEST_CLOSURE, catch_up_days
 from drift_tasks.stats.arrays import Floats
 
-_FOLLOWED_DAYS = 16 * WEEK  # at most: a quarter and its backlog
-_AGES = 8 * WEEK  # days: older accidents add few reports, and ones whose pace drifts
+_FOLLOWED_DAYS = 16 * WEEK  # reports are followed for at most this long: a quarter and its backlog
+_AGES = 8 * WEEK  # the oldest accidents used, in days; older ones add few reports, at a pace that drifts
 _EARLIER_WEEKS = 52  # so that every season and holiday is among them
 _FEWEST_WEEKS = 12  # earlier weeks with claims are needed to estimate the usual scatter
 
 _THINNED = 0.5  # the share left if every other day is lost; a count under 72% of usual is evidence for it
-_USUAL_WEEKS = 5  # their median follows a season, and passes over a closure and its backlog
+_USUAL_WEEKS = 5  # the usual count is the median of this many weeks, which ignores an office closure and its backlog
 _EARLIEST_START = 365  # days before the window: over longer, growth and seasons hide where a fall ends
-_LATEST_START = LONGEST_CLOSURE + WEEK  # days before the last; a later fall may be a closure that will catch up
-_PACE_DAYS = 2 * WEEK  # over which the pace of reporting is compared: it holds most of what a prompt book waits for
-_WAITING_Z = 3.5  # about twenty start days are tried in a real fall, so chance stops under 1% of such falls
+_LATEST_START = LONGEST_CLOSURE + WEEK  # days before the data end; a later fall may be a closure that will catch up
+_PACE_DAYS = 2 * WEEK  # the pace of reporting is compared over this long, in which a fast book reports most claims
+_WAITING_Z = 3.5  # a real fall is tested at about twenty start days, and under 1% of real falls exceed this z
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ def _falls(claims: DatedClaims, earliest: int) -> Iterator[Hole]:
 
 
 def _shortfall_z(triangle: Floats, fall: Hole) -> float:
-    """By how many deviations the claims that were waiting at the start fell short; 0 if they were only held up."""
+    """The z of the shortfall in reports of accidents from before the fall; 0 if those reports were only delayed."""
     start, days = fall.start, fall.length
     inside, in_all = waiting(triangle, start, days), waiting(triangle, start, days + catch_up_days(fall))
     if not (inside and in_all):
@@ -141,7 +141,7 @@ def _shortfall_z(triangle: Floats, fall: Hole) -> float:
 
 
 def _is_faster_reporting(triangle: Floats, fall: Hole) -> bool:
-    """Whether faster reporting explains the fall: few claims were also waiting before it, or from later accidents."""
+    """Whether faster reporting explains the fall: late reports were also scarce before it, or after its start."""
     start, days = fall.start, fall.length
     followed = min(days, _PACE_DAYS)
     at_start = _ratio([waiting(triangle, start, followed)])

@@ -18,7 +18,7 @@ from drift_tasks.stats.binning import MISSING, Bins
 from drift_tasks.stats.policies import Policies, counted_claims
 
 _STRAY_SHARE = 0.005  # a version with less of the window is a test or a slip, not the one in force
-_LATEST_DAYS = 30  # the terms written last show which version is in force
+_LATEST_DAYS = 30  # the terms written in this many final days show which version is in force
 _RUNNING_OFF = 0.9  # a version is running off if its share falls below this multiple of its share in the reference
 _MOST_VERSIONS = 20  # in one window; more are ids or dates, which a report must not list
 
@@ -91,7 +91,7 @@ def of_version(spec: ModelSpec, window: Window) -> Window:
     # A new version's cover falls late in the period, so fewer of its claims are reported yet.
     maturity = window.info.maturity
     reported = maturity.reported_share * _reported_share(outcomes) / _reported_share(everyone)
-    if maturity.reported_share <= 1:  # only reserves that will be released take it higher
+    if maturity.reported_share <= 1:  # the share exceeds 1 only where reserves will be released
         reported = min(reported, 1)
     facts["maturity"] = maturity.model_copy(update={"reported_share": round(reported, 9)})
     facts["reconciliation"] = [*window.info.reconciliation, ledger.close()]

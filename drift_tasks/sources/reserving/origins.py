@@ -37,7 +37,7 @@ _FEBRUARY = 2  # the earliest month in which a fiscal year can start
 
 @dataclass
 class Block:
-    name: str  # as a message speaks of it
+    name: str  # what error messages call the block: its file, and any segment or claim type
     rows: pd.DataFrame
     settings: Development
     notes: list[str] = field(default_factory=list)  # sentences on what was left out
@@ -214,7 +214,7 @@ def _years(labels: list[Label], form: Form, januaries: Integers, year_starts: in
 
 
 def _starts(labels: list[Label], named: Integers, months: int, year_starts: int | None) -> Integers:
-    """Each period's first month. A month's last day ends a period, a first day starts one, and others lie inside."""
+    """Each period's first month. A label at a month's end ends a period, one on the 1st usually starts one."""
     if year_starts is None:
         if all(found.day == last_day(found.month) for found in labels):
             return named + 1 - months

@@ -16,12 +16,12 @@ from drift_tasks.stats.where import Range, Where, spelling
 
 Feature = Callable[[str], FeatureValues]
 
-UNNAMED = "\0"  # stands for the categories that nothing names, which a default row holds
+UNNAMED = "\0"  # a stand-in for any category that the table does not list, and so prices by its default row
 
 
 @dataclass(frozen=True)
 class Split:
-    """Where a multiple may change along one feature."""
+    """The band edges or categories of one feature at which an adjustment's multiplier may change."""
 
     edges: Sequence[float] = ()
     categories: Sequence[str] = ()
@@ -57,7 +57,7 @@ class Adjustment:
 class Cells:
     """The rows of one table, cut so finely that each adjustment is the same throughout each row."""
 
-    table: FactorTable  # with the relativities that it had
+    table: FactorTable  # each row keeps the relativity of the row that it was cut from
     values: dict[str, FeatureValues]  # a typical value of each factor, for each row
 
     def multiples(self, adjustments: Sequence[Adjustment]) -> Floats:

@@ -1,4 +1,4 @@
-"""Each run's entry in one column, the events already entered, why a run is set aside, and an override's factor."""
+"""Adds columns for a run's summary, why it is set aside and an override's factor, and a table of indexed events."""
 
 from datetime import UTC
 

@@ -35,9 +35,9 @@ class MySql(Database):
         connection.exec_driver_sql("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
 
     def abandon_result(self, driver: Any) -> None:
-        """PyMySQL's finalisers would read on after the hang-up, and print tracebacks.
+        """Stops PyMySQL's finalisers from reading on after the connection is closed, which would print tracebacks.
 
-        Its only public way out is to read every row. So this sets a private flag, and does nothing if that has gone.
+        The only public way is to read every row. So this sets a private flag, which is harmless if PyMySQL drops it.
         """
         if type(driver).__module__.startswith("pymysql.") and (result := getattr(driver, "_result", None)):
             result.unbuffered_active = False

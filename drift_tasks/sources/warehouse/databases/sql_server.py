@@ -21,7 +21,7 @@ class SqlServer(Database):
     driver_packages = ("pymssql",)
     refused_login = ErrorPattern("18452|18456|18470|1848[678]")
     timeout = ErrorPattern("20003")
-    # 200xx are the client library's, and 109xx and 4xxxx Azure's.
+    # Error codes 200xx come from the client library, and 109xx and 4xxxx from Azure.
     transient = ErrorPattern(
         "701|1105|1205|1222|4221|8645|1092[89]|2000[23469]|20017|20047|40197|40501|40613|499(18|19|20)"
     )
@@ -47,7 +47,7 @@ class SqlServer(Database):
         return replace(said, state="") if said.code and said.state.startswith("42") else said
 
     def read_exception(self, error: Any) -> Diagnostic | None:
-        """The server's words, if any, come before the client library's."""
+        """Reads a pymssql error. It keeps the first message, which is the server's if the server sent one."""
         match error.args:
             case (int(number), bytes(words)) | ((int(number), bytes(words)),):
                 pieces = re.split(r"DB-Lib error message \d+, severity \d+:", words.decode(errors="replace"))
