@@ -80,7 +80,7 @@ def _mail_failure(outline: Outline, request: Request, cause: str) -> None:
     from drift_tasks.steps.mail import send_failure
 
     contacts = outline.contacts
-    # Without an owner the committee is told, but not once for every period of a backfill.
+    # If the model has no owner_email, the committee is mailed. A backfill skips that, to avoid a mail for each period.
     if contacts.email and request.audience != "nobody" and (contacts.owner_email or not request.backfill):
         told = send_failure(contacts.email, contacts.owner_email, contacts.report, outline.model, request.period, cause)
         log.info("Mailed the failure to %s.", ", ".join(told))

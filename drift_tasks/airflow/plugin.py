@@ -1,4 +1,4 @@
-"""The plugin, which Airflow finds by its entry point: the site, a menu item for it, and the note on each run."""
+"""The Airflow plugin, found by its entry point. It serves the reports site, adds a menu item, and annotates runs."""
 
 from importlib.metadata import version
 from typing import Any

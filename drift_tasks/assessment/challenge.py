@@ -67,7 +67,7 @@ def challenge(
     as_at: date | str | None = None,
     **settings: Any,
 ) -> Challenge:
-    """Says which of two models predicts these rows better, apart from their levels. Neither should be fitted on them.
+    """Says which of two models predicts these rows better once each is rebalanced. Neither should be fitted on them.
 
     `predicted` names the champion's column and `challenger` the other's, in the same units. The rest is as in `assess`.
     `tariff` and `challenger_tariff` are rating tables that take the place of those columns.

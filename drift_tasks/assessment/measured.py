@@ -1,4 +1,4 @@
-"""One window's own figures, each worked out once and only when it is needed."""
+"""Computes the figures of one window (the reference's rows or the monitored rows), each once and only if needed."""
 
 from functools import cached_property
 from math import hypot
@@ -93,7 +93,7 @@ class Measured:
             self._unsorted_codes[feature] = bins, codes
 
     def codes(self, axis: Axis) -> Integers:
-        """The bin on this axis of each row, in the sorted order of the prepared sample."""
+        """Each row's bin of the feature that `axis` describes, in the sorted order of the prepared sample."""
         name = axis.feature or ""
         if name in self._codes and self._codes[name][0] == axis:
             return self._codes[name][1]

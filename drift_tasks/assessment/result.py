@@ -1,4 +1,4 @@
-"""What an assessment gives, and result.json holds. A figure that does not apply is null."""
+"""The result of an assessment, as stored in result.json. A figure that does not apply is null."""
 
 from collections.abc import Callable
 from datetime import date
@@ -102,7 +102,7 @@ class Result(Decision, Evidence):
 
     ae: Level | None
     development: DevelopmentFacts
-    changes: list[Change] = []  # what the pipeline asks to be applied now, on top of all that is recorded
+    changes: list[Change] = []  # the rate changes asked for now, on top of those already recorded as live
     interim: Interim | None = None  # how much of the mispricing the segment loadings in `changes` remove
     impact: Impact | None = None  # how far customers' prices would move, where there are changes or a REFIT
     brief: list[BriefItem]  # where the model is wrong, likely causes first
@@ -110,7 +110,7 @@ class Result(Decision, Evidence):
 
     pooled: Pooling | None = None  # None with no verdict
     gain: Gain | None = None  # None with no verdict
-    outlook: Outlook | None = None  # only while the claims are not in
+    outlook: Outlook | None = None  # what the mix of business implies; set only if claims are immature or missing
     challenger: Contest | None = None
     effects: list[Effect] = []  # whether each recorded change that is in force has worked, oldest first
     proposed_tariff: list[ProposedRow] = []  # empty unless there is a rating table and a verdict
@@ -122,7 +122,7 @@ class Result(Decision, Evidence):
     open_actions: list[Action]  # the actions that earlier periods called for and that are still open
     conditions: list[Condition] = []  # the conditions attached to `changes`
     watch_list: WatchList = WatchList()
-    advice: Advice = Advice(review=Review())  # the decision and open actions; `advised` fills in this and `watch_list`
+    advice: Advice = Advice(review=Review())  # the verdict, its sign-off and the open actions; set by `advised`
     retired: dict[str, Any] = {}  # figures of an earlier format that have no place in this one, by their old keys
 
     @property
@@ -132,19 +132,19 @@ class Result(Decision, Evidence):
 
     @property
     def reasons(self) -> list[Finding]:
-        """The findings of the step that gave the verdict."""
+        """The findings of the step of the decision rule that gave the verdict."""
         return [finding for question in self.questions if question.step == self.step for finding in question.findings]
 
     @property
     def factor_to_apply(self) -> float | None:
-        """The factor, if the changes are just one for the whole book. For a 0/1 outcome it multiplies the odds."""
+        """The factor asked for on the whole book; None if any segment is loaded. For a 0/1 outcome, it is on odds."""
         if self.changes:
             return None if any(change.where for change in self.changes) else self.changes[0].factor
         is_asked = self.verdict == "RECALIBRATE" or (self.verdict == "REFIT" and self.level_is_off)
         return self.recalibration.to_apply if self.recalibration and is_asked else None
 
     def advised(self, earlier: Advice | None, **known: Any) -> Self:
-        """Adds the watch list and the advice. `known` holds the fields of the review that only the timeline has."""
+        """Adds the watch list and the advice. `known` holds further `Review` fields, supplied by the caller."""
         watched, window = watch_list(self, self, self.brief, self.thresholds), self.windows["monitor"]
         is_ok, triggers = self.verdict == "OK", self.triggers
         follow_ups: dict[FollowUp, object] = {

@@ -29,7 +29,7 @@ from drift_tasks.periods import Span
 ROLLING_REFERENCES = ("previous_period", "same_period_last_year")
 FIRST_PERIOD = "first_period"
 REFERENCE_WORDS = (FIRST_PERIOD, *ROLLING_REFERENCES)
-LONGEST_VERSION_YEARS = 10  # no reference is longer, and no first period is sought further back
+LONGEST_VERSION_YEARS = 10  # limits a reference's length, and how far back a model version's start is sought
 
 _WEB_ADDRESS = re.compile(r"https?://[^\s/?#@]+(/[^\s?#]*)?")
 

@@ -47,7 +47,7 @@ class Tariff(FileOptions):
     # These are filled in when the file is read, so that a run's stored configuration holds the table that it used.
     sha256: SkipJsonSchema[str | None] = None
     content: SkipJsonSchema[RatingTable | None] = None
-    banded: SkipJsonSchema[list[str]] = []  # the factors whose values are numbers; the others' are categories
+    banded: SkipJsonSchema[list[str]] = []  # the rating factors that are numeric; the rest are categorical
 
     @property
     def table(self) -> RatingTable:

@@ -1,4 +1,4 @@
-"""What a committee has to attend to about one model, and so the model's status."""
+"""Lists what the committee must attend to for one model. The most urgent point gives the model's status."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Matter:
     status: Status
     topic: Topic
     action: Action | None = None
-    review: Review | None = None  # the review whose sign-off decided the action, or has lapsed
+    review: Review | None = None  # the review whose sign-off decided the action, or was voided by new evidence
     due: date | None = None
 
 
@@ -44,13 +44,14 @@ class Circumstances:
 def matters(advice: Advice | None, reviews: Sequence[Review], now: Circumstances) -> list[Matter]:
     """A model's points for the agenda, the most urgent first.
 
+    A review is one period's verdict and sign-off. `advice` holds the latest review and the actions still open.
     `reviews` are those of the current version, oldest first, up to the review of `advice`.
     """
     if advice is None or advice.set_aside:
         return [Matter("not_current", "failed" if now.has_failed else "never_run")]
     found = [*_to_decide(advice, reviews, now), *_gaps(advice.review, now)]
     for action in advice.actions:
-        # Interim changes are decided with their refit, and share its due date.
+        # Interim changes (loadings that serve until a refit) are decided with the refit, and share its due date.
         found += _progress(action, advice.refit if action.interim and advice.refit else action, reviews, now.today)
     return sorted(found, key=lambda matter: STATUSES.index(matter.status))
 
@@ -72,7 +73,7 @@ def _to_decide(advice: Advice, reviews: Sequence[Review], now: Circumstances) ->
 
 
 def _gaps(latest: Review, now: Circumstances) -> Iterator[Matter]:
-    """Why the model's present health is unknown. An unsigned escalation is already listed by `_to_decide`."""
+    """Why the model's health is unknown. An escalated NO_VERDICT that nobody has signed is left to `_to_decide`."""
     if now.has_failed:
         yield Matter("not_current", "failed")
     elif now.expected and latest.period and latest.period.end < now.expected.end:
@@ -82,10 +83,10 @@ def _gaps(latest: Review, now: Circumstances) -> Iterator[Matter]:
 
 
 def _progress(action: Action, call: Action, reviews: Sequence[Review], today: date) -> Iterator[Matter]:
-    """Whether an action is undecided, decided or overdue.
+    """Whether an action is undecided, decided or overdue. `call` is the action or, if it is interim, its refit.
 
-    A decision and its due date hold for as long as later periods repeat the same call. It covers only the changes that
-    were asked for when it was signed, and later ones that are alike.
+    A decision and its due date hold for as long as later periods ask for the same action. The decision covers only the
+    changes that were asked for when it was signed, and later ones that `_are_alike` accepts.
     """
     first, last = call.period, call.last_called
     calls = [each for each in reviews if first and last and each.period and first <= each.period <= last]

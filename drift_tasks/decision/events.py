@@ -1,4 +1,4 @@
-"""The storms and other events that were left out of a window, and the load for them that later periods reveal."""
+"""Describes the storms and other events left out of the A/E, and estimates the load that the model holds for them."""
 
 from datetime import date
 from math import exp, sqrt
@@ -11,7 +11,7 @@ from drift_tasks.stats.arrays import Categories
 from drift_tasks.stats.level import LevelTotals, pooled
 from drift_tasks.stats.where import Where
 
-MOST_OF_COST = 3.0  # an average year's events may cost this many times those seen; any further shortfall is real
+MOST_OF_COST = 3.0  # The load for events is at most this many times the cost of the events seen.
 CLEAR_Z = 2.0  # A shortfall, or a difference between two, counts as real beyond this many standard errors.
 
 
@@ -44,8 +44,8 @@ class Events(Frozen):
 def with_event_load(timeline: Timeline) -> Timeline:
     """Takes a load for events off every period's expected total, where the reference was too calm to show all of it.
 
-    A calm reference falls short of a model that includes storms, but does not show why. The events of all the
-    version's periods then account for that shortfall, in calm periods as in stormy ones:
+    If the model prices for storms and the reference period had few, its A/E is below 1. That shortfall (1 − A/E) is
+    taken to be the load, as far as the events seen in all this model version's periods support it:
 
     load = min(the reference's shortfall, 3 × Σ cost of events / Σ expected), on the predictions with no load taken off
     """
@@ -88,7 +88,7 @@ def _priced_for_events(timeline: Timeline, reference: WindowTotals) -> set[str]:
             continue
         bins = timeline.grid.starts[at] + np.unique(axis.codes(Categories(np.arange(len(names)), names)))
         claims = expected[timeline.grid.bins_of(at)].sum()
-        # The totals are rebalanced, which leaves the part only the `rest` share of its shortfall and of its variance.
+        # Rebalancing scales the segment's shortfall and its variance by `rest`, the share of the book outside it.
         short, rest = (expected[bins] - actual[bins]).sum(), 1 - expected[bins].sum() / claims
         is_clear = short > CLEAR_Z * sqrt(max(expected[bins].sum() * rest, 0))
         if is_clear and short / claims <= MOST_OF_COST * rest * sum(window.event_cost for window in stormy) / due:

@@ -1,6 +1,6 @@
 """Computes each period's A/E before the recorded rate changes, and separately the price level that those changes set.
 
-The level filter follows that A/E, so that a rate change is not taken for a change in claims.
+The Kalman filter in level_filter.py tracks that A/E, so that a rate change is not taken for a change in claims.
 """
 
 from dataclasses import dataclass
@@ -45,7 +45,7 @@ class LevelSeries:
 
     @classmethod
     def of(cls, timeline: Timeline) -> Self | None:
-        """None for a single review, for rows with no dates, and with no outcomes at all."""
+        """Returns None for a one-off assessment (`assess`), for undated rows, or if there are no outcomes at all."""
         latest = timeline.periods[-1]
         if not (timeline.repeated and latest.span):
             return None
@@ -112,14 +112,14 @@ class LevelSeries:
         return list(map(observed, self.spans, self.totals))
 
     def on_levelled(self, position: int, prices: Prices, season: float = 0.0) -> LevelTotals:
-        """A period's totals against `prices`, with the log of its `season` on the expected side."""
+        """A period's totals, with expected restated at `prices` and multiplied by exp(`season`)."""
         totals = self.totals[position]
         multiple = exp(prices.at(middle(self.spans[position])) + season)
         return totals.against(totals.base_expected * multiple)
 
 
 def _prices(timeline: Timeline, latest: Span, *, with_pending: bool) -> Prices:
-    """The price level from the latest totals, which hold the changes in force, plus any that they do not yet hold."""
+    """The price level: the latest period's expected over its base, plus any recorded changes not yet in that ratio."""
     levels, now = timeline.periods[-1].levels, middle(latest)
     value = log(sum(each.expected for each in levels) / sum(each.base_expected for each in levels))
     response, trend = levels[-1].response, 0.0

@@ -1,8 +1,9 @@
-"""A price's own verdict, and its one list of changes. See docs/prices.md.
+"""Gives one verdict and one list of rate changes for all the models that make up a price. See docs/prices.md.
 
 A price is the sum of its perils' costs, each the product of its models (the "parts"), times any factor recorded
 on its "total", an optional model that monitors the whole price.
-A gap is the log of the factor that a model, or the price, needs on top of all that is recorded.
+A gap is the log of the factor that a model, or the price, needs on top of the rate changes recorded as live.
+A model's "advice" holds its latest verdict and the refit or rate changes that it still needs.
 """
 
 from collections.abc import Mapping, Sequence
@@ -14,7 +15,7 @@ from drift_tasks.decision.changes import Change
 from drift_tasks.decision.verdict import Verdict
 from drift_tasks.stats.tails import Z_95
 
-# A gap must exceed this many standard errors (99%): it is tested at every review, with thin parts unshrunk.
+# A gap must exceed this many standard errors (99%), as it is retested every period with no credibility weighting.
 CLEAR = 2.58
 USUAL_GAP = 0.1  # the standard deviation of a model's gap before anything is known of it
 LEAST_CHANGE = 0.01  # a smaller factor is not worth recording
@@ -22,7 +23,7 @@ LEAST_CHANGE = 0.01  # a smaller factor is not worth recording
 
 @dataclass(frozen=True)
 class Member:
-    """A model of the price, as its latest evidence and its record leave it."""
+    """One model of the price, with its latest estimated gap and its recorded rate changes."""
 
     advice: Advice | None = None  # the model's own advice, before the price's list is applied
     gap: float = 0.0
@@ -203,7 +204,7 @@ def _left_to_correct(
         own = whole_book(total.asked)
         if abs(left - own) < LEAST_CHANGE:
             return own
-    # A list that has been recorded in part stays open, although what it leaves may no longer be material alone.
+    # If only some of the price's changes have been recorded, the rest are still asked for, even if now immaterial.
     answered = {
         name: part.recorded_since
         for name, part in book.members.items()
@@ -215,7 +216,7 @@ def _left_to_correct(
 
 
 def _shared_out(book: _Book, changes: Mapping[str, list[Change]], left: float) -> dict[str, list[Change]]:
-    """Shares out the gap `left`. Each free part off the same way gets credibility × its gap, plus a common top-up."""
+    """Shares `left` among `book.free` parts, preferring gaps of its sign. Each gets credibility × gap + a top-up."""
     free, shares = book.free(changes), book.shares
     parts = {name: part for name, part in free.items() if part.gap * left > 0 and abs(part.gap) >= LEAST_CHANGE} or free
     if not parts:

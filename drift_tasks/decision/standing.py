@@ -1,4 +1,4 @@
-"""Misfit that is clear in this period, and that its reference had too. It is reported, and gives no verdict."""
+"""Finds significant misfit that the reference period had too. It is reported, but does not change the verdict."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ _HAD_IT_TOO = 0.5  # the least part of the present error that the reference must
 
 
 def standing_weaknesses(evidence: Evidence, limits: Thresholds) -> Iterator[Finding]:
-    """The misfit across the bands first, and then the segments by their excess."""
+    """Yields any misfit across bands of the prediction, and then segments, largest |actual − expected| first."""
     if evidence.monitor.is_own_reference:
         return
     bands, murphy, before = evidence.autocalibration, evidence.murphy, evidence.reference_murphy

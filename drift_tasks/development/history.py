@@ -1,4 +1,4 @@
-"""A book's claims, what each stood at on any day, as incurred or as paid, and the triangles that they make."""
+"""Holds each claim's incurred or paid amount over time, and builds development triangles from them."""
 
 from dataclasses import dataclass, replace
 from datetime import date
@@ -13,7 +13,7 @@ from drift_tasks.stats.arrays import Categories, Flags, Floats, Integers
 from drift_tasks.stats.hashing import groups, mixed
 
 _ROUNDING = 1e-6  # a net amount under this share of a claim's gross movements is float32 rounding, and so nil
-_BUSY = 0.05  # a booking day has at least this share of the rows of a typical month's busiest day
+_BUSY = 0.05  # amounts count as booked on a day with at least this share of a typical month's busiest day's rows
 _STRAYS = 4  # so many rows at either end of a history are ignored, since they may be misdated
 _MOST_STRAYS = 0.01  # caps _STRAYS as a share of the rows, so that a small history is used whole
 

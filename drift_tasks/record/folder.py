@@ -1,4 +1,7 @@
-"""One run's folder: sealed files, whose hashes are in seal.json, and its extracts, events and unfinished work."""
+"""One run's folder. Finishing a run "seals" it: its files' hashes go in seal.json, so that later edits are detected.
+
+The folder also holds the extracted data, unfinished work, and "events": files that log sign-offs, mails and the like.
+"""
 
 import hashlib
 import json
@@ -38,7 +41,7 @@ Stored = TypeVar("Stored", bound=Frozen)
 
 
 class Inputs(Frozen):
-    """What a run was given. With the extracts and memory.json, this is enough to compute the run's result again."""
+    """What a run was given. With the extracts and earlier periods' totals (memory.json), it reproduces the result."""
 
     run_id: str
     info: RunInfo
@@ -48,7 +51,7 @@ class Inputs(Frozen):
     reference_overridden: bool
     other_length: bool = False  # the period's length differs from the model's usual one
     send_off: bool = False
-    # The sealed report shows the joint advice for all the models of a price, whereas result.json has the model's own.
+    # The sealed report shows the changes chosen jointly for a price's models; result.json has this model's own.
     pack_follows_price: bool = False
     extracted_at: datetime
     configuration: dict[str, Any]  # the model's settings, with every default and the seed filled in
@@ -144,7 +147,7 @@ def sealed_runs(output: UPath, model: str) -> dict[str, list[str]]:
     return {
         folder: sorted(name.removeprefix(f"{EVENTS}/") for name in names if name.startswith(f"{EVENTS}/"))
         for folder, names in list_runs(output, model).items()
-        if _is_sealed(names.__contains__) and not names.isdisjoint((SEAL, EVENTS))  # an exported pack has neither
+        if _is_sealed(names.__contains__) and not names.isdisjoint((SEAL, EVENTS))  # exported reports have neither
     }
 
 
@@ -175,14 +178,14 @@ class RunFolder:
 
     def discard(self) -> None:
         # Removing in this order means that a killed process leaves neither a folder that seems sealed, nor extracts
-        # that retention would miss.
+        # that the clean-up in retention.py would miss.
         (self.path / SEAL).unlink(missing_ok=True)
         for part in (self.work, self.extracts, self.path):
             remove_tree(part)
 
     @contextmanager
     def abandoned_on_failure(self) -> Iterator[None]:
-        """Clears up after a failure as far as the storage allows. Retention removes the rest."""
+        """Clears up after a failure as far as the storage allows. retention.py later removes the rest."""
         try:
             yield
         except BaseException:

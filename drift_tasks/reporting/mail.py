@@ -52,7 +52,7 @@ def compose_report(
 
 
 def compose_paper(paper: Paper, files: Mapping[str, bytes], branding: Branding, overview: str | None) -> EmailMessage:
-    """The agenda in brief, with the paper attached. `overview` is the site's address."""
+    """Mails the committee's agenda in brief, with its paper attached. `overview` is the URL of the reports site."""
     values = {"paper": paper, "team": branding.team, "overview": overview}
     message = _message(papers.subject(paper), "paper", None, values)
     for name in sorted(files, reverse=True):

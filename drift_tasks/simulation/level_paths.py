@@ -1,6 +1,6 @@
-"""Measures the price error of a team that applies every factor asked for, as the level trends, steps or wanders.
+"""Measures the price error of a team that applies the rate changes asked for, as true A/E trends, steps or wanders.
 
-Only the rule's level test (step 3) is run, on each period's totals, so that thousands of histories are affordable.
+Only the test of the overall A/E is run, on each period's totals, so that thousands of histories are affordable.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -53,7 +53,7 @@ class LevelTeam:
     ) -> Iterator[LevelReview]:
         """Reviews each `later` period. Both lists hold true over predicted levels; None is a missing period.
 
-        A team that `obeys` applies each change at renewal, except for a sudden move, on which it waits a period.
+        A team that `obeys` applies each change at renewal, unless it rests on one period's very large move.
         """
         periods = [first.shifted(at) for at, level in enumerate([*reference, *later]) if level]
         means = self.claims * np.array([level for level in (*reference, *later) if level])

@@ -219,7 +219,7 @@ def _accidents(
 ) -> tuple[Integers, Integers]:
     """The row and the day of each accident.
 
-    Who claims is random, but each quarter has its expected total, so that luck cannot pass for a planted level.
+    Who claims is random, but each quarter has its expected total, so that noise cannot hide or mimic planted drift.
     """
     rows, days = [], []
     for quarter in quarters:
@@ -274,7 +274,7 @@ def _iso_dates(column: pd.Series) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Calendar:
-    """The breakdown model's seven quarters, of which the first is healthy."""
+    """The seven quarters simulated for the breakdown model. Its drift starts in the second."""
 
     last: Period
 
@@ -324,7 +324,7 @@ def _breakdowns(calendar: Calendar, seed: int = 0) -> pd.DataFrame:
         days = np.minimum(start + _YEAR, day_number(quarter.end)) - np.maximum(start, day_number(quarter.start))
         years = days.clip(0) / _YEAR
         expected = known * driving * years * (RISE if quarter >= calendar.rises_in else 1)
-        # Who calls is random, but each version has its expected total, so that luck cannot pass for a planted level.
+        # Who calls is random, but each model version's total equals its true mean, so that noise cannot mimic drift.
         call_outs = np.zeros(len(start), int)
         for own in (expected * is_new, expected * ~is_new):
             if own.any():

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 Control = dict[str, list[float]]  # by query: its count of rows, and then its sums. Each checksum has a key of its own
 
 _PRIME = 65_521  # row hashes are taken modulo this, so a changed row goes unseen about once in 65,521 times
-# These count only where they fall before a period's end. A later cancellation does not change that period's cover.
+# These dates are hashed only if before the period's end, as a later cancellation does not change the period's cover.
 _ENDS_OF_COVER = ("end_date", "cancel_date")
 
 
@@ -139,7 +139,7 @@ class ControlTotals:
         sums = ["count(*)", *(f"sum({each})" for each in (first, *others, *(f"{first} * {other}" for other in others)))]
         if hashed:
             names = database.row_hash_separator.join(dict.fromkeys(map(hashed_value, hashed)))
-            # The weight ties a row's features to its figures. 1e0 is a float, so the sum cannot overflow.
+            # Weighting each hash by the row's amounts detects swaps between rows. The float 1e0 prevents overflow.
             weight = " + ".join(["1e0", *(f"coalesce({each}, 0)" for each in (first, *others))])
             sums.append(f"sum(({database.row_hash.format(columns=names, prime=_PRIME)}) * ({weight}))")
         needs = [Need(f"total_{number}", "numeric") for number in range(len(sums))]
@@ -201,7 +201,7 @@ def _sums(table: Table, rows: Integers | None, columns: list[str], hashed: Seque
 def _row_hashes(table: Table, rows: Integers | None, needs: Sequence[Need], count: int, span: Span) -> Integers:
     hashes = np.zeros(count, np.uint64)
     for need in needs:
-        with suppress(InputError):  # whoever reads the period itself is told what is wrong with the column
+        with suppress(InputError):  # a bad column is reported later, when the period's rows are read for a run
             values = table.read(need.column, need.kind, rows)
             if isinstance(values, Categories):
                 values = pd.util.hash_array(np.array([*values.names, ""], object)).take(values.codes)

@@ -26,9 +26,9 @@ def read_table(
     options: FileOptions = _AS_SAVED,
     labels: Collection[str] = (),
 ) -> pd.DataFrame:
-    """With `columns`, only those are read, they locate the header, and they come back under the names given.
+    """Reads a table. If `columns` is given, only those are read, and their names are used to find the header row.
 
-    The index holds each row's number in the file, for messages about its values. `labels` are never read as numbers.
+    The index holds each row's number in the file, for error messages. Columns in `labels` are never read as numbers.
     """
     path = Path(path)
     wanted = None if columns is None else list(dict.fromkeys(columns))

@@ -17,7 +17,7 @@ _ROWS_TRIED = 1000
 
 
 def check_source(model: ModelConfig, period: Period, as_at: date) -> list[str]:
-    """Tries the connection, the queries and the first rows of each, and says what held."""
+    """Tries the connection, the queries and the first rows of each, and lists what was confirmed."""
     query_cache = QueryCache(model, as_at)
     model = query_cache.model
     warehouse, dates = query_cache.warehouse, query_cache.dates(period)
@@ -51,7 +51,7 @@ def check_source(model: ModelConfig, period: Period, as_at: date) -> list[str]:
 
 
 def has_data(model: ModelConfig, period: Period, as_at: date) -> bool:
-    """Whether the period has scored rows, or claims in its last month. Terms run on, so they prove no load."""
+    """Whether the period has scored rows, or claims in its last month. Policies are no proof, as cover runs ahead."""
     cache = QueryCache(model, as_at)
     if model.source.query:
         query, needs = cache.queries["query"], scored_needs(cache.model)

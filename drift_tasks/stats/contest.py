@@ -1,4 +1,4 @@
-"""All that is reported of a challenger: the ruling, where the two models disagree, and which is right there."""
+"""Compares a challenger with the current model (the champion): which wins, where they differ, and which is right."""
 
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -106,7 +106,7 @@ def segments(rivals: Rivals, tested: Rivals, features: Iterable[Feature], alpha:
         codes = bins.without_thin(codes, rivals.policies)
         group = np.arange(len(bins.labels)) if shown is None else shown
         group = tables.add(group[codes], len(group), ordered=bool(bins.cuts))[group]
-        # Subtracting this table from the champion's own gives the unscored amounts, so those must not be thin either.
+        # The champion's own table less this one reveals the unscored rows' amounts, so these need enough claimants too.
         group = shown_with(np.bincount(group, left_out).astype(float), ordered=bool(bins.cuts))[group]
         labels = group_labels(bins.labels, group, ordered=bool(bins.cuts))
         found += [(name, labels[code], patch) for code, patch in _patches(rivals, tested, group[codes]).items()]
@@ -121,7 +121,7 @@ def segments(rivals: Rivals, tested: Rivals, features: Iterable[Feature], alpha:
 
 
 def _safe_tables(rivals: Rivals) -> SafeTables:
-    """Only amounts are private, so a model of counts has no claimants to protect."""
+    """Joins bins so that no table reveals a few claimants' amounts. A model of counts has no amounts to protect."""
     return SafeTables(rivals.policies.claimant_shares(rivals.actual * rivals.family.has_amounts))
 
 

@@ -128,7 +128,7 @@ def squares_by_bin(values: Floats, policy: Integers | None, codes: Integers, bin
 
 
 class _Pack(NamedTuple):
-    """A few axes, taken as one whose cells are all the combinations of their bins."""
+    """A few binned features (axes), combined into one whose cells are all the combinations of their bins."""
 
     cell: Integers  # each row's cell
     members: Floats  # a row for each cell, with a 1 at each of its bins
@@ -179,7 +179,7 @@ class Resampler:
         rows = len(sample.actual)
         self._policy = None if sample.policy is None else (np.cumsum(np.bincount(sample.policy) > 0) - 1)[sample.policy]
         self.policies = rows if self._policy is None else int(self._policy.max()) + 1
-        # Neighbours with no claims matter only through their total exposure, so they form one step of the curve.
+        # Adjacent claim-free rows matter only through their total exposure, so they form one step of the Lorenz curve.
         has_claims = sample.by_tie(sample.actual) > 0
         steps = sample.first_rows(np.flatnonzero(np.append(True, has_claims[1:] | has_claims[:-1])))
         self._steps = len(steps)

@@ -17,9 +17,10 @@ LEAST_SE, LARGEST_SE = 1e-9, 100  # These bound the standard error of log A/E, s
 _NEAR_BALANCE = 1e-6  # a smaller change of intercept is rounding
 
 _TRIMMED_SHARE = 0.02  # Without this share of the largest losses, even a heavy tail has a nearly normal total.
-# Hill's estimate is lowest in just those windows that seem cheap because they lack a large loss, so it is tripled.
+# `unseen_tail` is the expected cost of rare large losses that did not occur. It is estimated from the largest that
+# did, so it is lowest in just those windows that seem cheap for lack of one. It is therefore tripled.
 _UNSEEN_ALLOWANCE = 3
-# Ordinary losses are clearly cheaper after a fall of this many standard errors (1 in 200 by chance).
+# Losses other than the largest 2% are clearly cheaper after a fall of this many standard errors (1 in 200 by chance).
 CLEARLY_CHEAPER = 2.6
 
 
@@ -126,9 +127,9 @@ class LevelTotals(Frozen):
     expected: float
     variance: float  # the variance of `actual`
     expected_se: float = 0.0  # the relative error of `expected` from the development pattern, which periods share
-    one_policy_over: float = 0.0  # the largest excess of a policy's actual over its expected, less the second largest
+    one_policy_over: float = 0.0  # the largest policy's actual − rebalanced expected, less the second largest
     one_policy_under: float = 0.0
-    unseen: float = 0.0  # what losses too rare to have been seen would add, on average
+    unseen: float = 0.0  # the expected cost of rare large losses that did not occur in the period
     trimmed: float = 0.0  # for amounts, the total without the largest losses
     trimmed_variance: float = 0.0
     # `expected` is on-levelled for the recorded rate changes. Each of the next two is None if it equals `expected`.

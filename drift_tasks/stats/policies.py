@@ -89,7 +89,7 @@ class Policies:
 def counted_claims(
     family: Family, actual: Floats, exposure: Floats, policy: Integers | None, claim_count: Floats | None
 ) -> float:
-    """What `min_claims` counts in labelled rows: claims, or the rarer 0/1 outcome, or else policies with an amount.
+    """The count that `min_claims` is tested on: claims, or the rarer 0/1 outcome, or else policies with an amount.
 
     >>> from drift_tasks.families import FAMILIES
     >>> counted_claims(FAMILIES["tweedie"], np.array([900.0, 50, 0]), np.ones(3), np.array([0, 0, 1]), None)
@@ -127,7 +127,7 @@ def shown_with(claimants: Floats, *, ordered: bool) -> Integers:
     """For each bin, the first bin of the group that it is shown in, such that no group has only a few claimants.
 
     Leaving a thin bin out would hide nothing, since the total less the other bins would give it away. So a thin range
-    joins its smaller neighbour. Thin categories join each other and, if that is not enough, the smallest full one.
+    (see `is_thin`) joins its smaller neighbour. Thin categories join each other, then if need be the smallest other.
 
     >>> [shown_with(np.array([9.0, 1, 0, 2, 7]), ordered=ordered).tolist() for ordered in (True, False)]
     [[0, 1, 1, 1, 1], [0, 1, 2, 1, 1]]

@@ -5,12 +5,15 @@
 | bands | the A/E has tilted, bent or scattered across the prediction's bands | two contrasts and a χ² |
 | segment | one bin of a feature has moved, or its new categories together are off | likelihood ratio |
 | slope | the A/E has tilted or bent along a number | contrasts |
-| pocket | the risks on one side of each of two features have moved | likelihood ratio |
+| pocket | the A/E has moved where parts of two features overlap, such as young and urban | likelihood ratio |
 | interaction | one feature's slope has come to differ along another | contrasts, and a χ² over categories |
 | spread | all the features together have moved more than noise would | χ², allowing for their correlation |
 
 Each is the score test of adding that term to a GLM that has the model as its offset, less the old misfit that the
 earlier totals make credible. τ is that misfit's standard deviation (credibility.py). search.py lists the tests.
+
+Totals are in effective claims: outcomes rescaled to vary as Poisson counts do. An axis is one feature's bins, or the
+prediction's bands; "crossed" axes are also totalled in pairs. A contrast is a line or curve along an axis's bins.
 """
 
 from dataclasses import dataclass
@@ -61,7 +64,7 @@ class Comparison:
         return cls(search, before, since, np.full(len(search.grid.axes), FACE_VALUE))
 
     def moves(self) -> dict[Shape, Moves]:
-        """The moves of each shape that has any test, in the order of the search's own lists."""
+        """The test results for each shape that has any test, in the order in which `search` lists the tests."""
         search = self.search
         found: dict[Shape, Moves] = {
             "bands": Moves.joined(self.along(search.tilts), self._jointly(search.band_terms)),
@@ -104,7 +107,7 @@ class Comparison:
     def segments(self) -> Moves:
         """Each bin's A/E since the onset, against its own before.
 
-        New business is tested against 1. It was not there when the model was accepted, so none of its error is old.
+        A new segment is tested against 1. It was not there when the model was accepted, so none of its error is old.
         """
         search, since, total = self.search, self.since, self.search.by_segment
         was, was_due = self._earlier_by_bin

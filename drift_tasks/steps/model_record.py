@@ -1,4 +1,7 @@
-"""One model's record as it reads today, from which every page, mail and form about its runs is derived."""
+"""One model's runs and sign-offs as they stand today, from which every page, mail and form about them is derived.
+
+A run's "advice" is its verdict, sign-off and open actions. A "price" is a group of models that are judged jointly.
+"""
 
 import logging
 from collections.abc import Collection, Mapping
@@ -28,7 +31,7 @@ log = logging.getLogger(__name__)
 
 
 class Today(Frozen):
-    """All that can change on a run's pages after it is sealed. `advice` holds its decision and the open actions."""
+    """All that can change on a run's pages after the run has finished and its files are sealed (fixed)."""
 
     advice: Advice
     signed: list[Review] = []  # the earlier periods that a person has signed
@@ -88,7 +91,7 @@ class ModelRecord:
 
     @property
     def _shown(self) -> Entry | None:
-        """The run that counts for the latest period or, if the model has had only trial runs, the latest of those."""
+        """The run whose verdict is in force for the latest period or, if no run's is, the last run in `entries`."""
         return series.current(self.entries) or next(reversed(self.entries), None)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""The tasks of one run, in order, and a backfill. Each is safe to repeat, on any worker, also after the seal."""
+"""The tasks of one run, in order, and a backfill. Each can be repeated on any worker, even once the run is sealed."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 def extract(config: Config, run: Run, *, may_be_mistyped: bool = False) -> list[str]:
     """Extracts the run's data and returns the features' names. Until the run is sealed, a repeat extracts afresh.
 
-    If the period `may_be_mistyped`, the site does not show its lack of rows as the model's failure.
+    Set `may_be_mistyped` if a person typed the period: the site then does not show "no rows" as a failure of the model.
     """
     with _alone(config, run, tidy_first=True, may_be_mistyped=may_be_mistyped) as progress:
         if progress.folder.is_sealed:
@@ -47,7 +47,7 @@ def psi(config: Config, run: Run, feature: str) -> None:
 
 
 def statistic(config: Config, run: Run, name: str) -> None:
-    """Computes one of STATISTICS."""
+    """Computes the statistic `name`: "gini", "murphy" or "autocalibration"."""
     _unless_sealed(config, run, lambda progress: progress.assessor.statistic(name))
 
 
@@ -56,7 +56,7 @@ def verdict(config: Config, run: Run) -> None:
 
 
 def report(config: Config, run: Run) -> Finished:
-    """Renders the pack, seals the run, enters it in the history and refreshes the site."""
+    """Renders the report, seals the run (fixes and hashes its files), adds it to the history and refreshes the site."""
     with _alone(config, run) as progress:
         if not progress.folder.is_sealed:
             progress.seal()
@@ -124,7 +124,7 @@ def _working_on(config: Config, run: Run, *, may_be_mistyped: bool = False) -> I
     except Exception as error:
         # Only our own messages are known to hold no secrets or rows.
         cause = str(error) if isinstance(error, DriftError) else f"An unexpected {type(error).__name__}."
-        # A trial with another reference, or a mistyped period, says nothing of the model's health.
+        # A run against a reference other than the configured one, or a mistyped period, is not the model's failure.
         if not (run.reference_overridden or (may_be_mistyped and isinstance(error, NoRows))):
             note_failure(config, run.model, run.period, cause)
         raise

@@ -30,7 +30,7 @@ def how_old(result: Result) -> str | None:
 
 
 def _share_of(saving: ActionGain, result: Result) -> str | None:
-    """States a gain as a share of its base: expected claims for a recalibration, actual for a refit, or premium."""
+    """States a gain as a share of premium, or else of expected claims (recalibration) or actual claims (refit)."""
     base, model = result.gain and result.gain.money, result.model
     if not (base and saving.money):
         return None
@@ -158,7 +158,7 @@ class Option:
 
 
 def options(result: Result) -> list[Option]:
-    """Page one's small table of what each action would buy."""
+    """The rows of the table on the report's first page that shows what recalibrating and refitting would gain."""
     level, refit = (result.gain.recalibrate, result.gain.refit) if result.gain else (None, None)
     rows = [_option("RECALIBRATE", "Recalibrate", level, _of_the_level(level, result), result)] if level else []
     return rows + ([_option("REFIT", "Refit, beyond that", refit, _of_a_refit(refit, result), result)] if refit else [])
@@ -193,7 +193,7 @@ def _option(verdict: Verdict, name: str, saving: ActionGain, remark: str, result
     is_clear = saving.low > 0 or (verdict == "RECALIBRATE" and result.level_is_off)
     money = worth(saving, result) if saving.money and is_clear else None
     size, interval = fmt.percent(saving.size), fmt.percent_span(saving.low, saving.high, signed=False)
-    remark = remark if result.advice.stands else ""  # a remark recommends, so drop it if the run's call no longer holds
+    remark = remark if result.advice.stands else ""  # it recommends action, so omit it once the verdict is superseded
     return Option(verdict, name, size, interval, money, _meaning(verdict, result), _share_of(saving, result), remark)
 
 
@@ -231,7 +231,7 @@ def _of_a_refit(saving: RefitGain, result: Result) -> str:
 
 
 def effect(result: Result) -> str | None:
-    """What the interim correction removes and whom it moves, and what any cap costs, for the box on page one."""
+    """Says how much mispricing the stopgap loadings remove, whose prices move, and what capping those moves costs."""
     impact = result.impact
     moved = f"It {moves(impact.changes, result)}." if result.interim and impact and impact.changes else None
     return fmt.sentences(_removed(result), moved, _cap(result)) or None

@@ -72,7 +72,7 @@ def money(item: "Item") -> str:
 
 
 def in_short(item: "Item") -> str:
-    """Names the kinds of matter in an item, such as "refit and better challenger"."""
+    """Names what an agenda item is about, such as "refit and better challenger"."""
 
     def kind(matter: Matter) -> str:
         if matter.action:
@@ -90,7 +90,7 @@ def why_not_current(item: "Item") -> str:
 
 
 def paragraphs(line: "Line") -> list[tuple[str, str]]:
-    """For each matter, what is asked and then the background."""
+    """For each of one model's agenda points, what the committee is asked to do, and then the background."""
     return [_matter(line, matter, at == len(line.matters) - 1) for at, matter in enumerate(line.matters)]
 
 
@@ -148,7 +148,7 @@ def notes(model: "ModelSummary") -> list[str]:
 
 
 def gap(price: "JudgedPrice", *models: str | None, with_interval: bool = False) -> str:
-    """How far the product of these models is from what new business will cost."""
+    """The percentage by which the cost of new business is estimated to exceed the product of these models."""
     members = [price.members[model] for model in models if model]
     if not members:
         return fmt.NOTHING
@@ -208,7 +208,7 @@ def _matter(line: "Line", matter: Matter, is_last: bool) -> tuple[str, str]:
     model, facts, latest = line.model, line.model.facts, line.model.latest
     if matter.action:
         asked = order(matter.action, facts.named)
-        # A refit and its interim changes share one background, which follows them both.
+        # A refit and the interim loadings that serve until then share one background paragraph, after them both.
         shares_it = matter.action.is_refit and not is_last and any(each.action for each in line.matters[1:])
         background = fmt.sentences(_finding(line, matter), *_cautions(line, matter), _decision(line, matter))
         return asked, "" if shares_it else background

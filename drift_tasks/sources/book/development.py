@@ -99,7 +99,7 @@ class BookDevelopment:
         return find_slow_segments(months, lags, features, Policies(number_policies(self._claims.policy[linked])))
 
     def _segments_of_claims(self) -> Categories | None:
-        """Each claim's segment, from the claims table or else from its policy, which is read only in the windows."""
+        """Each claim's segment, from the claims table or its policy. UNKNOWN if only an unread policy could give it."""
         claims, by = self._claims, self._settings.by
         if by and claims.table.has(by, "categorical"):
             return claims.table.read(by, "categorical", claims.row[self._in_history])

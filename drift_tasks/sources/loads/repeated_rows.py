@@ -1,4 +1,4 @@
-"""Claims, terms and scored rows that were loaded more than once."""
+"""Detects claims, policy terms and scored rows loaded more than once. "Like" rows differ at most in their outcome."""
 
 import numpy as np
 from scipy.special import gammaln, xlogy
@@ -16,7 +16,7 @@ _Z = 4.0  # standard errors, which chance passes about once in 30,000 windows
 _FEWEST_COPIES = 10  # fewer could be coincidence, and are too few for a normal test
 _MOST_LOADS = 4  # more claims than this from one policy on one day are an event, such as hail on a fleet
 _NEARLY_ALL = 0.45  # a share of copies near a half means that every claim is doubled, as in no real book
-_USUAL_MARGIN = 0.25  # by which the share of accidents with several claims moves with the season and with age
+_USUAL_MARGIN = 0.25  # the rate of multi-claim accidents may vary by this share with season and claim maturity
 _STANDARD_AMOUNT = 0.002  # an amount shared by over this share of accidents is a standard reserve or a fixed benefit
 _NEIGHBOURHOOD = 730  # days either side of a window, whose claims show the usual rate
 
@@ -24,9 +24,9 @@ _ENOUGH_TERMS = 50_000  # a larger window is sampled down to these, by content, 
 
 _ENOUGH_ROWS, _ENOUGH_CLAIMS = 30_000, 4_000  # a larger window is sampled down to these
 _HIDDEN_RISK_MULTIPLE = 3.0  # like rows share unmodelled risk, so they may agree this much more often than chance
-_MOST_CHANCE = 0.2  # a row whose match is likelier than this is no evidence
+_MOST_CHANCE = 0.2  # a row is ignored if a like row would share its outcome by chance more often than this
 _FEWEST_GROUPS = 30  # of identical rows; the chance that so many all have an even size is about 1 in 2^30
-_EXPOSURE_CUTS = np.arange(1, 10) / 10  # tenths, which follow the chance of a claim and still hold many rows each
+_EXPOSURE_CUTS = np.arange(1, 10) / 10  # deciles: fine enough to track the chance of a claim, with many rows each
 
 
 def repeated_claims(claims: DatedClaims, first: int, end: int) -> list[LoadFault]:
@@ -48,7 +48,7 @@ def repeated_claims(claims: DatedClaims, first: int, end: int) -> list[LoadFault
     if copies.sum() - chance >= _NEARLY_ALL * count:
         return [_fault(window, copies, copies.sum() - chance, 0.0)]
 
-    # Earlier claims serve best, since the second claims of later accidents may not be reported yet.
+    # The usual rate is best taken from before the window, as later accidents' second claims may be unreported.
     others = claims.between(first - _NEIGHBOURHOOD, first)
     if len(others.policy) < count:
         others = claims.between(end, end + _NEIGHBOURHOOD)

@@ -1,4 +1,4 @@
-"""A triangle from a file. It is used only if the reading agrees with all that the file holds."""
+"""Reads development triangles from a file, and refuses one whose cells do not form a consistent triangle."""
 
 from datetime import date
 from itertools import pairwise

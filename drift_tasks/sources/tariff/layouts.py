@@ -109,7 +109,7 @@ class _Sheet:
             is_total = re.match(TOTAL, self._at(row, first))
             if self._word(row, column) == self._word(top, column) or is_total:
                 continue
-            # A factor may be named only on its first row, as merged cells are saved. A note has no level either.
+            # Merged cells name a factor only on its first row. A row with no level or relativity is a note: skip it.
             factor = self._at(row, first) or factor
             if filled:
                 names = [factor, *(self._at(row, at) for at in others)]
@@ -141,7 +141,7 @@ class _Sheet:
         )
         if is_alone and (self._headed(top, _FROM, right) or self._headed(top, _TO, right) or not column):
             left, on_left = left + right, on_left + on_right
-        # Levels may have no heading, or one such as weight that is usually a figure beside them.
+        # The levels' column may have no heading, or one such as "weight" that usually marks a column to ignore.
         keys = on_left or left[-1:] or [column - 1]
         left, rows = left or keys, self._rows_under(top, keys, column)
         if not rows:
@@ -273,7 +273,7 @@ class _Sheet:
         return word in RELATIVITY and bool(column or self._at(row, 1))  # alone in the first column, it is a title
 
     def _headed(self, row: int, heading: re.Pattern[str], columns: list[int] | None = None) -> dict[str, int]:
-        """The first column under each such heading, by the number or letter that follows it."""
+        """Maps the suffix of each matching heading ("2" for "factor 2", "1" if none) to its first column."""
         found: dict[str, int] = {}
         for at in range(self._width) if columns is None else columns:
             if match := heading.fullmatch(self._word(row, at)):

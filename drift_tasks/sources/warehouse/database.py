@@ -1,4 +1,4 @@
-"""All that can differ between databases. Each one that is known overrides its part of this, in `databases`."""
+"""The base class for all that differs between databases. Each supported database has a subclass in `databases`."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -52,7 +52,7 @@ class Database:
     # The URLs that Airflow's hooks give lose keys, wallets and tokens, so for these types the hook itself connects.
     airflow_types: tuple[str, ...] = ()
     hook_dialect = ""  # a URL that names the dialect of the hook's driver
-    hook_class = ""  # where one type of connection serves a whole cloud, and Airflow's choice is not the hook for SQL
+    hook_class = ""  # the SQL hook to use, if Airflow's default hook for the connection type cannot run SQL
 
     # The patterns of each kind of error, beside those that all databases share.
     driver_packages: tuple[str, ...] = ()  # whose exceptions `read_exception` reads
@@ -70,7 +70,7 @@ class Database:
         return {}
 
     def start_session(self, connection: Connection, source: Source) -> None:
-        """Sets the session to read only, from one state of the data and with a timeout, as far as it can."""
+        """Makes the session read-only, with one snapshot of the data and a timeout, as far as the database allows."""
 
     def execute(self, connection: Connection, statement: TextClause, source: Source) -> Result:
         """Rows come through a server-side cursor where the driver has one."""
@@ -85,7 +85,7 @@ class Database:
         return {}
 
     def hook_connector(self, hook: Any) -> Callable[[], Any] | None:
-        """What gives the driver's connection. None if the hook's own engine must connect."""
+        """A function that opens the driver's connection, or None if the hook's SQLAlchemy engine must be used."""
         return hook.get_conn
 
     def diagnostic(self, error: BaseException) -> Diagnostic:

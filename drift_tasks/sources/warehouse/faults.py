@@ -9,7 +9,7 @@ from drift_tasks.logins import REFUSAL, LoginRefused
 from drift_tasks.sources.warehouse.database import Database, Diagnostic, ErrorPattern, original
 from drift_tasks.sources.warehouse.databases import database_named
 
-# The patterns that all databases share. Each database's record adds its own.
+# The patterns that all databases share. Each subclass of `Database` adds its own.
 _REFUSED_LOGIN = ErrorPattern(states=("28",), words=f"(?i){REFUSAL.pattern}")  # a wrong, expired or locked login
 _TIMEOUT = ErrorPattern(states=("HYT00",), words="(?i)statement timeout")
 # A lost or busy server, a deadlock, a full disk, or a snapshot that has grown too old.

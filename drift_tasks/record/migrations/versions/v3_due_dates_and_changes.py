@@ -1,4 +1,4 @@
-"""The day by which a decision's action is due, and the changes that people record as live."""
+"""Adds a due date to each sign-off, and a table of the rate changes that people record as live."""
 
 from alembic import op
 from sqlalchemy import JSON, Column, Date, DateTime, ForeignKey, Integer, Text
