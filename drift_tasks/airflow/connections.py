@@ -104,7 +104,7 @@ def _hook(connection: "Connection") -> Any:
 
 @contextmanager
 def _airflow() -> Iterator[None]:
-    """Outside a task, lets Airflow read its own database, and keeps it off the caller's output and logging."""
+    """Keeps Airflow off the caller's stdout and logging setup. Outside a task, also lets it read its own database."""
     require_airflow()
     root = logging.getLogger()
     handlers, level = root.handlers[:], root.level

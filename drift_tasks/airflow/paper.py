@@ -1,4 +1,4 @@
-"""The DAG of the committee's paper. It waits for no model: one that is late or has failed is listed as such."""
+"""The DAG of the committee's paper. It waits for no model's run: the paper lists any that is late or has failed."""
 
 from datetime import timedelta
 from pathlib import Path

@@ -27,6 +27,7 @@ class ActionGain(Saving):
 
 
 class RefitGain(ActionGain):
+    # Measured by a trial refit: a cross-validated relativity for each bin, with the model as the offset.
     in_reference: float | None  # the part of the mispricing (`size`) that was already there in the reference
     periods: int  # how many of the latest periods the trial refit was scored on
 
@@ -77,7 +78,7 @@ def gains(
     correction: Correction | None,
     pooled: Pooling,
 ) -> Gain:
-    """Values each action. `ae` is the monitor window's A/E, and `correction` the recommended, maybe pooled, factor."""
+    """Values a recalibration by `correction`'s factor, and a refit. `ae` is the monitor window's A/E."""
     timeline, trial = judged.timeline, judged.trial
     rows, period = monitor.outcomes(), monitor.info.period
     expected = in_full(rows)
@@ -125,7 +126,7 @@ def _indication(spec: ModelSpec, rows: Outcomes, premium: float, target: float, 
     """The loss ratio method: projected loss ratio / target − 1.
 
     Premium is assumed to move with the recorded rate changes. So the expected claims as charged, over earned premium,
-    are also the expected loss ratio of new business at today's rates. Multiplying by `needed` gives the projection.
+    are also the expected loss ratio of new business at today's rates. `needed` is the A/E projected for it.
     """
     as_charged = _claims_cost(spec, in_full(rows if rows.charged is None else replace(rows, predicted=rows.charged)))
     priced_for = (as_charged or 0) / premium
@@ -134,7 +135,7 @@ def _indication(spec: ModelSpec, rows: Outcomes, premium: float, target: float, 
 
 
 def _row_values(spec: ModelSpec, rows: Outcomes, ae: float, complement: bool) -> tuple[Floats | None, Floats | None]:
-    """Each row's value in money, as predicted and once scaled to the A/E. With `complement`, the second is of 0s."""
+    """Each row's value in money, before and after rebalancing. With `complement`, the second weights by P(0)."""
     if spec.traits.has_amounts or spec.mean_claim_cost:
         cost = in_full(rows) * (spec.mean_claim_cost or 1)
         return cost, cost * ae

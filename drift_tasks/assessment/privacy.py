@@ -40,7 +40,7 @@ def published(info: WindowInfo, above_cap: AboveCap | None, *, has_amounts: bool
     hides_above_cap = above_cap is not None and above_cap.amount is None
     tables: list[Reconciliation] = []
     hidden: list[tuple[str, float]] = []
-    # One table's `used` total may be a later table's `received` total, so if it is hidden there it is hidden here too.
+    # One table's `used` total may be a later table's `received` total, so hiding the latter must hide the former.
     for table in reversed(info.reconciliation):
         given_away = {total for total, value in hidden if isclose(value, getattr(table.used, total) or 0)}
         # The total used, less the capped total that is tested, would reveal the part above the cap.

@@ -32,7 +32,7 @@ _ROWS_TO_RANK_FEATURES = 20_000
 
 
 def new_grid(spec: ModelSpec, sample: Sample, bins: dict[str, Bins], codes: Coder, factor_in_force: float) -> Grid:
-    """Builds a grid of bins, with important features first, then priced ones, then by effect on the predictions."""
+    """Builds the bins. Only the first features are totalled in pairs, so important and rating factors come first."""
     bands = Axis(feature=None, bins=band_bins(sample), ordered=True)
     band, count = bands.codes(sample.predicted), len(bands.labels)
     expected, exposure = (np.bincount(band, each, count).astype(float) for each in (sample.expected, sample.exposure))
@@ -59,7 +59,7 @@ def new_grid(spec: ModelSpec, sample: Sample, bins: dict[str, Bins], codes: Code
 def window_totals(
     window: Window, prepared: Prepared, grid: Grid, codes: Coder, *, ranking: Ranking | None, expected_se: float
 ) -> WindowTotals | None:
-    """The window's totals on the grid, or None if it has no labelled rows."""
+    """The window's totals on the grid, or None if no row has an outcome."""
     sample, info = prepared.tested, window.info
     if not sample:
         return None

@@ -88,7 +88,7 @@ def read_document(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. `drift init` writes one to start from.") from None
     except MarkedYAMLError as error:
-        # The parser's own text quotes the file, where a password may stand.
+        # The parser's own message is not shown, since it quotes the file and so might reveal a password.
         cause = "a key is given twice" if isinstance(error, DuplicateKeyError) else _LAYOUT
         raise InputError(f"{path.name} is not valid YAML at line {error.problem_mark.line + 1}: {cause}.") from None
     except YAMLError:

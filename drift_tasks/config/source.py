@@ -16,7 +16,7 @@ PARAMETER_NAME = re.compile(r"[A-Za-z_]\w*")
 
 
 class Source(Database):
-    """Either one `query` that returns scored rows, or `policies` and `claims`."""
+    """Either one `query` whose rows hold both predictions and outcomes, or queries of `policies` and `claims`."""
 
     # Passed to the database driver, and never stored with a run.
     connect_args: dict[str, Any] = Field({}, repr=False, exclude=True)

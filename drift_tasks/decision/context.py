@@ -19,25 +19,25 @@ from drift_tasks.stats.level import CLEARLY_CHEAPER, one_policy, ordinary_fall, 
 from drift_tasks.stats.tails import critical_z, two_sided
 
 TextbookStep = Literal["gini", "lmcb", "gmcb"]
-# A move counts as gradual only if its z² is at least this share of the best z² over the latest one or two periods.
-# A sudden step also shows from an earlier onset, but with at most two thirds of the z² that it has from its own.
+# A drift counts as gradual only if its z² is at least this share of the best z² over the latest one or two periods.
+# A sudden step also shows in a test that starts earlier, but with at most two thirds of the z².
 _AS_CLEAR = 0.8
 POWER = 0.8  # the usual standard of a test's design
 # A drift this many standard errors past the critical value is caught with chance POWER.
 _MARGIN = critical_z(1 - POWER)
-# The model of the level takes a step to be unlikely, so it needs this many more standard errors than a single review.
+# The time-series model of the A/E takes a sudden step to be unlikely, so it needs this many more standard errors.
 _AGAINST_A_STEP = 1.4
 _ROUNDS = 10  # A shift and its standard error depend on each other, and this many iterations settle both.
-_LARGEST_FALL, _LARGEST_LOG_SHIFT = 0.9, 5  # keep the figures finite for a book that could show nothing
+_LARGEST_FALL, _LARGEST_LOG_SHIFT = 0.9, 5  # keep the figures finite in a book too small to detect any drift
 
 
 class Pooling(Frozen):
-    """What a verdict was pooled from, and what was searched."""
+    """The periods that were pooled for a verdict, and the tests made. An onset is a period when drift may start."""
 
     reference: Span | None  # the model version's first reference, or the last period whose REFIT was overridden
     periods: list[Period]  # empty for frames without dates
     left_out: list[Period]  # periods on record that failed the data checks or are no longer in the warehouse
-    one_offs: list[Period] = []  # overridden periods that are left out because their error has since gone
+    one_offs: list[Period] = []  # periods whose verdict was overridden, left out because their error has since gone
     event_load: float = 0.0  # the share of the predictions that is a load for storms and other events (events.py)
     claims: float  # the total over `periods`
     level: PooledLevel | None
@@ -173,7 +173,7 @@ class Power(Frozen):
 def power(judged: Judgement, limits: Thresholds, *, has_amounts: bool) -> Power:
     """The smallest drifts that the data would have shown, had they been there since the first pooled period.
 
-    Each is the larger of the material and the significant distance, plus 0.84 standard errors.
+    Each is the least drift that is both material and significant, plus the 0.84 standard errors that give 80% power.
     """
     timeline, series, levels = judged.timeline, judged.level.series, judged.level.pooled
     earlier, bar = timeline.reference.levels if timeline.reference else [], critical_z(limits.alpha / 2)
@@ -207,7 +207,7 @@ def _gini_drop(from_start: SinceOnset, limits: Thresholds) -> float | None:
     if not (test and plain):
         return None
     now = test.se[0] ** 2
-    # The test allows for the old misfit that the reference leaves in doubt, but only its noise varies from run to run.
+    # The test's variance includes doubt about the reference's true misfit, but the power depends on sampling noise.
     in_doubt, noise = test.change_se[0] ** 2 - now, plain.change_se[0] ** 2 - now
     credibility = in_doubt / noise
     bar = critical_z(from_start.alpha * REFIT_SHARES[Kind.GINI_DROP])

@@ -1,4 +1,7 @@
-"""The loadings that serve until a refit is live: which errors they are fitted to, and the level left after them."""
+"""Estimates the errors that interim loadings correct until a refit is live, and the whole-book factor then needed.
+
+A "move" is a tested change in A/E since the reference. The "periods at fault" are those since the drift began.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import reduce
@@ -31,7 +34,7 @@ _CLEAR_SEASONS = 0.001  # The significance level for seasons. It is strict, sinc
 
 
 def error_surface(judged: Judgement, points: Callable[[list[int]], ModelPoints]) -> ErrorSurface:
-    """Estimates each risk's error. `points` gives the latest period's model points on given axes of the grid."""
+    """Estimates each risk's error. `points` groups the latest period's risks by their bins on the given axes."""
     grid, noise = judged.timeline.grid, judged.trial.noise if judged.trial else 1.0
 
     def pooled(windows: list[WindowTotals]) -> Pool:
@@ -46,15 +49,15 @@ def error_surface(judged: Judgement, points: Callable[[list[int]], ModelPoints])
         seasons = SameSeasons.of([reference], later, judged.onsets[0].comparison)
         if seasons and seasons.differ(_CLEAR_SEASONS):
             since = seasons.taken_out_of(since, reference.response, noise)
-    # Any model can be too steep or too flat, so the line and bend along the prediction are always there.
+    # Any model can be too steep or too flat, so linear and quadratic terms in the log prediction are always fitted.
     tilts = [each.weights for each in contrasts(grid, since.expected) if each.axis == 0 and each.form != "step"]
     main = [(tables[0], np.array(tilts).reshape(-1, len(grid.axes[0].labels)).T)] if tilts else []
     main += [(tables[axis], _smooth(grid.axes[axis])) for axis in range(1, grid.crossed)]
     blocks = [Block(table, terms, is_old) for table, terms in main for is_old in (True, False)]
 
-    # Each cause gets its own terms, or its bin would widen the prior of its whole feature. If the first cause is a
-    # feature, other pockets and interactions are its side effects and are left out. If it is the bands, they may be
-    # what moved the bands, so they are included.
+    # Each cause gets its own terms, or its bin would widen the prior of its whole feature. Other two-feature moves
+    # are left out as side effects if the first cause is a feature. They are included if there is no cause, or if the
+    # first is the bands of the prediction, since they may be what moved the bands.
     named = [cause.move for cause in judged.causes]
     if not named or named[0].shape == "bands":
         pairs = (move for move in strongest(judged.moves) if move.shape in ("pocket", "interaction"))
@@ -66,12 +69,12 @@ def error_surface(judged: Judgement, points: Callable[[list[int]], ModelPoints])
 
 
 def _smooth(axis: Axis) -> Floats:
-    """Terms that give an axis's bins the trial correction's prior, in which neighbouring ranges are alike."""
+    """Regression terms for an axis's bins, under whose prior a numeric feature's neighbouring bins are correlated."""
     return np.linalg.cholesky(correlation(axis)).astype(float)
 
 
 def _blocks_of(move: Move, grid: Grid, tables: list[Table]) -> Iterator[Block]:
-    """The terms for a move's shape. With two features, each side also varies along the other, to find its edges."""
+    """The regression terms for a move. With two features, the error may also vary along each, to find its extent."""
     search = move.since_onset.comparison.search
     terms = {axis: inside.astype(float)[:, None] for axis, inside in move.bins.items()}
     if move.shape == "slope":
@@ -111,7 +114,7 @@ def _split(axis: Axis, terms: Floats) -> Floats:
 
 
 def trend_remains(judged: Judgement, mean_loading: float, limits: Thresholds) -> bool:
-    """Whether the level still has its trend once the loadings account for their part of the periods at fault.
+    """Whether the overall A/E still has its trend once the mean loading is divided out of the periods at fault.
 
     A step in one segment lifts the whole book's A/E, which the level's model may take for the start of a trend.
     """
@@ -146,8 +149,8 @@ def without_trend(whole_book: Change, judged: Judgement) -> Change:
 def level_left(whole_book: Change | None, mean_loading: float, seen: Estimate, limits: Thresholds) -> Change | None:
     """The factor for every risk, once loadings that average `mean_loading` are applied. `seen` is the log A/E.
 
-    `whole_book` is the factor that step 3 asks for. Dividing it by the mean loading keeps the book's total where step 3
-    wants it, whereas a factor of 1 leaves the other risks alone. The observed A/E chooses between the two.
+    `whole_book` is the factor that the test of the overall A/E asks for. It is divided by the mean loading. Unless that
+    has a trend or is clearly needed, the answer is the median of it, 1, and the A/E left after the loadings.
 
     >>> level_left(Change(factor=1.07, low=1.04, high=1.1), 1.07, Estimate(log(1.08), 0.01), Thresholds())
     >>> round(level_left(None, 1.1, Estimate(0.0, 0.01), Thresholds()).factor, 3)

@@ -30,7 +30,7 @@ _TESTS_FROM_START = 2.0  # times the square root of the number of reviews
 _LATER_ONSETS = 0.6  # times the number of tests from a later onset
 # Onsets are tried this many periods back. Any other length is within 25% of one of these.
 _PERIODS_SINCE_ONSET = (1, 2, 3, 4, 6, 8, 12, 18, 24, 36)
-# A drift has ended if it falls by this many standard errors. Under 1% of lasting ones do at a review.
+# A drift may have ended if it falls by this many standard errors. A lasting one does so in under 1% of reviews.
 CLEARLY_ENDED = 2.5
 
 
@@ -45,9 +45,9 @@ class Budget:
     def of(cls, now: Span | None, periods: int, timeline: Timeline, limits: Thresholds) -> "Budget":
         """Half of `alpha` goes to drift since the first period, and half of `trend_alpha` to later onsets.
 
-        A single review has all of `alpha`. So has an open call for a refit, since repeating it is no new false
-        alarm. After three years a review's share falls with the square of the version's age, so all later reviews
-        together add at most as much again.
+        A single review has all of `alpha`. So has a review after a REFIT that is still open, since repeating it is no
+        new false alarm. After three years a review's share falls with the square of the model version's age, so all
+        later reviews together add at most as much again.
         """
         if not (timeline.repeated and now):
             return cls(limits.alpha, limits.alpha)
@@ -101,7 +101,7 @@ class SinceOnset:
 def since_each_onset(timeline: Timeline, limits: Thresholds) -> list[SinceOnset]:
     """The periods since each possible onset, the earliest onset first.
 
-    After an override the reference is the overridden period, and it gets full credibility.
+    If a REFIT was overridden, that period becomes the reference, and its errors are accepted with full credibility.
     """
     windows = [window for window in (timeline.reference, *timeline.after_reference) if window and window.totals]
     accepted = [

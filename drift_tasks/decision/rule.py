@@ -1,7 +1,8 @@
 """The decision rule. Each step needs evidence that is both significant and material, and the first yes decides.
 
-Step 0 is in blockers.py, 1 to 2b in moves.py, 2c in misfit.py and 3 in level.py. This file takes steps 1 to 3 in order,
-and adds what is watched and what a reader must settle before applying a change.
+Step 0 checks the data (blockers.py). Steps 1, 2a and 2b test for moves since the reference in the Gini, the prediction
+bands and the features (moves.py), 2c for misfit of any age (misfit.py), and 3 the overall A/E (level.py). This file
+takes steps 1 to 3 in order, and adds the watch list and what a reader must settle before applying a change.
 """
 
 from collections.abc import Iterator
@@ -35,19 +36,19 @@ _YEAR = 12  # months
 
 @dataclass(frozen=True)
 class Judgement:
-    """Every test of a version's totals, and their verdict if the data pass the checks."""
+    """Every test of a model version's periods, and the verdict that they give if the data pass the checks."""
 
     timeline: Timeline
     onsets: list[SinceOnset]
     moves: list[Move]  # steps 1, 2a and 2b, for every onset
     misfit: list[Finding]  # step 2c
     level: LevelJudgement  # step 3
-    trial: TrialRefit | None
+    trial: TrialRefit | None  # relativities fitted on top of the model, to measure what a refit would gain
     causes: list[Cause]  # empty until `diagnosed`
 
     @property
     def findings(self) -> list[Finding]:
-        """One finding for each subject, at its likeliest onset."""
+        """One finding for each thing tested, such as a segment, from the period when its drift most likely began."""
         moves, levels = ([test.finding for test in strongest(tests)] for tests in (self.moves, self.level.tests))
         return [*moves, *self.misfit, *levels]
 
@@ -64,7 +65,7 @@ class Judgement:
 
     @property
     def periods_at_fault(self) -> tuple[list[WindowTotals], list[WindowTotals]]:
-        """The periods before the drift began, and those since. With no drift, the latter are those the trial scored."""
+        """The periods before the drift began, and those since. With no drift, the latter are those `trial` scored."""
         for move in (*(cause.move for cause in self.causes), *strongest(self.moves)):
             if move.finding.escalates:
                 return move.since_onset.earlier, move.since_onset.windows
@@ -133,7 +134,7 @@ def decide(judged: Judgement, evidence: Evidence, limits: Thresholds) -> Decisio
 
     watch = sorted((finding for finding in findings if _is_watched(finding, limits)), key=_urgency)
     if judged.verdict == "REFIT":
-        # The brief already names the causes, and what merely follows from them.
+        # The report's brief for the refit already names the causes and their side effects.
         told |= {cause.move.finding.subject for cause in causes}
         told |= {(Kind.SEGMENT, *knock_on) for cause in causes for knock_on in cause.knock_ons}
         watch = [finding for finding in watch if finding.kind not in ECHOES]

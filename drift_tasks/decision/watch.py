@@ -25,7 +25,7 @@ class MarkedSegment(Frozen):
 
 
 class WatchList(Frozen):
-    findings: list[Finding] = []  # the rule's watch findings, less those that the verdict or another explains
+    findings: list[Finding] = []  # the rule's watch list, less what the verdict or another finding explains
     # Segments that the rule named come first. The error of an unlisted segment may be chance.
     segments: list[MarkedSegment] = []
 
@@ -39,7 +39,7 @@ def watch_list(decision: Decision, evidence: Evidence, brief: list[BriefItem], l
 
 
 def likely_causes(decision: Decision, brief: list[BriefItem]) -> list[BriefItem]:
-    """The causes that would call for the REFIT on their own. The brief's other causes are only possible ones."""
+    """Of the causes in `brief`, which lists where the model is wrong, those that alone would call for the REFIT."""
     named = [item for item in brief if item.role == "cause" and decision.verdict == "REFIT"]
     return [item for item in named if item.finding is None or item.finding.escalates]
 
@@ -95,7 +95,7 @@ class _Watcher:
         if finding.kind == Kind.SEASON:
             return decision.level_is_off
         if finding.kind == Kind.NOT_APPLIED:
-            return True  # the advice has a follow-up for it
+            return True  # a factor that was never applied is reported as a follow-up task instead
         if finding.kind in (Kind.BANDS_MOVED, Kind.GINI_DROP):
             return bool(self.causes)
         is_spread = any(item.finding and item.finding.kind == Kind.SPREAD for item in self.causes)
@@ -130,7 +130,7 @@ class _Watcher:
         return "worsening" if is_worsening else "clearly_off" if is_clear else None
 
     def _mirrors_a_cause(self, feature: str | None, error: float) -> bool:
-        """Rebalancing pushes the other segments of a cause's feature the other way, by less than a gross error."""
+        """Whether rebalancing may explain an error: it is not gross, and is opposite to a cause in its feature."""
         if abs(error) >= self.limits.gross_error:
             return False
         return any(item.feature == feature and item.excess * error < 0 for item in self.causes if item.cell)

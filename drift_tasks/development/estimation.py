@@ -1,4 +1,4 @@
-"""Estimates patterns and their errors from the claims themselves, and finds segments that need their own."""
+"""Estimates development patterns and their errors from the claims, and finds segments that need their own pattern."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -28,8 +28,8 @@ from drift_tasks.stats.policies import FEWEST_POLICIES, Policies, count_distinct
 from drift_tasks.stats.ranges import Numbers, edges_above
 from drift_tasks.stats.tails import critical_z
 
-_LEAST_AGES = 4  # three factors: one for each third of the ages that the tail compares
-_LEAST_WAIT_MONTHS = 3  # for a longer history: the next quarterly run
+_LEAST_AGES = 4  # gives three factors, the fewest that the tail's estimate can split into thirds
+_LEAST_WAIT_MONTHS = 3  # the shortest wait that is suggested for a longer history: one quarterly run
 _LEAST_RECENT_ROWS = 3  # each factor uses at least this many rows, so that its variance can be estimated
 # A thin group's late development is taken as a multiple of the whole book's. This caps the multiple, which would
 # explode where the book's late rises and falls cancel to nearly nothing.
@@ -39,7 +39,7 @@ _ALPHA = 0.01  # the chance of wrongly finding a slow segment, over all segments
 _MATERIAL_RANK = 0.03  # the least gap in mean rank of delay (from 0 to 1) between a segment and the rest
 _APART_Z = 2.0  # once a feature is chosen, a segment this far out gets its own pattern; the rest share one
 _NUMERIC_CUTS = (0.1, 0.3, 0.5, 0.7, 0.9)  # quantiles; narrow at the ends, where a numeric feature differs most
-_MOST_SEGMENTS = 20  # that get a pattern of their own, so that the rest keep enough claims
+_MOST_SEGMENTS = 20  # at most this many get a pattern of their own, so that the rest keep enough claims
 _NEARLY_MATURE = 0.01  # with no more than this still to develop, no difference of speed can matter
 
 Grouping = Callable[[FeatureValues], Categories]

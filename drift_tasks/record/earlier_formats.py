@@ -1,4 +1,4 @@
-"""Reads the records that earlier releases wrote. Their results are upgraded in assessment/earlier_formats.py."""
+"""Reads runs that earlier releases stored, as in format 2. assessment/earlier_formats.py upgrades their results."""
 
 import logging
 from contextlib import suppress

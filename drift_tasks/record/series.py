@@ -48,7 +48,10 @@ class HistoryRow(Frozen):
 
 
 def counting(entries: list[Entry], period: Period, version: str) -> list[Entry]:
-    """The run that counts for each of the version's periods before `period`, oldest first, including any NO_VERDICT."""
+    """The run that counts for each of the version's periods before `period`, oldest first, including any NO_VERDICT.
+
+    An unsigned run of an unusual length is left out, unless `period` has that length too.
+    """
     own = (entry for entry in entries if entry.counts and entry.version == version and entry.period.end <= period.start)
     alike = (entry for entry in own if entry.period.months == period.months or not entry.is_trial_length)
     return sorted(alike, key=lambda entry: (entry.period.end, entry.extracted_at))
@@ -57,7 +60,7 @@ def counting(entries: list[Entry], period: Period, version: str) -> list[Entry]:
 def decided_before(
     entries: list[Entry], period: Period, version: str, checks: Checks, changed: Sequence[Span] = ()
 ) -> Timeline:
-    """The reviews and advice before `period`, without totals. `changed` lists periods whose data have changed."""
+    """A timeline of the verdicts and advice before `period`. `changed` lists periods whose data have changed."""
     own = counting(entries, period, version)
     reviews = {entry.judged: entry.in_brief.model_copy(update={"period": entry.judged}) for entry in own}
     for served, entry in reference_only(own).items():
@@ -104,7 +107,7 @@ def override_in_doubt(entries: list[Entry], period: Period, version: str, correc
     sign_offs = [each.sign_off for each in in_effect if each.is_overridden]
     runs = [entry for entry in entries if entry.version == version and not entry.reference_overridden]
     for entry in reversed(own):
-        # A run that judged an earlier, matured period is skipped: a rerun would judge claims the committee never saw.
+        # Skips a run too undeveloped to judge its own period: a rerun would judge claims the committee never saw.
         if entry.sign_off in sign_offs and not entry.matured:
             reruns = (each for each in runs if each.period == entry.period and each.set_aside != "not_sent")
             last_run = max(each.extracted_at for each in reruns)
@@ -273,7 +276,7 @@ def _is_in_doubt(
 def _not_counted(entry: Entry, entries: list[Entry], counted: dict[str, Advice]) -> Advice:
     """The advice of a run that does not count.
 
-    If the run that replaced it has the same result they share their advice, so a repeated backfill redraws nothing.
+    If its replacement has the same result, they share their advice, so that an identical rerun rewrites no report.
     """
     same = (other for other in entries if other.run_id in counted and other.period == entry.period)
     twin = next((other for other in same if other.digest == entry.digest and not entry.set_aside), None)

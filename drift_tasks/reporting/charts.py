@@ -71,7 +71,7 @@ class Chart:
 
 
 def level_over_time(result: Result) -> Chart | None:
-    """Page one's chart of the level. None with too few periods, or for a REFIT, whose chart shows its cause instead."""
+    """Page one's chart of the overall A/E. None with too few periods, or for a REFIT, whose cause is shown instead."""
     found = level.of(result)
     if not found or result.verdict == "REFIT" or sum(bool(point.ae) for point in found.path) < _FEWEST_PERIODS:
         return None

@@ -1,4 +1,4 @@
-"""The pack's HTML as A4 pages."""
+"""Typesets the HTML report as a PDF of A4 pages."""
 
 import sys
 from contextlib import redirect_stdout

@@ -1,4 +1,4 @@
-"""The proposed rating table, as a sheet and a file that reads back as a rating table."""
+"""The proposed rating table, as a workbook sheet and as a CSV file that drift-tasks can read as a tariff."""
 
 import csv
 import io

@@ -63,7 +63,7 @@ def gain_checks(book: Book, claims: float) -> dict[str, Check]:
 
 
 def _errors_in_some_factors(book: Book, rng: Generator) -> Floats:
-    """Log errors with a standard deviation of 1, in random factors: a slope if numeric, else one for each category."""
+    """Log errors with a standard deviation of 1, in random factors: a slope if numeric, else an error by category."""
     errors = np.zeros(len(book.predicted))
     for name in rng.choice(list(book.features), rng.integers(1, len(book.features) + 1), replace=False):
         values = book.features[name]

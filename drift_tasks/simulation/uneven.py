@@ -93,7 +93,7 @@ def as_dates(days: Integers) -> np.ndarray:
 
 
 def _risks(rng: Generator, count: int, days: Integers) -> pd.DataFrame:
-    """Up to two thirds of the policies join along the way, and more of those by the web."""
+    """Up to two thirds of the policies join during `days`. Web policies are the likeliest to."""
     age, region = rng.integers(18, 80, count), rng.integers(len(_REGIONS), size=count)
     channel = rng.choice(len(_CHANNELS), count, p=list(_CHANNELS.values()))
     is_new = rng.random(count) < rng.uniform(0, 0.8) * np.where(channel == 0, 1, 0.6)

@@ -1,4 +1,4 @@
-"""From the warehouse to checked windows in a folder."""
+"""Reads a run's reference and monitor periods from the warehouse, checks them, and stores them in a folder."""
 
 import logging
 import zlib
@@ -80,7 +80,7 @@ class Extraction:
 
     @property
     def on_levelling(self) -> list[tuple[str, str]]:
-        """Each recorded change that the windows were on-levelled for, with the way it reached the predictions."""
+        """Each rate change that the windows were on-levelled for, and whether it applied at renewal or at once."""
         account = self._assembly.on_levelling.account
         return [
             (change.model_dump_json(), reach) for change, reach in account.items() if reach in ("at_renewal", "at_once")
@@ -88,7 +88,7 @@ class Extraction:
 
     @property
     def event_load(self) -> list[float]:
-        """The share of a prediction that is for ordinary days, in and outside the parts of the book that events struck.
+        """The share of a prediction that is not for events such as storms, inside and outside the segments struck.
 
         It is rounded, so that a late claim in the reference does not change it.
         """
@@ -119,7 +119,7 @@ def extract_windows(model: ModelConfig, spans: dict[str, Span], as_at: date, fol
 
 
 class _Distinct:
-    """Refuses a scored query that gives two periods the same rows."""
+    """Refuses a `source.query` that gives two periods the same rows, as one does if it ignores the period's dates."""
 
     def __init__(self, query_cache: QueryCache) -> None:
         self._query = query_cache.queries.get("query")

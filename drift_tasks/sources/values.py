@@ -27,7 +27,7 @@ _ZONED = r"[T ][0-9:.]+ ?(Z|[+-][0-9:]{2,5})$"
 _SERIAL = r"^([1-6][0-9]{4}|2958465)(\.[0-9]*)?$"  # Excel's day numbers; 2958465 is 9999-12-31
 _SERIAL_OF_1970 = 25_569
 _FIRST_SERIAL = 32_874  # 1990 in Excel. A smaller number may count days from 1960, as in SAS, or from 1970, as in R.
-_FEWEST_TIMES = 10  # rows; fewer may share their time of day by chance
+_FEWEST_TIMES = 10  # the fewest rows from which a UTC offset is inferred; fewer may share a time by chance
 # #DIV/0! and #N/A in any language, LibreOffice's Err:502, and the ##### of a column that is too narrow.
 _ERROR_CELL = r"^(#[¡¿]?\p{Lu}[\p{Lu}/_.0 ]*[!?]|#N/[ABD]|#NV|#GETTING_DATA|#{3,}|Err:\d{3})$"
 
@@ -282,7 +282,7 @@ def _excel_dates(text: pa.Array) -> pa.Array:
 
 
 def _at_local_midnight(dates: pa.Array, clock: pa.Array) -> pa.Array:
-    """East of Greenwich, a date that is stored as UTC shows the evening before. Such dates get their own day back.
+    """East of Greenwich, a local midnight stored as UTC shows the evening before. Such dates are moved a day on.
 
     They are known by their times: all the same, or an hour apart between summer and winter.
     """

@@ -1,4 +1,4 @@
-"""A checked window: the one shape that every source produces and every statistic reads."""
+"""A window is the checked rows of one or more periods. Every source produces one, and every statistic reads one."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -67,9 +67,9 @@ class WindowInfo(Frozen):
     maturity: Maturity
     known_to: date | None = None  # where the claims or their amounts stop before the as-at date
     notes: list[str] = []  # whole sentences for the report
-    faults: list[LoadFault] = []  # with any, the window is no evidence about the model
+    faults: list[LoadFault] = []  # signs of missing or repeated data; with any, the model cannot be judged
     known_gaps: list[LoadFault] = []  # what would be faults, had the owner not declared them real
-    events: Events | None = None  # None if nothing was left out, or taken off the predictions
+    events: Events | None = None  # storms and the like; None if none was left out and no load for them removed
     version: str | None = None  # with a version column, the one whose rows these are
     versions: dict[str, float] = {}  # and each version's share of the exposure, the largest first
     is_own_reference: bool = False  # there is no other window, so nothing can be compared
@@ -105,13 +105,13 @@ class WindowInfo(Frozen):
 class Outcomes:
     """One value a row. In a window, exposure and predictions are finite and positive."""
 
-    actual: Floats  # a total, uncapped; NaN where the row is unlabelled
+    actual: Floats  # a total, uncapped; NaN where the row's outcome is not known
     exposure: Floats
     predicted: Floats  # a rate per unit of exposure
     policy: Integers | None = None  # numbers the policies from 0; None if each row is its own
     claim_count: Floats | None = None  # burning cost only, where known
     above_cap: Floats | None = None  # the part of `actual` above the large-loss cap
-    reported_share: Floats | None = None  # of the row's expected outcome
+    reported_share: Floats | None = None  # the share of the row's expected outcome that is reported by now
     season: Floats | None = None  # the configured seasonal factor over the row's months
     index: Floats | None = None  # the assumed inflation factor over the row's months
     ordinary_share: Floats | None = None  # the share of the prediction that is not for events, such as storms
@@ -123,7 +123,7 @@ class Outcomes:
     written: Integers | None = None  # the day on which the row's term started, where a recorded change needs it
     premium: Floats | None = None  # earned by the row
     fold: Integers | None = None  # the cross-validation fold; the same for a policy in every window
-    part: Integers | None = None  # the row's position in a span's periods; None for one period, or if not known
+    part: Integers | None = None  # which of the window's periods the row is in; None for one period, or if not known
 
     @property
     def capped_actual(self) -> Floats:

@@ -1,4 +1,4 @@
-"""A window's outcomes added up by bin, and compared with another's. Bands and segments both rest on this.
+"""A window's outcomes added up by bin, and compared with another's. A bin is a prediction band or a segment.
 
 An outcome divided by its bin's variance-to-mean ratio has a variance equal to its mean, as a Poisson count has. These
 are the bin's "effective claims", and with them one Poisson likelihood serves every family.
@@ -130,7 +130,7 @@ def compare(reference: Cells, monitor: Cells) -> Shift:
 
     The common ratio is that of Mantel and Haenszel (1959, Journal of the National Cancer Institute 22). Unlike the
     ratio of the totals, it stays at 1 when business merely shifts towards bins that were always mispriced.
-    `residual` is the signed root of the Poisson deviance of a₀ and a₁ from one A/E against e₀ and common × e₁.
+    `residual` is the signed root of the Poisson deviance of a₀ and a₁, if both have one A/E on e₀ and common × e₁.
 
     >>> due, ones = np.full(3, 100.0), np.ones(3)
     >>> before, after = (Cells(due, np.array(a), due, due, ones) for a in ([100.0, 100, 100], [90.0, 90, 120]))

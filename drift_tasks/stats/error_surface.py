@@ -5,7 +5,7 @@
 The periods before the drift began inform the old effects alone, and later ones the sum. Each block of terms has a
 normal prior whose sd τ is estimated from the data (MacKay 1992, Neural Computation 4), so a block that explains
 nothing earns no credibility. Outcomes come only from the pooled totals. Those cannot say how three features overlap,
-so the mix comes from model points of the latest period.
+so the mix comes from model points of the latest period. An "axis" is a binned feature, or the prediction's bands.
 """
 
 from collections.abc import Sequence
@@ -93,7 +93,7 @@ class Block:
 
     table: Table
     terms: Floats  # a row for each cell, and a column for each term
-    # An old effect is also fitted to the periods before the drift. Its table must be a single crossed axis.
+    # An old effect is also fitted to the periods before the drift. Its table is one axis, totalled in pairs too.
     is_old: bool = False
 
 
@@ -159,7 +159,7 @@ class ErrorSurface:
         return coefficients, (covariance + covariance.T) / 2
 
     def _observed(self, since: Pool) -> Floats:
-        """Each cell's actual less expected as a share of the book, at its pooled A/E and on the present mix."""
+        """Each cell's excess claims on the present mix: its share of the book × (its pooled A/E − 1)."""
         expected = self._by_cell(since.expected, since.pair_expected)
         excess = self.shares * divide(self._by_cell(since.excess, since.pair_actual - since.pair_expected), expected)
         # After that reweighting, two tables may imply different totals for the same risks. Projecting on the directions

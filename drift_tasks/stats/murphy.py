@@ -63,7 +63,7 @@ def murphy(sample: Sample, *, seed: int = 0, expected_se: float = 0.0) -> Murphy
     saturated = float(family.loss(sample.actual, sample.exposure, sample.actual / sample.exposure)) / weight
     # The isotonic fit is the rising function of the prediction with the least deviance, in every family.
     model, flat, best = loss(rate), loss(mean), loss(isotonic_regression(actual / exposure, weights=exposure).x)
-    # Only rounding could put the levelled loss outside these bounds, which would make GMCB or LMCB negative.
+    # Only rounding could put the loss at the best intercept outside these bounds, making GMCB or LMCB negative.
     levelled = min(max(loss(family.shifted(rate, shift)), best), model)
     lmcb = max(levelled - best, 0)
     beyond_noise, lmcb_p = _against_noise(sample, seed)

@@ -46,7 +46,7 @@ class Side:
 
 
 def contrasts(grid: Grid, expected: Floats) -> list[Contrast]:
-    """A line runs along the log prediction for the bands, and along the rank for a number. A bend is its square.
+    """Lists each axis's contrasts. A line follows the log prediction, or a feature's rank. A bend is its square.
 
     >>> from drift_tasks.stats.binning import Bins
     >>> bands = Axis(feature=None, bins=Bins(labels=["low", "middle", "high", "(missing)"]), ordered=True)
@@ -149,7 +149,7 @@ class Search:
     def new_books(self) -> list[Integers]:
         """The new categories of each feature that has several, which are tested together as one more segment.
 
-        A bought book brings its own brokers or areas, each of which may be too small to show its error alone.
+        An acquired book brings its own brokers or areas, each of which may be too small to show its error alone.
         """
         if self._in_reference is None:
             return []

@@ -1,4 +1,4 @@
-"""Keeps the site up to date: the overview, each model's page, and a current copy of each run's pack."""
+"""Keeps the site up to date: the overview, each model's page, and a current copy of each run's pack (reports)."""
 
 import hashlib
 import logging
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 def refresh_site(record: Record, changed: Collection[str], *, afresh: bool = False) -> None:
-    """Publishes the `changed` models, and any whose pages have fallen behind the history, and then the overview."""
+    """Publishes the `changed` models, and any whose pages lag their recorded runs, and then the overview."""
     config = record.config
     with record.database.lock("site"):  # without the lock, a slow writer could put back an older page
         try:
@@ -59,7 +59,7 @@ def overview_path(config: Config) -> str:
 
 
 def _publish_those_behind(record: Record, changed: Collection[str]) -> None:
-    """Publishes the models whose pages are out of date, and those that share a price with a changed one."""
+    """Publishes the models whose pages are out of date, and those that feed the same price as one published."""
     config, changes = record.config, record.changes()
 
     def is_behind(model: str) -> bool:

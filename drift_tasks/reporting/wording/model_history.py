@@ -47,7 +47,7 @@ def _reference(result: Result) -> str | None:
 
 
 def _reach(result: Result, change: RecordedFactor) -> str | None:
-    """Says how far a recorded change has earned through. A loading in force is left to `effects`, which reports it."""
+    """Says how far a recorded rate change has earned through. `effects` reports those in force on part of the book."""
     if change.where and change.is_in_force:
         return None
     subject = _change(change, terms.names(result))

@@ -1,4 +1,4 @@
-"""Checked windows from policy and claim tables."""
+"""Builds checked windows from policy and claim tables. A "piece" is the part of a policy term inside one period."""
 
 from dataclasses import replace
 from datetime import date
@@ -74,7 +74,7 @@ class PoliciesAndClaims:
         elif len(covered.claim):
             outcomes, rows, spans = self._claim_rows(covered)
         else:
-            # Severity has no rows without claims. The terms stand in with no outcome, which the rule cannot judge.
+            # Severity has no rows without claims. The policy terms stand in, with no outcomes, so there is no verdict.
             outcomes = Outcomes(np.full(len(rows), np.nan), covered.cover.exposure, self._predictions(table, rows))
             notes.append(f"There is no claim with an amount in {period}, so its features are those of its policies.")
         if extra_needs(spec):
@@ -118,7 +118,7 @@ class PoliciesAndClaims:
 
     def _accidents(self, covered: Covered) -> Accidents:
         def weight(pieces: Integers, spans: DayRanges) -> Floats:
-            """The last days of a young window are the least developed, so they expect less than their share."""
+            """Weights days by development, season and indexation: a recent window's last days expect fewer claims."""
             days, rows = (spans.end - spans.start).astype(float), covered.cover.row[pieces]
             factors, _ = self._adjustment(np.ones(len(days)), days, "earlier", spans, covered.table, rows)
             return np.prod([days, *factors.values()], axis=0)

@@ -1,4 +1,8 @@
-"""Claims that are missing from a window on some days, or from the feed of one channel, region or other segment."""
+"""Claims that are missing from a window on some days, or from the feed of one channel, region or other segment.
+
+A "hole" is a run of days that has lost claims. A "shape" is the expected claims by day, and its "level" scales it to
+the observed count. The `other` window is the reference when the monitor window is checked, and the reverse.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -35,13 +39,13 @@ from drift_tasks.stats.arrays import Flags, Floats, Integers, divide, screening_
 from drift_tasks.stats.parallel import parallel_map
 from drift_tasks.stats.policies import Policies
 
-_FEWEST_TO_TIME = 10  # claims, from which a segment's speed of reporting is judged
-# A thin month is tested as a partial load, which leaves `left` of the usual count, against a season or real fall.
+_FEWEST_TO_TIME = 10  # A segment needs this many claims for its speed of reporting to be judged.
+# A likelihood ratio compares a partial load (`left` × the usual count) with a season or real fall (`against` × it).
 _THIN = {"left": 0.3, "against": 0.6}  # a month under 43% of usual counts as thin
 _THIN_AT_END = {"left": 0.4, "against": 0.85}  # under 60% for the last month, where a late load shows
 
 _LONG_GAP = 1 / 3  # a gap with over this share of the expected claims is left out when the level is fitted
-_HOLIDAY_WORKDAYS = 2  # in a row, as at Easter
+_HOLIDAY_WORKDAYS = 2  # A holiday may close an office for this many working days in a row, as at Easter.
 _LEAST_IN_SEASON = 0.02  # under this share of the usual count in both windows is a failed join, not a season
 
 
@@ -72,7 +76,7 @@ def thin_months(load: Load, other: Other, *, predicts_counts: bool) -> list[Load
     """Months with far fewer claims than both the window's other months and the `other`, earlier window.
 
     A claims table is tested only in its last month, since its report dates tell an earlier loss from a real fall.
-    Scored rows of a single month are tested against the earlier window and, if it predicts counts, the model.
+    A single month without report dates is tested against the earlier window, and against a model of counts.
     """
     claims, has_reports = load.claims, load.claims.has_reports
     if not load.spans or (has_reports and is_dated_by_quarter(claims.first + claims.accident)):
@@ -110,7 +114,7 @@ def _usual_level(other: Load, month: int) -> float:
 
 
 def _lost_weekdays(load: Load, other: Other) -> list[Hole]:
-    """Each day of a weekday that has almost no accidents, although that weekday had them in the `other` window."""
+    """A hole for every Monday, say, if Mondays have almost no accidents here but had them in the `other` window."""
 
     def by_weekday(each: Load) -> tuple[Floats, Floats]:
         claims, days = each.claims, np.arange(each.days)
@@ -194,7 +198,7 @@ def _segment_faults(load: Load, other: Other, segment: Segment, predicts_counts:
 
 
 def _usual_share(load: Load, other: Load, segment: Segment, predicts_counts: bool) -> float:
-    """The share of the book's level that the `other` window leads one to expect of a segment by now; at most 1.
+    """A segment's likely A/E to date over the book's, going by the `other` window; at most 1.
 
     A segment may report its claims more slowly and, unless the model predicts their number, may have fewer.
     """
@@ -252,7 +256,7 @@ def _is_seasonal(hole: Hole, first: int, other: Load) -> bool:
 
 
 def _missing_days(claims: DatedClaims, shape: Floats) -> tuple[list[Hole], Floats]:
-    """The holes in accident days, and each claim's weight once storms are brought down."""
+    """The holes in accident days, and each claim's weight once storm days are scaled down to ordinary ones."""
     counted = by_day(claims.accident, 0, len(shape), claims.weight)
     calm = storm_weights(counted, shape)
     observed = counted * calm

@@ -1,4 +1,4 @@
-"""The checks of policy and claim tables, among them those of renewals and of the amounts."""
+"""Checks that policy and claim tables were loaded whole: no claims, renewals or amounts are missing or repeated."""
 
 from dataclasses import replace
 from datetime import date
@@ -56,7 +56,7 @@ _PLACEHOLDER = 0.25  # a token amount is under this share of the others' mean; a
 class TableChecks:
     def __init__(self, needs: TableNeeds, claims: Claims, as_at: date) -> None:
         self._needs, self._claims, self._as_at = needs, claims, day_number(as_at)
-        # Nil claims count too: whether a claim has cost anything yet says nothing of its load.
+        # Nil claims count too: whether a claim has cost anything yet says nothing of whether its day was loaded.
         dated = ~claims.repeated & (claims.accident != NO_DAY) & (claims.report != NO_DAY)
         amount = claims.amount
         if amount is None and claims.table.has("amount", "key"):
@@ -114,7 +114,7 @@ class TableChecks:
         start, end = written_dates(window.table, self._needs.end_date, cover.row)
         missing = missing_renewals(start, end, cover.period, float(np.sum(cover.end - cover.start)), self._as_at)
         if len((whole := window.earned.overlapping).row):
-            # Only the days from the later row on are tested, since a claim is often the reason for that row.
+            # Where a policy's rows overlap, only the days from the later row on are tested: a claim often prompts it.
             is_theirs, since = np.isin(cover.policy, whole.policy), _first_overlap(whole)[cover.policy]
             endorsed = is_theirs & (cover.end > since)
             side_by_side = self._expected(window.table, whole).sum() - load.expected[is_theirs & ~endorsed].sum()
@@ -136,7 +136,7 @@ class TableChecks:
         return Load(self._expected(table, cover), feature, cover.policy, spans, days, events, piece, season, reports)
 
     def _expected(self, table: Table, cover: Cover) -> Floats:
-        """A figure in proportion to each piece's expected claims. For a severity model, that is its exposure."""
+        """A figure in proportion to the expected claims of each piece of cover. For severity, it is the exposure."""
         needs = self._needs
         if needs.spec.traits.per_claim:
             return cover.exposure
@@ -175,7 +175,7 @@ def _first_overlap(terms: Cover) -> Integers:
 def missing_renewals(start: Integers, end: Integers, period: Span, exposure_days: float, as_at: int) -> list[LoadFault]:
     """Days on which terms run out as usual, but none begin. `end` is the day after a term."""
     first, length = day_number(period.start), (period.end - period.start).days
-    # The terms that ran out on the eve of the period are not read.
+    # The first day is skipped, since the terms that ran out on the eve of the period are not read.
     begun, ended = (by_day(days[(days > first) & (days < first + length)], first, length) for days in (start, end))
     ended[max(as_at - first, 0) :] = 0  # their renewals are not due yet
     gaps = find_gaps(begun, levelled(begun, ended, []))
@@ -209,7 +209,7 @@ def missing_movements(
     history: Valuations, booked: Integers, accident: Integers, first: int, shape: Floats
 ) -> list[LoadFault]:
     """Runs of days with no movements booked, and no backlog after. `accident` is the accident day of each movement."""
-    # Bookings are tested as reports are, which works only if amounts are booked at least weekly.
+    # Booking dates get the same test for gaps as report dates, which works only if amounts are booked at least weekly.
     if len(booked) < 2 or np.median(np.diff(booked)) > WEEK:
         return []
     rows = DatedClaims(accident, history.day, history.claim, np.ones(len(accident)), last=int(booked[-1]))
@@ -225,7 +225,7 @@ def missing_movements(
 
 
 def _may_be_a_holiday(gap: Gap, first: int) -> bool:
-    """Whether a gap in the bookings may be a holiday, which for reviews of reserves need leave no backlog."""
+    """Whether a gap in the bookings may be a holiday. Skipped reserve reviews need not be made up afterwards."""
     is_at_year_end = bool(at_year_end(first + gap.start, gap.length).any())
     return gap.length < WEEK or (gap.length <= LONGEST_CLOSURE and is_at_year_end)
 

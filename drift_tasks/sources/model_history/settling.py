@@ -1,4 +1,4 @@
-"""Settles what only the data can say: which version a run judges, and which period is that version's first."""
+"""Settles what only the data can say: which model version a run judges, and which period is that version's first."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -29,7 +29,7 @@ class EarlierRun:
 class Settled:
     model: ModelConfig  # with the version that is judged
     reference: Span  # the monitor period itself, where the version has no other
-    first: Span  # the reference from which the version's timeline starts, which differs from a rolling one
+    first: Span  # where the version's history starts; it differs from `reference` only if that rolls forward
     is_first_period: bool = False  # `reference` is the version's first period, so it gets a verdict too
     passed_over: Span | None = None  # the configured reference, if it holds too little of the version
 
@@ -71,7 +71,7 @@ def settle(
         oldest = min(reference, _first_with_rows(query_cache, model, period, runs, starts_on, _has_rows))
         return Settled(model, reference, _or_purged(query_cache, model, oldest, served))
 
-    # A period once used as the reference stays so even if its rows are purged. Earlier periods were searched then.
+    # A period once used as the reference stays so even if its rows are purged. Earlier ones were already tried.
     first = _first_with_rows(query_cache, model, period, runs, starts_on, _can_serve if served else _has_rows)
     candidates = first.through(period)[:-1]
     serving: Span = next(
@@ -91,7 +91,7 @@ def _handover(
     """The last run of the version that this one replaced, and the first day that counts as this version's.
 
     Either version may have scored the periods between the two versions' runs. They count as this one's only if
-    `trained_until` dates it, or if its query leaves out the earlier version's rows. A version column settles it all.
+    `trained_until` is set, or its query omits the earlier version's rows. With a version column, no dates are needed.
     """
     own = [span.start for run in runs if run.version == model.version for span in (run.period, run.first) if span]
     known_from = min([period.start, *own])
@@ -104,7 +104,7 @@ def _handover(
 
 
 def _or_purged(query_cache: QueryCache, model: ModelConfig, first: Span, served: set[Span]) -> Span:
-    """Returns `first`, unless a reference used before the schedule's frequency changed has since been purged."""
+    """Returns a `served` reference of another period length whose rows have since been purged, or else `first`."""
     for each in sorted(served) if first not in served else []:
         beginning = Period.containing(each.start, min(each.months, first.last.months))
         is_other_length = each == each.first and each.months != first.last.months

@@ -137,7 +137,7 @@ def _long(block: Block) -> tuple[pd.DataFrame, Origins, int | None]:
 
 
 def _timing(block: Block, timings: list[str]) -> str:
-    """Of several columns of time, an age in months is preferred, then a valuation date, then any other age."""
+    """Chooses the column that dates the cells: an age in months, or else a valuation date, or else any other age."""
     dated = [name for name in timings if _is_dated(block, name)]
     in_months = [name for name in timings if name not in dated and months_in_unit(name) == 1]
     return block.only("valuation" if dated and not in_months else "age", in_months or dated or timings)

@@ -265,7 +265,7 @@ def _csv_cells(
 
 
 def _uneven_rows(body: str, delimiter: str, width: int, name: str, lines: int) -> list[list[str]]:
-    """A row may drop its empty last cells, or add some. A value beyond the header has slipped out of its column."""
+    """Pads short rows and allows extra empty cells. A value beyond the header's last column is refused."""
     rows = []
     for line, row in _csv_rows(body, delimiter, name, lines, strict=True):
         if any(cell.strip() for cell in row[width:]):
