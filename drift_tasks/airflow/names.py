@@ -1,4 +1,4 @@
-"""The names that the DAG, the plugin and a trial must agree on."""
+"""The names shared by the DAG, the Airflow plugin, and trial.py, which runs a DAG in a private Airflow."""
 
 import hashlib
 import re
@@ -18,7 +18,7 @@ NOTE = "note"  # Markdown for the top of the run's page
 PAGE = "page"  # the address of the run's page on the site
 
 _PREFIX = "drift_"
-_LONGEST_NAME = 100  # Airflow allows 250 characters, and makes folders of them
+_LONGEST_NAME = 100  # Airflow allows a DAG id 250 characters, but also uses the id in folder names
 
 
 def dag_id(model: str) -> str:

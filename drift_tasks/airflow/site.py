@@ -1,6 +1,6 @@
-"""Serves the site from Airflow's API server, to those who are signed in and may see the model's DAG.
+"""Serves a model's report pages from Airflow's API server, to those who are signed in and may see its DAG.
 
-Those who may also edit that DAG can decide on its runs.
+Those who may also edit that DAG can accept or override a run's verdict, unless the model names other approvers.
 """
 
 import hashlib
@@ -66,7 +66,7 @@ def decide(
         return HTMLResponse(form.page(token), headers=_PAGE_HEADERS)
     if not hmac.compare_digest(posted.get("token", "").encode(), token.encode()):
         return _plain("This form did not come from this site. Open it again.", status.HTTP_403_FORBIDDEN)
-    # From Airflow 3.4 an approval carries this name, and before it the login.
+    # Sign with the name that Airflow's own approvals record: the display name from 3.4, and before that the login.
     name = getattr(user, "get_display_name", user.get_name)()
     recorded, answer = form.submit(posted, by=name, token=token)
     return HTMLResponse(answer, status.HTTP_200_OK if recorded else status.HTTP_400_BAD_REQUEST, _PAGE_HEADERS)
@@ -145,7 +145,7 @@ def _form_token(user: Any, request: Request) -> str:
 
 
 def _download(path: str, content: bytes) -> Response:
-    """A PDF is a download too, since a browser's viewer does not start inside Airflow's frame."""
+    """Sends a file as an attachment, even a PDF, since a browser's viewer does not start inside Airflow's frame."""
     folder, period, _, name = path.split("/")
     saved_as = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(f'{folder}-{period}-{name}')}"}
     kind = "/".join(MEDIA_TYPES[Path(name).suffix])

@@ -1,4 +1,4 @@
-"""Applies the rule to a run's evidence and its history, and assembles the result."""
+"""Applies the decision rule to a run's statistics and the model's earlier periods, and assembles the result."""
 
 from math import exp, log
 from typing import Any
@@ -127,7 +127,7 @@ def _with_a_verdict(
 
 
 def _whole_book(evidence: Evidence, timeline: Timeline, pooled: Pooling, now: Correction) -> Change:
-    """The whole-book factor and trend that new business needs. A single review projects nothing, so it uses `now`."""
+    """The whole-book factor and trend projected for new business. With no projection, the factor is that of `now`."""
     needed, trend = pooled.level and pooled.level.new_business, {}
     if needed:
         now = _correction(evidence, needed.factor.value, needed.factor.low, needed.factor.high) or now
@@ -165,7 +165,7 @@ def _figures(evidence: Evidence, role: Role) -> PeriodFigures | None:
 
 
 def _earlier_periods(timeline: Timeline, reference: PeriodFigures | None, now: Period | None) -> list[Review]:
-    """The reviews before `now`. The reference appears once, so its noise counts once however many runs share it."""
+    """The latest reviews before `now`, of periods as long as it. The reference is added if it has no verdict itself."""
     known = {each.period: each for each in timeline.reviews if each.period}
     if reference:
         stored = known.get(reference.period)

@@ -39,7 +39,7 @@ class Growing(Frozen):
 class Outlook(Frozen):
     reference_rate: float  # the mean prediction per unit of exposure
     monitor_rate: float
-    mix: float
+    mix: float  # monitor_rate / reference_rate − 1
     unpriced: Unpriced | None = None  # None if no earlier window says where the model is wrong
     growing: list[Growing] = []  # growing segments that are clearly underpriced, the costliest first
 
@@ -47,7 +47,7 @@ class Outlook(Frozen):
 def outlook(
     spec: ModelSpec, reference: Window, monitor: Window, timeline: Timeline, stops: list[Blocker]
 ) -> Outlook | None:
-    """The outlook, if only immature or missing claims prevent a verdict. An implausible A/E is put down to them."""
+    """The outlook, if only immature, few or missing claims prevent a verdict. An implausible A/E is ignored."""
     causes = {stop.cause for stop in stops} - {"implausible"}
     if not (causes and causes <= _CLAIMS_NOT_IN) or monitor.info.is_own_reference:
         return None

@@ -136,7 +136,7 @@ def leave(statuses: Iterable[Status]) -> NoReturn:
 
 
 def failed(error: Exception, subject: str | None = None) -> Status:
-    """Prints the error and returns its status. Only a terminal gets the value at fault: a pipe may be logged."""
+    """Prints the error and returns its status. It quotes the data only on a terminal, since a pipe may be logged."""
     cause = explain(error)
     complain(error.with_values() if isinstance(error, DriftError) and sys.stderr.isatty() else cause, subject)
     return status_of(error)

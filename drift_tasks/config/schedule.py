@@ -13,7 +13,7 @@ _LATEST_DAY_IN_EVERY_MONTH = 28
 
 
 class Schedule(Frozen):
-    """Runs fall on a fixed day of the month: the earliest that is at least `lag_days` after every period's end."""
+    """Runs fall on a fixed day of the month: the earliest that is always at least `lag_days` after the period ends."""
 
     frequency: Frequency = "quarterly"
     lag_days: int = Field(USUAL_LAG_DAYS, ge=0, le=1095)
@@ -22,7 +22,7 @@ class Schedule(Frozen):
     retries: int = Field(4, ge=0, le=20)
     retry_delay_seconds: int = Field(300, ge=1)  # doubles with each retry
     pool: Text | None = None  # the Airflow pool that the extract waits for
-    approval: bool = False  # governance runs wait for an answer before the committee is mailed
+    approval: bool = False  # in governance mode, the committee is not mailed until an approver has answered
     # Maps Airflow user names to ids; if empty, anyone who may edit the DAG may approve.
     approvers: dict[Text, Text] = {}
     approver_emails: list[Address] = []  # these addresses are mailed the request for approval, as is the owner

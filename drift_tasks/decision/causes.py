@@ -1,4 +1,7 @@
-"""Finds the root causes among the moves in A/E, by correcting for the clearest and testing the rest again."""
+"""Finds the root causes among the moves (changes) in A/E, by correcting for the clearest and testing the rest again.
+
+A move's shape is its pattern over the book. A "pocket" is the risks in a range or category of each of two features.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -12,7 +15,7 @@ from drift_tasks.stats.shapes import Comparison
 from drift_tasks.stats.tails import Z_95, critical_z
 
 _MOST_CAUSES = 5  # The brief, the report's list of where the model is wrong, has room for this many.
-_THINLY_SPREAD = 0.5  # Drift across all features ranks below any one shape that explains this share of it.
+_THINLY_SPREAD = 0.5  # Drift spread over all features ranks below any other move that explains over this share as much.
 _LOWEST_FACTOR = 0.1  # Correction factors are floored here, since a fitted line can go negative in a sparse bin.
 _NEARLY_ZERO = 1e-9  # keeps a divisor above zero
 
@@ -24,9 +27,9 @@ class Cause:
 
 
 def find_causes(moves: list[Move], alpha: float) -> list[Cause]:
-    """The move that explains most comes first, and the others are tested on the periods since its onset.
+    """The first cause is the move that explains most. The others are tested on the periods since that move began.
 
-    Totals by pairs of bins cannot say what one pocket or interaction does to another, so those can only come first.
+    Only a segment, or a slope along a feature or the prediction, is retested. Any other shape can only come first.
     """
     shaped = [move for move in moves if move.shape and (move.finding.significant or (move.finding.p or 0) < alpha)]
     shaped.sort(key=lambda move: (move.finding.escalates, _merit(move)), reverse=True)
@@ -132,5 +135,5 @@ def _in_pocket(compared: Comparison, at: int) -> Floats:
 
 
 def _against_the_rest(change: float, share: float) -> float:
-    """The factor on a cell alone which, after rebalancing, moves it by `change`."""
+    """The factor that moves a `share` of the book by `change`, once the whole book is scaled back to its old total."""
     return max(1 + change, _LOWEST_FACTOR) / max(1 - change * share / max(1 - share, _NEARLY_ZERO), _LOWEST_FACTOR)

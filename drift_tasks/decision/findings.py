@@ -1,4 +1,7 @@
-"""The kinds of finding, the step of the rule that each answers, and how the strongest of duplicates is chosen."""
+"""The kinds of finding, the step of the decision rule that each answers, and how duplicates are dropped.
+
+A move is a change since the reference period. Bands group risks by prediction. Rebalancing scales the book's A/E to 1.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -26,7 +29,7 @@ SLIDE_PERIODS = 3  # a move that has lasted this many periods can be reported as
 
 
 class Kind(StrEnum):
-    """Each kind of finding, with the step that it answers, or None if it is only watched.
+    """Each kind of finding, with the step that it answers, or None if it is reported but decides no verdict.
 
     A kind cannot be declared without its step, and mypy refuses one that wording/findings.py does not word.
     So a new kind needs edits to this file, to its step's file (see rule.py), and to wording/findings.py.
@@ -39,14 +42,14 @@ class Kind(StrEnum):
         kind._value_, kind.step = key, step
         return kind
 
-    GINI_DROP = "gini_drop", "1"  # size: the mix-adjusted change, below 0
-    BANDS_MOVED = "bands_moved", "2a"  # size: the bands' typical move
+    GINI_DROP = "gini_drop", "1"  # size: the mix-adjusted change in the Gini, which is negative
+    BANDS_MOVED = "bands_moved", "2a"  # size: the typical move in the bands' A/E
     SEGMENT = "segment", "2b"  # size: rebalanced A/E − 1
     SLOPE = "slope", "2b"  # size: the move in A/E for one standard deviation along the feature's line or bend
     POCKET = "pocket", "2b"  # size: as for a segment; a pocket is a range or category of each of two features
     INTERACTION = "interaction", "2b"  # size: the typical move in A/E
     SPREAD = "spread", "2b"  # size: the typical move in A/E, over all the features
-    REFIT_PAYS = "refit_pays", "2c"  # size: the gain of a plain refit
+    REFIT_PAYS = "refit_pays", "2c"  # size: the typical mispricing that a refit of the main effects would remove
     GROSS_MISFIT = "gross_misfit", "2c"  # size: the typical mispricing across the bands, after rebalancing
     LEVEL = "level", "3"  # size: on-levelled A/E − 1, allowing for seasons; excess is actual − expected
     NOT_APPLIED = "not_applied", None  # size: a recorded factor − 1, which never reached the predictions
@@ -58,7 +61,7 @@ class Kind(StrEnum):
     # size: the product of successive factors in one direction − 1; since: the period of the first
     REPEATED_RECALIBRATION = "repeated_recalibration", None
 
-    # Only in results of format 1, whose trends and open REFITs were tests of their own.
+    # Only in stored results of the old format 1, which had separate tests for trends and for an outstanding REFIT.
     GINI_TREND = "gini_trend", "1"  # size: the fitted change over the series
     SHAPE_TREND = "shape_trend", "2a"
     LEVEL_TREND = "level_trend", "3"
@@ -100,14 +103,14 @@ class Finding(Frozen):
     p: float | None = None  # after Bonferroni's correction for the tests of its kind at this review
     significant: bool = False  # at its kind's share of the allowed chance of a false alarm
     material: bool = False
-    excess: float | None = None  # actual less expected over its periods; for a shape, where that is above 0
+    excess: float | None = None  # actual less expected over its periods, for the level, a segment or a pocket
 
     feature: str | None = None
     segment: str | None = None
     other_feature: str | None = None
     other_segment: str | None = None
     form: str | None = None  # "line" or "bend", for a slope or the bands
-    is_new: bool = False
+    is_new: bool = False  # the segment had almost no business in the earlier periods
     share: float | None = None  # a segment's or pocket's share of the expected outcome
 
     since: Period | None = None  # the period in which it most likely began; None in a single review
@@ -142,11 +145,11 @@ class Tested:
     z: float
     p: float  # the p-value before any correction for multiple tests
     bar: float  # the significance level, which `p` must be under
-    is_slide: bool  # the move has built up over several periods, and was not there before
+    is_slide: bool  # the move has lasted at least SLIDE_PERIODS periods, and may be reported as a trend
 
     @property
     def strength(self) -> tuple[bool, bool, float, float]:
-        """A sort key by which the test that is furthest past its own bar wins, among shapes and among onsets."""
+        """A sort key. Significant and material tests rank highest, then material ones, then by the smallest p / bar."""
         return self.finding.escalates, self.finding.material, -self.p / self.bar, abs(self.z)
 
 

@@ -1,4 +1,4 @@
-"""Step 2c: misfit that is worth a refit however old it is, and what a refit would buy."""
+"""Step 2c of the decision rule: finds mispricing that is worth a refit, whether or not it is new."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ from drift_tasks.stats.tails import chi_squared_tail
 
 
 def trial_refit(timeline: Timeline, periods: list[WindowTotals] | None = None) -> TrialRefit | None:
-    """Fits a trial correction on the grid's crossed axes. The bands of the prediction get no relativities."""
+    """Estimates a refit's gain, by fitting relativities for the priced features that are also totalled in pairs."""
     design = Design(timeline.grid.axes[: timeline.grid.crossed], timeline.unpriced)
 
     def of(*windows: WindowTotals | None) -> list[FoldTotals]:
@@ -75,9 +75,9 @@ def _has_grown(gain: Saving, accepted: Saving, limits: Thresholds) -> bool:
 
 
 def _gross_misfit(timeline: Timeline, limits: Thresholds) -> Iterator[Finding]:
-    """Tests for gross misfit across the prediction's bands. After an overridden REFIT, step 2a tests for growth.
+    """Tests for gross misfit across the prediction's bands. After an overridden REFIT, only growth counts (step 2a).
 
-    size = sqrt((Poisson deviance of the bands − its degrees of freedom) / Σ expected), in effective claims
+    size = sqrt((Poisson deviance of the bands − its degrees of freedom) / Σ expected), with outcomes on a Poisson scale
     """
     windows = timeline.after_reference
     if timeline.accepted or not windows:

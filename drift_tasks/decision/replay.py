@@ -1,7 +1,7 @@
-"""Reruns the refit tests (steps 1 to 2c) on earlier periods, to find open refits and overridden errors that ended.
+"""Reruns the refit tests (steps 1 to 2c) on earlier periods, to find open calls and overridden errors that ended.
 
-A call that is already open needs less evidence to be repeated. If that were read from the runs on record, a verdict
-would depend on which periods happened to be run. So it is worked out from the totals.
+An open call is an earlier REFIT that nobody has closed. It needs less evidence to be repeated. Open calls are worked
+out from each period's totals, not read from past runs, so that no verdict depends on which periods happened to be run.
 """
 
 import hashlib
@@ -55,7 +55,7 @@ def with_open_calls(timeline: Timeline, limits: Thresholds) -> Timeline:
 
 
 def unsupported_calls(timeline: Timeline, limits: Thresholds) -> list[Verdict]:
-    """A refit whose data have changed is withdrawn if no period since its first call would now ask for it.
+    """Returns ["REFIT"], to withdraw an open call, if its data have changed and no period from then on supports it.
 
     The periods are judged at the easier significance level of an open call, so a few late claims cannot undo it.
     """
@@ -97,7 +97,7 @@ def without_one_offs(timeline: Timeline, limits: Thresholds) -> Timeline:
         later = [window for window in timeline.after_reference if window.span and window.span.start >= period.end]
         if not (later and then.periods and then.periods[-1].span == period):
             continue
-        # A smaller move of the level is left to the level's own model, which may be learning a season from it.
+        # A move in the overall A/E is dropped only if it was flagged as sudden. A smaller one may reveal a season.
         if review.verdict == "REFIT":
             found = _overridden_move(then, limits)
         else:

@@ -1,6 +1,6 @@
 """A model version's timeline: its periods' totals, what was decided about them, and the changes that were recorded.
 
-This is all that the rule knows of the past.
+This is all that the decision rule knows of the past. A window is one period, or a span of periods read together.
 """
 
 from datetime import date, timedelta
@@ -48,17 +48,17 @@ class Recorded(Frozen):
     factor: float
     trend: float = 0.0  # a yearly rate
     is_pending: bool = False  # it starts after the run, so the totals are not on-levelled for it
-    # True if the change applies to all business from `start`. One made at renewal on-levels every period instead.
+    # True if the change applies to all business from `start`. If it applies at renewal, every period is on-levelled.
     at_once: bool = False
 
 
 class PeriodsRead(Frozen):
-    """How a run came by its earlier periods. A reader is told, but the rule takes no notice."""
+    """Where a run got the totals of its earlier periods. The report says so, but the verdict does not depend on it."""
 
     never_run: list[Period] = []  # read from the warehouse for the first time
-    corrected: list[Span] = []  # settled, but the warehouse has changed them, so they were read again
-    purged: list[Span] = []  # no longer whole in the warehouse, so they count as they were sealed
-    is_first_run: bool = False  # of this version, as far as the record knows
+    corrected: list[Span] = []  # fully developed, but the warehouse has changed them, so they were read again
+    purged: list[Span] = []  # no longer whole in the warehouse, so the totals that an earlier run stored are used
+    is_first_run: bool = False  # the history holds no earlier run of this model version
 
 
 class Timeline(Frozen):
@@ -86,7 +86,7 @@ class Timeline(Frozen):
     # What was called for, and what people decided.
     reviews: list[Review] = []  # of the version's earlier periods, oldest first
     last: Review | None = None  # the latest review of any version of the model
-    advice: Advice | None = None  # the open and closed actions after the latest of `reviews`
+    advice: Advice | None = None  # the refits and recalibrations called for, open or closed, as at the last review
     weaker_checks: bool = False  # this run's checks are weaker than those of the run that asked for the open changes
     refit_in_doubt: bool = False  # data behind the open call for a refit have changed since it was made
     open_calls: frozenset[Verdict] = frozenset()  # the verdicts that the earlier periods' totals call for
@@ -118,7 +118,7 @@ class Timeline(Frozen):
         return [totals for window in self.periods for totals in window.effects]
 
     def up_to(self, period: Period) -> Self:
-        """The timeline as that period's own run would have it today."""
+        """The timeline cut back to the totals up to the end of `period`, and the reviews before it."""
         periods = [window for window in self.periods if window.span and window.span.end <= period.end]
         reviews = [review for review in self.reviews if review.period and review.period.end <= period.start]
         return self.model_copy(update={"periods": periods, "reviews": reviews, "period": period})
@@ -132,9 +132,9 @@ class Timeline(Frozen):
 
     @property
     def overrides(self) -> dict[Period, Review]:
-        """The overridden reviews, keyed by the pooled period that holds the last day of each.
+        """The overridden reviews, each keyed by the period of this timeline that holds its last day.
 
-        So a quarter's override still counts after a switch to monthly reviews, whichever length is pooled.
+        So a quarter's override still counts after a switch to monthly reviews, whether months or quarters are kept.
         """
         pooled = [window.span.last for window in self.periods if window.span]
 

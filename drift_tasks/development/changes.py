@@ -1,6 +1,6 @@
 """Whether the latest claims develop as earlier ones did. If not, the chain ladder misjudges them.
 
-A change is never corrected for, since a few months cannot show where it will end. It widens the pattern's error.
+A change is never corrected for, since a few months cannot show where it will end. It widens the standard error instead.
 """
 
 from collections.abc import Callable
@@ -24,7 +24,7 @@ _LEAST_GROWTH = 0.005  # keeps the ratio of two growths finite where claims are 
 _FEWEST_ROWS = 2  # the first factor needs a row that has reached the second age
 _SHORT_FIRST_AGE = 0.5  # months; a first age below it holds a few days' reports, whose noise would drown the test
 _LARGE_CLAIMS = 0.95  # the quantile at which amounts are capped for the test, so that no one claim makes a change
-_WHOLE_OVER_SEEN = 2  # a change is doubled, since the latest months have shown only the early ages
+_WHOLE_OVER_SEEN = 2  # a change is assumed to double by ultimate, since the latest months have shown only early ages
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,8 @@ class Changes:
     """The changes in a book's development that are both significant and material."""
 
     slowing: float  # `Change.slowing` of the reports; 1 without a clear change
-    growth: list[Change]  # of the amounts of known claims
-    costed: list[Change]  # in the share of known claims that have a cost
+    growth: list[Change]  # changes in how the amounts of reported claims develop
+    costed: list[Change]  # changes in the share of reported claims that have an amount
     ages: Floats  # in months, of the triangles' rows from the latest back
 
     @property
@@ -83,7 +83,7 @@ class Changes:
         return said
 
     def method_errors(self, curve: Curve) -> Floats:
-        """The errors that the changes add to a curve's shares.
+        """The standard errors that the changes add to a development curve's share of ultimate at each age.
 
         The first row is for the speed of reporting: share ^ (slowing²) − share. The second is for the amounts, at the
         ages of the latest rows: 2 × the largest change × share.
@@ -121,7 +121,7 @@ def find_changes(history: ClaimHistory, earlier: int) -> Changes:
 
 
 def growth_change(triangle: Floats, *, latest: int, earlier: int, counts: bool) -> Change:
-    """Compares the log growth Σ ln f of the `latest` rows with that of `earlier` ones, over the ages both have passed.
+    """Compares Σ ln f, for development factors f, between the `latest` rows and `earlier` ones, over the same ages.
 
     z = the difference / √(Σ Var ln f of both), with Mack's variances (see `chain_ladder`); p is two-sided.
 
@@ -162,7 +162,7 @@ def share_change(part: Floats, whole: Floats, *, latest: int, earlier: int) -> C
     expected = claims @ share
     if not expected:
         return Change(latest, 0.0, 0.0, 1.0)
-    # One claim is added, so that a share of 1 is not taken for a certainty.
+    # 1 is added to the variance, so that a share of 1 is not taken for a certainty.
     variance = 1 + np.sum(claims * share * (1 - share) * (1 + claims / behind[seen]))
     now, before = (float(np.log(max(count, 1) / claims.sum())) for count in (actual, expected))
     return Change(latest, now, before, _p_value(actual - expected, variance))

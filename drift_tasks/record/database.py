@@ -1,4 +1,4 @@
-"""The history's database: connecting, migrating, and locks that die with the process that holds them."""
+"""The database of past runs (the history): connecting, migrating, and locks that die with the process holding them."""
 
 import hashlib
 import logging

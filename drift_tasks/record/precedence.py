@@ -1,4 +1,7 @@
-"""Decides which run of a period counts. A rerun replaces the one before, unless it has older data or weaker checks."""
+"""Decides which of a period's runs counts, that is, gives the period's official verdict.
+
+A rerun replaces the run before, unless `_reason_to_set_aside` objects, as to older claims data or weaker checks.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -41,7 +44,7 @@ def _settle_period(runs: list[Entry], signed: SignOffs) -> list[Entry]:
     counted: list[Entry] = []
     aside: list[Entry] = []
     for made in runs:
-        # A rerun is compared with the last run that decided something, so a routine NO_VERDICT is passed over.
+        # `held` is the run to be replaced. A NO_VERDICT is passed over, unless it was escalated or signed.
         held = next((each for each in reversed(counted) if _decided_something(each)), None)
         sign_offs = [each for other in runs if other.digest == made.digest for each in signed.get(other.run_id, [])]
         lapsed = held and held.lapsed
@@ -82,7 +85,7 @@ def _decided_something(run: Entry) -> bool:
 
 
 def _predates_a_fault(run: Entry, latest: Entry) -> bool:
-    """Whether the run's claims end before those of `latest`, whose data were faulty. An earlier date is not a fix."""
+    """Whether the run's claims end before those of `latest`, whose data were faulty. Going back only hides a fault."""
     return latest.found_faults and (run.known_to or run.as_at) < (latest.known_to or latest.as_at)
 
 

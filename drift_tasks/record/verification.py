@@ -1,4 +1,4 @@
-"""Checks a run folder against its seal, and its result against a fresh computation from its extracts."""
+"""Checks a run's files against their stored hashes (the seal), and recomputes its result from its data extracts."""
 
 import math
 from collections.abc import Iterator

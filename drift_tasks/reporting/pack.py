@@ -50,7 +50,7 @@ def render_html(
     *,
     full: bool = False,
 ) -> str:
-    """One self-contained page. `full` gives a routine run the whole pack, as governance mode has."""
+    """One self-contained page. With `full` or in governance mode, it shows more table rows and charts."""
     branding = branding or Branding()
     if isinstance(result, Challenge):
         return render("challenge.html", contest=result, titles={}, charts=charts, **masthead(branding))

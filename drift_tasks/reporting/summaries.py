@@ -1,4 +1,4 @@
-"""All that the paper shows of a model. It is stored, so that a paper is made without opening any run."""
+"""All that the committee's paper shows of a model. It is stored, so that a paper is made without opening any run."""
 
 from datetime import date, datetime
 from math import log, pi, sqrt
@@ -17,8 +17,8 @@ from drift_tasks.reporting.wording import blockers, challenger, diagnosis, histo
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.stats.level import Level
 
-# The mean of max(Z, 0) for a standard normal Z. Times a typical error, it is the share of the book that the
-# undercharged would pay more.
+# The mean of max(Z, 0) for a standard normal Z. Multiplied by the standard deviation of the pricing errors, it gives
+# the extra premium that undercharged customers would pay after a refit, as a share of the book's premium.
 PAID_MORE = 1 / sqrt(2 * pi)
 
 
@@ -64,7 +64,7 @@ class RunFacts(Frozen):
     book: float | None = None
     mean_claim_cost: float | None = None  # the cost per claim that turns a frequency model's counts into money
     level_money: float | None = None  # the shortfall or surplus; stored because a factor on odds does not imply it
-    refit_money: float | None = None  # what the undercharged would pay more
+    refit_money: float | None = None  # the extra premium that undercharged customers would pay after a refit
     refit_size: float | None = None  # the typical mispricing that a refit would remove
     challenger_size: float | None = None
     book_move: float | None = None  # the relative change in the whole book's premium, from all the run's changes
@@ -112,12 +112,12 @@ class RunFacts(Frozen):
 
 
 class RunSummary(Frozen):
-    """The run that counts for one period."""
+    """The run that gives a period's official verdict, or "counts", where the period was run more than once."""
 
     run_id: str
     period: Period
     as_at: date
-    advice: Advice  # the decision and open actions as they stand today, for this model alone, ignoring its price
+    advice: Advice  # today's decision and open actions for this model alone; see `ModelSummary.priced`
     escalate: bool = False
     sign_offs: list[SignOff] = []  # oldest first
     allows_for: list[Recalibration] = []  # the recorded changes that the run knew of
@@ -139,7 +139,7 @@ class ModelSummary(Frozen):
     recorded: list[Recalibration] = []  # the current version's changes
     note: str | None = None  # a sentence about a later run that does not count
     failure: FailedRun | None = None  # set if a run has failed since the latest one that finished
-    priced: Advice | None = None  # the latest advice, as amended by judging the model's price as a whole
+    priced: Advice | None = None  # the latest advice, after judging all models of a price (frequency × severity)
 
     @property
     def latest(self) -> RunSummary | None:

@@ -29,7 +29,7 @@ CONFIG, WAREHOUSE, MAIL, AIRFLOW_HOME, LABEL = "drift.yaml", "warehouse.db", "ma
 PAPER = "paper"
 _NAMES = (CONFIG, PAPER, WAREHOUSE, MAIL, AIRFLOW_HOME, LABEL, "sql", "runs")
 _DECAYING = "renewal_lapse"
-# Only to address the saved mails. The configuration has no mail server, so no command can send from it.
+# These settings only address the saved mails. The demo's drift.yaml has no mail server, so no command can send any.
 EMAIL = {
     "from": "model-monitoring@example.com",
     "to": ["model-committee@example.com"],
@@ -101,7 +101,7 @@ def write_project(folder: Path, last: Period = LAST, seed: int = 0) -> Path:
 
 
 def _claim(folder: Path) -> None:
-    """Marks the folder as the demo's with the `LABEL` file. Refuses an unmarked folder that holds any of its names."""
+    """Marks the folder as the demo's with the `LABEL` file. Refuses an unmarked folder that holds any of `_NAMES`."""
     if (folder / LABEL).is_file() and (folder / LABEL).read_bytes() == _LABEL_TEXT:
         return
     if taken := [name for name in _NAMES if (folder / name).exists() or (folder / name).is_symlink()]:

@@ -1,1 +1,1 @@
-"""SQL and files to checked windows."""
+"""Reads a period's rows from a warehouse or from files, and checks them before any statistic sees them."""

@@ -36,7 +36,7 @@ Frame = pd.DataFrame | ArrowStream
 
 
 class NoRows(InputError):
-    """A window is empty, or holds nothing of the version in hand."""
+    """A period has no rows, or none that were scored by the model version being monitored."""
 
 
 @dataclass(frozen=True)

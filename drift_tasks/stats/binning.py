@@ -26,7 +26,7 @@ class Bins(Frozen):
     labels: list[str]
     cuts: list[float] = []  # numeric: a value's bin is the number of cuts at or below it
     levels: list[str] = []  # categorical: the categories and groups with a bin of their own
-    pool_starts: list[str] = []  # categorical: where in the order of names each pool of rare categories starts
+    pool_starts: list[str] = []  # categorical: rare categories are pooled in sorted order; each pool's first name
     groups: dict[str, str] = {}  # categorical: maps a category's `spelling` to its configured tariff group
 
     def codes(self, values: FeatureValues) -> Integers:
@@ -61,7 +61,7 @@ class Bins(Frozen):
         return [code(category) for category in categories]
 
     def hosts(self, codes: Integers, policies: Policies) -> dict[int, int]:
-        """For each bin in which one window has too few policies to show, the bin that they are counted with (its host).
+        """Maps each bin with too few policies to publish without exposing one to the bin it is merged into (its host).
 
         The host is the nearest numeric range or pool of rare categories, or else the largest bin. Dropping the rows
         would hide nothing, since the window's totals less those of the other bins would give them away.

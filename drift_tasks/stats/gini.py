@@ -1,8 +1,8 @@
 """The Gini of a ranking, its Lorenz curve, and the two tests of whether it has changed.
 
-The curve is the share of actual against that of exposure, in rising order of prediction. The textbook test is adapted
+The curve is the share of actual against that of exposure, in rising order of prediction. `gini_test` is adapted
 from Brauer, Menzel and Wüthrich, arXiv:2510.04556, whose version 1 tests the normalised Gini against the reference's
-standard error alone. The mix adjustment is this project's own.
+standard error alone. `adjusted_gini_test`, which allows for the mix of business, is this project's own.
 """
 
 import numpy as np
@@ -75,7 +75,7 @@ def normalised_gini(sample: Sample) -> float | None:
 
 
 def ranking(sample: Sample) -> Ranking:
-    """The observed Gini G, and the Gini E that would result if actual equalled the rebalanced expected.
+    """The observed Gini G, and the Gini E that would result if actual equalled expected, scaled to the same total.
 
     Var G = Σ (a policy's influence on G)². By the delta method, a policy's influence on G / E is
     (its influence on G − G / E × its influence on E) / E.
@@ -93,7 +93,7 @@ def ranking(sample: Sample) -> Ranking:
     ratio = observed / expected
     variance = sample.variance_of(influence - ratio * expected_influence)
     if not sample.family.has_amounts:
-        # A few large cells show too little of their own noise, and counts vary at least as much as the model says.
+        # A few rows of grouped data understate the variance, so it is floored at the variance that the model implies.
         influence_of_a_claim = (below - (1 + observed) / 2) * (2 / sample.total)
         modelled = np.einsum("i,i", np.square(influence_of_a_claim), sample.by_tie(sample.model_variance()))
         variance = max(variance, modelled)
@@ -214,9 +214,9 @@ def area_gini(actual: Floats, exposure_below: Floats) -> float:
 
 
 def lorenz_curve(sample: Sample) -> list[float]:
-    """The share of actual at evenly spaced shares of exposure, from 0 to 1. It is straight within a tie.
+    """The share of actual at evenly spaced shares of exposure, from 0 to 1. It is straight over equal predictions.
 
-    It is also drawn straight past any point that would mark off only a few policies, or the amounts of only a few.
+    For privacy, it also skips any point that would isolate only a few policies, or the claim amounts of only a few.
 
     >>> curve = lorenz_curve(Sample.of([10, 30], [0.1, 0.2], exposure=[100, 100]))
     >>> curve[0], curve[25], curve[50]

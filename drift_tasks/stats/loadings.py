@@ -1,7 +1,8 @@
 """Chooses the few loadings (factors on parts of the book) that best match each risk's estimated error.
 
-No outcome is searched here. The surface is already shrunk by credibility, so choosing its largest features adds no
-bias, and its posterior gives each loading's interval and the share of the mispricing that they remove.
+The search is over the error surface (each risk's estimated log error), not the claims. The surface is already shrunk
+by credibility, so picking its largest errors adds no bias. Its posterior gives each loading's interval, and the share
+of the mispricing that the loadings remove. An axis is one feature's bins; axis 0 is the bands of the prediction.
 """
 
 from collections.abc import Iterator, Sequence
@@ -31,7 +32,7 @@ _LARGEST_LOG_ERROR = 20  # Draws are clipped to this, so that their squares stay
 _ROUNDING = 1e-12  # the least mean square error, so that a share of it is defined
 # The posterior alone gives intervals that are too narrow, for the three reasons below. `drift validate --suite changes`
 # measures their coverage.
-_LUCK = 3.0  # This much of the estimate's z² is put down to chance, since the fault was the best of many tests.
+_LUCK = 3.0  # This much of the surface's z² is put down to chance, as the drift was the strongest of many tests.
 # Each draw's noise is scaled by a lognormal with this σ, since the prior's sds were only estimated.
 _DOUBT_OF_SPREAD = 0.35
 # Errors that vary within a bin cannot be seen. They raise the mean square error by at most this share.
@@ -80,7 +81,7 @@ class Loadings:
         return self.surface.members @ self._columns(self.parts)
 
     def removed(self, log_multiples: Floats) -> Removed:
-        """The mispricing that is removed by multiplying each model point by its own multiple."""
+        """The mispricing that is removed by multiplying each model point's prediction by exp(its `log_multiples`)."""
         surface, rng = self.surface, np.random.default_rng(0)
         scale = rng.lognormal(-(_DOUBT_OF_SPREAD**2), _DOUBT_OF_SPREAD, _DRAWS)  # its mean square is 1
         luck = _LUCK / max(surface.z_squared, 2 * _LUCK)  # the share of the estimate that is chance: at most half

@@ -1,4 +1,4 @@
-"""Cuts a number into ranges, and names them. No edge is the value of only a few policies."""
+"""Cuts a numeric feature into labelled ranges. For privacy, no edge is a value that only a few policies have."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence

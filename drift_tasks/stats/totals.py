@@ -1,6 +1,7 @@
 """Sums a window's actual and expected outcomes by bin and by pair of bins, so that periods pool without their rows.
 
-The unit is effective claims: outcomes rescaled to vary as Poisson counts do (effective.py).
+The unit is effective claims: outcomes rescaled to vary as Poisson counts do (effective.py). Only the leading features
+are totalled in pairs, and their bins are called crossed.
 """
 
 import base64
@@ -23,7 +24,7 @@ from drift_tasks.stats.parallel import parallel_map
 from drift_tasks.stats.policies import FEWEST_POLICIES, is_thin
 from drift_tasks.stats.sample import Sample
 
-# Policies are dealt into folds at random, so that a trial correction can be scored on some that it has not seen.
+# Policies are dealt into folds at random, so that the gain from a refit can be cross-validated.
 FOLDS = 5  # the usual number: each fit then lacks only a fifth of the policies
 
 
@@ -58,7 +59,7 @@ class Totals(Frozen):
     pair_expected: StoredFloats
     claimants: StoredFloats | None = None  # the policies with an outcome, as `claimant_shares` counts them
     pair_claimants: StoredFloats | None = None
-    # For a window of several periods, each period's totals, rebalanced separately, which show the seasons.
+    # For a window of several periods, each period's totals with its own overall A/E scaled to 1, to show the seasons.
     by_period: dict[Period, "Totals"] = {}
 
     @property
@@ -182,9 +183,9 @@ class Pool:
         return self.excess[crossed] @ terms, information
 
     def undamped(self, response: float, noise: float) -> "Pool":
-        """Undoes the cap on large claims, which shrank errors to `response` of their size. Claims shrink to match.
+        """Restores the A/E errors, which capping large claims shrank to the share `response` of their true size.
 
-        The claims are also divided by `noise`, the dispersion left in the totals. Apart from that, no z changes.
+        Volumes are multiplied by response², so that no z-score changes, then divided by `noise`, the dispersion left.
         """
         scale = response**2 / noise
         return replace(

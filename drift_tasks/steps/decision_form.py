@@ -1,4 +1,4 @@
-"""The page on which a person decides on a run. The server that shows it must first authenticate that person."""
+"""The page on which a person accepts or overrides a run's verdict. Its server must first authenticate that person."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

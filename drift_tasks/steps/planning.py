@@ -23,8 +23,8 @@ class Run(Frozen):
     reference: Span
     as_at: date
     mode: Mode = "routine"
-    send_off: bool = False  # Send was turned off in Airflow's form, so the run must not undo a sign-off
-    # The extract will look up the version's first period; until then `reference` is `period`.
+    send_off: bool = False  # mail was turned off in Airflow's form, so the run must not silently undo a sign-off
+    # True if the reference is the model version's first period. Until the extract finds it, `reference` is `period`.
     first_period: bool = False
     rolling_reference: bool = False
     reference_overridden: bool = False  # this run was given another reference than the configured one
@@ -38,7 +38,7 @@ class Finished(Frozen):
     headline: str
     folder: str
     report: str  # the path of the site's copy of the report, which is kept up to date
-    set_aside: str | None = None  # why the run does not count, in a sentence
+    set_aside: str | None = None  # a sentence on why this run does not give the period's official verdict
     lapsed: str | None = None  # explains that a sign-off no longer holds, if this rerun changed its evidence
     # Who overrode the verdict and to what, if an override carries over from an earlier run.
     overridden: str | None = None
@@ -116,7 +116,10 @@ def reference_span(reference: str, monitor: Period) -> Span | None:
 
 
 def _configured_reference(settings: ModelConfig, monitor: Period) -> Span | None:
-    """The configured reference. With a version column, one in the training data is an earlier version's, so None."""
+    """The configured reference, or None for the version's first period.
+
+    With a version column, a reference inside the training data was meant for an earlier version, so it gives None too.
+    """
     span = reference_span(settings.reference, monitor)
     names_versions = settings.columns and settings.columns.version
     return None if span and names_versions and _in_sample(settings, span) else span

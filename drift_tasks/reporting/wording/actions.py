@@ -211,7 +211,7 @@ def price_title(name: str, price: Price) -> str:
 
 
 def price_caution(prices: Mapping[str, Price], model: str, *, parts_too: bool = False) -> str | None:
-    """Warns that the model is part of a price. It names no other model, which the reader may not be allowed to see."""
+    """Warns that the model is priced together with others. It names none, as the reader may have no access to them."""
     see = "The overview has one list of actions for the whole price."
     for name, price in prices.items():
         if model == price.total:

@@ -1,4 +1,4 @@
-"""Page one's plain account: the headline, what is wrong, and how much it matters."""
+"""The text of the report's first page: the headline, what is wrong, and how much it matters."""
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.findings import Finding, Kind

@@ -1,4 +1,4 @@
-"""The overall level: its trend and seasons, the factor that corrects it, and its chart."""
+"""Sentences on the whole book's A/E (the level): its trend and seasons, the factor that corrects it, and its chart."""
 
 from datetime import date
 from math import log

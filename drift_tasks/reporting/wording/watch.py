@@ -1,4 +1,4 @@
-"""The watch list and the segments' marks, in words."""
+"""Words for the watch list, which holds the findings that call for no action yet, and for each segment's status."""
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.findings import Finding, Kind

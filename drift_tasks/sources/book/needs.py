@@ -20,7 +20,7 @@ class TableNeeds:
     spec: ModelSpec
     end_date: EndDate
     tolerance: float
-    has_history: bool = False  # of the amounts, in a third table
+    has_history: bool = False  # a third table holds the history of each claim's amount
 
     def __post_init__(self) -> None:
         if self.spec.traits.is_binary:
@@ -63,7 +63,7 @@ class TableNeeds:
         if self.reads_amount_of_claims:
             needs.append(Need("amount", "numeric"))
         else:
-            needs.append(Need("amount", "key", optional=True))  # only to tell a copy from an accident's second claim
+            needs.append(Need("amount", "key", optional=True))  # tells a duplicate row from a second, real claim
         if self.development and self.development.by:
             needs.append(Need(self.development.by, "categorical", optional=True))
         if self.development and self.development.claim_type:

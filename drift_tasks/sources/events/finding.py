@@ -1,4 +1,4 @@
-"""Finds the days on which a book, or one segment of it, had far more claimants than the days around them."""
+"""Finds events such as storms: days on which a book, or one segment, had far more claimants than the days around."""
 
 from collections.abc import Callable, Iterable
 from typing import cast
@@ -15,17 +15,17 @@ from drift_tasks.stats.where import Where
 
 _LONGEST = 2 * WEEK  # days. A longer rise may be a lasting change, so it is left out only if the user declares it.
 _SPELL_DAYS = 3  # weather lasts about this long, so the daily noise of a longer run of days partly averages out
-_FEWEST_BESIDE = 3  # ordinary days, which must be seen on both sides of a rise that lasts over a week
-_BOOK_MULTIPLE = 1.5  # of the usual count: a wet day stays below this, and is part of the ordinary level
+_FEWEST_BESIDE = 3  # a rise that lasts over a week needs this many days of data on each side
+_BOOK_MULTIPLE = 1.5  # an event has at least this multiple of the usual count; an ordinary wet day stays below it
 _SEGMENT_MULTIPLE = 3.0  # the same for a segment, whose own weather is less averaged out
-_CHANCE = 1e-3  # of a false event in a window: half for the whole book, and half shared among the segments
-_FEWEST_CLAIMS = 10  # above the usual count; fewer are no event, however small the segment
-_NEARBY_DAYS = 2 * WEEK  # on either side of a day; its usual count follows their level, and so follows a season
+_CHANCE = 1e-3  # the chance of a false event in a window: half for the whole book, and half shared among the segments
+_FEWEST_CLAIMS = 10  # an event has at least this many claims above the usual count, however small the segment
+_NEARBY_DAYS = 2 * WEEK  # a day's usual count is scaled to this many days on each side, so it follows the seasons
 _FITS = 3  # rounds of setting the high days aside and fitting the usual count again
 _HIGH_Z = 3.0  # a day this many Poisson deviations above _BOOK_MULTIPLE × usual is left out of that fit
-_DEFAULT_DATE_MARGIN = 2.0  # by which the number of claims that get a default date may vary from month to month
+_DEFAULT_DATE_MARGIN = 2.0  # a default date, such as the 1st, may have this multiple of its claims in other months
 _MOST_CATEGORIES = 200  # a feature with more is not searched, since each would have too few claims
-_STRUCK = 0.8  # of an event's extra claims, which must lie in a part of the book for that part to be named
+_STRUCK = 0.8  # a part of the book is named as struck only if it has this share of an event's extra claims
 _DAYS_ON_ONE_DATE = 4  # a date with over this many days' worth of rows stands for a longer period
 _MAD_TO_SD = 1.4826  # for normal noise
 
@@ -36,9 +36,9 @@ def stands_for_more(by_date: Floats) -> Flags:
 
 
 def find_events(load: Load, is_open: Flags, names: Iterable[str]) -> list[tuple[Gap, Where | None]]:
-    """Each event among the days that are open to the search, and the part of the book that it struck, if only one.
+    """Each event among the days that `is_open` marks, and the part of the book that it struck, or None for all of it.
 
-    The claims of `load` are its claimants, and `names` are those of the categorical features.
+    `load.claims` counts claimants, and `load.shape` is the expected claims by day. `names` are categorical features.
     """
     is_open = is_open & ~stands_for_more(load.shape * is_open)
     first, feature = load.claims.first, cast(Callable[[str], Categories], load.feature)
@@ -66,7 +66,7 @@ def find_events(load: Load, is_open: Flags, names: Iterable[str]) -> list[tuple[
 
     ordinary = np.where(is_event, 0, shape)
     found = [(run, _part_struck(by_feature, whole[0], run.days, shape, ordinary)) for run in _runs(is_event)]
-    # Unknown dates may be put on the first day of the quarter or year, which no other month would show.
+    # A book-wide spike on only a quarter's first day is dropped, since unknown dates are often defaulted to that day.
     quarters = first_day(month_of(first + np.arange(load.days)) // 3 * 3) - first
     return [(run, where) for run, where in found if where or run.length > 1 or run.start != quarters[run.start]]
 
@@ -129,7 +129,7 @@ def _weekly_fit(counts: Floats, shape: Floats) -> tuple[Floats, Flags, Floats]:
         # The upper quartile is an ordinary busy day. The mean stands in where most days have no claim.
         if len(days := np.flatnonzero((weekday == day) & (shape > 0))):
             middle, busy = np.quantile(counts[:, days] / shape[days], [0.5, 0.75], axis=1, method="lower")
-            # Events that fill over a quarter of the window hold that quartile too, so there the median is used.
+            # If events fill over 25% of the days, the upper quartile is itself an event day, so the median is used.
             middle, a_day = np.maximum(middle, of_all_days), shape[days].mean()
             busy = np.where(_is_ordinary(busy * a_day, middle * a_day), busy, middle)
             usual[:, days] = np.maximum(busy, counts.sum(axis=1) / shape.sum() / 2)[:, None] * shape[days]

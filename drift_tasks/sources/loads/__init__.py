@@ -1,5 +1,5 @@
-"""Whether each window is whole: no holes, no repeats, and one model behind its scores.
+"""Checks that a period's data loaded fully: no holes (missing rows or claims), no repeats, and one model's predictions.
 
-`scored_rows` and `tables` run the checks for the two shapes of data, and `scores` compares two windows. Every check for
-a hole sets a `Load`'s daily counts against expected ones, with the test in `gaps`.
+`scored_rows` and `tables` check one table of predictions and outcomes, and policy and claim tables, respectively.
+`scores` compares two periods' predictions. `gaps` finds holes, by testing daily counts against expected ones.
 """

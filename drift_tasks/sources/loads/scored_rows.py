@@ -1,4 +1,4 @@
-"""The checks of scored rows, among them whether they cover their period, and whether a join has distorted them."""
+"""Checks scored rows, which each hold a prediction and an outcome, for gaps, repeats and the effects of a bad join."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -51,18 +51,18 @@ UNDATED = "Without columns.date, the rows could not be checked for holes, such a
 Other = Callable[[], Window | None]  # another window of the book, built only if it is needed to explain a gap
 
 _STRAY_SHARE = 0.01  # the share of rows that may be dated outside the period
-_DAYS_OF_ROWS = 2  # days' worth of rows that a time zone may push outside the period: one, or a busy one
+_DAYS_OF_ROWS = 2  # a time zone may push one day's rows outside the period, and a busy day has twice the average
 
 _LEAST_UNCOVERED = 0.1  # of the period. Missing rows do not bias A/E, so a week's closure in a quarter is let through.
 _LONGEST_PAUSE = 9  # days: a week and its weekends
-_BUSY_DATE = 0.25  # of the busiest date's rows
+_BUSY_DATE = 0.25  # a date is busy if it has over this share of the busiest date's rows
 _ON_ONE_DATE = 0.5  # if this share of rows lies on each month's commonest date, rows are counted by month
 
 
 OtherRows = Callable[[], Floats | None]  # the rows of another window, by day
 
 _MOSTLY = 0.5  # more often than not
-_LAYOUT_SHARE = 0.75  # if more of the claims lie on days without claim-free rows, that is how rows are dated
+_LAYOUT_SHARE = 0.75  # an excess of this share of all claims, in no one segment, is put down to the table's layout
 
 
 def with_load_faults(window: Window, spec: ModelSpec, other: Other, *, is_earliest: bool, as_at: date | None) -> Window:
@@ -151,7 +151,7 @@ def _load(window: Window, spec: ModelSpec, of_failures: bool) -> Load:
     if spec.traits.has_amounts:
         count = np.ones(len(claim_row))
     else:
-        # A row's count is capped, since one accident with several claims says no more about the load than one claim.
+        # A row's count is capped, since one accident with several claims is no more proof of complete data than one.
         count = np.minimum(actual[claim_row], np.ceil(2 * expected[claim_row]))
     first, end = 0, 1
     if days is not None:
@@ -163,7 +163,7 @@ def _load(window: Window, spec: ModelSpec, of_failures: bool) -> Load:
 
 
 def checked_days(days: Integers, period: Span | None, column: str, table: str, *, exact: bool) -> Integers:
-    """The days, if they lie in the period. A few strays are moved inside it, unless the dates must be `exact`."""
+    """Refuses days outside the period, but moves a few strays inside: with `exact`, only those a time zone explains."""
     start, end = (period.start, period.end) if period else (date(1900, 1, 1), date(2200, 1, 1))
     first, after = day_number(start), day_number(end)
     if first <= days.min() and days.max() < after:
@@ -198,7 +198,7 @@ def checked_days(days: Integers, period: Span | None, column: str, table: str, *
 
 
 def missing_rows(rows: Floats, period: Span, other: OtherRows, *, may_start_late: bool) -> list[LoadFault]:
-    """Runs of days with almost no rows, given the `rows` of each day. The book's first period `may_start_late`."""
+    """Runs of days with almost no rows, given the `rows` of each day. `may_start_late` allows an empty start."""
     first = day_number(period.start)
     counted, months = rows, month_of(first + np.arange(len(rows)))
     if months_a_date := _months_a_date(rows, other, months):
@@ -257,9 +257,9 @@ class _Mix:
 
 
 def odd_outcomes(window: Window, spec: ModelSpec, other: Other) -> list[LoadFault]:
-    """The largest wrong mix of outcomes that a join has left, unless the `other` window shows that it is usual.
+    """The largest sign of a bad SQL join in the claim counts, unless the `other` window has the same sign.
 
-    An inner join drops the rows that have no claim. A sum over a join that fans out leaves no row with just one.
+    An inner join drops the rows that have no claim. A sum over a join that fans out leaves no row with one claim.
     A real rise in claims does neither.
     """
     found = list(_mix_faults(window, spec))
@@ -303,7 +303,7 @@ def _mix_faults(window: Window, spec: ModelSpec) -> Iterator[LoadFault]:
 
 
 def _places(window: Window, spec: ModelSpec, mix: _Mix) -> Iterator[tuple[Flags, dict[str, object]]]:
-    """Each part of the rows that lacks the ordinary outcome, and the fields of a fault that say where it lies."""
+    """Each set of rows that lacks the outcome that `mix` tracks, with the `LoadFault` fields that locate that set."""
     everywhere = np.ones(len(mix.rows), bool)
     if mix.lacks_them(everywhere):
         yield everywhere, {}

@@ -1,4 +1,4 @@
-"""On-levels windows for the recorded changes, so that a change is never asked for twice."""
+"""On-levels a period's predictions for the rate changes on record, so that a change is never asked for twice."""
 
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
@@ -42,7 +42,7 @@ def judged_on(schedule: Schedule, period: Period, as_at: date) -> date:
 
 @dataclass(frozen=True)
 class OnLevelling:
-    """How each recorded factor reached the predictions. It is found from two windows, and applied to all the run's."""
+    """How each recorded factor reached the predictions, as the monitor and reference show. It on-levels any window."""
 
     spec: ModelSpec
     account: Account
@@ -73,8 +73,8 @@ class OnLevelling:
     def apply(self, window: Window) -> Window:
         """On-levels a window. The monitor and its reference get each loading (a factor on a part of the book) in full.
 
-        Any other period before a loading's start gets as much of it as its own claims support. With none, the periods
-        at fault would call for the loading again. With all of it, the healthy ones would call for its removal.
+        Any other period before a loading's start gets the share of it that the period's claims support. With no share,
+        mispriced periods would call for the loading again. With all of it, sound ones would call for its removal.
         """
         if not self.account:
             return window
@@ -129,8 +129,8 @@ class OnLevelling:
 def _share_needed(rows: Outcomes, unloaded: Floats, loading: Floats, odds: bool) -> float:
     """How much of a loading an earlier window needed, from 0 to 1.
 
-    The mean log loading of the outcomes is placed between that of the expected outcomes without the loading, and that
-    with it. So the window's own level plays no part, and the onset of the misfit is not read as a move of that level.
+    The log loading is averaged three ways: weighted by actual, by unloaded expected, and by loaded expected. The result
+    is how far the first lies from the second towards the third, so the window's overall A/E plays no part.
 
     >>> rows = Outcomes(actual=np.array([90.0, 135]), exposure=np.ones(2), predicted=np.full(2, 100.0))
     >>> round(_share_needed(rows, rows.predicted, np.array([1, 2.0]), odds=False), 2)

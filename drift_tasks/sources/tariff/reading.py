@@ -33,7 +33,7 @@ _ESCAPED = re.compile(r"^'(?=[=+\-@'])")  # an apostrophe keeps a spreadsheet fr
 
 
 def with_tariffs(spec: Spec, frame: pd.DataFrame | None = None) -> Spec:
-    """The model with its tables read. A `frame` of its rows may show that a column holds the names of bands."""
+    """The model with its rating tables read. A factor is categorical if `frame` holds it as labels, such as "17-24"."""
     for key, column in TARIFF_COLUMNS.items():
         if (tariff := getattr(spec, key)) is None:
             continue
@@ -50,7 +50,7 @@ def with_tariffs(spec: Spec, frame: pd.DataFrame | None = None) -> Spec:
 
 
 def read_tariffs(settings: Mapping[str, Any]) -> dict[str, Tariff]:
-    """The rating tables among a caller's settings. Each may be a file, or a table in the long layout."""
+    """The rating tables among a caller's settings. Each is a file, or a frame of factor, level and relativity."""
     tariffs = {}
     for key in TARIFF_COLUMNS:
         given: Any = settings.get(key)
@@ -105,7 +105,7 @@ def _table(sheets: dict[str, Grid], file: str, options: FileOptions) -> RatingTa
 
 
 def _relativities(lines: list[Line], file: str, options: FileOptions) -> list[float]:
-    """Read as one column, so that the whole file has one decimal mark."""
+    """Parses all the relativities as one column, so that one decimal mark is chosen for the whole file."""
     cells = pa.array([label(line.cell) or "-" for line in lines], pa.string())
     is_typed = pa.array([isinstance(line.cell, int | float) for line in lines])
     delimiter = None if any("," in text for text in cells.to_pylist()) else ","
@@ -128,7 +128,7 @@ def _has_decimal_comma(line: Line, relativity: float) -> bool:
 
 
 def _with_point(cell: Any) -> Any:
-    """A band from a file with decimal commas, where 10.000 is ten thousand and 1,600 is 1.6, in the usual notation."""
+    """Rewrites a band's label from decimal commas to decimal points: 10.000 becomes 10000, and 1,600 becomes 1.600."""
     if not isinstance(cell, str):
         return cell
     text = _THOUSANDS_POINTS.sub(lambda number: number[0].replace(".", ""), cell)

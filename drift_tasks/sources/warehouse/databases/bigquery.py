@@ -14,7 +14,7 @@ from drift_tasks.sources.warehouse.results import ArrowResult, Result
 
 log = logging.getLogger(__name__)
 
-_STREAMS = 4  # each holds a page in memory, and the service would otherwise choose up to a thousand
+_STREAMS = 4  # each parallel download holds a page in memory, and BigQuery would otherwise open up to a thousand
 
 
 class BigQuery(Database):
@@ -36,7 +36,7 @@ class BigQuery(Database):
     )
     bad_settings = {ErrorPattern("accessDenied|PermissionDenied"): "Grant the account what it lacks."}
     logs_in_with_first_query = True
-    # A query's ERROR() text looks like BigQuery's own, so only these openings are known not to quote a row.
+    # Only these opening words of an error are safe to show. Other text may come from SQL's ERROR(), and quote a row.
     fixed_opening = re.compile(r"Bad \w+ value|Invalid (date|datetime|timestamp)|division by zero|Resources exceeded|")
 
     def execute(self, connection: Connection, statement: TextClause, source: Source) -> Result:
@@ -54,7 +54,7 @@ class BigQuery(Database):
         return lambda: dbapi.connect(hook.get_client(project_id=hook.project_id, location=hook.location))
 
     def read_exception(self, error: Any) -> Diagnostic:
-        """The DB-API's exception holds the API's. A refused key comes from the library that fetches tokens."""
+        """Unwraps Google's exception from the DB-API's. A refused key raises google-auth's, which has no `errors`."""
         inner = error.args[0] if error.args and isinstance(error.args[0], Exception) else error
         match getattr(inner, "errors", None):
             case [{"reason": str(reason), "message": str(text)}, *_]:

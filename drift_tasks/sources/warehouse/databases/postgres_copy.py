@@ -57,7 +57,7 @@ class Copy:
         return f"trim_scale(c{position}::numeric)" if is_decimal else f"c{position}"
 
     def _blocks(self, command: str) -> Iterator[pa.Buffer]:
-        """Whole rows. Through psycopg's low-level `pq` interface, since `cursor.copy` takes twice the CPU time."""
+        """Yields blocks of whole CSV rows. It uses psycopg's `pq` layer, as `cursor.copy` doubles the CPU time."""
         link = self._driver.pgconn
         link.send_query(command.encode())
         with selectors.DefaultSelector() as selector:
