@@ -41,7 +41,7 @@ class Family:
 
     @property
     def per_year(self) -> bool:
-        """Its exposure is time on cover, so it is scaled for late reports and for seasons."""
+        """Exposure is time on cover. The allowances for late reports and seasons then scale the exposure."""
         return self.exposed_to == "time"
 
     @property

@@ -35,7 +35,7 @@ _HOW_TO_ANSWER = (
     "An override, a rejection or a factor of your own needs a reason. "
     "If an answer cannot be recorded, you are asked again, and mailed the cause."
 )
-# Before 3.4, Airflow keeps the first question on the page when the task asks again, even after a new extract.
+# Before 3.4, Airflow keeps showing the first question when the task asks again, even if the report has been remade.
 _KEEPS_FIRST_QUESTION = version("apache-airflow").startswith(("3.2.", "3.3."))
 _SAME_FACTOR = 0.0005  # the report rounds to three decimals, so a typed factor this close is the report's own
 _OUT_OF_DATE = (

@@ -1,4 +1,4 @@
-"""Runs a model's real DAG with no services, in a private Airflow."""
+"""Runs a model's real DAG as a trial: in a private Airflow, with no scheduler or web server."""
 
 import json
 import os

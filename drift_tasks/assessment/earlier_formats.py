@@ -8,7 +8,7 @@ def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def without_shape(stored: Any) -> Any:
-    """A copy without `tilt` and `bend`, the calibration figures that format 1 stored for each period."""
+    """A copy without `tilt` and `bend`, format 1's figures for the slope and curvature of a period's calibration."""
     if isinstance(stored, dict):
         gone = ("tilt", "bend") if "expected_gini" in stored else ()
         return {key: without_shape(value) for key, value in stored.items() if key not in gone}

@@ -1,4 +1,4 @@
-"""Makes a window's actual and expected comparable, once, for every statistic."""
+"""Makes the actual and expected outcomes of a window (a period's rows) comparable, once for all the statistics."""
 
 from dataclasses import dataclass, field, replace
 
@@ -16,13 +16,13 @@ from drift_tasks.stats.large_losses import AboveCapCurve, excess_share
 from drift_tasks.stats.policies import counted_claims
 from drift_tasks.stats.sample import FEWEST_FOR_A_VARIANCE, MANY_POLICIES, Sample
 
-# One policy's claims cannot be 10 times, and 30 claims, away from its expected: no real fleet is that far off.
+# A policy whose claim count is off its prediction both tenfold and by over 30 is a data error, even for a fleet.
 _WILD_RATIO, _WILD_CLAIMS = 10, 30
 
 
 @dataclass(frozen=True)
 class Conventions:
-    """Choices made once from the reference and used for both windows. `complement` tests a 0/1 outcome's 0s."""
+    """Choices made from the reference window and used for both. With `complement`, a 0/1 outcome's 0s are tested."""
 
     complement: bool = False
     excess_share: float | None = None
@@ -51,7 +51,7 @@ class Prepared:
 def choose_conventions(spec: ModelSpec, reference: Window, complement: bool | None = None) -> Conventions:
     """Chooses the conventions from the reference.
 
-    A version keeps the `complement` that it began with, so that its totals still add up when the rate is near a half.
+    A model version keeps its first `complement`. Otherwise a rate near 50% could pool some periods' 0s with others' 1s.
     """
     cap = spec.large_losses
     if complement is not None:
@@ -78,7 +78,7 @@ def choose_conventions(spec: ModelSpec, reference: Window, complement: bool | No
 
 
 def _above_cap_to_come(actual: Floats, above_cap: Floats, maturity: Maturity) -> float:
-    """The factor that develops the part above the cap as far as the capped part, since large claims develop later."""
+    """The factor that makes amounts above the large-loss cap as developed as those below it, which develop sooner."""
     whole, over = np.nansum(actual), np.nansum(above_cap)
     if maturity.uncapped_share is None or not over:
         return 1.0
@@ -135,7 +135,7 @@ def expected_side(spec: ModelSpec, rows: Outcomes, conventions: Conventions) -> 
     if rows.index is not None:
         predicted = predicted * rows.index
     if conventions.above_cap_curve:
-        # The curve is of ultimate claim sizes, so the allowance for development is undone before the curve is read.
+        # The curve takes ultimate claim sizes, so the predictions are converted back to ultimate to look it up.
         final = predicted if rows.reported_share is None else predicted / rows.reported_share
         predicted = predicted * (1 - conventions.above_cap_curve.share(final))
     elif conventions.excess_share:

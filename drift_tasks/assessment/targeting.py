@@ -1,4 +1,4 @@
-"""Turns the rule's findings into loadings, which are factors on segments of the tariff, fitted on the latest rows."""
+"""Turns the drift that was found into loadings: factors on segments of the tariff, fitted on the latest period."""
 
 from dataclasses import dataclass, field
 from math import exp, log
@@ -33,11 +33,11 @@ class Targeted:
     changes: list[Change]
     interim: Interim | None = None
     impact: Impact | None = None
-    parts: list[dict[int, Flags]] = field(default_factory=list)  # the bins of each loading, by axis
+    parts: list[dict[int, Flags]] = field(default_factory=list)  # each loading's bins, by the feature's grid index
 
 
 def targeted(spec: ModelSpec, monitor: Measured, judged: Judgement, whole_book: Change | None) -> Targeted:
-    """The changes to ask for. Without a REFIT, or a credible loading, that is `whole_book` alone."""
+    """The price changes to ask for, limited by `max_move`. Only a REFIT can add loadings to the `whole_book` factor."""
     timeline = judged.timeline
     changes, grid, loadings = [whole_book] if whole_book else [], timeline.grid, None
     is_refit, loadable = judged.verdict == "REFIT", _loadable_bins(grid, timeline.unpriced)
@@ -85,7 +85,7 @@ def _as_typed(factor: float) -> float:
 
 
 def _by_model_point(entries: list[Change], uncapped: list[Change], inside: Floats, link: Floats) -> Floats:
-    """The log of each model point's total loading. Each of `entries` is one of `uncapped`, or an overlap of two."""
+    """The log of each sample risk's total loading. An entry covers one `uncapped` segment, or the overlap of two."""
     parts, logs = [change.where for change in uncapped if change.where], np.zeros(len(inside))
     for entry in entries:
         if entry.where:
@@ -95,7 +95,10 @@ def _by_model_point(entries: list[Change], uncapped: list[Change], inside: Float
 
 
 def _on_the_odds(loadings: Loadings, log_factors: Floats, timeline: Timeline) -> Floats:
-    """Converts log factors on the tested probability (of the 0s, with `complement`) to the nearest on the 1s' odds."""
+    """Converts log factors on the probability of a 1 (or of a 0, with `complement`) to factors on the odds of a 1.
+
+    They are fitted by least squares, and returned as logs.
+    """
     points, inside = loadings.surface.points, loadings.inside()
     multiples = np.exp(inside @ log_factors)
     loaded = np.minimum(points.rate * multiples / (points.weight @ multiples), _MOST_LIKELY)
@@ -106,7 +109,7 @@ def _on_the_odds(loadings: Loadings, log_factors: Floats, timeline: Timeline) ->
 
 
 def _level_seen(spec: ModelSpec, monitor: Measured, judged: Judgement) -> Estimate:
-    """The log of the factor that would balance the periods behind the REFIT, since the last recalibration."""
+    """The log factor that makes A/E 1 in the periods that led to the REFIT, net of recalibrations already recorded."""
     timeline, windows, since = judged.timeline, judged.periods_at_fault[1], judged.timeline.recalibrated
     levels = [
         each for window in windows for each in window.levels if not (since and each.period and each.period < since)
@@ -130,7 +133,7 @@ def _loadable_bins(grid: Grid, unpriced: frozenset[str]) -> dict[int, Flags]:
 
 
 def _where_of(spec: ModelSpec, grid: Grid, bins: dict[int, Flags], window: Window) -> Where:
-    """Turns chosen bins into a `where`. A numeric feature's must be adjacent, or be the missing bin alone."""
+    """Turns bins into conditions on features. A numeric feature's bins must be adjacent, or only its missing bin."""
     axes = {str(grid.axes[at].feature): (grid.axes[at], np.flatnonzero(chosen).tolist()) for at, chosen in bins.items()}
     return {name: _condition(spec, name, axis, codes, window) for name, (axis, codes) in axes.items()}
 

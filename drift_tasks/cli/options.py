@@ -61,7 +61,7 @@ RunMode = Annotated[Mode, typer.Option(help="Governance gives the full pack, and
 
 
 def chosen_models(config: Path, wanted: list[str] | None) -> list[str]:
-    """The names of the wanted models, or of all. Each is loaded separately, so a bad one does not stop others."""
+    """The names of the wanted models, or of all. No model is validated here, so a bad one does not stop the others."""
     from drift_tasks.config.loading import model_names
 
     names = model_names(config)

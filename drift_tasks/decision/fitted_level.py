@@ -12,7 +12,7 @@ from drift_tasks.stats.level import LARGEST_SE, LevelTotals, pooled
 from drift_tasks.stats.level_filter import Belief, Mixture, smoothed
 from drift_tasks.stats.tails import Z_95
 
-_SAME_PRICES = 0.0005  # a smaller difference does not show in an A/E of three decimals
+_SAME_PRICES = 0.0005  # charged and on-levelled prices this close give the same A/E to three decimals
 
 
 class Interval(Frozen):
@@ -24,7 +24,7 @@ class Interval(Frozen):
 
 
 class LevelPoint(Frozen):
-    """One period, against the predictions without any recorded change. A period still to come has no A/E."""
+    """One period's A/E and level, on the predictions before any recorded rate change. A future period has no A/E."""
 
     span: Span
     ae: Interval | None
@@ -44,9 +44,9 @@ class NewBusiness(Frozen):
 
 
 class PooledLevel(Frozen):
-    """The on-levelled A/E of the tested outcome.
+    """The on-levelled A/E. For a 0/1 outcome it is the A/E of the rarer value.
 
-    It pools the periods that confirm a need to recalibrate or, if there is none, those since the level last moved.
+    It pools the periods that show a need to recalibrate or, with no such need, those since the level last moved.
     """
 
     since: Period | None
@@ -56,7 +56,7 @@ class PooledLevel(Frozen):
     ratio: float
     low: float  # its 95% interval
     high: float
-    factor: float  # the level that holds now; in a single review it is `ratio`
+    factor: float  # the estimated true A/E now; it is `ratio` in a single review (one with no earlier periods)
     factor_low: float
     factor_high: float
     season: float = 1.0  # the ratio that the seasons alone would give
@@ -144,7 +144,7 @@ def _new_business(series: LevelSeries, gap: Gap) -> NewBusiness:
 
 
 def _interval(logs: Mixture) -> Interval:
-    """The median and its 95% interval. The mean would blend a step and a one-off, and be right for neither."""
+    """The posterior median and 95% interval. A mean would fall between a lasting step and a blip, and fit neither."""
     value, low, high = (exp(logs.quantile(share)) for share in (0.5, 0.025, 0.975))
     return Interval(value=value, low=low, high=high)
 

@@ -1,14 +1,14 @@
-"""Steps 1, 2a and 2b: what has moved since the reference, in the Gini or in any shape of A/E (stats/shapes.py).
+"""Steps 1, 2a and 2b: finds changes ("moves") in the Gini, or in a shape of A/E such as a slope (stats/shapes.py).
 
 An onset is a period in which drift may have begun. The periods since it are pooled and compared with the reference
 and the periods before it. A move of a shape counts if all of these hold:
 
-- it is significant, after Bonferroni's correction for the tests of its shape, at that shape's share of the budget;
-- the model is now off in the direction of the move: a move towards being right is no fault. Where an old error has
-  gone, every test that touches it has moved, so an opposite error must itself stand out among its shape's tests;
+- it is significant at its shape's share of the false-alarm rate, with Bonferroni's correction for that shape's tests;
+- the model's error (A/E − 1) now has the sign of the move, since an improvement is no fault. If the error has changed
+  sign, the new error must be significant by itself, since the mere end of an old error also shows as a move;
 - the move also shows with the earlier A/E given full credibility, so a large old misfit never passes for a new one;
 - the error and the move are both material;
-- it has not ended, is not a season that earlier years had too, and is not a side effect of an ended or seasonal move.
+- it has not ended, is not seasonal (judged by earlier years), and is not a side effect of an ended or seasonal move.
 """
 
 from collections.abc import Iterator
@@ -38,11 +38,11 @@ KIND_OF: dict[Shape, Kind] = {
     "interaction": Kind.INTERACTION,
     "spread": Kind.SPREAD,
 }
-# A move needs this z with the earlier A/E fully credible. An old misfit passes in under 1 review in 25.
+# A move needs this z with the earlier A/E given full credibility. An unchanged error reaches it under 4% of the time.
 MIN_UNSHRUNK_Z = 1.8
 _COMPLEX = 0.9  # A joint test's or interaction's z² is scaled by this, so that a simpler shape wins a near tie.
 _MOST_OF_A_SHAPE = 12  # At most this many moves of a shape are kept per onset. More would only be knock-on effects.
-_GINI_OF_A_TILT = 1 / sqrt(pi)  # what a tilt of 1 for each standard deviation of the log prediction does to the Gini
+_GINI_OF_A_TILT = 1 / sqrt(pi)  # the change in Gini per unit of A/E's slope along the standardised log prediction
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Move(Tested):
 
     @property
     def bins(self) -> dict[int, Flags]:
-        """The bins of a segment, or of each side of a pocket, by axis. It is empty for a shape that covers the book."""
+        """The bins of a segment, or of a pocket (where segments of two features meet), by feature. Otherwise empty."""
         search, parts = self.since_onset.comparison.search, {}
         grid = search.grid
         if self.shape == "pocket":
@@ -77,7 +77,7 @@ def moves_since(found: list[SinceOnset], timeline: Timeline, limits: Thresholds)
 
 
 def _shape_moves(found: list[SinceOnset], timeline: Timeline, limits: Thresholds) -> Iterator[Move]:
-    """Step 2a for the bands, and 2b for the features."""
+    """Step 2a tests the A/E across bands of the prediction, and step 2b across the features."""
     for at, since_onset in enumerate(found):
         lasting: list[Move] = []
         ended: list[Move] = []
@@ -93,7 +93,7 @@ def _shape_moves(found: list[SinceOnset], timeline: Timeline, limits: Thresholds
 
 
 def _is_seasonal(move: Move, shape: Shape, limits: Thresholds) -> bool:
-    """Whether a significant move is a season's, and would not pass its tests against the same season of other years."""
+    """Whether a significant move is seasonal: it would not count if compared with the same season of other years."""
     seasons = move.since_onset.seasons if move.finding.significant else None
     least_z = critical_z(move.bar / 2)
     return bool(seasons and seasons.explain(shape, move.position, np.sign(move.z), least_z, limits.moved))
@@ -102,8 +102,8 @@ def _is_seasonal(move: Move, shape: Shape, limits: Thresholds) -> bool:
 def _is_echo(move: Move, cause: Move) -> bool:
     """Whether a move may be only a side effect of a clearer `cause` that has ended.
 
-    Such a move is slow to show that it has ended too: a χ² has no direction, a pocket has few claims, and rebalancing
-    pushes a feature's other segments the other way.
+    Three kinds of move can outlast their cause: a joint (χ²) test or an interaction, a pocket, which has few claims,
+    and another segment of the same feature, which rebalancing pushed the opposite way.
     """
     if not cause.is_simple or move.explains > cause.explains:
         return False
@@ -121,7 +121,7 @@ def _least_error(shape: Shape, limits: Thresholds) -> float:
 
 
 def _candidates(shape: Shape, moves: Moves, onsets: int, limits: Thresholds) -> Integers:
-    """The tests significant enough to watch whose error has the same sign as their move. Material ones come first."""
+    """The tests with a small enough p for the watch list, and a clear error in the move's direction. Material first."""
     p = 2 * ndtr(-np.abs(moves.z))
     watched = limits.watch_alpha if shape in ("bands", "segment") else limits.alpha
     is_off = np.sign(moves.z) * moves.error > critical_z(limits.alpha / 2) * moves.se
@@ -155,7 +155,7 @@ def _move(since_onset: SinceOnset, shape: Shape, at: int, onsets: int, timeline:
     has_moved_far = place.is_new or abs(change) >= limits.moved
     matters_to_the_book = place.share is None or abs(error) * place.share >= limits.segment_excess
 
-    # A part of the book is quoted by its error, and a shape that covers it all by its move.
+    # The size reported is the error for a segment or pocket, and the change in error for any other shape.
     size, low, high = (change, None, None) if place.share is None else (error, *_interval(error, se))
     actual = sum(level.actual for window in since_onset.windows for level in window.levels)
     finding = Finding(
@@ -189,10 +189,10 @@ def _interval(error: float, se: float) -> tuple[float, float]:
 
 
 def _explains(readings: list[Moves], at: int, is_simple: bool) -> float:
-    """Makes shapes comparable: the square of the score, less a penalty for the number of tests.
+    """Ranks moves of different shapes: the squared z-score of the change, less a penalty for the number of tests.
 
-    The score with credibility favours shapes that are given less old misfit, and the one at face value is noisy, so it
-    takes their mean.
+    Two z-scores are averaged. One gives the earlier A/E partial credibility, which favours shapes that get little.
+    The other gives it full credibility, which is noisy.
     """
     score = np.mean([moves.change[at] / moves.change_se[at] if moves.change_se[at] else 0 for moves in readings])
     return float(score**2 * (1 if is_simple else _COMPLEX) - 2 * log(len(readings[0].z)))
@@ -224,9 +224,9 @@ def gini_moves(since_onset: SinceOnset, *, at_face_value: bool = False) -> Moves
 
 
 def _gini_is_seasonal(since_onset: SinceOnset, least_z: float, limits: Thresholds) -> bool:
-    """Whether a fall in the Gini is a season's.
+    """Whether a fall in the Gini is seasonal.
 
-    The reference has one Gini for all its periods, so the line along the bands stands in for it.
+    The reference has one Gini for all its periods, so A/E's slope across the prediction's bands is tested instead.
     """
     seasons, least_tilt = since_onset.seasons, limits.gini_drop / _GINI_OF_A_TILT
     return bool(seasons and len(seasons.search.tilts) and seasons.explain("bands", 0, -1, least_z, least_tilt))
@@ -248,7 +248,7 @@ def _gini_drops(found: list[SinceOnset], timeline: Timeline, limits: Thresholds)
         if p < bar and _gini_is_seasonal(since_onset, critical_z(bar), limits):
             continue
         holds_unshrunk = plain.z[0] <= -MIN_UNSHRUNK_Z
-        # A model that was too flat ranked better than it expected, and its ratio falls when the team corrects it.
+        # Too flat a model beats its expected Gini. Correcting it lowers actual / expected Gini, which is no fault.
         has_turned = moves.change[0] < moves.error[0]
         stands_out = not has_turned or lower_tail(moves.error[0] / moves.se[0]) < since_onset.alpha / 2
         finding = Finding(

@@ -10,14 +10,14 @@ from drift_tasks.periods import Period
 from drift_tasks.stats.estimate import Estimate
 
 MOST_PERIODS_SHOWN = 36  # A run's series shows at most this many earlier periods. The model's page has them all.
-# What a reader must settle before acting.
+# Doubts that a person must resolve before applying the changes.
 Condition = Literal["may_be_seasonal", "may_not_last", "evidence_changed", "misfit_gone"]
 # What the model's owner should see to, although no price changes.
 FollowUp = Literal["factor_not_applied", "factor_pending", "watch_list", "retraining_trigger"]
 
 
 class PeriodFigures(Frozen):
-    """One window's own figures. None depends on a reference, so a series of them has independent errors."""
+    """One period's figures. Only `psi` depends on a reference, so the others' errors are independent across periods."""
 
     period: Period
     actual: float
@@ -28,7 +28,7 @@ class PeriodFigures(Frozen):
     gmcb: float | None = None
     lmcb: float | None = None
     psi: float | None = None  # the highest of any feature, against that run's reference
-    log_ae: Estimate | None = None  # for a 0/1 outcome, on the rarer of the two
+    log_ae: Estimate | None = None  # for a 0/1 outcome, the log A/E of the rarer value
     gini_ratio: Estimate | None = None  # gini / expected_gini
 
 
@@ -57,11 +57,11 @@ class Review(Frozen):
     )
     conditions: list[Condition] = []
     follow_ups: list[FollowUp] = []
-    allows_for: list[date] = []  # the starts of the recorded changes that `changes` come on top of
+    allows_for: list[date] = []  # the start dates of the recorded rate changes that `changes` come on top of
     unapplied: list[date] = []  # the starts of recorded changes that never reached the predictions
-    unsupported: list[Verdict] = []  # earlier calls that the data, as since corrected, no longer bear out
-    loadings_worked: list[date] = []  # the starts of the recorded loadings that have worked, unless another has failed
-    weaker_checks: bool = False  # this run's checks are weaker than those of the run that asked for the open changes
+    unsupported: list[Verdict] = []  # earlier verdicts that the data, since corrected, no longer support
+    loadings_worked: list[date] = []  # the start dates of segment factors that fixed their A/E; empty if any failed
+    weaker_checks: bool = False  # this run's settings detect less than those of the run that asked for open changes
 
     @property
     def in_force(self) -> Verdict:
@@ -98,7 +98,7 @@ class Review(Frozen):
 
     @property
     def closes_refit(self) -> bool:
-        """A person has overridden a REFIT, or an OK to OK, which says that the open refit is not needed."""
+        """Whether a person cancelled the refit, by overriding a REFIT to a milder verdict or by overriding OK to OK."""
         return (
             self.is_overridden
             and self.in_force != "REFIT"

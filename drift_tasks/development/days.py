@@ -50,7 +50,7 @@ def first_day(months: ArrayLike) -> Integers:
 
 
 def months_at_close(days: ArrayLike) -> Floats:
-    """The time at the end of each day, in months since 1970. Subtracting an accident month's number gives its age."""
+    """The time at the end of each day, in months since 1970. Less an accident month, it is that month's age."""
     month = month_of(days)
     return month + (np.asarray(days) + 1 - first_day(month)) / (first_day(month + 1) - first_day(month))
 

@@ -11,12 +11,12 @@ from drift_tasks.storage import remove_tree
 
 log = logging.getLogger(__name__)
 
-# An unfinished run may still be waiting for a worker or a retry, so it is given at least a day.
+# An unfinished run is kept for `keep_extracts_days`, clipped to this range, since it may be waiting for a retry.
 UNFINISHED_DAYS = (1, 7)
 
 
 def finish(record: Record, model: str, folder: RunFolder) -> list[Entry]:
-    """Indexes a newly sealed run, applies the retention to it, and returns the model's runs.
+    """Indexes a run that has just stored its result ("sealed"), expires its extracts if due, and lists the runs.
 
     The work folder is removed last, so that `tidy` can tell when this step was interrupted.
     """

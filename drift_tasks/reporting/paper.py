@@ -30,7 +30,7 @@ _DEAREST = 3  # how many of the costliest items are named at the top, in each cu
 
 @dataclass(frozen=True)
 class Line:
-    """One model's points for the agenda that share a status, such as overdue."""
+    """One model's points for the agenda that share a status. `expected` is the latest period that is due a run."""
 
     model: ModelSummary
     matters: list[Matter]
@@ -46,7 +46,7 @@ class Item:
     price: JudgedPrice | None
     currency: str
     money: float | None  # at stake in a year
-    book: float | None = None  # a year's expected cost, which ranks the models that are not current
+    book: float | None = None  # a year's expected claims cost, which ranks the models with no up-to-date verdict
 
     @property
     def is_escalated(self) -> bool:
@@ -76,13 +76,13 @@ class Paper:
 
     @property
     def not_current(self) -> list[Item]:
-        """One item for each model whose health is unknown. An escalated run counts too, as it has no verdict."""
+        """One item for each model with no up-to-date verdict, including any whose run was escalated without one."""
         unknown = (item for item in self.agenda if item.status == "not_current" or item.is_escalated)
         return list({item.lines[0].model.name: item for item in unknown}.values())
 
     @property
     def dearest(self) -> dict[str, list[Item]]:
-        """The items with the most money at stake, by currency. An item that names no new model is skipped."""
+        """The items with the most money at stake, by currency. Skips one whose models are all listed already."""
         found: dict[str, list[Item]] = {item.currency: [] for item in self.agenda if item.money}
         named: set[str] = set()
         for item in sorted((item for item in self.agenda if item.money), key=lambda item: -(item.money or 0)):
@@ -181,7 +181,7 @@ def assemble(
     currencies = [currency for currency, _ in Counter(model.facts.currency for model in models.values()).most_common()]
 
     def rank(item: Item) -> tuple[int, int, int, float]:
-        """Orders by status, currency and money. An escalation with no sum of money comes first, not last."""
+        """Orders by status, currency and money. Within a status, an escalation with no sum of money comes first."""
         amount = item.money or item.book
         place = 1 if amount else 0 if item.is_escalated else 2
         return STATUSES.index(item.status), place, currencies.index(item.currency) if amount else 0, -(amount or 0)
@@ -219,7 +219,7 @@ def _item(status: Status, lines: list[Line], price: JudgedPrice | None, prices: 
         return Item(status, lines, price, price.currency, _at_stake_in_price(price, lines))
     model = lines[0].model
     currency, book = model.facts.currency, model.facts.book
-    # A price knows what a frequency model's claims cost, so its figure takes the place of `mean_claim_cost`.
+    # If a frequency model is part of a price, its claims are valued at that price's cost, not at `mean_claim_cost`.
     for each in reversed(list(prices.values())):
         is_counted = model.facts.mean_claim_cost or not model.facts.book
         if is_counted and model.name in each.members and each.currency is not None and each.cost_of(model.name):
@@ -244,7 +244,7 @@ def _at_stake(model: ModelSummary, matter: Matter, book: float | None) -> float:
     if action.is_refit:
         latest = model.refit_estimate.known if model.refit_estimate else RunFacts()
         if latest.refit_money and latest.mean_claim_cost and latest.book and book and book != facts.book:
-            return latest.refit_money * book / latest.book  # at its price's cost of a claim
+            return latest.refit_money * book / latest.book  # revalued at the price's cost per claim
         return latest.refit_money or (book or 0) * (latest.refit_size or 0) * PAID_MORE
     called = _called_by(model, action)
     level = _change_of_level(action.changes, called)

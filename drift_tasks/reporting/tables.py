@@ -1,4 +1,4 @@
-"""The pack's tables, with their figures still numbers, for both the page and the workbook."""
+"""The tables of a run's report. Figures stay unformatted, so that the HTML page and the workbook can share them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Every table of the pack, uncut, as an Excel workbook of real numbers."""
+"""Writes every table of a run's report, in full, to an Excel workbook. Figures are stored as numbers, not text."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -46,7 +46,7 @@ def render_workbook(
     result: Result,
     provenance: Mapping[str, str] | None = None,
 ) -> bytes:
-    # The sheets of figures keep the columns' own names, by which a change is recorded and a table is joined.
+    # Except in the summary, features go by column name, not title, as users need it to record changes and join tables.
     untitled = result.model_copy(update={"model": result.model.model_copy(update={"feature_titles": {}})})
     sheets = [_summary(result, provenance or {}), *_sheets(untitled)]
     if not terms.has_reference(result):

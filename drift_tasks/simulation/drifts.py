@@ -21,11 +21,11 @@ from drift_tasks.stats.arrays import Categories, Flags, Floats, Integers
 from drift_tasks.stats.distribution import Distribution, is_the_commoner
 from drift_tasks.stats.matching import rows_where
 
-_POCKET_SHARES = (0.03, 0.2)  # the least and the most of the expected outcome that a pocket may hold
+_POCKET_SHARES = (0.03, 0.2)  # the range of the book's share in a pocket, where segments of two features meet
 _WIDEST_SD = 3  # feature values are capped at this many standard deviations, as a tariff would cap them
-_LEAST_CATEGORY = 0.1  # the share of rows that a category needs to be used in a pocket or a crossing
+_LEAST_CATEGORY = 0.1  # the share of rows that a category needs to be used in a drift on two features
 _MOST_DRAWS = 1000
-DRIFT = 0.12  # the typical mispricing of each shape
+DRIFT = 0.12  # the size of each planted drift: the root mean square of true / predicted − 1
 OTHER_DRIFTS = (0.06, 0.09, 0.18, 0.27)  # further sizes of drift, at which power is measured over all shapes together
 _BOUGHT_SHARE, _BOUGHT_LOADING = 0.2, 1.25
 _NAMED = "its factors come first in the brief"
@@ -208,7 +208,7 @@ def shape_checks(book: Book, claims: float) -> dict[str, Check]:
         return {"REFIT": assess_pair((larger, truth, truth), claims, rng).verdict == "REFIT"}
 
     def bought(loading: float) -> Callable[[Generator], dict[str, Answer]]:
-        """Adds a new segment, judged in a schedule's first run, which needs more evidence than a one-off review."""
+        """Adds a new segment. It is judged as a first scheduled run, whose tests are stricter than a one-off's."""
 
         def run(rng: Generator) -> dict[str, Answer]:
             misfit, first = old_misfit(book, rng) / book.predicted, Period.parse("2020Q1")

@@ -1,4 +1,4 @@
-"""A book that is monitored quarter after quarter, and how often the rule is right over three years of it."""
+"""Simulates a team that monitors a book quarter after quarter, and measures how often the verdicts are right."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace

@@ -25,8 +25,9 @@ def in_memory(role: str, window: Window) -> Window:
 class Assembly:
     """Builds a run's two windows: one model version, without events, and on-levelled for recalibrations.
 
-    `reference` is None if the monitor has nothing to be compared with. The recalibrations in force on `day` are
-    applied. Windows are built only when needed, so that with a `keep` that stores them, one is in memory at a time.
+    `monitor` builds the period under review, and `reference` the one to compare it with, if any. Events are days such
+    as storms. The recalibrations in force on `day` are applied.
+    Windows are built only when needed, so that with a `keep` that stores them, one is in memory at a time.
     """
 
     def __init__(
@@ -42,7 +43,7 @@ class Assembly:
         self._spec, self.on_levelling = spec, OnLevelling(spec, {})
         self.event_load: EventLoad | None = None
         own_rows: Callable[[Callable[[], Window]], Window] = self._own_rows
-        if spec.recalibrations:  # finding a recalibration's step in the predictions needs both windows at once
+        if spec.recalibrations:  # both windows are needed to see whether a recalibration reached the predictions
             own_rows = cache(own_rows)
             compared_with = own_rows(reference) if reference else None
             self.on_levelling = OnLevelling.of(spec, own_rows(monitor), compared_with, day)
@@ -73,7 +74,7 @@ class Assembly:
         return self.event_load.apply(window)
 
     def _ordinary(self, window: Window) -> Window:
-        """The judged version's rows, without the declared events."""
+        """The rows of the model version under review, without the events, whether declared or detected."""
         return without_events(of_version(self._spec, window), self._spec)
 
     def _first(self, window: Window, *, is_alone: bool, stands_in_for: str | None = None) -> Window:

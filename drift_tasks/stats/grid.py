@@ -36,7 +36,7 @@ class Axis(Frozen):
         return codes
 
     def without_thin(self, codes: Integers, policies: Policies) -> Integers:
-        """Counts the rows of a bin that has only a few policies in this window with another bin."""
+        """Moves the rows of any bin with only a few policies into another bin, so that no total reveals a policy."""
         bins = self.bins.model_copy(update={"labels": self.labels}) if self.added else self.bins
         return bins.without_thin(codes, policies)
 
@@ -52,7 +52,7 @@ class Grid(Frozen):
 
     @classmethod
     def of(cls, bands: Axis, features: list[Axis], log_rates: list[float], factor_in_force: float = 1.0) -> Self:
-        """Crosses the `features` in their order of importance, skipping any that has too many bins to fit."""
+        """Chooses which `features` to total in pairs. It takes them in order, and skips any that breaks the limits."""
         crossed = [bands]
         others: list[Axis] = []
         for axis in features:

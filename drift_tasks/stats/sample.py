@@ -19,7 +19,7 @@ MANY_POLICIES = 200  # Fewer rows may be totals by group, so a large residual is
 _LEAST_REST = 0.01  # This floors 1 − a policy's share of the outcome, so that its influence stays finite.
 # A total divided by its exposure differs from the tariff's rate by rounding alone, and must still tie with it.
 _TIE_TOLERANCE = 1e-12
-_FINGERPRINT_BITS = 38  # A row's 64-bit sort key holds its hash in these bits, and its tie's number in the rest.
+_FINGERPRINT_BITS = 38  # The low bits of a row's sort key hold its hash. The rest hold its prediction's rank.
 
 
 @dataclass(frozen=True)

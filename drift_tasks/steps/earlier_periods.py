@@ -1,4 +1,4 @@
-"""Gives a run the totals of its version's earlier periods, as a fresh backfill would find them.
+"""Gives a run the actual and expected totals of its model version's earlier periods, kept in step with the warehouse.
 
 A period is read from the warehouse if it has no stored totals, if its control totals (row counts and sums) have
 changed, if its claims are still developing, or if a setting that the totals depend on has changed. If the warehouse
@@ -54,8 +54,8 @@ _IMMATERIAL = {
     *("title", "owner", "owner_email", "currency", "outcome", "schedule", "reference", "formerly", "trained_until"),
     *("resamples", "seed", "recalibrations", "mean_claim_cost", "max_move", "target_loss_ratio"),
 }
-_SAME_FIGURE = 0.01  # twice what a settled period's expected outcome can still move with its development pattern
-_CLEARLY_MORE = 2  # a narrower query removes a share of each period's rows that seldom varies by this multiple
+_SAME_FIGURE = 0.01  # totals this close are unchanged; development can still move a settled period's by half of it
+_CLEARLY_MORE = 2  # a period counts as purged if it lost over this multiple of the latest period's share of rows
 
 
 class Gathered(Frozen):
@@ -173,7 +173,7 @@ class EarlierPeriods:
     # Which periods there are, and which the warehouse still holds.
 
     def _periods_since(self, start: date, entries: list[Entry]) -> list[Period]:
-        """The periods from `start` to before the run's. Without a version column, another version's are omitted."""
+        """The periods from `start` to before the run's. Without a version column, skips other versions'."""
         period, others = self._run.period, []
         if not version_column(self._model):
             own = {each for entry in self._own_runs for each in entry.periods_read}
@@ -226,7 +226,7 @@ class EarlierPeriods:
             return False
         own = [self._sealed(key_of(period)) for period in sealed.span.periods]
         if all(each and each.window and each.control and self._share_lost(each) <= MATERIAL_SHARE for each in own):
-            return False  # a reference whose periods have been run again on the rows that are left
+            return False  # the span is a reference whose periods were each rerun on today's rows, so it was corrected
         # A purge spares the latest period, whereas a narrower query takes rows from that one too.
         latest = self._sealed(key_of(max((entry.judged for entry in self._own_runs), key=lambda period: period.end)))
         if latest is None or latest.span == sealed.span or has_no_rows(self._query_cache.control_totals(latest.span)):
@@ -254,7 +254,7 @@ class EarlierPeriods:
         return span not in self._purged and not has_no_rows(self._query_cache.control_totals(span))
 
     def _or_stand_in(self, reference: Span, period: Period) -> Span:
-        """The reference or, if it is purged, the oldest period still held. The rule keeps using the sealed totals."""
+        """The reference or, if it is purged, the next period still held. The verdict still uses the sealed totals."""
         if reference not in self._purged:
             return reference
         return next(
@@ -286,7 +286,7 @@ class EarlierPeriods:
         return digest(METHOD_VERSION, material, extraction.sql, extraction.on_levelling, event_load)
 
     def _start(self, settings: str) -> Timeline:
-        """The timeline to start from. A purged reference cannot be binned again, so later periods take its bins."""
+        """An empty history of totals or, if the first reference is purged, its sealed totals, whose bins are reused."""
         empty = Timeline()
         sealed = self._first in self._purged and self._as_sealed(self._blank(self._first, True, settings, empty.grid))
         return with_totals(empty, sealed) if sealed else empty
@@ -348,7 +348,7 @@ class EarlierPeriods:
         return fresh
 
     def _as_sealed(self, blank: SealedTotals) -> SealedTotals | None:
-        """The sealed totals: None if their units have changed, and without their bins if the features have."""
+        """The sealed totals. None if the outcome is now measured differently; with no bins if the features changed."""
         if damage := self._damage.get(blank.key):
             raise InputError(
                 f"{damage} It holds the totals of {blank.span}, which the warehouse cannot give again. "

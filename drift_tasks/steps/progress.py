@@ -106,13 +106,13 @@ class RunInProgress:
                 inputs, gathered = self._extract(query_cache)
             finally:
                 query_cache.end_run()
-            # The rerun could undo a sign-off, which is not allowed for a trial run or one with Airflow's Send turned
-            # off.
+            # The rerun could void a sign-off. A run may not cause that if it has Airflow's Send turned off, or if it
+            # only tries out another reference or length of period.
             if not (inputs.send_off or inputs.reference_overridden or inputs.other_length):
                 self._rerun_overridden(query_cache, inputs, gathered.read.purged)
 
     def _rerun_overridden(self, query_cache: QueryCache, inputs: Inputs, purged: list[Span]) -> None:
-        """Runs an overridden period again if its data have been corrected, so that the override holds or lapses.
+        """Runs an overridden period again if its data have been corrected, to see if the override still applies.
 
         The rerun in turn checks any override of an earlier period.
         """
@@ -219,7 +219,7 @@ class RunInProgress:
                 )
 
     def _check_tariff(self, model: ModelConfig, entries: list[Entry]) -> None:
-        """Checks that the rating table is the one that the version had in its latest other period."""
+        """Checks that the rating table is unchanged since this model version's latest run of another period."""
         others = [e for e in entries if e.counts and e.version == model.version and e.period != self.run.period]
         if not (model.tariff and others and (folder := self.record.folder(others[-1])).is_sealed):
             return
@@ -261,7 +261,7 @@ class RunInProgress:
         return blank.holding(totals, timeline.grid, info.maturity.is_settled, self.assessor.complement)
 
     def _replayed(self, counting: list[Entry]) -> dict[str, bool]:
-        """The last run's cache of the rule's answers on earlier periods. It is empty if that run's folder has gone."""
+        """The last run's cache of whether each earlier period calls for a refit. Empty if that run's folder is gone."""
         if counting and counting[-1].totals:
             with suppress(InputError):
                 return self.record.folder(counting[-1]).sealed_timeline().replayed
@@ -290,7 +290,7 @@ class RunInProgress:
         shown = priced_before_sealing(self.record, entry, conclusion.result)
         inputs = self.inputs.model_copy(update={"pack_follows_price": shown.advice.price is not None})
         pack = render_pack(shown, self.config.report, inputs.provenance(software_versions()))
-        # Compact, as it grows with each period.
+        # The history that later runs read is stored without indentation or defaults, as it grows with each period.
         memory = conclusion.memory.model_dump_json(exclude_defaults=True).encode()
         self.folder.seal(pack | {INPUTS: to_json(inputs), MEMORY: memory, RESULT: to_json(conclusion.result.to_dict())})
 

@@ -8,7 +8,8 @@ from drift_tasks.decision.verdict import Verdict
 from drift_tasks.reporting.wording import actions, blockers, diagnosis, gain, history, level, terms
 from drift_tasks.reporting.wording import formats as fmt
 
-_LEVEL_VERDICTS = ("OK", "RECALIBRATE")  # judging the model's whole price can swap one of these for the other
+# A price (a group of models, such as frequency × severity) is judged as a whole, which can swap these two verdicts.
+_LEVEL_VERDICTS = ("OK", "RECALIBRATE")
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def banner(result: Result) -> Banner:
     if (by_price := actions.by_its_price(advice)) and not review.is_overridden and review.in_force in _LEVEL_VERDICTS:
         headline, lines["This model alone"] = by_price, found
     elif advice.verdict != review.in_force and advice.actions:
-        if review.is_overridden:  # the reason must follow the override, or it would read as the open action's reason
+        if review.is_overridden:  # the override goes above its Reason line, which would else seem the open action's
             lines = {"Action": lines["Action"], "This period": headline} | lines
         else:
             lines["This period"] = own

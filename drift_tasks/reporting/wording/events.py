@@ -1,4 +1,4 @@
-"""The events that were left out: their days, their cost, and the A/E with and without them."""
+"""Describes the events, such as storms, left out of the tests: their days, cost, and the A/E with and without."""
 
 from datetime import date
 

@@ -31,7 +31,7 @@ _ANSWERS = {True: "Yes", False: "No", None: "Not tested"}
 
 
 def two_sentences(result: Result) -> str:
-    """The test results and the verdict, for the minutes. The action is left out if the run's call no longer holds."""
+    """The test results and the verdict, for the minutes. It omits an action that is done or superseded."""
     with_action = result.advice.stands
     period, level, murphy = terms.window(result, "monitor"), result.monitor.level, result.murphy
     if result.blockers or not level:
@@ -51,7 +51,7 @@ def two_sentences(result: Result) -> str:
 
 
 def evidence(result: Result) -> list[str]:
-    """What stopped the verdict, or else the findings of every step that said yes."""
+    """The data problems that prevented a verdict, or else the first few findings of each step of the decision rule."""
     found = [each for step in result.questions for each in findings.told(step.findings, result)[:_FINDINGS_A_STEP]]
     causes = [blockers.describe(blocker, result) for blocker in result.blockers]
     return causes or [findings.describe(each, result) for each in found]

@@ -28,7 +28,7 @@ _BLANK = day_number(date(1900, 1, 1))  # SQL Server stores an empty date as this
 
 @dataclass(frozen=True)
 class Cover:
-    """Pieces of cover in order of policy and date. Each lies inside one period, and no two of one policy overlap."""
+    """Pieces of cover by policy and date. In `Earned.cover`, each lies in one period and a policy's never overlap."""
 
     period: Span
     keys: Integers  # of the policies, sorted
@@ -61,8 +61,8 @@ class Earned:
     cover: Cover
     reconciliation: Reconciliation
     faults: Faults
-    misread_end: bool  # most renewals meet with a gap, or an overlap, of one day
-    unclear: Integers  # the keys of policies whose rows have no single meaning; they are left out with their claims
+    misread_end: bool  # most renewals show a one-day gap or overlap, so the `end_date` setting is probably wrong
+    unclear: Integers  # the keys of policies whose rows are ambiguous; they are left out with their claims
     uncovered: Integers  # the keys of policies with a term that was cancelled, or has no length
     cancellations: Hashes  # of each cancellation's policy key and day
     overlapping: Cover  # all the terms, before cutting, of the policies whose terms overlap
@@ -76,7 +76,7 @@ def earn(
     end_date: EndDate,
     risk: list[Need],
 ) -> Earned:
-    """The cover that the terms give in the period. Two insured risks would differ in one of the `risk` columns."""
+    """The cover that the terms give in the period. The `risk` columns tell a second insured risk from a duplicate."""
     terms = _terms_in(table, period, policy_id, predicted, end_date)
     ledger, found = terms.ledger, terms.faults
     uncovered = terms.key[terms.end == terms.start]
@@ -141,7 +141,7 @@ def _cut_at_periods(cover: Cover) -> Cover:
 
 @dataclass(frozen=True)
 class _Terms:
-    """The rows that overlap a period, or lack a date and so may. `start` and `end` are days inside the period."""
+    """The rows that overlap a period, or lack a date and so may. `start` and `end` count from its first day."""
 
     row: Integers
     key: Integers
@@ -208,7 +208,7 @@ def _sorted(cover: Cover) -> Cover:
 
 
 def _overlapping(cover: Cover, table: Table, end_date: EndDate) -> tuple[Cover, Cover]:
-    """The terms of policies without an overlap, and those of the rest in the order in which they began."""
+    """Splits the cover into policies with no overlapping terms, and the others, whose terms are sorted by start."""
     has_overlap = np.zeros(len(cover.keys), bool)
     has_overlap[cover.policy[1:][_gaps(cover) < 0]] = True
     terms = _take(cover, has_overlap[cover.policy])
@@ -303,12 +303,12 @@ def apply_cancellations(
     if not len(notice):
         return end, is_record, is_unclear
 
-    # A row of no length may be a cancellation or a fee. If a term starts on its day, it was simply replaced.
+    # A zero-length row may be a cancellation or a fee, so it is unclear, unless a term starting that day replaced it.
     began_before = rows.start[term] < day
     is_unclear[notice[has_no_length[notice]]] = True
     is_unclear[notice[~began_before]] = False
 
-    # A row with the term's own start and another prediction is a second risk, or the term that replaced it.
+    # A cancelled row with a term's start but another prediction does not cancel it: it is a second or a replaced risk.
     rate, same_start = predicted(), rows.start[notice] == rows.start[term]
     is_copy = same_start & ~is_dated[term] & ((rate[notice] == rate[term]) | ~(rate[notice] > 0))
     is_later = (rows.start[notice] > rows.start[term]) | (rows.start[notice] == NO_DAY)

@@ -1,4 +1,4 @@
-"""Leaves the days of events out of a window: their claims, their exposure, and the part of the predictions for them."""
+"""Removes events, such as storms, from a period: their claims, their exposure, and the predictions' load for them."""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -39,7 +39,7 @@ class _Days(Gap):
 
 
 def without_events(window: Window, spec: ModelSpec) -> Window:
-    """The declared events are left out, and so are those that the accident dates show."""
+    """Leaves out the events that the settings declare, and those detected as surges in the accident dates."""
     rows = window.outcomes()
     if np.isnan(rows.actual).all() or not (spec.events or window.accidents() or window.day() is not None):
         return window
@@ -78,7 +78,8 @@ def without_events(window: Window, spec: ModelSpec) -> Window:
     is_left = days_gone < accidents.spans.end - accidents.spans.start
     share_left = np.where(is_left, (1 - share_gone).clip(np.finfo(float).eps), 0)
     left = _reduced(rows, accidents, share_left, claim_gone)
-    # The multiple turns A/E without events into A/E with them. Events are uncapped, so it reveals no large claim.
+    # The multiple turns A/E without events into A/E with them. It takes events uncapped, so that nobody can derive
+    # a single large claim from the gap between their capped and uncapped cost.
     tested = np.nansum(left.capped_actual)
     actual_multiple = 1 + sum(event.actual for event in events) / tested if tested else 1.0
     multiple = round(float(actual_multiple * (expected @ share_left) / expected.sum()), 9)
@@ -89,7 +90,7 @@ def without_events(window: Window, spec: ModelSpec) -> Window:
 
 
 def expected_outcome(rows: Outcomes) -> Floats:
-    """The outcome that each row is expected to have by now, before any large-loss cap; 0 if it is unlabelled."""
+    """The outcome that each row is expected to have by now, before any large-loss cap; 0 if its actual is unknown."""
     expected = np.where(np.isnan(rows.actual), 0, rows.exposure * rows.predicted)
     for factor in (rows.reported_share, rows.season, rows.index, rows.ordinary_share):
         if factor is not None:
@@ -149,7 +150,7 @@ def _claims_have_true_days(days: Integers, claimed: Integers) -> bool:
 
 
 def _declared(window: Window, spec: ModelSpec, accidents: Accidents, edges: Integers | None) -> list[_Days]:
-    """Where dates only name a month or a period, an event takes the whole of each that it touches."""
+    """The declared events' days. If dates only name a month or period, an event is widened to whole ones."""
     first, after = int(accidents.spans.start.min()), int(accidents.spans.end.max())
     chosen = []
     for event in spec.events:
@@ -163,7 +164,7 @@ def _declared(window: Window, spec: ModelSpec, accidents: Accidents, edges: Inte
 
 
 def _found(window: Window, spec: ModelSpec, accidents: Accidents, declared: list[_Days]) -> list[_Days]:
-    """The whole book is left out on the days that are found, since no feature marks the edge of a storm exactly."""
+    """Detects surges of claims. Their days are left out for the whole book, as no feature bounds a storm exactly."""
     rows, spans, family = window.outcomes(), accidents.spans, spec.traits
     first, after = int(spans.start.min()), int(spans.end.max())
     is_open = np.ones(after - first, bool)
@@ -197,7 +198,7 @@ def _found(window: Window, spec: ModelSpec, accidents: Accidents, declared: list
 
 
 def _covered(days: _Days, earlier: list[_Days], accidents: Accidents) -> tuple[Floats, Integers, Flags]:
-    """What an event takes beyond the `earlier` ones: each row's share of expected outcome and days, and the claims."""
+    """What an event removes that `earlier` ones did not: each row's share of expected, its days, and which claims."""
     spans = accidents.spans
     share, length = np.zeros(len(spans.start)), np.zeros(len(spans.start), int)
     claims = np.zeros(len(accidents.row), bool)

@@ -1,7 +1,7 @@
 """Finds runs of days that are nearly empty, after allowing for weekdays, storms and dates that only name a month.
 
-Every check for a hole rests on one test. A hole leaves only stray rows, while a real fall leaves a good part of the
-usual number. So the test sets those two against each other, and no amount of data turns a fall of a half into a hole.
+A hole is a run of days whose rows failed to load. It leaves only stray rows, while a real fall leaves a good part of
+the usual count. The test compares those two hypotheses, so a count that only halves is never taken for a hole.
 """
 
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from drift_tasks.stats.hashing import mixed
 
 REAL_FALL = 0.4  # the share of the usual count that a real fall, such as a lockdown or a holiday, leaves
 _STRAYS = 0.02  # the share of the usual count that a hole in the load leaves
-CONVINCING = 10.0  # the log-likelihood ratio that an empty run of days reaches with 27 claims expected
+CONVINCING = 10.0  # the log-likelihood ratio that proves a hole; empty days reach it with 27 claims expected
 _MOST_GAPS = 12  # one a month for a year; it only bounds the search
 
 WEEK, SHORTEST_MONTH, MONTH = 7, 28, 31  # in days
@@ -23,7 +23,7 @@ _ON_ONE_DATE = 0.9  # if this share of rows lies on each month's commonest date,
 _FEWEST_A_MONTH = 5  # with fewer rows a month, they could share a date by chance
 _LUMP_MULTIPLE = 4  # a day with this many days' worth of reports is a batch; a Monday has only three
 _FEWEST_DAYS = 14  # two of each weekday, to tell a quiet one from a hole
-_STORM_MULTIPLE, _STORM_Z = 1.5, 3.0  # a storm day passes this multiple of the usual count by this many deviations
+_STORM_MULTIPLE, _STORM_Z = 1.5, 3.0  # a storm day exceeds 1.5 times the usual count by 3 standard deviations
 _YEAR_END = (12, 6)  # the last days of December and the first of January, when many offices are shut
 
 
@@ -68,7 +68,7 @@ def material(
 
 
 def as_faults(holes: list[Hole], first: int, claims: float) -> list[LoadFault]:
-    """The holes, largest first, if together they are material to a window that has kept `claims`."""
+    """The holes as faults, largest first, if their total loss is material. `claims` is the number that did load."""
     lost = sum(hole.lost for hole in holes)
     if lost <= MATERIAL_SHARE * (claims + lost):
         return []

@@ -1,4 +1,4 @@
-"""Scores that changed while the book did not, as when a fallback tariff scored the period.
+"""Detects predictions ("scores") that changed while the book did not, as when a fallback tariff scored the period.
 
 A model's expected Gini is computed from its own predictions, so cruder scores would pass for a change of mix. But
 one model gives like risks like scores, whatever the mix. So each window's log predictions are fitted with a main
@@ -36,15 +36,15 @@ _SCREEN_MARGIN = 0.5  # the screen uses this share of each limit
 # One prediction is taken for a default value if it has this share of the exposure, and this multiple of the largest
 # such share in the reference.
 _DEFAULTED_SHARE, _DEFAULTED_MULTIPLE = 0.2, 4
-_PATCH_SHARE = 0.03  # this smaller share is enough if the reference gave the same risks varied scores
-_ALL_BUT = 0.99  # of the exposure: one prediction for the whole book, but for strays
-_FEWEST_TIED = 30  # rows: one large policy is no tie
-_LEAST_VARIANCE = 0.12**2  # of log predictions: a smaller change than 12% could not hide a drift
-_VARIANCE_MULTIPLE = 2.5  # by which the spread among like risks must change; a real change of mix stays within it
+_PATCH_SHARE = 0.03  # this smaller share marks a default value too, if the reference gave such risks varied scores
+_ALL_BUT = 0.99  # a prediction with over this share of the exposure is taken to cover the whole book
+_FEWEST_TIED = 30  # a tie (rows with one prediction) needs this many rows, so one large policy is not one
+_LEAST_VARIANCE = 0.12**2  # a change in log predictions with less variance (12% sd) is too small to hide a drift
+_VARIANCE_MULTIPLE = 2.5  # the scores' residual variance must change by this multiple, which a new mix does not reach
 _LARGEST_FACTOR = 2.0  # the largest recalibration that is allowed for while it earns through
 _MOST_FEATURES = 12  # bounds the cost; a tariff's main factors are seldom more
 _CUTS = np.array([0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.98])  # quantiles of a numeric feature
-_MOST_CATEGORIES = 40  # of a categorical one; the rarer ones share an effect
+_MOST_CATEGORIES = 40  # a feature's commonest categories get an effect each, and the rest share one
 _SWEEPS = 6  # rounds of backfitting over the features
 _SHARED_BIN = 0.25  # a window's bin is compared only if the other window has at least this multiple of its share
 _NOISE_MULTIPLE = 4.0  # a change's variance must exceed this multiple of the fits' error variance
@@ -57,7 +57,7 @@ def with_changed_scores(window: Window, reference: Window, spec: ModelSpec) -> W
     if spec.tariff:  # the same rating table scored both windows
         return window
     sides = [reference, window]
-    # Without written dates, nothing says which rows hold a loading that is earning through, so its part is left out.
+    # Without written dates it is unknown which rows carry a segment's factor as it earns, so that segment is left out.
     recorded = [change for side in sides for change in side.info.recalibrations]
     if mixed := [change.where for change in recorded if change.where and change.assumed and 0 < change.earned < 1]:
         sides = [_outside(side, mixed) for side in sides]
@@ -154,7 +154,7 @@ class _Fit:
 
 def _largest_tie(side: Outcomes) -> tuple[float, Flags]:
     """The largest share of the exposure that has one and the same prediction, and the rows that have it."""
-    # Rounding keeps the ties of rates worked out from totals.
+    # Rates computed as total / exposure differ in their last digits, so they are rounded to 32 bits to compare equal.
     tie = np.unique(side.predicted.astype(np.float32), return_inverse=True)[1]
     shares = np.bincount(tie, side.exposure) / side.exposure.sum()
     shares[np.bincount(tie) < _FEWEST_TIED] = 0
@@ -206,7 +206,7 @@ def _bins(before: FeatureValues, after: FeatureValues) -> Bins:
 
 
 def _in_shared_bins(bins: list[Bins], side: int) -> Flags:
-    """The rows of one window whose bins are all well known in the other. New risks say nothing of the scoring."""
+    """Flags the rows whose bins are all well represented in the other window. Only those can be compared."""
     shared = np.ones(len(bins[0][side]), bool)
     for codes in bins:
         mine, theirs = (np.bincount(codes[s], minlength=_MOST_CATEGORIES + 2) / len(codes[s]) for s in (side, 1 - side))

@@ -1,4 +1,4 @@
-"""Whether each recorded factor reached the predictions, judged by the step that it should have left in them.
+"""Checks that each recorded rate change reached the stored predictions, from the step that it should leave in them.
 
 Rows are grouped by window, period and the factors that they should hold. Each group's level is its mean log prediction
 (or log odds) for a like mix of features. The record is believed unless those levels are clearly better fitted by a
@@ -19,17 +19,17 @@ from drift_tasks.sources.rows import joined
 from drift_tasks.sources.window import Reach, Window
 from drift_tasks.stats.arrays import Categories, Floats, Integers, main_effects
 
-_ENOUGH_ROWS = 100_000  # a larger window is sampled down to this, as the allowances below then dominate the error
+_ENOUGH_ROWS = 100_000  # a larger window is sampled down to this, as sampling error is then the least of the errors
 _BINS = 20  # of a numeric feature
-_SWEEPS = 10  # over the features, by which their effects have settled
-# Levels also differ by chance, and by what the features do not show. These are standard deviations: of a year's change
-# between the windows, taken as a random walk, and half as much between groups, whose terms are half a year apart.
+_SWEEPS = 10  # rounds of backfitting, enough for the features' effects to converge
+# Levels also move for reasons other than rate changes. The next four set that move's yearly standard deviation.
+# It is a random walk between the windows. Groups, written about half a year apart, differ by half a year's move.
 _UNSEEN_MIX = 0.1  # from unmonitored factors, as a share of the spread that the features leave unexplained
 _MOST_UNSEEN_MIX = 0.02  # a book's mean prediction seldom moves faster, even with no feature allowed for
 _TREND = 0.01  # a yearly trend that a tariff may have built in
 _TREND_OF_AMOUNTS = 0.03  # the same for amounts, which inflate
 _CLEARLY_BETTER = 3**2  # in chi-squared: three standard errors
-_ROUNDING = 1e-9  # a smaller step is none
+_ROUNDING = 1e-9  # a smaller step is only floating-point error
 
 Account = dict[Recalibration, Reach]
 
@@ -77,7 +77,7 @@ def find_reach(spec: ModelSpec, changes: list[Recalibration], windows: list[tupl
     yearly = np.hypot(unseen_mix, _TREND_OF_AMOUNTS if spec.traits.has_amounts else _TREND)
     between_windows = yearly**2 * _years_apart(groups) * np.outer(is_monitor, is_monitor)
     weights = np.linalg.inv(np.diag(spread**2 / rows + (yearly / 2) ** 2) + between_windows)
-    # The overall level is fitted, as is that of each loaded part, so only the steps between groups are tested.
+    # The book, and each segment with its own factor, gets a free intercept, so only steps between groups are tested.
     inside = {
         change: np.concatenate([each.means(each.parts[change].astype(float)) for each in groups]) > 0
         for change in groups[0].parts
@@ -98,14 +98,14 @@ def find_reach(spec: ModelSpec, changes: list[Recalibration], windows: list[tupl
 
 
 def _doubts(changes: list[Recalibration]) -> Iterator[Account]:
-    """Other ways in which each change may have reached the predictions, then "never" for all with one start date.
+    """Alternatives to try: each change applied in another way, then all changes of one start date never applied.
 
     The latest come first, so that of two factors that cannot be told apart the later is doubted.
     """
     for change in changes[::-1]:
         yield {change: "never"}
         yield {change: "at_once"}
-        yield as_recorded([change])  # which clears one that was doubted with the others
+        yield as_recorded([change])  # restores a change that was marked "never" along with others of its date
     for start in sorted({change.start for change in changes}, reverse=True):
         yield dict.fromkeys((change for change in changes if change.start == start), "never")
 
@@ -132,7 +132,7 @@ def _levels(spec: ModelSpec, windows: list[Window], groups: list[_Groups]) -> tu
     group = np.concatenate([each.group + offset for each, offset in zip(groups, offsets, strict=True)])
     features = [_bins(name, pairs) for name in spec.features]
 
-    # The groups go first, so that a feature which only repeats them cannot take their step.
+    # The groups are fitted first, so that a feature collinear with them cannot absorb the step between them.
     (levels,), rest = main_effects(scores, [group], sweeps=1)
     (*_, corrections), rest = main_effects(rest, [*features, group], _SWEEPS)
     return levels + corrections, np.bincount(group), float(rest.std())

@@ -1,4 +1,4 @@
-"""Reads and checks the pattern or triangle that the settings give, and makes the book's patterns of it."""
+"""Reads and checks the development pattern or triangle in the settings, and turns it into monthly curves."""
 
 import re
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ _TO_ULTIMATE = r"cdf|to ?ult"
 _OLDEST_AGE = 1200  # months; a larger number is a year, or counts days
 _PERCENT = (90, 110)  # a last share in this range is a percentage
 
-_MOST_LATE_MOVEMENT = 0.05  # in a triangle's last year; beyond it, the unseen tail could be a material error
+_MOST_LATE_MOVEMENT = 0.05  # if a triangle develops by more in its last year, its missing tail may be material
 _LAST_SHARE = (0.9, 1.1)  # a pattern that ends further from 1 holds something other than shares
 _LARGEST_SHARE = {"counts": 1.25, "amounts": 2.0}  # a share can pass 1 as claims close at nil or reserves are released
 _INCREMENTAL = Setting("development.incremental")
@@ -170,6 +170,6 @@ def check_pattern(pattern: GivenPattern, subject: str, spec: ModelSpec) -> None:
 
 def curve_of(pattern: GivenPattern) -> Curve:
     ages, shares, errors = pattern.ages, pattern.shares, pattern.errors
-    if shares[-1] != 1:  # what is left comes in over one more step
+    if shares[-1] != 1:  # the rest is assumed to develop in one more interval, as long as the last
         ages, shares = np.append(ages, ages[-1] + np.diff(ages, prepend=0)[-1]), np.append(shares, 1)
     return monthly_curve(ages, shares, pattern.period_months, errors)

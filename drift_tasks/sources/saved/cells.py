@@ -22,7 +22,7 @@ from drift_tasks.sources.values import Unreadable, check_no_error_cells
 GAP_WORDS = ("na", "n/a", "nan", "null", "none", "<na>", "\\n", ".", "-", "–")
 _SAS_GAPS = tuple(f".{letter}" for letter in "_" + ascii_lowercase)
 _MISSING = pa.array(GAP_WORDS + _SAS_GAPS)
-_NO_VALUE = pa.array(["", "NULL", "\\N"])  # missing among text too
+_NO_VALUE = pa.array(["", "NULL", "\\N"])  # these mean a missing value in a column of text too
 TOTAL = r"(?i)^(grand |sub-?)?(totals?|sum|summe|gesamt|totaal|totale)( general)?:?$"
 _SPACES = " \u00a0\u202f\u2009'’"
 _PLAIN = r"^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$"
@@ -141,7 +141,7 @@ def _example(cells: pa.Array, column: str) -> tuple[Part, ...]:
 
 
 def _plain_numbers(cells: pa.Array, decimal: str, subject: str) -> pa.Array:
-    """Numbers as a program writes them; missing where a cell is not a number."""
+    """Rewrites numbers with a decimal point and no thousands separators or % sign. Other cells become null."""
     is_number = pc.match_substring_regex(cells, _NUMBER[decimal])
     if decimal == "," and len(stray := cells.filter(pc.and_not(pc.match_substring_regex(cells, _PLAIN), is_number))):
         example = Private(f" (such as {stray[0].as_py()!r})")
@@ -178,7 +178,7 @@ def _ends_in_total(frame: pd.DataFrame, margin: pa.Array) -> bool:
 
 
 def iso_dates(cells: pa.Array, options: FileOptions, subject: str, least: float = _MOSTLY) -> pa.Array:
-    """Written dates as 2025-09-30, where they are more than the `least` share of the cells."""
+    """Rewrites dates in the form 2025-09-30, if more than the `least` share of the cells are dates."""
     if _share_of_dates(cells) <= least:
         return cells
     encoded = cells.dictionary_encode()

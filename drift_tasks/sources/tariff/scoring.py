@@ -16,7 +16,7 @@ from drift_tasks.sources.values import label, without_float32_noise
 from drift_tasks.stats.arrays import Categories, FeatureValues, Floats, Integers, take
 from drift_tasks.stats.policies import FEWEST_POLICIES
 
-_MOST_NAMED = 5  # values in one message
+_MOST_NAMED = 5  # an error message names at most this many values that the rating table lacks
 _HINT = " The rating table has bands of it. If the column holds the bands' names, make it a categorical feature."
 
 
@@ -27,7 +27,7 @@ class Scores:
 
 
 def prediction_needs(column: str, tariff: Tariff | None) -> list[Need]:
-    """The column of stored predictions, or the factors of the table that stands for it."""
+    """The columns to read: the stored predictions or, if a rating table computes them, its rating factors."""
     if tariff is None:
         return [Need(column, "numeric")]
     need = partial(Need, named_by=tariff.file.name)
@@ -38,7 +38,7 @@ def prediction_needs(column: str, tariff: Tariff | None) -> list[Need]:
 
 
 def rough_predictions(spec: ModelSpec, column: str, table: Table, rows: Rows = None) -> Floats:
-    """Each row's prediction, unchecked and NaN where there is none, for use before it is known which rows count."""
+    """Each row's prediction, unchecked and NaN where there is none, for use before faulty rows are left out."""
     if spec.tariff is None:
         return table.read(column, "numeric", rows)
     return _scored(spec.tariff, spec, table, rows, refuse=False).rate

@@ -102,9 +102,9 @@ def _writes(written: str, tokens: list[Token]) -> bool:
 def _parameters(
     written: str, tokens: list[Token], known: list[str], file: str
 ) -> Iterator[tuple[TokenType, Token, str]]:
-    """Each :name that is a parameter, after the kind of the token before it.
+    """Yields, for each :name that is a parameter, the previous token's type, the colon's token and the name.
 
-    A colon is the dialect's own where it follows a value, as in json:band, or in a slice or a struct, as in x[:n].
+    A colon is plain SQL where it follows a value, as in json:band, or in a slice or a struct, as in x[:n].
     """
     depth = 0
     for before, token in pairwise(tokens):

@@ -24,7 +24,7 @@ class Databricks(Database):
     driver_packages = ("databricks",)
     refused_login = ErrorPattern("401|403")
     timeout = ErrorPattern("QUERY_EXECUTION_TIMEOUT_EXCEEDED", ("57KD0",))
-    # When the driver's own retries run out, it passes on urllib3's exception, which has only words.
+    # When the driver's own retries run out, it passes on urllib3's exception, which has no error code.
     transient = ErrorPattern("408|429|50[0234]|TEMPORARILY_UNAVAILABLE", words=r"too many (429|50\d) error responses")
     user_raised = ErrorPattern("USER_RAISED.*")
     bad_settings = {ErrorPattern("404"): "Check the host and the http_path of the SQL warehouse."}
@@ -46,13 +46,13 @@ class Databricks(Database):
         return {"databricks_conn_id": conn_id}
 
     def read_exception(self, error: Any) -> Diagnostic:
-        """As in "[CAST_INVALID_INPUT] The value 'X' ... SQLSTATE: 22018". A failed request has an HTTP status."""
+        """Parses an error such as "[CAST_INVALID_INPUT] ... SQLSTATE: 22018", or a failed request's HTTP status."""
         text, context = str(error), getattr(error, "context", None) or {}
         if "http-code" in context:
             status = context["http-code"] or 0
-            # Without a status of failure, the request got no answer.
+            # A missing status, or one under 400, is treated as a connection failure.
             return Diagnostic(first_line(text), *((str(status), "") if status >= 400 else ("", _CONNECTION_FAILURE)))
         kind = found(r"(?<=^\[)[A-Z_.]+(?=\])", text)
         states = re.findall(r"SQLSTATE: (\w{5})", text)
-        state = states[-1] if states else ""  # a quoted value comes before it
+        state = states[-1] if states else ""  # the last match is the real one, as quoted data may mimic it
         return Diagnostic(first_line(text.removeprefix(f"[{kind}]")), kind, state)

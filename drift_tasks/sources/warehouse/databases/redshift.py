@@ -35,13 +35,13 @@ class Redshift(Database):
         return RowResult(cursor.names, cursor.fetchmany)
 
     def hook_connector(self, hook: Any) -> Callable[[], Any]:
-        # Without the hook's decorator, which tries a refused login five times.
+        # Bypasses the retry decorator on Airflow's hook, which would try a refused login five times.
         return lambda: inspect.unwrap(type(hook).get_conn)(hook)
 
     def read_exception(self, error: Any) -> Diagnostic:
         match error.args:
             case ({"C": str(state), "M": str(text)},):
-                # The query's number would be taken for a row's value, and all after it withheld.
+                # Drops the query's number, or the privacy filter would take it for data and cut the message there.
                 return Diagnostic(re.sub(r"^Query \(\d+\)", "Query", first_line(text)), state=state)
         return Diagnostic(first_line(": ".join(map(str, error.args))))
 
