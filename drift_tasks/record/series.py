@@ -269,7 +269,9 @@ def _is_in_doubt(
     later_runs = (entry for entry in entries if entry.counts and entry.extracted_at > call.extracted_at)
     since = [span for entry in later_runs for span in entry.changed]
     if any(change.where for change in entries[-1].recalibrations):
-        return False  # a recorded loading also hides the misfit, so only the committee may close the refit
+        # On-levelling for a recorded loading removes a real misfit from the A/E, just as corrected data would. The
+        # two cannot be told apart, so the call for a refit is not withdrawn automatically.
+        return False
     return not weakness(checks, call.checks) and any(span.start < call.period.end for span in (*since, *changed))
 
 

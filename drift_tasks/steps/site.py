@@ -16,7 +16,9 @@ from drift_tasks.reporting.paper import assemble, render_paper
 from drift_tasks.reporting.summaries import FailedRun, ModelSummary
 from drift_tasks.storage import location, path_part, write_whole
 
-SITE = "_site"  # under `output`. No model's folder begins with an underscore
+# The site's folder is under `output`, beside the models' folders. No model can share it, because `path_part` adds a
+# hash to any name that begins with an underscore.
+SITE = "_site"
 INDEX = "index.html"
 
 _RUN_FILE = re.compile(r"[0-9Q-]{4,7}/[\w~-]{1,60}/(?P<name>[^/]+)", re.ASCII)

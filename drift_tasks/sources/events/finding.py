@@ -126,7 +126,8 @@ def _weekly_fit(counts: Floats, shape: Floats) -> tuple[Floats, Flags, Floats]:
     usual = np.zeros(counts.shape)
     of_all_days = np.median(counts[:, shape > 0] / shape[shape > 0], axis=1)
     for day in range(WEEK):
-        # The upper quartile is an ordinary busy day. The mean stands in where most days have no claim.
+        # A weekday's usual count starts at its upper quartile, so that an ordinary busy day is not taken for an event.
+        # It is at least half the daily mean, because the quartile is 0 where most days have no claim.
         if len(days := np.flatnonzero((weekday == day) & (shape > 0))):
             middle, busy = np.quantile(counts[:, days] / shape[days], [0.5, 0.75], axis=1, method="lower")
             # If events fill over 25% of the days, the upper quartile is itself an event day, so the median is used.
