@@ -3,7 +3,7 @@
 Every real model has some misfit from the day it is fitted. Take that old misfit to be N(0, τ²). An earlier estimate r
 of it, with variance v, then earns the credibility Z = τ² / (τ² + v) (Bühlmann 1967, ASTIN Bulletin 4), and the old
 misfit is Z r with variance Z v. So little of a small reference's error is allowed for, and it adds little noise. A
-large reference is taken at face value. Claims here are effective claims, which vary as Poisson counts do (cells.py).
+large reference is taken at face value. Claims here are the effective claims of effective.py.
 """
 
 from dataclasses import dataclass

@@ -90,7 +90,7 @@ def send_failure(email: Email, owner: str | None, branding: Branding, model: str
 def check_mail(config: Config) -> str:
     """Connects and logs in, and sends nothing."""
     with session(email_settings(config).smtp) as server:
-        return f"{server.name} accepts the connection and any login."
+        return f"{server.name} accepts the connection, and the login if there is one."
 
 
 def email_settings(config: Config) -> Email:
