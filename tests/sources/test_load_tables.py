@@ -375,3 +375,22 @@ def test_a_weekday_whose_accidents_are_lost_is_found_unless_they_moved_or_never_
     assert sum(fault.size for fault in found) == pytest.approx(1 / 7, abs=0.03)
     assert faults(lambda c: small(c[~on_sundays(c, "2000")])) == []
     assert faults(lambda c: small(c.assign(accident_date=c.accident_date - days(1 * on_sundays(c))))) == []
+
+
+@pytest.mark.parametrize("year", ["2024-01..2024-12", "2024Q1..2024Q4"])
+def test_a_reference_of_several_periods_counts_each_term_once(year):
+    book = replace(steady(), periods=(Span.parse(year), Period.parse("2025-09" if "-" in year else "2025Q3")))
+    assert faults(lambda c: c, book) == []
+
+    lost = book.policies.start_date.between("2024-03-01", "2024-04-30")
+    (fault,) = from_tables(
+        replace(book, policies=book.policies[~lost], claims=outside(book, lost))
+    ).reference.info.faults
+    assert (fault.kind, fault.first, fault.last) == ("renewals_missing", date(2024, 3, 1), date(2024, 4, 30))
+    assert fault.size == pytest.approx(61 / 365 * 275.5 / 366, rel=0.1)
+
+
+def outside(book, terms):
+    """The claims that did not happen in the flagged terms."""
+    start = book.claims.policy_id.map(book.policies[terms].set_index("policy_id").start_date)
+    return book.claims[~book.claims.accident_date.between(start, start + days(364))]

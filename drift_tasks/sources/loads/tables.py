@@ -111,7 +111,9 @@ class TableChecks:
 
     def _terms(self, window: Covered, load: Load) -> list[LoadFault]:
         cover = window.cover
-        start, end = written_dates(window.table, self._needs.end_date, cover.row)
+        # A term has a piece of cover in each period of the window that it touches, but must be counted once.
+        rows = np.flatnonzero(np.bincount(cover.row))
+        start, end = written_dates(window.table, self._needs.end_date, rows)
         missing = missing_renewals(start, end, cover.period, float(np.sum(cover.end - cover.start)), self._as_at)
         if len((whole := window.earned.overlapping).row):
             # Where a policy's rows overlap, only the days from the later row on are tested: a claim often prompts it.
@@ -119,7 +121,7 @@ class TableChecks:
             endorsed = is_theirs & (cover.end > since)
             side_by_side = self._expected(window.table, whole).sum() - load.expected[is_theirs & ~endorsed].sum()
             missing += added_risks(load, endorsed, side_by_side)
-        return missing + repeated_terms(start, end, load.expected)
+        return missing + repeated_terms(start, end, np.bincount(cover.row, load.expected)[rows].astype(float))
 
     def _load(self, window: Covered) -> Load:
         spec, table, cover = self._needs.spec, window.table, window.cover
