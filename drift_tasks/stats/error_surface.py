@@ -15,6 +15,7 @@ from math import prod
 from typing import Self
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.sparse import csr_array
 
 from drift_tasks.stats.arrays import Flags, Floats, Integers, divide
@@ -188,7 +189,17 @@ class ErrorSurface:
     def _by_cell(self, by_bin: Floats, by_pair: Floats) -> Floats:
         return np.concatenate([table.totals(self.grid, by_bin, by_pair) for table in self.tables])
 
-    def on_axes(self, allowed: Flags) -> Flags:
-        """The cells of the tables that have only `allowed` axes."""
-        is_allowed = [allowed[list(table.axes)].all() for table in self.tables]
-        return np.repeat(is_allowed, [prod(table.shape) for table in self.tables])
+    def averaged(self, kept: Flags) -> tuple[Floats, Floats]:
+        """`mean` and `deviations`, once A/E is averaged over each axis that is not `kept`, at the book's mix of it."""
+
+        def along(axis: int, groups: Floats) -> Floats:
+            if kept[axis]:
+                return np.eye(groups.shape[1])
+            mix = np.bincount(self.points.codes[axis], self.points.weight, len(groups)) @ groups
+            return np.tile(mix, (len(mix), 1))
+
+        by_axis = [list(map(along, table.axes, table.groups)) for table in self.tables]
+        mixes = block_diag(*(np.kron(*each) if len(each) == 2 else each[0] for each in by_axis))
+        parts = mixes * np.exp(self.mean)
+        ratios = parts.sum(axis=1)
+        return np.log(ratios), parts / ratios[:, None] @ self.deviations

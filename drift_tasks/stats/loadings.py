@@ -64,9 +64,10 @@ class Loadings:
     def __init__(self, surface: ErrorSurface, loadable: dict[int, Flags], least_factor: float) -> None:
         self.surface, self._loadable = surface, loadable
         # An error in a feature that may not be priced on must not be loaded through others that stand in for it.
+        # It is averaged over the whole book's mix of that feature, which leaves only what a priced one has of its own.
         # A tariff cannot name a band of the prediction, but an error across the bands can be loaded on its factors.
-        is_priced = surface.on_axes(np.array([at in loadable or at == 0 for at in range(len(surface.grid.axes))]))
-        self._target, self._deviations = surface.mean * is_priced, surface.deviations * is_priced[:, None]
+        is_priced = np.array([at in loadable or at == 0 for at in range(len(surface.grid.axes))])
+        self._target, self._deviations = surface.averaged(is_priced)
         self.parts = self._chosen(np.log1p(least_factor))
 
     def fit(self, parts: Sequence[Part]) -> tuple[Floats, Floats]:

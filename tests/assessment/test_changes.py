@@ -302,3 +302,14 @@ def test_no_discount_undoes_a_loading_on_the_same_risks(truth):
         one, other = rows_in(book, up), rows_in(book, down)
         assert not (one & other).any() or (not up.keys() & down.keys() and np.corrcoef(one, other)[0, 1] < 0.1)
     assert typical(truth(book) / multiple(result, book), book) < typical(truth(book) / truth(book).mean(), book) / 2
+
+
+def test_an_error_shared_with_a_feature_that_may_not_be_priced_on_is_loaded_on_the_other():
+    def young_in_a(book):
+        return np.where((book.region == "A") & (book.age < 48), 2.5, 1)
+
+    result, book = judged(young_in_a, features=FEATURES | {"age": {"type": "numeric", "priced": False}})
+    assert [where for where in wheres(result) if where] == [{"region": ["A"]}]
+    prices, in_a = multiple(result, book), book.region == "A"
+    needed = np.average(young_in_a(book)[in_a], weights=book.predicted[in_a])
+    assert (prices[in_a].mean(), prices[~in_a].mean()) == pytest.approx((needed, 1), rel=0.06)
