@@ -9,6 +9,7 @@ import pytest
 from drift_tasks import assess
 from drift_tasks.assessment.result import Result
 from drift_tasks.config.branding import Branding
+from drift_tasks.decision.advice import advise
 from drift_tasks.decision.effects import Effect
 from drift_tasks.decision.review import Review, SignOff
 from drift_tasks.decision.timeline import Timeline
@@ -17,6 +18,7 @@ from drift_tasks.reporting.mail import compose_report
 from drift_tasks.reporting.pack import render_html
 from drift_tasks.reporting.wording import asks, assumptions, diagnosis, findings, gain, minutes, page_one, watch
 from drift_tasks.reporting.wording import formats as fmt
+from tests.decision.test_rule import START, exact, overridden, series
 from tests.reporting import generated
 from tests.reporting.books import (
     ACCEPTED,
@@ -384,3 +386,24 @@ def test_a_change_that_has_worked_is_reconciled_with_one_that_has_not_and_with_a
     page = first_page(case("ok").model_copy(update={"effects": [worked, Effect(**dict(worked) | high)]}))
     assert re.search("too high in that part of the book.* 20% below expected.*on its own part.*has worked", page)
     assert re.search("has worked.*for new business", first_page(case("level").model_copy(update={"effects": [worked]})))
+
+
+@pytest.mark.parametrize("step", [0.75, 1.25])
+def test_a_step_is_not_put_down_to_a_recorded_trend_that_is_withdrawn_with_it(step):
+    recorded = [{"period": str(START), "factor": 1.0, "trend": 0.08}]
+    books = [exact(2000, level=step if quarter > 4 else 1) for quarter in range(7)]
+    books = [each.assign(predicted=each.predicted * 1.08 ** (quarter / 4)) for quarter, each in enumerate(books)]
+    result = series(books, recalibrations=recorded)[-1]
+    assert result.changes[0].trend == pytest.approx(1 / 1.08 - 1, abs=0.01)
+    page = first_page(result)
+    assert "has run" in diagnosis.headline(result)
+    assert "That is mostly a step" in page
+    assert "most likely a trend" not in page
+
+
+def test_a_factor_after_an_overridden_refit_does_not_deny_the_misfit():
+    result = series([exact(), *[exact(region=2, level=1.15)] * 2], accepted=1)[-1]
+    assert result.verdict == "RECALIBRATE"
+    page = first_page(result.advised(advise(overridden("REFIT", 1))))
+    assert "would leave, beyond the misfit that the committee has accepted." in page
+    assert "the overall level is still judged" in page

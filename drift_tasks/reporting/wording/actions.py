@@ -154,6 +154,8 @@ def not_counted(reason: Reason) -> str:
 def _override(review: Review) -> str:
     signed = history.signed(review.sign_off) if review.sign_off else None
     effect = "What was accepted then is not raised again while it lasts, unless it grows."
+    if review.verdict == "REFIT":
+        effect += " That is the misfit alone: the overall level is still judged."
     return fmt.sentences(f"{review.period} gave {terms.VERDICT_NAMES[review.verdict or 'NO_VERDICT']}.", signed, effect)
 
 

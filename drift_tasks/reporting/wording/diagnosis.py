@@ -69,10 +69,12 @@ def _wrong(result: Result) -> str:
         return ""
     if lead.kind == Kind.REFIT_PAYS:
         return _old_misfit(result)
-    course = level.trend(result) if lead.kind == Kind.LEVEL else None
+    course = level.trend(lead, result) if lead.kind == Kind.LEVEL else None
     told = fmt.sentences(findings.describe(lead, result, with_p=False), course)
     if result.verdict == "RECALIBRATE":
-        level_only = "This period shows no fault that one factor for the whole book would leave."
+        level_only = "This period shows no fault that one factor for the whole book would leave"
+        is_accepted = any(each.verdict == "REFIT" and each.accepts_the_error for each in result.advice.decisions)
+        level_only += ", beyond the misfit that the committee has accepted." if is_accepted else "."
         return fmt.sentences(told, level_only if terms.has_reference(result) else None)
     others = [item.finding for item in findings.causes(result) if item.finding and item.finding.subject != lead.subject]
     named = fmt.listed([findings.subject(each, result) for each in others], 2)

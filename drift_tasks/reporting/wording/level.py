@@ -23,9 +23,16 @@ def stated_trend(result: Result) -> Interval | None:
     return level.new_business.trend if level and level.new_business and result.level_is_off else None
 
 
-def trend_headline(result: Result) -> str | None:
+def _accounts_for(trend: Interval, finding: Finding) -> bool:
+    """Whether a trend gives at least half of the level's error, even had it begun a year before the error showed."""
+    years = 1 + finding.periods / (finding.since.per_year if finding.since else 1)
+    error = log(1 + (finding.size or 0))
+    return years * log(1 + trend.value) * error >= error**2 / 2
+
+
+def trend_headline(finding: Finding, result: Result) -> str | None:
     trend = stated_trend(result)
-    if not trend:
+    if not (trend and _accounts_for(trend, finding)):
         return None
     pace, assumed = f"about {fmt.percent(abs(trend.value))} a year", "what you assume"
     asked = next((change.trend for change in result.changes if change.trend), None)
@@ -40,13 +47,15 @@ def trend_headline(result: Result) -> str | None:
     return f"The {terms.tested(result).rate} is {moving} by {pace} beyond {assumed}."
 
 
-def trend(result: Result) -> str | None:
+def trend(finding: Finding, result: Result) -> str | None:
     found = stated_trend(result)
     if not found:
         return None
-    text = f"That is most likely a trend, of {fmt.percent(found.value, signed=True)} a year"
+    pace = f"{fmt.percent(found.value, signed=True)} a year (95% interval {fmt.percent_span(found.low, found.high)})"
+    if not _accounts_for(found, finding):
+        return f"That is mostly a step. Apart from it, the trend differs from what you assume by {pace}."
     doubt = " It may yet prove to be a single step." if found.low * found.high <= 0 else ""
-    return f"{text} (95% interval {fmt.percent_span(found.low, found.high)}).{doubt}"
+    return f"That is most likely a trend, of {pace}.{doubt}"
 
 
 def projection(result: Result) -> str | None:
