@@ -36,6 +36,7 @@ from drift_tasks.decision.replay import with_open_calls, without_one_offs
 from drift_tasks.decision.timeline import Recorded, Timeline, WindowTotals
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
+from drift_tasks.sources.model_history.factors import times
 from drift_tasks.sources.window import RecordedFactor, WindowInfo, Windows
 from drift_tasks.stats.arrays import FeatureValues, Flags, Floats, Integers
 from drift_tasks.stats.autocalibration import autocalibration, cut_bands
@@ -239,9 +240,7 @@ class Assessor:
         return MurphyEvidence(reference_murphy=before, murphy=after)
 
     def autocalibration(self) -> CalibrationEvidence:
-        # Rates derived from totals differ in their last bits. Rounding to float32 makes a tariff's equal rates equal
-        # again.
-        rates = self._both(lambda measured: measured.window.outcomes().predicted.astype(np.float32).astype(float))
+        rates = self._both(self._rates_today)
         prediction = self._drift(rates[0], rates[1])[0]
         del rates
         self._release_weights()
@@ -257,6 +256,13 @@ class Assessor:
             autocalibration=autocalibration(before, after, ae=facts["monitor"].level) if before and after else None,
             segments=self._segments(before, after) if before and after else {},
         )
+
+    def _rates_today(self, measured: Measured) -> Floats:
+        """A window's predictions at the monitor's level of prices, so that a recorded trend is no shift in the book."""
+        rise = self._monitor.window.info.factor_in_force / measured.window.info.factor_in_force
+        rates = times(measured.window.outcomes().predicted, rise, odds=self._spec.traits.is_binary)
+        # Rates that were divided or multiplied differ in their last bits. Rounding makes a tariff's equal again.
+        return rates.astype(np.float32).astype(float)
 
     def _segments(self, before: Sample, after: Sample) -> dict[str, list[Cell]]:
         features, layouts = self.features, self._layouts[1]

@@ -169,6 +169,10 @@ class ModelSpec(Frozen):
     def traits(self) -> Family:
         return family_named(self.family, self.tweedie_power)
 
+    def check_event_features(self) -> None:
+        if unknown := [name for event in self.events for name in event.where or {} if name not in self.features]:
+            raise InputError(Setting("events"), f" names {unknown[0]!r} in where, which is not among the features")
+
     @model_validator(mode="after")
     def _each_model_has_one_source(self) -> Self:
         named = self.columns.model_dump(exclude_unset=True, exclude_none=True) if self.columns else {}
@@ -201,8 +205,8 @@ class ModelSpec(Frozen):
             raise ValueError(
                 "a severity's pattern describes how its amounts change, so they cannot also be settled: keep one"
             )
-        if unknown := [name for event in self.events for name in event.where or {} if name not in self.features]:
-            raise InputError(Setting("events"), f" names {unknown[0]!r} in where, which is not among the features")
+        if not self.tariff:  # A table's factors are features too, so the names are checked once it has been read.
+            self.check_event_features()
         if self.seasonal_factors is not None and len(self.seasonal_factors) not in (4, 12):
             raise ValueError("seasonal_factors takes 4 quarterly or 12 monthly factors, from January on")
         if 1 in (self.resamples.routine, self.resamples.governance):

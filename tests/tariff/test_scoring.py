@@ -199,3 +199,28 @@ def test_a_proposal_is_written_beside_the_report_but_never_over_the_table_in_use
     assert drift(*files, file).status == 0
     assert pd.read_csv("out/proposed_tariff.csv").current.tolist() == pd.read_csv(file).relativity.tolist()
     assert "would be overwritten" in drift(*files, "out/proposed_tariff.csv").words
+
+
+def test_an_event_may_name_a_factor_of_the_table(tmp_path):
+    frames = book(), book("2024Q2", lambda rows: np.where(rows.region == "west", 3, 1))
+    flood = {"from": "2024-04-01", "to": "2024-06-30", "reason": "Floods"}
+    result = assess(
+        *frames,
+        **COLUMNS,
+        tariff=pd.read_csv(io.StringIO(TABLE)),
+        periods=("2024Q1", "2024Q2"),
+        events=[flood | {"where": {"region": ["west"]}}],
+        resamples=0,
+    )
+    assert (result.verdict, result.ae.expected) == ("OK", expected(frames[1][frames[1].region != "west"]))
+    with pytest.raises(InputError, match="names 'county' in where, which is not among the features"):
+        run_period(project(tmp_path, *frames, events=[flood | {"where": {"county": ["west"]}}]), "2024Q2")
+
+
+@pytest.mark.parametrize("family", ["poisson", "bernoulli"])
+def test_a_recorded_trend_is_no_shift_in_the_predictions(file, family):
+    frames = [book(period).eval("claims = (claims > 0) * 1").assign(exposure=1) for period in ("2024Q1", "2025Q1")]
+    settings = COLUMNS | {"family": family, "tariff": file, "periods": ("2024Q1", "2025Q1"), "resamples": 0}
+    trended = assess(*frames, **settings, recalibrations=[{"written_from": "2023-06-01", "factor": 1.1, "trend": 0.08}])
+    assert trended.prediction.psi == pytest.approx(assess(*frames, **settings).prediction.psi)
+    assert trended.prediction.psi < 0.01

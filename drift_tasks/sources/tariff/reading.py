@@ -46,6 +46,7 @@ def with_tariffs(spec: Spec, frame: pd.DataFrame | None = None) -> Spec:
         columns = (spec.columns or Columns()).model_copy(update={column: tariff.label})
         features = _features(spec.features, tariff) if key == "tariff" else spec.features
         spec = spec.model_copy(update={key: tariff, "columns": columns, "features": features})
+    spec.check_event_features()
     return spec
 
 
