@@ -8,7 +8,7 @@ A "gap" is the log of the factor that the prices need, and a "call" is a finding
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from math import copysign, expm1, hypot, log, log1p
 from typing import Self
 
@@ -30,6 +30,9 @@ LEAST_TREND = 0.01  # A trend of less than this a year is not worth recording.
 TREND_CHANCE = 0.5  # prices are being changed anyway, so a trend is included if it is likelier than not
 # For its first three quarterly reviews, a small step looks much like a trend, so a new trend needs a higher chance.
 NEW_TREND_CHANCE, _NEW_TREND_YEARS = 0.75, 0.7
+# Before any data, the model puts the chance of a trend of 8% at only 2 to 5%. That doubt is no reason to
+# withdraw a trend that the team knew of, so cutting such a trend needs a chance that only the claims can give.
+OWN_TREND_CHANCE = 0.995
 # A call stands until the evidence has clearly weakened, so that it does not flip on and off at the threshold.
 STANDING_ERROR, STANDING_ALPHA = 0.6, 4  # These multiply `level_error` and `alpha` while a call stands.
 
@@ -190,7 +193,7 @@ class _Replay:
         may_be_a_season = is_sudden and self._repeats_last_year(observed)
         if is_sudden and is_beyond_chance and off >= SUDDEN_MOVE / 2 and not may_be_a_season:
             belief = belief.given_onset(position) or belief
-        gap = Gap.of(belief, prices, self.series.years_ahead, 1 if is_sudden else self._trend_chance(position))
+        gap = Gap.of(belief, prices, self.series.years_ahead, 1 if is_sudden else self._trend_chance(position, prices))
         direction = gap.direction
 
         # The committee is asked again only once the level itself has moved further, whatever is projected.
@@ -227,13 +230,29 @@ class _Replay:
                 return abs(earlier.value - observed.value) < max(SUDDEN_MOVE / 2, noise)
         return False
 
-    def _trend_chance(self, position: int) -> float:
+    def _trend_chance(self, position: int, prices: Prices) -> float:
         """The probability that a trend must exceed to be stated. 1 rules a trend out."""
         if not self.series.can_show_a_trend(position):
             return 1
+        if self._has_own_trend and (self.beliefs[position].trend.mean - prices.trend) * prices.trend < 0:
+            return OWN_TREND_CHANCE
         years = self.beliefs[position].observation.time - self.beliefs[self.beliefs[position].onset].observation.time
         is_new = years < _NEW_TREND_YEARS
         return NEW_TREND_CHANCE if is_new else TREND_CHANCE
+
+    @cached_property
+    def _has_own_trend(self) -> bool:
+        """Whether the team recorded a trend from its own knowledge, at a time when the claims did not yet show it."""
+        first = next((change for change in self.timeline.applied if change.trend), None)
+        if first is None:
+            return False
+        known = [
+            belief for span, belief in zip(self.series.spans, self.beliefs, strict=True) if span.end <= first.start
+        ]
+        if not known:
+            return True
+        trend = known[-1].trend
+        return (1 - trend.below(LEAST_TREND) if first.trend > 0 else trend.below(-LEAST_TREND)) < TREND_CHANCE / 2
 
     def on_levelled(self, belief: Belief, prices: Prices, count: int) -> list[LevelTotals]:
         """The totals of the first `count` periods, with expected on-levelled to `prices` and adjusted for season."""

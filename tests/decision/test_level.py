@@ -11,6 +11,7 @@ from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.decision.timeline import Recorded, Timeline, WindowTotals
 from drift_tasks.periods import Period, Span
 from drift_tasks.simulation.level_paths import FIRST, LevelTeam, price_errors
+from drift_tasks.sources.model_history.factors import Timing, multiple_in_force
 from drift_tasks.stats.level import LevelTotals
 
 FLAT, WINTER = np.ones(4), np.array([1.2, 1, 0.8, 1])
@@ -163,6 +164,16 @@ def test_a_change_that_the_team_foresaw_is_not_undone_while_the_data_catch_up(cl
     foreseen = [Recalibration(written_from="2021-01-01", factor=1.1, trend=0.08)]
     later = 1.1 * 1.08 ** (np.arange(8) / 4 - 0.375)
     assert set(calls(FLAT, later, claims=claims, recalibrations=foreseen)) == {OK}
+
+
+@pytest.mark.parametrize(("true_trend", "quarters", "cut"), [(0.08, 2, None), (0.08, 4, None), (0, 8, 1 / 1.08 - 1)])
+def test_a_teams_own_trend_is_withdrawn_only_on_evidence(true_trend, quarters, cut):
+    """A step brings a call. The claims cannot yet confirm the recorded trend, which is no reason to drop it."""
+    recorded = [Recalibration(written_from="2021-01-01", factor=1, trend=0.08)]
+    earned = np.array([multiple_in_force(Timing(None, FIRST.shifted(4 + at)), recorded) for at in range(quarters)])
+    later = (earned if true_trend else np.ones(quarters)) * np.where(np.arange(quarters) >= quarters - 2, 1.22, 1)
+    needed = reviews(FLAT, later, claims=1000 if true_trend else 20_000, recalibrations=recorded)[-1].level.new_business
+    assert (needed.trend and needed.trend.value) == (cut and pytest.approx(cut, abs=0.01))
 
 
 def judged(levels, applied=(), reference_span=None, **totals):

@@ -129,6 +129,8 @@ def on_record(change: Recalibration, named: Names) -> str:
 
 
 def _change(change: Effect | RecordedFactor | Recalibration, named: Names) -> str:
+    if change.factor == 1 and not change.where:
+        return "The change"  # of the trend alone
     what = f"loading of {fmt.name(named.part(change.where), 160)} by" if change.where else "factor of ×"
     return f"The {what} {fmt.fixed(change.factor)}"
 
