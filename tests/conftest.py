@@ -9,9 +9,12 @@ SLOW_FIXTURES = {"postgres", "mariadb", "pgbouncer", "bucket", "browser", "insur
 # Their tests make whole runs, simulate many books or read the real ones.
 SLOW_FILES = (
     "*/test_*real_books.py",
+    "assessment/test_changes.py",
+    "assessment/test_model_points.py",
     "cli/test_demo.py",
     "cli/test_record.py",
     "cli/test_run.py",
+    "decision/test_awkward_books.py",
     "record/test_database.py",
     "reporting/test_pdf.py",
     "simulation/*.py",

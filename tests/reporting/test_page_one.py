@@ -391,7 +391,7 @@ def test_a_change_that_has_worked_is_reconciled_with_one_that_has_not_and_with_a
 @pytest.mark.parametrize("step", [0.75, 1.25])
 def test_a_step_is_not_put_down_to_a_recorded_trend_that_is_withdrawn_with_it(step):
     recorded = [{"period": str(START), "factor": 1.0, "trend": 0.08}]
-    books = [exact(2000, level=step if quarter > 4 else 1) for quarter in range(7)]
+    books = [exact(2000, level=step if quarter > 6 else 1) for quarter in range(9)]
     books = [each.assign(predicted=each.predicted * 1.08 ** (quarter / 4)) for quarter, each in enumerate(books)]
     result = series(books, recalibrations=recorded)[-1]
     assert result.changes[0].trend == pytest.approx(1 / 1.08 - 1, abs=0.01)
