@@ -8,7 +8,7 @@ A "gap" is the log of the factor that the prices need, and a "call" is a finding
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 from math import copysign, expm1, hypot, log, log1p
 from typing import Self
 
@@ -33,6 +33,7 @@ NEW_TREND_CHANCE, _NEW_TREND_YEARS = 0.75, 0.7
 # Before any data, the model puts the chance of a trend of 8% at only 2 to 5%. That doubt is no reason to
 # withdraw a trend that the team knew of, so cutting such a trend needs a chance that only the claims can give.
 OWN_TREND_CHANCE = 0.995
+_MONTHS_TO_TEST_A_TREND = 24  # by then a trend has earned through, and the claims outweigh that doubt
 # A call stands until the evidence has clearly weakened, so that it does not flip on and off at the threshold.
 STANDING_ERROR, STANDING_ALPHA = 0.6, 4  # These multiply `level_error` and `alpha` while a call stands.
 
@@ -234,17 +235,19 @@ class _Replay:
         """The probability that a trend must exceed to be stated. 1 rules a trend out."""
         if not self.series.can_show_a_trend(position):
             return 1
-        if self._has_own_trend and (self.beliefs[position].trend.mean - prices.trend) * prices.trend < 0:
+        if self._has_untested_trend(position) and (self.beliefs[position].trend.mean - prices.trend) * prices.trend < 0:
             return OWN_TREND_CHANCE
         years = self.beliefs[position].observation.time - self.beliefs[self.beliefs[position].onset].observation.time
         is_new = years < _NEW_TREND_YEARS
         return NEW_TREND_CHANCE if is_new else TREND_CHANCE
 
-    @cached_property
-    def _has_own_trend(self) -> bool:
-        """Whether the team recorded a trend from its own knowledge, at a time when the claims did not yet show it."""
+    def _has_untested_trend(self, position: int) -> bool:
+        """Whether the team recorded a trend before the claims showed it, and few periods have been seen since."""
         first = next((change for change in self.timeline.applied if change.trend), None)
         if first is None:
+            return False
+        months = sum(span.months for span in self.series.spans[: position + 1] if span.end > first.start)
+        if months >= _MONTHS_TO_TEST_A_TREND:
             return False
         known = [
             belief for span, belief in zip(self.series.spans, self.beliefs, strict=True) if span.end <= first.start
