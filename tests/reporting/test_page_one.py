@@ -388,7 +388,7 @@ def test_a_change_that_has_worked_is_reconciled_with_one_that_has_not_and_with_a
     assert re.search("has worked.*for new business", first_page(case("level").model_copy(update={"effects": [worked]})))
 
 
-@pytest.mark.parametrize("step", [0.75, 1.25])
+@pytest.mark.parametrize("step", [0.75, 1.45])  # the rise must outrun two years of the recorded trend
 def test_a_step_is_not_put_down_to_a_recorded_trend_that_is_withdrawn_with_it(step):
     recorded = [{"period": str(START), "factor": 1.0, "trend": 0.08}]
     books = [exact(2000, level=step if quarter > 6 else 1) for quarter in range(9)]
