@@ -8,7 +8,7 @@ import numpy as np
 from drift_tasks.assessment.preparation import Conventions, expected_side
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.sources.window import Window
-from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.arrays import Floats, Integers, totals_by_bin
 from drift_tasks.stats.binning import Bins
 from drift_tasks.stats.challenger import Rivals
 from drift_tasks.stats.contest import Contest, Feature, contest
@@ -57,7 +57,7 @@ def window_contest(
 
     def feature(name: str) -> Feature:
         codes = bins[name].codes(window.feature(name))
-        left_out = np.bincount(codes, claimants, len(bins[name].labels)).astype(float)
+        left_out = totals_by_bin(claimants, codes, len(bins[name].labels))
         return Feature(name, bins[name], codes[kept], left_out, groups.get(name))
 
     return contest(

@@ -72,7 +72,7 @@ def proposed_table(
     for cells in cut_for(tariff, [*recorded, *moves["indicated"], *proposed], numeric):
         table, is_fitted = cells.table, any(each.features == set(cells.table.factors) for each in credibility)
         row_of_risk, _ = Lookup(table, numeric, tariff.file.name).rows([*map(monitor.feature, table.factors)])
-        exposures = np.bincount(row_of_risk, risks.exposure, len(table.rows)).astype(float)
+        exposures = totals_by_bin(risks.exposure, row_of_risk, len(table.rows))
         current = _times([value for _, value in table.rows], cells.multiples(recorded))
         columns: dict[str, Sequence[float | None]] = {"current": current}
         for name, adjustments in moves.items():

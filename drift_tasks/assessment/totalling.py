@@ -14,7 +14,7 @@ from drift_tasks.development.days import day_number
 from drift_tasks.periods import Period
 from drift_tasks.sources.model_history.factors import times
 from drift_tasks.sources.window import Outcomes, RecordedFactor, Window, WindowInfo
-from drift_tasks.stats.arrays import Flags, Floats, Integers
+from drift_tasks.stats.arrays import Flags, Floats, Integers, totals_by_bin
 from drift_tasks.stats.binning import Bins
 from drift_tasks.stats.cells import log_rates
 from drift_tasks.stats.effective import effective_claims
@@ -35,7 +35,7 @@ def new_grid(spec: ModelSpec, sample: Sample, bins: dict[str, Bins], codes: Code
     """Builds the bins. Only the first features are totalled in pairs, so important and rating factors come first."""
     bands = Axis(feature=None, bins=band_bins(sample), ordered=True)
     band, count = bands.codes(sample.predicted), len(bands.labels)
-    expected, exposure = (np.bincount(band, each, count).astype(float) for each in (sample.expected, sample.exposure))
+    expected, exposure = (totals_by_bin(each, band, count) for each in (sample.expected, sample.exposure))
     band_rates = log_rates(expected, exposure).tolist()
     axes = {
         name: Axis(feature=name, bins=bins[name], ordered=each.type == "numeric")

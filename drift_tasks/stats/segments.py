@@ -13,7 +13,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from drift_tasks.stats.arrays import Flags, Floats, Integers
+from drift_tasks.stats.arrays import Flags, Floats, Integers, totals_by_bin
 from drift_tasks.stats.cells import Cell, compare, describe, tabulate
 from drift_tasks.stats.policies import group_labels, is_thin, shown_with
 from drift_tasks.stats.sample import Sample
@@ -47,12 +47,12 @@ class SafeTables:
         ([0, 1], [0, 1, 1])
         """
         bins = codes.take(self._rows)
-        group = shown_with(np.bincount(bins, self._claimants, count).astype(float), ordered=ordered)
+        group = shown_with(totals_by_bin(self._claimants, bins, count), ordered=ordered)
         cells = group.take(bins)
         own_sample = _sample(cells)
         for other, its_sample in [] if is_thin(self._claimants.sum()) else self._shown:
             while exposed := self._exposed(cells, other, np.concatenate([own_sample, its_sample]), count):
-                group = _joined(group, np.bincount(cells, self._claimants, count).astype(float), *exposed, ordered)
+                group = _joined(group, totals_by_bin(self._claimants, cells, count), *exposed, ordered)
                 cells = group.take(bins)
         if remember:
             self._shown.append((cells, _sample(cells)))
