@@ -14,7 +14,6 @@ from drift_tasks.stats.arrays import Categories, Integers
 
 def of_rows(window: Window, rows: Integers) -> Window:
     """The window with only these `rows`, which must be in ascending order."""
-
     outcomes = window.outcomes().only(rows)
     if outcomes.policy is not None:
         outcomes = replace(outcomes, policy=number_policies(outcomes.policy))
@@ -48,42 +47,16 @@ def _accidents_of(whole: Accidents, rows: Integers) -> Accidents:
 
 def by_policy(keys: Integers) -> tuple[Integers, Integers, Integers]:
     """The order that sorts the keys, the distinct keys, and the rank of each sorted row's key among them."""
-    order, ordered = _sorted(keys)
-    is_new = np.ones(len(keys), bool)
+    order = np.argsort(keys, kind="stable").astype(np.int32)
+    ordered, is_new = keys.take(order), np.ones(len(keys), bool)
     is_new[1:] = ordered[1:] != ordered[:-1]
     return order, ordered[is_new], np.cumsum(is_new, dtype=np.int32) - 1
 
 
 def number_policies(keys: Integers) -> Integers | None:
     """Numbers rows by the rank of their policy's key, whatever their order; None if no policy has two rows."""
-    order, distinct, rank = by_policy(keys)
-    if len(distinct) == len(keys):
-        return None
-    numbers = np.empty_like(rank)
-    numbers[order] = rank
-    return numbers
-
-
-def _sorted(keys: Integers) -> tuple[Integers, Integers]:
-    """The sorting order and the sorted keys, faster than an argsort, which on millions of rows waits on memory.
-
-    Each row's position is packed below its key in 64 bits. If keys lose low bits and end up misordered, it sorts again.
-    """
-    if not len(keys):
-        return np.empty(0, np.int32), keys
-    position_bits = len(keys).bit_length()
-    packed = np.subtract(keys, keys.min(), dtype=np.int64).view(np.uint64)
-    packed >>= max(int(packed.max()).bit_length() + position_bits - 64, 0)
-    packed <<= position_bits
-    packed |= np.arange(len(keys), dtype=np.uint32)
-    packed.sort()
-    packed &= (1 << position_bits) - 1
-    order = packed.astype(np.int32)
-    ordered = keys.take(order)
-    if (ordered[1:] < ordered[:-1]).any():
-        resorted = np.argsort(ordered, kind="stable")
-        return order.take(resorted), ordered.take(resorted)
-    return order, ordered
+    distinct, numbers = np.unique(keys, return_inverse=True)
+    return numbers.astype(np.int32) if len(distinct) < len(keys) else None
 
 
 class StackedTable(Table):

@@ -14,15 +14,15 @@ from drift_tasks.development.days import DayRanges, period_bounds, to_date
 from drift_tasks.errors import InputError, Setting
 from drift_tasks.periods import Span
 from drift_tasks.sources import checks
-from drift_tasks.sources.extras import extra_needs, with_extras, with_history_columns
+from drift_tasks.sources.extras import extra_needs, read_scores, table_window
 from drift_tasks.sources.loads.scored_rows import checked_days
 from drift_tasks.sources.reserving.given import given_patterns
 from drift_tasks.sources.rows import StackedTable, number_policies, part_of
-from drift_tasks.sources.table import Need, NoRows, Rows, Table, feature_needs, read_feature
+from drift_tasks.sources.table import Need, NoRows, Rows, Table, feature_needs
 from drift_tasks.sources.tallies import Ledger, tally
-from drift_tasks.sources.tariff.scoring import prediction_needs, score
-from drift_tasks.sources.values import NO_DAY, NO_KEY
-from drift_tasks.sources.window import Outcomes, Window, WindowInfo
+from drift_tasks.sources.tariff.scoring import prediction_needs
+from drift_tasks.sources.values import NO_KEY
+from drift_tasks.sources.window import Outcomes, Tally, Window, WindowInfo
 from drift_tasks.stats.arrays import Flags, Floats, Integers
 from drift_tasks.stats.totals import folds_of_policies
 
@@ -58,30 +58,27 @@ def scored_window(
 ) -> Window:
     """Reads and checks one window of scored rows. Its `role` is reference, monitor or earlier."""
     check_has_rows(table)
-    columns = _columns(spec)
     rows, was_missing = _read_rows(table, spec)
     ledger = Ledger("Scored rows", "Received", rows.exposure, rows.actual, rows.policy)
     rows, kept = _without_idle_rows(rows, was_missing, ledger, spec, table.name)
-    notes = [*table.notes, *_notes(ledger, spec)]
-    if spec.tariff:
-        scores = score(spec.tariff, spec, table, kept)
-        rows, notes = replace(rows, predicted=scores.rate), [*notes, *scores.notes]
-    outcomes = with_extras(_checked_outcomes(rows, spec, table, kept), spec, table, kept, rows.exposure)
-    days = _days(table, spec, kept, period)
-    outcomes = replace(outcomes, part=_part(table, kept, period, days))
+    outcomes, scoring_notes = _checked_outcomes(rows, spec, table, kept)
+    days, part = _dates(table, spec, kept, period)
 
     development = spec.development_by_age
-    spans = _spans(period, days, outcomes.part) if needs_months(spec) else None
+    spans = _spans(period, days, part) if needs_months(spec) else None
     patterns = given_patterns(development, as_at, spec) if development else None
     segments = table.read(development.by, "categorical", kept) if development and development.by else None
     factors, maturity = adjustment(outcomes.predicted, outcomes.exposure, spec, role, spans, patterns, segments)
-    outcomes = replace(outcomes, **factors)
-    maturity = with_amounts(maturity, spec, _end(table, columns, period), as_at)
-    reconciliation = ledger.close(tally("Used", len(rows.actual), rows.exposure, rows.actual, rows.policy))
-    info = WindowInfo(label=label, period=period, reconciliation=[reconciliation], maturity=maturity, notes=notes)
-    info = info.with_faults(_claims_without_exposure(ledger, outcomes.actual), spec.known_gaps)
-    window = Window(info, lambda: outcomes.exposure, lambda: outcomes, partial(read_feature, table, spec, rows=kept))
-    return with_history_columns(replace(window, day=lambda: days), spec, table, kept)
+    end = period.end if period else None if days is None else to_date(days.max() + 1)
+    lost = next((line for line in ledger.left_out if line.actual), None)
+    info = WindowInfo(
+        label=label,
+        period=period,
+        reconciliation=[ledger.close(tally("Used", len(rows.actual), rows.exposure, rows.actual, rows.policy))],
+        maturity=with_amounts(maturity, spec, end, as_at),
+        notes=[*table.notes, *([_lost_note(lost, spec)] if lost else []), *scoring_notes],
+    ).with_faults(_lost_faults(lost, rows.actual) if lost else [], spec.known_gaps)
+    return replace(table_window(spec, table, kept, info, replace(outcomes, part=part, **factors)), day=lambda: days)
 
 
 def _columns(spec: ModelSpec) -> Columns:
@@ -94,27 +91,28 @@ def _read_rows(table: Table, spec: ModelSpec) -> tuple[Outcomes, Flags]:
     """The rows with their raw policy keys and unchecked predictions, and which outcomes were missing."""
     columns = _columns(spec)
 
-    def read(column: str, missing_is_zero: bool) -> Floats:
+    def read(column: str) -> Floats:
         values = table.read(column, "numeric")
         fix = "Net reversals, refunds and recoveries against the rows they belong to."
         bad = (values < 0) | (values == np.inf)
         checks.refuse(bad, values, column=column, table=table, fault="negative or infinite", fix=fix)
-        return np.nan_to_num(values) if missing_is_zero else values
+        return values
 
-    actual = read(columns.actual, False)
+    actual = read(columns.actual)
     was_missing = np.isnan(actual)
-    as_zero = spec.missing_actual == "zero"
-    if as_zero:
+    if spec.missing_actual == "zero":
         actual = np.nan_to_num(actual)
     exposure = np.ones(table.rows)
     if columns.exposure:
+        exposure = read(columns.exposure)
         # A severity model's exposure is its claim count, which a LEFT JOIN leaves NULL along with the amount.
-        exposure = read(columns.exposure, as_zero and spec.traits.per_claim)
+        if spec.missing_actual == "zero" and spec.traits.per_claim:
+            exposure = np.nan_to_num(exposure)
         fix = "Every row needs its exposure; write 0 where there is none."
         checks.refuse(np.isnan(exposure), exposure, column=columns.exposure, table=table, fault="missing", fix=fix)
     claim_count = None
     if columns.claim_count and spec.traits.is_compound:
-        claim_count = read(columns.claim_count, False)
+        claim_count = read(columns.claim_count)
         fix = "Give the count of claims wherever there is an amount."
         uncounted = np.isnan(claim_count) & (actual > 0)
         checks.refuse(uncounted, claim_count, column=columns.claim_count, table=table, fault="missing", fix=fix)
@@ -126,7 +124,7 @@ def _read_rows(table: Table, spec: ModelSpec) -> tuple[Outcomes, Flags]:
     key = table.read(columns.policy_id, "key") if columns.policy_id else None
     if key is not None and (unnamed := np.count_nonzero(key == NO_KEY)):
         raise InputError(f"Column {columns.policy_id!r} of {table.name} is missing in {unnamed:,} rows. Fill it in.")
-    # A rating table scores only the rows that are kept, since it need have no level for the others.
+    # The predictions only break ties in `_hosts`. A rating table is not used yet, as it may lack an idle row's levels.
     predicted = np.ones(table.rows) if spec.tariff else table.read(columns.predicted, "numeric")
     return Outcomes(actual, exposure, predicted, key, claim_count, above_cap), was_missing
 
@@ -134,6 +132,7 @@ def _read_rows(table: Table, spec: ModelSpec) -> tuple[Outcomes, Flags]:
 def _without_idle_rows(
     rows: Outcomes, was_missing: Flags, ledger: Ledger, spec: ModelSpec, table: str
 ) -> tuple[Outcomes, Rows]:
+    """Leaves out the rows with no exposure, and gives the positions of the rest. Claims stay with their policy."""
     idle = rows.exposure == 0
     if spec.traits.per_claim and _columns(spec).exposure is None:
         idle = rows.actual == 0  # without a claim count, a row is a claim if it has an amount
@@ -174,23 +173,18 @@ def _hosts(rows: Outcomes, donors: Integers) -> tuple[Integers, Integers]:
     return donors, hosts[np.searchsorted(rows.policy[hosts], rows.policy[donors])]
 
 
-def _notes(ledger: Ledger, spec: ModelSpec) -> list[str]:
-    lost = [line for line in ledger.left_out if line.actual]
+def _lost_note(lost: Tally, spec: ModelSpec) -> str:
     noun = "in claim amounts" if spec.traits.has_amounts else (spec.outcome or "claims")
-    held = [
-        f"the {noun.removeprefix('in ')} of a few policies"
-        if line.few_policies or (spec.traits.has_amounts and line.few_claimants)
-        else f"{line.actual:,.0f} {noun}"
-        for line in lost
-    ]
-    return [f"Rows with no exposure hold {what}, which the tests leave out." for what in held]
+    what = f"{lost.actual:,.0f} {noun}"
+    if lost.few_policies or (spec.traits.has_amounts and lost.few_claimants):
+        what = f"the {noun.removeprefix('in ')} of a few policies"
+    return f"Rows with no exposure hold {what}, which the tests leave out."
 
 
-def _claims_without_exposure(ledger: Ledger, used: Floats) -> list[LoadFault]:
+def _lost_faults(lost: Tally, used: Floats) -> list[LoadFault]:
     """Leaving out more than a few claims with their rows would read as a fall in the level."""
-    lost = next((line for line in ledger.left_out if line.actual), None)
     # No fault is reported if many policies lack exposure but few claimed: its size would reveal those few amounts.
-    if lost is None or lost.actual is None or (lost.few_claimants and not lost.few_policies):
+    if lost.actual is None or (lost.few_claimants and not lost.few_policies):
         return []
     # The outcomes of a few policies are private, so their rows are counted instead.
     gone, kept = (lost.rows, np.count_nonzero(used > 0)) if lost.few_policies else (lost.actual, np.nansum(used))
@@ -198,69 +192,50 @@ def _claims_without_exposure(ledger: Ledger, used: Floats) -> list[LoadFault]:
     return [LoadFault(kind="exposure_missing", size=round(share, 3))] if share > MATERIAL_SHARE else []
 
 
-def _checked_outcomes(rows: Outcomes, spec: ModelSpec, table: Table, kept: Rows) -> Outcomes:
-    columns = _columns(spec)
-    actual, exposure = rows.actual, rows.exposure
-    refuse = partial(checks.refuse, table=table, rows=kept)
-    refuse_actual = partial(refuse, values=actual, column=columns.actual)
+def _checked_outcomes(rows: Outcomes, spec: ModelSpec, table: Table, kept: Rows) -> tuple[Outcomes, list[str]]:
+    """Refuses outcomes that the family cannot have, and adds the rows' scores, with a rating table's notes on them."""
+    columns, actual, exposure = _columns(spec), rows.actual, rows.exposure
+    refuse = partial(checks.refuse, values=actual, column=columns.actual, table=table, rows=kept)
     if spec.missing_actual == "refuse":
         meanings = " to zero if that means no claims, as after a LEFT JOIN; or to unlabelled if they are not known."
-        refuse_actual(np.isnan(actual), fault="missing", fix=("Set ", Setting("missing_actual"), meanings))
-    checks.check_predictions(rows.predicted, columns.predicted, table, kept)
-    declared = spec.predictions_are
-    rate = rows.predicted / exposure if declared == "total" else rows.predicted
-    if not spec.tariff:
-        checks.check_prediction_units(
-            Outcomes(actual, exposure, rate), exposure, declared, columns.predicted, table.name
-        )
+        refuse(np.isnan(actual), fault="missing", fix=("Set ", Setting("missing_actual"), meanings))
+    scored, notes = read_scores(spec, table, kept, actual, exposure, written=exposure)
     if spec.traits.per_claim:
         fix = "A severity model needs positive amounts: leave nil claims out of the claim count."
-        refuse_actual(actual == 0, fault="zero, although there are claims,", fix=fix)
+        refuse(actual == 0, fault="zero, although there are claims,", fix=fix)
     if spec.traits.is_binary:
         fix = "It counts successes, so it is 0 or 1 unless exposure holds the number of trials."
-        refuse_actual(actual > exposure, fault="more than the number of trials", fix=fix)
-        checks.check_probabilities(rate, columns.predicted, table, kept)
-    checks.check_actual_is_total(Outcomes(actual, exposure, rate), spec.traits, columns.actual, table.name)
-    policy = None if rows.policy is None else number_policies(rows.policy)
-    fold = None if rows.policy is None else folds_of_policies(rows.policy)
-    return replace(rows, predicted=rate, policy=policy, fold=fold)
+        refuse(actual > exposure, fault="more than the number of trials", fix=fix)
+        checks.check_probabilities(scored.predicted, columns.predicted, table, kept)
+    checks.check_actual_is_total(scored, spec.traits, columns.actual, table.name)
+    if rows.policy is not None:
+        scored = replace(scored, policy=number_policies(rows.policy), fold=folds_of_policies(rows.policy))
+    return replace(scored, claim_count=rows.claim_count, above_cap=rows.above_cap), notes
 
 
-def _end(table: Table, columns: Columns, period: Span | None) -> date | None:
-    """The day after the window's last, from its period or else its date column; None if it has neither."""
-    if period:
-        return period.end
-    if not (columns.date and table.has(columns.date, "day")):
-        return None
-    last = table.read(columns.date, "day").max()
-    return None if last == NO_DAY else to_date(last + 1)
-
-
-def _days(table: Table, spec: ModelSpec, kept: Rows, period: Span | None) -> Integers | None:
-    column = _columns(spec).date
-    if column is None:
-        return None
-    return checked_days(table.read(column, "day", kept), period, column, table.name, exact=needs_months(spec))
-
-
-def _part(table: Table, kept: Rows, span: Span | None, days: Integers | None) -> Integers | None:
+def _dates(table: Table, spec: ModelSpec, kept: Rows, span: Span | None) -> tuple[Integers | None, Integers | None]:
+    """Each row's date, and its position in the span's periods, where those are known."""
+    days = None
+    if column := _columns(spec).date:
+        days = checked_days(table.read(column, "day", kept), span, column, table.name, exact=needs_months(spec))
     if isinstance(table, StackedTable):
-        return table.part if kept is None else table.part[kept]
-    return part_of(days, span) if span and days is not None else None
+        return days, table.part if kept is None else table.part[kept]
+    return days, part_of(days, span) if span and days is not None else None
 
 
 def _spans(period: Span | None, days: Integers | None, part: Integers | None) -> DayRanges:
-    if days is None:
-        if period is None:
-            raise InputError(
-                "A development pattern, seasonal factors and indexation need to know when the rows were exposed: give ",
-                Setting("periods"),
-                " or ",
-                Setting("columns.date"),
-                ". For development alone, ",
-                Setting("development.reported"),
-                " will do.",
-            )
-        bounds = period_bounds(period)
-        return DayRanges(bounds[:1], bounds[-1:]) if part is None else DayRanges(bounds[part], bounds[part + 1])
-    return DayRanges(days, days + 1)
+    """The days on which each row was exposed: its own date or, without one, its whole period."""
+    if days is not None:
+        return DayRanges(days, days + 1)
+    if period is None:
+        raise InputError(
+            "A development pattern, seasonal factors and indexation need to know when the rows were exposed: give ",
+            Setting("periods"),
+            " or ",
+            Setting("columns.date"),
+            ". For development alone, ",
+            Setting("development.reported"),
+            " will do.",
+        )
+    bounds = period_bounds(period)
+    return DayRanges(bounds[:1], bounds[-1:]) if part is None else DayRanges(bounds[part], bounds[part + 1])

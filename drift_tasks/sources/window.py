@@ -129,7 +129,7 @@ class Outcomes:
     def capped_actual(self) -> Floats:
         return self.actual if self.above_cap is None else self.actual - self.above_cap
 
-    def only(self, rows: Flags | Integers) -> Self:
+    def only(self, rows: Flags | Integers | slice) -> Self:
         return replace(self, **{name: column[rows] for name, column in vars(self).items() if column is not None})
 
 

@@ -11,17 +11,16 @@ from drift_tasks.development.adjustment import adjustment, needs_months, with_am
 from drift_tasks.development.days import DayRanges, year_fraction
 from drift_tasks.development.facts import Maturity
 from drift_tasks.periods import Span
-from drift_tasks.sources import checks
 from drift_tasks.sources.book.claims import Covered, attach, read_claims, valued_claims
 from drift_tasks.sources.book.development import BookDevelopment
 from drift_tasks.sources.book.faults import Faults, check_tolerance
 from drift_tasks.sources.book.needs import TableNeeds
-from drift_tasks.sources.book.terms import Cover, Earned, earn, written_dates
-from drift_tasks.sources.extras import extra_needs, with_extras, with_history_columns
+from drift_tasks.sources.book.terms import Earned, earn, written_dates
+from drift_tasks.sources.extras import read_scores, table_window
 from drift_tasks.sources.loads.tables import TableChecks
 from drift_tasks.sources.rows import number_policies, part_of
-from drift_tasks.sources.table import NoRows, Table, feature_needs, read_feature
-from drift_tasks.sources.tariff.scoring import prediction_needs, rough_predictions, score
+from drift_tasks.sources.table import NoRows, Table, feature_needs
+from drift_tasks.sources.tariff.scoring import prediction_needs, rough_predictions
 from drift_tasks.sources.window import Accidents, Outcomes, Reconciliation, Window, WindowInfo
 from drift_tasks.stats.arrays import Floats, Integers
 from drift_tasks.stats.totals import folds_of_policies
@@ -44,7 +43,6 @@ class PoliciesAndClaims:
         self._needs, spec = needs, needs.spec
         self._claims = read_claims(claims, needs.policy_id, as_at, needs.reads_amount_of_claims)
         self._as_at, self._notes = as_at, []
-        self._scoring_notes: list[str] = []  # of the window that is being built
         self._checks = TableChecks(needs, self._claims, as_at)
         valued = self._checks.loaded_to if needs.development else as_at
         if (as_at - valued).days > _USUAL_LOAD_DELAY_DAYS:
@@ -70,18 +68,14 @@ class PoliciesAndClaims:
         notes = [*self._notes, self._misread_end()] if earned.misread_end else list(self._notes)
         rows, spans = covered.cover.row, covered.cover.spans
         if not spec.traits.per_claim:
-            outcomes = self._term_rows(covered)
+            outcomes, scoring_notes = self._term_rows(covered)
         elif len(covered.claim):
-            outcomes, rows, spans = self._claim_rows(covered)
+            outcomes, scoring_notes, rows, spans = self._claim_rows(covered)
         else:
             # Severity has no rows without claims. The policy terms stand in, with no outcomes, so there is no verdict.
-            outcomes = Outcomes(np.full(len(rows), np.nan), covered.cover.exposure, self._predictions(table, rows))
+            exposure = covered.cover.exposure
+            outcomes, scoring_notes = read_scores(spec, table, rows, np.full(len(rows), np.nan), exposure, exposure)
             notes.append(f"There is no claim with an amount in {period}, so its features are those of its policies.")
-        if extra_needs(spec):
-            term_years = year_fraction(*written_dates(table, self._needs.end_date, rows))
-            outcomes = with_extras(
-                outcomes, spec, table, rows, outcomes.exposure if spec.traits.per_claim else term_years
-            )
         outcomes = replace(outcomes, part=part_of(spans.start, period))
         dated = spans if development or needs_months(spec) else None
         factors, maturity = self._adjustment(outcomes.predicted, outcomes.exposure, role, dated, table, rows)
@@ -92,17 +86,14 @@ class PoliciesAndClaims:
             reconciliation=[earned.reconciliation, covered.reconciliation],
             maturity=with_amounts(maturity, spec, period.end, self._as_at),
             known_to=self._known_to,
-            notes=[*notes, *self._scoring_notes],
+            notes=[*notes, *scoring_notes],
         )
         other = next((each for each in self._covered.values() if each.cover.period != period), None)
         info = info.with_faults(self._checks.faults(covered, other, self._claims), spec.known_gaps)
-        features = partial(read_feature, table, spec, rows=rows)
-        window = Window(info, lambda: outcomes.exposure, lambda: outcomes, features)
+        window = table_window(spec, table, rows, info, outcomes, "start_date")
         if spec.traits.per_claim:
-            window = replace(window, day=lambda: spans.start)
-        else:
-            window = replace(window, accidents=lambda: self._accidents(covered))
-        return with_history_columns(window, spec, table, rows, "start_date")
+            return replace(window, day=lambda: spans.start)
+        return replace(window, accidents=lambda: self._accidents(covered))
 
     def earlier(self, policies: Table, period: Span) -> Window:
         """The window of an earlier period, developed with the patterns already chosen for the run."""
@@ -155,7 +146,7 @@ class PoliciesAndClaims:
             return "Most renewals leave a gap of one day, so end_date is probably inclusive."
         return "Most renewals overlap by one day, so end_date is probably exclusive."
 
-    def _term_rows(self, covered: Covered) -> Outcomes:
+    def _term_rows(self, covered: Covered) -> tuple[Outcomes, list[str]]:
         cover = covered.cover
 
         def by_term(values: Floats | None) -> Floats:
@@ -163,44 +154,27 @@ class PoliciesAndClaims:
 
         amount = None if self._claims.amount is None else self._claims.amount[covered.claim]
         policy = None if len(cover.keys) == len(cover.row) else cover.policy
-        actual, fold = by_term(amount), folds_of_policies(cover.keys)[cover.policy]
-        outcomes = Outcomes(actual, cover.exposure, self._rates(covered.table, cover, actual), policy, fold=fold)
-        if amount is None:
-            return outcomes
-        above_cap = self._above_cap(amount)
-        return replace(outcomes, claim_count=by_term(None), above_cap=None if above_cap is None else by_term(above_cap))
+        term_years = year_fraction(*written_dates(covered.table, self._needs.end_date, cover.row))
+        outcomes, notes = read_scores(
+            self._needs.spec, covered.table, cover.row, by_term(amount), cover.exposure, term_years
+        )
+        outcomes = replace(outcomes, policy=policy, fold=folds_of_policies(cover.keys)[cover.policy])
+        if amount is not None:
+            over = self._above_cap(amount)
+            outcomes = replace(outcomes, claim_count=by_term(None), above_cap=None if over is None else by_term(over))
+        return outcomes, notes
 
-    def _claim_rows(self, covered: Covered) -> tuple[Outcomes, Integers, DayRanges]:
+    def _claim_rows(self, covered: Covered) -> tuple[Outcomes, list[str], Integers, DayRanges]:
         """A row for each claim, with its row of the policies and its accident day."""
         cover, claims = covered.cover, self._claims
         amount, days = cast(Floats, claims.amount)[covered.claim], claims.accident[covered.claim]
         order = np.lexsort((amount, days, covered.piece))
         amount, days, piece = amount[order], days[order], covered.piece[order]
-        rows, policy = cover.row[piece], cover.policy[piece]
-        outcomes = Outcomes(amount, np.ones(len(rows)), self._predictions(covered.table, rows), number_policies(policy))
-        outcomes = replace(outcomes, above_cap=self._above_cap(amount), fold=folds_of_policies(cover.keys)[policy])
-        return outcomes, rows, DayRanges(days, days + 1)
-
-    def _rates(self, table: Table, cover: Cover, actual: Floats) -> Floats:
-        """Each piece's predicted rate. A prediction that is a total is divided by the whole term as it was written."""
-        needs, declared = self._needs, self._needs.spec.predictions_are
-        term_years = year_fraction(*written_dates(table, needs.end_date, cover.row))
-        rate = self._predictions(table, cover.row)
-        if declared == "total":
-            rate /= term_years
-        outcomes = Outcomes(actual, cover.exposure, rate)
-        if not needs.spec.tariff:
-            checks.check_prediction_units(outcomes, term_years, declared, needs.predicted, table.name)
-        return rate
-
-    def _predictions(self, table: Table, rows: Integers) -> Floats:
-        if tariff := self._needs.spec.tariff:
-            scores = score(tariff, self._needs.spec, table, rows)
-            self._scoring_notes = scores.notes
-            return scores.rate
-        predicted = table.read(self._needs.predicted, "numeric", rows)
-        checks.check_predictions(predicted, self._needs.predicted, table, rows)
-        return predicted
+        rows, policy, ones = cover.row[piece], cover.policy[piece], np.ones(len(piece))
+        outcomes, notes = read_scores(self._needs.spec, covered.table, rows, amount, ones, ones)
+        fold = folds_of_policies(cover.keys)[policy]
+        outcomes = replace(outcomes, policy=number_policies(policy), above_cap=self._above_cap(amount), fold=fold)
+        return outcomes, notes, rows, DayRanges(days, days + 1)
 
     def _above_cap(self, amount: Floats) -> Floats | None:
         large_losses = self._needs.spec.large_losses
