@@ -20,7 +20,7 @@ from drift_tasks.config.tariff import Tariff
 from drift_tasks.decision.changes import Change
 from drift_tasks.decision.rule import Judgement
 from drift_tasks.frozen import Frozen
-from drift_tasks.sources.tariff.adjusting import UNNAMED, Adjustment, Feature, Split, cut_for
+from drift_tasks.sources.tariff.adjusting import UNNAMED, Adjustment, Feature, Split, combined, cut_for
 from drift_tasks.sources.tariff.lookup import Lookup
 from drift_tasks.sources.window import Window
 from drift_tasks.stats.arrays import Categories, Floats, Integers, divide, main_effects, totals_by_bin
@@ -90,7 +90,7 @@ def proposed_table(
         ]
 
     family, weights = Distribution.of(spec.traits), in_full(risks) / risks.predicted
-    total = weights @ family.shifted(risks.predicted, np.log(_product(asked, monitor)))
+    total = weights @ family.shifted(risks.predicted, np.log(combined(asked, monitor.feature, len(weights))))
     (base,) = _times([tariff.table.base], [monitor.info.factor_in_force])
 
     def levelled(multiples: Floats) -> float:
@@ -136,7 +136,7 @@ def _indicated(
             for each, bins in zip(relativities, codes, strict=True)
         ]
     if kept:
-        loaded = np.log(_product(kept, monitor))
+        loaded = np.log(combined(kept, monitor.feature, len(rows.exposure)))
         effects, _ = main_effects(loaded - loaded.mean(), codes, _SWEEPS, least_bins=max(map(len, relativities)))
         relativities = [each / np.exp(effect[: len(each)]) for each, effect in zip(relativities, effects, strict=True)]
     return [*kept, *(_by_bin(axis, each, unrated=1) for (axis, _), each in zip(fitted, relativities, strict=True))]
@@ -173,11 +173,6 @@ def _by_bin(axis: Axis, by_bin: Floats, *, unrated: float) -> Adjustment:
     named = [level for level in bins.levels if level not in bins.groups.values()]
     has_missing = not np.isclose(by_bin[len(bins.labels) - 1], unrated, atol=_NEGLIGIBLE)
     return Adjustment(multiples, {name: Split(bins.cuts, [*named, *bins.groups, *axis.added], has_missing)})
-
-
-def _product(adjustments: list[Adjustment], monitor: Window) -> Floats:
-    rows = len(monitor.exposure())
-    return np.prod([np.ones(rows), *(each.multiples(monitor.feature, rows) for each in adjustments)], axis=0)
 
 
 def _times(relativities: Iterable[float], multiples: Iterable[float]) -> list[float]:

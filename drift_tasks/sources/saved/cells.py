@@ -2,7 +2,8 @@
 
 import calendar
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
+from contextlib import suppress
 from datetime import date
 from string import ascii_lowercase
 
@@ -24,21 +25,25 @@ _SAS_GAPS = tuple(f".{letter}" for letter in "_" + ascii_lowercase)
 _MISSING = pa.array(GAP_WORDS + _SAS_GAPS)
 _NO_VALUE = pa.array(["", "NULL", "\\N"])  # these mean a missing value in a column of text too
 TOTAL = r"(?i)^(grand |sub-?)?(totals?|sum|summe|gesamt|totaal|totale)( general)?:?$"
+NAME_THE_DECIMAL_MARK = (" Say which is the decimal mark with ", Setting("decimal"), ": '.' or ','.")
 _SPACES = " \u00a0\u202f\u2009'’"
 _PLAIN = r"^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$"
 _INFINITE = r"^-?[Ii]nf$"
 _CURRENCY = r"^([+-]?)[£$€¥][ \x{a0}]?|[ \x{a0}]?[£$€¥]$"
 
 _TIME = r"(?:[ T:]\d\d?:\d\d.*)?"  # SAS writes 30SEP2025:14:30:00
-_NUMERIC = rf"(\d\d?)[./-](\d\d?)[./-](\d{{4}}|\d\d){_TIME}"
-_YEAR_FIRST = rf"(\d{{4}})[./](\d\d?)[./](\d\d?){_TIME}"
-_DAY_AND_NAME = rf"(\d\d?)[ -]?([A-Za-z]{{3,9}})[ -]?(\d{{4}}|\d\d){_TIME}"
-_NAME_AND_DAY = rf"([A-Za-z]{{3,9}}) (\d\d?),? (\d{{4}}){_TIME}"
 _MONTHS = {name.lower(): n for names in (calendar.month_abbr, calendar.month_name) for n, name in enumerate(names) if n}
-# A month with no day stands for its first: Excel's Sep-25, and SAS's SEP2025 and 2025M09.
-_NAME_AND_YEAR = rf"((?i:{'|'.join(_MONTHS)}))(?:[ -]?(\d{{4}})|-?(\d\d))"
-_YEAR_AND_MONTH = r"(\d{4})M(\d\d)"
-_ANY = f"^(?:{_NUMERIC}|{_YEAR_FIRST}|{_DAY_AND_NAME}|{_NAME_AND_DAY}|{_NAME_AND_YEAR}|{_YEAR_AND_MONTH})$"
+_NUMERIC = rf"(\d\d?)[./-](\d\d?)[./-](\d{{4}}|\d\d){_TIME}"
+# Each form of a date, with the order of its day, month and year. None stands for the file's own order.
+_DATE_FORMS = {
+    _NUMERIC: None,
+    rf"(\d{{4}})[./](\d\d?)[./](\d\d?){_TIME}": "ymd",
+    rf"(\d\d?)[ -]?([A-Za-z]{{3,9}})[ -]?(\d{{4}}|\d\d){_TIME}": "dmy",
+    rf"([A-Za-z]{{3,9}}) (\d\d?),? (\d{{4}}){_TIME}": "mdy",
+    # A month with no day stands for its first: Excel's Sep-25, and SAS's SEP2025 and 2025M09.
+    rf"((?i:{'|'.join(_MONTHS)}))(?:[ -]?(\d{{4}})|-?(\d\d))": "my",
+    r"(\d{4})M(\d\d)": "ym",
+}
 _MOSTLY = 0.5  # a column holds dates if more than this share of its cells do
 _ROWS_TRIED = 1000
 
@@ -53,31 +58,26 @@ _NUMBER = {".": _number(".", ","), ",": _number(",", ".")}
 
 def typed_frame(sheet: Sheet, options: FileOptions, labels: Collection[str] = ()) -> pd.DataFrame:
     """The columns in `labels` stay as they were written, since version 1.10 is not version 1.1."""
-    columns = {name: _stripped(cells) for name, cells in sheet.columns.items()}
+    columns = {name: stripped(cells) for name, cells in sheet.columns.items()}
     rows = _data_rows(columns)
+    row_numbers = pd.Index(sheet.first_row + np.flatnonzero(rows.to_numpy(zero_copy_only=False)), name=FILE_ROW)
     columns = {name: cells.filter(rows) for name, cells in columns.items()}
-    as_written = {name: columns.pop(name) for name in labels}
+    parsed = {name: cells for name, cells in columns.items() if name not in labels}
     typed = {name: flags.filter(rows) for name, flags in sheet.numbers.items()}
-    # Only cells that a workbook holds as text can show the file's decimal mark.
-    written = {
-        name: _without_currency(pc.if_else(typed[name], None, cells) if typed else cells)
-        for name, cells in columns.items()
-    }
-    decimal = options.decimal or _decimal_mark(written, sheet)
-    options = with_date_order(columns.values(), options)
-    plain = {}
-    for name, cells in columns.items():
-        subject = f"Column {name!r} of {sheet.name}"
-        plain[name] = iso_dates(pc.coalesce(_plain_numbers(written[name], decimal, subject), cells), options, subject)
+    plain, _ = plain_numbers(parsed, typed, options, sheet.name, is_comma_separated=sheet.delimiter == ",")
+    # One file writes its dates in one way, so 31/12/2024 in one column settles 01/10/2024 in another.
+    dated = [cells for cells in parsed.values() if _share_of_dates(cells[:_ROWS_TRIED]) > _MOSTLY]
+    order = options.date_order or _order([text for cells in dated for text in cells.unique().drop_null().to_pylist()])
+    options = options.model_copy(update={"date_order": order})
+    plain = {name: iso_dates(cells, options, f"Column {name!r} of {sheet.name}") for name, cells in plain.items()}
     frame = pd.DataFrame({name: _typed(cells) for name, cells in plain.items()})
-    row_numbers = sheet.first_row + np.flatnonzero(rows.to_numpy(zero_copy_only=False))
-    if _ends_in_total(frame, _stripped(sheet.margin).filter(rows)):
+    if _ends_in_total(frame, stripped(sheet.margin).filter(rows)):
         frame = pd.DataFrame({name: _typed(cells[:-1]) for name, cells in plain.items()})
         frame.attrs[FILE_NOTES] = [f"Row {row_numbers[-1]} of {sheet.name} holds totals, and was left out."]
-    for name, cells in as_written.items():
-        frame[name] = cells[: len(frame)].to_pandas()
-    frame.index = pd.Index(row_numbers[: len(frame)], name=FILE_ROW)
-    for name, cells in (columns | as_written).items():
+    for name in labels:
+        frame[name] = columns[name][: len(frame)].to_pandas()
+    frame.index = row_numbers[: len(frame)]
+    for name, cells in columns.items():
         try:
             check_no_error_cells(cells[: len(frame)])
         except Unreadable as problem:
@@ -86,7 +86,23 @@ def typed_frame(sheet: Sheet, options: FileOptions, labels: Collection[str] = ()
     return frame
 
 
-def _stripped(cells: pa.Array) -> pa.Array:
+def plain_numbers(
+    columns: dict[str, pa.Array], typed: dict[str, pa.Array], options: FileOptions, file: str, is_comma_separated: bool
+) -> tuple[dict[str, pa.Array], str]:
+    """The columns with every number written as Python writes it, and the decimal mark that the file used.
+
+    `typed` flags the cells that a workbook holds as numbers. They are left alone, and say nothing of the mark.
+    """
+    written = {
+        name: _without_currency(pc.if_else(typed[name], None, cells) if typed else cells)
+        for name, cells in columns.items()
+    }
+    decimal = options.decimal or _decimal_mark(written, file, is_comma_separated)
+    numbers = {name: _with_point(cells, decimal, f"Column {name!r} of {file}") for name, cells in written.items()}
+    return {name: pc.coalesce(numbers[name], cells) for name, cells in columns.items()}, decimal
+
+
+def stripped(cells: pa.Array) -> pa.Array:
     cells = pc.utf8_trim_whitespace(cells)
     if pc.any(pc.ends_with(cells, '"')).as_py():  # ="00042" keeps a code's zeros in Excel
         cells = pc.replace_substring_regex(cells, r'^=?"([^"]*)"$', r"\1")
@@ -112,7 +128,7 @@ def _without_currency(cells: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(cells, _CURRENCY, r"\1")
 
 
-def _decimal_mark(columns: dict[str, pa.Array], sheet: Sheet) -> str:
+def _decimal_mark(columns: dict[str, pa.Array], file: str, is_comma_separated: bool) -> str:
     """The file's decimal mark, as shown by any number that can be read in one way only."""
     proof: dict[str, tuple[Part, ...]] = {}
     doubt = None
@@ -126,13 +142,15 @@ def _decimal_mark(columns: dict[str, pa.Array], sheet: Sheet) -> str:
                 proof.setdefault(mark, _example(marked.filter(only), name))
         both = marked.filter(pc.and_(point, comma))
         # In a comma-separated file, 1.234 is taken to have a decimal point.
-        both = both.filter(pc.match_substring(both, ",")) if sheet.delimiter == "," else both
+        both = both.filter(pc.match_substring(both, ",")) if is_comma_separated else both
         doubt = doubt or (_example(both, name) if len(both) else None)
-    advice = ". Say which is the decimal mark with ", Setting("decimal"), ": '.' or ','."
     if len(proof) > 1:
-        raise InputError(f"{sheet.name} has both decimal points", *proof["."], " and commas", *proof[","], *advice)
+        problem = f"{file} has both decimal points", *proof["."], " and commas", *proof[","], "."
+        raise InputError(*problem, *NAME_THE_DECIMAL_MARK)
     if doubt and not proof:
-        raise InputError(f"In {sheet.name}, the numbers", *doubt, " could have decimals or thousands", *advice)
+        raise InputError(
+            f"In {file}, the numbers", *doubt, " could have decimals or thousands.", *NAME_THE_DECIMAL_MARK
+        )
     return next(iter(proof), ".")
 
 
@@ -140,7 +158,7 @@ def _example(cells: pa.Array, column: str) -> tuple[Part, ...]:
     return f" in column {column!r}", Private(f" (such as {cells[0].as_py()!r})")
 
 
-def _plain_numbers(cells: pa.Array, decimal: str, subject: str) -> pa.Array:
+def _with_point(cells: pa.Array, decimal: str, subject: str) -> pa.Array:
     """Rewrites numbers with a decimal point and no thousands separators or % sign. Other cells become null."""
     is_number = pc.match_substring_regex(cells, _NUMBER[decimal])
     if decimal == "," and len(stray := cells.filter(pc.and_not(pc.match_substring_regex(cells, _PLAIN), is_number))):
@@ -183,55 +201,35 @@ def iso_dates(cells: pa.Array, options: FileOptions, subject: str, least: float 
         return cells
     encoded = cells.dictionary_encode()
     written = encoded.dictionary.to_pylist()
-    order = options.date_order or _order(written) or _either_order(written, subject)
-    return pa.array([_iso(text, order) for text in written], pa.string()).take(encoded.indices)
-
-
-def with_date_order(columns: Iterable[pa.Array], options: FileOptions) -> FileOptions:
-    """One file writes its dates in one way, so 31/12/2024 in one column settles 01/10/2024 in another."""
-    dated = [cells for cells in columns if _share_of_dates(cells[:_ROWS_TRIED]) > _MOSTLY]
-    written = [text for cells in dated for text in cells.unique().drop_null().to_pylist()]
-    return options.model_copy(update={"date_order": options.date_order or _order(written)})
-
-
-def _share_of_dates(cells: pa.Array) -> float:
-    return pc.mean(pc.match_substring_regex(cells, _ANY).cast(pa.int8())).as_py() or 0
-
-
-def _days_and_months(written: list[str]) -> dict[str, tuple[int, int]]:
-    return {text: (int(m[1]), int(m[2])) for text in written if (m := re.fullmatch(_NUMERIC, text))}
-
-
-def _order(written: list[str]) -> str | None:
-    """Whether the day or the month comes first, if a number over 12 shows which is the day."""
-    pairs = _days_and_months(written).values()
-    day_first, month_first = (any(pair[place] > 12 for pair in pairs) for place in (0, 1))
-    if day_first == month_first:
-        return None
-    return "dmy" if day_first else "mdy"
-
-
-def _either_order(written: list[str], subject: str) -> str:
-    if doubtful := [text for text, (first, second) in _days_and_months(written).items() if first != second]:
+    order = options.date_order or _order(written)
+    if not order and (doubtful := next((text for text in written if _iso(text, "dmy") != _iso(text, "mdy")), None)):
         raise InputError(
             f"{subject} has dates",
-            Private(f" such as {doubtful[0]!r}"),
+            Private(f" such as {doubtful!r}"),
             " that could have the day or the month first. Say which with ",
             Setting("date_order"),
             ": dmy or mdy.",
         )
-    return "dmy"
+    return pa.array([_iso(text, order or "dmy") for text in written], pa.string()).take(encoded.indices)
+
+
+def _share_of_dates(cells: pa.Array) -> float:
+    return pc.mean(pc.match_substring_regex(cells, f"^(?:{'|'.join(_DATE_FORMS)})$").cast(pa.int8())).as_py() or 0
+
+
+def _order(written: list[str]) -> str | None:
+    """Whether the day or the month comes first, if a number over 12 shows which is the day."""
+    dates = [found for text in written if (found := re.fullmatch(_NUMERIC, text))]
+    orders = [order for place, order in ((1, "dmy"), (2, "mdy")) if any(int(found[place]) > 12 for found in dates)]
+    return orders[0] if len(orders) == 1 else None
 
 
 def _iso(text: str, order: str) -> str:
-    forms = {_NUMERIC: order, _YEAR_FIRST: "ymd", _DAY_AND_NAME: "dmy", _NAME_AND_DAY: "mdy"}
-    forms |= {_NAME_AND_YEAR: "my", _YEAR_AND_MONTH: "ym"}
-    for form, fields in forms.items():
+    """The date as 2025-09-30, or the text as it is if it is no date."""
+    for form, fields in _DATE_FORMS.items():
         if match := re.fullmatch(form, text):
-            part = {"d": "1"} | dict(zip(fields, filter(None, match.groups()), strict=True))
-            year = full_year(int(part["y"]))
-            try:
-                return date(year, _MONTHS.get(part["m"].lower()) or int(part["m"]), int(part["d"])).isoformat()
-            except ValueError:
-                return text
+            part = {"d": "1"} | dict(zip(fields or order, filter(None, match.groups()), strict=True))
+            with suppress(ValueError):
+                month = _MONTHS.get(part["m"].lower()) or int(part["m"])
+                return date(full_year(int(part["y"])), month, int(part["d"])).isoformat()
     return text

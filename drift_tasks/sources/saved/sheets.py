@@ -5,9 +5,8 @@ import io
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import date, datetime
 from itertools import islice
 from lzma import LZMAError
 from pathlib import Path
@@ -30,7 +29,7 @@ _FULL_HEADER = 0.75  # a header has over this share of the widest row's cells; a
 _TOP_ROWS = 60  # The header is looked for only in this many rows at the top.
 _R_TABLE_HEADER = re.compile(r'"[^"]*"( "[^"]*")+\s*')  # write.table puts spaces between quoted names
 
-Grid = list[list[Any]]  # all the cells of a sheet, by row
+Grid = list[list[Any]]  # all the cells of a sheet, by row; a workbook's numbers and dates keep their types
 
 
 @dataclass(frozen=True)
@@ -115,70 +114,61 @@ def _open_csv(path: Path, wanted: list[str] | None, options: FileOptions) -> tup
 
 def excel_grids(path: Path, options: FileOptions) -> dict[str, Grid]:
     """Every cell of a workbook, by sheet. Empty rows at the top are kept, so that messages give true row numbers."""
-    return {
-        name: [[]] * above + [[_text(cell) if isinstance(cell, CellError) else cell for cell in row] for row in rows]
-        for name, (above, rows) in _open_excel(path, options).items()
-    }
-
-
-def _open_excel(path: Path, options: FileOptions) -> dict[str, tuple[int, Grid]]:
-    """Each sheet's count of empty rows at the top, and its other rows."""
     try:
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
         if options.sheet and options.sheet not in book.sheet_names:
             raise InputError(f"{path.name} has no sheet {options.sheet!r}, only: {', '.join(book.sheet_names)}.")
-        names = [options.sheet] if options.sheet else book.sheet_names
-        opened = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
-        return {
-            name: ((sheet.start or (0, 0))[0], sheet.to_python(preserve_errors=True)) for name, sheet in opened.items()
-        }
+        grids: dict[str, Grid] = {}
+        for name in [options.sheet] if options.sheet else book.sheet_names:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            grids[name] = [[]] * (sheet.start[0] if sheet.start else 0)
+            for row in sheet.to_python(preserve_errors=True):
+                grids[name].append([cell.value if isinstance(cell, CellError) else cell for cell in row])
+        return grids
     except CalamineError:
         raise InputError(f"{path.name} is not a readable workbook. Save it again, without a password.") from None
 
 
 def read_excel(path: Path, wanted: list[str] | None, options: FileOptions) -> Sheet:
-    opened = _open_excel(path, options)
-    sheets = {name: rows for name, (_, rows) in opened.items()}
-    tops = {name: [[_text(cell) for cell in row] for row in rows[:_TOP_ROWS]] for name, rows in sheets.items() if rows}
-    if not tops:
+    grids = excel_grids(path, options)
+    sheets = {name: list(filter(None, rows)) for name, rows in grids.items() if any(rows)}
+    if not sheets:
         raise InputError(f"{path.name} is empty.")
+    tops = {name: [_texts(row) for row in rows[:_TOP_ROWS]] for name, rows in sheets.items()}
     headers = {name: _header_row(top, wanted) for name, top in tops.items()}
     if wanted:
         rivals = [name for name, ((named, _), _) in headers.items() if named == len(wanted)]
     else:
         rivals = [name for name in headers if _holds_figures(sheets[name][:_TOP_ROWS])]
-    best = max(rivals or headers, key=lambda name: headers[name][0])
     if len(rivals) > 1:
         problem = f"{path.name} has a table on each of {', '.join(rivals)}."
         raise InputError(problem, " Choose one with ", Setting("sheet"), ".")
-    row = headers[best][1]
+    best = max(rivals or headers, key=lambda name: headers[name][0])
+    _, row = headers[best]
     body = sheets[best][row + 1 :]
-    empty_rows_above, _ = opened[best]
-    found = _find(tops[best][row], wanted, path.name)
+    columns = {name: [cells[at] for cells in body] for name, at in _find(tops[best][row], wanted, path.name).items()}
     return Sheet(
         path.name,
-        {name: pa.array([_text(cells[place]) for cells in body], pa.string()) for name, place in found.items()},
-        pa.array([_text(cells[0]) for cells in body], pa.string()),
-        first_row=empty_rows_above + row + 2,
-        numbers={
-            name: pa.array([isinstance(cells[place], int | float) for cells in body], pa.bool_())
-            for name, place in found.items()
-        },
+        {name: pa.array(_texts(cells), pa.string()) for name, cells in columns.items()},
+        pa.array(_texts(cells[0] for cells in body), pa.string()),
+        first_row=len(grids[best]) - len(body) + 1,
+        numbers={name: pa.array(map(is_number, cells), pa.bool_()) for name, cells in columns.items()},
     )
 
 
-def _holds_figures(rows: list[list[Any]]) -> bool:
+def is_number(cell: Any) -> bool:
+    """Whether the cell is held as a number, so that no decimal mark has to be known."""
+    return isinstance(cell, int | float)
+
+
+def _holds_figures(rows: Grid) -> bool:
     """Whether several rows hold numbers, which tells a table from a sheet of notes."""
-    return sum(any(isinstance(cell, int | float) for cell in row) for row in rows) > 1
+    return sum(any(map(is_number, row)) for row in rows) > 1
 
 
-def _text(cell: Any) -> str:
-    if isinstance(cell, CellError):
-        return cell.value
-    if isinstance(cell, date | datetime | float | bool):
-        return label(cell)
-    return str(cell)
+def _texts(cells: Iterable[Any]) -> list[str]:
+    return [cell if isinstance(cell, str) else label(cell) for cell in cells]
 
 
 def _header_row(rows: Sequence[Sequence[str]], wanted: list[str] | None) -> tuple[tuple[int, int], int]:

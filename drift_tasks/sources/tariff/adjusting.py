@@ -1,9 +1,9 @@
 """Multiplies a rating table by further factors, so that the product is again a rating table."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Self
 
 import numpy as np
@@ -53,6 +53,11 @@ class Adjustment:
         return cls(lambda feature, rows: np.where(rows_where(where, feature, rows), factor, 1.0), splits)
 
 
+def combined(adjustments: Iterable[Adjustment], feature: Feature, rows: int) -> Floats:
+    """For each row, the product of the adjustments."""
+    return np.prod([np.ones(rows), *(each.multiples(feature, rows) for each in adjustments)], axis=0)
+
+
 @dataclass(frozen=True)
 class Cells:
     """The rows of one table, cut so finely that each adjustment is the same throughout each row."""
@@ -62,9 +67,8 @@ class Cells:
 
     def multiples(self, adjustments: Sequence[Adjustment]) -> Floats:
         """For each row, the product of the `adjustments` that depend on exactly this table's factors."""
-        rows = len(self.table.rows)
         own = (each for each in adjustments if each.features == set(self.table.factors))
-        return np.prod([np.ones(rows), *(each.multiples(self.values.__getitem__, rows) for each in own)], axis=0)
+        return combined(own, self.values.__getitem__, len(self.table.rows))
 
 
 def cut_for(tariff: Tariff, adjustments: Sequence[Adjustment], numeric: Sequence[str]) -> list[Cells]:
@@ -80,29 +84,22 @@ def cut_for(tariff: Tariff, adjustments: Sequence[Adjustment], numeric: Sequence
 
 
 def _cut(lookup: Lookup, adjustments: list[Adjustment]) -> Cells:
-    factors, rows = lookup.table.factors, lookup.table.rows
-    axes = [
-        dict(_levels(axis, [levels[at] for levels, _ in rows], [each.splits[axis.factor] for each in adjustments]))
-        for at, axis in enumerate(lookup.axes)
-    ]
+    """Crosses the finer levels of each factor, and keeps the combinations that the table has a relativity for."""
+    axes = [dict(_levels(axis, [each.splits[axis.factor] for each in adjustments])) for axis in lookup.axes]
     places = np.indices([len(levels) for levels in axes]).reshape(len(axes), -1)
     values = [take(_column(axis, levels), at) for axis, levels, at in zip(lookup.axes, axes, places, strict=True)]
     found, _ = lookup.rows(values, other_is_default=True)
-    kept = np.flatnonzero(found != NO_ROW)
-    labels = zip(
-        *(np.array(list(levels), object)[at[kept]] for levels, at in zip(axes, places, strict=True)), strict=True
-    )
-    table = FactorTable(factors=factors, rows=list(zip(labels, lookup.relativities[found[kept]].tolist(), strict=True)))
+    factors, crossed, kept = lookup.table.factors, list(product(*axes)), np.flatnonzero(found != NO_ROW)
+    table = FactorTable(factors=factors, rows=[(crossed[at], lookup.relativities[found[at]]) for at in kept])
     return Cells(table, {name: take(column, kept) for name, column in zip(factors, values, strict=True)})
 
 
-def _levels(axis: Axis, written: list[str], splits: list[Split]) -> Iterator[tuple[str, str | float | None]]:
+def _levels(axis: Axis, splits: list[Split]) -> Iterator[tuple[str, str | float | None]]:
     """Each level's name, kept as written unless it was split, and a value inside it. None is a missing value."""
-    named = [level for level in dict.fromkeys(written) if level not in axis.defaults | axis.missing]
     if axis.is_numeric:
         yield from _bands(axis, [edge for split in splits for edge in split.edges])
     else:
-        yield from ((level, level) for level in named)
+        yield from ((level, level) for level in axis.named)
         further = {spelling(name): name for split in splits for name in split.categories if not axis.names(name)}
         yield from ((name, name) for name in further.values() if axis.defaults or axis.other)
     has_missing = bool(axis.missing) or any(split.missing for split in splits)
@@ -119,10 +116,8 @@ def _bands(axis: Axis, further: list[float]) -> Iterator[tuple[str, float]]:
     written = {(band.start, band.end): level for level, band in axis.bands.items()}
     edges = {*axis.edges, *further, *((-math.inf, math.inf) if axis.defaults else ())}
     for start, end in pairwise(sorted(edges)):
-        yield (
-            written.get((start, end)) or band_text(start, end),
-            start if start > -math.inf else math.nextafter(end, start),
-        )
+        inside = start if start > -math.inf else math.nextafter(end, start)
+        yield written.get((start, end)) or band_text(start, end), inside
 
 
 def _column(axis: Axis, levels: dict[str, str | float | None]) -> FeatureValues:

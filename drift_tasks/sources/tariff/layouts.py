@@ -70,7 +70,7 @@ def lines_of(sheets: dict[str, Grid], file: str) -> list[Line]:
 class _Sheet:
     def __init__(self, grid: Grid, name: str, called: str) -> None:
         self._grid, self._name, self._called = grid, name, called
-        self._text = [[label(cell) for cell in row] for row in grid]
+        self._text = {(row, at): label(cell) for row, cells in enumerate(grid) for at, cell in enumerate(cells)}
         self._width = max(map(len, grid), default=0)
         self._used: set[tuple[int, int]] = set()
 
@@ -282,12 +282,10 @@ class _Sheet:
 
     def _cells(self) -> Iterator[tuple[int, int]]:
         """The row and column of each cell that is filled, and that no table has taken yet."""
-        for row, texts in enumerate(self._text):
-            yield from ((row, column) for column, text in enumerate(texts) if text and (row, column) not in self._used)
+        return (cell for cell, text in self._text.items() if text and cell not in self._used)
 
     def _at(self, row: int, column: int) -> str:
-        texts = self._text[row] if 0 <= row < len(self._text) else []
-        return texts[column] if 0 <= column < len(texts) else ""
+        return self._text.get((row, column), "")
 
     def _word(self, row: int, column: int) -> str:
         return _plain(self._at(row, column))

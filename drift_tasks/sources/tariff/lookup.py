@@ -2,10 +2,10 @@
 
 import math
 import re
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -74,13 +74,17 @@ def is_missing(level: str, *, among_numbers: bool) -> bool:
     return bool(_MISSING.fullmatch(folded(level)) or (among_numbers and _NO_NUMBER.fullmatch(folded(level))))
 
 
+def is_range(level: str) -> bool:
+    """Whether the level is a band of more than one number."""
+    return bool((band := band_of(level)) and not band.is_point)
+
+
 def are_bands(levels: list[str]) -> bool:
     """Whether most levels read as bands, which allows for a typo. Single numbers alone count as categories."""
     ordinary = {
         each for each in levels if not (is_default(each) or is_other(each) or is_missing(each, among_numbers=True))
     }
-    bands = [band for band in map(band_of, ordinary) if band]
-    return 2 * len(bands) > len(ordinary) and not all(band.is_point for band in bands)
+    return 2 * len(list(filter(band_of, ordinary))) > len(ordinary) and any(map(is_range, ordinary))
 
 
 def band_of(level: str) -> Band | None:
@@ -172,9 +176,9 @@ class Axis:
         levels = list(dict.fromkeys(levels))
         self.missing = {level for level in levels if is_missing(level, among_numbers=is_numeric)}
         self.defaults = {level for level in levels if is_default(level) or (is_numeric and is_other(level))}
-        named = [level for level in levels if level not in self.defaults and level not in self.missing]
-        self.other = None if self.defaults else next(filter(is_other, named), None)
-        bands = {level: band_of(level) for level in named} if is_numeric else {}
+        self.named = [level for level in levels if level not in self.defaults and level not in self.missing]
+        self.other = None if self.defaults else next(filter(is_other, self.named), None)
+        bands = {level: band_of(level) for level in self.named} if is_numeric else {}
         if unread := [level for level, band in bands.items() if band is None]:
             raise InputError(
                 f"In {file}, {unread[0]!r} is no band of {factor}. Write bands as [18, 25), "
@@ -184,13 +188,12 @@ class Axis:
             )
         self.bands = joined_up({level: band for level, band in bands.items() if band})
         self.edges = sorted({edge for band in self.bands.values() for edge in (band.start, band.end)})
-        spellings = [] if is_numeric else dict.fromkeys(map(spelling, named))
+        spellings = [] if is_numeric else dict.fromkeys(map(spelling, self.named))
         self._categories = {category: cell for cell, category in enumerate(spellings)}
+        # A spreadsheet saves 01 as 1, so codes also match by their value, unless two levels have the same value.
+        codes = {_code(category): cell for category, cell in self._categories.items()}
+        self._codes = codes if len(codes) == len(self._categories) else {}
         self.size = (len(self.edges) + 1 if is_numeric else len(self._categories)) + 2
-
-    @property
-    def starts(self) -> list[float]:
-        return sorted({band.start for band in self.bands.values()})
 
     def cells_of_level(self, level: str) -> slice:
         if level in self.defaults:
@@ -199,7 +202,7 @@ class Axis:
             return slice(self.size - 1, self.size)
         if self.is_numeric:
             band = self.bands[level]
-            return slice(self._edge_number[band.start] + 1, self._edge_number[band.end] + 1)
+            return slice(bisect(self.edges, band.start), bisect(self.edges, band.end))
         cell = self._categories[spelling(level)]
         return slice(cell, cell + 1)
 
@@ -222,16 +225,6 @@ class Axis:
         if is_missing(category, among_numbers=False) and self.missing:
             return self.size - 1
         return self._codes.get(_code(category), self.size - 2)
-
-    @cached_property
-    def _edge_number(self) -> dict[float, int]:
-        return {edge: number for number, edge in enumerate(self.edges)}
-
-    @cached_property
-    def _codes(self) -> dict[str, int]:
-        """Cells by numeric value, since a spreadsheet saves 01 as 1. Empty if two levels have the same value."""
-        codes = {_code(category): cell for category, cell in self._categories.items()}
-        return codes if len(codes) == len(self._categories) else {}
 
 
 class Lookup:
@@ -257,11 +250,8 @@ class Lookup:
         as_other = 0
         for axis, column in zip(self.axes, values, strict=True):
             own = axis.cells(column)
-            if (
-                axis.other
-                and isinstance(column, Categories)
-                and (other_is_default or not any(map(is_other, column.names)))
-            ):
+            categories = column.names if isinstance(column, Categories) else []
+            if axis.other and (other_is_default or not any(map(is_other, categories))):
                 unnamed = np.flatnonzero(own == axis.size - 2 if axis.missing else own >= axis.size - 2)
                 own[unnamed], as_other = axis.cells_of_level(axis.other).start, max(as_other, len(unnamed))
             cells = own if axis is self.axes[0] else np.multiply(cells, axis.size, dtype=np.intp) + own

@@ -18,11 +18,11 @@ from drift_tasks.config.tariff import FactorTable, RatingTable, Tariff
 from drift_tasks.errors import InputError, Setting, naming_settings
 from drift_tasks.periods import Period
 from drift_tasks.sources.files import frame_grid, read_grids
-from drift_tasks.sources.saved.cells import typed_frame
-from drift_tasks.sources.saved.sheets import Grid, Sheet
+from drift_tasks.sources.saved.cells import NAME_THE_DECIMAL_MARK, plain_numbers, stripped
+from drift_tasks.sources.saved.sheets import Grid, is_number
 from drift_tasks.sources.table import as_pandas, folded
 from drift_tasks.sources.tariff.layouts import RELATIVITY, Line, lines_of
-from drift_tasks.sources.tariff.lookup import are_bands, band_of, is_default, is_other, lookups
+from drift_tasks.sources.tariff.lookup import Lookup, are_bands, band_of, is_default, is_other, is_range, lookups
 from drift_tasks.sources.values import label
 
 Spec = TypeVar("Spec", bound=ModelSpec)
@@ -42,9 +42,9 @@ def with_tariffs(spec: Spec, frame: pd.DataFrame | None = None) -> Spec:
         types |= {folded(name): feature.type for name, feature in spec.features.items()}
         banded = [name for name in table.factors if _is_numeric(table, name, types.get(folded(name)))]
         tariff = tariff.model_copy(update={"content": table, "sha256": table.digest(), "banded": banded})
-        lookups(tariff)  # refuses repeats, gaps and overlaps before any row is read
+        checked = lookups(tariff)  # refuses repeats, gaps and overlaps before any row is read
         columns = (spec.columns or Columns()).model_copy(update={column: tariff.label})
-        features = _features(spec.features, tariff) if key == "tariff" else spec.features
+        features = _features(spec.features, checked) if key == "tariff" else spec.features
         spec = spec.model_copy(update={key: tariff, "columns": columns, "features": features})
     spec.check_event_features()
     return spec
@@ -81,10 +81,10 @@ def _table(sheets: dict[str, Grid], file: str, options: FileOptions) -> RatingTa
     lines = lines_of(sheets, file)
     if not lines:
         raise InputError(f"{file} holds no rating table. Give it the columns factor, level and relativity.")
-    relativities = _relativities(lines, file, options)
-    if options.decimal == "," or any(map(_has_decimal_comma, lines, relativities)):
+    relativities, decimal = _relativities(lines, file, options)
+    if decimal == ",":
         lines = lines_of({name: [list(map(_with_point, row)) for row in rows] for name, rows in sheets.items()}, file)
-    elif not options.decimal and all(isinstance(line.cell, int | float) for line in lines):
+    elif not options.decimal and all(is_number(line.cell) for line in lines):
         _refuse_doubtful_bands(lines)
     names: dict[str, str] = {}
     order: dict[frozenset[str], tuple[str, ...]] = {}
@@ -105,27 +105,21 @@ def _table(sheets: dict[str, Grid], file: str, options: FileOptions) -> RatingTa
     return RatingTable(base=bases[0], tables=[FactorTable(factors=key, rows=rows) for key, rows in tables.items()])
 
 
-def _relativities(lines: list[Line], file: str, options: FileOptions) -> list[float]:
-    """Parses all the relativities as one column, so that one decimal mark is chosen for the whole file."""
-    cells = pa.array([label(line.cell) or "-" for line in lines], pa.string())
-    is_typed = pa.array([isinstance(line.cell, int | float) for line in lines])
-    delimiter = None if any("," in text for text in cells.to_pylist()) else ","
-    sheet = Sheet(file, {"relativity": cells}, cells, 1, delimiter, {"relativity": is_typed})
-    errors = [line for line in lines if label(line.cell).startswith(("#", "Err:"))]
-    numbers = [] if errors else [_number(cell) for cell in typed_frame(sheet, options)["relativity"]]
-    if bad := errors or [line for line, number in zip(lines, numbers, strict=True) if not 0 < number < math.inf]:
+def _relativities(lines: list[Line], file: str, options: FileOptions) -> tuple[list[float], str]:
+    """The relativities and their decimal mark. They are read as one column, so that the whole file has one mark."""
+    cells = {"relativity": stripped(pa.array([label(line.cell) for line in lines]))}
+    typed = {"relativity": pa.array([is_number(line.cell) for line in lines])}
+    # As in a comma-separated file, 1.125 has a decimal point unless another number shows otherwise.
+    plain, decimal = plain_numbers(cells, typed, options, file, is_comma_separated=True)
+    numbers = [_number(text) for text in plain["relativity"].to_pylist()]
+    if bad := [line for line, number in zip(lines, numbers, strict=True) if not 0 < number < math.inf]:
         what = f"{' × '.join(bad[0].factors)} {' × '.join(bad[0].levels)!r}" if bad[0].factors else "the base"
         others = f", and in {len(bad) - 1:,} more" if len(bad) > 1 else ""
         raise InputError(
             f"The relativity of {what} is not a number above 0, in {bad[0].place}{others}. "
             "Give each level the multiple that it applies, such as 1.25."
         )
-    return numbers
-
-
-def _has_decimal_comma(line: Line, relativity: float) -> bool:
-    """Whether the relativity was written with a comma that was not read as a separator of thousands."""
-    return "," in label(line.cell) and _number(re.sub(r"[^\d.]", "", label(line.cell))) != relativity
+    return numbers, decimal
 
 
 def _with_point(cell: Any) -> Any:
@@ -140,20 +134,10 @@ def _with_point(cell: Any) -> Any:
 
 def _refuse_doubtful_bands(lines: list[Line]) -> None:
     """A workbook that holds its relativities as numbers does not show what the points in 10.000-24.999 mean."""
-    for line in lines:
-        for level in line.levels:
-            if (
-                _THOUSANDS_POINTS.search(level)
-                and level[0] not in "[(]"
-                and (band := band_of(level))
-                and not band.is_point
-            ):
-                raise InputError(
-                    f"The band {level!r} in {line.place} could have decimals or thousands. Say which is the decimal "
-                    "mark with ",
-                    Setting("decimal"),
-                    ": '.' or ','.",
-                )
+    for place, level in ((line.place, level) for line in lines for level in line.levels):
+        if _THOUSANDS_POINTS.search(level) and level[0] not in "[(]" and is_range(level):
+            problem = f"The band {level!r} in {place} could have decimals or thousands."
+            raise InputError(problem, *NAME_THE_DECIMAL_MARK)
 
 
 def _number(cell: Any) -> float:
@@ -175,7 +159,7 @@ def _spelt_like(table: RatingTable, features: Mapping[str, Feature]) -> RatingTa
 def _is_banded(frame: pd.DataFrame, factor: str) -> bool:
     columns = (column for name, column in frame.items() if folded(str(name)) == folded(factor))
     texts = (column.head(_ROWS_TO_TELL).unique() for column in columns if not is_numeric_dtype(column))
-    return any((band := band_of(label(value))) and not band.is_point for values in texts for value in values)
+    return any(is_range(label(value)) for values in texts for value in values)
 
 
 def _is_numeric(table: RatingTable, factor: str, declared: str | None) -> bool:
@@ -185,18 +169,18 @@ def _is_numeric(table: RatingTable, factor: str, declared: str | None) -> bool:
     return any(are_bands([levels[each.factors.index(factor)] for levels, _ in each.rows]) for each in own)
 
 
-def _features(declared: Mapping[str, Feature], tariff: Tariff) -> dict[str, Feature]:
+def _features(declared: Mapping[str, Feature], tables: list[Lookup]) -> dict[str, Feature]:
     """Each factor, in the table's bands unless the model gives others, and then the model's other features."""
     features: dict[str, Feature] = {}
-    for lookup in sorted(lookups(tariff), key=lambda lookup: len(lookup.axes)):
-        for axis in lookup.axes:
-            feature = declared.get(axis.factor) or Feature(type="numeric" if axis.is_numeric else "categorical")
-            if (starts := axis.starts[1:]) and feature.bands is None:
-                feature = feature.model_copy(update={"bands": starts[:: math.ceil(len(starts) / MAX_BANDS)]})
-            features.setdefault(axis.factor, feature)
-    features = {name: features[name] for name in tariff.table.factors} | {
-        name: feature for name, feature in declared.items() if name not in features
-    }
+    for name in dict.fromkeys(axis.factor for table in tables for axis in table.axes):
+        # A factor's own table gives its bands, in preference to a two-way table.
+        table = min((each for each in tables if name in each.table.factors), key=lambda each: len(each.axes))
+        axis = table.axes[table.table.factors.index(name)]
+        features[name] = declared.get(name) or Feature(type="numeric" if axis.is_numeric else "categorical")
+        starts = sorted({band.start for band in axis.bands.values()})[1:]
+        if starts and features[name].bands is None:
+            features[name] = features[name].model_copy(update={"bands": starts[:: math.ceil(len(starts) / MAX_BANDS)]})
+    features |= {name: feature for name, feature in declared.items() if name not in features}
     if len(features) > MAX_FEATURES:
         raise InputError(Setting("tariff"), f" and features name more than {MAX_FEATURES} columns.")
     return features

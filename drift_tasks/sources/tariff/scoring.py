@@ -41,15 +41,12 @@ def rough_predictions(spec: ModelSpec, column: str, table: Table, rows: Rows = N
     """Each row's prediction, unchecked and NaN where there is none, for use before faulty rows are left out."""
     if spec.tariff is None:
         return table.read(column, "numeric", rows)
-    return _scored(spec.tariff, spec, table, rows, refuse=False).rate
+    return score(spec.tariff, spec, table, rows, refuse=False).rate
 
 
-def score(tariff: Tariff, spec: ModelSpec, table: Table, rows: Rows) -> Scores:
-    """Each row's rate under the rating table. A row that the table has no relativity for is refused."""
-    return _scored(tariff, spec, table, rows, refuse=True)
+def score(tariff: Tariff, spec: ModelSpec, table: Table, rows: Rows, *, refuse: bool = True) -> Scores:
+    """Each row's rate under the rating table. A row that it has no relativity for is refused, or else gets NaN."""
 
-
-def _scored(tariff: Tariff, spec: ModelSpec, table: Table, rows: Rows, *, refuse: bool) -> Scores:
     def factor(name: str) -> FeatureValues:
         if name in tariff.banded:
             return without_float32_noise(table.read(name, "numeric", rows))
