@@ -260,6 +260,12 @@ def test_bands_follow_the_files_decimal_mark(saved, bands):
     assert scores(saved(bands), VALUES).rate / 1000.5 == pytest.approx([1, 2, 2, 3, 3])
 
 
+@pytest.mark.parametrize(("base", "relativity", "rate"), [("2.000", "1,25", 2500), ("2.000", "1.25", 2.5)])
+def test_a_round_base_follows_the_files_decimal_mark(saved, base, relativity, rate):
+    path = saved(f"factor;level;relativity\nbase;;{base}\nregion;A;{relativity}\nregion;B;1\n")
+    assert scores(path, family="gamma").rate[0] == pytest.approx(rate)
+
+
 def test_a_workbook_must_say_what_the_points_in_its_bands_mean(saved):
     rows = [["factor", "level", "relativity"], ["base", None, 1], ["value", "0-9.999", 1], ["value", "10.000+", 2]]
     path = saved({"Rates": rows})

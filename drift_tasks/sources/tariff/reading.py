@@ -107,7 +107,9 @@ def _table(sheets: dict[str, Grid], file: str, options: FileOptions) -> RatingTa
 
 def _relativities(lines: list[Line], file: str, options: FileOptions) -> tuple[list[float], str]:
     """The relativities and their decimal mark. They are read as one column, so that the whole file has one mark."""
-    cells = {"relativity": stripped(pa.array([label(line.cell) for line in lines]))}
+    # `label` would shorten 2.000 to 2, but beside decimal commas it is two thousand.
+    texts = [str(line.cell) if _THOUSANDS_POINTS.search(str(line.cell)) else label(line.cell) for line in lines]
+    cells = {"relativity": stripped(pa.array(texts))}
     typed = {"relativity": pa.array([is_number(line.cell) for line in lines])}
     # As in a comma-separated file, 1.125 has a decimal point unless another number shows otherwise.
     plain, decimal = plain_numbers(cells, typed, options, file, is_comma_separated=True)
