@@ -13,7 +13,7 @@ import numpy as np
 
 from drift_tasks.assessment.challenger import window_contest
 from drift_tasks.assessment.conclusion import conclude
-from drift_tasks.assessment.measured import Measured
+from drift_tasks.assessment.measured import Measured, Psi, psi_between
 from drift_tasks.assessment.preparation import choose_conventions
 from drift_tasks.assessment.privacy import shown_excess_share
 from drift_tasks.assessment.result import Result
@@ -23,24 +23,16 @@ from drift_tasks.assessment.totalling import new_grid
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.blockers import can_be_pooled, window_blockers
 from drift_tasks.decision.events import with_event_load
-from drift_tasks.decision.evidence import (
-    CalibrationEvidence,
-    Evidence,
-    GiniEvidence,
-    GiniResult,
-    MurphyEvidence,
-    Role,
-    WindowFacts,
-)
+from drift_tasks.decision.evidence import CalibrationEvidence, Evidence, GiniEvidence, GiniResult, MurphyEvidence
 from drift_tasks.decision.replay import with_open_calls, without_one_offs
 from drift_tasks.decision.timeline import Recorded, Timeline, WindowTotals
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
 from drift_tasks.sources.model_history.factors import times
 from drift_tasks.sources.window import RecordedFactor, WindowInfo, Windows
-from drift_tasks.stats.arrays import FeatureValues, Flags, Floats, Integers
+from drift_tasks.stats.arrays import Flags, Floats, Integers
 from drift_tasks.stats.autocalibration import autocalibration, cut_bands
-from drift_tasks.stats.binning import TariffBands, exactly_summable
+from drift_tasks.stats.binning import Bins
 from drift_tasks.stats.cells import Cell
 from drift_tasks.stats.contest import Contest
 from drift_tasks.stats.gini import adjusted_gini_test, gini_test
@@ -48,8 +40,7 @@ from drift_tasks.stats.grid import Axis, Grid
 from drift_tasks.stats.level import correction
 from drift_tasks.stats.murphy import Murphy, murphy
 from drift_tasks.stats.parallel import parallel_map
-from drift_tasks.stats.policies import Policies
-from drift_tasks.stats.psi import FeatureDrift, feature_drift
+from drift_tasks.stats.psi import FeatureDrift
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.segments import Codes, Layout, Layouts, segments
 
@@ -72,18 +63,9 @@ def _computed(name: str, kind: type[Part], compute: Callable[[], Part]) -> Part:
 
 
 def _settings(spec: ModelSpec, monitor: WindowInfo, young: TooYoung | None) -> dict[str, Any]:
-    days_waited = (young.period.end - monitor.period.end).days if young and monitor.period else 0
-    return {
-        "seasons_configured": spec.seasonal_factors is not None,
-        "days_to_change": days_waited + spec.days_to_review + _DAYS_TO_DEPLOY,
-        "cover_years": 0.0 if spec.traits.is_binary else 1.0,
-        "unpriced": frozenset(name for name, feature in spec.features.items() if not feature.priced),
-    }
-
-
-def _recorded(monitor: WindowInfo) -> dict[str, Any]:
-    """The recorded whole-book rate changes, as timeline fields. Loadings on segments count as part of the model."""
+    """The timeline's fields that come from this run's settings. Loadings on segments count as part of the model."""
     now = monitor.period.last if monitor.period else None
+    days_waited = (young.period.end - now.end).days if young and now else 0
     changes = [change for change in monitor.recalibrations if not change.where]
 
     def recorded(change: RecordedFactor) -> Recorded:
@@ -101,6 +83,10 @@ def _recorded(monitor: WindowInfo) -> dict[str, Any]:
         "applied": [recorded(change) for change in changes if change.reach != "never"],
         "unapplied": [recorded(change) for change in changes if change.reach == "never"],
         "period": now,
+        "seasons_configured": spec.seasonal_factors is not None,
+        "days_to_change": days_waited + spec.days_to_review + _DAYS_TO_DEPLOY,
+        "cover_years": 0.0 if spec.traits.is_binary else 1.0,
+        "unpriced": frozenset(name for name, feature in spec.features.items() if not feature.priced),
     }
 
 
@@ -126,9 +112,8 @@ class Assessor:
         spec, in_sample = self._spec, any(stop.cause == "not_after_reference" for stop in result.blockers)
         if in_sample or not (spec.columns and spec.columns.challenger and can_be_pooled(result.facts, spec.thresholds)):
             return None
-        bins = {name: drift.bins for name, drift in self.features.items()}
         groups = {name: layout.group for name, layout in self._layouts[1].items()}
-        found = window_contest(spec, self._monitor.window, self._conventions, bins, groups)
+        found = window_contest(spec, self._monitor.window, self._conventions, self._bins, groups)
         return found and found.pooled(timeline.duels, spec.thresholds.alpha)
 
     @cached_property
@@ -142,9 +127,11 @@ class Assessor:
         """The `earlier` timeline, extended with this run's totals, settings and recorded changes."""
         now = self._monitor.window.info
         settings = _settings(self._spec, now, self._info.too_young)
-        timeline = (earlier or Timeline(repeated=False)).model_copy(update=settings | _recorded(now))
-        # Read first, since computing the evidence sorts both windows in parallel.
-        has_reference = self._reference_is_usable
+        timeline = (earlier or Timeline(repeated=False)).model_copy(update=settings)
+        # The evidence is read first, since computing it sorts both windows in parallel.
+        stops = window_blockers(self.evidence.facts, self._spec.thresholds)
+        is_faulty = any(stop.window == "reference" and stop.cause != "thin" for stop in stops)
+        has_reference = not (is_faulty or now.is_own_reference)
         timeline = timeline.on(self.grown_grid(timeline))
         grid = timeline.grid
         own, compared_with = parallel_map(
@@ -174,9 +161,12 @@ class Assessor:
 
     def grown_grid(self, timeline: Timeline) -> Grid:
         """The timeline's grid (its bins of predictions and features), with any bins that this period adds."""
-        if not timeline.grid.axes:
-            return self.grid() or timeline.grid
-        return timeline.grid.grown({name: drift.bins for name, drift in self.features.items()}, timeline.used_bins)
+        if timeline.grid.axes:
+            return timeline.grid.grown(self._bins, timeline.used_bins)
+        for measured in (self._monitor, self._reference):
+            if sample := measured.prepared().tested:
+                return new_grid(self._spec, sample, self._bins, measured.codes, measured.window.info.factor_in_force)
+        return timeline.grid
 
     def monitor_totals(self, grid: Grid) -> WindowTotals | None:
         """The monitor window's totals on the grid, or None if the period fails the data checks."""
@@ -184,30 +174,20 @@ class Assessor:
         passes = grid.axes and can_be_pooled({"reference": facts, "monitor": facts}, self._spec.thresholds)
         return self._monitor.totals(grid) if passes else None
 
-    def grid(self) -> Grid | None:
-        """The grid for a new timeline: bands of the predictions, and the feature bins that this run's PSI uses."""
-        measured = self._monitor if self._monitor.prepared().tested else self._reference
-        sample = measured.prepared().tested
-        if not sample:
-            return None
-        bins = {name: drift.bins for name, drift in self.features.items()}
-        return new_grid(self._spec, sample, bins, measured.codes, measured.window.info.factor_in_force)
-
     def statistic(self, name: str) -> Frozen:
         compute = getattr(self, name)
         return self._keep(name, get_type_hints(compute)["return"], compute)
 
     @cached_property
     def features(self) -> dict[str, FeatureDrift]:
-        names = list(self._spec.features)
-        drifts = zip(names, parallel_map(self.feature_drift, names, rows=self._rows), strict=True)
-        self._release_weights()
+        names, compute = list(self._spec.features), partial(self.feature_drift, psi=self._psi())
+        drifts = zip(names, parallel_map(compute, names, rows=self._rows), strict=True)
         return dict(sorted(drifts, key=lambda named: (-named[1].psi, named[0])))
 
-    def feature_drift(self, name: str) -> FeatureDrift:
+    def feature_drift(self, name: str, psi: Psi | None = None) -> FeatureDrift:
         def compute() -> FeatureDrift:
             before, after = self._reference.window.feature(name), self._monitor.window.feature(name)
-            drift, codes = self._drift(before, after, self._spec.features[name].bands)
+            drift, codes = (psi or self._psi())(before, after, bands=self._spec.features[name].bands)
             for measured, own in zip((self._reference, self._monitor), codes, strict=True):
                 measured.offer_codes(name, drift.bins, own)
             return drift
@@ -240,21 +220,17 @@ class Assessor:
         return MurphyEvidence(reference_murphy=before, murphy=after)
 
     def autocalibration(self) -> CalibrationEvidence:
-        rates = self._both(self._rates_today)
-        prediction = self._drift(rates[0], rates[1])[0]
-        del rates
-        self._release_weights()
-        facts = self._facts(self._monitor)
-        given, ae = self._monitor.prepared().given, facts["monitor"].ae
-        before, after = (prepared.measurable for prepared in self._both(Measured.prepared))
+        prediction = self._psi()(*self._both(self._rates_today))[0]
+        reference, monitor = self._both(Measured.facts)
+        given, samples = self._monitor.prepared().given, self._samples()
         return CalibrationEvidence(
-            facts=facts,
+            facts={"reference": reference, "monitor": monitor},
             complement=self._conventions.complement,
             prediction=prediction,
-            recalibration=correction(given, ae) if given and ae else None,
-            excess_share=shown_excess_share(self._conventions.excess_share, self._spec, facts["reference"].excess),
-            autocalibration=autocalibration(before, after, ae=facts["monitor"].level) if before and after else None,
-            segments=self._segments(before, after) if before and after else {},
+            recalibration=correction(given, monitor.ae) if given and monitor.ae else None,
+            excess_share=shown_excess_share(self._conventions.excess_share, self._spec, reference.excess),
+            autocalibration=autocalibration(*samples, ae=monitor.level) if samples else None,
+            segments=self._segments(*samples) if samples else {},
         )
 
     def _rates_today(self, measured: Measured) -> Floats:
@@ -265,23 +241,20 @@ class Assessor:
         return rates.astype(np.float32).astype(float)
 
     def _segments(self, before: Sample, after: Sample) -> dict[str, list[Cell]]:
-        features, layouts = self.features, self._layouts[1]
+        bins, layouts = self._bins, self._layouts[1]
 
         def table(name: str) -> list[Cell]:
-            return segments(
-                before, after, self._codes(name), layouts.get(name) or Layout.plain(features[name].bins.labels)
-            )
+            return segments(before, after, self._codes(name), layouts.get(name) or Layout.plain(bins[name].labels))
 
-        return dict(zip(features, parallel_map(table, features, rows=self._rows), strict=True))
+        return dict(zip(bins, parallel_map(table, bins, rows=self._rows), strict=True))
 
     @cached_property
     def _layouts(self) -> tuple[Layouts, dict[str, Layout]]:
         """How tables of amounts merge bins that have too few claimants to show. Features with fewer bins go first."""
-        before, after = (prepared.measurable for prepared in self._both(Measured.prepared))
-        if not (before and after and self._spec.traits.has_amounts):
+        if not (self._spec.traits.has_amounts and (samples := self._samples())):
             return Layouts(), {}
-        layouts = Layouts(before, after)
-        layouts.of(*cut_bands(before, after), ordered=True)
+        layouts = Layouts(*samples)
+        layouts.of(*cut_bands(*samples), ordered=True)
         return layouts, {
             name: layouts.of(drift.bins.labels, self._codes(name), ordered=drift.type == "numeric")
             for name, drift in sorted(self.features.items(), key=lambda named: (len(named[1].bins.labels), named[0]))
@@ -296,56 +269,28 @@ class Assessor:
             inside = [[bins.take(measured.codes(grid.axes[at])) for at, bins in part.items()] for part in parts]
             return np.any([np.all(sides, axis=0) for sides in inside], axis=0).astype(np.uint8)
 
-        before, after = (prepared.measurable for prepared in self._both(Measured.prepared))
-        if not (before and after):
+        if not (samples := self._samples()):
             return {}
         sides = codes(self._reference), codes(self._monitor)
         layout = self._layouts[0].of(["outside", "inside"], sides, remember=False)
-        return {cell.label: cell for cell in segments(before, after, sides, layout)}
+        return {cell.label: cell for cell in segments(*samples, sides, layout)}
 
-    def _facts(self, monitor: Measured) -> dict[Role, WindowFacts]:
-        before, after = parallel_map(Measured.facts, (self._reference, monitor), rows=self._rows)
-        return {"reference": before, "monitor": after}
+    def _samples(self) -> tuple[Sample, Sample] | None:
+        """The tested rows of the reference and of the monitor window, or None if either has no outcomes to test."""
+        before, after = (prepared.measurable for prepared in self._both(Measured.prepared))
+        return (before, after) if before and after else None
+
+    def _psi(self) -> Psi:
+        return psi_between(self._spec, self._reference.window, self._monitor.window)
 
     @property
-    def _reference_is_usable(self) -> bool:
-        stops = window_blockers(self.evidence.facts, self._spec.thresholds)
-        is_faulty = any(stop.window == "reference" and stop.cause != "thin" for stop in stops)
-        return not (is_faulty or self.evidence.monitor.is_own_reference)
+    def _bins(self) -> dict[str, Bins]:
+        return {name: drift.bins for name, drift in self.features.items()}
 
     def _both(self, work: Callable[[Measured], Answer]) -> list[Answer]:
         """Does the `work` on the reference and on the monitor window, and returns the answers in that order."""
         return parallel_map(work, (self._reference, self._monitor), rows=self._rows)
 
     @cached_property
-    def _weights(self) -> tuple[Floats, Floats]:
-        before, after = (exactly_summable(each.window.exposure()) for each in (self._reference, self._monitor))
-        return before, after
-
-    def _release_weights(self) -> None:
-        """Frees the cached weights and policies, which only PSI needs, to leave memory for the other statistics."""
-        for name in ("_weights", "_policies"):
-            self.__dict__.pop(name, None)
-
-    @cached_property
     def _rows(self) -> int:
         return max(len(each.window.exposure()) for each in (self._reference, self._monitor))
-
-    @cached_property
-    def _policies(self) -> list[Policies]:
-        windows = (each.window.outcomes() for each in (self._reference, self._monitor))
-        return [Policies.of(w.actual, w.exposure, w.policy, has_ids=self._spec.has_policy_ids) for w in windows]
-
-    def _drift(
-        self, before: FeatureValues, after: FeatureValues, bands: TariffBands | None = None
-    ) -> tuple[FeatureDrift, tuple[Integers, Integers]]:
-        limits = self._spec.thresholds
-        return feature_drift(
-            before,
-            after,
-            weights=self._weights,
-            policies=self._policies,
-            bands=bands,
-            moderate=limits.psi_moderate,
-            substantial=limits.psi_substantial,
-        )

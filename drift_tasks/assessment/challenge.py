@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from drift_tasks.assessment.challenger import window_contest
+from drift_tasks.assessment.measured import psi_between
 from drift_tasks.assessment.notebook import take_columns
 from drift_tasks.assessment.preparation import choose_conventions
 from drift_tasks.assessment.privacy import published, total_above_cap
@@ -23,11 +24,8 @@ from drift_tasks.sources.frames import feature_types
 from drift_tasks.sources.scored import scored_needs, scored_window
 from drift_tasks.sources.table import Frame, FrameTable, Need, as_pandas
 from drift_tasks.sources.tariff.reading import read_tariffs, with_tariffs
-from drift_tasks.sources.window import Window, WindowInfo
-from drift_tasks.stats.binning import Bins, exactly_summable
+from drift_tasks.sources.window import WindowInfo
 from drift_tasks.stats.contest import Contest
-from drift_tasks.stats.policies import Policies
-from drift_tasks.stats.psi import feature_drift
 
 
 class Challenge(Contest):
@@ -94,7 +92,11 @@ def challenge(
             f"Column {challenger!r} of {table_name} is missing in some rows with exposure. "
             "Both models must score the same rows: score those, or leave them out."
         )
-    bins = {feature: _bins(spec, window, feature) for feature in spec.features}
+    psi = psi_between(spec, window, window)  # only for its bins, so that they are cut as in a scheduled run
+    bins = {
+        name: psi(window.feature(name), window.feature(name), bands=feature.bands)[0].bins
+        for name, feature in spec.features.items()
+    }
     found = window_contest(spec, window, choose_conventions(spec, window), bins, {})
     if found is None:
         raise InputError(f"Column {actual!r} of {table_name} has no outcomes that could tell the two models apart.")
@@ -108,14 +110,3 @@ def challenge(
         tweedie_power=spec.tweedie_power if spec.traits.is_compound else None,
         window=published(window.info, above_cap, has_amounts=spec.traits.has_amounts),
     )
-
-
-def _bins(spec: ModelSpec, window: Window, feature: str) -> Bins:
-    """A feature's bins, cut as PSI would cut them in comparing the window with itself."""
-    rows, values = window.outcomes(), window.feature(feature)
-    weights = exactly_summable(rows.exposure)
-    policies = Policies.of(rows.actual, rows.exposure, rows.policy, has_ids=spec.has_policy_ids)
-    drift, _ = feature_drift(
-        values, values, weights=(weights, weights), policies=(policies, policies), bands=spec.features[feature].bands
-    )
-    return drift.bins

@@ -10,10 +10,11 @@ from drift_tasks.config.spec import ModelSpec
 from drift_tasks.sources.window import Window
 from drift_tasks.stats.arrays import Floats, Integers, totals_by_bin
 from drift_tasks.stats.binning import Bins
-from drift_tasks.stats.challenger import Rivals
-from drift_tasks.stats.contest import Contest, Feature, contest
+from drift_tasks.stats.challenger import Rivals, duel, ruling
+from drift_tasks.stats.contest import Contest, Contestant, Feature, double_lift, price_moves, segments
 from drift_tasks.stats.distribution import Distribution
 from drift_tasks.stats.policies import Policies, is_thin
+from drift_tasks.stats.sample import FEWEST_FOR_A_VARIANCE
 
 
 def window_contest(
@@ -48,7 +49,8 @@ def window_contest(
         return None
     policy = None if rows.policy is None else rows.policy[kept]
     policies = Policies.of(actual, rows.exposure[kept], policy, has_ids=spec.has_policy_ids)
-    rivals = Rivals(Distribution.of(spec.traits), actual, exposure, champion, challenger, policies)
+    given = Rivals(Distribution.of(spec.traits), actual, exposure, champion, challenger, policies)
+    uncapped, tested, alpha = given.at_best_levels(), given.rebalanced(), spec.thresholds.alpha
 
     def is_plausible(outcomes: Floats) -> bool:
         totals = np.array([outcomes.sum(), exposure @ champion, exposure @ challenger])
@@ -60,13 +62,21 @@ def window_contest(
         left_out = totals_by_bin(claimants, codes, len(bins[name].labels))
         return Feature(name, bins[name], codes[kept], left_out, groups.get(name))
 
-    return contest(
-        rivals,
-        (spec.columns.predicted, spec.columns.challenger),
-        map(feature, bins),
-        alpha=spec.thresholds.alpha,
+    evidence = duel(tested, spec.columns.challenger, uncapped.scale)
+    # An A/E that is plausible once extreme policies are capped passes too: a few huge losses do not show that the
+    # predictions are on the wrong scale.
+    evidence = evidence.model_copy(update={"is_plausible": is_plausible(actual) or is_plausible(tested.actual)})
+    is_enough = evidence.claimants >= FEWEST_FOR_A_VARIANCE
+    return Contest(
+        **dict(ruling([evidence], alpha)),
+        champion=Contestant.of(given, spec.columns.predicted, champion, uncapped.champion),
+        challenger=Contestant.of(given, spec.columns.challenger, challenger, uncapped.challenger),
         scored_share=rows.exposure[is_scored].sum() / rows.exposure[labelled].sum(),
-        # An A/E that is plausible once extreme policies are capped passes too: a few huge losses do not show that the
-        # predictions are on the wrong scale.
-        is_plausible=is_plausible(actual) or is_plausible(rivals.rebalanced().actual),
+        capped=tested.capped,
+        level_move=(exposure @ challenger) / (exposure @ champion) - 1,
+        typical_move=np.sqrt(np.average(uncapped.move**2, weights=exposure)),
+        moves=price_moves(uncapped),
+        double_lift=double_lift(uncapped, tested) if is_enough else [],
+        segments=segments(uncapped, tested, map(feature, bins), alpha) if is_enough else [],
+        duel=evidence,
     )

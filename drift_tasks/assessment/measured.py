@@ -1,6 +1,6 @@
 """Computes the figures of one window (the reference's rows or the monitored rows), each once and only if needed."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from math import hypot
 from typing import cast
 
@@ -12,7 +12,7 @@ from drift_tasks.decision.evidence import WindowFacts
 from drift_tasks.decision.timeline import WindowTotals
 from drift_tasks.sources.window import Window
 from drift_tasks.stats.arrays import Integers
-from drift_tasks.stats.binning import Bins
+from drift_tasks.stats.binning import Bins, exactly_summable
 from drift_tasks.stats.effective import weighted
 from drift_tasks.stats.error_surface import ModelPoints
 from drift_tasks.stats.gini import Ranking, ranking
@@ -20,9 +20,25 @@ from drift_tasks.stats.grid import Axis, Grid
 from drift_tasks.stats.large_losses import concentration
 from drift_tasks.stats.level import level
 from drift_tasks.stats.policies import Policies
+from drift_tasks.stats.psi import FeatureDrift, feature_drift
 from drift_tasks.stats.sample import Sample
+from drift_tasks.stats.segments import Codes
 
 _KEPT_CODES = 50_000_000  # bin codes (a byte each) are cached only up to this many rows × features
+
+Psi = partial[tuple[FeatureDrift, Codes]]
+
+
+def psi_between(spec: ModelSpec, reference: Window, monitor: Window) -> Psi:
+    """`feature_drift` for any column of these windows. It holds their weights, so keep it only while it is needed."""
+    windows = reference.outcomes(), monitor.outcomes()
+    return partial(
+        feature_drift,
+        weights=(exactly_summable(windows[0].exposure), exactly_summable(windows[1].exposure)),
+        policies=[Policies.of(w.actual, w.exposure, w.policy, has_ids=spec.has_policy_ids) for w in windows],
+        moderate=spec.thresholds.psi_moderate,
+        substantial=spec.thresholds.psi_substantial,
+    )
 
 
 class Measured:

@@ -144,16 +144,6 @@ class Duel(Frozen):
     gini_variance: float
     is_plausible: bool = True  # both models' A/E lie within the limits that the monitored model is held to
 
-    def on_the_scale(self, scale: float) -> Self:
-        """Rescales the figures to another `scale`, which leaves each z unchanged.
-
-        A scale computed from capped outcomes, set beside the published totals, would reveal the capped amounts.
-        """
-        by = scale / self.scale
-        totals = {name: by * getattr(self, name) for name in ("scale", "moved", "saved", "gini_gained")}
-        variances = {name: by**2 * getattr(self, name) for name in ("saved_variance", "gini_variance")}
-        return self.model_copy(update=totals | variances)
-
 
 class Difference(Frozen):
     """The challenger's advantage, with its 95% interval and a two-sided p."""
@@ -174,12 +164,15 @@ class Ruling(Frozen):
     gini: Difference
 
 
-def duel(rivals: Rivals, challenger: str) -> Duel:
+def duel(rivals: Rivals, challenger: str, scale: float | None = None) -> Duel:
     """The paired test of Diebold and Mariano (1995) on rebalanced `rivals`, with each policy as one observation.
 
     With d a policy's deviance under the champion less that under the challenger, and w its exposure, Σ d has the
     variance Σ (d − w Σd / Σw)². It is held to at least what the family implies, since two models that differ on a few
     policies with no claims would otherwise seem to differ for certain.
+
+    With `scale`, the figures are rescaled to it, which leaves each z unchanged. The rivals' own scale comes from capped
+    outcomes, so beside the published totals it would reveal the capped amounts.
 
     Eighty policies are priced alike, though half claim at 0.75 and half at 1.25, as the challenger says:
 
@@ -195,14 +188,15 @@ def duel(rivals: Rivals, challenger: str) -> Duel:
     claimants = np.count_nonzero(rivals.by_policy(rivals.actual))
     if rivals.family.is_binary:
         claimants = min(claimants, np.count_nonzero(rivals.by_policy(rivals.exposure - rivals.actual)))
-    scale = rivals.scale
+    scale = scale or rivals.scale
+    by = scale / rivals.scale
     return Duel(
         challenger=challenger,
         claimants=claimants,
         scale=scale,
-        moved=rivals.distance.sum(),
-        saved=saved.sum(),
-        saved_variance=max(observed, rivals.least_variance.sum()),
+        moved=by * rivals.distance.sum(),
+        saved=by * saved.sum(),
+        saved_variance=by**2 * max(observed, rivals.least_variance.sum()),
         gini_gained=scale * (after - before),
         gini_variance=scale**2 * np.square(rivals.by_policy(new_influence - old_influence)).sum(),
     )
@@ -223,32 +217,30 @@ def ruling(duels: Sequence[Duel], alpha: float = 0.05) -> Ruling:
     def total(figure: str) -> float:
         return sum(getattr(each, figure) for each in duels)
 
+    def difference(figure: str, variance: str) -> Difference:
+        size, se = (0, 0) if same_prices else (total(figure) / scale, np.sqrt(total(variance)) / scale)
+        z = size / se if se > 0 else 0.0
+        return Difference(size=size, low=size - Z_95 * se, high=size + Z_95 * se, z=z, p=two_sided(z))
+
     reviews, scale = len(duels), total("scale")
     allowed = alpha / (reviews * (reviews + 1))
-    same_prices = total("moved") < scale * SAME_PRICES**2
-    saved = _NO_DIFFERENCE if same_prices else _difference(total("saved"), total("saved_variance"), scale)
-    gini = _NO_DIFFERENCE if same_prices else _difference(total("gini_gained"), total("gini_variance"), scale)
-    as_mispricing = {end: _signed_root(getattr(saved, end)) for end in ("size", "low", "high")}
-    figures = {"periods": reviews, "alpha": allowed, "deviance": saved.model_copy(update=as_mispricing), "gini": gini}
-    is_enough = total("claimants") >= FEWEST_FOR_A_VARIANCE
-    if is_enough and not duels[-1].is_plausible:
-        return Ruling(winner=None, undecided="implausible", **figures)
-    if same_prices:
-        return Ruling(winner=None, undecided="same_prices", **figures)
-    if not is_enough:
-        return Ruling(winner=None, undecided="too_few", **figures)
-    if saved.p >= allowed:
-        return Ruling(winner=None, undecided="too_close", **figures)
-    return Ruling(winner="challenger" if saved.z > 0 else "champion", undecided=None, **figures)
-
-
-_NO_DIFFERENCE = Difference(size=0, low=0, high=0, z=0, p=1)
-
-
-def _difference(total: float, variance: float, scale: float) -> Difference:
-    size, se = total / scale, np.sqrt(variance) / scale
-    z = size / se if se > 0 else 0.0
-    return Difference(size=size, low=size - Z_95 * se, high=size + Z_95 * se, z=z, p=two_sided(z))
+    same_prices, is_enough = total("moved") < scale * SAME_PRICES**2, total("claimants") >= FEWEST_FOR_A_VARIANCE
+    saved = difference("saved", "saved_variance")
+    reasons = {  # in order of precedence
+        "implausible": is_enough and not duels[-1].is_plausible,
+        "same_prices": same_prices,
+        "too_few": not is_enough,
+        "too_close": saved.p >= allowed,
+    }
+    undecided = next((reason for reason, holds in reasons.items() if holds), None)
+    return Ruling(
+        winner=None if undecided else "challenger" if saved.z > 0 else "champion",
+        undecided=undecided,
+        periods=reviews,
+        alpha=allowed,
+        deviance=saved.model_copy(update={end: _signed_root(getattr(saved, end)) for end in ("size", "low", "high")}),
+        gini=difference("gini_gained", "gini_variance"),
+    )
 
 
 def _signed_root(value: float) -> float:

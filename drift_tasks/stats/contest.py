@@ -1,6 +1,6 @@
 """Compares a challenger with the current model (the champion): which wins, where they differ, and which is right."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -9,11 +9,10 @@ import numpy as np
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import Floats, Integers, totals_by_bin
 from drift_tasks.stats.binning import BIN_COUNT, Bins
-from drift_tasks.stats.challenger import Duel, Rivals, Ruling, Winner, duel, ruling
+from drift_tasks.stats.challenger import Duel, Rivals, Ruling, Winner, ruling
 from drift_tasks.stats.fast import squares_by_bin
 from drift_tasks.stats.gini import gini
 from drift_tasks.stats.policies import group_labels, shown_with
-from drift_tasks.stats.sample import FEWEST_FOR_A_VARIANCE
 from drift_tasks.stats.segments import SafeTables
 from drift_tasks.stats.tails import critical_z
 
@@ -169,6 +168,16 @@ class Contestant(Frozen):
     deviance: float
     rebalanced_deviance: float
 
+    @classmethod
+    def of(cls, given: Rivals, column: str, rate: Floats, rebalanced: Floats) -> Self:
+        return cls(
+            column=column,
+            ae=given.actual.sum() / (given.exposure @ rate),
+            gini=gini(given.sample(rate)),
+            deviance=given.deviance_of(rate).sum() / given.exposure.sum(),
+            rebalanced_deviance=given.deviance_of(rebalanced).sum() / given.exposure.sum(),
+        )
+
 
 class Contest(Ruling):
     """The fields inherited from `Ruling` pool all the periods so far. Those below describe this window alone."""
@@ -187,44 +196,3 @@ class Contest(Ruling):
     def pooled(self, earlier: Iterable[Duel], alpha: float) -> Self:
         comparable = [each for each in earlier if each.challenger == self.duel.challenger and each.is_plausible]
         return self.model_copy(update=dict(ruling([*comparable, self.duel], alpha)))
-
-
-def contest(
-    given: Rivals,
-    columns: Sequence[str],
-    features: Iterable[Feature],
-    *,
-    alpha: float,
-    scored_share: float,
-    is_plausible: bool,
-) -> Contest:
-    """`given` holds the predictions as they were made, and `columns` names the champion's and the challenger's."""
-    rivals, uncapped, exposure = given.rebalanced(), given.at_best_levels(), given.exposure
-    evidence = duel(rivals, columns[1]).model_copy(update={"is_plausible": is_plausible})
-    if rivals.capped:
-        evidence = evidence.on_the_scale(uncapped.scale)
-    is_enough = evidence.claimants >= FEWEST_FOR_A_VARIANCE
-    return Contest(
-        **dict(ruling([evidence], alpha)),
-        champion=_contestant(given, columns[0], given.champion, uncapped.champion),
-        challenger=_contestant(given, columns[1], given.challenger, uncapped.challenger),
-        scored_share=scored_share,
-        capped=rivals.capped,
-        level_move=(exposure @ given.challenger) / (exposure @ given.champion) - 1,
-        typical_move=np.sqrt(np.average(uncapped.move**2, weights=exposure)),
-        moves=price_moves(uncapped),
-        double_lift=double_lift(uncapped, rivals) if is_enough else [],
-        segments=segments(uncapped, rivals, features, alpha) if is_enough else [],
-        duel=evidence,
-    )
-
-
-def _contestant(given: Rivals, column: str, rate: Floats, rebalanced: Floats) -> Contestant:
-    exposure = given.exposure
-    return Contestant(
-        column=column,
-        ae=given.actual.sum() / (exposure @ rate),
-        gini=gini(given.sample(rate)),
-        deviance=given.deviance_of(rate).sum() / exposure.sum(),
-        rebalanced_deviance=given.deviance_of(rebalanced).sum() / exposure.sum(),
-    )
