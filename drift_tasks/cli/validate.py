@@ -10,26 +10,14 @@ import typer
 from drift_tasks.cli.options import AsAt, Family, flag, period_option
 from drift_tasks.cli.terminal import print_json, say, styled, table, verdict_text
 from drift_tasks.errors import InputError
+from drift_tasks.simulation import SUITES
 
 if TYPE_CHECKING:
     from drift_tasks.simulation.validate import CheckRow, Rate, Validation
 
 _FREQUENCY = Family("poisson")
 Tail = StrEnum("Tail", ["lognormal", "pareto"])
-
-_DEFAULT_RUNS = {
-    "verdicts": 100,
-    "intervals": 200,
-    "immature": 30,
-    "trend": 20,
-    "life": 10,
-    "prices": 10,
-    "shapes": 30,
-    "changes": 30,
-    "gain": 30,
-    "loads": 20,
-}
-Suite = StrEnum("Suite", list(_DEFAULT_RUNS))  # type: ignore[misc]  # mypy wants the names written out
+Suite = StrEnum("Suite", list(SUITES))  # type: ignore[misc]  # mypy wants the names written out
 _VERDICTS = ("OK", "RECALIBRATE", "REFIT", "NO_VERDICT")
 
 
@@ -63,17 +51,10 @@ def validate(
         raise InputError("--model, --period and --as-at need a configuration: drift validate CONFIG --model NAME.")
     else:
         book = books.synthetic_book(family.value, tail.value)  # type: ignore[arg-type]
-    usual = list(Suite) if book.is_frequency and not config else [Suite("verdicts"), Suite("intervals")]
-    for name in suite or usual:
-        measured = simulation.validate(
-            name.value,  # type: ignore[arg-type]
-            book,
-            claims=claims,
-            runs=runs or _DEFAULT_RUNS[name],
-            seed=seed,
-            only=only or (),
-            processes=processes or os.cpu_count() or 1,
-        )
+    usual = list(SUITES) if book.is_frequency and not config else ["verdicts", "intervals"]
+    processes = processes or os.cpu_count() or 1
+    for name in map(str, suite or usual):
+        measured = simulation.validate(name, book, claims=claims, runs=runs, seed=seed, processes=processes, only=only)
         if as_json:
             print_json(measured.model_dump(mode="json"))
         else:

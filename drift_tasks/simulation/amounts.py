@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.arrays import Floats
 
 _RESERVE_NOISE = 0.3  # the log standard deviation of a first reserve about its mean
 _RECOVERED = 0.1  # the share of claims that stand above their final cost until a third party repays part
@@ -24,12 +24,12 @@ class Handling:
     size_effect: float = 0.0  # the time to settle is in proportion to the cost to this power
 
 
-def movements(rng: Generator, report: Integers, cost: Floats, handling: Handling) -> pd.DataFrame:
-    """Rows of `claim` (a position), `day`, `paid` and `incurred`. Either of the last two adds up to a claim's `cost`.
+def movements(rng: Generator, claims: pd.DataFrame, cost: Floats, handling: Handling) -> pd.DataFrame:
+    """Rows of `claim_id`, `movement_date`, `paid` and `incurred`. Either of the last two adds up to a claim's `cost`.
 
     A claim that costs nothing is reserved as a typical one would be, and then closed.
     """
-    count = len(report)
+    count, report = len(claims), claims["report_date"].to_numpy("datetime64[D]")
     typical_cost = float(cost[cost > 0].mean())
     apparent = np.where(cost > 0, cost, typical_cost)
     gross = np.where(rng.random(count) < _RECOVERED, _BEFORE_RECOVERY * cost, cost)
@@ -42,11 +42,11 @@ def movements(rng: Generator, report: Integers, cost: Floats, handling: Handling
     paid = [np.zeros(count), gross * rng.uniform(0.2, 0.8, count), gross, cost]
     rows = pd.DataFrame(
         {
-            "claim": np.tile(np.arange(count), len(waits)),
-            "day": (report + np.array(waits).astype(int)).ravel(),
+            "claim_id": np.tile(claims["claim_id"], len(waits)),
+            "movement_date": (report + np.array(waits).astype(int)).ravel(),
             "paid": np.diff(np.round(paid, 2), axis=0, prepend=0).ravel(),
             "incurred": np.diff(np.round(incurred, 2), axis=0, prepend=0).ravel(),
         }
     )
-    by_day = rows.groupby(["claim", "day"], as_index=False).sum().round(2)
+    by_day = rows.groupby(["claim_id", "movement_date"]).sum().round(2).reset_index()
     return by_day[(by_day["paid"] != 0) | (by_day["incurred"] != 0)]

@@ -1,10 +1,11 @@
 """A population of risks with its model's predictions, from which windows with a known truth are drawn."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
+from scipy.stats import rankdata
 
 from drift_tasks.config.feature import Feature
 from drift_tasks.config.spec import ModelSpec
@@ -40,7 +41,6 @@ class Book:
     claims_per_row: float
     dispersion: float = 1.0  # the variance of claim counts over their mean
     claim_sizes: Tail | Floats = "lognormal"  # a named distribution, or real claim sizes scaled to a mean of 1
-    ranks: dict[str, Floats] = field(default_factory=dict)  # a cache of each numeric feature's ranks
 
     @property
     def family(self) -> Family:
@@ -49,6 +49,20 @@ class Book:
     @property
     def is_frequency(self) -> bool:
         return self.family.per_year and not self.family.has_amounts
+
+    @cached_property
+    def expected(self) -> Floats:
+        return self.exposure * self.predicted
+
+    @cached_property
+    def numbers(self) -> dict[str, Floats]:
+        """The numeric features, with the median in place of a missing value."""
+        numeric = {name: values for name, values in self.features.items() if not isinstance(values, Categories)}
+        return {name: np.nan_to_num(values, nan=float(np.nanmedian(values))) for name, values in numeric.items()}
+
+    @cached_property
+    def ranks(self) -> dict[str, Floats]:
+        return {name: rankdata(values) for name, values in self.numbers.items()}
 
     @cached_property
     def z(self) -> Floats:
@@ -67,7 +81,7 @@ class Book:
         candidates = []
         for name, values in self.features.items():
             drift, (codes, _) = feature_drift(values, values, weights=(self.exposure, self.exposure))
-            expected = np.bincount(codes, self.exposure * self.predicted)
+            expected = np.bincount(codes, self.expected)
             distance = np.abs(expected / expected.sum() - _PLANTED_SHARE)
             planted = int(distance.argmin())
             preference = distance.min() > _PLANTED_SHARE / 2, name.lower() != "region", drift.type == "numeric"
@@ -79,9 +93,12 @@ class Book:
         return replace(self, spec=self.spec.model_copy(update={"features": {}}), features={})
 
     def with_feature(self, name: str, values: FeatureValues) -> Self:
-        feature = Feature(type="categorical" if isinstance(values, Categories) else "numeric")
-        spec = self.spec.model_copy(update={"features": self.spec.features | {name: feature}})
-        return replace(self, spec=spec, features=self.features | {name: values}, ranks={})
+        spec = self.spec.model_copy(update={"features": self.spec.features | {name: _described(values)}})
+        return replace(self, spec=spec, features=self.features | {name: values})
+
+
+def _described(values: FeatureValues) -> Feature:
+    return Feature(type="categorical" if isinstance(values, Categories) else "numeric")
 
 
 def synthetic_book(family: FamilyName = "poisson", claim_sizes: Tail = "lognormal") -> Book:
@@ -113,7 +130,6 @@ def synthetic_book(family: FamilyName = "poisson", claim_sizes: Tail = "lognorma
         "region": Categories(region, [f"R{number:02}" for number in range(1, 11)]),
         "fuel": Categories(diesel.astype(np.int8), ["petrol", "diesel"]),
     }
-    types = {name: Feature(type="categorical" if name in ("region", "fuel") else "numeric") for name in features}
     frequency = {"claims": 1.0, "trials": mean, "time": _FREQUENCY[0]}[traits.exposed_to]
-    spec = ModelSpec(family=family, features=types)
+    spec = ModelSpec(family=family, features={name: _described(values) for name, values in features.items()})
     return Book(spec, exposure, predicted, features, frequency * exposure.mean(), claim_sizes=claim_sizes)

@@ -18,7 +18,7 @@ from drift_tasks.periods import Period
 from drift_tasks.simulation import warehouse
 from drift_tasks.steps import mail, tasks
 from drift_tasks.steps.paper import make_paper, write_paper
-from drift_tasks.steps.planning import Finished, plan
+from drift_tasks.steps.planning import plan
 from drift_tasks.steps.publishing import overview_path
 from drift_tasks.storage import location, path_part, storage_errors, write_whole
 
@@ -28,7 +28,7 @@ LAST = Period.parse("2025Q3")
 CONFIG, WAREHOUSE, MAIL, AIRFLOW_HOME, LABEL = "drift.yaml", "warehouse.db", "mail", "airflow", "SYNTHETIC.txt"
 PAPER = "paper"
 _NAMES = (CONFIG, PAPER, WAREHOUSE, MAIL, AIRFLOW_HOME, LABEL, "sql", "runs")
-_DECAYING = "renewal_lapse"
+_BACKFILLED = ("renewal_lapse", warehouse.HISTORY_MODEL)
 # These settings only address the saved mails. The demo's drift.yaml has no mail server, so no command can send any.
 EMAIL = {
     "from": "model-monitoring@example.com",
@@ -61,29 +61,25 @@ def run_demo(folder: Path, *, airflow: bool = False) -> Demo:
         require_airflow()
     path = write_project(folder.absolute())
     config = load_config(path)
-    models, history = [], []
-    for name, model in config.models.items():
-        if name == _DECAYING:
-            for period in LAST.shifted(2 - warehouse.QUARTERS).through(LAST.shifted(-1)):
-                log.info("%s: backfilling %s", name, period)
-                tasks.run_all(config, plan(config, name, str(period), as_at=model.schedule.as_at(period)))
-        if name == warehouse.HISTORY_MODEL:
-            history = [_as_then(config, name, period) for period in warehouse.Calendar(LAST).quarters[:-1]]
+    models, earlier = [], warehouse.quarters_to(LAST)[warehouse.HISTORY_STARTS : -1]
+    history = {}
+    for name in config.models:
+        history[name] = [_as_then(config, name, period) for period in earlier if name in _BACKFILLED]
         log.info("%s: monitoring %s%s", name, LAST, " through Airflow" if airflow else "")
         models.append(_monitor(path, config, name, airflow))
     paper, *_ = write_paper(config, make_paper(config, str(LAST)), path.parent / PAPER)
-    return Demo(path, paper, overview_path(config), models, history)
+    return Demo(path, paper, overview_path(config), models, history.get(warehouse.HISTORY_MODEL, []))
 
 
-def write_project(folder: Path, last: Period = LAST, seed: int = 0) -> Path:
+def write_project(folder: Path, last: Period = LAST) -> Path:
     """Writes the warehouse, SQL and configuration, keeping any that exist, and returns the configuration's path."""
-    reference = last.shifted(-3)
+    reference, quarters = last.shifted(-3), warehouse.quarters_to(last)
     settings = Template(files("drift_tasks.simulation").joinpath("demo.yaml").read_text("utf-8")).substitute(
-        first=last.shifted(1 - warehouse.QUARTERS),
+        first=quarters[0],
         reference=reference,
         year=f"{reference.shifted(-3)}..{reference}",
         trained_until=reference.shifted(-1).start - timedelta(days=1),
-        repriced_from=warehouse.Calendar(last).repriced_from,
+        repriced_from=quarters[warehouse.REPRICED_IN].start,
         rise=warehouse.RISE,
     )
     queries = files("drift_tasks").joinpath("sql").iterdir()
@@ -96,7 +92,7 @@ def write_project(folder: Path, last: Period = LAST, seed: int = 0) -> Path:
                 write_whole(root / name, content)
         if not (folder / WAREHOUSE).exists():
             log.info("Building a synthetic warehouse")
-            write_whole(root / WAREHOUSE, warehouse.sqlite_file(warehouse.tables(last, seed)))
+            write_whole(root / WAREHOUSE, warehouse.sqlite_file(warehouse.tables(last)))
     return folder / CONFIG
 
 
@@ -127,12 +123,11 @@ def _monitor(path: Path, config: Config, model: str, airflow: bool) -> Monitored
     run = plan(config, model, str(LAST), as_at=config.models[model].schedule.as_at(LAST))
     if airflow:
         outcome = run_dag(path, model, period=run.period, as_at=run.as_at, home=path.parent / AIRFLOW_HOME)
-        finished = Finished.model_validate({key: outcome[key] for key in Finished.model_fields})
-        run = run.model_copy(update={"id": Path(finished.folder).name})
+        run = run.model_copy(update={"id": Path(outcome["folder"]).name})
     else:
-        finished = tasks.run_all(config, run)
+        outcome = tasks.run_all(config, run).model_dump()
     saved = path.parent / MAIL / f"{path_part(model)}.eml"
     message = mail.draft(config.model_copy(update={"email": config.email or Email.model_validate(EMAIL)}), run)
     with storage_errors(location(saved)):
         write_whole(location(saved), bytes(message))
-    return Monitored(tasks.load_result(finished.folder), finished.report, saved)
+    return Monitored(tasks.load_result(outcome["folder"]), outcome["report"], saved)

@@ -1,7 +1,8 @@
 """Checks that the interval of a refit's gain covers the true gain, and how often a challenger is misjudged."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
@@ -9,8 +10,8 @@ from scipy.optimize import brentq
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.simulation.books import Book
-from drift_tasks.simulation.checks import Check, assess_pair
-from drift_tasks.simulation.worlds import World, draw_window
+from drift_tasks.simulation.checks import Check
+from drift_tasks.simulation.worlds import MOST_LIKELY, World, assess_pair, draw_window
 from drift_tasks.stats.arrays import Categories, Floats
 from drift_tasks.stats.challenger import Duel, Rivals, duel, ruling
 from drift_tasks.stats.distribution import Distribution
@@ -21,43 +22,34 @@ _MISFITS = {"old 5%": (0.05, 0.05), "old 12%": (0.12, 0.12), "new 12%": (0.0, 0.
 _MODEL_ERROR = 0.12  # the typical mispricing of a rival model
 _LEVEL_GAP = 1.2  # the ratio of two rival models' levels, which should not affect which one wins
 _REVIEWS = 12
-_MOST_LIKELY = 0.999
 
 
 def gain_checks(book: Book, claims: float) -> dict[str, Check]:
-    def covered(before: float, after: float) -> Check:
-        def run(rng: Generator) -> bool:
-            errors = _errors_in_some_factors(book, rng)
-            then, now = (_off_by(book, size * errors) for size in (before, after))
-            result = assess_pair((book, World(then), World(now)), claims, rng)
-            if not (result.gain and result.gain.refit):
-                return False
-            true_gain = np.sqrt(max(_saved(book, now, book.predicted, _corrected(book, result)), 0))
-            return bool(result.gain.refit.low <= true_gain <= result.gain.refit.high)
+    def is_covered(before: float, after: float, rng: Generator) -> bool:
+        errors = _errors_in_some_factors(book, rng)
+        then, now = _off_by(book, before * errors), _off_by(book, after * errors)
+        result = assess_pair(book, World(then), World(now), claims, rng)
+        if not (result.gain and result.gain.refit):
+            return False
+        true_gain = np.sqrt(max(_saved(book, now, book.predicted, _corrected(book, result)), 0))
+        return bool(result.gain.refit.low <= true_gain <= result.gain.refit.high)
 
-        return Check(run, at_least=0.9)
-
-    def told_apart(errors: Callable[[Generator], tuple[Floats, Floats]]) -> Check:
-        def run(rng: Generator) -> dict[str, bool]:
-            models = _equally_good(book, *errors(rng))
-            duels = [_duel(book, models, claims, rng) for _ in range(_REVIEWS)]
-            winners = [ruling(duels[: review + 1]).winner for review in range(_REVIEWS)]
-            return {"at one review": winners[0] is not None, f"in {_REVIEWS} reviews": any(winners)}
-
-        return Check(run, at_most=0.05)
+    def told_apart(rng: Generator, errors: Sequence[Floats] = ()) -> dict[str, bool]:
+        models = _equally_good(book, *errors or [_errors_in_some_factors(book, rng) for _ in range(2)])
+        duels = [_duel(book, models, claims, rng) for _ in range(_REVIEWS)]
+        winners = [ruling(duels[: review + 1]).winner for review in range(_REVIEWS)]
+        return {"at one review": winners[0] is not None, f"in {_REVIEWS} reviews": any(winners)}
 
     def wins(rng: Generator) -> dict[str, bool]:
         right, wrong = book.predicted / _LEVEL_GAP, _off_by(book, 2 * _MODEL_ERROR * _errors_in_some_factors(book, rng))
         seats = {"champion": (right, wrong), "challenger": (wrong, right)}
         return {f"as {seat}": ruling([_duel(book, pair, claims, rng)]).winner == seat for seat, pair in seats.items()}
 
-    def in_factors(rng: Generator) -> tuple[Floats, Floats]:
-        return _errors_in_some_factors(book, rng), _errors_in_some_factors(book, rng)
-
+    covered, steep_and_flat = "refit's gain is covered, misfit", partial(told_apart, errors=(book.z, -book.z))
     return {
-        **{f"refit's gain is covered, misfit {name}": covered(*sizes) for name, sizes in _MISFITS.items()},
-        "equal models are told apart": told_apart(in_factors),
-        "equal models, one steep and one flat, are told apart": told_apart(lambda _: (book.z, -book.z)),
+        **{f"{covered} {name}": Check(partial(is_covered, *sizes), at_least=0.9) for name, sizes in _MISFITS.items()},
+        "equal models are told apart": Check(told_apart, at_most=0.05),
+        "equal models, one steep and one flat, are told apart": Check(steep_and_flat, at_most=0.05),
         f"a right model beats one {2 * _MODEL_ERROR:.0%} off": Check(wins, at_least=0.8),
     }
 
@@ -71,14 +63,13 @@ def _errors_in_some_factors(book: Book, rng: Generator) -> Floats:
             errors += rng.normal(size=len(values.names) + 1)[values.codes]
         else:
             errors += rng.normal() * np.sqrt(12) * np.searchsorted(np.sort(values), values) / len(values)
-    weights = book.exposure * book.predicted
-    errors -= np.average(errors, weights=weights)
-    return errors / (np.sqrt(np.average(errors**2, weights=weights)) or 1)
+    errors -= np.average(errors, weights=book.expected)
+    return errors / (np.sqrt(np.average(errors**2, weights=book.expected)) or 1)
 
 
 def _off_by(book: Book, errors: Floats) -> Floats:
     rate = book.predicted * np.exp(errors)
-    return np.minimum(rate, _MOST_LIKELY) if book.family.is_binary else rate
+    return np.minimum(rate, MOST_LIKELY) if book.family.is_binary else rate
 
 
 def _corrected(book: Book, result: Result) -> Floats:
@@ -89,7 +80,7 @@ def _corrected(book: Book, result: Result) -> Floats:
         by_bin = np.array([indicated.get((name, label), 1.0) for label in drift.bins.labels])
         factor *= by_bin[drift.bins.codes(book.features[name])]
     if result.complement:
-        return 1 - np.minimum((1 - book.predicted) * factor, _MOST_LIKELY)
+        return 1 - np.minimum((1 - book.predicted) * factor, MOST_LIKELY)
     return _off_by(book, np.log(factor))
 
 
@@ -113,7 +104,7 @@ def _equally_good(book: Book, errors: Floats, other_errors: Floats) -> tuple[Flo
 
 def _duel(book: Book, models: tuple[Floats, Floats], claims: float, rng: Generator) -> Duel:
     scored = replace(book, features={"champion": models[0], "challenger": models[1]})
-    window = draw_window(scored, World(book.predicted), claims, rng)
+    window = draw_window(scored, [World(book.predicted)], claims, rng)
     rows, (champion, challenger) = window.outcomes(), (np.asarray(window.feature(name)) for name in scored.features)
     rivals = Rivals(Distribution.of(book.family), rows.actual, rows.exposure, champion, challenger, Policies())
     return duel(rivals.rebalanced(), "challenger")

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,13 @@ from drift_tasks.assessment.assessor import Assessor
 from drift_tasks.assessment.result import Result
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.spec import ModelSpec
+from drift_tasks.decision.verdict import Verdict
 from drift_tasks.development.days import day_number
 from drift_tasks.families import family_named
 from drift_tasks.periods import DAYS_A_YEAR, Period
 from drift_tasks.simulation.amounts import Handling, movements
-from drift_tasks.simulation.books import synthetic_book
+from drift_tasks.simulation.books import Book, synthetic_book
+from drift_tasks.simulation.checks import Check, scenario
 from drift_tasks.simulation.uneven import as_dates
 from drift_tasks.sources.frames import book_windows
 from drift_tasks.stats.arrays import Categories, Floats, Integers
@@ -34,7 +36,7 @@ _MEAN_COST = 2500
 _COST_ELASTICITY = 0.4  # a policy's mean cost goes as its frequency to this power, so that severity varies
 _COST_SIGMA = 1.0  # a coefficient of variation of 1.3, as of motor damage
 _NIL_SHARE = 0.1
-_book = cache(synthetic_book)
+_BOOK = synthetic_book()
 
 Delays = Callable[[Generator, Integers], Floats]  # days to report, for each accident day
 
@@ -102,9 +104,7 @@ def assess_tables(
     amounts: pd.DataFrame | None = None,
     **settings: Any,
 ) -> Result:
-    spec = ModelSpec.model_validate(
-        {"family": "poisson", "features": _book().spec.features, "resamples": 0, **settings}
-    )
+    spec = ModelSpec.model_validate({"family": "poisson", "features": _BOOK.spec.features, "resamples": 0, **settings})
     windows = book_windows(policies, claims, spec, periods=PERIODS, as_at=as_at, end_date="exclusive", amounts=amounts)
     return Assessor(spec, windows, RunInfo(as_at=as_at, synthetic=True)).run()
 
@@ -123,12 +123,10 @@ def simulate_amounts(
     cost = severity[claimed["policy_id"]] * rng.lognormal(-(_COST_SIGMA**2) / 2, _COST_SIGMA, len(claimed))
     cost[claimed["accident_date"] >= pd.Timestamp(PERIODS[1].start)] *= inflation
     cost[rng.random(len(cost)) < _NIL_SHARE] = 0
-    moved = movements(rng, claimed["report_date"].to_numpy("datetime64[D]").astype(int), cost, handling)
-    moved = moved.assign(claim_id=moved["claim"], movement_date=as_dates(moved["day"].to_numpy()))
-    return policies, claimed.assign(amount=cost.round(2)), moved
+    return policies, claimed.assign(amount=cost.round(2)), movements(rng, claimed, cost, handling)
 
 
-def _run_amounts(rng: Generator, family: str, column: str, handling: Handling, inflation: float) -> Result:
+def _run_amounts(family: str, column: str, handling: Handling, inflation: float, rng: Generator) -> Result:
     policies, claims, moved = simulate_amounts(rng, family, handling, inflation=inflation)
     booked = moved[moved[column] != 0].rename(columns={column: "movement"})
     return assess_tables(policies, claims, amounts=booked, family=family)
@@ -138,31 +136,32 @@ def _run(rng: Generator, reporting: Reporting, level: float = 1.0, slow_region: 
     return assess_tables(*simulate_tables(rng, reporting, level=level, slow_region=slow_region))
 
 
-@cache
 def _risks() -> pd.DataFrame:
-    book = _book()
     features = {
         name: pd.Categorical.from_codes(values.codes, pd.Index(values.names))
         if isinstance(values, Categories)
         else values
-        for name, values in book.features.items()
+        for name, values in _BOOK.features.items()
     }
-    return pd.DataFrame({"predicted": book.predicted, **features})[:_POLICIES].assign(policy_id=np.arange(_POLICIES))
+    return pd.DataFrame({"predicted": _BOOK.predicted, **features})[:_POLICIES].assign(policy_id=np.arange(_POLICIES))
 
 
-IMMATURE: dict[str, tuple[str, Callable[[Generator], Result]]] = {
+IMMATURE: dict[str, tuple[Verdict, Callable[[Generator], Result]]] = {
     "slow reporting, healthy": ("OK", partial(_run, reporting=SLOW)),
     "fast reporting, healthy": ("OK", partial(_run, reporting=FAST)),
     "one slow region, healthy": ("OK", partial(_run, reporting=FAST, slow_region=SLOW)),
     "slow reporting, level +15%": ("RECALIBRATE", partial(_run, reporting=SLOW, level=1.15)),
     "fast reporting, level +15%": ("RECALIBRATE", partial(_run, reporting=FAST, level=1.15)),
 }
-AMOUNTS: dict[str, tuple[str, Callable[[Generator], Result]]] = {
-    f"{model}, {books}, {change}": (
-        truth,
-        partial(_run_amounts, family=family, column=column, handling=handling, inflation=inflation),
-    )
+_COSTS: list[tuple[str, Verdict, float]] = [("healthy", "OK", 1.0), ("inflation +15%", "RECALIBRATE", 1.15)]
+AMOUNTS: dict[str, tuple[Verdict, Callable[[Generator], Result]]] = {
+    f"{model}, {books}, {change}": (truth, partial(_run_amounts, family, column, handling, inflation))
     for model, family in (("severity", "gamma"), ("burning cost", "tweedie"))
     for books, column, handling in (("reserves open at 80%", "incurred", RESERVES), ("paid", "paid", PAYMENTS))
-    for change, truth, inflation in (("healthy", "OK", 1.0), ("inflation +15%", "RECALIBRATE", 1.15))
+    for change, truth, inflation in _COSTS
 }
+
+
+def immature_scenarios(book: Book, claims: float) -> dict[str, Check]:
+    """These have tables of their own, whatever the `book` and `claims`."""
+    return {name: scenario(truth, run) for name, (truth, run) in (IMMATURE | AMOUNTS).items()}

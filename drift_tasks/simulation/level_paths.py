@@ -6,6 +6,7 @@ Only the test of the overall A/E is run, on each period's totals, so that thousa
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -20,7 +21,7 @@ from drift_tasks.decision.timeline import Recorded, Timeline, WindowTotals
 from drift_tasks.development.days import day_number
 from drift_tasks.periods import Period, Span
 from drift_tasks.simulation.books import Book
-from drift_tasks.simulation.checks import Aim, Answer, Check
+from drift_tasks.simulation.checks import Aim, Answers, Check
 from drift_tasks.sources.model_history.factors import Timing, multiple_held, multiple_in_force
 from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.level import LevelTotals
@@ -139,57 +140,53 @@ _PATHS: dict[str, Callable[[Generator], Floats]] = {
 def path_checks(book: Book, claims: float) -> dict[str, Check]:
     limits = book.spec.thresholds
 
-    def obeyed(path: Callable[[Generator], Floats], aims: dict[str, Aim] | None = None) -> Check:
-        def run(rng: Generator) -> dict[str, Answer]:
-            levels, team = np.exp(path(rng)), LevelTeam(claims, rng, obeys=True, limits=limits)
-            levels /= levels[:_REFERENCE].mean()
-            list(team.reviews(levels[:_REFERENCE].tolist(), levels[_REFERENCE:-_COVER].tolist()))
-            errors, ignored = (price_errors(levels, changes, _REFERENCE + 1) for changes in (team.recalibrations, []))
-            reversals = sum(
-                (one.factor - 1) * (next_.factor - 1) < 0 and (next_.start - one.start).days <= _REVERSAL_DAYS
-                for one, next_ in pairwise(team.recalibrations)
-            )
-            return {
-                "price error": float(np.sqrt(np.mean(errors**2))),
-                "price error if ignored": float(np.sqrt(np.mean(ignored**2))),
-                "price error in the last year": abs(float(errors[-12:].mean())),
-                "changes": float(len(team.recalibrations)),
-                "changes reversed within a year": float(reversals),
-            }
+    def reviews(later: Sequence[float], rng: Generator) -> list[LevelReview]:
+        return list(LevelTeam(claims, rng, limits=limits).reviews([1] * _REFERENCE, later))
 
-        return Check(run, aims=aims or {})
+    def obeyed(path: Callable[[Generator], Floats], rng: Generator) -> Answers:
+        levels, team = np.exp(path(rng)), LevelTeam(claims, rng, obeys=True, limits=limits)
+        levels /= levels[:_REFERENCE].mean()
+        list(team.reviews(levels[:_REFERENCE].tolist(), levels[_REFERENCE:-_COVER].tolist()))
+        errors, ignored = (price_errors(levels, changes, _REFERENCE + 1) for changes in (team.recalibrations, []))
+        reversals = sum(
+            (one.factor - 1) * (next_.factor - 1) < 0 and (next_.start - one.start).days <= _REVERSAL_DAYS
+            for one, next_ in pairwise(team.recalibrations)
+        )
+        return {
+            "price error": float(np.sqrt(np.mean(errors**2))),
+            "price error if ignored": float(np.sqrt(np.mean(ignored**2))),
+            "price error in the last year": abs(float(errors[-12:].mean())),
+            "changes": float(len(team.recalibrations)),
+            "changes reversed within a year": float(reversals),
+        }
 
-    def named(rate: float) -> Check:
-        def run(rng: Generator) -> dict[str, Answer]:
-            later = (1 + rate) ** (np.arange(1, 9) / 4)
-            *_, last = LevelTeam(claims, rng, limits=limits).reviews([1] * _REFERENCE, later.tolist())
-            trend = last.level and last.level.new_business and last.level.new_business.trend
-            return {"by quarter 8 it is stated, and its interval covers": bool(trend and trend.low < rate < trend.high)}
-
-        return Check(run, at_least=0.9)
+    def named(rate: float, rng: Generator) -> Answers:
+        last = reviews([(1 + rate) ** (quarter / 4) for quarter in range(1, 9)], rng)[-1]
+        trend = last.level and last.level.new_business and last.level.new_business.trend
+        return {"by quarter 8 it is stated, and its interval covers": bool(trend and trend.low < rate < trend.high)}
 
     def flat(rng: Generator) -> bool:
-        reviews = LevelTeam(claims, rng, limits=limits).reviews([1] * _REFERENCE, [1] * _REVIEWED)
-        return any(each.level and each.level.new_business and each.level.new_business.trend for each in reviews)
+        levels = [each.level for each in reviews([1] * _REVIEWED, rng)]
+        return any(level and level.new_business and level.new_business.trend for level in levels)
 
-    def lockdown(rng: Generator) -> dict[str, Answer]:
-        _, during, after = LevelTeam(claims, rng, limits=limits).reviews([1] * _REFERENCE, [1, 0.65, 1])
+    def lockdown(rng: Generator) -> Answers:
+        _, during, after = reviews([1, 0.65, 1], rng)
         return {"goes to the committee": bool(during.call and during.call.is_sudden), "OK after it": not after.call}
 
-    def shift(rng: Generator) -> dict[str, Answer]:
-        first, second = LevelTeam(claims, rng, limits=limits).reviews([1] * _REFERENCE, [1.15, 1.15])
+    def shift(rng: Generator) -> Answers:
+        first, second = reviews([1.15, 1.15], rng)
         return {"called at once": bool(first.call), "called by its second quarter": bool(first.call or second.call)}
 
     def flips(rng: Generator) -> bool:
-        reviews = LevelTeam(claims, rng, limits=limits).reviews([1] * _REFERENCE, [1 + limits.level_error] * _REVIEWED)
-        return sum(bool(one.call) != bool(next_.call) for one, next_ in pairwise(reviews)) > 2
+        calls = [bool(each.call) for each in reviews([1 + limits.level_error] * _REVIEWED, rng)]
+        return sum(one != next_ for one, next_ in pairwise(calls)) > 2
 
-    steady = obeyed(lambda _: np.log(1.1) * _YEARS, {"price error in the last year": Aim(at_most=0.045)})
+    steady = partial(obeyed, lambda _: np.log(1.1) * _YEARS)
     return {
-        "steady 10% a year": steady,
-        **{name: obeyed(path) for name, path in _PATHS.items()},
-        "a trend of 5%": named(0.05),
-        "a trend of 10%": named(0.1),
+        "steady 10% a year": Check(steady, aims={"price error in the last year": Aim(at_most=0.045)}),
+        **{name: Check(partial(obeyed, path)) for name, path in _PATHS.items()},
+        "a trend of 5%": Check(partial(named, 0.05), at_least=0.9),
+        "a trend of 10%": Check(partial(named, 0.1), at_least=0.9),
         "a flat book is ever given a trend": Check(flat, at_most=0.05),
         "a quarter 35% down": Check(lockdown, at_least=0.9),
         "a lasting rise of 15%": Check(shift, aims={"called by its second quarter": Aim(at_least=0.95)}),

@@ -1,8 +1,10 @@
 """Simulates a team that monitors a book quarter after quarter, and measures how often the verdicts are right."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
+from functools import partial
+from itertools import islice
 
 import numpy as np
 from numpy.random import Generator
@@ -16,13 +18,13 @@ from drift_tasks.development.days import day_number
 from drift_tasks.periods import Period, Span
 from drift_tasks.simulation import worlds
 from drift_tasks.simulation.books import Book
-from drift_tasks.simulation.checks import Aim, Answer, Check
+from drift_tasks.simulation.checks import Aim, Answers, Check
 from drift_tasks.simulation.drifts import old_misfit
 from drift_tasks.simulation.worlds import World, draw_window, without_bootstrap
 from drift_tasks.sources.assembly import Assembly
 from drift_tasks.sources.model_history.factors import ANNUAL_TERM_DAYS, Timing, multiple_held, multiple_in_force
-from drift_tasks.sources.window import Outcomes, Window, Windows
-from drift_tasks.stats.arrays import Categories, FeatureValues, Floats
+from drift_tasks.sources.window import Window, Windows
+from drift_tasks.stats.arrays import Floats
 
 LAST_OF_REFERENCE = Period.parse("2020Q4")
 _RUN_DAYS, _ACT_DAYS = 30, 45  # days after a quarter's end until its run, and until a factor from it goes live
@@ -30,8 +32,6 @@ QUARTERS = 12
 HEALTHY_SIZES = (170, 700, 7000)  # claims a quarter
 _SEASONS = (1.08, 1.0, 0.92, 1.0)  # from January on
 _SHIFT_TO_OBEY, _NEAR_ENOUGH = 1.15, 0.03
-
-Answers = dict[str, Answer]
 
 
 @dataclass
@@ -47,11 +47,11 @@ class Team:
 
     def results(self, reference: Sequence[Floats], quarters: Sequence[Floats]) -> Iterator[Result]:
         """Yields each quarter's result. `reference` and `quarters` hold true rates, one array a quarter."""
-        before = self._reference(reference)
+        before = self._draw(reference, LAST_OF_REFERENCE)
         timeline = Timeline()
         for number, rate in enumerate(quarters, 1):
             period = LAST_OF_REFERENCE.shifted(number)
-            now = self._draw(rate, period)
+            now = self._draw([rate], period)
             spec = without_bootstrap(self.book.spec).model_copy(update={"recalibrations": list(self.recalibrations)})
             windows = _assembled(spec, before, now, period.end + timedelta(days=_RUN_DAYS))
             assessor = Assessor(spec, windows, RunInfo(rolling_reference=self.rolling, synthetic=True))
@@ -70,13 +70,10 @@ class Team:
             before = now if self.rolling else before
             yield result
 
-    def _reference(self, rates: Sequence[Floats]) -> Window:
-        first = LAST_OF_REFERENCE.shifted(1 - len(rates))
-        return _joined([self._draw(rate, first.shifted(at)) for at, rate in enumerate(rates)])
-
-    def _draw(self, rate: Floats, period: Period) -> Window:
-        """Draws a quarter. If the team `obeys`, each term carries only the factors in force when it was written."""
-        window = draw_window(self.book, World(rate), self.claims, self.rng, period)
+    def _draw(self, rates: Sequence[Floats], last: Period) -> Window:
+        """Draws the quarters up to `last`. If the team `obeys`, a term carries only the factors it was written with."""
+        period = Span.between(last.shifted(1 - len(rates)), last)
+        window = draw_window(self.book, [World(rate) for rate in rates], self.claims, self.rng, period)
         if not self.obeys:
             return window
         rows = window.outcomes()
@@ -90,35 +87,14 @@ def _assembled(spec: ModelSpec, reference: Window, monitor: Window, day: date) -
     return Assembly(spec, lambda: reference, lambda: monitor, day=day).windows
 
 
-def _joined(windows: list[Window]) -> Window:
-    if len(windows) == 1:
-        return windows[0]
-    parts = [window.outcomes() for window in windows]
-    filled = [name for name, column in vars(parts[0]).items() if column is not None]
-    columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in filled}
-    rows = Outcomes(**columns, part=np.repeat(np.arange(len(parts)), [len(part.actual) for part in parts]))
-
-    def feature(name: str) -> FeatureValues:
-        values = [window.feature(name) for window in windows]
-        if isinstance(values[0], Categories):
-            return Categories(
-                np.concatenate([each.codes for each in values if isinstance(each, Categories)]), values[0].names
-            )
-        return np.concatenate([np.asarray(each) for each in values])
-
-    span = Span.between(LAST_OF_REFERENCE.shifted(1 - len(windows)), LAST_OF_REFERENCE)
-    return Window(windows[0].info.model_copy(update={"period": span}), lambda: rows.exposure, lambda: rows, feature)
-
-
 def history_checks(book: Book, claims: float) -> dict[str, Check]:
     """Checks of verdicts over many quarters. Drift is planted only in a frequency book, and only if `claims` is 0."""
     checks = {}
     for size in [claims] if claims else HEALTHY_SIZES:
-        checks[f"healthy, {size:,.0f} claims"] = _healthy(book, size)
-        checks[f"healthy, {size:,.0f} claims, rolling reference"] = _healthy(book, size, rolling=True)
-        checks[f"healthy, {size:,.0f} claims, seasons of ±8% and a year's reference"] = _healthy(
-            book, size, seasons=_SEASONS
-        )
+        name = f"healthy, {size:,.0f} claims"
+        checks[name] = _healthy(book, size)
+        checks[f"{name}, rolling reference"] = _healthy(book, size, rolling=True)
+        checks[f"{name}, seasons of ±8% and a year's reference"] = _healthy(book, size, seasons=_SEASONS)
     if claims or not book.is_frequency:
         return checks
     return checks | {
@@ -141,22 +117,24 @@ def trend_checks(book: Book, claims: float) -> dict[str, Check]:
     def runs(rates: list[Floats], rng: Generator, *, rolling: bool = False) -> Iterator[Result]:
         return Team(plain, claims, rng, rolling=rolling).results(rates[:1], rates[1:])
 
-    def alarm(rates: list[Floats], *, rolling: bool = False) -> Callable[[Generator], bool]:
-        return lambda rng: any(run.trend.alarm for run in runs(rates, rng, rolling=rolling))
+    def alarm(rates: list[Floats], rng: Generator, *, rolling: bool = False) -> bool:
+        return any(run.trend.alarm for run in runs(rates, rng, rolling=rolling))
+
+    def stays_refit(rng: Generator) -> bool:
+        return {run.verdict for run in list(runs(broken, rng, rolling=True))[1:]} == {"REFIT"}
+
+    def ends_ok(rng: Generator) -> bool:
+        return list(runs(seasons[: rng.integers(6, 14)], rng))[-1].verdict == "OK"
 
     return {
-        "healthy: any alarm in 12 quarters": Check(alarm([model] * 13), at_most=0.05),
-        "steady A/E of 1.03: any alarm in 12 quarters": Check(alarm([model * 1.03] * 13), at_most=0.05),
-        "seasons of ±8%: any alarm in 12 quarters": Check(alarm(seasons), at_most=0.05),
-        "Gini −0.01 a quarter: alarm by quarter 8": Check(alarm(slide), at_least=0.9),
-        "the same, rolling reference": Check(alarm(slide, rolling=True), at_least=0.9),
-        "level +1% a quarter: alarm by quarter 8": Check(alarm(creep), at_least=0.85),
-        "breaks in quarter 2, rolling reference: REFIT from then on": Check(
-            lambda rng: {run.verdict for run in list(runs(broken, rng, rolling=True))[1:]} == {"REFIT"}, at_least=0.9
-        ),
-        "seasons of ±8%, a quarter's reference: a quarter of years 2 and 3 is OK": Check(
-            lambda rng: list(runs(seasons[: rng.integers(6, 14)], rng))[-1].verdict == "OK", at_least=0.9
-        ),
+        "healthy: any alarm in 12 quarters": Check(partial(alarm, [model] * 13), at_most=0.05),
+        "steady A/E of 1.03: any alarm in 12 quarters": Check(partial(alarm, [model * 1.03] * 13), at_most=0.05),
+        "seasons of ±8%: any alarm in 12 quarters": Check(partial(alarm, seasons), at_most=0.05),
+        "Gini −0.01 a quarter: alarm by quarter 8": Check(partial(alarm, slide), at_least=0.9),
+        "the same, rolling reference": Check(partial(alarm, slide, rolling=True), at_least=0.9),
+        "level +1% a quarter: alarm by quarter 8": Check(partial(alarm, creep), at_least=0.85),
+        "breaks in quarter 2, rolling reference: REFIT from then on": Check(stays_refit, at_least=0.9),
+        "seasons of ±8%, a quarter's reference: a quarter of years 2 and 3 is OK": Check(ends_ok, at_least=0.9),
     }
 
 
@@ -193,10 +171,8 @@ def _region(book: Book, claims: float, *, by: int, at_least: float, healthy_quar
         truth = old_misfit(book, rng)
         broken = truth * worlds.one_region_up(book) / book.predicted
         results = Team(book, claims, rng).results([truth], [truth] * healthy_quarters + [broken] * by)
-        ages = (
-            age for age, result in enumerate(results, 1 - healthy_quarters) if age > 0 and result.verdict == "REFIT"
-        )
-        age = next(ages, None)
+        since_the_break = enumerate(islice(results, healthy_quarters, None), 1)
+        age = next((age for age, result in since_the_break if result.verdict == "REFIT"), None)
         return {caught: age is not None, delay: age and float(age)}
 
     return Check(run, aims={caught: Aim(at_least=at_least)})

@@ -6,20 +6,21 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal, cast
+from contextlib import nullcontext
+from functools import partial
+from typing import get_args
 
 import numpy as np
 from scipy.stats import binomtest
 
 from drift_tasks.decision.verdict import Verdict
 from drift_tasks.frozen import Frozen
+from drift_tasks.simulation import SUITES
 from drift_tasks.simulation.books import Book
-from drift_tasks.simulation.checks import Answer, Check, Scenario, interval_checks, verdict_scenarios
+from drift_tasks.simulation.checks import Answers, Check, interval_checks, verdict_scenarios
 from drift_tasks.simulation.drifts import change_checks, shape_checks
 from drift_tasks.simulation.gains import gain_checks
+from drift_tasks.simulation.immature import immature_scenarios
 from drift_tasks.simulation.level_paths import path_checks
 from drift_tasks.simulation.loads import load_checks
 from drift_tasks.simulation.team import history_checks, trend_checks
@@ -27,18 +28,9 @@ from drift_tasks.stats import parallel
 
 log = logging.getLogger(__name__)
 
-Suite = Literal["verdicts", "intervals", "immature", "trend", "life", "prices", "shapes", "changes", "gain", "loads"]
-DEFAULT_CLAIMS: dict[Suite, int] = {
-    "verdicts": 7000,
-    "intervals": 7000,
-    "trend": 3500,
-    "prices": 3000,
-    "shapes": 7000,
-    "changes": 7000,
-    "gain": 7000,
-    "loads": 3000,
-}
-_CHECKS: dict[Suite, Callable[[Book, float], dict[str, Check]]] = {
+_BUILDERS: dict[str, Callable[[Book, float], dict[str, Check]]] = {
+    "verdicts": verdict_scenarios,
+    "immature": immature_scenarios,
     "intervals": interval_checks,
     "gain": gain_checks,
     "trend": trend_checks,
@@ -48,6 +40,7 @@ _CHECKS: dict[Suite, Callable[[Book, float], dict[str, Check]]] = {
     "changes": change_checks,
     "loads": lambda _, claims: load_checks(claims),
 }
+_checks: dict[str, Check] = {}  # those of the suite that this process is running
 
 
 class Rate(Frozen):
@@ -88,7 +81,7 @@ class CheckRow(Frozen):
 
 
 class Validation(Frozen):
-    suite: Suite
+    suite: str
     family: str
     claims: float | None
     runs: int
@@ -101,70 +94,36 @@ class Validation(Frozen):
     textbook_false_refits: Rate | None
 
 
-@dataclass(frozen=True)
-class _Outcome:
-    verdict: str
-    textbook: str
-    planted_first: bool
-    ae: float | None
-    raw_ae: float | None
-
-
-@dataclass(frozen=True)
-class _Study:
-    suite: Suite
-    book: Book
-    claims: float
-    seed: int
-
-    @cached_property
-    def trials(self) -> Mapping[str, Scenario | Check]:
-        if self.suite == "immature":
-            from drift_tasks.simulation.immature import AMOUNTS, IMMATURE
-
-            return {name: Scenario(cast(Verdict, truth), run) for name, (truth, run) in (IMMATURE | AMOUNTS).items()}
-        if self.suite == "verdicts":
-            return verdict_scenarios(self.book, self.claims)
-        return _CHECKS[self.suite](self.book, self.claims)
-
-    def run(self, name: str, number: int) -> _Outcome | dict[str, Answer]:
-        """Each run has its own seed, so the figures do not depend on the number of processes."""
-        trial, rng = self.trials[name], np.random.default_rng([self.seed, zlib.crc32(name.encode()), number])
-        if isinstance(trial, Check):
-            answer = trial.run(rng)
-            return dict(answer) if isinstance(answer, Mapping) else {"": bool(answer)}
-        result = trial.run(rng)
-        first = next(((item.feature, item.cell and item.cell.label) for item in result.brief), None)
-        ae, textbook = result.ae.ratio if result.ae else None, result.textbook_verdict or "NO_VERDICT"
-        return _Outcome(result.verdict, textbook, first == trial.planted, ae, result.development.raw_ae)
-
-
 def validate(
-    suite: Suite,
+    suite: str,
     book: Book,
     *,
     claims: float | None = None,
-    runs: int = 200,
+    runs: int | None = None,
     seed: int = 0,
     processes: int = 1,
-    only: Sequence[str] = (),
+    only: Sequence[str] | None = None,
 ) -> Validation:
     """Runs one suite. `claims` is the expected number in a window; the immature suite ignores it and `book`.
 
     With `only`, it runs just the scenarios whose names contain one of those texts.
     """
-    study = _Study(suite, book, claims or DEFAULT_CLAIMS.get(suite, 0), seed)
-    trials = {name: trial for name, trial in study.trials.items() if not only or any(text in name for text in only)}
+    claims, runs = claims or SUITES[suite].claims, runs or SUITES[suite].runs
+    _prepare(suite, book, claims)
+    names = [name for name in _checks if not only or any(text in name for text in only)]
     scenarios: list[ScenarioRow] = []
     checks: list[CheckRow] = []
-    with _runner(study, processes) as run_all:
-        for done, (name, trial) in enumerate(trials.items(), start=1):
-            log.info("Simulating %s (%d of %d)", name, done, len(trials))
-            answers = run_all(name, runs)
-            if isinstance(trial, Check):
-                checks += check_rows(name, trial, cast(list[dict[str, Answer]], answers))
+    context = multiprocessing.get_context("spawn")
+    pool = ProcessPoolExecutor(processes, context, _start_worker, (suite, book, claims)) if processes > 1 else None
+    with pool or nullcontext():
+        for done, name in enumerate(names, start=1):
+            log.info("Simulating %s (%d of %d)", name, done, len(names))
+            run = partial(_run, seed, name)
+            answers = list(pool.map(run, range(runs)) if pool else map(run, range(runs)))
+            if truth := _checks[name].truth:
+                scenarios.append(_scenario_row(name, truth, answers))
             else:
-                scenarios.append(_scenario_row(name, trial, cast(list[_Outcome], answers)))
+                checks += check_rows(name, _checks[name], answers)
     harmless = [row for row in scenarios if row.truth != "REFIT"]
 
     def pooled(counts: list[int]) -> Rate | None:
@@ -173,7 +132,7 @@ def validate(
     return Validation(
         suite=suite,
         family=book.spec.family,
-        claims=None if suite == "immature" else study.claims or None,
+        claims=None if suite == "immature" else claims or None,
         runs=runs,
         seed=seed,
         scenarios=scenarios,
@@ -185,55 +144,54 @@ def validate(
     )
 
 
-def _scenario_row(name: str, scenario: Scenario, outcomes: list[_Outcome]) -> ScenarioRow:
-    ours, textbook = Counter(each.verdict for each in outcomes), Counter(each.textbook for each in outcomes)
-    firsts = [each.planted_first for each in outcomes if each.verdict == "REFIT" and scenario.planted]
-    ratios = [(each.ae, each.raw_ae) for each in outcomes if each.ae is not None]
-    mean_ae, mean_raw_ae = np.mean(np.array(ratios), axis=0) if ratios else (None, None)
+def _tally(runs: list[Answers], question: str) -> tuple[Rate | None, float | None]:
+    """The rate of a yes/no question, or else the mean. A missing answer counts as a no, while a None is not counted."""
+    answers = [answer for run in runs if (answer := run.get(question, False)) is not None]
+    if all(isinstance(answer, bool | np.bool_) for answer in answers):
+        return Rate.of(int(sum(answers)), len(answers)) if answers else None, None
+    return None, float(np.mean(answers))
+
+
+def _scenario_row(name: str, truth: Verdict, runs: list[Answers]) -> ScenarioRow:
+    ours = Counter(verdict for run in runs for verdict in get_args(Verdict) if verdict in run)
+    textbook = Counter(verdict for run in runs for verdict in get_args(Verdict) if f"textbook {verdict}" in run)
     return ScenarioRow(
         scenario=name,
-        truth=scenario.truth,
-        verdicts=dict(ours),
-        right=Rate.of(ours[scenario.truth], len(outcomes)),
-        textbook_verdicts=dict(textbook),
-        textbook_right=Rate.of(textbook[scenario.truth], len(outcomes)),
-        planted_first=Rate.of(sum(firsts), len(firsts)) if firsts else None,
-        mean_ae=mean_ae,
-        mean_raw_ae=mean_raw_ae,
+        truth=truth,
+        verdicts=ours,
+        right=Rate.of(ours[truth], len(runs)),
+        textbook_verdicts=textbook,
+        textbook_right=Rate.of(textbook[truth], len(runs)),
+        planted_first=_tally(runs, "planted first")[0],
+        mean_ae=_tally(runs, "A/E")[1],
+        mean_raw_ae=_tally(runs, "raw A/E")[1],
     )
 
 
-def check_rows(name: str, check: Check, runs: list[dict[str, Answer]]) -> Iterator[CheckRow]:
-    """A row for each of the check's questions. A missing answer counts as a no, while a None is not counted."""
+def check_rows(name: str, check: Check, runs: list[Answers]) -> Iterator[CheckRow]:
     for question in dict.fromkeys([*check.aims, *(question for run in runs for question in run)]):
-        answers = [answer for run in runs if (answer := run.get(question, False)) is not None]
-        is_a_share, aim = all(isinstance(answer, bool | np.bool_) for answer in answers), check.aim(question)
+        (rate, mean), aim = _tally(runs, question), check.aim(question)
         yield CheckRow(
             check=f"{name.removesuffix(':')}: {question}" if question else name,
-            rate=Rate.of(int(sum(answers)), len(answers)) if answers and is_a_share else None,
-            mean=None if is_a_share else float(np.mean(answers)),
+            rate=rate,
+            mean=mean,
             at_least=aim.at_least if aim else None,
             at_most=aim.at_most if aim else None,
         )
 
 
-_worker: dict[str, _Study] = {}
+def _prepare(suite: str, book: Book, claims: float) -> None:
+    """Each process makes the suite's checks for itself, since their functions cannot be pickled."""
+    _checks.clear()
+    _checks.update(_BUILDERS[suite](book, claims))
 
 
-def _start_worker(suite: Suite, book: Book, claims: float, seed: int) -> None:
+def _start_worker(suite: str, book: Book, claims: float) -> None:
     parallel.THREADS = 1
-    _worker["study"] = _Study(suite, book, claims, seed)
+    _prepare(suite, book, claims)
 
 
-def _run_in_worker(name: str, number: int) -> _Outcome | dict[str, Answer]:
-    return _worker["study"].run(name, number)
-
-
-@contextmanager
-def _runner(study: _Study, processes: int) -> Iterator[Callable[[str, int], list[_Outcome | dict[str, Answer]]]]:
-    if processes == 1:
-        yield lambda name, runs: [study.run(name, number) for number in range(runs)]
-        return
-    arguments = study.suite, study.book, study.claims, study.seed
-    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start_worker, arguments) as pool:
-        yield lambda name, runs: list(pool.map(_run_in_worker, [name] * runs, range(runs)))
+def _run(seed: int, name: str, number: int) -> Answers:
+    """Each run has its own seed, so the figures do not depend on the number of processes."""
+    answer = _checks[name].run(np.random.default_rng([seed, zlib.crc32(name.encode()), number]))
+    return dict(answer) if isinstance(answer, Mapping) else {"": bool(answer)}

@@ -3,10 +3,6 @@
 import sqlite3
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import dataclass
-from datetime import date
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -26,6 +22,7 @@ LAPSE_CREEP = np.linspace(1, 1.07, QUARTERS)  # actual over expected, quarter by
 GLASS_INFLATION = 0.1  # a year, from the first day
 STORM_REGION, STORM_CLAIMS, STORM_DAY = "Scotland", 250, 48  # the day is counted from the start of the last quarter
 HISTORY_MODEL = "breakdown_frequency"  # its level drifts, a factor fixes that, and a new version replaces it
+HISTORY_STARTS, _RISES_IN, REPRICED_IN, _REPLACED_IN = 1, 2, 4, 6  # its quarters, counted from the warehouse's first
 RISE = 1.2  # the rise in breakdown call-outs, and also the factor that the team applies for it
 
 _YEAR = 365  # days of a term
@@ -47,23 +44,26 @@ _GLASS_DAMAGE = {"Chip": (0.4, 0.3), "Crack": (0.45, 1.2), "Shattered": (0.15, 1
 _VAN_USES = {"Private": (0.2, 0.8), "Trades": (0.5, 1.0), "Haulage": (0.18, 1.15), "Courier": (0.12, 1.3)}
 
 
-def tables(last: Period, seed: int = 0) -> dict[str, pd.DataFrame]:
+def quarters_to(last: Period) -> list[Period]:
+    return last.shifted(1 - QUARTERS).through(last)
+
+
+def tables(last: Period) -> dict[str, pd.DataFrame]:
     """`last` is the latest quarter. Claims reported after it are there too, so any later as-at date can be tried."""
-    quarters = last.shifted(1 - QUARTERS).through(last)
-    cars, vans, renewals, windscreens, homes = np.random.default_rng(seed).spawn(5)
-    scored = {"renewals": _renewals(renewals, quarters), "breakdown_exposure": _breakdowns(Calendar(last), seed)}
+    quarters, random = quarters_to(last), np.random.default_rng(0)
+    cars, vans, renewals, windscreens, homes = random.spawn(5)
+    scored = {"renewals": _renewals(renewals, quarters), "breakdown_exposure": _breakdowns(random, quarters)}
     scored["windscreen_claims"] = _windscreens(windscreens, quarters)
     return _cars(cars, quarters) | _vans(vans, quarters) | _homes(homes, quarters) | scored
 
 
 def sqlite_file(frames: Mapping[str, pd.DataFrame]) -> bytes:
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "warehouse.db")
-        with closing(sqlite3.connect(path)) as database:
-            for name, frame in frames.items():
-                days = {str(column): _iso_dates(dates) for column, dates in frame.select_dtypes("datetime").items()}
-                frame.assign(**days).to_sql(name, database, index=False)
-        return path.read_bytes()
+    """SQLite has no date type, so dates are written as YYYY-MM-DD, which sorts in date order."""
+    with closing(sqlite3.connect(":memory:")) as database:
+        for name, frame in frames.items():
+            days = {str(column): frame[column].dt.strftime("%Y-%m-%d") for column in frame.select_dtypes("datetime")}
+            frame.assign(**days).to_sql(name, database, index=False)
+        return database.serialize()
 
 
 def _cars(random: Generator, quarters: list[Period]) -> dict[str, pd.DataFrame]:
@@ -102,24 +102,10 @@ def _cars(random: Generator, quarters: list[Period]) -> dict[str, pd.DataFrame]:
     claims = _claims(random, ids[row], accident)
     cost = (severity[row] * inflation * random.lognormal(-(0.8**2) / 2, 0.8, len(row))).round(2)
     claims.loc[random.random(len(row)) < 0.002, "policy_id"] = "UNKNOWN"  # as in any real warehouse
-    return {
-        "car_policies": pd.DataFrame(policies),
-        "car_claims": claims,
-        "car_claim_movements": _movements(random, claims, cost),
-    }
-
-
-def _movements(random: Generator, claims: pd.DataFrame, cost: Floats) -> pd.DataFrame:
-    """Reserves open too low, so young claims look cheap."""
-    report = claims["report_date"].to_numpy("datetime64[D]").astype(int)
-    moved = movements(random, report, cost, Handling(opens_at=OPENING_RESERVE, days_to_settle=90))
-    booked = {
-        "claim_id": claims["claim_id"].to_numpy()[moved["claim"]],
-        "movement_date": _dates(moved["day"].to_numpy()),
-        "paid": moved["paid"].to_numpy(),
-        "reserve_change": (moved["incurred"] - moved["paid"]).round(2).to_numpy(),
-    }
-    return pd.DataFrame(booked)
+    # Reserves open too low, so young claims look cheap.
+    moved = movements(random, claims, cost, Handling(opens_at=OPENING_RESERVE, days_to_settle=90))
+    moved["reserve_change"] = (moved.pop("incurred") - moved["paid"]).round(2)
+    return {"car_policies": pd.DataFrame(policies), "car_claims": claims, "car_claim_movements": moved}
 
 
 def _vans(random: Generator, quarters: list[Period]) -> dict[str, pd.DataFrame]:
@@ -193,25 +179,66 @@ def _windscreens(random: Generator, quarters: list[Period]) -> pd.DataFrame:
 
 def _homes(random: Generator, quarters: list[Period]) -> dict[str, pd.DataFrame]:
     """The model is right on ordinary days. One storm strikes one region in the last quarter."""
-    home, renewal = np.tile(np.arange(_HOMES), 3), np.repeat(np.arange(-1, 2), _HOMES)
-    start = _day(quarters[0]) + random.integers(0, 365, _HOMES)[home] + 365 * renewal
+    home, start = _annual_terms(random, _HOMES, quarters[0])
     region, region_effect = (values[home] for values in _levels(random, _REGIONS, _HOMES))
     building_age = random.gamma(3, 20, _HOMES).astype(int)[home]
     frequency, ids = 0.22 * region_effect * 1.006**building_age, _ids("H", _HOMES)[home]
     policies = {
         "policy_id": ids,
         "start_date": _dates(start),
-        "end_date": _dates(start + 365),
+        "end_date": _dates(start + _YEAR),
         "region": region,
         "building_age": building_age,
         "predicted_frequency": frequency.round(5),
     }
-    row, accident = _accidents(random, frequency, start, start + 365, quarters)
+    row, accident = _accidents(random, frequency, start, start + _YEAR, quarters)
     storm = _day(quarters[-1]) + STORM_DAY
-    struck = np.flatnonzero((region == STORM_REGION) & (start <= storm) & (storm < start + 365))
+    struck = np.flatnonzero((region == STORM_REGION) & (start <= storm) & (storm < start + _YEAR))
     row = np.append(row, random.choice(struck, STORM_CLAIMS, replace=False))
     accident = np.append(accident, np.full(STORM_CLAIMS, storm))
     return {"home_policies": pd.DataFrame(policies), "home_claims": _claims(random, ids[row], accident)}
+
+
+def _breakdowns(random: Generator, quarters: list[Period]) -> pd.DataFrame:
+    """A row for each annual term and quarter, with the prediction that was made when the term was written."""
+    policy, start = _annual_terms(random, _BREAKDOWN_POLICIES, quarters[HISTORY_STARTS])
+    vehicle_age = random.poisson(7, _BREAKDOWN_POLICIES)[policy]
+    home_start = (random.random(_BREAKDOWN_POLICIES) < 0.4)[policy]
+    # The first version has no rating factor for how the car is driven, so the second ranks far better.
+    known = 0.25 * 1.08**vehicle_age * np.where(home_start, 1.4, 1)
+    driving = random.gamma(4, 1 / 4, _BREAKDOWN_POLICIES)[policy]
+    is_new = start >= _day(quarters[_REPLACED_IN])
+    factor = np.where(start >= _day(quarters[REPRICED_IN]), RISE, 1)
+    terms = pd.DataFrame(
+        {
+            "policy_id": _ids("B", _BREAKDOWN_POLICIES)[policy],
+            "term_start": _dates(start),
+            "model_version": np.where(is_new, "2", "1"),
+            "vehicle_age": vehicle_age,
+            "cover": np.where(home_start, "Home start", "Roadside"),
+            "predicted_frequency": (known * np.where(is_new, driving * RISE, factor)).round(5),
+        }
+    )
+
+    parts = []
+    for quarter in quarters[HISTORY_STARTS:]:
+        days = np.minimum(start + _YEAR, day_number(quarter.end)) - np.maximum(start, _day(quarter))
+        years = days.clip(0) / _YEAR
+        expected = known * driving * years * (RISE if quarter >= quarters[_RISES_IN] else 1)
+        # Who calls is random, but each model version's total equals its true mean, so that noise cannot mimic drift.
+        call_outs = np.zeros(len(start), int)
+        for own in (expected * is_new, expected * ~is_new):
+            if own.any():
+                call_outs += random.multinomial(round(own.sum()), own / own.sum())
+        rows = terms.assign(quarter_start=pd.Timestamp(quarter.start), earned_years=years.round(5), call_outs=call_outs)
+        parts.append(rows[days > 0])
+    return pd.concat(parts, ignore_index=True)
+
+
+def _annual_terms(random: Generator, count: int, first: Period) -> tuple[Integers, Integers]:
+    """Each term's policy and first day. Every policy is on cover when `first` starts, and renews twice."""
+    policy, renewal = np.tile(np.arange(count), 3), np.repeat(np.arange(-1, 2), count)
+    return policy, _day(first) + random.integers(0, _YEAR, count)[policy] + _YEAR * renewal
 
 
 def _accidents(
@@ -264,71 +291,3 @@ def _day(period: Period) -> int:
 
 def _dates(days: Integers) -> pd.DatetimeIndex:
     return pd.DatetimeIndex(days.astype("datetime64[D]"))
-
-
-def _iso_dates(column: pd.Series) -> np.ndarray:
-    """Dates as YYYY-MM-DD text. SQLite has no date type, and text in this form sorts in date order."""
-    codes, days = pd.factorize(column)
-    return np.array([*pd.DatetimeIndex(days).strftime("%Y-%m-%d"), None], object)[codes]
-
-
-@dataclass(frozen=True)
-class Calendar:
-    """The seven quarters simulated for the breakdown model. Its drift starts in the second."""
-
-    last: Period
-
-    @property
-    def quarters(self) -> list[Period]:
-        return self.last.shifted(-6).through(self.last)
-
-    @property
-    def rises_in(self) -> Period:
-        return self.quarters[1]
-
-    @property
-    def repriced_from(self) -> date:
-        return self.quarters[3].start
-
-    @property
-    def replaced_from(self) -> date:
-        return self.quarters[5].start
-
-
-def _breakdowns(calendar: Calendar, seed: int = 0) -> pd.DataFrame:
-    """A row for each annual term and quarter, with the prediction that was made when the term was written."""
-    random = np.random.default_rng(seed)
-    opens = day_number(calendar.quarters[0].start)
-    policy, renewal = np.tile(np.arange(_BREAKDOWN_POLICIES), 3), np.repeat(np.arange(-1, 2), _BREAKDOWN_POLICIES)
-    start = opens + random.integers(0, _YEAR, _BREAKDOWN_POLICIES)[policy] + _YEAR * renewal
-    vehicle_age = random.poisson(7, _BREAKDOWN_POLICIES)[policy]
-    home_start = (random.random(_BREAKDOWN_POLICIES) < 0.4)[policy]
-    # The first version has no rating factor for how the car is driven, so the second ranks far better.
-    known = 0.25 * 1.08**vehicle_age * np.where(home_start, 1.4, 1)
-    driving = random.gamma(4, 1 / 4, _BREAKDOWN_POLICIES)[policy]
-    is_new = start >= day_number(calendar.replaced_from)
-    factor = np.where(start >= day_number(calendar.repriced_from), RISE, 1)
-    terms = pd.DataFrame(
-        {
-            "policy_id": [f"B{number:07}" for number in policy + 1],
-            "term_start": start.astype("datetime64[D]"),
-            "model_version": np.where(is_new, "2", "1"),
-            "vehicle_age": vehicle_age,
-            "cover": np.where(home_start, "Home start", "Roadside"),
-            "predicted_frequency": (known * np.where(is_new, driving * RISE, factor)).round(5),
-        }
-    )
-
-    parts = []
-    for quarter in calendar.quarters:
-        days = np.minimum(start + _YEAR, day_number(quarter.end)) - np.maximum(start, day_number(quarter.start))
-        years = days.clip(0) / _YEAR
-        expected = known * driving * years * (RISE if quarter >= calendar.rises_in else 1)
-        # Who calls is random, but each model version's total equals its true mean, so that noise cannot mimic drift.
-        call_outs = np.zeros(len(start), int)
-        for own in (expected * is_new, expected * ~is_new):
-            if own.any():
-                call_outs += random.multinomial(round(own.sum()), own / own.sum())
-        rows = terms.assign(quarter_start=pd.Timestamp(quarter.start), earned_years=years.round(5), call_outs=call_outs)
-        parts.append(rows[days > 0])
-    return pd.concat(parts, ignore_index=True)

@@ -1,9 +1,11 @@
 """The ways in which a book's truth or mix can differ from its model, and windows that are drawn from such a truth."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
+from numpy.random import Generator
 from scipy.optimize import brentq
 
 from drift_tasks.assessment.assessor import Assessor
@@ -18,6 +20,7 @@ from drift_tasks.stats.arrays import Categories, FeatureValues, Floats, Integers
 from drift_tasks.stats.gini import gini
 from drift_tasks.stats.sample import Sample
 
+MOST_LIKELY = 0.999  # the cap on a true probability
 _LOGNORMAL_SIGMA = 1.3
 _PARETO_SHAPES = {"pareto": 2.5, "wild": 1.5}  # a shape of 1.5 gives an infinite variance
 NEW_FEATURE, NEW_SEGMENT = "simulated_channel", "new"
@@ -37,26 +40,20 @@ class World:
     dispersion: float = 1.0
 
 
-def draw_window(
-    book: Book, world: World, claims: float, rng: np.random.Generator, period: Span | None = None
-) -> Window:
-    """Samples risks and their outcomes. `claims` is the number that the model expects at the book's own mix."""
-    mix = np.ones(len(book.exposure)) if world.mix is None else world.mix
-    copies = rng.poisson(mix * (world.size * claims / book.claims_per_row / mix.sum()))
-    rows = np.flatnonzero(copies)
-    if book.family.per_claim:
-        rows = np.repeat(rows, copies[rows])
-        exposure = book.exposure[rows]
-    else:
-        # A risk drawn several times is one row with their exposure: the same outcomes, from far fewer rows.
-        exposure = book.exposure[rows] * copies[rows]
-    actual, counts = _outcomes(book, world, rows, exposure, rng)
-    outcomes = Outcomes(actual, exposure, book.predicted[rows], claim_count=counts)
-    info = WindowInfo(label="simulated", period=period, reconciliation=[], maturity=Maturity(basis="declared_mature"))
+def draw_window(book: Book, worlds: Sequence[World], claims: float, rng: Generator, span: Span | None = None) -> Window:
+    """Samples a period from each world. `claims` is the number that the model expects a period at its own mix."""
+    periods = [_draw_period(book, world, claims, rng) for world in worlds]
+    rows, exposure, actual, counts = map(np.concatenate, zip(*periods, strict=True))
+    part = np.repeat(np.arange(len(periods)), [len(drawn) for drawn, *_ in periods]) if len(periods) > 1 else None
+    claim_count = counts if book.family.is_compound else None
+    outcomes = Outcomes(actual, exposure, book.predicted[rows], claim_count=claim_count, part=part)
+    info = WindowInfo(label="simulated", period=span, reconciliation=[], maturity=Maturity(basis="declared_mature"))
     return Window(info, lambda: exposure, lambda: outcomes, cache(lambda name: take(book.features[name], rows)))
 
 
-def judge(book: Book, windows: Windows) -> Result:
+def assess_pair(book: Book, before: World, after: World, claims: float, rng: Generator) -> Result:
+    """A single review, of a reference window that is drawn from `before` and a monitor window from `after`."""
+    windows = Windows(draw_window(book, [before], claims, rng), draw_window(book, [after], claims, rng))
     return Assessor(without_bootstrap(book.spec), windows, RunInfo(synthetic=True)).run()
 
 
@@ -65,16 +62,21 @@ def without_bootstrap(spec: ModelSpec) -> ModelSpec:
     return spec.model_copy(update={"resamples": Resamples(routine=0)})
 
 
-def _outcomes(
-    book: Book, world: World, rows: Integers, exposure: Floats, rng: np.random.Generator
-) -> tuple[Floats, Floats | None]:
-    rate, family = world.rate[rows], book.family
-    if family.is_binary:
-        trials = np.floor(exposure)
-        return rng.binomial(trials.astype(int), np.minimum(rate, 0.999)).astype(float), None
+def _draw_period(book: Book, world: World, claims: float, rng: Generator) -> tuple[Integers, Floats, Floats, Floats]:
+    """The positions of the risks that are drawn, their exposure, their outcomes and their numbers of claims."""
+    mix, family = np.ones(len(book.exposure)) if world.mix is None else world.mix, book.family
+    copies = rng.poisson(mix * (world.size * claims / book.claims_per_row / mix.sum()))
+    rows = np.flatnonzero(copies)
     if family.per_claim:
+        rows = np.repeat(rows, copies[rows])
+        exposure = book.exposure[rows]
         counts = np.maximum(np.rint(exposure), 1)
-        return _amounts(book, counts, rng) * rate * exposure / counts, None
+        return rows, exposure, _amounts(book, counts, rng) * world.rate[rows] * exposure / counts, counts
+    # A risk drawn several times is one row with their exposure: the same outcomes, from far fewer rows.
+    rate, exposure = world.rate[rows], book.exposure[rows] * copies[rows]
+    if family.is_binary:
+        counts = rng.binomial(exposure.astype(int), np.minimum(rate, MOST_LIKELY)).astype(float)
+        return rows, exposure, counts, counts
     mean = rate * exposure
     if family.is_compound:
         # With Tweedie power p, the claim count is proportional to rate^(2 − p), and the claim size to rate^(p − 1).
@@ -82,10 +84,11 @@ def _outcomes(
         mean = exposure * rate**exponent * book.claims_per_row / (book.exposure * book.predicted**exponent).mean()
     extra = max(world.dispersion, book.dispersion) - 1
     counts = rng.poisson(rng.gamma(mean / extra, extra) if extra > 1e-9 else mean).astype(float)
-    return (counts, None) if book.is_frequency else (_amounts(book, counts, rng) * rate * exposure / mean, counts)
+    actual = counts if book.is_frequency else _amounts(book, counts, rng) * rate * exposure / mean
+    return rows, exposure, actual, counts
 
 
-def _amounts(book: Book, counts: Floats, rng: np.random.Generator) -> Floats:
+def _amounts(book: Book, counts: Floats, rng: Generator) -> Floats:
     """Each row's total over `counts` claims of mean size 1."""
     owners = np.repeat(np.arange(len(counts)), counts.astype(int))
     if not isinstance(book.claim_sizes, str):
@@ -100,7 +103,7 @@ def _amounts(book: Book, counts: Floats, rng: np.random.Generator) -> Floats:
 
 def rebalanced(book: Book, rate: Floats) -> Floats:
     """The same relativities, with the total that the model expects."""
-    return rate * (book.exposure * book.predicted).sum() / (book.exposure * rate).sum()
+    return rate * book.expected.sum() / (book.exposure * rate).sum()
 
 
 def to_the_power(book: Book, power: float) -> Floats:
@@ -117,7 +120,8 @@ def with_gini_drop(book: Book, drop: float) -> Floats:
     return to_the_power(book, brentq(lambda power: ranked(power) - target, -5, 1.001, xtol=1e-4))
 
 
-def old_misfit(book: Book, rng: np.random.Generator) -> Floats:
+def regional_misfit(book: Book, rng: Generator) -> Floats:
+    """True rates for the designed scenarios' old misfit: a little flatter than the model, and off by region."""
     errors = rng.normal(0, 0.06, int(book.region.codes.max()) + 1)
     return rebalanced(book, book.predicted**0.94 * np.exp(errors[book.region.codes]))
 
@@ -136,27 +140,23 @@ def younger(book: Book) -> Floats:
 
 def coarse_tariff(book: Book) -> Book:
     """A model with a few prices, each right on average for its class."""
-    tariff = np.searchsorted(
-        np.quantile(book.predicted, np.arange(1, _TARIFF_CLASSES) / _TARIFF_CLASSES), book.predicted
-    )
-    expected, exposure = np.bincount(tariff, book.exposure * book.predicted), np.bincount(tariff, book.exposure)
+    edges = np.quantile(book.predicted, np.arange(1, _TARIFF_CLASSES) / _TARIFF_CLASSES)
+    tariff = np.searchsorted(edges, book.predicted)
+    expected, exposure = np.bincount(tariff, book.expected), np.bincount(tariff, book.exposure)
     return replace(book, predicted=expected[tariff] / exposure[tariff])
 
 
 def new_segment(
-    book: Book, rng: np.random.Generator, share: float = _NEW_SHARE, loading: float = _NEW_LOADING
+    book: Book, rng: Generator, share: float = _NEW_SHARE, loading: float = _NEW_LOADING
 ) -> tuple[Book, World, World]:
     """A sales channel that the reference lacks. By default it is 6% of the book, and runs 50% above prediction."""
     is_new = rng.random(len(book.exposure)) < share
     book = book.with_feature(NEW_FEATURE, Categories(is_new.astype(np.int8), ["existing", NEW_SEGMENT]))
-    return (
-        book,
-        World(book.predicted, mix=np.where(is_new, 0.0, 1.0)),
-        World(book.predicted * np.where(is_new, loading, 1)),
-    )
+    before = World(book.predicted, mix=np.where(is_new, 0.0, 1.0))
+    return book, before, World(book.predicted * np.where(is_new, loading, 1))
 
 
-def with_dependent_features(book: Book, rng: np.random.Generator) -> Book:
+def with_dependent_features(book: Book, rng: Generator) -> Book:
     """Adds features that are derived at random from the book's own, as a warehouse's derived columns are."""
     own = list(book.features.values())
     for number in range(_DERIVED_FEATURES):

@@ -3,15 +3,12 @@ import re
 import subprocess
 import sys
 from importlib.metadata import version
-from typing import get_args
 
 import pytest
 import typer
 
 from drift_tasks.cli.app import app
 from drift_tasks.cli.shared_options import OPTIONS
-from drift_tasks.errors import InputError
-from drift_tasks.simulation import validate as simulation
 from drift_tasks.steps import audit
 from tests.support.needs import ROOT
 
@@ -121,12 +118,3 @@ def test_messages_name_only_options_that_exist():
     known = {"--help", "--quiet", "--version", "--option"}.union(*map(options, COMMANDS))
     for source in (ROOT / "drift_tasks").rglob("*.py"):
         assert set(re.findall(OPTION, source.read_text(encoding="utf-8"))) <= known, source
-
-
-@pytest.mark.parametrize("suite", get_args(simulation.Suite))
-def test_every_suite_has_a_default_number_of_runs(drift, monkeypatch, suite):
-    def refuse(name, book, *, runs, **more):
-        raise InputError(f"Asked for {runs} runs of {name}.")
-
-    monkeypatch.setattr(simulation, "validate", refuse)
-    assert re.search(rf"Asked for \d+ runs of {suite}", drift("validate", "--suite", suite).err)

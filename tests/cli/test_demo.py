@@ -100,7 +100,8 @@ def test_the_decaying_model_is_caught_over_several_periods(folder):
 
 def test_a_life_is_asked_for_its_factor_once_and_its_new_version_starts_afresh(shown):
     folder, output = shown
-    life = [first_result(folder, warehouse.HISTORY_MODEL, period) for period in warehouse.Calendar(demo.LAST).quarters]
+    quarters = warehouse.quarters_to(demo.LAST)[warehouse.HISTORY_STARTS :]
+    life = [first_result(folder, warehouse.HISTORY_MODEL, period) for period in quarters]
     assert [result["verdict"] for result in life] == ["OK", "RECALIBRATE", *["OK"] * 5]
     assert life[1]["recalibration"]["factor"] == pytest.approx(warehouse.RISE, abs=0.03)
     earned = [result["windows"]["monitor"]["recalibrations"][0]["earned"] for result in life[2:5]]

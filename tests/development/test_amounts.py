@@ -201,14 +201,9 @@ def test_a_change_in_the_books_is_no_reason_to_recalibrate(fault):
     policies, claims, moved = book("tweedie")
     recent = claims[claims.report_date >= "2025-07-01"]
     if fault == "reserves open higher":
-        days = recent.report_date.to_numpy("datetime64[D]").astype(int)
-        new = movements(np.random.default_rng(1), days, recent.amount.to_numpy(), replace(RESERVES, opens_at=1.1))
-        rows = {
-            "claim_id": recent.claim_id.to_numpy()[new.claim],
-            "movement_date": new.day.to_numpy().astype("datetime64[D]"),
-            "movement": new.incurred.to_numpy(),
-        }
-        moved = pd.concat([moved[~moved.claim_id.isin(recent.claim_id)], pd.DataFrame(rows)])
+        new = movements(np.random.default_rng(1), recent, recent.amount.to_numpy(), replace(RESERVES, opens_at=1.1))
+        rows = new.rename(columns={"incurred": "movement"})[moved.columns]
+        moved = pd.concat([moved[~moved.claim_id.isin(recent.claim_id)], rows])
     elif fault == "a fifth of the feed is lost":
         moved = moved[~moved.claim_id.isin(recent.claim_id[::5])]
     else:
