@@ -62,7 +62,7 @@ def adjustment(
         return factors, maturity
 
     names, codes = _segments(segments)
-    ages = months_at_close(day_number(patterns.valued)) - calendar.months
+    ages = patterns.ages(calendar.months)
     shares = np.array([patterns.shares(name, ages) for name in names]).clip(LEAST_SHARE)
     expected = weight * calendar.totals(predicted * exposure, codes, len(names))
     if patterns.counts:
@@ -71,7 +71,7 @@ def adjustment(
         shares, expected = shares / counted, expected / counted.clip(LEAST_TO_GROSS_UP)
     factors["reported_share"] = calendar.average(weight * shares, codes) / applied
     maturity = maturity_of(patterns, names, calendar.months, expected, spec.thresholds.min_reported)
-    return factors, maturity.model_copy(update={"triangles": patterns.triangles}) if role == "monitor" else maturity
+    return factors, maturity if role == "monitor" else maturity.model_copy(update={"triangles": {}})
 
 
 class _Calendar:
@@ -134,7 +134,7 @@ def _segments(segments: Categories | None) -> tuple[list[str], Integers | int]:
 
 def maturity_of(patterns: Patterns, segments: list[str], months: Integers, ultimate: Floats, enough: float) -> Maturity:
     """The share of a window developed so far: Σ ultimate × share / Σ ultimate, over segments and accident months."""
-    days = day_number(patterns.valued) + np.arange(_DAYS_AHEAD)
+    days = patterns.valued + np.arange(_DAYS_AHEAD)
     ages = months_at_close(days)[:, None] - months
 
     def developed(pattern: Patterns, ages: Floats) -> Floats:
@@ -142,21 +142,18 @@ def maturity_of(patterns: Patterns, segments: list[str], months: Integers, ultim
         return np.sum(known, axis=0) / ultimate.sum()
 
     share = developed(patterns, ages)
-    waits: list[date] = [patterns.enough_history_on] if patterns.enough_history_on else []
+    waits = [patterns.facts.look_again] if patterns.facts.look_again else []
     if share[0] < enough:
         waits.append(to_date(days[np.argmax(share >= min(enough, share.max()))]))
-    return Maturity(
-        basis=patterns.basis,
-        reported_share=max(round(share[0], 9), LEAST_SHARE),
-        relative_se=round(patterns.relative_se(segments, ages[0], ultimate), 9),
-        still_to_move=round(np.abs(share - share[0]).max(), 9),
-        uncapped_share=patterns.uncapped and max(round(float(developed(patterns.uncapped, ages[0])), 9), LEAST_SHARE),
-        amounts="followed" if patterns.follows_amounts else None,
-        patterns=patterns.shown,
-        short_history=patterns.enough_history_on is not None,
-        look_again=max(waits, default=None),
-        speed_change=patterns.speed_change,
-    )
+    of_window = {
+        "reported_share": max(round(float(share[0]), 9), LEAST_SHARE),
+        "relative_se": round(patterns.relative_se(segments, ages[0], ultimate), 9),
+        "still_to_move": round(float(np.abs(share - share[0]).max()), 9),
+        "uncapped_share": patterns.uncapped
+        and max(round(float(developed(patterns.uncapped, ages[0])), 9), LEAST_SHARE),
+        "look_again": max(waits, default=None),
+    }
+    return Maturity.model_validate(dict(patterns.facts) | of_window)
 
 
 def with_amounts(maturity: Maturity, spec: ModelSpec, end: date | None, as_at: date | None) -> Maturity:

@@ -3,17 +3,15 @@
 A change is never corrected for, since a few months cannot show where it will end. It widens the standard error instead.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from math import ceil
 from typing import Literal
 
 import numpy as np
 
 from drift_tasks.development.chain_ladder import chain_ladder
-from drift_tasks.development.history import ClaimHistory
-from drift_tasks.development.patterns import Curve
+from drift_tasks.development.curves import Curve
+from drift_tasks.development.triangles import Triangle, Triangles
 from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.tails import two_sided
 
@@ -29,9 +27,9 @@ _WHOLE_OVER_SEEN = 2  # a change is assumed to double by ultimate, since the lat
 
 @dataclass(frozen=True)
 class Change:
-    """The logarithm of some figure, over the latest `rows` of a triangle and over those before them."""
+    """The logarithm of some figure, over the latest rows of a triangle and over those before them."""
 
-    rows: int
+    age: float  # the latest rows are younger than this, in months
     now: float
     before: float
     p: float
@@ -39,10 +37,6 @@ class Change:
     @property
     def size(self) -> float:
         return self.now - self.before
-
-    @property
-    def is_clear(self) -> bool:
-        return self.p < _ALPHA / len(_LATEST_MONTHS) and abs(self.size) > _MATERIAL
 
     @property
     def slowing(self) -> float:
@@ -57,7 +51,6 @@ class Changes:
     slowing: float  # `Change.slowing` of the reports; 1 without a clear change
     growth: list[Change]  # changes in how the amounts of reported claims develop
     costed: list[Change]  # changes in the share of reported claims that have an amount
-    ages: Floats  # in months, of the triangles' rows from the latest back
 
     @property
     def speed(self) -> Literal["faster", "slower"] | None:
@@ -82,90 +75,91 @@ class Changes:
             )
         return said
 
-    def method_errors(self, curve: Curve) -> Floats:
+    def method_errors(self, curve: Curve) -> list[Floats]:
         """The standard errors that the changes add to a development curve's share of ultimate at each age.
 
-        The first row is for the speed of reporting: share ^ (slowing²) − share. The second is for the amounts, at the
+        The first is for the speed of reporting: share ^ (slowing²) − share. The second is for the amounts, at the
         ages of the latest rows: 2 × the largest change × share.
         """
         reported = np.minimum(curve.shares, 1)
-        largest = np.zeros(len(curve.ages))
-        for change in (*self.growth, *self.costed):
-            is_among_latest = curve.ages < self.ages[change.rows]
-            largest[is_among_latest] = np.maximum(largest[is_among_latest], abs(change.size))
-        from_amounts = _WHOLE_OVER_SEEN * largest * curve.shares
-        return np.array([reported ** (self.slowing**_WHOLE_OVER_SEEN) - reported, from_amounts])
+        sizes = [abs(change.size) * (curve.ages < change.age) for change in (*self.growth, *self.costed)]
+        from_amounts = _WHOLE_OVER_SEEN * np.max(sizes, axis=0, initial=0) * curve.shares
+        return [reported ** (self.slowing**_WHOLE_OVER_SEEN) - reported, from_amounts]
 
 
-def find_changes(history: ClaimHistory, earlier: int) -> Changes:
-    """Tests the latest rows of the history's triangles against a number of `earlier` rows, for changes of speed."""
-
-    def clear(test: Callable[..., Change], triangle: Floats) -> list[Change]:
-        latest = sorted({max(ceil(months / history.step), _FEWEST_ROWS) for months in _LATEST_MONTHS})
-        changes = [test(triangle, latest=rows, earlier=earlier) for rows in latest if len(triangle) >= 2 * rows]
-        return [change for change in changes if change.is_clear]
-
-    reports = history.by_accident("reports")
-    if history.ages[0] < _SHORT_FIRST_AGE:
+def find_changes(triangles: Triangles, earlier: int) -> Changes:
+    """Tests the latest rows of the claims' triangles against a number of `earlier` rows, for changes of speed."""
+    claims, reports = triangles.claims, triangles.by_accident("reports")
+    if reports.ages[0] < _SHORT_FIRST_AGE:
         reports = reports[:-1, 1:]
-    slowings = [change.slowing for change in clear(partial(growth_change, counts=True), reports)]
-    slowing = max(slowings, key=lambda ratio: abs(np.log(ratio)), default=1.0)
-    amounts = history.latest_amounts
-    if history.booked is None or amounts is None or not amounts.any():
-        return Changes(slowing, [], [], history.ages)
+    speeds = _clear([growth_change(reports, latest, earlier) for latest in _latest_rows(reports)])
+    slowing = max((change.slowing for change in speeds), key=lambda ratio: abs(np.log(ratio)), default=1.0)
+    if not (claims.history and claims.outcome.any()):
+        return Changes(slowing, [], [])
 
-    cap = float(np.quantile(amounts[amounts > 0], _LARGE_CLAIMS))
-    growth = clear(partial(growth_change, counts=False), history.by_report("amounts", cap))
-    costed = clear(partial(share_change, whole=history.by_report("reports")), history.by_report("claims with a cost"))
-    return Changes(slowing, growth, costed, history.ages)
+    cap = float(np.quantile(claims.outcome[claims.outcome > 0], _LARGE_CLAIMS))
+    amounts = Triangles(claims.capped(cap)).by_report("amounts")
+    costed, reported = triangles.by_report("claims with a cost"), triangles.by_report("reports")
+    growth = [growth_change(amounts, latest, earlier) for latest in _latest_rows(amounts)]
+    shares = [share_change(costed, reported, latest, earlier) for latest in _latest_rows(costed)]
+    return Changes(slowing, _clear(growth), _clear(shares))
 
 
-def growth_change(triangle: Floats, *, latest: int, earlier: int, counts: bool) -> Change:
+def _latest_rows(triangle: Triangle) -> list[int]:
+    """The numbers of latest rows to test, each of which leaves at least as many earlier ones."""
+    spans = {max(ceil(months / triangle.period_months), _FEWEST_ROWS) for months in _LATEST_MONTHS}
+    return [rows for rows in sorted(spans) if len(triangle.values) >= 2 * rows]
+
+
+def _clear(changes: list[Change]) -> list[Change]:
+    return [change for change in changes if change.p < _ALPHA / len(_LATEST_MONTHS) and abs(change.size) > _MATERIAL]
+
+
+def growth_change(triangle: Triangle, latest: int, earlier: int) -> Change:
     """Compares Σ ln f, for development factors f, between the `latest` rows and `earlier` ones, over the same ages.
 
     z = the difference / √(Σ Var ln f of both), with Mack's variances (see `chain_ladder`); p is two-sided.
 
-    >>> triangle = np.array([[100, 120], [100, 122], [100, 118], [100, 150], [100, np.nan]])
-    >>> change = growth_change(triangle, latest=2, earlier=3, counts=True)
-    >>> round(change.now, 3), round(change.before, 3), change.is_clear
+    >>> values = np.array([[100, 120], [100, 122], [100, 118], [100, 150], [100, np.nan]])
+    >>> change = growth_change(Triangle(values, np.arange(1.0, 6), of_counts=True), latest=2, earlier=3)
+    >>> round(change.now, 3), round(change.before, 3), change.p < 0.001
     (0.405, 0.182, True)
     """
-    new = chain_ladder(triangle[-latest:, :latest], counts=counts)
-    old = chain_ladder(triangle[:-latest, :latest], recent=earlier, counts=counts)
+    new = chain_ladder(triangle[-latest:, :latest])
+    old = chain_ladder(triangle[:-latest, :latest], recent=earlier)
     shared = (new.before > 0) & (old.before > 0) & (new.after > 0) & (old.after > 0)
     now, before = (float(np.log(ladder.factors[shared]).sum()) for ladder in (new, old))
     # A few rows estimate their variance badly, so it is floored at the earlier rows' variance, scaled for volume.
     borrowed = old.variances[shared] * old.before[shared] / new.before[shared]
     variance = np.sum(old.variances[shared] + np.maximum(new.variances[shared], borrowed))
-    return Change(latest, now, before, _p_value(now - before, variance))
+    return Change(triangle.ages[latest], now, before, _p_value(now - before, variance))
 
 
-def share_change(part: Floats, whole: Floats, *, latest: int, earlier: int) -> Change:
+def share_change(part: Triangle, whole: Triangle, latest: int, earlier: int) -> Change:
     """Compares `part` / `whole` on the last diagonal of the `latest` rows with earlier rows' at the same ages.
 
     With q the earlier share at a row's age, n the row's claims and m the claims that q rests on, `part` is expected to
     be Σ n q, with the binomial variance Σ n q (1 − q)(1 + n / m); p is two-sided. This is the disposal-rate
     diagnostic of reserving, applied to the claims that have a cost.
 
-    >>> part = np.array([[50, 80], [50, 80], [50, 60], [30, np.nan]])
-    >>> change = share_change(part, np.full((4, 2), 100), latest=2, earlier=2)
-    >>> round(float(np.exp(change.now)), 2), round(float(np.exp(change.before)), 2), change.is_clear
+    >>> cells = np.array([[50, 80], [50, 80], [50, 60], [30, np.nan]]), np.full((4, 2), 100)
+    >>> change = share_change(*(Triangle(values, np.arange(1.0, 6)) for values in cells), latest=2, earlier=2)
+    >>> round(float(np.exp(change.now)), 2), round(float(np.exp(change.before)), 2), change.p < 0.001
     (0.45, 0.65, True)
     """
-    ages = np.arange(latest)
-    rows = len(part) - 1 - ages
-    old_part, old_whole = (cells[:-latest, :latest][-earlier:] for cells in (part, whole))
+    diagonal = -1 - np.arange(latest), np.arange(latest)
+    old_part, old_whole = (each.values[:-latest, :latest][-earlier:] for each in (part, whole))
     behind = np.nansum(np.where(np.isnan(old_part), 0, old_whole), axis=0)
     seen = behind > 0
     share = np.nansum(old_part, axis=0)[seen] / behind[seen]
-    actual, claims = part[rows, ages][seen].sum(), whole[rows, ages][seen]
+    actual, claims = part.values[diagonal][seen].sum(), whole.values[diagonal][seen]
     expected = claims @ share
     if not expected:
-        return Change(latest, 0.0, 0.0, 1.0)
+        return Change(part.ages[latest], 0.0, 0.0, 1.0)
     # 1 is added to the variance, so that a share of 1 is not taken for a certainty.
     variance = 1 + np.sum(claims * share * (1 - share) * (1 + claims / behind[seen]))
     now, before = (float(np.log(max(count, 1) / claims.sum())) for count in (actual, expected))
-    return Change(latest, now, before, _p_value(actual - expected, variance))
+    return Change(part.ages[latest], now, before, _p_value(actual - expected, variance))
 
 
 def _p_value(difference: float, variance: float) -> float:

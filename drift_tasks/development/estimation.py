@@ -8,26 +8,21 @@ import numpy as np
 import pandas as pd
 
 from drift_tasks.config.development import Development
-from drift_tasks.development.chain_ladder import Ladder, chain_ladder, damped_tail
+from drift_tasks.development.chain_ladder import Ladder, chain_ladder, damped_tail, late_growth
 from drift_tasks.development.changes import find_changes
-from drift_tasks.development.days import DAYS_A_MONTH, day_number, months_at_close, to_date
-from drift_tasks.development.history import ClaimHistory, Measure
-from drift_tasks.development.patterns import (
-    ALL,
-    LEAST_CLAIMS,
-    Curve,
-    Patterns,
-    groups,
-    monthly_curve,
-    points,
-    with_mixes,
-)
+from drift_tasks.development.claims import DatedClaims, Measure
+from drift_tasks.development.curves import Curve
+from drift_tasks.development.days import DAYS_A_MONTH, to_date
+from drift_tasks.development.facts import Maturity
+from drift_tasks.development.patterns import ALL, LEAST_CLAIMS, Patterns, groups, with_mixes
+from drift_tasks.development.triangles import Triangles
 from drift_tasks.families import Family
 from drift_tasks.stats.arrays import Categories, FeatureValues, Flags, Floats, Integers
 from drift_tasks.stats.policies import FEWEST_POLICIES, Policies, count_distinct
 from drift_tasks.stats.ranges import Numbers, edges_above
 from drift_tasks.stats.tails import critical_z
 
+_MOST_LATE_GROWTH = 0.04  # with more growth in the last third, the tail alone could be a material error in A/E
 _LEAST_AGES = 4  # gives three factors, the fewest that the tail's estimate can split into thirds
 _LEAST_WAIT_MONTHS = 3  # the shortest wait that is suggested for a longer history: one quarterly run
 _LEAST_RECENT_ROWS = 3  # each factor uses at least this many rows, so that its variance can be estimated
@@ -45,70 +40,57 @@ _NEARLY_MATURE = 0.01  # with no more than this still to develop, no difference 
 Grouping = Callable[[FeatureValues], Categories]
 
 
-def estimate_patterns(history: ClaimHistory, development: Development, family: Family) -> Patterns:
+def estimate_patterns(claims: DatedClaims, development: Development, family: Family) -> Patterns:
     """Frequency develops as the reports do, and burning cost as the amounts do.
 
     Severity is cost per claim, so its pattern is that of the amounts divided by that of the claims with a cost.
     """
-    estimator = _Estimator(history, development.recent_months)
-    patterns = estimator.patterns("amounts" if family.has_amounts else "reports")
-    return replace(
-        patterns,
-        counts=estimator.patterns("claims with a cost") if family.per_claim else None,
-        follows_amounts=history.booked is not None,
-        enough_history_on=estimator.enough_history_on(),
-        speed_change=estimator.changes.speed,
-        cautions=estimator.changes.cautions,
-    )
+    estimator = _Estimator(claims, development.recent_months)
+    counts = estimator.patterns("claims with a cost") if family.per_claim else None
+    return replace(estimator.patterns("amounts" if family.has_amounts else "reports"), counts=counts)
 
 
 class _Estimator:
-    def __init__(self, history: ClaimHistory, recent_months: int) -> None:
-        self._history = history
-        self._recent = max(recent_months // self._history.step, _LEAST_RECENT_ROWS)
+    def __init__(self, claims: DatedClaims, recent_months: int) -> None:
+        self._claims, self._triangles = claims, Triangles(claims)
+        self._recent = max(recent_months // self._triangles.period_months, _LEAST_RECENT_ROWS)
         # The triangle ends at the last age with enough claims, so that a few stray old ones do not extend it.
-        counts = chain_ladder(self._history.by_accident("claims with a cost"), recent=self._recent)
-        self._factors = int(np.flatnonzero(counts.after >= LEAST_CLAIMS).max(initial=-1)) + 1
-        self.changes = find_changes(history, self._recent)
+        counts = chain_ladder(self._triangles.by_accident("claims with a cost"), recent=self._recent)
+        self._steps = int(np.flatnonzero(counts.after >= LEAST_CLAIMS).max(initial=-1)) + 1
+        self._changes = find_changes(self._triangles, self._recent)
+        self._look_again = self._enough_history_on()
 
     def patterns(self, measure: Measure) -> Patterns:
-        history = self._history
-        ladders, nameable = {ALL: self._ladder(measure)}, [ALL]
-        if column := history.claim_type or history.segment:
-            setting = "development.claim_type" if history.claim_type else "development.by"
+        claims, book = self._claims, self._ladder(measure)
+        curves, nameable = {ALL: self._curve(book)}, [ALL]
+        if column := claims.claim_type or claims.segment:
+            setting = "development.claim_type" if claims.claim_type else "development.by"
             for name, members in groups(column, setting).items():
-                ladders[name] = self._group_ladder(measure, members, ladders[ALL])
-                policies = np.flatnonzero(members) if history.policy is None else history.policy[members]
-                if count_distinct(policies) >= FEWEST_POLICIES:
+                curves[name] = self._curve(self._group_ladder(measure, members, book))
+                if count_distinct(claims.policy[members]) >= FEWEST_POLICIES:
                     nameable.append(name)
-        curves = {name: self._curve(ladder) for name, ladder in ladders.items()}
-        shown, ages = {}, self._ages()
-        for name in nameable:
-            curve = curves[name]
-            errors = np.array([np.interp(ages, curve.ages, row) for row in (*curve.errors, *curve.method_errors)])
-            shown[name] = points(ages, curve.at(ages), errors)
-        weights = history.latest_amounts
-        if weights is not None and measure != "amounts":
-            weights = (weights > 0).astype(float)
-        return with_mixes(Patterns("estimated", history.valued, curves, shown), history, weights)
+        facts = Maturity(
+            basis="estimated",
+            amounts="followed" if claims.history else None,
+            patterns={name: curves[name].points(book.curve.ages) for name in nameable},
+            short_history=self._look_again is not None,
+            look_again=self._look_again,
+            speed_change=self._changes.speed,
+        )
+        return with_mixes(Patterns(claims.last, curves, facts, cautions=self._changes.cautions), claims, measure)
 
-    def enough_history_on(self) -> date | None:
-        """When to look again: the day when the history is 50% longer, or None if it already shows the tail."""
-        measures: list[Measure] = ["reports"] if self._history.booked is None else ["reports", "amounts"]
-        ages = self._factors + 1
-        if ages >= _LEAST_AGES and not any(
-            damped_tail(self._ladder(each).factors).is_still_moving for each in measures
-        ):
+    def _enough_history_on(self) -> date | None:
+        """When to judge again: the day when the history is 50% longer, or None if it already shows the tail."""
+        measures: list[Measure] = ["reports", "amounts"] if self._claims.history else ["reports"]
+        last_thirds = [late_growth(self._ladder(each).factors)[1] for each in measures]
+        ages = self._steps + 1
+        if ages >= _LEAST_AGES and max(map(abs, last_thirds)) <= _MOST_LATE_GROWTH:
             return None
-        months = max(ages * self._history.step // 2, _LEAST_WAIT_MONTHS)
-        return to_date(day_number(self._history.valued) + round(DAYS_A_MONTH * months))
+        months = max(ages * self._triangles.period_months // 2, _LEAST_WAIT_MONTHS)
+        return to_date(self._claims.last + round(DAYS_A_MONTH * months))
 
-    def _ages(self) -> Floats:
-        return self._history.ages[: self._factors + 1]
-
-    def _ladder(self, measure: Measure, members: Flags | None = None) -> Ladder:
-        triangle = self._history.by_accident(measure, members)
-        ladder = chain_ladder(triangle, recent=self._recent, counts=measure != "amounts").truncated(self._factors)
+    def _ladder(self, measure: Measure, members: Flags | bool = True) -> Ladder:
+        ladder = chain_ladder(self._triangles.by_accident(measure, members), recent=self._recent, steps=self._steps)
         # A factor of 0 comes from a handful of claims that all closed at nil, so it is taken as 1.
         return replace(ladder, factors=np.where(ladder.factors > 0, ladder.factors, 1.0))
 
@@ -129,16 +111,13 @@ class _Estimator:
 
     def _curve(self, ladder: Ladder) -> Curve:
         """The tail is taken to be complete at twice the last age that the history shows."""
-        tail, ages = damped_tail(ladder.factors).beyond, self._ages()
-        ages, shares = np.append(ages, 2 * ages[-1]), np.append(ladder.shares / (1 + tail), 1)
-        errors = np.pad(ladder.errors / (1 + tail), ((0, 0), (0, 1)))
-        curve = Curve(ages, shares, errors, np.zeros((0, len(ages))))
-        if self._history.step > 1:
-            curve = monthly_curve(ages, shares, self._history.step, errors)
-        tail_error = np.where(curve.ages < ages[-1], tail * curve.shares, 0)
-        return replace(
-            curve, method_errors=np.vstack([curve.method_errors, tail_error, self.changes.method_errors(curve)])
-        )
+        tail, curve = damped_tail(ladder.factors), ladder.curve
+        complete = 2 * curve.ages[-1]
+        curve = curve.completed(complete, tail)
+        if curve.period_months > 1:
+            curve = curve.monthly()
+        tail_error = np.where(curve.ages < complete, tail * curve.shares, 0)
+        return replace(curve, method_errors=[*curve.method_errors, tail_error, *self._changes.method_errors(curve)])
 
 
 @dataclass(frozen=True)
@@ -149,8 +128,7 @@ class SlowSegments:
 
 def is_nearly_mature(patterns: Patterns, months: Integers) -> bool:
     """Whether all these accident months have developed too far for their segments' speeds to matter."""
-    ages = months_at_close(day_number(patterns.valued)) - np.unique(months)
-    return bool((np.abs(1 - patterns.shares(ALL, ages)) < _NEARLY_MATURE).all())
+    return bool((np.abs(1 - patterns.shares(ALL, patterns.ages(np.unique(months)))) < _NEARLY_MATURE).all())
 
 
 def find_slow_segments(

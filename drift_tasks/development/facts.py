@@ -17,8 +17,8 @@ _SETTLED = 0.005  # a share within this of its final value is settled; it is a t
 AmountBasis = Literal["followed", "given", "declared_settled", "assumed_settled", "unknown"]
 
 
-class Triangle(Frozen):
-    """A reserving team's triangle as it was read, which the report shows so that they can check the reading."""
+class TriangleAsRead(Frozen):
+    """A reserving team's triangle, which the report shows so that they can check the reading."""
 
     file: str
     period_months: int
@@ -50,7 +50,7 @@ class Maturity(Frozen):
     still_to_move: float = 0.0  # the largest future change in `reported_share`, up or down
     uncapped_share: float | None = None  # the share without the large-loss cap, where the part above it is estimated
     patterns: dict[str, list[PatternPoint]] = {}  # by claim type or segment
-    triangles: dict[str, Triangle] = {}  # the user's triangles; kept with the monitored window only
+    triangles: dict[str, TriangleAsRead] = {}  # the user's triangles; kept with the monitored window only
     short_history: bool = False  # the claims history is too short to show the tail of development
     look_again: date | None = None  # when enough will be reported, and the history long enough, to judge the window
     speed_change: Literal["faster", "slower"] | None = None

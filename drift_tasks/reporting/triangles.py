@@ -3,7 +3,7 @@
 import numpy as np
 
 from drift_tasks.assessment.result import Result
-from drift_tasks.development.facts import Triangle
+from drift_tasks.development.facts import TriangleAsRead
 from drift_tasks.development.patterns import ALL
 from drift_tasks.reporting.tables import AMOUNT, SETTING, TEXT, Exhibit, Style
 from drift_tasks.reporting.wording import formats as fmt
@@ -37,7 +37,7 @@ def every_cell(result: Result) -> Exhibit:
     return Exhibit("Triangle", columns, rows)
 
 
-def _reading(triangle: Triangle, triangles: int) -> str:
+def _reading(triangle: TriangleAsRead, triangles: int) -> str:
     periods, ages = triangle.periods, triangle.ages_months
     valued = f", last valued on {fmt.day(triangle.valued)}" if triangle.valued else ""
     is_cut = len(periods) > _PERIODS_SHOWN or len(ages) > _ages_shown(triangle) or triangles > _TRIANGLES_SHOWN
@@ -49,12 +49,12 @@ def _reading(triangle: Triangle, triangles: int) -> str:
     )
 
 
-def _ages_shown(triangle: Triangle) -> int:
+def _ages_shown(triangle: TriangleAsRead) -> int:
     widest = max(len(fmt.count(np.nanmax(triangle.values))), len("99.9%"))
     return _CHARACTERS_ACROSS // (widest + 2)
 
 
-def _corner(name: str, triangle: Triangle, shares: list[float]) -> Exhibit:
+def _corner(name: str, triangle: TriangleAsRead, shares: list[float]) -> Exhibit:
     known = [value for row in triangle.cumulative for value in row if value is not None]
     show = fmt.significant if max(known) < _SMALL and any(value % 1 for value in known) else fmt.count
     ages = triangle.ages_months[: _ages_shown(triangle)]

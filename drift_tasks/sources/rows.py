@@ -36,12 +36,11 @@ def taken(column: Any, rows: Integers) -> Any:
 
 
 def _accidents_of(whole: Accidents, rows: Integers) -> Accidents:
-    own = np.flatnonzero(np.isin(whole.row, rows))
+    claims = whole.claims.only(np.isin(whole.claims.row, rows))
     return Accidents(
         DayRanges(whole.spans.start[rows], whole.spans.end[rows]),
-        np.searchsorted(rows, whole.row[own]),
-        *(taken(column, own) for column in (whole.day, whole.amount, whole.above_cap, whole.claim_count)),
-        weight=lambda some, spans: whole.weight(rows[some], spans),  # type: ignore[misc]
+        replace(claims, row=np.searchsorted(rows, claims.row)),
+        weight=lambda some, spans: whole.weight(rows[some], spans),
     )
 
 

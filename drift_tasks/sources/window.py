@@ -8,6 +8,7 @@ from typing import Literal, Self
 from drift_tasks.config.spec import KnownGap
 from drift_tasks.decision.events import Events
 from drift_tasks.decision.load_faults import GROUP_OF, LoadFault
+from drift_tasks.development.claims import DatedClaims
 from drift_tasks.development.days import DayRanges
 from drift_tasks.development.facts import Maturity
 from drift_tasks.frozen import Frozen
@@ -142,11 +143,7 @@ class Accidents:
     """The days that each row of a window covers, and its claims. A row's claims add up to its outcomes."""
 
     spans: DayRanges
-    row: Integers  # of each claim
-    day: Integers
-    amount: Floats
-    above_cap: Floats | None = None
-    claim_count: Floats | None = None
+    claims: DatedClaims
     # Given rows and a range of days for each, returns weights in proportion to their expected outcomes on those days.
     weight: Callable[[Integers, DayRanges], Floats] = _days_in
 

@@ -14,9 +14,12 @@ import pytest
 
 from drift_tasks.config.development import Development
 from drift_tasks.development.chain_ladder import chain_ladder
+from drift_tasks.development.claims import DatedClaims
+from drift_tasks.development.curves import Curve
+from drift_tasks.development.days import day_number
 from drift_tasks.development.estimation import estimate_patterns
-from drift_tasks.development.history import ClaimHistory, Valuations
-from drift_tasks.development.patterns import ALL, monthly_curve
+from drift_tasks.development.patterns import ALL
+from drift_tasks.development.triangles import Triangle
 from drift_tasks.families import family_named
 from drift_tasks.sources.reserving.triangles import read_triangles
 from tests.support.needs import real_book, shared_file
@@ -50,12 +53,16 @@ RAA_STANDARD_ERRORS = [
 ]
 
 
+def ladder_of(values):
+    return chain_ladder(Triangle(np.array(values), np.arange(1.0, len(values) + 1)))
+
+
 def test_the_raa_reserve_and_its_factors_errors():
     triangle = read_triangles(shared_file("triangle_raa.parquet"), Development())[ALL]
     assert (triangle.period_months, triangle.ages_months) == (12, list(range(12, 121, 12)))
-    ladder = chain_ladder(triangle.values)
+    ladder = ladder_of(triangle.values)
     latest = np.diag(triangle.values[::-1])  # by age
-    assert round(np.sum(latest / ladder.shares - latest)) == 52_135
+    assert round(np.sum(latest / ladder.curve.shares - latest)) == 52_135
     assert ladder.factors * np.sqrt(ladder.variances) == pytest.approx(RAA_STANDARD_ERRORS)
 
 
@@ -64,27 +71,26 @@ def test_factors_agree_with_chainladder_on_the_australian_claims(family, recent)
     valued = date(1997, 12, 31)
     claims = real_book("australia_injury_claims").loc[lambda rows: rows.report_date <= valued]
     accident, report = (np.array(claims[c].tolist(), "datetime64[D]").astype(int) for c in claims.columns[:2])
-    history = ClaimHistory(
-        valued, accident, report, Valuations(np.arange(len(claims)), report, claims.amount.to_numpy())
-    )
+    rows, amount = np.arange(len(claims)), claims.amount.to_numpy()
+    history = DatedClaims(accident, report, rows, np.ones(len(rows)), row=rows, last=day_number(valued), amount=amount)
     shares = estimate_patterns(history, Development(recent_months=recent), family_named(family)).curves[ALL].shares
     assert (shares[1:] / shares[:-1])[LAGS] == pytest.approx(AUSTRALIAN_FACTORS[family, recent], rel=1e-9)
 
 
 def test_factors_may_be_below_one():
-    ladder = chain_ladder(np.array([[100, 120, 108], [200, 240, np.nan], [50, np.nan, np.nan]]))
-    assert ladder.shares == pytest.approx([100 / 108, 120 / 108, 1])
+    ladder = ladder_of([[100, 120, 108], [200, 240, np.nan], [50, np.nan, np.nan]])
+    assert ladder.curve.shares == pytest.approx([100 / 108, 120 / 108, 1])
 
 
 def test_nothing_is_reported_before_the_first_age_with_reports():
-    assert chain_ladder(np.array([[0, 5, 10], [0, 7, np.nan], [0, np.nan, np.nan]])).shares.tolist() == [0, 0.5, 1]
+    assert ladder_of([[0, 5, 10], [0, 7, np.nan], [0, np.nan, np.nan]]).curve.shares.tolist() == [0, 0.5, 1]
 
 
 @pytest.mark.parametrize("months", [3, 12])
 @pytest.mark.parametrize("shares", [[0.35, 0.7, 0.9, 0.97, 1], [0.6, 1.15, 1.05, 1.01, 1]])
 def test_a_periods_months_average_back_to_its_pattern(months, shares):
     ages = months * np.arange(1.0, 6)
-    curve = monthly_curve(ages, np.array(shares), months)
+    curve = Curve(ages, np.array(shares), months).monthly()
     assert [curve.at(age - np.arange(months)).mean() for age in ages] == pytest.approx(shares, abs=0.003)
 
 
@@ -94,5 +100,5 @@ def test_a_quarterly_pattern_is_read_between_its_ages(mean_delay):
         return np.mean(-np.expm1(-(age - np.linspace(0.0005, 2.9995, 3000)) / mean_delay))
 
     ages = 3 * np.arange(1.0, 16)
-    curve = monthly_curve(ages, np.array([*map(quarter, ages[:-1]), 1]), 3)
+    curve = Curve(ages, np.array([*map(quarter, ages[:-1]), 1]), 3).monthly()
     assert curve.at(4.0 - np.arange(3)).mean() == pytest.approx(quarter(4), rel=0.01)

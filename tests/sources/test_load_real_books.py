@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from drift_tasks.config.spec import ModelSpec
+from drift_tasks.development.claims import DatedClaims
 from drift_tasks.periods import Period
 from drift_tasks.sources.frames import feature_types, frame_windows
 from drift_tasks.sources.loads.gaps import as_faults
 from drift_tasks.sources.loads.holes import find_holes
-from drift_tasks.sources.loads.load import DatedClaims
 from tests.support.needs import real_book
 from tests.support.real_models import MODELS
 
@@ -79,7 +79,9 @@ def test_injury_claims_dated_by_month_have_no_hole_until_one_is_cut(year):
         (claims[name].to_numpy("datetime64[D]") - first).astype(int) for name in ("accident_date", "report_date")
     )
     policy, weight = np.arange(len(claims)), np.ones(len(claims))
-    events = DatedClaims(accident, report, policy, weight, int(first.astype(int)), report.max() + 30).between(0, 365)
+    events = DatedClaims(
+        accident, report, policy, weight, int(first.astype(int)), report.max() + 30, row=policy
+    ).between(0, 365)
 
     def found(events):
         return as_faults(find_holes(events, np.ones(365)), events.first, len(events.accident))

@@ -10,13 +10,13 @@ import pytest
 from scipy.stats import poisson
 
 from drift_tasks.config.spec import ModelSpec
+from drift_tasks.development.claims import DatedClaims
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period, Span
 from drift_tasks.simulation.loads import from_tables
 from drift_tasks.simulation.uneven import UnevenBook
 from drift_tasks.sources.frames import book_windows
 from drift_tasks.sources.loads.gaps import Gap, find_gaps
-from drift_tasks.sources.loads.load import DatedClaims
 
 PERIODS = Period.parse("2024Q3"), Period.parse("2025Q3")
 
@@ -299,7 +299,9 @@ def test_delays_are_recovered_from_truncated_claims():
     report = accident + rng.geometric(0.03, len(accident)) - 1
     known = report < 120
     truly = 1 - 0.97 ** np.arange(1, 91)
-    claims = DatedClaims(accident, report, np.arange(len(known)), np.ones(len(known)), last=119).only(known)
+    claims = DatedClaims(
+        accident, report, np.arange(len(known)), np.ones(len(known)), last=119, row=np.arange(len(known))
+    ).only(known)
     assert claims.reported_within(90) == pytest.approx(truly / truly[-1], abs=0.01)
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from drift_tasks.development.claims import DatedClaims
 from drift_tasks.simulation.loads import THINNINGS, from_tables
 from drift_tasks.simulation.uneven import uneven_book
-from drift_tasks.sources.loads.load import DatedClaims
 from drift_tasks.sources.loads.thinning import daily_triangle, waiting
 from tests.sources.test_load_tables import REAL, days, faults, loaded, share_lost, shut, steady
 
@@ -99,7 +99,9 @@ def test_the_waiting_claims_follow_the_report_date_only(column, ratio):
     dates = {"accident": accident, "report": accident + rng.geometric(0.1, len(accident)) - 1}
     halved_from = {"accident": 345, "report": 350}[column]
     kept = (dates["report"] < 400) & ((dates[column] < halved_from) | (rng.random(len(accident)) < 0.5))
-    claims = DatedClaims(accident, dates["report"], np.arange(len(kept)), np.ones(len(kept)), last=399).only(kept)
+    claims = DatedClaims(
+        accident, dates["report"], np.arange(len(kept)), np.ones(len(kept)), last=399, row=np.arange(len(kept))
+    ).only(kept)
     assert waiting(daily_triangle(claims), 350, 28).ratio == pytest.approx(ratio, rel=0.06)
 
 

@@ -146,7 +146,7 @@ def read(folder, text, as_at=TODAY, **settings):
 
 def shares(folder, text, **settings):
     development = Development(triangle=saved(folder, text), **settings)
-    shown = given_patterns(development, TODAY, ModelSpec(family="poisson")).shown[ALL]
+    shown = given_patterns(development, TODAY, ModelSpec(family="poisson")).facts.patterns[ALL]
     return {point.age_months: point.share for point in shown}
 
 

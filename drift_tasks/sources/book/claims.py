@@ -1,14 +1,14 @@
 """The claims known at the as-at date, the cover that each belongs to, and the history of their amounts."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 import numpy as np
 import pandas as pd
 
 from drift_tasks.config.spec import ModelSpec
+from drift_tasks.development.claims import DatedClaims, Valuations, net_repeats
 from drift_tasks.development.days import day_number, to_date
-from drift_tasks.development.history import Valuations, booking_days, net_repeats
 from drift_tasks.errors import InputError, Part, Setting
 from drift_tasks.sources import checks
 from drift_tasks.sources.book import faults
@@ -34,35 +34,21 @@ AMOUNT_NEEDS = [
 
 
 @dataclass(frozen=True)
-class AmountHistory:
-    valuations: Valuations  # each claim's amount over time; claims are identified by position in Claims
-    booked: Integers  # the days on which amounts were booked, up to the day that the claims are valued at
-    faults: dict[RowFault, Flags]  # flags by claim; such claims are kept, but too many of them stop the run
-    of_movements: bool = False
+class ClaimsTable:
+    """Every row of the claims table that was known at the as-at date, with flags for what is wrong with each."""
 
-
-@dataclass(frozen=True)
-class Claims:
     table: Table
-    row: Integers  # of the claims table
-    policy: Integers
-    accident: Integers
-    report: Integers
-    amount: Floats | None
+    claims: DatedClaims
     repeated: Flags  # an earlier row has its id
-    repeat_faults: dict[RowFault, Flags]  # flags the repeated rows that may not be mere copies
-    history: AmountHistory | None = None
+    repeat_faults: dict[RowFault, Flags]  # the repeated rows that may not be mere copies
+    undated: Flags
+    reported_early: Flags  # before its accident, to which its report is moved
+    amount_faults: dict[RowFault, Flags] = field(default_factory=dict)  # such claims are kept
 
     @property
-    def known_from(self) -> Integers:
-        """The day of each claim's report, or of its accident where the report is dated before that."""
-        return np.maximum(self.report, self.accident)
-
-    @property
-    def sound(self) -> Flags:
-        """The claims that can enter a triangle. A nil claim needs a history of amounts, as it may once have had one."""
-        sound = ~self.repeated & (self.accident != NO_DAY) & (self.report != NO_DAY)
-        return sound if self.amount is None or self.history else sound & (self.amount > 0)
+    def is_listed(self) -> Flags:
+        """The rows that stand for a claim with both its dates."""
+        return ~self.repeated & ~self.undated
 
 
 @dataclass(frozen=True)
@@ -71,8 +57,8 @@ class Covered:
 
     table: Table
     earned: Earned
-    claim: Integers  # positions in Claims
-    piece: Integers  # each claim's position in Cover
+    claims: DatedClaims  # their rows are the pieces of the cover
+    listed_at: Integers  # their positions in the ClaimsTable
     reconciliation: Reconciliation  # of the claims
     faults: Faults
 
@@ -81,7 +67,7 @@ class Covered:
         return self.earned.cover
 
 
-def read_claims(table: Table, policy_id: str, as_at: date, with_amounts: bool) -> Claims:
+def read_claims(table: Table, policy_id: str, as_at: date, with_amounts: bool) -> ClaimsTable:
     """Reads the claims reported by `as_at`. Later ones leave no trace, so that a past run can be repeated exactly."""
     accident, report = table.read("accident_date", "day"), table.read("report_date", "day")
     rows = np.flatnonzero(np.maximum(accident, report) <= day_number(as_at))
@@ -101,29 +87,29 @@ def read_claims(table: Table, policy_id: str, as_at: date, with_amounts: bool) -
         cost = np.nan_to_num(amount)
         doubts[faults.SEVERAL_AMOUNTS] = (cost != cost[first]) & (cost != 0)
         doubts[faults.DUPLICATE_CLAIM] = repeated & (cost != 0)
-    return Claims(table, rows, policy, accident, report, amount, repeated, doubts)
+    claims = DatedClaims(accident, np.maximum(report, accident), policy, np.ones(len(rows)), row=rows, amount=amount)
+    return ClaimsTable(table, claims, repeated, doubts, (accident == NO_DAY) | (report == NO_DAY), report < accident)
 
 
-def attach(claims: Claims, table: Table, earned: Earned, spec: ModelSpec) -> Covered:
-    cover = earned.cover
+def attach(listed: ClaimsTable, table: Table, earned: Earned, spec: ModelSpec) -> Covered:
+    cover, claims = earned.cover, listed.claims
     first, after = day_number(cover.period.start), day_number(cover.period.end)
     day = np.where(claims.accident == NO_DAY, claims.report, claims.accident)
     mine = np.flatnonzero((day == NO_DAY) | ((day >= first) & (day < after)))
-    policy, accident, report = claims.policy[mine], claims.accident[mine], claims.report[mine]
-    amount = None if claims.amount is None else claims.amount[mine]
+    own = replace(claims, history=None).only(mine)
+    policy, accident, amount = own.policy, own.accident, own.amount
     piece, has_cover = cover.in_force(policy, accident.clip(first))
     # A total loss ends the cover on its own day, so its claim belongs to the term that it ended.
     ending = np.flatnonzero((piece < 0) & (accident > first))
     ending = ending[np.isin(mixed(policy[ending], accident[ending]), earned.cancellations)]
     piece[ending] = cover.in_force(policy[ending], accident[ending] - 1)[0]
 
-    actual = np.ones(len(mine)) if amount is None else amount
-    ledger = Ledger("Claims", "Claims of the period, reported by the as-at date", None, actual, policy)
+    ledger = Ledger("Claims", "Claims of the period, reported by the as-at date", None, own.outcome, policy)
     ledger.leave_out("Its policy's terms were left out", np.isin(policy, earned.unclear))
-    found = {fault: ledger.leave_out(fault.label, flags[mine]) for fault, flags in claims.repeat_faults.items()}
-    ledger.leave_out("A further row of the same claim", claims.repeated[mine])
+    found = {fault: ledger.leave_out(fault.label, flags[mine]) for fault, flags in listed.repeat_faults.items()}
+    ledger.leave_out("A further row of the same claim", listed.repeated[mine])
     faulty = {
-        faults.UNDATED_CLAIM: (accident == NO_DAY) | (report == NO_DAY),
+        faults.UNDATED_CLAIM: listed.undated[mine],
         faults.ORPHAN: ~has_cover & ~np.isin(policy, earned.uncovered),
         faults.NO_TERM_IN_FORCE: piece < 0,
     }
@@ -131,16 +117,18 @@ def attach(claims: Claims, table: Table, earned: Earned, spec: ModelSpec) -> Cov
         faulty[faults.NEGATIVE_AMOUNT] = amount < 0
     found |= {fault: ledger.leave_out(fault.label, flags) for fault, flags in faulty.items()}
     if amount is not None and claims.history:
-        found |= {fault: ledger.note(fault.label, flags[mine]) for fault, flags in claims.history.faults.items()}
+        found |= {fault: ledger.note(fault.label, flags[mine]) for fault, flags in listed.amount_faults.items()}
         ledger.leave_out("Stands at nothing: not yet valued or paid, closed at nil, or recovered", amount <= 0)
     elif amount is not None:
         if spec.missing_actual != "zero":
             fix = "If such claims have cost nothing, set missing_actual to zero; otherwise supply their estimates."
-            missing, rows = np.isnan(amount) & ledger.kept, claims.row[mine]
-            checks.refuse(missing, amount, column="amount", table=claims.table, rows=rows, fault="missing", fix=fix)
+            missing, rows = np.isnan(amount) & ledger.kept, own.row
+            checks.refuse(missing, amount, column="amount", table=listed.table, rows=rows, fault="missing", fix=fix)
         ledger.leave_out("Nil claim", ~(amount > 0))
-    found[faults.REPORTED_EARLY] = ledger.note(faults.REPORTED_EARLY.label, report < accident)
-    return Covered(table, earned, mine[ledger.kept], piece[ledger.kept], ledger.close(), found)
+    found[faults.REPORTED_EARLY] = ledger.note(faults.REPORTED_EARLY.label, listed.reported_early[mine])
+    above_cap = np.maximum(amount - spec.large_losses.cap, 0) if amount is not None and spec.large_losses else None
+    own = replace(own, row=piece, above_cap=above_cap).only(ledger.kept)
+    return Covered(table, earned, own, mine[ledger.kept], ledger.close(), found)
 
 
 def _first_of_id(ids: Integers, ties: tuple[Integers | Floats, ...]) -> Integers:
@@ -164,52 +152,46 @@ def amount_columns(table: Table) -> tuple[str, str]:
     return found[0]
 
 
-def valued_claims(claims: Claims, table: Table, known_to: date, spec: ModelSpec) -> tuple[Claims, date]:
-    """The claims with their amounts, and the day that those are as at: the last booking day up to `known_to`."""
-    columns = amount_columns(table)
-    claim, day, amount = _read_rows(claims, table, columns, known_to, spec)
-    booked = booking_days(day)
-    valued = int(booked[-1])
-    known = day <= valued
-    claim, day, amount = claim[known], day[known], amount[known]
-
-    are_movements = columns == _MOVEMENTS
-    if are_movements and _are_balances(Valuations.of(claim, day, amount), valued):
+def valued_claims(listed: ClaimsTable, table: Table, known_to: date, spec: ModelSpec) -> ClaimsTable:
+    """The claims with their amounts, as at the last booking day up to `known_to`."""
+    claims, columns = listed.claims, amount_columns(table)
+    rows = _read_rows(listed, table, columns, known_to, spec)
+    booked, valued, are_movements = rows.booked, int(rows.booked[-1]), columns == _MOVEMENTS
+    if are_movements and _are_balances(rows):
         raise InputError(
             f"Most movements in {table.name} repeat their claim's last, and nearly every claim has one on "
             f"{to_date(valued)}, so they are balances. Name the columns valuation_date and amount."
         )
-    valuations = (Valuations.from_movements if are_movements else Valuations.of)(claim, day, amount)
-    # A first reserve is often dated by its accident or its accounting month, but nobody knew of it before the report.
-    known_from = claims.known_from[valuations.claim]
-    valuations = replace(valuations, day=np.maximum(valuations.day, known_from)).up_to(valued)
-    if not (day > claims.known_from[claim]).any():
+    report = claims.report[rows.claim]
+    if not (rows.day > report).any():
         raise InputError(
             f"No row of {table.name} is dated after its claim was reported, so it is no history of the amounts. "
             f"{columns[0]} must be the day on which each {'movement' if are_movements else 'valuation'} was booked."
         )
+    # A first reserve is often dated by its accident or its accounting month, but nobody knew of it before the report.
+    history = replace(rows.summed() if are_movements else rows, day=np.maximum(rows.day, report)).up_to_last_booking()
 
-    def having(rows: Flags | slice) -> Flags:
-        return np.bincount(claim[rows], minlength=len(claims.row)) > 0
+    def having(chosen: Flags | Integers | slice) -> Flags:
+        return np.bincount(rows.claim[chosen], minlength=len(claims.row)) > 0
 
-    rows = pd.DataFrame({"claim": claim, "day": day, "amount": amount})
     if are_movements:
         fault = RowFault(
             "Has one movement twice on a day",
             "If both are real, add them up in the query. Otherwise look for a join that repeats rows.",
             biases=True,
         )
-        same_day = net_repeats(amount, claim, day)
-        faulty = pd.Series((same_day > 1) & (net_repeats(amount, claim) > 1))  # a double may be reversed later
+        is_twice = net_repeats(rows.amount, rows.claim, rows.day) > 1
+        faulty = having(is_twice & (net_repeats(rows.amount, rows.claim) > 1))  # a double may be reversed later
     else:
         fault = RowFault(
             "Has two valuations on a day", "Keep the last in the query, and add up a claim's parts.", biases=True
         )
-        faulty = rows.duplicated(["claim", "day"]) & ~rows.duplicated()
+        same_day = (np.diff(rows.claim) == 0) & (np.diff(rows.day) == 0)
+        faulty = having(np.flatnonzero(same_day & (np.diff(rows.amount) != 0)))
     # Paid amounts may well have no row yet, but a history that starts after a claim's report may have lost its rows.
     before_the_history = claims.report < booked[0] - np.diff(booked[:2]).sum() - _FIRST_ROW_DAYS
     faults = {
-        fault: having(faulty.to_numpy()),
+        fault: faulty,
         RowFault(
             f"Has no amount, and was reported before their history starts on {to_date(booked[0])}",
             "Load the history of the amounts from the first claim of the reference.",
@@ -218,24 +200,24 @@ def valued_claims(claims: Claims, table: Table, known_to: date, spec: ModelSpec)
     if spec.development == "mature":  # then nothing allows for the claims that have no amount yet
         late = f"Reported after the last amounts were booked, on {to_date(valued)}"
         faults[RowFault(late, "Load the later amounts, or let development be estimated.")] = claims.report > valued
-    history = AmountHistory(valuations, booked, faults, are_movements)
-    return replace(claims, amount=valuations.at(valued, len(claims.row)), history=history), to_date(valued)
+    claims = replace(claims, amount=history.latest(len(claims.row)), history=history, last=valued)
+    return replace(listed, claims=claims, amount_faults=faults)
 
 
-def _are_balances(rows: Valuations, last_booked: int) -> bool:
-    """Whether "movements" are balances: most repeat the last, and nearly every claim has one on `last_booked`."""
+def _are_balances(rows: Valuations) -> bool:
+    """Whether "movements" are balances: most repeat the last, and nearly every claim has one on the last day."""
     is_later = (np.diff(rows.claim) == 0) & (np.diff(rows.day) > 0)
     repeats = np.count_nonzero(is_later & (np.diff(rows.amount) == 0) & (rows.amount[1:] > 0))
-    ever, at_last = (len(np.unique(claims)) for claims in (rows.claim, rows.claim[rows.day == last_booked]))
+    ever, at_last = (len(np.unique(claims)) for claims in (rows.claim, rows.claim[rows.day == rows.booked[-1]]))
     return bool(repeats > max(is_later.sum() / 2, ever) and at_last > _NEARLY_ALL * ever)
 
 
 def _read_rows(
-    claims: Claims, table: Table, columns: tuple[str, str], known_to: date, spec: ModelSpec
-) -> tuple[Integers, Integers, Floats]:
-    """Each row's claim, day and amount. Rows dated after `known_to`, or of unlisted claims, are ignored."""
-    ids = claims.table.read("claim_id", "key", claims.row)
-    named = np.flatnonzero(~claims.repeated & (ids != NO_KEY))
+    listed: ClaimsTable, table: Table, columns: tuple[str, str], known_to: date, spec: ModelSpec
+) -> Valuations:
+    """The table's amounts as they are written. Rows dated after `known_to`, or of unlisted claims, are ignored."""
+    ids = listed.table.read("claim_id", "key", listed.claims.row)
+    named = np.flatnonzero(~listed.repeated & (ids != NO_KEY))
     match = pd.Index(ids[named]).get_indexer(table.read("claim_id", "key"))
     day = table.read(columns[0], "day")
     rows = np.flatnonzero((match >= 0) & (day <= day_number(known_to)))
@@ -252,7 +234,7 @@ def _read_rows(
         refuse(dated & np.isnan(amount), columns[1], "missing", fix)
     if not dated.any():
         raise InputError(
-            f"No row of {table.name} dated by {known_to} belongs to a claim of {claims.table.name}. "
+            f"No row of {table.name} dated by {known_to} belongs to a claim of {listed.table.name}. "
             "Check that the amounts are loaded, and that both give claim_id in the same form."
         )
-    return claim[dated], day[dated], np.nan_to_num(amount[dated])
+    return Valuations.of(claim[dated], day[dated], np.nan_to_num(amount[dated]))

@@ -8,108 +8,94 @@ import numpy as np
 
 from drift_tasks.config.development import Development
 from drift_tasks.config.spec import ModelSpec
+from drift_tasks.development.claims import DatedClaims
 from drift_tasks.development.days import day_number, month_of
 from drift_tasks.development.estimation import SlowSegments, estimate_patterns, find_slow_segments, is_nearly_mature
-from drift_tasks.development.history import ClaimHistory, Valuations
 from drift_tasks.development.patterns import UNKNOWN, Patterns, with_mixes
-from drift_tasks.sources.book.claims import Claims, Covered
+from drift_tasks.development.triangles import Triangles
+from drift_tasks.sources.book.claims import ClaimsTable, Covered
 from drift_tasks.sources.reserving.given import given_patterns
 from drift_tasks.sources.rows import joined, number_policies
 from drift_tasks.sources.table import Table
-from drift_tasks.stats.arrays import Categories, FeatureValues, Integers
+from drift_tasks.stats.arrays import Categories, Integers, take
 from drift_tasks.stats.policies import Policies
 
 
 class BookDevelopment:
     def __init__(
-        self, spec: ModelSpec, settings: Development, claims: Claims, windows: list[Covered], valued: date, since: date
+        self,
+        spec: ModelSpec,
+        settings: Development,
+        listed: ClaimsTable,
+        windows: list[Covered],
+        valued: date,
+        since: date,
     ) -> None:
-        self._spec, self._settings, self._claims, self._windows = spec, settings, claims, windows
-        known = claims.known_from <= day_number(valued)
-        self._in_history = claims.sound & known & (claims.accident >= day_number(since))
+        """The patterns rest on the accidents from `since`, as they were known on the day `valued`."""
+        self._spec, self._settings, self._windows = spec, settings, windows
         self._found: SlowSegments | None = None
-        self.patterns = self._patterns(self._history(valued))
+        claims = replace(listed.claims, last=day_number(valued))
+        chosen = listed.is_listed & (claims.report <= claims.last) & (claims.accident >= day_number(since))
+        if not claims.history:  # with a history, a nil claim may once have had an amount
+            chosen &= claims.outcome > 0
+        # Each claim's position among those of the windows, end to end, or -1. Only those claims' policies were read.
+        place, in_windows = np.full(len(chosen), -1), np.concatenate([each.listed_at for each in windows])
+        place[in_windows] = np.arange(len(in_windows))
+        self._place, claims = place[chosen], claims.only(chosen)
+
+        if settings.claim_type:
+            claims = replace(claims, claim_type=listed.table.read(settings.claim_type, "categorical", claims.row))
+        if settings.by and listed.table.has(settings.by, "categorical"):
+            claims = replace(claims, segment=listed.table.read(settings.by, "categorical", claims.row))
+        elif settings.by:
+            claims = self._in_segments(claims, self._of_policies(settings.by, "categorical"))
+        if settings.is_estimated:
+            self.patterns = self._estimated(claims)
+        else:
+            self.patterns = with_mixes(given_patterns(settings, valued, spec), self._capped(claims), "amounts")
 
     @property
     def notes(self) -> list[str]:
-        verb = "develop" if self.patterns.follows_amounts else "are reported"
+        verb = "develop" if self.patterns.facts.amounts == "followed" else "are reported"
         speeds = self._found and f"Claims {verb} at different speeds by {self._found.feature}, so each has its pattern."
         return ([speeds] if speeds else []) + self.patterns.cautions
 
     def segments(self, table: Table, rows: Integers) -> Categories | None:
-        if self._found:
-            return self._found.group(self._feature(table, self._found.feature, rows))
+        if found := self._found:
+            return found.group(table.read(found.feature, self._spec.features[found.feature].type, rows))
         return table.read(self._settings.by, "categorical", rows) if self._settings.by else None
 
-    def _history(self, valued: date) -> ClaimHistory:
-        """The claims from which patterns are estimated, as known on the day `valued`, with uncapped amounts."""
-        claims, chosen, types = self._claims, self._in_history, self._settings.claim_type
-        report = claims.known_from[chosen]
-        amounts = None
-        if claims.history:
-            amounts = claims.history.valuations.of_claims(chosen).capped(None)
-        elif claims.amount is not None:
-            amounts = Valuations(np.arange(len(report)), report, claims.amount[chosen])
-        return ClaimHistory(
-            valued,
-            claims.accident[chosen],
-            report,
-            amounts,
-            booked=claims.history.booked if claims.history else None,
-            segment=self._segments_of_claims(),
-            claim_type=claims.table.read(types, "categorical", claims.row[chosen]) if types else None,
-            policy=claims.policy[chosen],
-        )
+    def _capped(self, claims: DatedClaims) -> DatedClaims:
+        return claims.capped(self._spec.large_losses.cap if self._spec.large_losses else None)
 
-    def _patterns(self, whole: ClaimHistory) -> Patterns:
+    def _estimated(self, claims: DatedClaims) -> Patterns:
         spec, settings, large_losses = self._spec, self._settings, self._spec.large_losses
-        history = whole
-        if whole.amounts and large_losses:
-            history = replace(whole, amounts=whole.amounts.capped(large_losses.cap))
-        if not settings.is_estimated:
-            return with_mixes(given_patterns(settings, history.valued, spec), history, history.latest_amounts)
-        patterns = estimate_patterns(history, settings, spec.traits)
-        if settings.by is None:
-            self._found = self._slow_segments(history, patterns)
-        if self._found:
-            history = replace(history, segment=self._segments_of_claims())
-            patterns = estimate_patterns(history, settings, spec.traits)
+        patterns = estimate_patterns(self._capped(claims), settings, spec.traits)
+        if settings.by is None and (found := self._slow_segments(self._capped(claims), patterns)):
+            segments = found.group(self._of_policies(found.feature, spec.features[found.feature].type))
+            self._found, claims = found, self._in_segments(claims, segments)
+            patterns = estimate_patterns(self._capped(claims), settings, spec.traits)
         if large_losses and large_losses.predictions == "uncapped" and large_losses.excess_share is None:
-            uncapped = estimate_patterns(replace(history, amounts=whole.amounts), settings, spec.traits)
-            patterns = replace(patterns, uncapped=uncapped)
+            patterns = replace(patterns, uncapped=estimate_patterns(claims.capped(None), settings, spec.traits))
         return patterns
 
-    def _slow_segments(self, history: ClaimHistory, patterns: Patterns) -> SlowSegments | None:
-        linked, first = np.unique(np.concatenate([each.claim for each in self._windows]), return_index=True)
-        in_history = self._in_history[linked]
-        linked, first = linked[in_history], first[in_history]
-        months = month_of(self._claims.accident[linked])
+    def _slow_segments(self, claims: DatedClaims, patterns: Patterns) -> SlowSegments | None:
+        linked = self._place >= 0
+        months, place = month_of(claims.accident[linked]), self._place[linked]
         if is_nearly_mature(patterns, months):
             return None
+        features = (
+            (name, take(self._of_policies(name, each.type), place)) for name, each in self._spec.features.items()
+        )
+        policies = Policies(number_policies(claims.policy[linked]))
+        return find_slow_segments(months, Triangles(claims).lags()[linked], features, policies)
 
-        def of_claims(name: str) -> FeatureValues:
-            parts = [self._feature(each.table, name, each.cover.row[each.piece]) for each in self._windows]
-            if self._spec.features[name].type == "numeric":
-                return np.concatenate(parts)[first]
-            together = joined(parts)
-            return Categories(together.codes[first], together.names)
+    def _of_policies(self, column: str, kind: Any) -> Any:
+        """A column of the policies, for each claim of the windows."""
+        parts = [each.table.read(column, kind, each.cover.row[each.claims.row]) for each in self._windows]
+        return joined(parts) if kind == "categorical" else np.concatenate(parts)
 
-        lags = history.lags("amounts")[(np.cumsum(self._in_history) - 1)[linked]]
-        features = ((name, of_claims(name)) for name in self._spec.features)
-        return find_slow_segments(months, lags, features, Policies(number_policies(self._claims.policy[linked])))
-
-    def _segments_of_claims(self) -> Categories | None:
-        """Each claim's segment, from the claims table or its policy. UNKNOWN if only an unread policy could give it."""
-        claims, by = self._claims, self._settings.by
-        if by and claims.table.has(by, "categorical"):
-            return claims.table.read(by, "categorical", claims.row[self._in_history])
-        parts = [part for each in self._windows if (part := self.segments(each.table, each.cover.row[each.piece]))]
-        if not parts:
-            return None
-        together = joined(parts)
-        codes = np.full(len(claims.row), UNKNOWN, np.int32)
-        codes[np.concatenate([each.claim for each in self._windows])] = together.codes
-        return Categories(codes[self._in_history], together.names)
-
-    def _feature(self, table: Table, name: str, rows: Integers) -> Any:
-        return table.read(name, self._spec.features[name].type, rows)
+    def _in_segments(self, claims: DatedClaims, of_windows: Categories) -> DatedClaims:
+        """Gives each claim of the windows its policy's segment, and the others UNKNOWN."""
+        segments = of_windows.coded_as(sorted(of_windows.names))
+        return replace(claims, segment=Categories(np.append(segments.codes, UNKNOWN)[self._place], segments.names))

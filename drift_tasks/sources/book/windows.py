@@ -3,12 +3,11 @@
 from dataclasses import replace
 from datetime import date
 from functools import partial
-from typing import cast
 
 import numpy as np
 
 from drift_tasks.development.adjustment import adjustment, needs_months, with_amounts
-from drift_tasks.development.days import DayRanges, year_fraction
+from drift_tasks.development.days import DayRanges, to_date, year_fraction
 from drift_tasks.development.facts import Maturity
 from drift_tasks.periods import Span
 from drift_tasks.sources.book.claims import Covered, attach, read_claims, valued_claims
@@ -22,7 +21,7 @@ from drift_tasks.sources.rows import number_policies, part_of
 from drift_tasks.sources.table import NoRows, Table, feature_needs
 from drift_tasks.sources.tariff.scoring import prediction_needs, rough_predictions
 from drift_tasks.sources.window import Accidents, Outcomes, Reconciliation, Window, WindowInfo
-from drift_tasks.stats.arrays import Floats, Integers
+from drift_tasks.stats.arrays import Floats, Integers, totals_by_bin
 from drift_tasks.stats.totals import folds_of_policies
 
 _USUAL_LOAD_DELAY_DAYS = 3
@@ -49,7 +48,8 @@ class PoliciesAndClaims:
             self._notes.append(f"Reports stop on {valued}, before the as-at date, so claims are developed from then.")
         if amounts:
             reported_to = valued
-            self._claims, valued = valued_claims(self._claims, amounts, reported_to, spec)
+            self._claims = valued_claims(self._claims, amounts, reported_to, spec)
+            valued = to_date(self._claims.claims.last)
             if (reported_to - valued).days > _USUAL_LOAD_DELAY_DAYS:
                 self._notes.append(f"Amounts were last booked on {valued}, so claims are valued as at that day.")
         self._known_to = valued if (as_at - valued).days > _USUAL_LOAD_DELAY_DAYS else None
@@ -69,7 +69,7 @@ class PoliciesAndClaims:
         rows, spans = covered.cover.row, covered.cover.spans
         if not spec.traits.per_claim:
             outcomes, scoring_notes = self._term_rows(covered)
-        elif len(covered.claim):
+        elif len(covered.claims.row):
             outcomes, scoring_notes, rows, spans = self._claim_rows(covered)
         else:
             # Severity has no rows without claims. The policy terms stand in, with no outcomes, so there is no verdict.
@@ -89,7 +89,7 @@ class PoliciesAndClaims:
             notes=[*notes, *scoring_notes],
         )
         other = next((each for each in self._covered.values() if each.cover.period != period), None)
-        info = info.with_faults(self._checks.faults(covered, other, self._claims), spec.known_gaps)
+        info = info.with_faults(self._checks.faults(covered, other, self._claims.claims), spec.known_gaps)
         window = table_window(spec, table, rows, info, outcomes, "start_date")
         if spec.traits.per_claim:
             return replace(window, day=lambda: spans.start)
@@ -114,11 +114,7 @@ class PoliciesAndClaims:
             factors, _ = self._adjustment(np.ones(len(days)), days, "earlier", spans, covered.table, rows)
             return np.prod([days, *factors.values()], axis=0)
 
-        spans, day, ones = covered.cover.spans, self._claims.accident[covered.claim], np.ones(len(covered.claim))
-        if self._claims.amount is None:
-            return Accidents(spans, covered.piece, day, ones, weight=weight)
-        amount = self._claims.amount[covered.claim]
-        return Accidents(spans, covered.piece, day, amount, self._above_cap(amount), ones, weight)
+        return Accidents(covered.cover.spans, covered.claims, weight)
 
     def _earn(self, table: Table, period: Span) -> Earned:
         needs = self._needs
@@ -147,35 +143,27 @@ class PoliciesAndClaims:
         return "Most renewals overlap by one day, so end_date is probably exclusive."
 
     def _term_rows(self, covered: Covered) -> tuple[Outcomes, list[str]]:
-        cover = covered.cover
-
-        def by_term(values: Floats | None) -> Floats:
-            return np.bincount(covered.piece, values, len(cover.row)).astype(np.float64, copy=False)
-
-        amount = None if self._claims.amount is None else self._claims.amount[covered.claim]
-        policy = None if len(cover.keys) == len(cover.row) else cover.policy
-        term_years = year_fraction(*written_dates(covered.table, self._needs.end_date, cover.row))
+        table, cover, claims = covered.table, covered.cover, covered.claims
+        by_term = partial(totals_by_bin, codes=claims.row, bins=len(cover.row))
+        term_years = year_fraction(*written_dates(table, self._needs.end_date, cover.row))
         outcomes, notes = read_scores(
-            self._needs.spec, covered.table, cover.row, by_term(amount), cover.exposure, term_years
+            self._needs.spec, table, cover.row, by_term(claims.outcome), cover.exposure, term_years
         )
-        outcomes = replace(outcomes, policy=policy, fold=folds_of_policies(cover.keys)[cover.policy])
-        if amount is not None:
-            over = self._above_cap(amount)
-            outcomes = replace(outcomes, claim_count=by_term(None), above_cap=None if over is None else by_term(over))
+        outcomes = replace(
+            outcomes,
+            policy=None if len(cover.keys) == len(cover.row) else cover.policy,
+            claim_count=None if claims.amount is None else by_term(claims.weight),
+            above_cap=None if claims.above_cap is None else by_term(claims.above_cap),
+            fold=folds_of_policies(cover.keys)[cover.policy],
+        )
         return outcomes, notes
 
     def _claim_rows(self, covered: Covered) -> tuple[Outcomes, list[str], Integers, DayRanges]:
         """A row for each claim, with its row of the policies and its accident day."""
-        cover, claims = covered.cover, self._claims
-        amount, days = cast(Floats, claims.amount)[covered.claim], claims.accident[covered.claim]
-        order = np.lexsort((amount, days, covered.piece))
-        amount, days, piece = amount[order], days[order], covered.piece[order]
-        rows, policy, ones = cover.row[piece], cover.policy[piece], np.ones(len(piece))
-        outcomes, notes = read_scores(self._needs.spec, covered.table, rows, amount, ones, ones)
+        cover, claims = covered.cover, covered.claims
+        claims = claims.only(np.lexsort((claims.outcome, claims.accident, claims.row)))
+        rows, policy, ones = cover.row[claims.row], cover.policy[claims.row], claims.weight
+        outcomes, notes = read_scores(self._needs.spec, covered.table, rows, claims.outcome, ones, ones)
         fold = folds_of_policies(cover.keys)[policy]
-        outcomes = replace(outcomes, policy=number_policies(policy), above_cap=self._above_cap(amount), fold=fold)
-        return outcomes, notes, rows, DayRanges(days, days + 1)
-
-    def _above_cap(self, amount: Floats) -> Floats | None:
-        large_losses = self._needs.spec.large_losses
-        return np.maximum(amount - large_losses.cap, 0) if large_losses else None
+        outcomes = replace(outcomes, policy=number_policies(policy), above_cap=claims.above_cap, fold=fold)
+        return outcomes, notes, rows, DayRanges(claims.accident, claims.accident + 1)

@@ -56,7 +56,7 @@ def find_events(load: Load, is_open: Flags, names: Iterable[str]) -> list[tuple[
     for name in sorted(names):
         values = feature(name)
         if 1 < len(values.names) <= _MOST_CATEGORIES:
-            by_feature[name] = values.names, counted(values.codes[load.claim_row] + 1, len(values.names) + 1)[1:]
+            by_feature[name] = values.names, counted(values.codes[load.claims.row] + 1, len(values.names) + 1)[1:]
     chance = _CHANCE / 2 / max(sum(len(counts) for _, counts in by_feature.values()), 1)
     for name, (_, counts) in by_feature.items():
         # The screen uses the whole book's expected claims by day. A segment's own are computed only if it is flagged.

@@ -9,11 +9,12 @@ import numpy as np
 
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.events import CLEAR_Z, MOST_OF_COST, Event, Events
+from drift_tasks.development.claims import DatedClaims
 from drift_tasks.development.days import DayRanges, day_number, first_day, month_of, period_bounds, to_date
 from drift_tasks.errors import InputError, Setting
 from drift_tasks.sources.events.finding import find_events, stands_for_more
 from drift_tasks.sources.loads.gaps import MONTH, Gap, by_day, is_dated_by_month, is_dated_by_quarter
-from drift_tasks.sources.loads.load import DatedClaims, Load
+from drift_tasks.sources.loads.load import Load
 from drift_tasks.sources.rows import of_rows
 from drift_tasks.sources.tallies import rounded_total, tally
 from drift_tasks.sources.window import Accidents, Outcomes, Reconciliation, Window
@@ -52,12 +53,12 @@ def without_events(window: Window, spec: ModelSpec) -> Window:
 
     expected = expected_outcome(rows)
     share_gone, days_gone = np.zeros(len(expected)), np.zeros(len(expected), int)
-    claim_gone = np.zeros(len(accidents.row), bool)
+    claim_gone = np.zeros(len(accidents.claims.row), bool)
     taken: list[_Days] = []
     events, notes = [], list(window.info.notes)
     for days in chosen:
         share, length, claims = _covered(days, taken, accidents)
-        claimed = accidents.row[claims]
+        claimed = accidents.claims.row[claims]
         if spec.traits.has_amounts and is_thin(
             count_distinct(claimed if rows.policy is None else rows.policy[claimed])
         ):
@@ -66,7 +67,10 @@ def without_events(window: Window, spec: ModelSpec) -> Window:
             taken.append(days)
             share_gone, days_gone, claim_gone = share_gone + share, days_gone + length, claim_gone | claims
             dates = {"first": to_date(days.start), "last": to_date(days.end - 1)}
-            totals = {"actual": rounded_total(accidents.amount[claims]), "expected": rounded_total(expected * share)}
+            totals = {
+                "actual": rounded_total(accidents.claims.outcome[claims]),
+                "expected": rounded_total(expected * share),
+            }
             events.append(Event(where=days.where, reason=days.reason, **dates, **totals))
     window = window.with_info(notes=notes)
     if not events:
@@ -101,7 +105,9 @@ def expected_outcome(rows: Outcomes) -> Floats:
 def _dated(window: Window, spec: ModelSpec) -> tuple[Accidents, Integers | None]:
     """The window's accidents and, if dates only name a month or period, the first days of those months or periods."""
     if accidents := window.accidents():
-        return accidents, _edges(accidents.day, accidents.spans) if is_dated_by_month(accidents.day) else None
+        return accidents, _edges(accidents.claims.accident, accidents.spans) if is_dated_by_month(
+            accidents.claims.accident
+        ) else None
     rows, days, period = window.outcomes(), window.day(), window.info.period
     claimed = np.flatnonzero(rows.actual > 0)
     if days is None:
@@ -124,8 +130,10 @@ def _dated(window: Window, spec: ModelSpec) -> tuple[Accidents, Integers | None]
 
 
 def _of_rows(rows: Outcomes, claimed: Integers, days: Integers, spans: DayRanges) -> Accidents:
-    above_cap, claims = (None if column is None else column[claimed] for column in (rows.above_cap, rows.claim_count))
-    return Accidents(spans, claimed, days[claimed], rows.actual[claimed], above_cap, claims)
+    each = np.arange(len(days))
+    count = np.ones(len(days)) if rows.claim_count is None else rows.claim_count
+    claims = DatedClaims(days, days, each, count, row=each, amount=rows.actual, above_cap=rows.above_cap)
+    return Accidents(spans, claims.only(claimed))
 
 
 def _edges(days: Integers, spans: DayRanges) -> Integers:
@@ -172,17 +180,17 @@ def _found(window: Window, spec: ModelSpec, accidents: Accidents, declared: list
         is_open[days.start - first : days.end - first] = False
 
     # Hail on a fleet is one claimant. Without policy ids a row may be a group, whose claims all count.
-    claimant = accidents.row if rows.policy is None else rows.policy[accidents.row]
-    once = np.sort(np.unique(mixed(claimant, accidents.day), return_index=True)[1])
+    claimant = accidents.claims.row if rows.policy is None else rows.policy[accidents.claims.row]
+    once = np.sort(np.unique(mixed(claimant, accidents.claims.accident), return_index=True)[1])
     count = np.ones(len(once))
     if not (family.has_amounts or spec.has_policy_ids or window.accidents()):
-        count = accidents.amount[once]
+        count = accidents.claims.outcome[once]
     expected = np.where(np.isnan(rows.actual), 0, rows.exposure) if family.has_amounts else expected_outcome(rows)
     if family.per_claim:  # its rows are the claims themselves, so each is taken to cover the whole window
         spans = DayRanges(np.full(len(expected), first), np.full(len(expected), after))
-    row, day = accidents.row[once], accidents.day[once] - first
-    claims, spans = DatedClaims(day, day, row, count, first), DayRanges(spans.start - first, spans.end - first)
-    load = Load(expected, window.feature, rows.policy, spans, len(is_open), claims, row)
+    row, day = accidents.claims.row[once], accidents.claims.accident[once] - first
+    claims, spans = DatedClaims(day, day, row, count, first, row=row), DayRanges(spans.start - first, spans.end - first)
+    load = Load(expected, window.feature, rows.policy, spans, len(is_open), claims)
     categorical = [name for name, feature in spec.features.items() if feature.type == "categorical"]
 
     def enough_claimants(run: Gap, where: Where | None) -> bool:
@@ -201,7 +209,7 @@ def _covered(days: _Days, earlier: list[_Days], accidents: Accidents) -> tuple[F
     """What an event removes that `earlier` ones did not: each row's share of expected, its days, and which claims."""
     spans = accidents.spans
     share, length = np.zeros(len(spans.start)), np.zeros(len(spans.start), int)
-    claims = np.zeros(len(accidents.row), bool)
+    claims = np.zeros(len(accidents.claims.row), bool)
     cuts = np.unique(
         np.clip([edge for each in (days, *earlier) for edge in (each.start, each.end)], days.start, days.end)
     )
@@ -215,7 +223,9 @@ def _covered(days: _Days, earlier: list[_Days], accidents: Accidents) -> tuple[F
             part = DayRanges(whole.start.clip(start), whole.end.clip(max=end))
             share[rows] += accidents.weight(rows, part) / accidents.weight(rows, whole)
             length[rows] += part.end - part.start
-            claims |= inside[accidents.row] & (accidents.day >= start) & (accidents.day < end)
+            claims |= (
+                inside[accidents.claims.row] & (accidents.claims.accident >= start) & (accidents.claims.accident < end)
+            )
     return share, length, claims
 
 
@@ -223,14 +233,14 @@ def _reduced(rows: Outcomes, accidents: Accidents, share_left: Floats, claim_gon
     def rest(column: Floats | None, of_claims: Floats | None) -> Floats | None:
         if column is None or of_claims is None:
             return None
-        total = np.bincount(accidents.row[~claim_gone], of_claims[~claim_gone], len(column))
+        total = np.bincount(accidents.claims.row[~claim_gone], of_claims[~claim_gone], len(column))
         return np.where(np.isnan(column), np.nan, total)
 
     return replace(
         rows,
-        actual=rest(rows.actual, accidents.amount),  # type: ignore[arg-type]
-        above_cap=rest(rows.above_cap, accidents.above_cap),
-        claim_count=rest(rows.claim_count, accidents.claim_count),
+        actual=rest(rows.actual, accidents.claims.outcome),  # type: ignore[arg-type]
+        above_cap=rest(rows.above_cap, accidents.claims.above_cap),
+        claim_count=rest(rows.claim_count, accidents.claims.weight),
         exposure=rows.exposure * share_left,
         premium=None if rows.premium is None else rows.premium * share_left,
     )

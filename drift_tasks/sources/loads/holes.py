@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from drift_tasks.decision.load_faults import MATERIAL_SHARE, LoadFault
+from drift_tasks.development.claims import DatedClaims
 from drift_tasks.development.days import first_day, month_of
 from drift_tasks.periods import DAYS_A_YEAR
 from drift_tasks.sources.loads.gaps import (
@@ -33,7 +34,7 @@ from drift_tasks.sources.loads.gaps import (
     surplus_beside,
     weekday_factors,
 )
-from drift_tasks.sources.loads.load import SCREEN_ROWS, DatedClaims, Load, Other, Segment, numbered_levels
+from drift_tasks.sources.loads.load import SCREEN_ROWS, Load, Other, Segment, numbered_levels, with_delays
 from drift_tasks.sources.loads.reports import missing_reports
 from drift_tasks.stats.arrays import Flags, Floats, Integers, divide, screening_sample
 from drift_tasks.stats.parallel import parallel_map
@@ -164,7 +165,7 @@ def _others_were_reported(hole: Hole, reports: Floats | None) -> bool:
 
 def _suspects(load: Load, name: str, rows: Integers) -> Iterator[Segment]:
     """A quick screen for segments with under half their share of the claims, or a hole against the book's shape."""
-    categories, of_rows, of_claims = numbered_levels(load.feature(name), rows, load.claim_row)
+    categories, of_rows, of_claims = numbered_levels(load.feature(name), rows, load.claims.row)
     if not categories:
         return
     due = np.bincount(of_rows, load.expected[rows], len(categories)) / (load.expected[rows].sum() or 1)
@@ -188,7 +189,7 @@ def _segment_faults(load: Load, other: Other, segment: Segment, predicts_counts:
     if is_nearly_empty(seen, due) and (size := (due - seen) / (load.count + due - seen)) > MATERIAL_SHARE:
         faults = [LoadFault(kind="outcomes_missing", size=round(size, 3))]
     elif load.spans:
-        rest = load.claims.only(~rows[load.claim_row])
+        rest = load.claims.only(~rows[load.claims.row])
         holes = _holes(load.only(rows), in_other, lambda hole: _is_shared(hole, seen, rest))
         faults = as_faults(holes, load.claims.first, load.count)
     # A segment of a few policies is too small to have its own feed, and naming it could identify them.
@@ -203,7 +204,7 @@ def _usual_share(load: Load, other: Load, segment: Segment, predicts_counts: boo
     A segment may report its claims more slowly and, unless the model predicts their number, may have fewer.
     """
     rows = segment.members(other.feature(segment.feature))
-    mine, (seen, due) = rows[other.claim_row], other.against_rest(rows)
+    mine, (seen, due) = rows[other.claims.row], other.against_rest(rows)
     share = 1.0 if predicts_counts else min(seen / due, 1.0) if due else 0.0
     in_time = other.claims.report - other.days <= load.claims.last - load.days
     if other.claims.has_reports and np.count_nonzero(mine) >= _FEWEST_TO_TIME and in_time.any():
@@ -225,7 +226,7 @@ def find_holes(claims: DatedClaims, shape: Floats) -> list[Hole]:
         return _missing_days(claims, shape)[0]
     if len(shape) > MONTH and is_dated_by_quarter(claims.first + claims.accident):
         return []
-    claims, within, known = claims.with_delays(len(shape))
+    claims, within, known = with_delays(claims, len(shape))
     holes, weight = _missing_days(claims, shape * known)
     shape = shape.copy()
     for hole in holes:
@@ -237,7 +238,7 @@ def _monthly_counts(load: Load) -> tuple[Integers, Floats, Floats]:
     """Each month that expects claims, its claims with storms weighted down, and the expected reports to date."""
     claims, shape = load.claims, load.shape
     if claims.has_reports and len(claims.accident):
-        claims, _, known = claims.with_delays(len(shape))
+        claims, _, known = with_delays(claims, len(shape))
         shape = shape * known
     counted = by_day(claims.accident, 0, len(shape), claims.weight)
     months, month = np.unique(month_of(claims.first + np.arange(len(shape))), return_inverse=True)

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from drift_tasks.development.claims import DatedClaims
 from drift_tasks.development.days import DayRanges
 from drift_tasks.sources.loads.gaps import last_day_dated, within_months
 from drift_tasks.stats.arrays import Categories, FeatureValues, Flags, Floats, Integers
@@ -15,62 +16,22 @@ from drift_tasks.stats.binning import MISSING
 SCREEN_ROWS = 8192  # the rows sampled to screen segments, enough to see one that has 1% of the rows
 _MOST_CODES = 30  # a numeric feature with no more values than this may be a code for a region or a channel
 _LATE_DAYS = 366  # reports are followed for this many days after the window
-_FEWEST_AT_RISK = 5  # a floor on the claims at risk, so that one long delay cannot halve every earlier share
 
 
-@dataclass(frozen=True)
-class DatedClaims:
-    """Claims, or whatever a model counts. Their days, and `last`, are counted from the day number `first`."""
+def spread_over_months(claims: DatedClaims, last_accident: int) -> DatedClaims:
+    """Dates that only name a month are scattered over its days."""
+    first = claims.first
+    accident = within_months(first + claims.accident, claims.policy, first + min(last_accident, claims.last)) - first
+    report = within_months(first + claims.report, claims.policy, first + claims.last) - first
+    return replace(claims, accident=accident, report=np.maximum(report, accident))
 
-    accident: Integers
-    report: Integers
-    policy: Integers
-    weight: Floats  # how many claims each counts as
-    first: int = 0
-    last: int = 0  # the last day whose reports are known
-    amount: np.ndarray | None = None  # or any stand-in that is equal where the amounts are
-    has_reports: bool = True  # scored rows have none, so `report` only repeats `accident`
 
-    def only(self, chosen: Flags | Integers) -> Self:
-        columns = {name: value[chosen] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-        return replace(self, **columns)  # type: ignore[arg-type]
-
-    def between(self, start: int, end: int) -> Self:
-        """The claims with an accident day from `start` up to but not `end`."""
-        return self.only((self.accident >= start) & (self.accident < end))
-
-    def counted_from(self, first: int) -> Self:
-        by = self.first - first
-        return replace(self, accident=self.accident + by, report=self.report + by, first=first, last=self.last + by)
-
-    def spread_over_months(self, last_accident: int) -> Self:
-        """Dates that only name a month are scattered over its days."""
-        first = self.first
-        accident = within_months(first + self.accident, self.policy, first + min(last_accident, self.last)) - first
-        report = within_months(first + self.report, self.policy, first + self.last) - first
-        return replace(self, accident=accident, report=np.maximum(report, accident))
-
-    def reported_within(self, days: int) -> Floats:
-        """The share reported with a delay of 0, 1, ... days, among claims reported within `days`.
-
-        Young accidents show only their short delays, so this is the product-limit estimate for truncated data
-        (Lynden-Bell): F(k − 1) / F(k) = 1 − n(delay = k) / n(delay ≤ k ≤ age). F is the share, and n counts claims.
-        """
-        delay = self.report - self.accident
-        seen = delay < days
-        arrivals = np.bincount(delay[seen], minlength=days)
-        aged_out = np.bincount(np.minimum(self.last - self.accident[seen] + 1, days), minlength=days + 1)[:days]
-        at_risk = np.cumsum(arrivals) - np.cumsum(aged_out)
-        is_first = np.cumsum(arrivals) == arrivals
-        steps = 1 - arrivals / np.where(is_first, np.maximum(at_risk, 1), np.maximum(at_risk, _FEWEST_AT_RISK))
-        return np.append(np.cumprod(steps[:0:-1])[::-1], 1.0)
-
-    def with_delays(self, days: int) -> tuple[Self, Floats, Floats]:
-        """The claims with month-only dates spread out, and the shares reported by delay and by accident day."""
-        last = last_day_dated(self.first + self.report, self.first + self.last) - self.first
-        claims = replace(self, last=last).spread_over_months(days - 1)
-        within = claims.reported_within(min(last + 1, days + _LATE_DAYS))
-        return claims, within, share_known(within, np.arange(days), last)
+def with_delays(claims: DatedClaims, days: int) -> tuple[DatedClaims, Floats, Floats]:
+    """The claims with month-only dates spread out, and the shares reported by delay and by accident day."""
+    last = last_day_dated(claims.first + claims.report, claims.first + claims.last) - claims.first
+    claims = spread_over_months(replace(claims, last=last), days - 1)
+    within = claims.reported_within(min(last + 1, days + _LATE_DAYS))
+    return claims, within, share_known(within, np.arange(days), last)
 
 
 def share_known(within: Floats, accident_days: Integers, last: int) -> Floats:
@@ -89,7 +50,6 @@ class Load:
     spans: DayRanges | None  # each row's days, counted from the window's first; None if rows have no dates
     days: int
     claims: DatedClaims
-    claim_row: Integers
     season: Floats | float = 1.0  # the seasonal factor by day, unless `expected` includes it
     all_reports: Floats | None = None  # the number of reports by day, for accidents of any period
 
@@ -108,12 +68,11 @@ class Load:
 
     def only(self, rows: Flags) -> Self:
         """The load of some rows. The others stay in place, but neither expect nor have claims."""
-        own = rows[self.claim_row]
-        return replace(self, expected=self.expected * rows, claims=self.claims.only(own), claim_row=self.claim_row[own])
+        return replace(self, expected=self.expected * rows, claims=self.claims.only(rows[self.claims.row]))
 
     def against_rest(self, rows: Flags) -> tuple[float, float]:
         """The claims of these rows, and the number that they would have at the level of the other rows."""
-        seen, others = float(self.claims.weight[rows[self.claim_row]].sum()), self.expected[~rows].sum()
+        seen, others = float(self.claims.weight[rows[self.claims.row]].sum()), self.expected[~rows].sum()
         return seen, (self.count - seen) * self.expected[rows].sum() / others if others else 0.0
 
 

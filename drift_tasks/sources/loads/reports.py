@@ -12,6 +12,7 @@ import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
 
 from drift_tasks.decision.load_faults import MATERIAL_SHARE, LoadFault
+from drift_tasks.development.claims import DatedClaims
 from drift_tasks.development.days import first_day, month_of
 from drift_tasks.sources.loads.gaps import (
     CONVINCING,
@@ -31,7 +32,7 @@ from drift_tasks.sources.loads.gaps import (
     storm_weights,
     weekday_factors,
 )
-from drift_tasks.sources.loads.load import DatedClaims, share_known
+from drift_tasks.sources.loads.load import share_known, spread_over_months
 from drift_tasks.stats.arrays import Flags, Floats, Integers
 
 _LOCAL_DAYS = 9 * WEEK  # the span of the running level: it follows a season, and passes over a hole of a month
@@ -204,7 +205,7 @@ def all_reports(claims: DatedClaims) -> DatedClaims:
     """The claims from the month of the first report on, with month-only dates spread out and storms weighted down."""
     last = last_day_dated(claims.report, claims.last)
     first = int(first_day(month_of(claims.report.min(initial=last))))
-    claims = replace(claims, last=last).only(claims.accident >= first).spread_over_months(last).counted_from(first)
+    claims = spread_over_months(replace(claims, last=last).only(claims.accident >= first), last).counted_from(first)
     even = np.ones(claims.last + 1)
     return replace(claims, weight=storm_weights(by_day(claims.accident, 0, len(even)), even)[claims.accident])
 

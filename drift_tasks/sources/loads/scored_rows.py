@@ -9,6 +9,7 @@ import numpy as np
 
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.load_faults import MATERIAL_SHARE, FaultKind, LoadFault
+from drift_tasks.development.claims import DatedClaims
 from drift_tasks.development.days import (
     DAYS_A_MONTH,
     DayRanges,
@@ -37,7 +38,7 @@ from drift_tasks.sources.loads.gaps import (
     weekday_factors,
 )
 from drift_tasks.sources.loads.holes import missing_claims, thin_months
-from drift_tasks.sources.loads.load import SCREEN_ROWS, DatedClaims, Load, Segment, numbered_levels
+from drift_tasks.sources.loads.load import SCREEN_ROWS, Load, Segment, numbered_levels
 from drift_tasks.sources.loads.repeated_rows import repeated_rows
 from drift_tasks.sources.loads.tables import unvalued_claims
 from drift_tasks.sources.values import NO_DAY
@@ -157,9 +158,9 @@ def _load(window: Window, spec: ModelSpec, of_failures: bool) -> Load:
     if days is not None:
         first, end = (day_number(period.start), day_number(period.end)) if period else (days.min(), days.max() + 1)
     day = np.zeros(len(actual), np.int8) if days is None else days - first
-    claims = DatedClaims(day[claim_row], day[claim_row], claim_row, count, int(first), has_reports=False)
+    claims = DatedClaims(day[claim_row], day[claim_row], claim_row, count, int(first), has_reports=False, row=claim_row)
     spans = None if days is None else DayRanges(day, day + 1)
-    return Load(expected, window.feature, rows.policy, spans, int(end - first), claims, claim_row)
+    return Load(expected, window.feature, rows.policy, spans, int(end - first), claims)
 
 
 def checked_days(days: Integers, period: Span | None, column: str, table: str, *, exact: bool) -> Integers:

@@ -9,13 +9,13 @@ import numpy as np
 from drift_tasks.config.development import Development
 from drift_tasks.decision.load_faults import LoadFault
 from drift_tasks.development.adjustment import seasonal_factors
-from drift_tasks.development.days import DayRanges, day_number, month_of, months_at_close, to_date
+from drift_tasks.development.claims import DatedClaims, Valuations, net_repeats
+from drift_tasks.development.days import DayRanges, day_number, month_of, to_date
 from drift_tasks.development.estimation import estimate_patterns
-from drift_tasks.development.history import ClaimHistory, Valuations, net_repeats
 from drift_tasks.development.patterns import ALL
 from drift_tasks.families import FAMILIES
 from drift_tasks.periods import Span
-from drift_tasks.sources.book.claims import Claims, Covered
+from drift_tasks.sources.book.claims import ClaimsTable, Covered
 from drift_tasks.sources.book.needs import TableNeeds
 from drift_tasks.sources.book.terms import Cover, written_dates
 from drift_tasks.sources.loads.gaps import (
@@ -32,7 +32,7 @@ from drift_tasks.sources.loads.gaps import (
     surplus_beside,
 )
 from drift_tasks.sources.loads.holes import added_risks, find_holes, missing_claims, thin_months
-from drift_tasks.sources.loads.load import DatedClaims, Load
+from drift_tasks.sources.loads.load import Load
 from drift_tasks.sources.loads.repeated_rows import repeated_claims, repeated_terms
 from drift_tasks.sources.loads.reports import (
     LONGEST_CLOSURE,
@@ -45,7 +45,6 @@ from drift_tasks.sources.loads.reports import (
 from drift_tasks.sources.loads.thinning import thinned_reports
 from drift_tasks.sources.table import Table, read_feature
 from drift_tasks.sources.tariff.scoring import rough_predictions
-from drift_tasks.sources.values import NO_DAY
 from drift_tasks.stats.arrays import Flags, Floats, Integers
 from drift_tasks.stats.hashing import groups, mixed
 
@@ -54,24 +53,21 @@ _PLACEHOLDER = 0.25  # a token amount is under this share of the others' mean; a
 
 
 class TableChecks:
-    def __init__(self, needs: TableNeeds, claims: Claims, as_at: date) -> None:
-        self._needs, self._claims, self._as_at = needs, claims, day_number(as_at)
+    def __init__(self, needs: TableNeeds, listed: ClaimsTable, as_at: date) -> None:
+        self._needs, self._as_at, claims = needs, day_number(as_at), listed.claims
+        if claims.amount is None and listed.table.has("amount", "key"):
+            claims = replace(claims, amount=listed.table.read("amount", "key", claims.row))
         # Nil claims count too: whether a claim has cost anything yet says nothing of whether its day was loaded.
-        dated = ~claims.repeated & (claims.accident != NO_DAY) & (claims.report != NO_DAY)
-        amount = claims.amount
-        if amount is None and claims.table.has("amount", "key"):
-            amount = claims.table.read("amount", "key", claims.row)
-        self._is_listed, self._loaded = dated, last_day_loaded(claims.known_from[dated], self._as_at)
-        self._listed = DatedClaims(
-            claims.accident, claims.known_from, claims.policy, np.ones(len(dated)), last=self._loaded, amount=amount
-        ).only(dated)
+        self._is_listed = listed.is_listed
+        self._loaded = last_day_loaded(claims.report[self._is_listed], self._as_at)
+        self._listed = replace(claims, last=self._loaded).only(self._is_listed)
 
     @property
     def loaded_to(self) -> date:
         """The last day whose reports are known: the as-at date, unless the load is overdue."""
         return to_date(self._loaded)
 
-    def faults(self, window: Covered, other: Covered | None, valued: Claims) -> list[LoadFault]:
+    def faults(self, window: Covered, other: Covered | None, valued: DatedClaims) -> list[LoadFault]:
         """Runs all the checks on one window. `valued` are the claims with their amounts, and any history of those."""
         spec, period, load = self._needs.spec, window.cover.period, self._load(window)
         first, end = day_number(period.start), day_number(period.end)
@@ -87,16 +83,15 @@ class TableChecks:
         faults = faults or thinned_reports(self._all_reports, slice(first, end))
         return faults or thin_months(load, compared, predicts_counts=counts) or self._amounts(valued, load)
 
-    def _amounts(self, claims: Claims, load: Load) -> list[LoadFault]:
+    def _amounts(self, claims: DatedClaims, load: Load) -> list[LoadFault]:
         spec, first, settings = self._needs.spec, load.claims.first, self._needs.development
         if claims.amount is None or not spec.traits.has_amounts:
             return []
         in_window = self._is_listed & (claims.accident >= first) & (claims.accident < first + load.days)
-        if history := claims.history:
-            rows = history.valuations
-            if not history.of_movements:
+        if rows := claims.history:
+            if not rows.of_movements:
                 return []  # a valuation that is lost or repeated changes nothing for long
-            lost = missing_movements(rows, history.booked, claims.accident[rows.claim], first, load.shape)
+            lost = missing_movements(rows, claims.accident[rows.claim], first, load.shape)
             return lost + repeated_movements(rows, in_window[rows.claim])
         if settings and not settings.is_estimated:
             return []  # a given pattern allows for claims that are still to be valued
@@ -128,14 +123,14 @@ class TableChecks:
         first, days = day_number(cover.period.start), (cover.period.end - cover.period.start).days
         claims = self._history.between(first, first + days)
         piece = cover.in_force(claims.policy, claims.accident)[0]
-        events, piece = claims.only(piece >= 0).counted_from(first), piece[piece >= 0]
+        events = replace(claims, row=piece).only(piece >= 0).counted_from(first)
         by_month = seasonal_factors(spec, month_of(first + np.arange(days))) if spec.traits.per_year else None
         season: Floats | float = 1.0 if by_month is None else by_month
         feature = partial(read_feature, table, spec, rows=cover.row)
         spans = DayRanges(cover.start, cover.end)
         since = self._history.report[self._history.report >= first]
         reports = by_day(since, first, max(self._loaded - first, 0) + 1)
-        return Load(self._expected(table, cover), feature, cover.policy, spans, days, events, piece, season, reports)
+        return Load(self._expected(table, cover), feature, cover.policy, spans, days, events, season, reports)
 
     def _expected(self, table: Table, cover: Cover) -> Floats:
         """A figure in proportion to the expected claims of each piece of cover. For severity, it is the exposure."""
@@ -161,8 +156,10 @@ class TableChecks:
         return holes_in_history(self._all_reports)
 
     def _reported_share(self, settings: Development, load: Load, accident: Integers, report: Integers) -> float:
-        patterns = estimate_patterns(ClaimHistory(self.loaded_to, accident, report), settings, FAMILIES["poisson"])
-        ages = months_at_close(self._loaded) - month_of(load.claims.first + np.arange(load.days))
+        each = np.arange(len(accident))
+        claims = DatedClaims(accident, report, each, np.ones(len(each)), last=self._loaded, row=each)
+        patterns = estimate_patterns(claims, settings, FAMILIES["poisson"])
+        ages = patterns.ages(month_of(load.claims.first + np.arange(load.days)))
         return float(np.average(patterns.shares(ALL, ages), weights=load.shape))
 
 
@@ -207,14 +204,15 @@ def unvalued_claims(amount: Floats, day: Integers, *, nil_counts: bool) -> list[
     return material("amounts_missing", sizes)
 
 
-def missing_movements(
-    history: Valuations, booked: Integers, accident: Integers, first: int, shape: Floats
-) -> list[LoadFault]:
+def missing_movements(history: Valuations, accident: Integers, first: int, shape: Floats) -> list[LoadFault]:
     """Runs of days with no movements booked, and no backlog after. `accident` is the accident day of each movement."""
     # Booking dates get the same test for gaps as report dates, which works only if amounts are booked at least weekly.
+    booked = history.booked
     if len(booked) < 2 or np.median(np.diff(booked)) > WEEK:
         return []
-    rows = DatedClaims(accident, history.day, history.claim, np.ones(len(accident)), last=int(booked[-1]))
+    rows = DatedClaims(
+        accident, history.day, history.claim, np.ones(len(accident)), last=int(booked[-1]), row=history.claim
+    )
     events = rows.between(first, first + len(shape)).counted_from(first)
     holes = [
         replace(hole, kind="amounts_missing")

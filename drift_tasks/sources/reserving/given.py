@@ -1,7 +1,6 @@
 """Reads and checks the development pattern or triangle in the settings, and turns it into monthly curves."""
 
 import re
-from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
@@ -10,8 +9,11 @@ import numpy as np
 from drift_tasks.config.development import Development
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.development.chain_ladder import chain_ladder
-from drift_tasks.development.facts import Triangle
-from drift_tasks.development.patterns import ALL, Curve, Patterns, monthly_curve, points
+from drift_tasks.development.curves import Curve
+from drift_tasks.development.days import day_number
+from drift_tasks.development.facts import Maturity, TriangleAsRead
+from drift_tasks.development.patterns import ALL, Patterns
+from drift_tasks.development.triangles import Triangle
 from drift_tasks.errors import InputError, Setting
 from drift_tasks.sources.reserving.layouts import months_in_unit
 from drift_tasks.sources.reserving.origins import GROUPING, Block, read_blocks, words
@@ -31,14 +33,6 @@ _LARGEST_SHARE = {"counts": 1.25, "amounts": 2.0}  # a share can pass 1 as claim
 _INCREMENTAL = Setting("development.incremental")
 
 
-@dataclass(frozen=True)
-class GivenPattern:
-    ages: Floats  # in months from the start of the accident period
-    shares: Floats
-    period_months: int
-    errors: Floats | None = None
-
-
 def given_patterns(development: Development, as_at: date | None, spec: ModelSpec) -> Patterns:
     if as_at is None:
         raise InputError(
@@ -51,25 +45,21 @@ def given_patterns(development: Development, as_at: date | None, spec: ModelSpec
         triangles, given = {}, _from_pattern(development)
     for name, pattern in given.items():
         check_pattern(pattern, "The development pattern" + ("" if name == ALL else f" for {name!r}"), spec)
-    return Patterns(
-        basis="triangle" if development.triangle else "pattern",
-        valued=as_at,
-        curves={name: curve_of(pattern) for name, pattern in given.items()},
-        shown={name: points(pattern.ages, pattern.shares, pattern.errors) for name, pattern in given.items()},
-        triangles=triangles,
-    )
+    shown = {name: pattern.points(pattern.ages) for name, pattern in given.items()}
+    facts = Maturity(basis="triangle" if triangles else "pattern", patterns=shown, triangles=triangles)
+    return Patterns(day_number(as_at), {name: _completed(pattern).monthly() for name, pattern in given.items()}, facts)
 
 
-def _from_pattern(development: Development) -> dict[str, GivenPattern]:
+def _from_pattern(development: Development) -> dict[str, Curve]:
     pattern, months = development.pattern, development.period_months
     if isinstance(pattern, Path):
         return {
-            name: GivenPattern(ages, shares, months or _step(ages, pattern))
+            name: Curve(ages, shares, months or _step(ages, pattern))
             for name, (ages, shares) in read_pattern(pattern, development).items()
         }
     lists = pattern if isinstance(pattern, dict) else {ALL: pattern or []}
     return {
-        label(name): GivenPattern((months or 1) * np.arange(1.0, len(shares) + 1), np.array(shares), months or 1)
+        label(name): Curve((months or 1) * np.arange(1.0, len(shares) + 1), np.array(shares), months or 1)
         for name, shares in lists.items()
     }
 
@@ -126,13 +116,14 @@ def _in_months(block: Block, column: str, counts: Floats) -> Floats:
     return counts * unit
 
 
-def from_triangle(triangle: Triangle, incremental: bool) -> GivenPattern:
+def from_triangle(triangle: TriangleAsRead, incremental: bool) -> Curve:
     """A triangle's pattern. The last age counts as final, so its last year (or third, if shorter) must barely move."""
-    ladder, ages = chain_ladder(triangle.values), np.array(triangle.ages_months, np.float64)
+    ages = np.array(triangle.ages_months, np.float64)
+    ladder = chain_ladder(Triangle(triangle.values, ages, triangle.period_months))
     if not (ladder.factors > 0).all() or not ladder.after[-1] > 0:
         raise InputError(f"{triangle.file} has an age with no positive total, so it gives no pattern.")
     since = ages[-1] - min(12, ages[-1] / 3)
-    moved = abs(1 - np.interp(since, ages, ladder.shares))
+    moved = abs(1 - np.interp(since, ages, ladder.curve.shares))
     if moved > _MOST_LATE_MOVEMENT:
         advice = "are cumulative already, drop " if incremental else "are increments, set "
         raise InputError(
@@ -141,10 +132,10 @@ def from_triangle(triangle: Triangle, incremental: bool) -> GivenPattern:
             _INCREMENTAL,
             ".",
         )
-    return GivenPattern(ages, ladder.shares, triangle.period_months, ladder.errors)
+    return ladder.curve
 
 
-def check_pattern(pattern: GivenPattern, subject: str, spec: ModelSpec) -> None:
+def check_pattern(pattern: Curve, subject: str, spec: ModelSpec) -> None:
     shares, largest = pattern.shares, _LARGEST_SHARE["amounts" if spec.traits.has_amounts else "counts"]
     meaning = (
         " It must hold cumulative shares of the ultimate, such as 0.4, 0.8, 1: "
@@ -168,8 +159,7 @@ def check_pattern(pattern: GivenPattern, subject: str, spec: ModelSpec) -> None:
         )
 
 
-def curve_of(pattern: GivenPattern) -> Curve:
-    ages, shares, errors = pattern.ages, pattern.shares, pattern.errors
-    if shares[-1] != 1:  # the rest is assumed to develop in one more interval, as long as the last
-        ages, shares = np.append(ages, ages[-1] + np.diff(ages, prepend=0)[-1]), np.append(shares, 1)
-    return monthly_curve(ages, shares, pattern.period_months, errors)
+def _completed(pattern: Curve) -> Curve:
+    """What a pattern leaves undeveloped is assumed to develop in one more interval, as long as its last."""
+    ages = pattern.ages
+    return pattern if pattern.shares[-1] == 1 else pattern.completed(ages[-1] + np.diff(ages, prepend=0)[-1])

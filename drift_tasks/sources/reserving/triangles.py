@@ -9,7 +9,7 @@ import pandas as pd
 
 from drift_tasks.config.development import Development
 from drift_tasks.development.days import day_number, months_at_close
-from drift_tasks.development.facts import Triangle
+from drift_tasks.development.facts import TriangleAsRead
 from drift_tasks.errors import Setting
 from drift_tasks.sources.reserving.layouts import YEAR_STARTS, read_cells
 from drift_tasks.sources.reserving.origins import GROUPING, STEPS, Block, Origins, last_day, read_blocks
@@ -20,12 +20,12 @@ _LARGE_INCREMENT = 0.05  # of a period's total
 _MANY_CLAIMS = 10  # times the smallest increment, taken as one claim; with 10 expected, 0 has a chance of 1 in 22,000
 
 
-def read_triangles(path: Path, development: Development, as_at: date | None = None) -> dict[str, Triangle]:
+def read_triangles(path: Path, development: Development, as_at: date | None = None) -> dict[str, TriangleAsRead]:
     """A triangle for each segment or claim type. Values from after `as_at` are left out, as later claims are."""
     return {name: _triangle(block, as_at, path.name) for name, block in read_blocks(path, development).items()}
 
 
-def _triangle(block: Block, as_at: date | None, file: str) -> Triangle:
+def _triangle(block: Block, as_at: date | None, file: str) -> TriangleAsRead:
     cells, origins = read_cells(block)
     cells = _without_padding(cells.assign(valued=cells.start + cells.age))
     if (cells.age <= 0).any():
@@ -55,7 +55,7 @@ def _triangle(block: Block, as_at: date | None, file: str) -> Triangle:
     known = ~np.isnan(values)
     if min(table.shape) < 2 or not (known[:, :-1] & known[:, 1:]).any(axis=0).all():
         raise block.refusal("needs two accident periods or more, and for each step one that was valued at both ends.")
-    return Triangle(
+    return TriangleAsRead(
         file=file,
         period_months=origins.months,
         periods=[origins.name(start) for start in starts],
