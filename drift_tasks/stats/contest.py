@@ -10,10 +10,10 @@ from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import Floats, Integers, totals_by_bin
 from drift_tasks.stats.binning import BIN_COUNT, Bins
 from drift_tasks.stats.challenger import Duel, Rivals, Ruling, Winner, ruling
+from drift_tasks.stats.disclosure import SafeTables
 from drift_tasks.stats.fast import squares_by_bin
 from drift_tasks.stats.gini import gini
 from drift_tasks.stats.policies import group_labels, shown_with
-from drift_tasks.stats.segments import SafeTables
 from drift_tasks.stats.tails import critical_z
 
 _MOVE_EDGES = (-0.2, -0.1, -0.05, 0.05, 0.1, 0.2)  # the bands of a usual dislocation table

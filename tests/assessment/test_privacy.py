@@ -1,15 +1,16 @@
 """Nothing that belongs to fewer than five policies is in a result, or can be had from it by subtraction."""
 
 import json
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from drift_tasks.reporting.pack import render_html
+from drift_tasks.stats.disclosure import SafeTables
 from drift_tasks.stats.gini import lorenz_curve
 from drift_tasks.stats.sample import Sample
-from drift_tasks.stats.segments import SafeTables
 from tests.support.frames import judge, motor_book
 
 ROWS = 3000
@@ -275,3 +276,43 @@ def test_a_lone_claimant_between_two_large_tables_is_found_and_independent_ones_
     assert tables.add(region, 4, ordered=False, remember=False).tolist() == [0, 1, 2, 3]
     region[np.flatnonzero(region == 3)[1]] = 1
     assert tables.add(region, 4, ordered=False, remember=False).tolist() == [0, 1, 2, 1]
+
+
+def overlapping_flags(rng, count, strays):
+    """Two flags that exclude each other, and a third that is set where either is, and for a few strays too."""
+    one, other = rng.integers(2, size=(2, count))
+    third = np.where(one, 0, other)
+    either = one | other
+    either[np.flatnonzero(either == 0)[:strays]] = 1
+    return one, third, either
+
+
+@pytest.mark.parametrize("count", [60, 20_000])
+@pytest.mark.parametrize(("strays", "cells"), [(0, 2), (1, 1), (4, 1), (5, 2)])
+def test_a_flag_that_is_nearly_the_sum_of_two_others_is_joined(count, strays, cells):
+    tables = SafeTables(np.ones(count))
+    groups = [tables.add(flag, 2, ordered=False) for flag in overlapping_flags(np.random.default_rng(1), count, strays)]
+    assert [len(set(group)) for group in groups] == [2, 2, cells]
+
+
+def test_no_four_claimants_can_be_worked_out_from_any_number_of_tables():
+    """A combination involves only some claimants exactly if the tables lose rank without them."""
+    rng, joined, policy = np.random.default_rng(0), 0, np.array([*range(16), 0, 0, 1])
+    without = np.array([~np.isin(policy, four) for four in combinations(range(16), 4)])
+    for _ in range(25):
+        tables, design = SafeTables(1 / np.bincount(policy)[policy]), np.ones((len(policy), 1))
+        for _ in range(5):
+            flag = (rng.permutation(len(policy)) < 9).astype(int)
+            shown = tables.add(flag, 2, ordered=False)[flag]
+            design, joined = np.column_stack([design, shown]), joined + (not shown.any())
+        assert (np.linalg.matrix_rank(without[:, :, None] * design) == np.linalg.matrix_rank(design)).all()
+    assert 10 < joined < 75
+
+
+def test_overlapping_flags_are_found_among_many_unrelated_tables():
+    rng, tables = np.random.default_rng(0), SafeTables(np.ones(2000))
+    for flag in overlapping_flags(rng, 2000, strays=2):
+        unrelated = [tables.add(rng.integers(6, size=2000), 6, ordered=False) for _ in range(12)]
+        group = tables.add(flag, 2, ordered=False)
+    assert group.tolist() == [0, 0]
+    assert all(len(set(each)) == 6 for each in unrelated)
