@@ -6,11 +6,10 @@ from drift_tasks.config.development import Development
 from drift_tasks.config.project import ModelConfig
 from drift_tasks.errors import Caution
 from drift_tasks.periods import Period
-from drift_tasks.sources.book.claims import AMOUNT_NEEDS, amount_columns
+from drift_tasks.sources.book.claims import amount_columns
 from drift_tasks.sources.loads.scored_rows import UNDATED
 from drift_tasks.sources.query_cache import QueryCache
 from drift_tasks.sources.reserving.given import given_patterns
-from drift_tasks.sources.scored import scored_needs
 from drift_tasks.sources.table import NoRows
 
 _ROWS_TRIED = 1000
@@ -18,21 +17,13 @@ _ROWS_TRIED = 1000
 
 def check_source(model: ModelConfig, period: Period, as_at: date) -> list[str]:
     """Tries the connection, the queries and the first rows of each, and lists what was confirmed."""
-    query_cache = QueryCache(model, as_at)
-    model = query_cache.model
-    warehouse, dates = query_cache.warehouse, query_cache.dates(period)
-    if model.source.query:
-        probes = {"query": (scored_needs(model), dates)}
-    else:
-        table_needs = query_cache.table_needs
-        history = query_cache.history_dates(table_needs.history_start({"monitor": period}, as_at))
-        probes = {"policies": (table_needs.policy_needs, dates), "claims": (table_needs.claim_needs, history)}
-        probes["amounts"] = (AMOUNT_NEEDS, history)
-    confirmed = []
-    for key, query in query_cache.queries.items():
-        needs, bound = probes[key]
+    cache, confirmed = QueryCache(model, as_at), []
+    model, warehouse = cache.model, cache.warehouse
+    for key, query in cache.queries.items():
+        dates = cache.dates(period) if key in ("query", "policies") else cache.history_dates({"monitor": period})
+        needs = cache.needs[key]
         # A connection each, since a result that is left half read may block the next query.
-        with warehouse, warehouse.table(query, bound, needs, query.name, limit=_ROWS_TRIED) as table:
+        with warehouse, warehouse.table(query, dates, needs, query.name, limit=_ROWS_TRIED) as table:
             if not table.rows:
                 raise NoRows(f"{query.name} returns no rows for {period}. Check its dates and the period.")
             if key == "amounts":
@@ -52,11 +43,8 @@ def check_source(model: ModelConfig, period: Period, as_at: date) -> list[str]:
 
 def has_data(model: ModelConfig, period: Period, as_at: date) -> bool:
     """Whether the period has scored rows, or claims in its last month. Policies are no proof, as cover runs ahead."""
-    cache = QueryCache(model, as_at)
-    if model.source.query:
-        query, needs = cache.queries["query"], scored_needs(cache.model)
-    else:
-        query, needs = cache.queries["claims"], cache.table_needs.claim_needs
-        period = Period.containing(period.end, 1).shifted(-1)
-    with cache.warehouse as warehouse, warehouse.table(query, cache.dates(period), needs, query.name, limit=1) as table:
+    cache, key = QueryCache(model, as_at), "query" if model.source.query else "claims"
+    dates = cache.dates(period if model.source.query else Period.containing(period.end, 1).shifted(-1))
+    query, needs = cache.queries[key], cache.needs[key]
+    with cache.warehouse as warehouse, warehouse.table(query, dates, needs, query.name, limit=1) as table:
         return table.rows > 0

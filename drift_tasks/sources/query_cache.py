@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from datetime import date, timedelta
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Self
 
 import numpy as np
 
 from drift_tasks.config.project import ModelConfig
-from drift_tasks.config.source import Source
 from drift_tasks.development.days import day_number
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Span
@@ -30,22 +28,20 @@ from drift_tasks.sources.window import Window
 from drift_tasks.stats.arrays import Integers
 
 Builder = Callable[[str, Span], Window]  # takes a window's role, such as "reference" or "monitor", and its span
-
-
-@dataclass
-class _Result:
-    table: Table
-    dates: dict[str, date]  # the date parameters that the query was run with
-    file: ExitStack
-    wanted: bool = True
+_Call = tuple[str, tuple[date, ...]]  # a query's key, and the dates that it uses
 
 
 class QueryCache:
-    """All queries between two calls of `hang_up`, which closes the connection, see one database snapshot."""
+    """All queries between two calls of `hang_up`, which closes the connection, see one database snapshot.
+
+    A query goes by its key in the configuration: `query` for scored rows, or `policies`, `claims` and `amounts`.
+    """
 
     def __init__(self, model: ModelConfig, as_at: date) -> None:
         self.model, self.as_at = with_tariffs(model), as_at
-        self._results: dict[str, list[_Result]] = {}  # by their query's key
+        self._results: dict[_Call, tuple[Table, ExitStack]] = {}  # closing the stack deletes the table's file
+        self._used: set[_Call] = set()  # by this run
+        self._read_from: dict[str, date] = {}  # the first day of the claims, and of the amounts, that were read
         self._connection: ExitStack | None = None
         self.control_totals = ControlTotals(self).of
 
@@ -53,10 +49,8 @@ class QueryCache:
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        self.hang_up()
-        for results in self._results.values():
-            while results:
-                results.pop().file.close()
+        self._used.clear()
+        self.end_run()
 
     @cached_property
     def warehouse(self) -> Warehouse:
@@ -64,7 +58,20 @@ class QueryCache:
 
     @cached_property
     def queries(self) -> dict[str, Query]:
-        return read_queries(self.model.source, self.warehouse.backend)
+        source, backend = self.model.source, self.warehouse.backend
+        paths = {key: getattr(source, key) for key in ("query", "policies", "claims", "amounts")}
+        queries = {key: read_query(path, backend, source.parameters) for key, path in paths.items() if path}
+        if source.query and not queries["query"].parameters & {"period_start", "period_end"}:
+            raise InputError(
+                f"{queries['query'].name} uses neither :period_start nor :period_end, so every window would hold the "
+                "same rows. Add a condition such as: WHERE month >= :period_start AND month < :period_end."
+            )
+        for name in source.parameters:
+            # A filter that was left out would judge this model on every model's rows.
+            if not any(name in query.parameters for query in queries.values()):
+                sql = " or ".join(query.name for query in queries.values())
+                raise InputError(f"source.parameters gives {name}, but :{name} is not in {sql}. Use it, or remove it.")
+        return queries
 
     @cached_property
     def table_needs(self) -> TableNeeds:
@@ -72,23 +79,36 @@ class QueryCache:
         has_history = bool(source.amounts) and self.model.traits.has_amounts
         return TableNeeds(self.model, source.end_date or "exclusive", source.tolerance, has_history)
 
+    @cached_property
+    def needs(self) -> dict[str, list[Need]]:
+        """The columns that are read from each query."""
+        if self.model.source.query:
+            return {"query": scored_needs(self.model)}
+        tables = self.table_needs
+        return {"policies": tables.policy_needs, "claims": tables.claim_needs, "amounts": AMOUNT_NEEDS}
+
     def dates(self, span: Span) -> dict[str, date]:
         return {"period_start": span.start, "period_end": span.end, "as_at": self.as_at}
 
-    def history_dates(self, since: date) -> dict[str, date]:
+    def history_dates(self, spans: dict[str, Span], *earlier: date) -> dict[str, date]:
+        """The dates for the claims and amounts, which go back as far as the `spans` need, and to any `earlier` day."""
+        since = min([self.table_needs.history_start(spans, self.as_at), *earlier])
         return {"period_start": since, "period_end": self.as_at + timedelta(days=1), "as_at": self.as_at}
+
+    def table(self, key: str, span: Span) -> Table:
+        """The result of the query of scored rows, or of policies, for a span."""
+        is_by_period = self.queries[key].parameters & {"period_start", "period_end"}
+        return self._cached(key, self.dates(span), f" for {span}" if is_by_period else "")
 
     def rows(self, span: Span) -> Table:
         """The span's scored rows or policy terms. Scored rows are queried by period, so each one's period is known."""
         if not self.model.source.query:
-            return self._table("policies", self.dates(span), self.table_needs.policy_needs, f" for {span}")
-        query = self.queries["query"]
-        check_cut_off(self.model, query, self.as_at)
-        needs = scored_needs(self.model)
-        parts = [self._table("query", self.dates(period), needs, f" for {period}") for period in span.periods]
+            return self.table("policies", span)
+        self._check_cut_off()
+        parts = [self.table("query", period) for period in span.periods]
         for part in parts:
             check_has_rows(part)
-        return StackedTable(parts, f"{query.name} for {span}") if len(parts) > 1 else parts[0]
+        return StackedTable(parts, f"{self.queries['query'].name} for {span}") if len(parts) > 1 else parts[0]
 
     def rows_in(self, span: Span) -> tuple[Table, Integers]:
         """The table, and those of its rows that touch the span. No claim is read for this."""
@@ -98,33 +118,30 @@ class QueryCache:
         start, end = written_dates(table, self.table_needs.end_date)
         return table, np.flatnonzero((start < day_number(span.end)) & (end > day_number(span.start)))
 
-    def history(self, key: str, needs: Iterable[Need], since: date) -> Table:
-        """The claims or amounts from `since` on. A cached result that starts earlier is reused."""
-        since = min([since, *(each.dates.get("period_start", since) for each in self._results.get(key, []))])
-        return self._table(key, self.history_dates(since), needs, "")
+    def history(self, key: str, spans: dict[str, Span], *earlier: date) -> Table:
+        """The claims or amounts. A cached result that starts sooner than needed is reused."""
+        dates = self.history_dates(spans, *earlier, self._read_from.get(key, date.max))
+        table, self._read_from[key] = self._cached(key, dates), dates["period_start"]
+        return table
 
-    def builder(self, spans: dict[str, Span], earlier: Iterable[Span] = (), *, last: bool = True) -> Builder:
-        """Runs the queries that the windows need. With `last`, it then closes the connection.
+    def builder(self, spans: dict[str, Span], earlier: Iterable[Span] = ()) -> Builder:
+        """Runs the queries that the windows need.
 
         Claims are read back to the `earlier` spans too, but those do not affect the development patterns.
         """
-        model, as_at = self.model, self.as_at
         tables = {role: self.rows(span) for role, span in spans.items()}
-        if model.source.query:
-            if last:
-                self.hang_up()
+        if self.model.source.query:
             return partial(self._scored, spans)
-        since = min([self.table_needs.history_start(spans, as_at), *(span.start for span in earlier)])
-        claims = self.history("claims", self.table_needs.claim_needs, since)
-        amounts = self.history("amounts", AMOUNT_NEEDS, since) if self.table_needs.has_history else None
-        if last:
-            self.hang_up()
-        book = PoliciesAndClaims(self.table_needs, tables, claims, spans, as_at, amounts)
-        return lambda role, span: book.window(role) if role in spans else book.earlier(self.rows(span), span)
+        starts = [span.start for span in earlier]
+        claims = self.history("claims", spans, *starts)
+        amounts = self.history("amounts", spans, *starts) if self.table_needs.has_history else None
+        # The tables are joined on first use, so that the caller can hang up before that.
+        book = cache(lambda: PoliciesAndClaims(self.table_needs, tables, claims, spans, self.as_at, amounts))
+        return lambda role, span: book().window(role) if role in spans else book().earlier(self.rows(span), span)
 
     def window(self, role: str, span: Span) -> Window:
         """Reads one window by itself, to inspect it before the run's own windows are chosen."""
-        return self.builder({role: span}, last=False)(role, span)
+        return self.builder({role: span})(role, span)
 
     @contextmanager
     def once(self, query: Query, dates: dict[str, date], needs: Iterable[Need], name: str) -> Iterator[Table]:
@@ -149,12 +166,9 @@ class QueryCache:
     def end_run(self) -> None:
         """Keeps only what this run asked for, which is what the next period's run may ask for again."""
         self.hang_up()
-        for results in self._results.values():
-            for unwanted in [result for result in results if not result.wanted]:
-                results.remove(unwanted)
-                unwanted.file.close()
-            for result in results:
-                result.wanted = False
+        for call in self._results.keys() - self._used:
+            self._results.pop(call)[1].close()
+        self._used.clear()
 
     def _scored(self, spans: dict[str, Span], role: str, span: Span) -> Window:
         def window(role: str, span: Span) -> Window:
@@ -167,44 +181,27 @@ class QueryCache:
             window(role, span), self.model, other, is_earliest=span <= min(spans.values()), as_at=self.as_at
         )
 
-    def _table(self, key: str, dates: dict[str, date], needs: Iterable[Need], suffix: str) -> Table:
-        query, results = self.queries[key], self._results.setdefault(key, [])
-        used = {name: day for name, day in dates.items() if name in query.parameters}
-        for result in results:
-            if result.dates == used:
-                result.wanted = True
-                return result.table
-        file, name = ExitStack(), query.name + (suffix if used.keys() - {"as_at"} else "")
-        table = file.enter_context(self.once(query, dates, needs, name))
-        results.append(_Result(table, used, file))
-        return table
+    def _cached(self, key: str, dates: dict[str, date], suffix: str = "") -> Table:
+        query = self.queries[key]
+        call = key, tuple(day for name, day in dates.items() if name in query.parameters)
+        if call not in self._results:
+            file = ExitStack()
+            self._results[call] = (
+                file.enter_context(self.once(query, dates, self.needs[key], query.name + suffix)),
+                file,
+            )
+        self._used.add(call)
+        return self._results[call][0]
 
+    def _check_cut_off(self) -> None:
+        """Refuses a past as-at date if the query of scored rows ignores :as_at.
 
-def read_queries(source: Source, backend: str) -> dict[str, Query]:
-    """Reads and checks the source's SQL files, and gives each by the key that names it in the configuration."""
-    paths = {"query": source.query, "policies": source.policies, "claims": source.claims, "amounts": source.amounts}
-    queries = {key: read_query(path, backend, source.parameters) for key, path in paths.items() if path}
-    if source.query and not queries["query"].parameters & {"period_start", "period_end"}:
-        raise InputError(
-            f"{queries['query'].name} uses neither :period_start nor :period_end, so every window would hold the "
-            "same rows. Add a condition such as: WHERE month >= :period_start AND month < :period_end."
-        )
-    for name in source.parameters:
-        # A filter that was left out would judge this model on every model's rows.
-        if not any(name in query.parameters for query in queries.values()):
-            files = " or ".join(query.name for query in queries.values())
-            raise InputError(f"source.parameters gives {name}, but :{name} is not in {files}. Use it, or remove it.")
-    return queries
-
-
-def check_cut_off(model: ModelConfig, query: Query, as_at: date) -> None:
-    """Refuses a past as-at date if the query ignores :as_at.
-
-    Claims reported since would be set against the development expected by that date, and so overstate the A/E.
-    """
-    if model.development_by_age and "as_at" not in query.parameters and as_at < date.today() - timedelta(days=1):
-        raise InputError(
-            f"{query.name} does not use :as_at, so it returns the claims known today, not those known on {as_at}. "
-            "Add a condition such as report_date <= :as_at, or leave the as-at date as today. "
-            f"For a table that was frozen on that day, add: :as_at = '{as_at}'."
-        )
+        Claims reported since would be set against the development expected by that date, and so overstate the A/E.
+        """
+        query, as_at = self.queries["query"], self.as_at
+        if self.model.development_by_age and "as_at" not in query.parameters and (date.today() - as_at).days > 1:
+            raise InputError(
+                f"{query.name} does not use :as_at, so it returns the claims known today, not those known on {as_at}. "
+                "Add a condition such as report_date <= :as_at, or leave the as-at date as today. "
+                f"For a table that was frozen on that day, add: :as_at = '{as_at}'."
+            )
