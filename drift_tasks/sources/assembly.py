@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
-from functools import cache
+from functools import cache, partial
 from typing import cast
 
 from drift_tasks.config.spec import ModelSpec
@@ -41,72 +41,48 @@ class Assembly:
         keep: Keep = in_memory,
     ) -> None:
         self._spec, self.on_levelling = spec, OnLevelling(spec, {})
-        self.event_load: EventLoad | None = None
-        own_rows: Callable[[Callable[[], Window]], Window] = self._own_rows
+        first, self.event_load = self._with_event_load((reference or monitor)())
+        later = cache(lambda: self.event_load.apply(self._ordinary(monitor())))
         if spec.recalibrations:  # both windows are needed to see whether a recalibration reached the predictions
-            own_rows = cache(own_rows)
-            compared_with = own_rows(reference) if reference else None
-            self.on_levelling = OnLevelling.of(spec, own_rows(monitor), compared_with, day)
-        if reference:
-            first = keep("reference", self._first(own_rows(reference), is_alone=False, stands_in_for=stands_in_for))
-            self.windows = Windows(first, keep("monitor", self._against(first, own_rows(monitor))))
-        else:
-            alone = keep("monitor", self._first(own_rows(monitor), is_alone=True, stands_in_for=stands_in_for))
-            self.windows = Windows(alone, alone)
+            self.on_levelling = OnLevelling.of(spec, [later(), first] if reference else [first], day)
+        first = self.on_levelling.apply(first).with_info(is_own_reference=not reference, stands_in_for=stands_in_for)
+        first = keep("reference" if reference else "monitor", first)
+        self.windows = Windows(first, keep("monitor", self._against(first, later())) if reference else first)
 
     def earlier(self, period: Window, reference: Window | None = None) -> Windows:
         """An earlier period, on-levelled like the run's own, against another `reference` or else the run's."""
-        window = self._ordinary(period)
-        if reference is period:
-            alone = self._first(EventLoad.of(window, self._spec).apply(window), is_alone=True)
-            return Windows(alone, alone)
-        if reference is None:
-            load, first = cast(EventLoad, self.event_load), self.windows.reference
-        else:
-            ordinary = self._ordinary(reference)
-            load = EventLoad.of(ordinary, self._spec)
-            first = self._first(load.apply(ordinary), is_alone=False)
-        return Windows(first, self._against(first, load.apply(window)))
-
-    def _own_rows(self, build: Callable[[], Window]) -> Window:
-        window = self._ordinary(build())
-        self.event_load = self.event_load or EventLoad.of(window, self._spec)  # the reference is built first
-        return self.event_load.apply(window)
+        first, load, is_alone = self.windows.reference, self.event_load, reference is period
+        if reference:
+            first, load = self._with_event_load(reference)
+            first = self.on_levelling.apply(first).with_info(is_own_reference=is_alone)
+        return Windows(first, first if is_alone else self._against(first, load.apply(self._ordinary(period))))
 
     def _ordinary(self, window: Window) -> Window:
         """The rows of the model version under review, without the events, whether declared or detected."""
         return without_events(of_version(self._spec, window), self._spec)
 
-    def _first(self, window: Window, *, is_alone: bool, stands_in_for: str | None = None) -> Window:
-        """On-levels a window, and marks it as the reference of a pair."""
-        return self.on_levelling.apply(window).with_info(is_own_reference=is_alone, stands_in_for=stands_in_for)
+    def _with_event_load(self, reference: Window) -> tuple[Window, EventLoad]:
+        """A reference's ordinary rows with no load for events in their predictions, and the load that was removed."""
+        ordinary = self._ordinary(reference)
+        load = EventLoad.of(ordinary, self._spec)
+        return load.apply(ordinary), load
 
     def _against(self, reference: Window, window: Window) -> Window:
         """On-levels a window, matches its categories to the reference's, and checks that one model scored both."""
-        window = _spelt_like(
-            self.on_levelling.apply(window), lambda name: cast(Categories, reference.feature(name)).names
-        )
-        return with_changed_scores(window, reference, self._spec)
+        on_levelled = replace(self.on_levelling.apply(window), feature=partial(_spelt_like, reference, window))
+        return with_changed_scores(on_levelled, reference, self._spec)
 
 
-def _spelt_like(window: Window, reference_categories: Callable[[str], list[str]]) -> Window:
-    """A category that has only changed its letter case, or from true to 1, since the reference is not a new one."""
+def _spelt_like(reference: Window, window: Window, feature: str) -> FeatureValues:
+    """A category that has only changed its letter case, or from true to 1, since the reference is not a new one.
 
-    def feature(name: str) -> FeatureValues:
-        values = window.feature(name)
-        return _respelt(values, reference_categories(name)) if isinstance(values, Categories) else values
-
-    return replace(window, feature=feature)
-
-
-def _respelt(values: Categories, known: list[str]) -> Categories:
-    """Renames categories to the `known` spelling, unless `known` holds several spellings of the same name."""
-    spellings: dict[str, list[str]] = {}
-    for category in known:
-        spellings.setdefault(spelling(category), []).append(category)
-    names = [
-        same[0] if len(same := spellings.get(spelling(category), [])) == 1 else category for category in values.names
-    ]
-    if names == values.names:
+    It takes the reference's spelling, unless the reference has several.
+    """
+    values = window.feature(feature)
+    if not isinstance(values, Categories):
         return values
-    return replace(values, names=names).coded_as(sorted(set(names)))
+    known: dict[str, list[str]] = {}
+    for category in cast(Categories, reference.feature(feature)).names:
+        known.setdefault(spelling(category), []).append(category)
+    names = [same[0] if len(same := known.get(spelling(each), [])) == 1 else each for each in values.names]
+    return values if names == values.names else replace(values, names=names).coded_as(sorted(set(names)))

@@ -1,13 +1,11 @@
 """Reads a run's reference and monitor periods from the warehouse, checks them, and stores them in a folder."""
 
 import logging
-import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
 from functools import partial
 
-import numpy as np
 from upath import UPath
 
 from drift_tasks.config.project import ModelConfig
@@ -17,7 +15,8 @@ from drift_tasks.sources import stored
 from drift_tasks.sources.assembly import Assembly
 from drift_tasks.sources.model_history.on_levelling import judged_on
 from drift_tasks.sources.query_cache import QueryCache
-from drift_tasks.sources.window import Window, WindowInfo, Windows
+from drift_tasks.sources.window import Outcomes, Window, WindowInfo, Windows
+from drift_tasks.stats.hashing import mixed
 from drift_tasks.storage import storage_errors
 
 log = logging.getLogger(__name__)
@@ -44,7 +43,8 @@ class Extraction:
         for span in spans.values():
             if query_cache.as_at < span.start:
                 raise InputError(f"{span} has not begun by the as-at date, {query_cache.as_at}. Check both.")
-        self._query_cache, self._distinct, self._reference = query_cache, _Distinct(query_cache), spans["reference"]
+        self._query_cache, self._reference = query_cache, spans["reference"]
+        self._seen: dict[int, Period] = {}  # the periods that were read, by a checksum of their rows
         is_alone = spans["reference"] == spans["monitor"]
         spans = {role: spans[role] for role in ("reference", "monitor")[is_alone:]}
         kept: dict[str, stored.StoredWindow] = {}
@@ -60,6 +60,7 @@ class Extraction:
                 with suppress(InputError):  # whoever asks for its window is told why there is none
                     query_cache.rows(period)
             self._build = query_cache.builder(spans, earlier)
+            query_cache.hang_up()  # no transaction stays open while the rows are checked
             self._assembly = Assembly(
                 model,
                 None if is_alone else partial(self._window, "reference", spans["reference"]),
@@ -93,48 +94,35 @@ class Extraction:
         It is rounded, so that a late claim in the reference does not change it.
         """
         load = self._assembly.event_load
-        return [round(share, 2) for share in (load.inside, load.outside)] if load else []
+        return [round(load.inside, 2), round(load.outside, 2)]
 
     def windows(self, reference: Span, period: Span) -> Windows:
         try:
             window = self._window("earlier", period)
-            if reference == period:
-                return self._assembly.earlier(window, window)
-            return self._assembly.earlier(
-                window, None if reference == self._reference else self._window("earlier", reference)
-            )
+            other = None if reference in (period, self._reference) else self._window("earlier", reference)
+            return self._assembly.earlier(window, window if reference == period else other)
         finally:
             self._query_cache.hang_up()  # no transaction stays open while the totals are worked out
 
     def _window(self, role: str, span: Span) -> Window:
         window = self._build(role, span)
-        self._distinct.check(span, window)
+        if query := self._query_cache.queries.get("query"):
+            self._check_distinct(query.name, span, window.outcomes())
         return window
+
+    def _check_distinct(self, query: str, span: Span, rows: Outcomes) -> None:
+        """Refuses a query that gives two periods the same rows, as one does if it ignores the period's dates."""
+        hashes = mixed(rows.actual, rows.predicted, rows.exposure)
+        for part, period in enumerate(span.periods):
+            checksum = int((hashes if rows.part is None else hashes[rows.part == part]).sum())
+            if not (other := self._seen.setdefault(checksum, period)).overlaps(period):
+                raise InputError(
+                    f"{query} returns the same rows for {other} and {period}. "
+                    "It must keep only the rows from :period_start up to :period_end."
+                )
 
 
 def extract_windows(model: ModelConfig, spans: dict[str, Span], as_at: date, folder: UPath) -> None:
     """Stores the windows in `folder`, for a caller that has no QueryCache of its own."""
     with QueryCache(model, as_at) as query_cache:
         Extraction(query_cache.model, spans, folder, query_cache)
-
-
-class _Distinct:
-    """Refuses a `source.query` that gives two periods the same rows, as one does if it ignores the period's dates."""
-
-    def __init__(self, query_cache: QueryCache) -> None:
-        self._query = query_cache.queries.get("query")
-        self._seen: dict[int, Period] = {}
-
-    def check(self, span: Span, window: Window) -> None:
-        if self._query is None:
-            return
-        rows = window.outcomes()
-        marks = (np.nan_to_num(rows.actual) + np.pi) * rows.predicted + rows.exposure
-        for part, period in enumerate(span.periods):
-            as_a_set = np.sort(marks if rows.part is None else marks[rows.part == part])
-            other = self._seen.setdefault(zlib.crc32(as_a_set.data), period)
-            if not other.overlaps(period):
-                raise InputError(
-                    f"{self._query.name} returns the same rows for {other} and {period}. "
-                    "It must keep only the rows from :period_start up to :period_end."
-                )

@@ -107,8 +107,7 @@ def _check_no_stray_text(table: Table, need: Need) -> None:
 def _paired(spec: ModelSpec, reference: Window, monitor: Window, as_at: date | None) -> Windows:
     """Keeps the judged model version's rows. If the reference has too few, the monitor is its own reference."""
     if versions.needs_choosing(spec):
-        version = versions.version_in_force(spec, monitor, versions.shares(reference))
-        spec = spec.model_copy(update={"version": version})
+        spec = spec.model_copy(update={"version": versions.version_in_force(spec, monitor, reference)})
     day = as_at and as_at + timedelta(days=1)
     if versions.too_few_of_version(spec, reference):
         return Assembly(spec, None, lambda: monitor, day=day, stands_in_for=reference.info.label).windows

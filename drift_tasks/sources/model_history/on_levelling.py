@@ -12,17 +12,11 @@ import numpy as np
 
 from drift_tasks.config.schedule import Schedule
 from drift_tasks.config.spec import ModelSpec, Recalibration
+from drift_tasks.development.days import day_number
 from drift_tasks.errors import InputError, Setting
 from drift_tasks.periods import Period, Span
 from drift_tasks.sources.extras import written_column
-from drift_tasks.sources.model_history.factors import (
-    ANNUAL_TERM_DAYS,
-    Parts,
-    Timing,
-    held_by_row,
-    multiple_in_force,
-    times,
-)
+from drift_tasks.sources.model_history.factors import ANNUAL_TERM_DAYS, Timing, multiple_held, multiple_in_force, times
 from drift_tasks.sources.model_history.reach import Account, as_recorded, find_reach, having
 from drift_tasks.sources.values import NO_DAY
 from drift_tasks.sources.window import Outcomes, RecordedFactor, Window
@@ -49,9 +43,9 @@ class OnLevelling:
     compared: tuple[Span | None, ...] = ()  # the spans of the monitor and its reference
 
     @classmethod
-    def of(cls, spec: ModelSpec, monitor: Window, reference: Window | None, day: date | None) -> Self:
-        """Factors that start after `day`, and after the monitor window, are not yet in force."""
-        span = monitor.info.period
+    def of(cls, spec: ModelSpec, windows: list[Window], day: date | None) -> Self:
+        """`windows` are the monitor and any reference. A factor that starts after it and `day` is not yet in force."""
+        span = windows[0].info.period
 
         def in_force(change: Recalibration) -> bool:
             if span and change.start < span.end:
@@ -63,12 +57,12 @@ class OnLevelling:
         changes = sorted(spec.recalibrations, key=lambda change: change.start)
         account: Account = dict.fromkeys(changes, "not_yet")
         if begun := list(filter(in_force, changes)):
-            windows = [(each, _timing(spec, each), _parts(spec, each, begun)) for each in (monitor, reference) if each]
+            timings = [_timing(spec, window, begun) for window in windows]
             # A rating table's scores hold no factor, so they cannot show whether one reached production.
-            account |= as_recorded(begun) if spec.tariff else find_reach(spec, begun, windows)
-            unmatched = (each for each in begun if each.where and not any(parts[each].any() for *_, parts in windows))
+            account |= as_recorded(begun) if spec.tariff else find_reach(spec, begun, windows, timings)
+            unmatched = (each for each in begun if each.where and not any(of.loaded[each].any() for of in timings))
             account |= dict.fromkeys(unmatched, "never")
-        return cls(spec, account, (span, reference.info.period if reference else span))
+        return cls(spec, account, tuple(window.info.period for window in windows))
 
     def apply(self, window: Window) -> Window:
         """On-levels a window. The monitor and its reference get each loading (a factor on a part of the book) in full.
@@ -78,21 +72,21 @@ class OnLevelling:
         """
         if not self.account:
             return window
-        outcomes, timing, span = window.outcomes(), _timing(self.spec, window), window.info.period
-        parts, odds = _parts(self.spec, window, list(self.account)), self.spec.traits.is_binary
+        outcomes, span, odds = window.outcomes(), window.info.period, self.spec.traits.is_binary
+        timing = _timing(self.spec, window, list(self.account))
         at_renewal, at_once = having(self.account, "at_renewal"), having(self.account, "at_once")
         # A factor that was applied to the whole book at once leaves earlier windows as they were scored.
         at_once = [change for change in at_once if change.where or not span or change.start < span.end]
         multiples = {change: multiple_in_force(timing, [change]) for change in (*at_renewal, *at_once)}
-        held = held_by_row(timing, at_renewal, at_once, parts)
+        held = multiple_held(timing, at_renewal, at_once)
         if self.spec.tariff:  # a rating table's scores hold no recorded change
             base, charged = outcomes.predicted, times(outcomes.predicted, held, odds=odds)
         else:
             base, charged = times(outcomes.predicted, 1 / held, odds=odds), outcomes.predicted
         loaded = base
-        for start, together in groupby((each for each in parts if each in multiples), attrgetter("start")):
+        for start, together in groupby((each for each in timing.loaded if each in multiples), attrgetter("start")):
             changes = list(together)
-            loading = np.prod([np.where(parts[change], multiples[change], 1) for change in changes], axis=0)
+            loading = np.prod([np.where(timing.loaded[change], multiples[change], 1) for change in changes], axis=0)
             needed = _share_needed(outcomes, base, loading, odds) if span and span.end <= start else 1
             share = 1 if span in self.compared else needed
             base, loaded = times(base, loading**needed, odds=odds), times(loaded, loading**share, odds=odds)
@@ -102,10 +96,10 @@ class OnLevelling:
         def recorded(change: Recalibration) -> RecordedFactor:
             reach, share = self.account[change], np.zeros(1)
             if reach == "at_renewal":
-                share = timing.share_written_from(change.start)
+                share = timing.by_written_day(lambda written: (written >= day_number(change.start)).astype(float))
             elif reach == "at_once":
                 share = timing.share_scored_from(change.start)
-            weights = outcomes.exposure * parts.get(change, 1)
+            weights = outcomes.exposure * timing.loaded.get(change, 1)
             earned = np.average(np.broadcast_to(share, len(base)), weights=weights if weights.any() else None)
             return RecordedFactor(
                 factor=change.factor,
@@ -145,15 +139,7 @@ def _share_needed(rows: Outcomes, unloaded: Floats, loading: Floats, odds: bool)
     return float(np.clip((seen - without) / (with_it - without), 0, 1))
 
 
-def _parts(spec: ModelSpec, window: Window, changes: list[Recalibration]) -> Parts:
-    named = {name for change in changes for name in change.where or ()}
-    if unknown := sorted(named - set(spec.features)):
-        raise InputError(Setting("recalibrations"), f" loads {unknown[0]!r}, so add it to ", Setting("features"), ".")
-    feature, rows = cache(window.feature), len(window.exposure())
-    return {change: rows_where(change.where, feature, rows) for change in changes if change.where}
-
-
-def _timing(spec: ModelSpec, window: Window) -> Timing:
+def _timing(spec: ModelSpec, window: Window, changes: list[Recalibration]) -> Timing:
     info, column, written = window.info, written_column(spec), None
     if any(change.written_from or change.trend for change in spec.recalibrations):
         written = window.written()
@@ -167,5 +153,9 @@ def _timing(spec: ModelSpec, window: Window) -> Timing:
                 f"Column {column!r} is missing in {undated:,} rows of {info.label}. "
                 "It must hold the day on which the row's term was written."
             )
+    if unknown := sorted({name for change in changes for name in change.where or ()} - set(spec.features)):
+        raise InputError(Setting("recalibrations"), f" loads {unknown[0]!r}, so add it to ", Setting("features"), ".")
+    feature, rows = cache(window.feature), window.outcomes()
+    loaded = {change: rows_where(change.where, feature, len(rows.actual)) for change in changes if change.where}
     # A 0/1 outcome, such as a renewal, is known on the day that it is written, so its term is one day.
-    return Timing(written, info.period, window.outcomes().part, 1 if spec.traits.is_binary else ANNUAL_TERM_DAYS)
+    return Timing(written, info.period, rows.part, 1 if spec.traits.is_binary else ANNUAL_TERM_DAYS, loaded)

@@ -6,18 +6,20 @@ factor that was never applied, or was applied at once. Outcomes play no part, so
 fix cannot mislead the check.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from math import ceil
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import logit
 
 from drift_tasks.config.spec import ModelSpec, Recalibration
 from drift_tasks.development.days import day_number
-from drift_tasks.sources.model_history.factors import Parts, Timing, held_by_row, same_parts
+from drift_tasks.sources.model_history.factors import Timing, multiple_held, same_parts
 from drift_tasks.sources.rows import joined
 from drift_tasks.sources.window import Reach, Window
-from drift_tasks.stats.arrays import Categories, Floats, Integers, main_effects
+from drift_tasks.stats.arrays import Categories, FeatureValues, Floats, Integers, main_effects, take
+from drift_tasks.stats.hashing import groups, mixed
 
 _ENOUGH_ROWS = 100_000  # a larger window is sampled down to this, as sampling error is then the least of the errors
 _BINS = 20  # of a numeric feature
@@ -34,21 +36,6 @@ _ROUNDING = 1e-9  # a smaller step is only floating-point error
 Account = dict[Recalibration, Reach]
 
 
-@dataclass(frozen=True)
-class _Groups:
-    """A sample of one window's rows, grouped by period and by the factors that they should hold."""
-
-    rows: Integers  # those that are looked at
-    group: Integers  # each sampled row's group
-    timing: Timing  # of those rows
-    parts: Parts  # of those rows
-    count: int
-
-    def means(self, values: Floats) -> Floats:
-        """Each group's mean. `values` are by row, or one for all rows."""
-        return np.bincount(self.group, np.broadcast_to(values, len(self.group))) / np.bincount(self.group)
-
-
 def as_recorded(changes: list[Recalibration]) -> Account:
     return {change: "at_renewal" if change.written_from else "at_once" for change in changes}
 
@@ -57,33 +44,47 @@ def having(account: Account, reach: Reach) -> list[Recalibration]:
     return [change for change in account if account[change] == reach]
 
 
-def find_reach(spec: ModelSpec, changes: list[Recalibration], windows: list[tuple[Window, Timing, Parts]]) -> Account:
+def find_reach(spec: ModelSpec, changes: list[Recalibration], windows: list[Window], timings: list[Timing]) -> Account:
     """How each change reached the predictions of the `windows`: the monitor and, if it has one, its reference."""
-    account = as_recorded(changes)
-    groups = [_groups(len(window.exposure()), timing, parts, changes) for window, timing, parts in windows]
+    account, sizes = as_recorded(changes), [len(window.exposure()) for window in windows]
+    samples = [np.arange(0, size, ceil(size / _ENOUGH_ROWS)) for size in sizes]
+    sampled = list(zip(windows, samples, strict=True))
+    timings = [timing.of_rows(rows) for timing, rows in zip(timings, samples, strict=True)]
+
+    def stacked(columns: Iterable[ArrayLike]) -> np.ndarray:
+        """Joins a column of each window's sample. A column may be one value for all of its rows."""
+        return np.concatenate([np.broadcast_to(each, len(rows)) for each, rows in zip(columns, samples, strict=True)])
+
+    starts = [day_number(change.start) for change in changes if change.written_from]
+    side = stacked(range(len(windows)))
+    period = stacked(0 if each.part is None else each.part for each in timings)
+    carried = stacked(0 if each.written is None else np.searchsorted(starts, each.written, "right") for each in timings)
+    loaded = (stacked(each.loaded[change] for each in timings) for change in timings[0].loaded)
+    part = np.broadcast_to(same_parts(loaded), len(side))
+    group, rows = groups(mixed(side, period, carried, part))
+    _, first_row = np.unique(group, return_index=True)
 
     def steps(trial: Account) -> Floats:
-        held = [
-            held_by_row(each.timing, having(trial, "at_renewal"), having(trial, "at_once"), each.parts)
-            for each in groups
-        ]
-        return np.concatenate([each.means(np.log(multiple)) for multiple, each in zip(held, groups, strict=True)])
+        held = stacked(multiple_held(each, having(trial, "at_renewal"), having(trial, "at_once")) for each in timings)
+        return np.bincount(group, np.log(held)) / rows
 
     if np.ptp(steps(account)) < _ROUNDING:  # every row should hold the same, so there is no step to look for
         return account
-    levels, rows, spread = _levels(spec, [window for window, *_ in windows], groups)
-    is_monitor = np.arange(len(levels)) < groups[0].count
+    predicted = stacked(window.outcomes().predicted[own] for window, own in sampled)
+    features = [_bins([take(window.feature(name), own) for window, own in sampled]) for name in spec.features]
+    # The groups are fitted first, so that a feature collinear with them cannot absorb the step between them.
+    (means,), rest = main_effects(logit(predicted) if spec.traits.is_binary else np.log(predicted), [group], sweeps=1)
+    (*_, corrections), rest = main_effects(rest, [*features, group], _SWEEPS)
+    levels, spread, is_monitor = means + corrections, rest.std(), side[first_row] == 0
+
     unseen_mix = min(_UNSEEN_MIX * spread, _MOST_UNSEEN_MIX)
     yearly = np.hypot(unseen_mix, _TREND_OF_AMOUNTS if spec.traits.has_amounts else _TREND)
-    between_windows = yearly**2 * _years_apart(groups) * np.outer(is_monitor, is_monitor)
+    days = [each.span.start for each in timings if each.span]
+    years_apart = (max(days) - min(days)).days / 365 if days else 1.0
+    between_windows = yearly**2 * years_apart * np.outer(is_monitor, is_monitor)
     weights = np.linalg.inv(np.diag(spread**2 / rows + (yearly / 2) ** 2) + between_windows)
     # The book, and each segment with its own factor, gets a free intercept, so only steps between groups are tested.
-    inside = {
-        change: np.concatenate([each.means(each.parts[change].astype(float)) for each in groups]) > 0
-        for change in groups[0].parts
-    }
-    part = np.broadcast_to(same_parts(inside), len(levels))
-    free = np.eye(part.max() + 1)[part]
+    free = np.eye(part.max() + 1)[part[first_row]]
 
     def misfit(trial: Account) -> float:
         gaps = levels - steps(trial)
@@ -110,44 +111,10 @@ def _doubts(changes: list[Recalibration]) -> Iterator[Account]:
         yield dict.fromkeys((change for change in changes if change.start == start), "never")
 
 
-def _groups(row_count: int, timing: Timing, parts: Parts, changes: list[Recalibration]) -> _Groups:
-    rows = np.arange(0, row_count, -(-row_count // _ENOUGH_ROWS))
-    key = np.zeros(len(rows), np.int64)
-    if timing.written is not None:
-        starts = [day_number(change.start) for change in changes if change.written_from]
-        key += np.searchsorted(starts, timing.written[rows], side="right")
-    if timing.part is not None:
-        key += timing.part[rows].astype(np.int64) * (len(changes) + 1)
-    parts = {change: inside[rows] for change, inside in parts.items()}
-    keys, group = np.unique(key + (key.max() + 1) * same_parts(parts), return_inverse=True)
-    return _Groups(rows, group, timing.of_rows(rows), parts, len(keys))
-
-
-def _levels(spec: ModelSpec, windows: list[Window], groups: list[_Groups]) -> tuple[Floats, Integers, float]:
-    """Each group's level and row count, and the residual deviation, by least squares on groups and features."""
-    pairs = list(zip(windows, groups, strict=True))
-    predicted = np.concatenate([window.outcomes().predicted[each.rows] for window, each in pairs])
-    scores = logit(predicted) if spec.traits.is_binary else np.log(predicted)
-    offsets = np.cumsum([0, *(each.count for each in groups[:-1])])
-    group = np.concatenate([each.group + offset for each, offset in zip(groups, offsets, strict=True)])
-    features = [_bins(name, pairs) for name in spec.features]
-
-    # The groups are fitted first, so that a feature collinear with them cannot absorb the step between them.
-    (levels,), rest = main_effects(scores, [group], sweeps=1)
-    (*_, corrections), rest = main_effects(rest, [*features, group], _SWEEPS)
-    return levels + corrections, np.bincount(group), float(rest.std())
-
-
-def _bins(name: str, pairs: list[tuple[Window, _Groups]]) -> Integers:
-    columns = [(window.feature(name), each.rows) for window, each in pairs]
-    named = [Categories(column.codes[rows], column.names) for column, rows in columns if isinstance(column, Categories)]
-    if named:
+def _bins(columns: list[FeatureValues]) -> Integers:
+    """Each row's bin of one feature, given its values in each window."""
+    if named := [column for column in columns if isinstance(column, Categories)]:
         return joined(named).codes + 1
-    values = np.concatenate([np.asarray(column)[rows] for column, rows in columns])
+    values = np.concatenate([np.asarray(column) for column in columns])
     ordered = np.sort(values)  # missing values go last, and fall in the last bin
-    return np.searchsorted(ordered[:: -(-len(ordered) // _BINS)], values).astype(np.int8)
-
-
-def _years_apart(groups: list[_Groups]) -> float:
-    starts = [each.timing.span.start for each in groups if each.timing.span]
-    return (max(starts) - min(starts)).days / 365 if starts else 1.0
+    return np.searchsorted(ordered[:: ceil(len(ordered) / _BINS)], values).astype(np.int8)

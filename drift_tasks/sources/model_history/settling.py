@@ -50,133 +50,110 @@ def settle(
     model = query_cache.model
     if versions.needs_choosing(model):
         before = _window(query_cache, reference or period.shifted(-1)) if reference != period else None
-        monitor = query_cache.window("monitor", period)
-        version = versions.version_in_force(model, monitor, versions.shares(before) if before else {})
+        version = versions.version_in_force(model, query_cache.window("monitor", period), before)
         model = model.model_copy(update={"version": version})
-    if model.tariff:
+    search = _Search(query_cache, model, period, runs)
+    replaced = [run.period for run in search.others if run.period <= period]
+    if model.tariff and replaced:
         # A rating table's scores hold no recalibration, so those of earlier versions are dropped by their dates.
-        earlier = [run.period.end for run in runs if run.version != model.version and run.period <= period]
-        own = [change for change in model.recalibrations if change.start >= max(earlier, default=change.start)]
-        model = model.model_copy(update={"recalibrations": own})
-    replaced, starts_on = _handover(query_cache, model, period, runs)
-    served = {run.first for run in runs if run.version == model.version and run.first}
+        model = _with_changes_from(max(each.end for each in replaced), model)
     if reference and (insist or reference == period):
         return Settled(model, reference, reference)
-    # A fixed reference is trusted to be this version's, unless it is left over from the previous version's settings.
-    is_left_over = replaced and replaced.reference == reference and not model.trained_until
-    is_anothers = reference and (reference.start < starts_on if rolling else is_left_over)
-    if reference and not (is_anothers or _predates_version(query_cache, model, reference, runs)):
-        if not rolling:
-            return Settled(model, reference, reference)
-        oldest = min(reference, _first_with_rows(query_cache, model, period, runs, starts_on, _has_rows))
-        return Settled(model, reference, _or_purged(query_cache, model, oldest, served))
+    if reference and not search.is_anothers(reference, rolling):
+        first = search.or_purged(min(reference, search.first_period(search.has_rows))) if rolling else reference
+        return Settled(model, reference, first)
 
     # A period once used as the reference stays so even if its rows are purged. Earlier ones were already tried.
-    first = _first_with_rows(query_cache, model, period, runs, starts_on, _can_serve if served else _has_rows)
-    candidates = first.through(period)[:-1]
-    serving: Span = next(
-        (each for each in candidates if each in served or _can_serve(query_cache, model, each)), period
-    )
-    serving = _or_purged(query_cache, model, serving, served)
-    log.info("Version %s starts in %s, and its reference is %s", model.version, first, serving)
-    if _replaced_another(query_cache, model, first, runs):
-        own = [change for change in model.recalibrations if change.start >= first.start]
-        model = model.model_copy(update={"recalibrations": own})
+    start = search.first_period(search.can_serve if search.served else search.has_rows)
+    able = (each for each in start.through(period)[:-1] if each in search.served or search.can_serve(each))
+    serving = search.or_purged(next(able, period))
+    log.info("Version %s starts in %s, and its reference is %s", model.version, start, serving)
+    # If this version replaced another, as the runs or the version column show, the earlier factors were that one's.
+    has_column = model.recalibrations and version_column(model)
+    if any(each <= start for each in replaced) or (has_column and _window(query_cache, start.shifted(-1))):
+        model = _with_changes_from(start.start, model)
     return Settled(model, serving, serving, True, reference if reference != serving else None)
 
 
-def _handover(
-    query_cache: QueryCache, model: ModelConfig, period: Period, runs: Sequence[EarlierRun]
-) -> tuple[EarlierRun | None, date]:
-    """The last run of the version that this one replaced, and the first day that counts as this version's.
+class _Search:
+    """Finds from the record and the warehouse which periods, up to the run's `period`, are the model version's."""
 
-    Either version may have scored the periods between the two versions' runs. They count as this one's only if
-    `trained_until` is set, or its query omits the earlier version's rows. With a version column, no dates are needed.
-    """
-    own = [span.start for run in runs if run.version == model.version for span in (run.period, run.first) if span]
-    known_from = min([period.start, *own])
-    before = [run for run in runs if run.version != model.version and run.period.end <= known_from]
-    if version_column(model) or not before:
-        return None, date.min
-    last = max(before, key=lambda run: run.period.end)
-    is_told_apart = model.trained_until or not _has_rows(query_cache, model, last.period)
-    return last, last.period.end if is_told_apart else known_from
+    def __init__(self, query_cache: QueryCache, model: ModelConfig, period: Period, runs: Sequence[EarlierRun]) -> None:
+        self._cache, self._model, self._period, self._column = query_cache, model, period, version_column(model)
+        self._own = [run for run in runs if run.version == model.version]
+        self.others = [run for run in runs if run.version != model.version]
+        self.served = {run.first for run in self._own if run.first}
+        # Either version may have scored the periods between the two versions' runs. They count as this one's only if
+        # `trained_until` is set, or its query omits the earlier version's rows. A version column needs no dates.
+        known_from = min(span.start for span in (period, *self.served, *(run.period for run in self._own)))
+        before = [run for run in self.others if run.period.end <= known_from and not self._column]
+        self._predecessor, self._starts_on = max(before, key=lambda run: run.period.end, default=None), date.min
+        if last := self._predecessor:
+            self._starts_on = last.period.end if model.trained_until or not self.has_rows(last.period) else known_from
 
+    def is_anothers(self, reference: Span, rolling: bool) -> bool:
+        """Whether another version scored the reference. One that is empty or thin because data are lost is not."""
+        # A fixed reference is trusted to be this version's, unless it is left over from the previous one's settings.
+        is_left_over = self._predecessor and self._predecessor.reference == reference and not self._model.trained_until
+        if (reference.start < self._starts_on) if rolling else is_left_over:
+            return True
+        others_ran = any(run.period.end > reference.start for run in self.others)
+        if not (others_ran or self._column):
+            return False
+        model, window = self._model, _window(self._cache, reference)
+        if window is None:
+            return others_ran and not any(run.reference == reference != run.period for run in self._own)
+        return versions.too_few_of_version(model, window) or (others_ran and versions.is_too_thin(model, window))
 
-def _or_purged(query_cache: QueryCache, model: ModelConfig, first: Span, served: set[Span]) -> Span:
-    """Returns a `served` reference of another period length whose rows have since been purged, or else `first`."""
-    for each in sorted(served) if first not in served else []:
-        beginning = Period.containing(each.start, min(each.months, first.last.months))
-        is_other_length = each == each.first and each.months != first.last.months
-        if is_other_length and not _has_rows(query_cache, model, beginning):
-            return each
-    return first
+    def first_period(self, goes_on: Callable[[Period], bool]) -> Period:
+        """Steps back from the version's earliest known period while `goes_on` holds for the one before."""
+        model, period = self._model, self._period
+        own = [run for run in self._own if run.period.end <= period.start]
+        limits = [period.shifted(-LONGEST_VERSION_YEARS * period.per_year).start, self._starts_on]
+        if model.trained_until and not model.out_of_fold:
+            limits.append(model.trained_until + timedelta(days=1))
+        if not self._column:  # then only the record can tell which version scored a period
+            others = {run.period for run in self.others} - {run.period for run in own}
+            limits += [each.end for each in others if each.end <= period.start]
+        earliest = Period.containing(max(limits) - timedelta(days=1), period.months).shifted(1)
+        known = min([period.start, *(span.start for run in own for span in (run.period, run.first or run.reference))])
+        first = min(max(Period.containing(known, period.months), earliest), period)
+        while first > earliest and goes_on(first.shifted(-1)):
+            first = first.shifted(-1)
+        return first
 
+    def or_purged(self, first: Span) -> Span:
+        """A reference of another period length that has served and has since been purged, or else `first`."""
+        for each in sorted(self.served) if first not in self.served else []:
+            is_other_length = each == each.first and each.months != first.last.months
+            if is_other_length and not self.has_rows(
+                Period.containing(each.start, min(each.months, first.last.months))
+            ):
+                return each
+        return first
 
-def _predates_version(query_cache: QueryCache, model: ModelConfig, reference: Span, runs: Sequence[EarlierRun]) -> bool:
-    """Whether the reference is empty or thin because another version scored it, rather than because data are lost."""
-    others = [run for run in runs if run.version != model.version and run.period.end > reference.start]
-    has_served = any(run.version == model.version and run.reference == reference != run.period for run in runs)
-    if not (others or version_column(model)):
-        return False
-    window = _window(query_cache, reference)
-    if window is None:
-        return bool(others) and not has_served
-    return versions.too_few_of_version(model, window) or (bool(others) and versions.is_too_thin(model, window))
+    def has_rows(self, period: Period) -> bool:
+        try:
+            table, rows = self._cache.rows_in(period)
+        except InputError as refusal:
+            log.info("The search for the first period ends at %s. %s", period, refusal)
+            return False
+        if self._column:
+            return bool(versions.scored_by(table.read(self._column, "categorical", rows), self._model.version).any())
+        return len(rows) > 0
 
-
-def _first_with_rows(
-    query_cache: QueryCache,
-    model: ModelConfig,
-    period: Period,
-    runs: Sequence[EarlierRun],
-    starts_on: date,
-    goes_on: Callable[[QueryCache, ModelConfig, Period], bool],
-) -> Period:
-    """The version's first period: steps back from its earliest known one while `goes_on` holds for the one before."""
-    past = [run for run in runs if run.period.end <= period.start]
-    own = [run for run in runs if run.version == model.version and run.period.end <= period.start]
-    earliest = [period.shifted(-LONGEST_VERSION_YEARS * period.per_year)]
-    if model.trained_until and not model.out_of_fold:
-        earliest.append(Period.containing(model.trained_until, period.months).shifted(1))
-    if not version_column(model):
-        # Then only the record can tell which version scored a period.
-        others = {run.period for run in past} - {run.period for run in own}
-        days = [day for day in (starts_on, *(each.end for each in others)) if day > date.min]
-        earliest += [Period.containing(day - timedelta(days=1), period.months).shifted(1) for day in days]
-    known = min([period.start, *(span.start for run in own for span in (run.period, run.first or run.reference))])
-    first = min(max(Period.containing(known, period.months), *earliest), period)
-    while first > max(earliest) and goes_on(query_cache, model, first.shifted(-1)):
-        first = first.shifted(-1)
-    return first
-
-
-def _has_rows(query_cache: QueryCache, model: ModelConfig, period: Period) -> bool:
-    try:
-        table, rows = query_cache.rows_in(period)
-    except InputError as refusal:
-        log.info("The search for the first period ends at %s. %s", period, refusal)
-        return False
-    if column := version_column(model):
-        return bool(versions.scored_by(table.read(column, "categorical", rows), model.version).any())
-    return len(rows) > 0
-
-
-def _can_serve(query_cache: QueryCache, model: ModelConfig, period: Period) -> bool:
-    try:
-        return not versions.is_too_thin(model, versions.of_version(model, query_cache.window("reference", period)))
-    except NoRows:
-        return False
-    except InputError as refusal:
-        log.warning("%s cannot be the reference. %s", period, refusal)
-        return False
+    def can_serve(self, period: Period) -> bool:
+        try:
+            own = versions.of_version(self._model, self._cache.window("reference", period))
+        except InputError as refusal:
+            if not isinstance(refusal, NoRows):
+                log.warning("%s cannot be the reference. %s", period, refusal)
+            return False
+        return not versions.is_too_thin(self._model, own)
 
 
-def _replaced_another(query_cache: QueryCache, model: ModelConfig, first: Period, runs: Sequence[EarlierRun]) -> bool:
-    """Whether this version replaced another, which then owns the factors from before the `first` period."""
-    if any(run.version != model.version and run.period <= first for run in runs):
-        return True
-    return bool(model.recalibrations and version_column(model) and _window(query_cache, first.shifted(-1)))
+def _with_changes_from(day: date, model: ModelConfig) -> ModelConfig:
+    return model.model_copy(update={"recalibrations": [each for each in model.recalibrations if each.start >= day]})
 
 
 def _window(query_cache: QueryCache, span: Span) -> Window | None:

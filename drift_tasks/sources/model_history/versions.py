@@ -33,12 +33,7 @@ def scored_by(versions: Categories, version: str) -> Flags:
     return np.array([*same, False]).take(versions.codes)
 
 
-def shares(window: Window) -> dict[str, float]:
-    """Each version's share of the window's exposure."""
-    return _shares(_versions(window), window.exposure())
-
-
-def version_in_force(spec: ModelSpec, monitor: Window, reference_shares: dict[str, float]) -> str:
+def version_in_force(spec: ModelSpec, monitor: Window, reference: Window | None) -> str:
     """The version that scored most of the terms written last.
 
     Without written dates, it prefers a version that is not running off, then one new since the reference, then the last
@@ -53,6 +48,7 @@ def version_in_force(spec: ModelSpec, monitor: Window, reference_shares: dict[st
         latest = written > np.quantile(written, 1 - _STRAY_SHARE) - _LATEST_DAYS
         rows = _shares(versions, latest.astype(float))
         return max(candidates, key=lambda name: (rows.get(name, 0), _by_name(name)))
+    reference_shares = _shares(_versions(reference), reference.exposure()) if reference else {}
 
     def newness(name: str) -> tuple[bool, bool, list[str]]:
         before = reference_shares.get(name, 0)
