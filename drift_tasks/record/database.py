@@ -1,4 +1,4 @@
-"""The database of past runs (the history): connecting, migrating, and locks that die with the process holding them."""
+"""The database of past runs (the history): connecting, upgrading, and locks that die with the process holding them."""
 
 import hashlib
 import logging
@@ -9,14 +9,14 @@ from functools import cache
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, func, inspect, select, text
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, func, select, text
 from sqlalchemy.exc import DBAPIError, InterfaceError, NoSuchModuleError, OperationalError
 
 from drift_tasks.config.project import Config
 from drift_tasks.connections import database_file, database_url, postgres_arguments, with_driver, without_secrets
 from drift_tasks.errors import DriftError, InputError, TransientError
 from drift_tasks.logins import REFUSAL, LoginRefused, one_attempt
-from drift_tasks.record.tables import REVISION, VERSION_TABLE
+from drift_tasks.record.tables import is_up_to_date, schema, upgrade
 from drift_tasks.storage import is_local, location, storage_errors
 
 log = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ def history_url(config: Config) -> URL:
 
 
 class HistoryDatabase:
-    """The history's database. Constructing it migrates the schema, and no connection stays open between uses."""
+    """The history's database. Constructing it upgrades the tables, and no connection stays open between uses."""
 
     def __init__(self, url: URL) -> None:
         self._url = url
@@ -66,20 +66,23 @@ class HistoryDatabase:
             self._engine = _engine(url)
         except (ImportError, NoSuchModuleError):
             raise InputError("The history's driver is missing. Install this package's postgres extra.") from None
-        self._migrate()
+        with self.transaction() as connection:
+            if is_up_to_date(connection):
+                return
+        with self.lock("migration"), self.transaction(write=True) as connection:
+            upgrade(connection)
 
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[Connection]:
         with self._wording_faults(), self._connect() as connection, connection.begin():
             if self._file:
-                # Begin by hand: SQLite's driver leaves DDL outside a transaction, and cannot wait to upgrade a read
-                # lock.
+                # Left to itself, SQLite's driver runs DDL outside the transaction, and does not wait for a write lock.
                 connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
             yield connection
 
     def check_writable(self) -> None:
         with self.lock("check"), self.transaction(write=True) as connection:
-            connection.execute(text(f"UPDATE {VERSION_TABLE} SET version_num = version_num"))
+            connection.execute(schema.update().values(version_num=schema.c.version_num))
 
     def lock(self, *name: str) -> AbstractContextManager[None]:
         """Takes a named lock. Any other process that uses this history and asks for the same name must wait."""
@@ -113,24 +116,6 @@ class HistoryDatabase:
             yield
         finally:
             lock.release()
-
-    def _migrate(self) -> None:
-        with self.transaction() as connection:
-            known = inspect(connection).has_table(VERSION_TABLE)
-            if known and connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}")) == REVISION:
-                return
-
-        from alembic import command
-        from alembic.config import Config as AlembicConfig
-        from alembic.util import CommandError
-
-        with self.lock("migration"), self.transaction(write=True) as connection:
-            settings = AlembicConfig(attributes={"connection": connection})
-            settings.set_main_option("script_location", "drift_tasks.record:migrations")
-            try:
-                command.upgrade(settings, "head")
-            except CommandError:
-                raise InputError("The history was written by a later release. Upgrade drift-tasks.") from None
 
     def _connect(self) -> Connection:
         with one_attempt(self._url.render_as_string(hide_password=False)), self._wording_faults():

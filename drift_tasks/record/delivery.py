@@ -4,8 +4,10 @@ import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from email import policy
 from email.message import EmailMessage
 from email.utils import format_datetime
+from smtplib import SMTPDataError, SMTPSenderRefused
 from typing import Literal
 
 from sqlalchemy import Connection, delete, insert, select
@@ -13,12 +15,14 @@ from sqlalchemy import Connection, delete, insert, select
 from drift_tasks.config.services import Email
 from drift_tasks.errors import DriftError, InputError, TransientError
 from drift_tasks.record.database import HistoryDatabase
-from drift_tasks.record.entry import Entry
-from drift_tasks.record.folder import MailEvent
-from drift_tasks.record.smtp import Refusal, session
+from drift_tasks.record.smtp import Reply, is_temporary, quoted, session
 from drift_tasks.record.tables import mails
 
 State = Literal["sending", "sent", "refused", "unconfirmed"]
+Note = Callable[[list[str], State], None]
+
+_OK, _FORWARDED = 250, 251  # the replies with which a server accepts
+_WIRE = policy.SMTP.clone(cte_type="7bit")  # 7-bit encoding, which every mail server accepts
 
 
 @dataclass(frozen=True)
@@ -51,9 +55,6 @@ class Letter:
         return message
 
 
-Note = Callable[[list[str], State], None]
-
-
 def send_once(
     database: HistoryDatabase, email: Email, letter: Letter, on_sent: Callable[[list[str]], None] | None = None
 ) -> list[str]:
@@ -62,13 +63,14 @@ def send_once(
     def note(addresses: list[str], state: State) -> None:
         row = {"model": letter.model, "period": letter.period, "run_id": letter.run_id, "changed_at": datetime.now(UTC)}
         with database.transaction(write=True) as connection:
-            _note(connection, letter.key, addresses, row | {"state": state})
+            note_in_ledger(connection, letter.key, addresses, row | {"state": state})
         if state == "sent" and on_sent:
             on_sent(addresses)
 
     with database.lock("mail", letter.model, letter.period):
         with database.transaction() as connection:
-            states = _states(connection, letter.key)
+            rows = connection.execute(select(mails).filter_by(mail_key=letter.key))
+            states = {row.recipient: row.state for row in rows}
         pending = [address for address in letter.distinct_recipients if states.get(address.lower()) != "sent"]
         cut_off = [address for address in pending if states.get(address.lower()) == "sending"]
         if cut_off and not letter.better_twice:
@@ -79,34 +81,29 @@ def send_once(
 
 def send(email: Email, letter: Letter, recipients: list[str], note: Note = lambda addresses, state: None) -> list[str]:
     """Mails the recipients that the server accepts, and then raises an error if it refused any."""
-    message = letter.message(email.sender)
-    with session(email.smtp) as server:
-        refused = server.address(email.sender, recipients)
-        accepted = [address for address in recipients if address not in refused]
-        if accepted:
+    message = letter.message(email.sender).as_bytes(policy=_WIRE)
+    with session(email.smtp) as (client, server):
+        code, reply = client.mail(email.sender)
+        if code != _OK:
+            raise SMTPSenderRefused(code, reply, email.sender)
+        replies: dict[str, Reply] = {address: client.rcpt(address) for address in recipients}
+        if accepted := [address for address in recipients if replies[address][0] in (_OK, _FORWARDED)]:
             note(accepted, "sending")
             try:
-                refusal = server.hand_over(message)
-            except OSError:
+                answer: Reply = client.data(message)
+            except SMTPDataError as error:
+                answer = error.smtp_code, error.smtp_error
+            except OSError:  # the server may or may not have kept the message
                 note(accepted, "unconfirmed")
                 raise _unconfirmed(accepted) from None
-            if refusal:
-                refused |= dict.fromkeys(accepted, refusal)
-                accepted = []
-            else:
+            if answer[0] == _OK:
                 note(accepted, "sent")
-    if refused:
+            else:
+                replies, accepted = replies | dict.fromkeys(accepted, answer), []
+    if refused := {address: reply for address, reply in replies.items() if address not in accepted}:
         note(list(refused), "refused")
-        raise _refused(server.name, refused, accepted)
+        raise _refused(server, refused, accepted)
     return accepted
-
-
-def restore(connection: Connection, mailed: MailEvent, entry: Entry) -> None:
-    """Adds a sent mail to the ledger from its event file in the run's folder, if the ledger has lost it."""
-    states = _states(connection, mailed.mail_key)
-    if lost := [address for address in mailed.to if states.get(address.lower()) != "sent"]:
-        row = {"model": entry.model, "period": entry.period, "run_id": entry.run_id, "changed_at": mailed.at}
-        _note(connection, mailed.mail_key, lost, row | {"state": "sent"})
 
 
 def heard_of(database: HistoryDatabase, run_ids: list[str]) -> set[str]:
@@ -116,11 +113,7 @@ def heard_of(database: HistoryDatabase, run_ids: list[str]) -> set[str]:
         return {row.recipient for row in rows if row.state != "refused"}
 
 
-def _states(connection: Connection, key: str) -> dict[str, State]:
-    return {row.recipient: row.state for row in connection.execute(select(mails).filter_by(mail_key=key))}
-
-
-def _note(connection: Connection, key: str, addresses: list[str], row: Mapping[str, object]) -> None:
+def note_in_ledger(connection: Connection, key: str, addresses: list[str], row: Mapping[str, object]) -> None:
     recipients = [address.lower() for address in addresses]
     connection.execute(delete(mails).where(mails.c.mail_key == key, mails.c.recipient.in_(recipients)))
     connection.execute(insert(mails), [{"mail_key": key, "recipient": to, **row} for to in recipients])
@@ -134,10 +127,10 @@ def _unconfirmed(addresses: list[str]) -> DriftError:
     )
 
 
-def _refused(server: str, refused: dict[str, Refusal], accepted: list[str]) -> DriftError:
-    message = f"{server} refused the mail to {', '.join(f'{to} ({why})' for to, why in refused.items())}."
+def _refused(server: str, refused: dict[str, Reply], accepted: list[str]) -> DriftError:
+    message = f"{server} refused the mail to {', '.join(f'{to} ({quoted(why)})' for to, why in refused.items())}."
     if accepted:
         message += f" It was sent to {', '.join(accepted)}, who will not get it again."
-    if any(refusal.temporary for refusal in refused.values()):
+    if any(map(is_temporary, refused.values())):
         return TransientError(f"{message} Run again later.")
     return InputError(f"{message} Fix the address or what the server objects to, and run again.")

@@ -1,10 +1,12 @@
-"""Reads runs that earlier releases stored, as in format 2. assessment/earlier_formats.py upgrades their results."""
+"""Reads the runs and histories of earlier releases. assessment/earlier_formats.py upgrades their results."""
 
 import logging
 from contextlib import suppress
 from math import prod
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from sqlalchemy import Connection, Row, select
 
 from drift_tasks.assessment.earlier_formats import without_shape
 from drift_tasks.assessment.result import Result
@@ -12,35 +14,30 @@ from drift_tasks.config.spec import Recalibration
 from drift_tasks.decision.timeline import WindowTotals
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period, Span
+from drift_tasks.record.entry import Checks, Entry
 from drift_tasks.record.folder import INPUTS, MEMORY, RESULT, Inputs, RunFolder
-from drift_tasks.record.totals import SealedTotals, TotalsStore, digests_of
+from drift_tasks.record.tables import figures, recalibrations
+from drift_tasks.record.totals import SealedTimeline, SealedTotals, TotalsStore, digests_of
 from drift_tasks.sources.window import RecordedFactor
 from drift_tasks.stats.grid import Grid
 from drift_tasks.storage import is_local
 
-if TYPE_CHECKING:
-    from drift_tasks.record.entry import Entry
-
 log = logging.getLogger(__name__)
 
 
-def import_totals(entries: list["Entry"], store: TotalsStore) -> dict[str, str]:
+def import_totals(entries: list[Entry], store: TotalsStore) -> dict[str, str]:
     """Copies the totals from the latest run's format-2 memory.json into the store. Returns their file names by key."""
     counting: dict[Span, Entry] = {entry.period: entry for entry in entries if entry.counts}
     if not counting:
         return {}
     folder = RunFolder(store.folder.parent / counting[max(counting)].folder)
     try:
-        folder.require_unchanged(MEMORY, INPUTS, RESULT)
-        stored, inputs, result = (
-            folder.read_json(MEMORY).get("life"),
-            folder.read(INPUTS, Inputs),
-            folder.read(RESULT, Result),
-        )
+        folder.require_unchanged(MEMORY)
+        inputs, result = folder.read_sealed(INPUTS, Inputs), folder.read_sealed(RESULT, Result)
     except InputError as error:
         log.warning("The earlier periods are read from the warehouse again. %s", error)
         return {}
-    if not stored:
+    if not (stored := folder.read_json(MEMORY).get("life")):
         return {}
     query = "query" if "query" in inputs.sql else "policies"
     names = {}
@@ -76,27 +73,39 @@ def _with_base(window: WindowTotals, span: Span, recorded: list[RecordedFactor])
 def stored_totals(folder: RunFolder, result: Result) -> dict[str, str]:
     """The file names of the totals that a run stored. Format 2 kept them in memory.json, which is made private here."""
     if result.format_version > 2:
-        return folder.sealed_timeline().stored
+        return folder.read_sealed(MEMORY, SealedTimeline).stored
     if result.format_version == 2 and is_local(folder.path):
         with suppress(OSError):  # the folder may be another user's, or read-only
             Path((folder.path / MEMORY).path).chmod(0o600)  # the seal hashes only contents, so this does not break it
     return {}
 
 
-def entry(stored: dict[str, Any]) -> dict[str, Any]:
-    """Upgrades an old entry for a run whose folder has been archived. Other runs are read from their folders again."""
-    if "sealed_review" in stored:
-        return stored
-    values = {key: value for key, value in without_shape(stored).items() if key != "raw_ae"}
-    checks = {key: values.pop(key) for key in ("features", "thresholds", "allowances") if key in values}
-    on_levelled, unapplied = values.pop("restated_for", []), values.pop("unapplied", [])
-    asks = values["verdict"] == "RECALIBRATE" and values.get("factor")
+def stored_entry(connection: Connection, run: Row[Any]) -> dict[str, Any]:
+    """A run's entry in the history. An old one is upgraded from the tables alone, as its folder may be archived."""
+    if run.entry and "sealed_review" in run.entry:
+        return run.entry
+    values = without_shape(run.entry or _first_entry(connection, run))
+    on_levelled, unapplied = values.get("restated_for", []), values.get("unapplied", [])
+    factor = values.get("factor") if values["verdict"] == "RECALIBRATE" else None
     end = Period.parse(values["period"]).end
     begun = [start for each in values["recalibrations"] if (start := Recalibration.model_validate(each).start) < end]
     review = {key: values[key] for key in ("period", "version", "verdict")} | {
-        "factor": values["factor"] if asks else None,
-        "changes": [{"factor": values["factor"]}] if asks else [],
+        "factor": factor,
+        "changes": [{"factor": factor}] if factor else [],
         "allows_for": sorted({*map(str, begun), *on_levelled} - {*unapplied}),
         "unapplied": unapplied,
     }
-    return values | {"entered_as": 2, "checks": checks, "sealed_review": review}
+    checks = {key: values[key] for key in Checks.model_fields if key in values}
+    return values | {"checks": checks, "sealed_review": review}
+
+
+def _first_entry(connection: Connection, run: Row[Any]) -> dict[str, Any]:
+    """Format 1 had no `entry` column, so its values are taken from the other columns and tables."""
+    measured = {row.role: row.detail for row in connection.execute(select(figures).filter_by(run_id=run.run_id))}
+    applied = connection.execute(select(recalibrations).filter_by(run_id=run.run_id).order_by("number"))
+    return run._asdict() | {
+        "set_aside": None,  # it is worked out again on each read
+        "figures": measured.get("monitor"),
+        "reference_figures": measured.get("reference"),
+        "recalibrations": [{"period": row.period, "factor": row.factor} for row in applied],
+    }

@@ -6,9 +6,9 @@ from datetime import date, datetime, timedelta
 from math import isclose
 from typing import Any, Self
 
-from pydantic import model_validator
+from pydantic import ConfigDict
 
-from drift_tasks.assessment.result import FORMAT_VERSION, Result
+from drift_tasks.assessment.result import Result
 from drift_tasks.config.spec import Mode, Recalibration
 from drift_tasks.decision.advice import Reason
 from drift_tasks.decision.changes import Change
@@ -16,9 +16,9 @@ from drift_tasks.decision.review import PeriodFigures, Review, SignOff
 from drift_tasks.decision.verdict import Verdict
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period, Span
-from drift_tasks.record import earlier_formats
 from drift_tasks.record.folder import Inputs
 from drift_tasks.record.totals import periods_in
+from drift_tasks.stats.challenger import Duel
 from drift_tasks.stats.level import Level
 
 # A team that also writes a change into its configuration may round the factor, or give another day of that month.
@@ -61,7 +61,10 @@ class Checks(Frozen):
 
 
 class Entry(Frozen):
-    entered_as: int = FORMAT_VERSION  # an entry of an older format is rebuilt from the run's folder
+    """One run. An entry that was stored without some of these fields is made again, if its folder is still there."""
+
+    model_config = ConfigDict(extra="ignore")
+
     run_id: str
     model: str
     formerly: list[str] = []  # the model's earlier names
@@ -84,6 +87,8 @@ class Entry(Frozen):
     figures: PeriodFigures | None = None
     reference_figures: PeriodFigures | None = None
     level: Level | None = None
+    # The evidence on a challenger is kept as it was, since a new challenger may have been fitted on this period.
+    duel: Duel | None = None
     recalibrations: list[Recalibration]
     sealed_review: Review
     first: Span | None = None  # the model version's first reference, from which periods are pooled
@@ -105,8 +110,6 @@ class Entry(Frozen):
     signed_for: list[Change] | None = None
     superseded_by: str | None = None  # the id of the period's run that is used in place of this one
     set_aside: Reason | None = None
-
-    _from_earlier_release = model_validator(mode="before")(earlier_formats.entry)
 
     @classmethod
     def of(cls, inputs: Inputs, result: Result, folder: str, totals: dict[str, str]) -> Self:
@@ -134,6 +137,7 @@ class Entry(Frozen):
             figures=result.figures,
             reference_figures=result.reference_figures,
             level=result.facts["monitor"].level,
+            duel=result.challenger and result.challenger.duel,
             recalibrations=result.model.recalibrations,
             first=inputs.periods.get("first", inputs.periods["reference"]) if result.verdict != "NO_VERDICT" else None,
             totals=totals,

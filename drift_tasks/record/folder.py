@@ -28,7 +28,6 @@ from drift_tasks.decision.review import SignOff
 from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period, Span
-from drift_tasks.record.totals import SealedTimeline
 from drift_tasks.storage import files_under, is_local, path_part, remove_tree, sha256, write_whole
 
 RESULT, REPORT, INPUTS, MEMORY, SEAL = "result.json", "report.html", "inputs.json", "memory.json", "seal.json"
@@ -238,9 +237,9 @@ class RunFolder:
             if not (self.path / name).exists() or sha256(self.path / name) != sealed.get(name):
                 raise InputError(f"{self.path / name} has changed since it was sealed. Restore it, or run again.")
 
-    def sealed_timeline(self) -> SealedTimeline:
-        self.require_unchanged(MEMORY)
-        return self.read(MEMORY, SealedTimeline)
+    def read_sealed(self, name: str, kind: type[Stored]) -> Stored:
+        self.require_unchanged(name)
+        return self.read(name, kind)
 
     def pack(self) -> dict[str, bytes]:
         """The report in each of its formats, exactly as sealed."""

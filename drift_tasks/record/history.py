@@ -6,11 +6,12 @@ A run counts if later periods build on it (precedence.py). Archiving its folder 
 
 import logging
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Table, delete, insert, select, update
+from sqlalchemy import Connection, Row, Table, delete, insert, select, update
 
-from drift_tasks.assessment.result import FORMAT_VERSION, Result
+from drift_tasks.assessment.result import Result
 from drift_tasks.config.project import Config
 from drift_tasks.decision.review import SignOff
 from drift_tasks.errors import InputError
@@ -32,6 +33,7 @@ from drift_tasks.record.folder import (
 )
 from drift_tasks.record.precedence import settle
 from drift_tasks.record.tables import FIGURES, events, features, figures, live_changes, recalibrations, runs, sign_offs
+from drift_tasks.record.totals import TotalsStore
 from drift_tasks.storage import location, sha256, storage_errors
 
 log = logging.getLogger(__name__)
@@ -44,6 +46,7 @@ class Record:
         self.config = config
         self.output = location(config.output)
         self.database = HistoryDatabase(history_url(config))
+        self.totals = TotalsStore(self.output)
         self._known: dict[tuple[str, ...], tuple[Stored, list[Entry]]] = {}
 
     def entries(self, model: str) -> list[Entry]:
@@ -60,14 +63,9 @@ class Record:
         with storage_errors(self.output):
             stored = {folder: found for name in names for folder, found in sealed_runs(self.output, name).items()}
             listed, entries = self._known.get(tuple(names), (None, []))
-            if listed == stored:  # the history changes only when a folder or an event is added
-                return entries
-            with self.database.transaction() as connection:
-                # Event names are read before entries, so an event that another process adds in between is not missed.
-                entered, entries = _entered_events(connection, names), _read(connection, names)
-            if _lacking_runs(entries, stored) or _lacking_events(entries, stored, entered):
-                entries = self._catch_up(names, stored)
-            self._known[tuple(names)] = stored, entries
+            if listed != stored:  # the history changes only when a folder or an event is added
+                entries = self._caught_up(names, stored)
+                self._known[tuple(names)] = stored, entries
             return entries
 
     def folder(self, entry: Entry) -> RunFolder:
@@ -87,96 +85,97 @@ class Record:
             queries = (models, models.join(sign_offs), models.join(live_changes))
             return Counter(model for query in queries for model in connection.scalars(query).all())
 
-    def _catch_up(self, names: list[str], stored: Stored) -> list[Entry]:
+    def _caught_up(self, names: list[str], stored: Stored) -> list[Entry]:
+        with self.database.transaction() as connection:
+            if not (_lacking_runs(connection, names, stored) or _lacking_events(connection, names, stored)):
+                return _read(connection, names)
         with self.database.lock("index", names[0]), self.database.transaction(write=True) as connection:
-            known = _read(connection, names)
-            run_folders = {entry.run_id: entry.folder for entry in known}
-            for name in _lacking_runs(known, stored):
-                self._enter_run(connection, names, name, run_folders)
+            for name in _lacking_runs(connection, names, stored):
+                self._enter_run(connection, names, name)
+            for run, name in _lacking_events(connection, names, stored):
+                _enter_event(connection, run, RunFolder(self.output / run.folder), name)
             entries = _read(connection, names)
-            if lacking := _lacking_events(entries, stored, _entered_events(connection, names)):
-                for entry, name in lacking:
-                    self._enter_event(connection, entry, name)
-                entries = _read(connection, names)
             _note_which_count(connection, names, entries)
         return entries
 
-    def _enter_run(self, connection: Connection, names: list[str], name: str, run_folders: dict[str, str]) -> None:
+    def _enter_run(self, connection: Connection, names: list[str], name: str) -> None:
         folder = RunFolder(self.output / name)
         try:
-            folder.require_unchanged(INPUTS, RESULT)
-            inputs, result = folder.read(INPUTS, Inputs), folder.read(RESULT, Result)
-            totals = earlier_formats.stored_totals(folder, result)
+            inputs, result = folder.read_sealed(INPUTS, Inputs), folder.read_sealed(RESULT, Result)
+            entry = Entry.of(inputs, result, name, earlier_formats.stored_totals(folder, result))
         except InputError as error:
-            if name in run_folders.values():
+            if connection.scalar(select(runs.c.run_id).filter_by(folder=name)):
                 log.warning("The history keeps what it knew of a run. %s", error)
                 return
             raise InputError(
                 f"The history lacks a run of {names[0]} that may hold an open action, and cannot read it. {error} "
                 f"To go on without it, move its folder out of {self.output}."
             ) from None
-        is_a_copy = inputs.info.model not in names or run_folders.get(inputs.run_id, name) != name
-        if is_a_copy:
-            return
-        entry = Entry.of(inputs, result, name, totals)
-        if entry.run_id in run_folders:
+        # A folder that holds another model's run, or a run that is known under another folder, is only a copy.
+        known_as = connection.scalar(select(runs.c.folder).filter_by(run_id=entry.run_id))
+        if known_as == name:
             connection.execute(update(runs).filter_by(run_id=entry.run_id).values(entry=entry.model_dump(mode="json")))
-            return
-        run_folders[entry.run_id] = name
-        for table, rows in _rows(entry, result, sha256(folder.path / SEAL)).items():
-            if rows:
-                connection.execute(insert(table), [row | {"run_id": entry.run_id} for row in rows])
+        elif known_as is None and entry.model in names:
+            for table, rows in _rows(entry, result, sha256(folder.path / SEAL)).items():
+                if rows:
+                    connection.execute(insert(table), [row | {"run_id": entry.run_id} for row in rows])
 
-    def _enter_event(self, connection: Connection, entry: Entry, name: str) -> None:
-        if name.startswith(MAIL):
-            mailed = self.folder(entry).read(f"{EVENTS}/{name}", MailEvent)
-            delivery.restore(connection, mailed, entry)
-        elif name.startswith(CHANGES):
-            live = self.folder(entry).read(f"{EVENTS}/{name}", WentLive)
-            given = live.model_dump(mode="json", include={"reason", "changes"}, exclude_none=True)
-            given |= {"run_id": entry.run_id, "recorded_by": live.by, "recorded_at": live.at}
-            connection.execute(insert(live_changes), given)
-        else:
-            signed = self.folder(entry).read(f"{EVENTS}/{name}", SignOff)
-            row = signed.model_dump(exclude={"by", "at"}) | {"signed_by": signed.by, "signed_at": signed.at}
-            connection.execute(delete(sign_offs).filter_by(run_id=entry.run_id, signed_at=signed.at))
-            connection.execute(insert(sign_offs), row | {"run_id": entry.run_id})
-        connection.execute(insert(events), {"run_id": entry.run_id, "name": name})
+
+def _rows_of(connection: Connection, table: Table, names: list[str]) -> Sequence[Row[Any]]:
+    """The rows of a table that belong to the model's runs."""
+    own = select(runs.c.run_id).where(runs.c.model.in_(names))
+    return connection.execute(select(table).where(table.c.run_id.in_(own)).order_by(*table.primary_key)).all()
 
 
 def _read(connection: Connection, names: list[str]) -> list[Entry]:
-    found = connection.scalars(select(runs.c.entry).where(runs.c.model.in_(names))).all()
-    signed = defaultdict(list)
-    for row in connection.execute(select(sign_offs).join(runs).where(runs.c.model.in_(names)).order_by(sign_offs.c.id)):
+    signed, live = defaultdict(list), defaultdict(list)
+    for row in _rows_of(connection, sign_offs, names):
         given = {"decision": row.decision, "verdict": row.verdict, "factor": row.factor, "reason": row.reason}
         signed[row.run_id].append(SignOff(by=row.signed_by, at=row.signed_at, due=row.due, **given))
-    live = defaultdict(list)
-    query = select(live_changes).join(runs).where(runs.c.model.in_(names)).order_by(live_changes.c.recorded_at)
-    for row in connection.execute(query):
-        live[row.run_id].append(
-            WentLive(by=row.recorded_by, at=row.recorded_at, reason=row.reason, changes=row.changes)
-        )
-    return settle([Entry.model_validate(entry | {"went_live": live[entry["run_id"]]}) for entry in found], signed)
+    for row in sorted(_rows_of(connection, live_changes, names), key=lambda row: row.recorded_at):
+        made = WentLive(by=row.recorded_by, at=row.recorded_at, reason=row.reason, changes=row.changes)
+        live[row.run_id].append(made)
+    entries = [
+        Entry.model_validate(earlier_formats.stored_entry(connection, run) | {"went_live": live[run.run_id]})
+        for run in _rows_of(connection, runs, names)
+    ]
+    return settle(entries, signed)
 
 
-def _entered_events(connection: Connection, names: list[str]) -> set[tuple[str, str]]:
-    rows = connection.execute(select(events).join(runs).where(runs.c.model.in_(names)))
-    return {(row.run_id, row.name) for row in rows}
-
-
-def _lacking_runs(entries: list[Entry], stored: Stored) -> list[str]:
+def _lacking_runs(connection: Connection, names: list[str], stored: Stored) -> list[str]:
     """The folders to enter: new ones, and those that an earlier release entered with fewer details."""
-    whole = {entry.folder for entry in entries if entry.entered_as == FORMAT_VERSION}
+    fields = set(Entry.model_fields)
+    whole = {run.folder for run in _rows_of(connection, runs, names) if fields.issubset(run.entry or ())}
     return [folder for folder in stored if folder not in whole]
 
 
-def _lacking_events(entries: list[Entry], stored: Stored, entered: set[tuple[str, str]]) -> list[tuple[Entry, str]]:
+def _lacking_events(connection: Connection, names: list[str], stored: Stored) -> list[tuple[Row[Any], str]]:
+    entered = {(row.run_id, row.name) for row in _rows_of(connection, events, names)}
     return [
-        (entry, name)
-        for entry in entries
-        for name in stored.get(entry.folder, [])
-        if name.startswith((SIGN_OFF, CHANGES, MAIL)) and (entry.run_id, name) not in entered
+        (run, name)
+        for run in sorted(_rows_of(connection, runs, names), key=lambda run: run.extracted_at)
+        for name in stored.get(run.folder, [])
+        if name.startswith((SIGN_OFF, CHANGES, MAIL)) and (run.run_id, name) not in entered
     ]
+
+
+def _enter_event(connection: Connection, run: Row[Any], folder: RunFolder, name: str) -> None:
+    file, of_run = f"{EVENTS}/{name}", {"run_id": run.run_id}
+    if name.startswith(MAIL):
+        mailed = folder.read(file, MailEvent)
+        row = {"model": run.model, "period": run.period, "state": "sent", "changed_at": mailed.at}
+        delivery.note_in_ledger(connection, mailed.mail_key, mailed.to, row | of_run)
+    elif name.startswith(CHANGES):
+        live = folder.read(file, WentLive)
+        row = live.model_dump(mode="json", include={"reason", "changes"}, exclude_none=True)
+        connection.execute(insert(live_changes), row | of_run | {"recorded_by": live.by, "recorded_at": live.at})
+    else:
+        signed = folder.read(file, SignOff)
+        row = signed.model_dump(exclude={"by", "at"}) | {"signed_by": signed.by, "signed_at": signed.at}
+        # The first release wrote a sign-off to the table itself, so it may be there already.
+        connection.execute(delete(sign_offs).filter_by(run_id=run.run_id, signed_at=signed.at))
+        connection.execute(insert(sign_offs), row | of_run)
+    connection.execute(insert(events), of_run | {"name": name})
 
 
 def _note_which_count(connection: Connection, names: list[str], entries: list[Entry]) -> None:

@@ -5,9 +5,6 @@ import smtplib
 import ssl
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
-from email import policy
-from email.message import EmailMessage
 from typing import Any
 
 from pydantic import SecretStr
@@ -22,55 +19,29 @@ _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 _HOST = re.compile(r"[\w-]{1,63}(\.[\w-]{1,63})*\.?|([0-9a-f]*:){2,7}[0-9a-f]*", re.ASCII | re.IGNORECASE)
 _PASSWORDS_OFF = "5.7.139"  # Microsoft 365's status for a way of logging in that is turned off
 _USE_OAUTH2 = "Give email.smtp.oauth2, or set auth_type to oauth2 in the Airflow connection."
-_WIRE = policy.SMTP.clone(cte_type="7bit")  # 7-bit encoding, which every mail server accepts
 
-
-@dataclass(frozen=True)
-class Refusal:
-    code: int
-    reason: str
-
-    @property
-    def temporary(self) -> bool:
-        return not 500 <= self.code < 600
-
-    def __str__(self) -> str:
-        return f"{self.code} {self.reason}"
-
-
-class Session:
-    def __init__(self, client: smtplib.SMTP, name: str) -> None:
-        self._client = client
-        self.name = name
-
-    def address(self, sender: str, recipients: list[str]) -> dict[str, Refusal]:
-        """Opens a message's envelope, and returns the recipients that the server would not take."""
-        code, reply = self._client.mail(sender)
-        if code != 250:
-            raise smtplib.SMTPSenderRefused(code, reply, sender)
-        replies = {recipient: self._client.rcpt(recipient) for recipient in recipients}
-        return {recipient: _refusal(*reply) for recipient, reply in replies.items() if reply[0] not in (250, 251)}
-
-    def hand_over(self, message: EmailMessage) -> Refusal | None:
-        """Sends the message. After an OSError it is unknown whether the server kept it."""
-        try:
-            code, reply = self._client.data(message.as_bytes(policy=_WIRE))
-        except smtplib.SMTPDataError as error:
-            return _refusal(error.smtp_code, error.smtp_error)
-        return None if code == 250 else _refusal(code, reply)
+Reply = tuple[int, bytes | str]  # the server's code and words
 
 
 @contextmanager
-def session(configured: Smtp) -> Iterator[Session]:
+def session(configured: Smtp) -> Iterator[tuple[smtplib.SMTP, str]]:
+    """Yields the client, connected and logged in, and the server's name for messages."""
     smtp = smtp_settings(configured)
     host, port = smtp.host or "", smtp.port or _PORTS[smtp.security]
     name = f"The mail server {host}:{port}"
-    context = _verifying_context(smtp)
+    try:
+        context = ssl.create_default_context(cafile=smtp.ca_file)
+    except OSError as error:
+        raise InputError(f"Cannot read certificates from email.smtp.ca_file, {smtp.ca_file}: {error}.") from None
     if not _HOST.fullmatch(host):
         # Not quoted, since a URL pasted here may hold a password.
         raise InputError("email.smtp.host must be a host's name or address alone, such as smtp.example.com.")
-    with one_attempt(*_login(smtp)):
-        secret = _secret(smtp)
+    # These values identify the login, so that a refused one is not tried again.
+    parts = [smtp.host, smtp.port, smtp.username, smtp.password, *dict(smtp.oauth2 or {}).values()]
+    login = [part.get_secret_value() if isinstance(part, SecretStr) else part for part in parts]
+    password = smtp.password.get_secret_value() if smtp.password else ""
+    with one_attempt(*login):
+        secret = access_token(smtp.oauth2, smtp.timeout_seconds, smtp.output) if smtp.oauth2 else password
     try:
         client = (
             smtplib.SMTP_SSL(host, port, timeout=smtp.timeout_seconds, context=context)
@@ -82,32 +53,13 @@ def session(configured: Smtp) -> Iterator[Session]:
                 client.starttls(context=context)
             client.ehlo_or_helo_if_needed()
             if smtp.username:
-                with one_attempt(*_login(smtp)):
+                with one_attempt(*login):
                     _log_in(client, smtp, secret, name)
-            yield Session(client, name)
+            yield client, name
             with suppress(OSError):  # the work is done, so an error in closing does not matter
                 client.quit()
     except OSError as error:
         raise _worded(error, name) from None
-
-
-def _verifying_context(smtp: Smtp) -> ssl.SSLContext:
-    try:
-        return ssl.create_default_context(cafile=smtp.ca_file)
-    except OSError as error:
-        raise InputError(f"Cannot read certificates from email.smtp.ca_file, {smtp.ca_file}: {error}.") from None
-
-
-def _login(smtp: Smtp) -> list[object]:
-    """The values that identify this login, so that a refused one is not tried again."""
-    parts = [smtp.host, smtp.port, smtp.username, smtp.password, *dict(smtp.oauth2 or {}).values()]
-    return [part.get_secret_value() if isinstance(part, SecretStr) else part for part in parts]
-
-
-def _secret(smtp: Smtp) -> str:
-    if smtp.oauth2:
-        return access_token(smtp.oauth2, smtp.timeout_seconds, smtp.output)
-    return smtp.password.get_secret_value() if smtp.password else ""
 
 
 def _log_in(client: smtplib.SMTP, smtp: Smtp, secret: str, name: str) -> None:
@@ -157,9 +109,14 @@ def _login_advice(smtp: Smtp, error: smtplib.SMTPAuthenticationError) -> str:
     return "Check the username and password."
 
 
-def _refusal(code: int, reply: bytes | str) -> Refusal:
-    text = reply.decode(errors="replace") if isinstance(reply, bytes) else reply
-    return Refusal(code, " ".join(text.split()))
+def quoted(reply: Reply) -> str:
+    code, words = reply
+    text = words.decode(errors="replace") if isinstance(words, bytes) else words
+    return " ".join([str(code), *text.split()])
+
+
+def is_temporary(reply: Reply) -> bool:
+    return not 500 <= reply[0] < 600
 
 
 def _worded(error: OSError, name: str) -> DriftError:
@@ -179,10 +136,10 @@ def _worded(error: OSError, name: str) -> DriftError:
                 f"{name} could not agree on TLS ({error.reason}). Check the port and email.smtp.security."
             )
         case smtplib.SMTPResponseException():
-            refusal = _refusal(error.smtp_code, error.smtp_error)
-            if refusal.temporary:
-                return TransientError(f"{name} answered {refusal}. Run again later.")
-            return InputError(f"{name} answered {refusal}. Check email.from and the email.smtp settings.")
+            reply = error.smtp_code, error.smtp_error
+            if is_temporary(reply):
+                return TransientError(f"{name} answered {quoted(reply)}. Run again later.")
+            return InputError(f"{name} answered {quoted(reply)}. Check email.from and the email.smtp settings.")
     return TransientError(
         f"{name} cannot be reached: {error.strerror or error}. Check its host, port and security, and run again."
     )

@@ -1,4 +1,4 @@
-"""The history's tables as they are now. A change here needs a migration."""
+"""The history's tables. Releases have only ever added tables and nullable columns, which `upgrade` then creates."""
 
 from datetime import UTC, datetime
 
@@ -6,6 +6,7 @@ from sqlalchemy import (
     JSON,
     Boolean,
     Column,
+    Connection,
     Date,
     DateTime,
     Dialect,
@@ -16,10 +17,14 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    inspect,
+    select,
 )
+from sqlalchemy.schema import CreateColumn
 
-REVISION = "3"
-VERSION_TABLE = "drift_schema"  # not Alembic's usual name, so that the database can be shared with Airflow
+from drift_tasks.errors import InputError
+
+REVISION = 3  # raise it with any change to the tables
 
 
 class Instant(TypeDecorator[datetime]):
@@ -36,6 +41,8 @@ class Instant(TypeDecorator[datetime]):
 
 
 metadata = MetaData()
+
+schema = Table("drift_schema", metadata, Column("version_num", Text, primary_key=True))
 
 runs = Table(
     "drift_runs",
@@ -136,3 +143,24 @@ mails = Table(
     Column("state", Text, nullable=False),
     Column("changed_at", Instant, nullable=False),
 )
+
+
+def is_up_to_date(connection: Connection) -> bool:
+    revision = int(connection.scalar(select(schema)) or 0) if inspect(connection).has_table(schema.name) else 0
+    if revision > REVISION:
+        raise InputError("The history was written by a later release. Upgrade drift-tasks.")
+    return revision == REVISION
+
+
+def upgrade(connection: Connection) -> None:
+    """Creates the tables and columns that the database lacks, unless another process has just done so."""
+    if is_up_to_date(connection):
+        return
+    metadata.create_all(connection)
+    for table in metadata.sorted_tables:
+        present = {column["name"] for column in inspect(connection).get_columns(table.name)}
+        for column in table.columns:
+            if column.name not in present:
+                connection.exec_driver_sql(f"ALTER TABLE {table.name} ADD {CreateColumn(column).compile(connection)}")
+    connection.execute(schema.delete())
+    connection.execute(schema.insert(), {"version_num": str(REVISION)})

@@ -4,7 +4,6 @@ The ledger is the history database's list of mails sent, which stops anyone from
 """
 
 import logging
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from email.message import EmailMessage
 from itertools import groupby
@@ -45,19 +44,15 @@ def mail_decision(config: Config, model: str, run_id: str) -> list[str]:
     return report.send([*informed, *report.audience()] if committee_knows else informed)
 
 
-def mail_note(config: Config, run: Run, note: str, recipients: Sequence[str]) -> list[str]:
-    """Mails the report with a note above it, once for each note. This does not count as the committee's mail."""
-    return _Report(config, run.model, run.id).send(list(recipients), note)
-
-
-def mail_question(config: Config, run: Run, note: str, recipients: Sequence[str]) -> list[str]:
-    """Mails the report as `mail_note` does, under a subject which says that an answer is needed."""
-    return _Report(config, run.model, run.id, subject_prefix="[ANSWER NEEDED] ").send(list(recipients), note)
+def mail_question(config: Config, run: Run, note: str, recipients: list[str]) -> list[str]:
+    """Mails the report with a note above it, under a subject which says that an answer is needed."""
+    return _Report(config, run.model, run.id).send(recipients, note, "[ANSWER NEEDED] ")
 
 
 def mail_owner(config: Config, run: Run, note: str) -> list[str]:
-    owner = model_settings(config, run.model).owner_email
-    return mail_note(config, run, note, [owner] if owner else [])
+    """Mails the report with a note above it, once for each note. This does not count as the committee's mail."""
+    report = _Report(config, run.model, run.id)
+    return report.send(report.owners, note)
 
 
 def draft(config: Config, run: Run) -> EmailMessage:
@@ -89,8 +84,8 @@ def send_failure(email: Email, owner: str | None, branding: Branding, model: str
 
 def check_mail(config: Config) -> str:
     """Connects and logs in, and sends nothing."""
-    with session(email_settings(config).smtp) as server:
-        return f"{server.name} accepts the connection, and the login if there is one."
+    with session(email_settings(config).smtp) as (_, server):
+        return f"{server} accepts the connection, and the login if there is one."
 
 
 def email_settings(config: Config) -> Email:
@@ -102,8 +97,7 @@ def email_settings(config: Config) -> Email:
 class _Report:
     """One finished run, with the sign-offs and the mails sent so far for its period."""
 
-    def __init__(self, config: Config, model: str, run_id: str, subject_prefix: str = "") -> None:
-        self.subject_prefix = subject_prefix
+    def __init__(self, config: Config, model: str, run_id: str) -> None:
         self.config, self.email, self.record = config, email_settings(config), Record(config)
         owner = model_settings(config, model).owner_email
         self.owners = [owner] if owner else []
@@ -123,8 +117,7 @@ class _Report:
         recipients += self.owners if entry.verdict == "NO_VERDICT" else []
         if not entry.sign_off:
             return recipients + (self.informed() if entry.lapsed else [])
-        # An owner who only got the request for approval is told if the decision later changes, but not of the first
-        # one.
+        # An owner who only got the request for approval is not told of the first decision, only of a change to it.
         is_a_change = len(_decisions(entry)) > 1
         return recipients + [to for to in self.informed() if is_a_change or to not in self.owners]
 
@@ -135,7 +128,7 @@ class _Report:
         )
         return [to for to in (*self.email.to, *self.email.escalate_to, *self.owners) if to.lower() in heard]
 
-    def letter(self, recipients: list[str], note: str | None = None) -> Letter:
+    def letter(self, recipients: list[str], note: str | None = None, subject_prefix: str = "") -> Letter:
         entry, config = self.entry, self.config
 
         def compose() -> EmailMessage:
@@ -146,7 +139,7 @@ class _Report:
                 pack,
                 config.report,
                 note=note,
-                subject_prefix=self.subject_prefix,
+                subject_prefix=subject_prefix,
                 links=site.links(config, entry.model, entry.period, entry.run_id),
                 caution=price_caution(config.prices, entry.model),
             )
@@ -155,8 +148,8 @@ class _Report:
         about = (entry.mode, entry.digest, *(news if note is None else [note]))
         return Letter(entry.model, entry.period, about, recipients, compose, entry.run_id, note is not None)
 
-    def send(self, recipients: list[str], note: str | None = None) -> list[str]:
-        letter = self.letter(recipients, note)
+    def send(self, recipients: list[str], note: str | None = None, subject_prefix: str = "") -> list[str]:
+        letter = self.letter(recipients, note, subject_prefix)
 
         def add_event(addresses: list[str]) -> None:
             mailed = MailEvent(at=datetime.now(UTC), to=addresses, mail_key=letter.key)

@@ -121,8 +121,7 @@ class ModelRecord:
     def _summarised(self, entry: Entry, facts: RunFacts | None) -> RunSummary:
         if not facts:
             try:
-                self.record.folder(entry).require_unchanged(RESULT)
-                facts = RunFacts.of(self.record.folder(entry).read(RESULT, Result))
+                facts = RunFacts.of(self.record.folder(entry).read_sealed(RESULT, Result))
             except InputError as error:
                 log.warning("The result of %s for %s cannot be read. %s", entry.model, entry.period, error)
         return RunSummary(

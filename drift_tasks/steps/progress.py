@@ -39,7 +39,6 @@ from drift_tasks.sources.model_history.settling import EarlierRun, Settled, sett
 from drift_tasks.sources.query_cache import QueryCache
 from drift_tasks.sources.stored import open_windows
 from drift_tasks.sources.tariff.reading import check_same_tariff
-from drift_tasks.stats.challenger import Duel
 from drift_tasks.steps.earlier_periods import EarlierPeriods, Gathered
 from drift_tasks.steps.model_record import priced_before_sealing
 from drift_tasks.steps.planning import Run, model_settings, plan
@@ -243,7 +242,8 @@ class RunInProgress:
         decided = series.decided_before(entries, self.run.period, version, Checks.of(inputs), inputs.changed)
         # Several runs may have judged one matured period, whose evidence must count once.
         by_period = {entry.judged: entry for entry in counting if entry.judged.end <= gathered.judged.start}
-        duels = self._duels([by_period[period] for period in sorted(by_period, key=lambda period: period.end)])
+        in_order = sorted(by_period.values(), key=lambda entry: entry.judged.end)
+        duels = [entry.duel for entry in in_order if entry.duel]
         facts = {"left_out": gathered.left_out, "read": gathered.read, "duels": duels}
         sealed = SealedTimeline(timeline=decided.model_copy(update=facts), earlier=gathered.earlier)
         timeline = self.assessor.extend_timeline(
@@ -264,23 +264,8 @@ class RunInProgress:
         """The last run's cache of whether each earlier period calls for a refit. Empty if that run's folder is gone."""
         if counting and counting[-1].totals:
             with suppress(InputError):
-                return self.record.folder(counting[-1]).sealed_timeline().replayed
+                return self.record.folder(counting[-1]).read_sealed(MEMORY, SealedTimeline).replayed
         return {}
-
-    def _duels(self, counting: list[Entry]) -> list[Duel]:
-        """Each earlier run's evidence on the challenger.
-
-        The evidence is read as stored, not recomputed, since a new challenger may have been fitted on those periods.
-        """
-        duels = []
-        for entry in counting if self.inputs.spec.columns and self.inputs.spec.columns.challenger else []:
-            try:
-                contest = self.record.folder(entry).read(RESULT, Result).challenger
-            except InputError as error:
-                log.warning("The evidence on the challenger lacks %s. %s", entry.period, error)
-            else:
-                duels += [contest.duel] if contest else []
-        return duels
 
     def seal(self) -> None:
         conclusion = self.verdict()

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 import traceback
@@ -13,14 +14,14 @@ from drift_tasks.config.loading import load_config
 from drift_tasks.errors import InputError, TransientError
 from drift_tasks.record import database as module
 from drift_tasks.record.database import HistoryDatabase, history_url
-from drift_tasks.record.tables import REVISION, VERSION_TABLE, metadata
+from drift_tasks.record.tables import REVISION, metadata, schema
+from tests.fixtures.format_1.make import STORED
 from tests.support.needs import free_port
 from tests.support.projects import write_config
 
 PASSWORD = "s3cr@t/pa#ss"
 PRELUDE = """
 import sys
-import alembic.command
 from sqlalchemy import make_url
 from drift_tasks.record.database import HistoryDatabase
 url = make_url(sys.argv[1])
@@ -32,11 +33,23 @@ def python(code, url):
     return subprocess.Popen([sys.executable, "-c", PRELUDE + code, str(url)], **pipes)
 
 
-def test_the_migrations_build_the_tables_that_the_code_expects(empty_history):
-    with HistoryDatabase(empty_history).transaction() as connection:
-        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
-        assert context.get_current_revision() == REVISION
+def test_the_first_releases_history_gains_todays_tables_and_columns(tmp_path):
+    shutil.copy(STORED / "history.db", tmp_path)
+    with HistoryDatabase(URL.create("sqlite", database=str(tmp_path / "history.db"))).transaction() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": schema.name})
+        assert context.get_current_revision() == str(REVISION)
         assert compare_metadata(context, metadata) == []
+
+
+def test_a_missing_column_and_table_are_added_and_the_rows_stay(empty_history):
+    with HistoryDatabase(empty_history).transaction(write=True) as connection:
+        connection.execute(text("insert into drift_mails values ('k', 'to', 'm', 'p', 'r', 'sent', '2025-01-01')"))
+        connection.execute(text("alter table drift_runs drop column entry"))
+        connection.execute(text("drop table drift_changes"))
+        connection.execute(text("update drift_schema set version_num = '1'"))
+    with HistoryDatabase(empty_history).transaction() as connection:
+        assert connection.execute(text("select entry, changes from drift_runs, drift_changes")).all() == []
+        assert connection.scalar(text("select state from drift_mails")) == "sent"
 
 
 def test_processes_that_start_at_once_all_find_a_migrated_history(empty_history):
@@ -78,12 +91,12 @@ def test_a_lock_excludes_others_until_its_holder_dies(empty_history, monkeypatch
 
 def test_a_history_from_a_later_release_is_refused(empty_history):
     with HistoryDatabase(empty_history).transaction(write=True) as connection:
-        connection.execute(text(f"update {VERSION_TABLE} set version_num = '99'"))
+        connection.execute(text("update drift_schema set version_num = '99'"))
     with pytest.raises(InputError, match="later release"):
         HistoryDatabase(empty_history)
 
 
-def test_the_history_can_share_a_database_with_another_user_of_alembic(postgres):
+def test_the_history_can_share_a_database_with_airflow(postgres):
     with postgres.connect() as connection:
         connection.execute(text("create table alembic_version as select 'abc' as version_num"))
         HistoryDatabase(postgres.url)

@@ -25,9 +25,8 @@ def servers():
 
 def send(server, **oauth2):
     settings = server.settings | ({"oauth2": server.settings["oauth2"] | oauth2} if oauth2 else {})
-    with session(validate(Smtp, settings, origin="test")) as opened:
-        opened.address(MAILBOX, ["committee@example.com"])
-        opened.hand_over(EmailMessage())
+    with session(validate(Smtp, settings, origin="test")) as (client, _):
+        client.send_message(EmailMessage(), MAILBOX, ["committee@example.com"])
 
 
 def test_a_client_logs_in_with_a_token_that_nobody_else_sees(servers, monkeypatch, caplog):

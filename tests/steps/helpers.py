@@ -20,7 +20,7 @@ from tests.support.projects import MODEL
 
 # Forked from a server that has imported the product once, so that each starts at once.
 processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload([__name__, "alembic.command", "s3fs"])
+processes.set_forkserver_preload([__name__, "s3fs"])
 
 
 def run_period(path, period, model=MODEL, **options):

@@ -1,1 +1,0 @@
-"""Alembic migrations of the history. One that has been released never changes."""
