@@ -112,7 +112,7 @@ class LevelSeries:
         return list(map(observed, self.spans, self.totals))
 
     def on_levelled(self, position: int, prices: Prices, season: float = 0.0) -> LevelTotals:
-        """A period's totals, with expected restated at `prices` and multiplied by exp(`season`)."""
+        """A period's totals, with expected on-levelled to `prices` and multiplied by exp(`season`)."""
         totals = self.totals[position]
         multiple = exp(prices.at(middle(self.spans[position])) + season)
         return totals.against(totals.base_expected * multiple)

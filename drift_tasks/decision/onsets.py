@@ -51,7 +51,7 @@ class Budget:
         """
         if not (timeline.repeated and now):
             return cls(limits.alpha, limits.alpha)
-        if "REFIT" in timeline.open_calls:
+        if timeline.has_open_call:
             return cls(limits.alpha, limits.alpha / periods)
         reviews = BUDGET_MONTHS / now.months
         fading = min(reviews / periods, 1) ** 2

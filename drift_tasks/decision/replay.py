@@ -49,9 +49,9 @@ def with_open_calls(timeline: Timeline, limits: Thresholds) -> Timeline:
         if period in windows and not is_open:
             key = so_far.hexdigest()[:16]
             known = timeline.replayed.get(key)
-            then = timeline.up_to(period).model_copy(update={"open_calls": frozenset()})
+            then = timeline.up_to(period).model_copy(update={"has_open_call": False})
             is_open = replayed[key] = _calls_for_a_refit(then, limits) if known is None else known
-    return timeline.model_copy(update={"open_calls": frozenset({"REFIT"} if is_open else ()), "replayed": replayed})
+    return timeline.model_copy(update={"has_open_call": is_open, "replayed": replayed})
 
 
 def unsupported_calls(timeline: Timeline, limits: Thresholds) -> list[Verdict]:
@@ -66,7 +66,7 @@ def unsupported_calls(timeline: Timeline, limits: Thresholds) -> list[Verdict]:
     if any(each.entry.where and each.entry.start > refit.period.start for each in timeline.effect_totals):
         return []
     periods = [each.span.last for each in timeline.periods if each.span and each.span.end > refit.period.start]
-    still_open = timeline.model_copy(update={"open_calls": frozenset({"REFIT"})})
+    still_open = timeline.model_copy(update={"has_open_call": True})
     is_supported = not periods or any(_calls_for_a_refit(still_open.up_to(period), limits) for period in periods)
     return [] if is_supported else ["REFIT"]
 
@@ -111,7 +111,7 @@ def without_one_offs(timeline: Timeline, limits: Thresholds) -> Timeline:
 
 def _overridden_move(then: Timeline, limits: Thresholds) -> tuple[list[WindowTotals], Measure] | None:
     """The periods of the strongest move behind the REFIT, and a function that measures that move in any others."""
-    then = then.model_copy(update={"open_calls": frozenset({"REFIT"})})  # it has been called, so it needs less proof
+    then = then.model_copy(update={"has_open_call": True})  # it has been called, so it needs less proof
     moves = [move for move in moves_since(since_each_onset(then, limits), then, limits) if move.finding.escalates]
     if not moves:
         return None

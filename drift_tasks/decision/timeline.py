@@ -89,7 +89,7 @@ class Timeline(Frozen):
     advice: Advice | None = None  # the refits and recalibrations called for, open or closed, as at the last review
     weaker_checks: bool = False  # this run's checks are weaker than those of the run that asked for the open changes
     refit_in_doubt: bool = False  # data behind the open call for a refit have changed since it was made
-    open_calls: frozenset[Verdict] = frozenset()  # the verdicts that the earlier periods' totals call for
+    has_open_call: bool = False  # the earlier periods' totals call for a refit, and nobody has closed that call
     replayed: dict[str, bool] = {}  # caches whether an earlier period calls for a refit, by a digest of its inputs
 
     # The recorded changes.

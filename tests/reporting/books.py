@@ -241,7 +241,7 @@ def after(first, *reviews):
     advice = advise(first)
     for review in reviews:
         advice = advice.then(review)
-    return Timeline(last=advice.review, advice=advice, open_calls={each.in_force for each in advice.actions})
+    return Timeline(last=advice.review, advice=advice, has_open_call=bool(advice.refit))
 
 
 def left_open(verdict, factor=None, **more):
