@@ -2,33 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from math import nan
-from typing import Any
+from itertools import chain
+from math import exp, nan
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.level_series import middle
+from drift_tasks.decision.review import PeriodFigures
 from drift_tasks.periods import Period
-from drift_tasks.reporting.plotting import (
-    BEFORE,
-    CIRCLE,
-    DASH_DOT,
-    DASHED,
-    DOTTED,
-    DOWN,
-    NOW,
-    RULE,
-    SOLID,
-    SQUARE,
-    UP,
-    VERDICT_STYLES,
-    Axis,
-    Pen,
-    Plot,
-)
-from drift_tasks.reporting.summaries import RunFacts
+from drift_tasks.reporting.plotting import BEFORE, CIRCLE, DASHED, NOW, RULE, SERIES_PENS, Axis, Pen, Plot
 from drift_tasks.reporting.templating import data_address
 from drift_tasks.reporting.wording import assumptions, captions, challenger, level, terms
 from drift_tasks.reporting.wording import formats as fmt
@@ -36,12 +20,7 @@ from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.contest import Contest
 from drift_tasks.stats.tails import Z_95
 
-_PENS = (
-    Pen(NOW, SOLID, CIRCLE, "●"),
-    Pen("#b5620a", DASHED, SQUARE, "■"),
-    Pen("#2a7f72", DASH_DOT, UP, "▲"),
-    Pen("#7b4397", DOTTED, DOWN, "▼"),
-)
+_FIRST, _SECOND = SERIES_PENS[:2]
 _SOLID, _DASHED = Pen(NOW, key="───"), Pen(BEFORE, DASHED, key="– – –")
 _DOT, _HOLLOW = Pen(NOW, None, CIRCLE, "●"), Pen(BEFORE, None, CIRCLE, "○", hollow=True)
 _AS_EXPECTED = Pen("black", width=0.7)
@@ -50,18 +29,16 @@ _AE, _AE_INTERVAL = Pen("#1c232b", None, CIRCLE, "●"), Pen(BEFORE, width=0.7)
 _LEVEL, _PROJECTED = Pen(NOW, key="──", width=1.6), Pen(NOW, DASHED, key="– –", width=1.6)
 _PRICES = Pen("#b5620a", key="──", width=1)
 _FEWEST_PERIODS, _YEARS_SHOWN = 3, 5  # limits for the chart of the level over time
-_VERDICT_PENS = {None: _HOLLOW} | {
-    verdict: Pen(style.ink, None, marker, key)
-    for (verdict, style), marker, key in zip(VERDICT_STYLES.items(), (CIRCLE, UP, SQUARE, DOWN), "●▲■▼", strict=True)
-}
-_LEAST_REACH = 0.1  # an axis extends at least this far either side of its benchmark, so that noise looks flat
 _PERIOD_TICKS, _BAND_TICKS = 5, 12
+
+Versions = Sequence[Sequence[PeriodFigures]]  # each model version's figures, by period
+Lines = dict[str, tuple[Pen, Callable[[PeriodFigures], float | None]]]  # by label: a pen, and the figure that it draws
 
 
 @dataclass(frozen=True)
 class Chart:
     title: str
-    caption: str | None
+    caption: str
     legend: list[tuple[Pen, str]]
     plot: Plot
 
@@ -110,9 +87,10 @@ def lorenz(result: Result) -> Chart | None:
 
 
 def bands(result: Result) -> list[Chart]:
-    cells = result.autocalibration.bands if result.autocalibration else []
-    if not cells:
+    test = result.autocalibration
+    if not test:
         return []
+    cells = test.bands
     priced = np.array([(c.ae, c.low, c.high, c.reference_ae) for c in cells], float).T
     rebalanced = np.array(
         [(c.rebalanced, c.rebalanced_low, c.rebalanced_high, c.reference_rebalanced) for c in cells], float
@@ -130,8 +108,10 @@ def bands(result: Result) -> list[Chart]:
 
     legend = _windows(result, _DOT, _HOLLOW, ", with 95% interval")
     return [
-        Chart("A/E as predicted", captions.bands_as_priced(result), legend, panel(*priced)),
-        Chart("Rebalanced A/E", captions.bands_rebalanced(result), legend, panel(*rebalanced)),
+        Chart("A/E as predicted", f"Test that all bands are right: {fmt.p_is(test.p)}.", legend, panel(*priced)),
+        Chart(
+            "Rebalanced A/E", f"With the level corrected: {fmt.p_is(test.rebalanced_p)}.", legend, panel(*rebalanced)
+        ),
     ]
 
 
@@ -139,8 +119,8 @@ def double_lift(contest: Contest) -> Chart:
     """Each line is a ratio to the champion, or the rise in risk across the bands would hide how the models differ."""
     bands = contest.double_lift
     lines = {
-        "Actual": (_PENS[0], [band.actual / band.champion for band in bands]),
-        "Challenger": (_PENS[1], [band.challenger / band.champion for band in bands]),
+        "Actual": (_FIRST, [band.actual / band.champion for band in bands]),
+        "Challenger": (_SECOND, [band.challenger / band.champion for band in bands]),
         "Champion": (_DASHED, [1.0] * len(bands)),
     }
     up = Axis.around(*(ratios for _, ratios in lines.values()), title="Ratio to the champion")
@@ -157,96 +137,79 @@ def development(result: Result) -> Chart | None:
     patterns = {name: points for name, points in result.windows["monitor"].maturity.patterns.items() if points}
     if not patterns:
         return None
-    slowest = sorted(patterns, key=lambda name: patterns[name][0].share)[: len(_PENS)]
+    slowest = sorted(patterns, key=lambda name: patterns[name][0].share)[: len(SERIES_PENS)]
     curves = [np.array([(p.age_months, p.share, Z_95 * (p.se or 0)) for p in patterns[name]]).T for name in slowest]
     settled = max(3.0, *(_settled_age(ages, shares) for ages, shares, _ in curves))
     highest = Axis.around(0, *(shares + margins for _, shares, margins in curves)).high
     share = "Share reported" if assumptions.only_reports_developed(result) else "Share of ultimate"
     across = Axis.between(0, settled * 1.03, "Months from the start of the accident period")
     plot = Plot(across, Axis.between(0, highest, share, percent=True), _MEDIUM)
-    for (ages, shares, margins), pen in zip(curves, _PENS, strict=False):
+    for (ages, shares, margins), pen in zip(curves, SERIES_PENS, strict=False):
         plot.band(ages, shares - margins, shares + margins, pen.colour)
         plot.line(ages, shares, pen)
-    legend = [(pen, fmt.name(name, 30, among=patterns)) for name, pen in zip(slowest, _PENS, strict=False)]
-    return Chart("Development pattern", captions.development(result), legend, plot)
+    legend = [(pen, fmt.name(name, 30, among=patterns)) for name, pen in zip(slowest, SERIES_PENS, strict=False)]
+    caption = "Shading is the 95% interval. The test of the level allows for it."
+    if not any(margins.any() for *_, margins in curves):
+        caption = "No error is known for the pattern, so the A/E’s interval takes it as exact."
+    return Chart("Development pattern", caption, legend, plot)
 
 
 def trends(result: Result) -> list[Chart]:
-    """A period with no figures is a gap in the line."""
-    past = result.trend.periods
-    first, *_, last = (each.period for each in past if each.period)
-    periods = first.through(last)
-    known, at = {each.period: each.figures for each in past}, np.arange(len(periods))
-
-    def series(figure: str) -> Floats:
-        return np.array([getattr(known.get(period), figure, None) for period in periods], float)
-
-    def caption(what: str, values: Floats, show: Callable[[float], str] = fmt.fixed) -> str:
-        return captions.over_time(what, {p: v for p, v in zip(periods, values, strict=True) if np.isfinite(v)}, show)
-
-    def panel(values: Floats, *also_in_view: ArrayLike) -> Plot:
-        plot = Plot(Axis.of_labels(periods, _PERIOD_TICKS), Axis.around(values, *also_in_view), _SHORT)
-        plot.line(at, values, _PENS[0])
-        return plot
-
-    ae, name = series("actual") / series("expected"), terms.tested_ae(result)
-    errors = np.array([f.log_ae.se if (f := known.get(period)) and f.log_ae else nan for period in periods])
-    lows, highs = ae * np.exp(-Z_95 * errors), ae * np.exp(Z_95 * errors)
-    plot = panel(ae, lows, highs, 0.95, 1.05)
-    plot.intervals(at, lows, highs, Pen(NOW, width=0.8))
-    plot.level(1, _AS_EXPECTED)
-    by_period = Chart(name, caption(f"The {name}", ae), [(_PENS[0], "With 95% interval")], plot)
-
-    plot = panel(series("gini"), series("expected_gini"), 0)
-    plot.line(at, series("expected_gini"), _DASHED)
-    legend = [(_PENS[0], "Actual"), (_DASHED, "If the model were right")]
-    ranking = Chart(terms.tested_gini(result), caption("The Gini", series("gini")), legend, plot)
-
-    plot = panel(series("gmcb"), series("lmcb"))
-    plot.line(at, series("lmcb"), _PENS[1])
-    parts = (caption(part.upper(), series(part), fmt.significant) for part in ("gmcb", "lmcb"))
-    legend = [(_PENS[0], "GMCB (level)"), (_PENS[1], "LMCB (local)")]
-    split = Chart("Miscalibration", fmt.sentences(*parts), legend, plot)
-
-    plot = panel(series("psi"), result.thresholds.psi_moderate, 0)
-    plot.level(result.thresholds.psi_moderate, _DASHED)
-    legend = [(_PENS[0], "Highest PSI of any feature"), (_DASHED, "Moderate")]
-    shift = Chart("Input shift", caption("The highest PSI", series("psi")), legend, plot)
-    return [by_period, ranking, split, shift]
-
-
-def model_history(rows: Sequence[Any], levels: Sequence[Any], facts: RunFacts) -> list[Chart]:
-    """Charts the A/E and the Gini across all versions. `rows` are recorded runs, and `levels` their A/E intervals."""
-    periods = [row.figures.period for row in rows]
-    if len(periods) < 2:
-        return []
-    every = min(periods).through(max(periods))
-    at, versions = np.array([every.index(period) for period in periods]), np.array([row.version for row in rows])
-    ae, gini, expected = np.array(
-        [(f.actual / f.expected, f.gini, f.expected_gini) for f in (r.figures for r in rows)]
-    ).T
-    lows, highs = np.array([(each.low, each.high) if each else (nan, nan) for each in levels], float).T
-    pens = {verdict: pen for verdict, pen in _VERDICT_PENS.items() if any(row.in_force == verdict for row in rows)}
-    legend = [(pen, terms.VERDICT_NAMES[verdict] if verdict else "Reference") for verdict, pen in pens.items()]
-
-    def chart(title: str, caption: str, values: Floats, benchmark: Floats, *interval: Floats) -> Chart:
-        up = Axis.around(values, benchmark - _LEAST_REACH, benchmark + _LEAST_REACH, *interval)
-        plot = Plot(Axis.of_labels(every, _PERIOD_TICKS), up, _MEDIUM)
-        if interval:
-            plot.intervals(at, interval[0], interval[1], _AE_INTERVAL)
-        for version in dict.fromkeys(versions):
-            plot.line(at, np.where(versions == version, benchmark, nan), _DASHED)
-            plot.line(at, np.where(versions == version, values, nan), _SOLID)
-        for verdict, pen in pens.items():
-            plot.line(at, np.where([row.in_force == verdict for row in rows], values, nan), pen)
-        return Chart(title, caption + " The line breaks at a new version." * (len(set(versions)) > 1), legend, plot)
-
-    of_level = "Each period’s own, with its 95% interval. Above 1, the model predicted too little."
-    of_ranking = "The dashed line is what the model would reach if its predictions were exactly right."
+    """The A/E and the Gini by period, followed by the miscalibration and the highest PSI."""
+    past, moderate = [[each.figures for each in result.trend.periods if each.figures]], result.thresholds.psi_moderate
+    split: Lines = {"GMCB (level)": (_FIRST, lambda each: each.gmcb), "LMCB (local)": (_SECOND, lambda each: each.lmcb)}
+    shift: Lines = {"Highest PSI": (_FIRST, lambda each: each.psi), "Moderate": (_DASHED, lambda _: moderate)}
     return [
-        chart(f"Level: {facts.ae_label}", of_level, ae, np.ones(len(ae)), lows, highs),
-        chart(f"Ranking: {facts.gini_label}", of_ranking, gini, expected),
+        *over_time(past, terms.tested_ae(result), terms.tested_gini(result)),
+        _by_period("Miscalibration", "A recalibration removes the GMCB, but not the LMCB.", past, split),
+        _by_period("Input shift", "Each period shows the feature that has shifted most.", past, shift),
     ]
+
+
+def over_time(versions: Versions, ae_label: str, gini_label: str) -> list[Chart]:
+    ae: Lines = {
+        "With 95% interval": (_FIRST, lambda each: each.actual / each.expected),
+        "As expected": (_DASHED, lambda _: 1),
+    }
+    gini: Lines = {
+        "Actual": (_FIRST, lambda each: each.gini),
+        "If the model were right": (_DASHED, lambda each: each.expected_gini),
+    }
+    limits = []
+    for each in chain(*versions):
+        if each.log_ae:
+            ratio, margin = each.actual / each.expected, exp(Z_95 * each.log_ae.se)
+            limits.append((each.period, ratio / margin, ratio * margin))
+    return [
+        _by_period(f"Level: {ae_label}", "Above 1, the model predicted too little.", versions, ae, (0.9, 1.1), limits),
+        _by_period(f"Ranking: {gini_label}", "A higher Gini is a better ranking of risks.", versions, gini),
+    ]
+
+
+def _by_period(
+    title: str,
+    caption: str,
+    versions: Versions,
+    lines: Lines,
+    in_view: ArrayLike = 0,
+    intervals: Sequence[tuple[Period, float, float]] = (),
+) -> Chart:
+    """Draws each of the `lines` for each version. It shows periods as long as the latest; a missing one is a gap."""
+    charted = [each.period for each in chain(*versions) if each.period.months == versions[-1][-1].period.months]
+    periods, curves = min(charted).through(max(charted)), []
+    for figures in versions:
+        known = {each.period: each for each in figures}
+        for pen, figure in lines.values():
+            curves.append((pen, np.array([figure(known[each]) if each in known else nan for each in periods], float)))
+    placed = [(periods.index(period), low, high) for period, low, high in intervals if period in periods]
+    at, lows, highs = np.reshape(placed, (-1, 3)).T
+    up = Axis.around(*(values for _, values in curves), lows, highs, in_view)
+    plot = Plot(Axis.of_labels(periods, _PERIOD_TICKS), up, _SHORT)
+    for pen, values in curves:
+        plot.line(range(len(periods)), values, pen)
+    plot.intervals(at, lows, highs, _AE_INTERVAL)
+    caption += " The lines break at a new version." if len(versions) > 1 else ""
+    return Chart(title, caption, [(pen, label) for label, (pen, _) in lines.items()], plot)
 
 
 def _band_axis(count: int, title: str) -> Axis:

@@ -8,6 +8,8 @@ from typing import Any
 from drift_tasks.config.branding import Branding
 from drift_tasks.config.prices import Price
 from drift_tasks.decision.advice import Action
+from drift_tasks.decision.review import PeriodFigures
+from drift_tasks.periods import Period
 from drift_tasks.reporting import charts
 from drift_tasks.reporting.pack import HTML
 from drift_tasks.reporting.summaries import ModelSummary
@@ -28,10 +30,12 @@ def render_model_page(
 ) -> str:
     """Renders the page from the `rows` and `entries` of the model's record. `files` has each run's links, by run id."""
     periods = [row for row in rows if not (row.superseded or row.set_aside)]
-    # A long-tailed model's run judges an earlier, matured period. Of runs that judge the same one, chart the last.
-    with_figures = (row for row in periods if row.figures and row.period.months == periods[-1].period.months)
-    charted = list({(row.version, row.figures.period): row for row in with_figures}.values())
-    levels = {entry.run_id: entry.level for entry in entries}
+    # A long-tailed model's runs may judge the same matured period. The last of them is charted.
+    charted: dict[str, dict[Period, PeriodFigures]] = {}
+    for row in periods:
+        if row.figures:
+            charted.setdefault(row.version, {})[row.figures.period] = row.figures
+    versions, facts = [list(figures.values()) for figures in charted.values()], model.facts
     signed = {(each.at, entry.period, each.by): (each, entry) for entry in entries[::-1] for each in entry.sign_offs}
     return render(
         "site/model.html",
@@ -43,7 +47,7 @@ def render_model_page(
         counting={(entry.version, entry.period): entry for entry in entries if entry.counts},
         decisions=[signed[key] for key in sorted(signed, reverse=True)],
         recalibrations={entry.version: entry.recalibrations for entry in entries if entry.counts},
-        over_time=charts.model_history(charted, [levels.get(row.run_id) for row in charted], model.facts),
+        over_time=charts.over_time(versions, facts.ae_label, facts.gini_label) if sum(map(len, versions)) > 1 else [],
         files=files,
         prices=prices,
         root="../",

@@ -1,11 +1,12 @@
 """The one chart that shows a finding: a bar for each part of the book, by how far it ran from expected.
 
-It is plain data, which the page, the mail and the workbook each draw in their own way, so users' names stay text.
+It is plain data, which the page and the mail each draw in their own way, so users' names stay text.
 """
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import expm1
+from typing import Self
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.findings import Finding, Kind, Point
@@ -20,7 +21,6 @@ _MOST_BARS, _MOST_CHANGES = 12, 8
 _MOST_PERIODS, _FEWEST_PERIODS = 9, 3
 _LEAST_REACH = 0.15  # the axis spans at least ±15%, so that a sound model's small errors look small
 _WHISKER_REACH = 1.5  # intervals are cut off at this multiple of the largest error, lest one flatten the rest
-_KEY = "Lines are 95% intervals"
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,10 @@ class Bar:
     marked: bool = False  # highlighted, because the finding is about this bar
     group: str | None = None
 
-    @property
-    def is_clear(self) -> bool:
-        return not self.low <= 0 <= self.high
+    @classmethod
+    def of(cls, label: str, ratio: float, low: float, high: float, before: float | None = None) -> Self:
+        """The bar of an A/E. It is marked if its interval excludes 1."""
+        return cls(label, ratio - 1, low - 1, high - 1, None if before is None else before - 1, not low <= 1 <= high)
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Picture:
     @property
     def key(self) -> str:
         has_rings = self.before and any(bar.before is not None for bar in self.bars)
-        return f"{_KEY}; rings are {self.before}." if has_rings else f"{_KEY}."
+        return "Lines are 95% intervals" + (f"; rings are {self.before}." if has_rings else ".")
 
     @cached_property
     def axis(self) -> Axis:
@@ -67,11 +68,11 @@ def for_page_one(result: Result) -> Picture | None:
     if result.blockers:
         return _two_windows(result) if result.escalate else None
     if result.verdict != "REFIT":
-        return _by_period(result) or _by_band(result, rebalanced=False)
+        return _by_period(result) or _two_windows(result)
     if result.step == "2c" and (indicated := _indicated(result)):
         return indicated
     drawn = (of_cause(item, result) for item in (*findings.causes(result), *result.brief) if item.role == "cause")
-    return next(filter(None, drawn), None) or _by_band(result, rebalanced=True)
+    return next(filter(None, drawn), None) or _by_band(result)
 
 
 def of_cause(item: BriefItem, result: Result) -> Picture | None:
@@ -79,7 +80,7 @@ def of_cause(item: BriefItem, result: Result) -> Picture | None:
     if item.feature and item.cell and (not finding or finding.periods == 1):
         # A finding of one period quotes that period's own table, so its picture is drawn from the same table.
         cells = in_order(result.segments[item.feature], result.features[item.feature])
-        bars = [_cell(named.bin(item.feature, cell.label), cell, marked=cell == item.cell) for cell in cells]
+        bars = [replace(_cell(named.bin(item.feature, cell.label), cell), marked=cell == item.cell) for cell in cells]
         title = f"By {named.feature(item.feature)}, in {terms.window(result, 'monitor')}"
         before, pools = terms.window(result, "reference"), terms.pools(cell.label for cell in cells)
         return Picture(title, _reading(result, rebalanced=True), _few(bars), before, pools)
@@ -96,41 +97,32 @@ def of_cause(item: BriefItem, result: Result) -> Picture | None:
 
 
 def _point(point: Point, finding: Finding, named: terms.Names) -> Bar:
-    before = None if point.before is None else point.before - 1
-    bar = Bar(named.bin(finding.feature, point.label), point.ratio - 1, point.low - 1, point.high - 1, before)
+    bar = Bar.of(named.bin(finding.feature, point.label), point.ratio, point.low, point.high, point.before)
     if finding.kind == Kind.SPREAD:
-        return replace(bar, label=named.segment(point.series, point.label), marked=bar.is_clear)
+        return replace(bar, label=named.segment(point.series, point.label))
     if point.series:
         side = named.bin(finding.other_feature, point.series)
         label = f"{named.feature(finding.feature)}: {bar.label}"
         bar = replace(bar, label=label, group=f"{named.feature(finding.other_feature)}: {side}")
     if finding.segment is None:
-        return replace(bar, marked=bar.is_clear)
+        return bar
     return replace(bar, marked=(point.label, point.series) == (finding.segment, finding.other_segment))
 
 
-def _cell(label: str, cell: Cell, *, marked: bool) -> Bar:
-    before = None if cell.reference_rebalanced is None else cell.reference_rebalanced - 1
-    return Bar(label, cell.rebalanced - 1, cell.rebalanced_low - 1, cell.rebalanced_high - 1, before, marked)
+def _cell(label: str, cell: Cell) -> Bar:
+    return Bar.of(label, cell.rebalanced, cell.rebalanced_low, cell.rebalanced_high, cell.reference_rebalanced)
 
 
-def _by_band(result: Result, *, rebalanced: bool) -> Picture | None:
-    cells, level = result.autocalibration.bands if result.autocalibration else [], result.monitor.level
-    if not (cells and level and level.low and level.high):
+def _by_band(result: Result) -> Picture | None:
+    if not result.autocalibration:
         return None
-    labels = [f"Band {number}" for number in range(1, len(cells) + 1)]
-    labels[0], labels[-1] = "Lowest predictions", "Highest predictions"
-    title, before = f"By {terms.band(result)}, in {terms.window(result, 'monitor')}", None
-    if rebalanced:
-        bars = [_cell(label, cell, marked=False) for label, cell in zip(labels, cells, strict=True)]
-        bars = [replace(bar, marked=bar.is_clear) for bar in bars]
-        before = terms.window(result, "reference") if terms.has_reference(result) else None
-        bars = bars if before else [replace(bar, before=None) for bar in bars]
-    else:
-        bars = [Bar(label, c.ae - 1, c.low - 1, c.high - 1) for label, c in zip(labels, cells, strict=True)]
-        whole = Bar("Whole book", level.ratio - 1, level.low - 1, level.high - 1, marked=True)
-        bars = [*bars, whole] if len(cells) > 1 else [whole]
-    return Picture(title, _reading(result, rebalanced=rebalanced), bars, before)
+    cells, before = result.autocalibration.bands, terms.window(result, "reference")
+    labels = ["Lowest predictions", *(f"Band {number}" for number in range(2, len(cells))), "Highest predictions"]
+    bars = [_cell(label, cell) for label, cell in zip(labels, cells, strict=False)]
+    if not terms.has_reference(result):
+        bars = [replace(bar, before=None) for bar in bars]
+    title = f"By {terms.band(result)}, in {terms.window(result, 'monitor')}"
+    return Picture(title, _reading(result, rebalanced=True), bars, before)
 
 
 def _by_period(result: Result) -> Picture | None:
@@ -163,7 +155,7 @@ def _indicated(result: Result) -> Picture | None:
     named, least = terms.names(result), result.thresholds.local_error
     changes = [each for each in gain.clear_changes(result) if abs(each.indicated - 1) >= least][:_MOST_CHANGES]
     bars = [
-        Bar(named.segment(each.feature, each.label), each.indicated - 1, each.low - 1, each.high - 1, marked=True)
+        Bar.of(named.segment(each.feature, each.label), each.indicated, each.low, each.high)
         for each in sorted(changes, key=lambda each: -each.indicated)
     ]
     reading = f"How far a refit would move the predicted {terms.tested(result).rate}. Small segments get less credit."

@@ -13,10 +13,9 @@ from numpy.typing import ArrayLike
 from drift_tasks.decision.verdict import Verdict
 from drift_tasks.reporting.wording import formats as fmt
 
-SOLID, DASHED, DASH_DOT, DOTTED = "none", "4.8 2.1", "8.3 2.1 1.3 2.1", "1.3 2.1"
-# Outlines of markers, in relative moves from the point that they mark.
+SOLID, DASHED = "none", "4.8 2.1"
+# A marker is an outline, in relative moves from the point that it marks.
 CIRCLE = "m-2.1 0c0 -2.8 4.2 -2.8 4.2 0c0 2.8 -4.2 2.8 -4.2 0z"
-SQUARE, UP, DOWN = "m-1.8 -1.8h3.6v3.6h-3.6z", "m0 -2.2l2 4h-4z", "m0 2.2l2 -4h-4z"
 
 _WIDTH, _TOP, _RIGHT, _LEAST_LEFT = 260, 6, 16, 42
 _FONT, _FONT_SIZE, _DIGIT_WIDTH = "Arial, Liberation Sans, DejaVu Sans, sans-serif", 8, 4.5
@@ -50,6 +49,15 @@ class Pen(NamedTuple):
     key: str = ""  # the symbol that stands for this pen in a legend
     width: float = 1.3
     hollow: bool = False
+
+
+# These differ in dashes and markers as well as colour, so that they can be told apart in grey.
+SERIES_PENS = (
+    Pen(NOW, SOLID, CIRCLE, "●"),
+    Pen("#b5620a", DASHED, "m-1.8 -1.8h3.6v3.6h-3.6z", "■"),
+    Pen("#2a7f72", "8.3 2.1 1.3 2.1", "m0 -2.2l2 4h-4z", "▲"),
+    Pen("#7b4397", "1.3 2.1", "m0 2.2l2 -4h-4z", "▼"),
+)
 
 
 @dataclass(frozen=True)
