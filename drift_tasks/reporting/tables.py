@@ -8,11 +8,12 @@ from drift_tasks.assessment.challenge import Challenge
 from drift_tasks.assessment.gains import Relativity
 from drift_tasks.assessment.impact import UNMOVED, MoveBand
 from drift_tasks.assessment.result import Result
-from drift_tasks.decision.evidence import Role
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.reporting.wording import assumptions, challenger, gain, history, model_history, terms
 from drift_tasks.reporting.wording import formats as fmt
+from drift_tasks.sources.window import WindowInfo
 from drift_tasks.stats.contest import Contest, Patch, Segment
+from drift_tasks.stats.psi import FeatureDrift
 
 _SEGMENTS_SHOWN = 6  # the most segments that are listed as won by each of champion and challenger
 
@@ -26,15 +27,16 @@ _LONGEST_TEXT = 120
 TEXT = Style(str, "General")
 COUNT = Style(fmt.count, "#,##0")
 AMOUNT = Style(fmt.count, "#,##0.0")
-RATIO = Style(fmt.fixed, "0.000")
+RATIO = Style(fmt.fixed, "#,##0.000")
 SCORE = Style(lambda value: fmt.fixed(value, 2), "0.00")
 DEVIANCE = Style(fmt.significant, "#,##0.000000")
 SHARE = Style(fmt.percent, "0.0%")
 P_VALUE = Style(fmt.p_value, "0.0000")
 SETTING = Style(lambda value: f"{value:g}", "General")
 
+INTERVAL = {"95% from": RATIO, "95% to": RATIO}
+_TESTS = {"ks": "KS", "chi_squared": "χ²"}
 _PATCH = {"Share": SHARE, "Actual": AMOUNT, "Champion’s A/E": RATIO, "Challenger’s A/E": RATIO, "z": SCORE}
-_BOTH: tuple[Role, Role] = ("reference", "monitor")
 
 
 @dataclass(frozen=True)
@@ -63,24 +65,24 @@ class Exhibit:
         columns = {name: self.columns[name] for name in kept.values()}
         return Exhibit(self.title, columns, [[row[at] for at in kept] for row in self.rows])
 
+    def without_blanks(self) -> "Exhibit":
+        blank = (name for at, name in enumerate(self.columns) if all(row[at] is None for row in self.rows))
+        return self.without(*blank)
+
+
+def drifts(result: Result) -> dict[str, FeatureDrift]:
+    """Each input's shift by its title, the prediction first. Empty where there is no reference to shift from."""
+    titled = {terms.names(result).title(name): drift for name, drift in result.features.items()}
+    return {"(the prediction)": result.prediction} | titled if terms.has_reference(result) else {}
+
 
 def psi(result: Result) -> Exhibit:
-    columns = {"Feature": TEXT, "PSI": RATIO, "Shift": TEXT, "Test": TEXT, "Statistic": DEVIANCE, "p": P_VALUE}
     rows = [
-        (
-            terms.names(result).title(name),
-            d.psi,
-            d.band,
-            "KS" if d.test == "ks" else "χ²",
-            d.statistic,
-            d.p,
-            d.missing_reference,
-            d.missing_monitor,
-        )
-        for name, d in ((terms.PREDICTION, result.prediction), *result.features.items())
+        (name, d.psi, d.band, _TESTS[d.test], d.statistic, d.p, d.missing_reference, d.missing_monitor)
+        for name, d in drifts(result).items()
     ]
-    columns |= {"Missing before": SHARE, "Missing now": SHARE}
-    return Exhibit("PSI", columns, rows if terms.has_reference(result) else [])
+    columns = {"Feature": TEXT, "PSI": RATIO, "Shift": TEXT, "Test": TEXT, "Statistic": DEVIANCE, "p": P_VALUE}
+    return Exhibit("PSI", columns | {"Missing before": SHARE, "Missing now": SHARE}, rows)
 
 
 def gini(result: Result) -> Exhibit:
@@ -100,15 +102,15 @@ def gini(result: Result) -> Exhibit:
 
 
 def murphy(result: Result) -> Exhibit:
+    splits = {"reference": result.reference_murphy, "monitor": result.murphy}
     rows = [
         (terms.label(result, role), m.deviance, m.unc, m.dsc, m.mcb, m.gmcb, m.gmcb_p, m.lmcb, m.lmcb_floor, m.lmcb_p)
-        for role, m in zip(_BOTH, (result.reference_murphy, result.murphy), strict=True)
-        if m and role in terms.roles(result)
+        for role in terms.roles(result)
+        if (m := splits[role])
     ]
     columns = {"Window": TEXT} | dict.fromkeys(("Deviance", "UNC", "DSC", "MCB", "GMCB"), DEVIANCE)
-    return Exhibit(
-        "Murphy", columns | {"GMCB p": P_VALUE, "LMCB": DEVIANCE, "Floor": DEVIANCE, "LMCB p": P_VALUE}, rows
-    )
+    columns |= {"GMCB p": P_VALUE, "LMCB": DEVIANCE, "Floor": DEVIANCE, "LMCB p": P_VALUE}
+    return Exhibit("Murphy", columns, rows)
 
 
 def level(result: Result) -> Exhibit:
@@ -120,7 +122,7 @@ def level(result: Result) -> Exhibit:
     known = "Reported" if assumptions.only_reports_developed(result) else "Developed"
     ae_name = f"A/E of {terms.given(result).noun}" if result.complement else "A/E"
     columns = {"Window": TEXT, "Actual": COUNT, "Expected": AMOUNT, known: SHARE, f"Raw {ae_name}": RATIO}
-    return Exhibit("Level", columns | {f"Adjusted {ae_name}": RATIO, "95% from": RATIO, "95% to": RATIO}, rows)
+    return Exhibit("Level", columns | {f"Adjusted {ae_name}": RATIO, **INTERVAL}, rows)
 
 
 def large_losses(result: Result) -> Exhibit:
@@ -153,10 +155,19 @@ def periods(result: Result) -> Exhibit:
 
 
 def reconciliation(result: Result) -> Exhibit:
+    windows = [(terms.label(result, role), result.windows[role]) for role in terms.roles(result)]
+    return _reconciliation(windows, terms.given(result).exposure, terms.given(result).heading("Actual"))
+
+
+def challenge_reconciliation(answer: Challenge) -> Exhibit:
+    return _reconciliation([("", answer.window)], answer.traits.exposure, "Actual").without("Window", "Table")
+
+
+def _reconciliation(windows: Sequence[tuple[str, WindowInfo]], exposure: str, actual: str) -> Exhibit:
     rows = [
-        (terms.label(result, role), table.table, prefix + line.label, line.rows, line.exposure, line.actual)
-        for role in terms.roles(result)
-        for table in result.windows[role].reconciliation
+        (name, table.table, prefix + line.label, line.rows, line.exposure, line.actual)
+        for name, window in windows
+        for table in window.reconciliation
         for prefix, lines in (
             ("", [table.received]),
             ("Left out: ", table.left_out),
@@ -165,9 +176,8 @@ def reconciliation(result: Result) -> Exhibit:
         )
         for line in lines
     ]
-    columns = {"Window": TEXT, "Table": TEXT, "Line": TEXT, "Rows": COUNT}
-    outcome = terms.given(result)
-    return Exhibit("Reconciliation", columns | {outcome.exposure: AMOUNT, outcome.heading("Actual"): COUNT}, rows)
+    columns = {"Window": TEXT, "Table": TEXT, "Line": TEXT, "Rows": COUNT, exposure: AMOUNT, actual: COUNT}
+    return Exhibit("Reconciliation", columns, rows)
 
 
 def thresholds(result: Result) -> Exhibit:
@@ -183,16 +193,9 @@ def _figures(holder: object, *keys: str) -> list[float | None]:
 
 
 def changes(result: Result) -> Exhibit:
-    rows = [
-        (terms.names(result).part(each.where), each.factor, each.low, each.high, each.trend) for each in result.changes
-    ]
-    factor = "Factor on the odds" if result.model.traits.is_binary else "Factor"
-    table = Exhibit(
-        "Changes", {"Where": TEXT, factor: RATIO, "95% from": RATIO, "95% to": RATIO, "Yearly trend": SHARE}, rows
-    )
-    if not any(each.low for each in result.changes):
-        table = table.without("95% from", "95% to")
-    return table if any(each.trend for each in result.changes) else table.without("Yearly trend")
+    part, factor = terms.names(result).part, "Factor on the odds" if result.model.traits.is_binary else "Factor"
+    rows = [(part(each.where), each.factor, each.low, each.high, each.trend or None) for each in result.changes]
+    return Exhibit("Changes", {"Where": TEXT, factor: RATIO, **INTERVAL, "Yearly trend": SHARE}, rows).without_blanks()
 
 
 def customer_impact(result: Result) -> Exhibit:
@@ -206,15 +209,8 @@ def customer_impact(result: Result) -> Exhibit:
     ]
     basis = gain.basis(found, result)
     money = fmt.capital(basis) + (" a year" if found.per_year else "")
-    columns = {
-        "Under": TEXT,
-        "Move": TEXT,
-        fmt.capital(gain.counted(result)): COUNT,
-        f"Share of {basis}": SHARE,
-        money: COUNT,
-    }
-    table = Exhibit("Customer impact", columns, rows)
-    return table.without(money) if found.basis == "expected" else table
+    columns = {"Under": TEXT, "Move": TEXT, fmt.capital(gain.counted(result)): COUNT, f"Share of {basis}": SHARE}
+    return Exhibit("Customer impact", columns | {money: COUNT}, rows).without_blanks()
 
 
 def _move(band: MoveBand) -> str:
@@ -225,26 +221,7 @@ def relativities(listed: Sequence[Relativity], result: Result) -> Exhibit:
     columns = {"Feature": TEXT, "Segment": TEXT, "Share of expected": SHARE}
     title = terms.names(result).title
     rows = [(title(each.feature), each.label, each.share, each.indicated, each.low, each.high) for each in listed]
-    return Exhibit("Relativities", columns | {"Indicated factor": RATIO, "95% from": RATIO, "95% to": RATIO}, rows)
-
-
-def gains(result: Result) -> Exhibit:
-    gain = result.gain
-    rows: list[tuple[Any, ...]] = []
-    if gain:
-        actions = {"Removed by a recalibration": gain.recalibrate, "Removed by a refit, beyond that": gain.refit}
-        rows = [(name, each.size, each.low, each.high, each.money) for name, each in actions.items() if each]
-    if gain and gain.refit and gain.refit.in_reference is not None:
-        rows.append(("Of which the reference had", gain.refit.in_reference, None, None, None))
-    if gain and gain.loss_ratio:
-        rows.append(("Loss ratio that the model expects", gain.loss_ratio.expected, None, None, None))
-        rows.append(("Loss ratio at ultimate", gain.loss_ratio.actual, None, None, None))
-    if gain and gain.loss_ratio and (change := gain.loss_ratio.indicated_change):
-        rows.append(("Loss ratio of new business", gain.loss_ratio.projected, None, None, None))
-        rows.append(("Target loss ratio", gain.loss_ratio.target, None, None, None))
-        rows.append(("Indicated rate change", change.value, change.low, change.high, None))
-    money = "Money a year" if gain and gain.money and gain.money.per_year else "Money in the window"
-    return Exhibit("Gain", {"Figure": TEXT, "Size": SHARE, "95% from": SHARE, "95% to": SHARE, money: COUNT}, rows)
+    return Exhibit("Relativities", columns | {"Indicated factor": RATIO, **INTERVAL}, rows)
 
 
 def outlook(result: Result) -> Exhibit:
@@ -255,17 +232,13 @@ def outlook(result: Result) -> Exhibit:
 
 
 def effects(result: Result) -> Exhibit:
-    figures = dict.fromkeys(("A/E before", "Forecast", "A/E since", "95% from", "95% to"), RATIO)
+    part, outcomes = terms.names(result).part, model_history.OUTCOMES
     rows = [
-        (
-            *(terms.names(result).part(each.where), str(each.start), each.factor),
-            *(each.before, each.forecast, each.since, each.low, each.high, model_history.OUTCOMES[each.outcome]),
-        )
-        for each in result.effects
+        (part(e.where), str(e.start), e.factor, e.before, e.forecast, e.since, e.low, e.high, outcomes[e.outcome])
+        for e in result.effects
     ]
-    return Exhibit(
-        "Recorded changes", {"Where": TEXT, "From": TEXT, "Factor": RATIO, **figures, "The change": TEXT}, rows
-    )
+    figures = dict.fromkeys(("Factor", "A/E before", "Forecast", "A/E since"), RATIO) | INTERVAL
+    return Exhibit("Recorded changes", {"Where": TEXT, "From": TEXT, **figures, "The change": TEXT}, rows)
 
 
 def contest_sheets(contest: Contest) -> list[Exhibit]:
@@ -293,17 +266,14 @@ def _price_moves(contest: Contest) -> Exhibit:
 
 
 def clear_wins(contest: Contest, titles: dict[str, str]) -> Exhibit:
-    wins = (
-        challenger.wins(contest, "challenger")[:_SEGMENTS_SHOWN]
-        + challenger.wins(contest, "champion")[:_SEGMENTS_SHOWN]
-    )
-    return _segments(wins, titles)
+    won, lost = challenger.wins(contest, "challenger"), challenger.wins(contest, "champion")
+    return _segments(won[:_SEGMENTS_SHOWN] + lost[:_SEGMENTS_SHOWN], titles)
 
 
 def _paired_tests(contest: Contest) -> Exhibit:
     tests = {"Typical error removed": contest.deviance, "Gini gained": contest.gini}
     rows = [(name, each.size, each.low, each.high, each.z, each.p) for name, each in tests.items()]
-    columns = {"By the challenger": TEXT, "Size": RATIO, "95% from": RATIO, "95% to": RATIO, "z": SCORE, "p": P_VALUE}
+    columns = {"By the challenger": TEXT, "Size": RATIO, **INTERVAL, "z": SCORE, "p": P_VALUE}
     return Exhibit("Paired tests", columns, rows)
 
 
@@ -319,11 +289,3 @@ def _segments(segments: Sequence[Segment], titles: dict[str, str]) -> Exhibit:
 
 def _patch(patch: Patch) -> tuple[float, ...]:
     return patch.exposure_share, patch.actual, patch.actual / patch.champion, patch.actual / patch.challenger, patch.z
-
-
-def challenge_reconciliation(answer: Challenge) -> Exhibit:
-    columns = {"Line": TEXT, "Rows": COUNT, answer.traits.exposure: AMOUNT, "Actual": COUNT}
-    table = answer.window.reconciliation[0]
-    lines = [("", table.received), *(("Left out: ", line) for line in table.left_out), ("", table.used)]
-    rows = [(prefix + line.label, line.rows, line.exposure, line.actual) for prefix, line in lines]
-    return Exhibit("Reconciliation", columns, rows)

@@ -3,16 +3,15 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from io import BytesIO
-from math import exp, log
-from typing import Any
+from math import exp
 
 from xlsxwriter import Workbook
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.fitted_level import LevelPoint
 from drift_tasks.reporting import tables, tariff_tables, triangles
-from drift_tasks.reporting.tables import AMOUNT, COUNT, P_VALUE, RATIO, SCORE, SETTING, SHARE, TEXT, Exhibit
-from drift_tasks.reporting.wording import asks, assumptions, findings, level, minutes, page_one, terms
+from drift_tasks.reporting.tables import AMOUNT, COUNT, INTERVAL, P_VALUE, RATIO, SCORE, SETTING, SHARE, TEXT, Exhibit
+from drift_tasks.reporting.wording import asks, assumptions, findings, gain, level, minutes, page_one, terms
 from drift_tasks.stats.cells import Cell
 from drift_tasks.stats.tails import Z_95
 
@@ -33,19 +32,17 @@ _CELL_COLUMNS = {
     "reference_rebalanced": ("Rebalanced before", RATIO),
     "change": ("Move beyond the book’s", SHARE),
     "change_p": ("p of the move", P_VALUE),
+    "excess": ("Excess after rebalancing", AMOUNT),
 }
 _OF_THE_REFERENCE = (
     *(name for key, (name, _) in _CELL_COLUMNS.items() if key.startswith(("reference", "change"))),
-    *("Before", "PSI", "Share of actual before"),
+    "Share of actual before",
 )
 _WIDEST = 100
 _UNDATED = datetime(2000, 1, 1)  # in place of the clock, so that one result always gives the same bytes
 
 
-def render_workbook(
-    result: Result,
-    provenance: Mapping[str, str] | None = None,
-) -> bytes:
+def render_workbook(result: Result, provenance: Mapping[str, str] | None = None) -> bytes:
     # Except in the summary, features go by column name, not title, as users need it to record changes and join tables.
     untitled = result.model_copy(update={"model": result.model.model_copy(update={"feature_titles": {}})})
     sheets = [_summary(result, provenance or {}), *_sheets(untitled)]
@@ -67,20 +64,13 @@ def write_workbook(title: str, sheets: Sequence[Exhibit]) -> bytes:
 def _sheets(result: Result) -> list[Exhibit]:
     segments = [((name, cell.label), cell) for name, cells in result.segments.items() for cell in cells]
     bands = [((cell.label,), cell) for cell in (result.autocalibration.bands if result.autocalibration else [])]
-    brief = [
-        ((findings.role(item), findings.item_subject(item, result)), item.cell, item.cell.excess if item.cell else None)
-        for item in result.brief
-        if result.verdict == "REFIT"
-    ]
     return [
         tables.level(result),
-        _remedy(result),
+        _key_figures(result),
         *([tables.changes(result)] if result.advice.stands else []),
         _level_by_period(result),
         _findings(result),
-        _cells("Brief", ("Role", "Where"), brief),
         tables.customer_impact(result),
-        tables.gains(result),
         tables.relativities(result.gain.relativities if result.gain else [], result),
         tables.outlook(result),
         tariff_tables.sheet(result.proposed_tariff),
@@ -91,8 +81,8 @@ def _sheets(result: Result) -> list[Exhibit]:
         tables.gini(result),
         _lorenz(result),
         tables.murphy(result),
-        _cells("Bands", ("Prediction",), [(names, cell, cell.excess) for names, cell in bands]),
-        _cells("Segments", ("Feature", "Segment"), [(names, cell, cell.excess) for names, cell in segments]),
+        _cells("Bands", ("Prediction",), bands),
+        _cells("Segments", ("Feature", "Segment"), segments),
         tables.large_losses(result),
         _patterns(result),
         triangles.every_cell(result),
@@ -121,25 +111,14 @@ def _summary(result: Result, provenance: Mapping[str, str]) -> Exhibit:
 
 
 def _findings(result: Result) -> Exhibit:
-    """The findings, each measured over its own pooled periods. The Brief, Bands and Segments sheets use one period."""
-    found = [each for question in result.questions for each in question.findings]
+    """The findings, each measured over its own pooled periods. The Bands and Segments sheets use one period."""
     rows = [
-        (
-            each.kind.step,
-            each.kind,
-            findings.subject(each, result),
-            each.since,
-            each.periods,
-            each.size,
-            each.low,
-            each.high,
-            each.excess,
-            each.p,
-        )
-        for each in found
+        (f.kind.step, f.kind, findings.subject(f, result), f.since, f.periods, f.size, f.low, f.high, f.excess, f.p)
+        for question in result.questions
+        for f in question.findings
     ]
-    columns = dict.fromkeys(("Step", "Kind", "Where", "From"), TEXT) | {"Periods": COUNT}
-    columns |= dict.fromkeys(("Size", "95% from", "95% to"), RATIO) | {"Excess": AMOUNT, "p": P_VALUE}
+    columns = dict.fromkeys(("Step", "Kind", "Where", "From"), TEXT)
+    columns |= {"Periods": COUNT, "Size": RATIO, **INTERVAL, "Excess": AMOUNT, "p": P_VALUE}
     return Exhibit("Findings", columns, rows)
 
 
@@ -149,47 +128,48 @@ def _level_by_period(result: Result) -> Exhibit:
     def fitted(point: LevelPoint) -> list[float]:
         return [exp(point.mean + z * point.variance**0.5) for z in (0, -Z_95, Z_95)]
 
+    pooled = level.of(result)
     rows = [
         (point.span, point.ae and point.ae.value, point.season, point.price, *fitted(point))
-        for point in (result.pooled.level.path if result.pooled and result.pooled.level else [])
+        for point in (pooled.path if pooled else [])
     ]
-    figures = ("A/E without recorded changes", "Season", "Prices in force", "Level", "95% from", "95% to")
-    return Exhibit("Level by period", {"Period": TEXT} | dict.fromkeys(figures, RATIO), rows)
+    figures = dict.fromkeys(("A/E without recorded changes", "Season", "Prices in force", "Level"), RATIO)
+    return Exhibit("Level by period", {"Period": TEXT, **figures, **INTERVAL}, rows)
 
 
-def _remedy(result: Result) -> Exhibit:
-    rows: list[tuple[Any, ...]] = []
-    if (pooled := result.pooled and result.pooled.level) and pooled.periods > 1:
-        rows.append((f"Pooled {terms.tested_ae(result)} from {pooled.since}", pooled.ratio, pooled.low, pooled.high))
-    if pooled and pooled.charged_ratio:
-        rows.append((f"{terms.tested_ae(result)} on the prices charged", pooled.charged_ratio, None, None))
-    if result.advice.stands and (asked := level.whole_book(result)):
-        factor = "Interim factor" if result.verdict == "REFIT" else "Factor"
-        factor += " on the odds" if result.model.traits.is_binary else " on the predictions"
-        rows += [(factor, asked.factor, asked.low, asked.high), ("Change of intercept", log(asked.factor), None, None)]
+def _key_figures(result: Result) -> Exhibit:
+    """The figures that the report gives only in its sentences. Each is a value, with its interval if it has one."""
+    figures: dict[str, Sequence[float | None]] = {}
+    if pooled := level.of(result):
+        figures[f"Pooled {terms.tested_ae(result)}"] = pooled.ratio, pooled.low, pooled.high
+        figures[f"{terms.tested_ae(result)} on the prices charged"] = [pooled.charged_ratio]
+    for name, saving in gain.savings(result).items():
+        figures[f"{name}: typical {terms.error(result)} removed"] = saving.size, saving.low, saving.high
+        figures[f"{name}: money {gain.period(result)}"] = [saving.money]
+    if ratio := result.gain and result.gain.loss_ratio:
+        ratios = {"expected": ratio.expected, "at ultimate": ratio.actual, "of new business": ratio.projected}
+        figures |= {f"Loss ratio {name}": [value] for name, value in ratios.items()}
+        if indicated := ratio.indicated_change:
+            figures["Indicated rate change"] = indicated.value, indicated.low, indicated.high
     if change := result.rate_change:
         parts = {"in all": change.total, "mix": change.mix, "level": change.level, "the rest": change.rest}
-        rows += [(f"Change in the rate: {name}", part, None, None) for name, part in parts.items()]
+        figures |= {f"Change in the rate: {name}": [part] for name, part in parts.items()}
     if power := result.power:
         sizes = {"rise in level": power.level_rise, "fall in level": power.level_fall, "fall in Gini": power.gini_drop}
-        rows += [(f"Caught four times in five: {name}", size, None, None) for name, size in sizes.items()]
-    return Exhibit("Remedy and power", {"Figure": TEXT, "Value": RATIO, "95% from": RATIO, "95% to": RATIO}, rows)
+        figures |= {f"Caught four times in five: {name}": [size] for name, size in sizes.items()}
+    rows = [(name, *values, None, None)[:4] for name, values in figures.items() if values[0] is not None]
+    return Exhibit("Key figures", {"Figure": TEXT, "Value": RATIO, **INTERVAL}, rows)
 
 
-def _cells(
-    title: str, headings: Sequence[str], rows: Sequence[tuple[Sequence[str], Cell | None, float | None]]
-) -> Exhibit:
-    return Exhibit(
-        title,
-        dict.fromkeys(headings, TEXT) | dict(_CELL_COLUMNS.values()) | {"Excess after rebalancing": AMOUNT},
-        [(*names, *(cell and getattr(cell, key) for key in _CELL_COLUMNS), excess) for names, cell, excess in rows],
-    )
+def _cells(title: str, headings: Sequence[str], cells: Sequence[tuple[Sequence[str], Cell]]) -> Exhibit:
+    rows = [(*names, *(getattr(cell, key) for key in _CELL_COLUMNS)) for names, cell in cells]
+    return Exhibit(title, dict.fromkeys(headings, TEXT) | dict(_CELL_COLUMNS.values()), rows)
 
 
 def _distributions(result: Result) -> Exhibit:
     rows = [
         (name, share.label, share.reference, share.monitor, share.psi)
-        for name, drift in ((terms.PREDICTION, result.prediction), *result.features.items())
+        for name, drift in tables.drifts(result).items()
         for share in drift.shares
     ]
     return Exhibit("Distributions", {"Feature": TEXT, "Bin": TEXT, "Before": SHARE, "Now": SHARE, "PSI": RATIO}, rows)

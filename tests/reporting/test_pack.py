@@ -62,7 +62,9 @@ def test_routine_mode_is_brief_but_a_refit_carries_its_brief():
 
 
 def test_the_brief_for_old_misfit_leads_with_what_would_gain_most():
-    assert "would gain most are to region “London”" in words(render_html(case("old_misfit")))
+    text = words(render_html(case("old_misfit")))
+    assert "Against what the model predicts, region “London” needs" in text
+    assert re.search("Indicated factor 95% from 95% to region London", text)
 
 
 def test_tests_on_unfit_data_are_hidden_or_marked():
@@ -74,11 +76,11 @@ def test_tests_on_unfit_data_are_hidden_or_marked():
 def test_a_factor_is_recommended_only_with_recalibrate_or_as_an_interim_one():
     for name in ("ok", "disaster"):
         assert "ultiply every" not in render_html(case(name), full=True)
-        assert not any("actor on the" in str(row) for sheet in sheets(case(name)) for row in sheet.values)
+        assert "Changes" not in sheets(case(name)).sheetnames
     refit = case("refit_and_level")
     figures = {row[0]: row[1] for row in list(sheets(refit)["Changes"].values)[1:]}
     assert figures == {"region London": refit.changes[0].factor, "the whole book": refit.changes[1].factor}
-    assert not any("actor on the" in str(row) for row in sheets(refit)["Remedy and power"].values)
+    assert not any("actor" in str(row) for row in sheets(refit)["Key figures"].values)
 
 
 def test_the_methods_say_how_they_differ_from_the_paper_that_they_cite():
@@ -129,7 +131,7 @@ def test_the_workbook_holds_real_unrounded_numbers():
     frame = book(2, truth=lambda frame: np.where(frame.region == "London", 1.6, 1)).query("region == 'London'")
     assert london["Actual"] == frame.actual.sum()
     assert london["Expected"] == pytest.approx((frame.predicted * frame.exposure).sum(), rel=1e-9)
-    assert {"Brief", "Bands", "Murphy", "Development", "Large losses"} <= set(sheets(case("crowded")).sheetnames)
+    assert {"Findings", "Bands", "Murphy", "Development", "Large losses"} <= set(sheets(case("crowded")).sheetnames)
     assert sheets(case("decaying"))["History"].max_row == 10
 
 

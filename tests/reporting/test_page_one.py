@@ -183,8 +183,7 @@ def test_the_period_s_ae_stands_beside_the_pooled_one_and_the_factor_says_why_it
     level = result.pooled.level
     for gap in (0.009, 0.011):
         pooled = result.pooled.model_copy(update={"level": level.model_copy(update={"factor": level.ratio - gap})})
-        note = page_one.notes(result.model_copy(update={"pooled": pooled}))["The factor"][0]
-        assert note.startswith("It rests on the 4 quarters")
+        note = first_page(result.model_copy(update={"pooled": pooled}))
         assert ("corrects less than the pooled" in note) == (gap > 0.01)
 
 
@@ -314,7 +313,8 @@ def test_an_ok_withdraws_a_factor_but_not_a_refit():
 def test_each_sum_says_what_it_is_and_what_it_rests_on():
     page = first_page(case("old_misfit"))
     assert re.search(r"a year of shortfall .* a year moved between customers", page)
-    assert re.search(r"of expected claims a year, and .* of actual claims a year, at £2,400 a claim", page)
+    assert re.search(r"of expected claims a year, .* of actual claims a year, at £2,400 a claim", page)
+    assert "It is not profit: the undercharged would pay that much more" in page
     assert "a year of surplus" in first_page(drifted(lambda frame: 0.8, 20_000, mean_claim_cost=2400, resamples=0))
 
 
@@ -370,7 +370,7 @@ def test_an_order_on_odds_says_why_it_differs_from_the_rate_and_a_trend_is_given
     on_odds = fmt.percent(result.changes[0].trend, signed=True)
     for page in (first_page(result), words(overview([summary_of("lapse", result)]))):
         assert f"trend it by {on_odds} a year. The odds are the rate ÷ (1 − the rate)" in page
-        assert f"beyond what you assume, which is {on_odds} a year on the odds of lapses" in page
+        assert f"above what you assume, which is {on_odds} a year on the odds of lapses" in page
     assert "The odds" not in first_page(case("level"))
 
 

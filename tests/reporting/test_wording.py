@@ -7,12 +7,14 @@ import pytest
 from drift_tasks.decision.blockers import Blocker
 from drift_tasks.decision.findings import STEPS, Finding, Kind, Question
 from drift_tasks.decision.review import Review, SignOff
+from drift_tasks.reporting.pack import render_html
 from drift_tasks.reporting.wording import (
     asks,
     assumptions,
     captions,
     diagnosis,
     findings,
+    gain,
     history,
     level,
     minutes,
@@ -35,10 +37,10 @@ BRANCHES = [
     ("level", "3", r"claim frequency is \S+% above", "^Multiply every prediction by 1.", "p < 0.001"),
     ("level_again", "3", "above", r"of 2025Q1 \(× 1.080\) is replaced by that of 2025Q3", "In 2025Q3"),
     ("pooled_level", "3", "above expected over 4 quarters", r"by 1.0\d\d.$", "Over the 4 quarters from 2023Q4"),
-    ("creeping", "3", r"rising by about \S+ a year", "Multiply.* trend it", "most likely a trend"),
+    ("creeping", "3", r"trend .* is about \S+ a year above", "Multiply.* trend it", "most likely a trend"),
     ("inflation", "3", r"claims inflation of about 1\d% a year beyond", "trend it by", r"\(95% interval \+"),
     ("sudden", "3", "35% below", "may not last. If the Model Committee", "In 2024Q3"),
-    ("severity", "3", "average claim cost is", "capped losses only", r"about £\S+m a year too little"),
+    ("severity", "3", "average claim cost is", "capped losses only", r"about £\S+m a year of shortfall"),
     ("lapse", "3", "rate of lapses", "odds of lapses by 1.2", r"\d lapses in 2025Q3 against"),
     ("renewal", "3", r"non-renewals is \S+ above", "odds of renewals by 0.[78]", r"\d non-renewals in 2025Q3 against"),
     ("flatter", "1", "ranks risks less well", "^Refit the model", "too steep.* lower than that of 2024Q3"),
@@ -91,10 +93,9 @@ def test_each_branch_of_the_rule_has_its_own_words(name, step, headline, action,
     assert result.step == step
     assert re.search(headline, diagnosis.headline(result))
     assert re.search(action, asks.action(result))
-    assert re.search(
-        evidence,
-        " ".join([*diagnosis.paragraphs(result).values(), *minutes.evidence(result), minutes.two_sentences(result)]),
-    )
+    gains = [each.in_words(result) for each in gain.options(result)]
+    account = [*diagnosis.paragraphs(result).values(), *gains, *minutes.evidence(result), minutes.two_sentences(result)]
+    assert re.search(evidence, " ".join(account))
 
 
 def test_the_branches_cover_every_step_and_every_blocker():
@@ -302,7 +303,7 @@ def test_the_last_date_to_look_again_is_the_one_given():
         ("slower", "Maturity", "estimated from the claims.*standard error 1.2%"),
         ("severity", "Basis", r"capped at £15,000, which leaves £.* untested. Expected amounts are cut by"),
         ("crowded", "Basis", "133,333 of 150,000 rows in 2025Q3.*PSI uses every row.*indexed at 1%.*seasonal"),
-        ("segment", "Search", r"\d+ segments, \d+ slopes, \d+ pockets, \d+ interactions.* Every pair"),
+        ("segment", "Search", r"made \d+ tests\. The p of a finding allows for the other tests of its kind\.$"),
         ("younger", "Kinds of drift", r"^Seen: covariate"),
         ("level", "Kinds of drift", r"Seen: label .* and concept .* Not seen: covariate"),
         ("level", "Retraining", "21 months against a limit of 36\\. .*degradation: yes"),
@@ -339,9 +340,10 @@ def test_a_standing_weakness_is_not_passed_off_as_a_knock_on():
     assert "Wales" in page_one.notes(case("crowded"))["Known misfit"][0]
 
 
-def test_a_factor_s_caption_never_calls_a_marked_segment_chance():
-    assert not any("chance" in captions.factor(name, case("segment")) for name in ("region", "area"))
-    assert captions.factor("region", case("ok")).endswith("may be chance.")
+def test_a_marked_segment_is_never_called_chance():
+    page = render_html(case("segment"))
+    assert "An error with no mark may be chance." in page
+    assert re.search(r'London <span class="mark">Likely cause.*Urban <span class="mark">Knock-on', page, re.DOTALL)
 
 
 def test_figures_say_what_they_are_measured_on():

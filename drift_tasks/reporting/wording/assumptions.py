@@ -19,15 +19,6 @@ _AMOUNTS = {
     "unknown": "How far the amounts have developed is not known.",
 }
 
-_SEARCHES = {
-    "bands": "test of the {band}s",
-    "segment": "segment",
-    "slope": "slope",
-    "pocket": "pocket",
-    "interaction": "interaction",
-    "spread": "test for drift that is spread thinly",
-}
-
 
 def is_weak(result: Result) -> bool:
     """Whether a drift that any committee would call large could have gone unseen."""
@@ -262,17 +253,11 @@ def _searched(result: Result) -> str | None:
     pooled = result.pooled
     if not pooled or not pooled.searched:
         return None
-    counts = []
-    for shape, tests in pooled.searched.items():
-        noun, _, rest = _SEARCHES.get(shape, shape).format(band=terms.band(result)).partition(" ")
-        if tests:
-            counts.append(f"{fmt.plural(tests, noun)} {rest}".strip())
     onsets = f", each from {pooled.onsets} possible onsets" if pooled.onsets > 1 else ""
     crossed, features = [terms.names(result).feature(name) for name in pooled.crossed], len(result.features)
-    pairs = None
-    if len(crossed) < features:
-        pairs = f"Pairs were searched among {len(crossed)} of the {features:,} features: {fmt.listed(crossed, 16)}."
-    elif features > 1:
-        pairs = "Every pair of features was searched."
-    search = f"The search made these tests: {fmt.listed(counts, len(counts))}{onsets}."
-    return fmt.sentences(search, pairs, "The p of a finding allows for the other tests of its kind.")
+    pairs = f"Pairs were searched among {len(crossed)} of the {features:,} features: {fmt.listed(crossed, 16)}."
+    return fmt.sentences(
+        f"The search made {fmt.plural(sum(pooled.searched.values()), 'test')}{onsets}.",
+        "The p of a finding allows for the other tests of its kind.",
+        pairs if len(crossed) < features else None,
+    )

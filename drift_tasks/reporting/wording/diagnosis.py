@@ -1,7 +1,7 @@
 """The text of the report's first page: the headline, what is wrong, and how much it matters."""
 
 from drift_tasks.assessment.result import Result
-from drift_tasks.decision.findings import Finding, Kind
+from drift_tasks.decision.findings import Kind
 from drift_tasks.reporting.wording import assumptions, blockers, events, findings, gain, level, terms, watch
 from drift_tasks.reporting.wording import formats as fmt
 
@@ -30,17 +30,13 @@ def _blocked(result: Result) -> str:
 def _unknown(result: Result) -> str:
     if result.escalate:
         return fmt.sentences(_totals(result), "If the data are right, the model is out by that much.")
-    shifts = _shifts(result) if terms.has_reference(result) and result.drift_kinds.covariate else None
+    shifted = [terms.names(result).feature(name) for name, drift in result.features.items() if drift.band != "stable"]
+    mix = fmt.listed(shifted) or "the predictions"
+    shift = f"The mix of {mix} has shifted." if terms.has_reference(result) and result.drift_kinds.covariate else None
     return fmt.sentences(
         "Whether the model is right, and what any error costs, is not known for this period.",
-        gain.outlook(result) or shifts,
+        gain.outlook(result) or shift,
     )
-
-
-def _shifts(result: Result) -> str:
-    least, named = result.thresholds.psi_moderate, terms.names(result)
-    shifted = [named.feature(name) for name, drift in result.features.items() if drift.psi >= least]
-    return f"The mix of {fmt.listed(shifted) or 'the predictions'} has shifted."
 
 
 def _nothing_wrong(result: Result) -> str:
@@ -99,64 +95,24 @@ def _old_misfit(result: Result) -> str:
 
 
 def _stake(result: Result) -> str:
-    lead = findings.lead(result)
-    if result.verdict == "RECALIBRATE":
-        this_period = fmt.sentences(_totals(result), level.as_charged(result))
-        return fmt.sentences(_pooled_gap(lead, result), this_period, _money(result), gain.loss_ratio(result))
-    whole_book = _totals(result, "The whole book") if result.level_is_off else None
-    return fmt.sentences(_reach(lead, result), _misallocated(result), whole_book, gain.loss_ratio(result))
+    """How large the error is in claims. The table of gains, which follows it, gives the money."""
+    lead, outcome = findings.lead(result), terms.tested(result)
+    said: list[str | None] = []
+    if lead and lead.share is not None:
+        said.append(f"That business is {fmt.percent(lead.share)} of the expected {outcome.total}.")
+    elif lead and lead.kind == Kind.LEVEL and lead.periods > 1 and lead.excess:
+        said.append(f"Over those periods, that is {outcome.gap(lead.excess)} than expected.")
+    return fmt.sentences(*said, _totals(result), level.as_charged(result), gain.loss_ratio(result))
 
 
-def _totals(result: Result, subject: str = "The book") -> str | None:
+def _totals(result: Result) -> str | None:
     ae, outcome = result.monitor.level, terms.tested(result)
     if not ae:
         return None
-    had = f"{subject} had {outcome.quantity(ae.actual)} in {terms.window(result, 'monitor')}{events.apart(result)}"
+    had = f"{outcome.quantity(ae.actual)} in {terms.window(result, 'monitor')}{events.apart(result)}"
     due = f"{outcome.figure(ae.expected)} expected{' by now' if assumptions.is_developed(result) else ''}"
     way = "more" if ae.ratio > 1 else "fewer" if outcome.currency is None else "less"
-    return f"{had} against {due}: {fmt.percent(abs(ae.ratio - 1))} {way}."
-
-
-def _pooled_gap(lead: Finding | None, result: Result) -> str | None:
-    if not lead or lead.periods == 1 or not lead.excess:
-        return None
-    gap = terms.tested(result).gap(lead.excess)
-    return f"Over those {terms.periods(result, lead.periods)}, that is {gap} than expected."
-
-
-def _reach(lead: Finding | None, result: Result) -> str | None:
-    """How much of the book the fault touches."""
-    if not lead or lead.share is None:
-        return None
-    return f"That business is {fmt.percent(lead.share)} of the expected {terms.tested(result).total}."
-
-
-def _misallocated(result: Result) -> str | None:
-    saving, money = result.gain and result.gain.refit, result.gain and result.gain.money
-    if not saving or not saving.low:
-        return None
-    if not (saving.money and money):
-        return (
-            f"Across the book, a refit can remove a typical {terms.error(result)} of about {fmt.percent(saving.size)}."
-        )
-    amount = f"about {gain.worth(saving, result)}"
-    if result.model.traits.is_binary:
-        return f"Across the book, the error is {amount} of premium: too high for some customers and too low for others."
-    return f"After a refit, customers who now pay too little would pay {amount} more, and the others as much less."
-
-
-def _money(result: Result) -> str | None:
-    saving, money = (result.gain.recalibrate, result.gain.money) if result.gain else (None, None)
-    fix = result.recalibration
-    if not (saving and saving.money and money and fix):
-        return None
-    amount = f"about {gain.worth(saving, result)}"
-    too = "too little" if fix.factor > 1 else "too much"
-    if result.model.traits.is_binary:
-        return f"Left as it is, the forecast of premium on {terms.given(result).noun} is {amount} {too}."
-    if money.basis == "premium":
-        return f"Left as it is, and if prices follow the model, the book is charged {amount} {too}."
-    return f"Left as it is, the model allows {amount} {too} for claims."
+    return f"The whole book had {had} against {due}: {fmt.percent(abs(ae.ratio - 1))} {way}."
 
 
 def headline(result: Result) -> str:
@@ -183,11 +139,5 @@ def brief(result: Result) -> str:
     if cause := findings.likely_cause(result):
         return cause
     if result.step == "2c":
-        named = [terms.names(result).segment(each.feature, each.label) for each in gain.clear_changes(result)]
-        return fmt.sentences(
-            "The call rests on how far off the model is, however long it has been so, and not on a recent move.",
-            f"The changes that would gain most are to {fmt.listed(named[:3])}." if named else None,
-        )
-    if not result.brief:
-        return "No band or segment stands out in this period. The fault may lie in a factor that is not monitored."
-    return "Some segments or bands are off, but none has moved clearly enough to be named as the likely cause."
+        return "The call rests on how far off the model is, however long it has been so, and not on a recent move."
+    return "No band or segment has moved clearly enough to be the likely cause, which may be a factor not monitored."

@@ -123,12 +123,10 @@ def headline(finding: Finding, result: Result) -> str:
 
 
 def weakness(finding: Finding, result: Result) -> str:
-    text = describe(finding, result)
+    """Describes an error that is not new, so it leaves out the comparison with earlier periods."""
     if finding.kind == Kind.SEGMENT:
-        text = f"{terms.when(result)}, {_local_error(finding, result)}."
-    if not terms.has_reference(result):
-        return text
-    return f"{text} It was off in {terms.window(result, 'reference')} too."
+        return f"{terms.when(result)}, {_local_error(finding, result)}."
+    return describe(finding, result)
 
 
 def _local_error(finding: Finding, result: Result) -> str:

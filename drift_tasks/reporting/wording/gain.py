@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from drift_tasks.assessment.gains import ActionGain, Money, RefitGain, Relativity
+from drift_tasks.assessment.gains import ActionGain, RefitGain, Relativity
 from drift_tasks.assessment.impact import Dislocation, Impact
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.findings import Kind
@@ -27,19 +27,6 @@ def how_old(result: Result) -> str | None:
     if share <= _LITTLE:
         return f"Little or none of that misfit was there in {reference}."
     return f"About {fmt.percent(round(share, 1))} of that misfit was already there in {reference}."
-
-
-def _share_of(saving: ActionGain, result: Result) -> str | None:
-    """States a gain as a share of premium, or else of expected claims (recalibration) or actual claims (refit)."""
-    base, model = result.gain and result.gain.money, result.model
-    if not (base and saving.money):
-        return None
-    side, outcome = ("actual", terms.tested) if isinstance(saving, RefitGain) else ("expected", terms.given)
-    what = f"{side} claims"
-    if base.basis == "premium":
-        what = f"premium on {side} {outcome(result).noun}" if model.traits.is_binary else "premium"
-    share = saving.money / base.amount if isinstance(saving, RefitGain) else saving.size
-    return f"{fmt.percent(share)} of {fmt.money(saving.money / share, model.currency)} of {what} {_period_of(base)}"
 
 
 def loss_ratio(result: Result) -> str | None:
@@ -67,9 +54,8 @@ def indication(result: Result) -> str | None:
     )
 
 
-def method(result: Result) -> str | None:
-    if not result.gain or not result.gain.refit:
-        return None
+def method(result: Result) -> str:
+    assert result.gain and result.gain.refit
     periods, left_out = result.gain.refit.periods, [*map(terms.names(result).feature, result.gain.not_priced)]
     scored = f"the latest {periods} periods" if periods > 1 else terms.window(result, "monitor")
     return fmt.sentences(
@@ -108,19 +94,14 @@ def _underpriced(result: Result) -> str | None:
     outlook = result.outlook
     if not outlook or not outlook.unpriced:
         return None
-    is_binary, effect = result.model.traits.is_binary, outlook.unpriced
-    known = (
-        f"where the model is known to expect too few {terms.tested(result).noun}"
-        if is_binary
-        else "known to be underpriced"
-    )
+    effect, known = outlook.unpriced, "under-forecast" if result.model.traits.is_binary else "underpriced"
     named = [
         f"{terms.names(result).segment(each.feature, each.label)} "
         f"(which needs {fmt.percent(each.indicated - 1)} more, up from "
         f"{fmt.percent(each.reference)} to {fmt.percent(each.monitor)} of the expected)"
         for each in outlook.growing
     ]
-    moving = f"Business is moving into segments {known}: {fmt.listed(named, _SEGMENTS_NAMED)}."
+    moving = f"Business is moving into segments known to be {known}: {fmt.listed(named, _SEGMENTS_NAMED)}."
     size = f"In all, the mix should move the {terms.tested_ae(result)} by {fmt.percent(effect.size, signed=True)}"
     return fmt.sentences(
         moving if named else None,
@@ -128,27 +109,27 @@ def _underpriced(result: Result) -> str | None:
     )
 
 
-def worth(saving: ActionGain | None, result: Result) -> str | None:
-    """An action's gain in money, such as: £1.20m a year."""
-    base = result.gain and result.gain.money
-    if not (saving and base) or saving.money is None:
-        return None
-    return f"{fmt.money(saving.money, result.model.currency)} {_period_of(base)}"
+def savings(result: Result) -> dict[str, ActionGain]:
+    gain = result.gain
+    named = {"Recalibrate": gain.recalibrate, "Refit, beyond that": gain.refit} if gain else {}
+    return {name: saving for name, saving in named.items() if saving}
 
 
-def _period_of(base: Money) -> str:
-    return "a year" if base.per_year else "in the window"
+def period(result: Result) -> str:
+    """The time that the sums of money cover."""
+    return "a year" if result.gain and result.gain.money and result.gain.money.per_year else "in the window"
 
 
 @dataclass(frozen=True)
 class Option:
+    """A row of page one's table of what recalibrating and refitting would gain."""
+
     verdict: Verdict  # the verdict that would call for this action
     name: str
     size: str
     interval: str
     money: str | None  # None for a gain that may be chance
     meaning: str  # what the money is, such as "of shortfall"
-    share_of: str | None
     remark: str
 
     def in_words(self, result: Result) -> str:
@@ -158,59 +139,64 @@ class Option:
 
 
 def options(result: Result) -> list[Option]:
-    """The rows of the table on the report's first page that shows what recalibrating and refitting would gain."""
-    level, refit = (result.gain.recalibrate, result.gain.refit) if result.gain else (None, None)
-    rows = [_option("RECALIBRATE", "Recalibrate", level, _of_the_level(level, result), result)] if level else []
-    return rows + ([_option("REFIT", "Refit, beyond that", refit, _of_a_refit(refit, result), result)] if refit else [])
+    return [_option(name, saving, result) for name, saving in savings(result).items()]
+
+
+def _option(name: str, saving: ActionGain, result: Result) -> Option:
+    is_binary, is_short = result.model.traits.is_binary, result.recalibration and result.recalibration.factor > 1
+    if isinstance(saving, RefitGain):
+        verdict: Verdict = "REFIT"
+        remark = _of_a_refit(saving, result)
+        meaning = "forecast for the wrong customers" if is_binary else "moved between customers"
+    else:
+        verdict, remark = "RECALIBRATE", _of_the_level(saving, result)
+        short, over = ("under-forecast", "over-forecast") if is_binary else ("of shortfall", "of surplus")
+        meaning = short if is_short else over
+    money = f"{fmt.money(saving.money or 0, result.model.currency)} {period(result)}"
+    size, interval = fmt.percent(saving.size), fmt.percent_span(saving.low, saving.high, signed=False)
+    remark = remark if result.advice.stands else ""  # it recommends action, so omit it once the verdict is superseded
+    return Option(verdict, name, size, interval, money if _is_valued(saving, result) else None, meaning, remark)
+
+
+def _is_valued(saving: ActionGain, result: Result) -> bool:
+    """A gain that may be chance is not put in money."""
+    return bool(saving.money) and (saving.low > 0 or (result.level_is_off and not isinstance(saving, RefitGain)))
 
 
 def note(result: Result) -> str:
-    is_unknown = result.gain and not result.gain.refit
     of = f" The recalibration’s is of the predicted {terms.given(result).noun}." if result.complement else ""
+    is_unknown = result.gain and not result.gain.refit
     return fmt.sentences(
-        f"A typical {terms.error(result)} is how far off one policy’s prediction typically is.",
-        f"Ranges are 95% intervals.{of}",
+        f"A typical {terms.error(result)} is the root mean square error of the policies’ predictions.{of}",
+        "Ranges are 95% intervals.",
         "With no monitored feature to price on, a refit’s gain is not known." if is_unknown else None,
-        _sums(result),
+        *(_basis_of(saving, result) for saving in savings(result).values() if _is_valued(saving, result)),
     )
 
 
-def _sums(result: Result) -> str | None:
-    shown, cost = [each for each in options(result) if each.money], result.model.mean_claim_cost
-    if not shown:
-        return None
-    shares = ", and ".join(each.share_of or "" for each in shown)
-    is_costed = cost and result.gain and result.gain.money and result.gain.money.basis == "mean_claim_cost"
-    at = f", at {fmt.money(cost or 0, result.model.currency)} a claim" if is_costed else ""
-    is_moved = any(each.verdict == "REFIT" for each in shown)
-    return fmt.sentences(
-        f"The {'sums are' if len(shown) > 1 else 'sum is'} {shares}{at}.",
-        "A refit’s sum is not profit." if is_moved else None,
-    )
-
-
-def _option(verdict: Verdict, name: str, saving: ActionGain, remark: str, result: Result) -> Option:
-    is_clear = saving.low > 0 or (verdict == "RECALIBRATE" and result.level_is_off)
-    money = worth(saving, result) if saving.money and is_clear else None
-    size, interval = fmt.percent(saving.size), fmt.percent_span(saving.low, saving.high, signed=False)
-    remark = remark if result.advice.stands else ""  # it recommends action, so omit it once the verdict is superseded
-    return Option(verdict, name, size, interval, money, _meaning(verdict, result), _share_of(saving, result), remark)
-
-
-def _meaning(verdict: Verdict, result: Result) -> str:
-    is_short = result.recalibration and result.recalibration.factor > 1
-    if not result.model.traits.is_binary:
-        return "moved between customers" if verdict == "REFIT" else "of shortfall" if is_short else "of surplus"
-    if verdict == "REFIT":
-        return "forecast for the wrong customers"
-    return "under-forecast" if is_short else "over-forecast"
+def _basis_of(saving: ActionGain, result: Result) -> str:
+    """States a sum as a share of premium, or else of expected claims (recalibration) or actual claims (refit)."""
+    base, model, is_refit = result.gain and result.gain.money, result.model, isinstance(saving, RefitGain)
+    assert base and saving.money
+    side, outcome = ("actual", terms.tested) if is_refit else ("expected", terms.given)
+    what = f"{side} claims"
+    if base.basis == "premium":
+        what = f"premium on {side} {outcome(result).noun}" if model.traits.is_binary else "premium"
+    share = saving.money / base.amount if is_refit else saving.size
+    text = f"{fmt.percent(share)} of {fmt.money(saving.money / share, model.currency)} of {what} {period(result)}"
+    if base.basis == "mean_claim_cost":
+        text += f", at {fmt.money(model.mean_claim_cost or 0, model.currency)} a claim"
+    if not is_refit:
+        return f"The recalibration’s sum is {text}."
+    paid = "" if model.traits.is_binary else ": the undercharged would pay that much more, and the others less"
+    return f"The refit’s sum is {text}. It is not profit{paid}."
 
 
 def _of_the_level(saving: ActionGain, result: Result) -> str:
     if result.interim:
         return "One factor would leave the fault in place, so the loadings take its place."
     if result.level_is_off:
-        return "One factor for the whole book." if result.verdict != "REFIT" else "Corrects the overall level alone."
+        return "One factor for the whole book."
     return "Not called for." if saving.low else "Within what chance explains."
 
 
@@ -225,15 +211,13 @@ def _of_a_refit(saving: RefitGain, result: Result) -> str:
         return "It leaves out the feature at fault, which may not be priced on."
     if lead and lead.feature and result.pooled and lead.feature not in result.pooled.crossed:
         return "This estimate covers only some features, and not the one at fault."
-    if not saving.low:
-        return "From the monitored factors alone. The fault needs more than a plain refit of those."
     return "From the monitored factors alone. A full refit may gain more."
 
 
 def effect(result: Result) -> str | None:
     """Says how much mispricing the stopgap loadings remove, whose prices move, and what capping those moves costs."""
     impact = result.impact
-    moved = f"It {moves(impact.changes, result)}." if result.interim and impact and impact.changes else None
+    moved = f"It {_moves(impact.changes, impact, result)}." if result.interim and impact and impact.changes else None
     return fmt.sentences(_removed(result), moved, _cap(result)) or None
 
 
@@ -242,10 +226,8 @@ def customer_impact(result: Result) -> str | None:
     if not impact:
         return None
     subjects = {"Applying the changes": impact.changes, "Applying all the indicated relativities": impact.indicated}
-    return fmt.sentences(
-        f"This counts the {fmt.count(impact.policies)} {counted(result)} of {terms.window(result, 'monitor')}.",
-        *(f"{subject} {moves(found, result)}." for subject, found in subjects.items() if found),
-    )
+    said = (f"{subject} {_moves(found, impact, result)}." for subject, found in subjects.items() if found)
+    return fmt.sentences(*said)
 
 
 def _removed(result: Result) -> str | None:
@@ -259,11 +241,8 @@ def _removed(result: Result) -> str | None:
     )
 
 
-def moves(found: Dislocation, result: Result) -> str:
+def _moves(found: Dislocation, impact: Impact, result: Result) -> str:
     """A clause, such as: raises the price of 3,000 policies (10%) by £1.20m a year in all, and lowers none."""
-    impact = result.impact
-    if not impact:
-        return ""
 
     def some(count: int, money: float | None, noun: str = "") -> str:
         if not count:

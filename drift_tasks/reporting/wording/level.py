@@ -1,6 +1,5 @@
 """Sentences on the whole book's A/E (the level): its trend and seasons, the factor that corrects it, and its chart."""
 
-from datetime import date
 from math import log
 
 from drift_tasks.assessment.result import Result
@@ -40,11 +39,8 @@ def trend_headline(finding: Finding, result: Result) -> str | None:
         assumed += f", which is {fmt.percent(asked, signed=True)} a year on the odds of {terms.given(result).noun}"
     if result.model.traits.has_amounts and trend.value > 0:
         return f"There is claims inflation of {pace} beyond {assumed}."
-    if _has_recorded_trend(result) or result.model.indexation:
-        side = "above" if trend.value > 0 else "below"
-        return f"The trend in the {terms.tested(result).rate} is {pace} {side} {assumed}."
-    moving = "rising" if trend.value > 0 else "falling"
-    return f"The {terms.tested(result).rate} is {moving} by {pace} beyond {assumed}."
+    side = "above" if trend.value > 0 else "below"
+    return f"The trend in the {terms.tested(result).rate} is {pace} {side} {assumed}."
 
 
 def trend(finding: Finding, result: Result) -> str | None:
@@ -58,23 +54,11 @@ def trend(finding: Finding, result: Result) -> str | None:
     return f"That is most likely a trend, of {pace}.{doubt}"
 
 
-def projection(result: Result) -> str | None:
-    """Explains that a factor with a trend is projected to new business, and so differs from today's level."""
-    level = of(result)
-    if not (level and level.new_business and stated_trend(result)):
-        return None
-    day = fmt.day(level.new_business.written_from)
-    now = f"The level is now {terms.against_expected(level.factor)}."
-    if result.model.traits.is_binary:
-        return f"{now} The factor projects that to {day}, from when the trend should run."
-    return f"{now} The factor projects that over the year’s cover of a term written on {day}, from when the trend runs."
-
-
 def allowing_for_seasons(finding: Finding, result: Result) -> str:
-    level = of(result)
-    if not (level and level.path):
+    level, span = of(result), result.windows["monitor"].period
+    if not (level and level.path and span):
         return ""
-    seasons = [point.season for point in level.path if point.span.start < _end(result)][-finding.periods :]
+    seasons = [point.season for point in level.path if point.span.start < span.end][-finding.periods :]
     return ", allowing for the seasons" if abs(sum(seasons) / len(seasons) - 1) >= _VISIBLE_GAP else ""
 
 
@@ -98,15 +82,6 @@ def chart_caption(result: Result) -> str:
     return f"{scale} The level leaves out seasons and one-offs. {reading}"
 
 
-def _end(result: Result) -> date:
-    span = result.windows["monitor"].period
-    return span.end if span else date.max
-
-
-def _has_recorded_trend(result: Result) -> bool:
-    return any(change.trend for change in result.model.recalibrations)
-
-
 def whole_book(result: Result) -> Change | None:
     """The change that the run asks for, if it is a single factor for the whole book."""
     return result.changes[0] if result.changes and result.factor_to_apply else None
@@ -124,37 +99,41 @@ def in_detail(change: Change, result: Result) -> str:
 
 def rests_on(result: Result) -> str | None:
     """Why the factor is not simply this period's A/E."""
-    found, fix = of(result), result.recalibration
-    if not (found and fix):
+    found = of(result)
+    if not found:
         return None
-    said, ratio = [], found.ratio / found.season
-    projected = projection(result)
-    if found.periods > 1 and not projected:
-        said.append(f"It rests on the {terms.periods(result, found.periods)} from {found.since}.")
-    if projected:
-        said.append(projected)
-    elif abs(found.factor - ratio) >= _VISIBLE_GAP:
-        ae = f"pooled {terms.tested_ae(result)}" if found.periods > 1 else terms.tested_ae(result)
-        if abs(found.factor - 1) < abs(ratio - 1):
-            said.append(f"It corrects less than the {ae} shows, since part of a striking reading seldom lasts.")
-        else:
-            said.append(f"It corrects more than the {ae} shows, since it gives the latest periods more weight.")
-    if max(abs(found.season - 1), abs(found.latest_season - 1)) >= _VISIBLE_GAP:
-        said.append(_seasons(result, found))
-    if is_pending(result):
-        said.append("It comes on top of the recorded factor.")
-    if fix.odds_factor:
-        why = "It differs from the A/E because it multiplies odds, not probabilities"
-        move = f"{'raises' if fix.factor > 1 else 'lowers'} the predicted {terms.given(result).noun}"
-        said.append(f"{why}." if projected else f"{why}: it {move} by {fmt.percent(abs(fix.factor - 1))}.")
-    if result.verdict == "REFIT":
-        said.append("It corrects only the overall level: the segments’ errors are those left after it.")
-    return fmt.sentences(*said) or None
+    return fmt.sentences(
+        _projection(found, result) or _weighting(found, result),
+        _seasons(found, result),
+        "It comes on top of the recorded factor." if is_pending(result) else None,
+        "The segments’ errors are those left after it." if result.verdict == "REFIT" else None,
+    )
 
 
-def _seasons(result: Result, found: PooledLevel) -> str:
+def _projection(found: PooledLevel, result: Result) -> str | None:
+    if not (found.new_business and stated_trend(result)):
+        return None
+    reach = "to" if result.model.traits.is_binary else "over the year’s cover of a term written on"
+    return (
+        f"The level is now {terms.against_expected(found.factor)}. The factor projects that {reach} "
+        f"{fmt.day(found.new_business.written_from)}, from when the trend runs."
+    )
+
+
+def _weighting(found: PooledLevel, result: Result) -> str | None:
+    ratio, ae = found.ratio / found.season, ("pooled " if found.periods > 1 else "") + terms.tested_ae(result)
+    if abs(found.factor - ratio) < _VISIBLE_GAP:
+        return None
+    if abs(found.factor - 1) < abs(ratio - 1):
+        return f"It corrects less than the {ae} shows, since part of a striking reading seldom lasts."
+    return f"It corrects more than the {ae} shows, since it gives the latest periods more weight."
+
+
+def _seasons(found: PooledLevel, result: Result) -> str | None:
     is_latest = abs(found.latest_season - 1) >= abs(found.season - 1)
     season, when = (found.latest_season, "this period") if is_latest else (found.season, "the pooled periods")
+    if abs(season - 1) < _VISIBLE_GAP:
+        return None
     ae, usual = terms.tested_ae(result), f"{fmt.percent(abs(season - 1))} {'higher' if season > 1 else 'lower'}"
     return f"It allows for the seasons, which make the {ae} of {when} {usual} than that of a whole year."
 

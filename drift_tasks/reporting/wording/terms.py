@@ -18,7 +18,6 @@ VERDICT_NAMES: dict[Verdict, str] = {
 }
 SYNTHETIC = "Synthetic data: this describes no real portfolio."
 REBALANCED = "after correcting the overall level"
-PREDICTION = "(the prediction)"
 _PERIOD_NOUNS = {1: "month", 3: "quarter", 6: "half-year", 12: "year"}
 
 _LENGTH = 40
