@@ -87,37 +87,32 @@ def _above_cap_to_come(actual: Floats, above_cap: Floats, maturity: Maturity) ->
 
 
 def prepare(spec: ModelSpec, window: Window, conventions: Conventions) -> Prepared:
-    rows = window.outcomes()
-    labelled = ~np.isnan(rows.actual)
-    if not labelled.any():
-        return Prepared(len(labelled))
-    keep = slice(None) if labelled.all() else np.flatnonzero(labelled)
-    actual, above_cap = rows.actual[keep], None
-    policy = None if rows.policy is None else rows.policy[keep]
-    if rows.above_cap is not None:
-        over = rows.above_cap[keep]
-        above_cap = total_above_cap(over, actual, policy)
-        actual = actual - over
-    exposure, predicted = (values[keep] for values in expected_side(spec, rows, conventions))
-    sample = Sample.of(actual, predicted, exposure=exposure, family=spec.traits, policy=policy)
+    rows, labelled = window.outcomes(), None
+    count, unknown = len(rows.actual), np.isnan(rows.actual)
+    if unknown.all():
+        return Prepared(count)
+    if unknown.any():
+        labelled = np.flatnonzero(~unknown)
+        rows = rows.only(labelled)
+    exposure, predicted = expected_side(spec, rows, conventions)
+    sample = Sample.of(rows.capped_actual, predicted, exposure=exposure, family=spec.traits, policy=rows.policy)
     sample = replace(sample, has_ids=spec.has_policy_ids)
-    claim_count = None if rows.claim_count is None else rows.claim_count[keep]
-    claims = counted_claims(sample.family, sample.actual, sample.exposure, sample.policy, claim_count)
-    behind_amounts = sample.claim_rows if sample.total else np.arange(len(actual))
+    claims = counted_claims(sample.family, sample.actual, sample.exposure, sample.policy, rows.claim_count)
+    behind_amounts = sample.claim_rows if sample.total else np.arange(len(sample.actual))
     if spec.traits.has_amounts and not sample.policies.enough(behind_amounts):
-        return Prepared(len(labelled), claims=claims)
+        return Prepared(count, claims=claims)
     if claims >= spec.thresholds.min_claims:
         _check_testable(sample, window.info.label)
     tested = sample.complement() if conventions.complement else sample
-    in_full = sample.expected if rows.reported_share is None else exposure * predicted / rows.reported_share[keep]
+    in_full = sample.expected if rows.reported_share is None else exposure * predicted / rows.reported_share
     return Prepared(
-        rows=len(labelled),
+        rows=count,
         given=sample,
         tested=tested,
-        positions=tested.order if isinstance(keep, slice) else keep[tested.order],
+        positions=tested.order if labelled is None else labelled[tested.order],
         claims=claims,
         raw_ae=sample.total / in_full.sum(),
-        above_cap=above_cap,
+        above_cap=None if rows.above_cap is None else total_above_cap(rows.above_cap, rows.actual, rows.policy),
     )
 
 

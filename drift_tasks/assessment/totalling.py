@@ -1,7 +1,8 @@
 """Reduces a window to its totals of actual and expected by bin, which the decision rule pools over periods."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from drift_tasks.decision.timeline import WindowTotals
 from drift_tasks.development.days import day_number
 from drift_tasks.periods import Period
 from drift_tasks.sources.model_history.factors import times
+from drift_tasks.sources.rows import taken
 from drift_tasks.sources.window import Outcomes, RecordedFactor, Window, WindowInfo
 from drift_tasks.stats.arrays import Flags, Floats, Integers, totals_by_bin
 from drift_tasks.stats.binning import Bins
@@ -65,10 +67,7 @@ def window_totals(
         return None
     rows, totals, response = window.outcomes(), None, 1.0
     part, fold = (None if column is None else column.take(prepared.positions) for column in (rows.part, rows.fold))
-    is_complement = sample is not prepared.given
-    levels = _levels(
-        info, sample, part, _other_prices(rows, prepared.positions, is_complement), expected_se, is_complement
-    )
+    levels = _levels(rows, info, prepared, part, expected_se)
     del rows
     if sample.is_measurable:
         claims = effective_claims(sample)
@@ -90,8 +89,7 @@ def window_totals(
             )
 
         by_period = {}
-        for at, period in enumerate(info.period.periods if info.period and len(levels) > 1 else []):
-            own = np.flatnonzero(part == at)
+        for period, own in _rows_by_period(info, part) if len(levels) > 1 else ():
             if (actual := claims.actual[own].sum()) > 0:
                 by_period[period] = totals_of(own, claims.expected[own] * (actual / claims.expected[own].sum()))
         totals = totals_of(slice(None), claims.expected).model_copy(update={"by_period": by_period})
@@ -110,49 +108,40 @@ def window_totals(
     )
 
 
-def _other_prices(rows: Outcomes, positions: Integers, is_complement: bool) -> dict[str, Floats]:
-    """Each tested row's base (before whole-book changes) and charged predictions, as ratios to its on-levelled one."""
-
-    def multiples(other: Floats) -> Floats:
-        return ((1 - other) / (1 - rows.predicted) if is_complement else other / rows.predicted).take(positions)
-
-    return {
-        name: multiples(each) for name, each in (("base", rows.base), ("charged", rows.charged)) if each is not None
-    }
+def _rows_by_period(info: WindowInfo, part: Integers | None) -> Iterator[tuple[Period, Integers]]:
+    """The rows of each period of a window that has several, if it is known which `part` each row is in."""
+    if info.period and len(info.period.periods) > 1 and part is not None:
+        for at in np.unique(part):
+            yield info.period.periods[at], np.flatnonzero(part == at)
 
 
 def _levels(
-    info: WindowInfo,
-    sample: Sample,
-    part: Integers | None,
-    other_prices: dict[str, Floats],
-    expected_se: float,
-    is_complement: bool,
+    rows: Outcomes, info: WindowInfo, prepared: Prepared, part: Integers | None, expected_se: float
 ) -> list[LevelTotals]:
-    def totals(of: Sample, period: Period | None, rows: Integers | slice) -> LevelTotals:
-        expected = sample.expected[rows]
-        more = {name: float(expected @ multiples[rows]) for name, multiples in other_prices.items()}
+    """Actual and expected for each period, or for the whole window if its periods cannot be told apart."""
+    sample, is_complement = cast(Sample, prepared.tested), prepared.tested is not prepared.given
+    # Each tested row's base (before whole-book changes) and charged predictions, as ratios to its on-levelled one.
+    ratios = {
+        name: ((1 - other) / (1 - rows.predicted) if is_complement else other / rows.predicted).take(prepared.positions)
+        for name, other in (("base", rows.base), ("charged", rows.charged))
+        if other is not None
+    }
+
+    def totals(of: Sample, period: Period | None, own: Integers | slice) -> LevelTotals:
+        expected = sample.expected[own]
+        more = {name: float(expected @ ratio[own]) for name, ratio in ratios.items()}
         if sample.family.is_binary:
-            response = float(expected @ (1 - sample.predicted[rows]) / expected.sum())
+            response = float(expected @ (1 - sample.predicted[own]) / expected.sum())
             more["response"] = -response if is_complement else response
         return level_totals(of, period, expected_se).model_copy(update=more)
 
-    periods = info.period.periods if info.period else []
-    if part is None or len(periods) < 2:
-        return [totals(sample, periods[0] if len(periods) == 1 else None, slice(None))]
-    levels = []
-    for at in np.unique(part):
-        own = np.flatnonzero(part == at)
-        policy = None if sample.policy is None else sample.policy[own]
-        one = Sample.of(
-            sample.actual[own],
-            sample.predicted[own],
-            exposure=sample.exposure[own],
-            family=sample.family,
-            policy=policy,
-        )
-        levels.append(totals(one, periods[at], own))
-    return levels
+    def sample_of(own: Integers) -> Sample:
+        actual, predicted, exposure = sample.actual[own], sample.predicted[own], sample.exposure[own]
+        return Sample.of(actual, predicted, exposure=exposure, family=sample.family, policy=taken(sample.policy, own))
+
+    only_period = info.period.first if info.period and len(info.period.periods) == 1 else None
+    by_period = [totals(sample_of(own), period, own) for period, own in _rows_by_period(info, part)]
+    return by_period or [totals(sample, only_period, slice(None))]
 
 
 def entries_in_force(info: WindowInfo) -> list[Entry]:
@@ -176,10 +165,8 @@ def effect_totals(spec: ModelSpec, window: Window, conventions: Conventions, exp
     def rate(predicted: Floats) -> Floats:
         return expected_side(spec, replace(rows, predicted=predicted), conventions)[1]
 
-    (exposure, on_levelled), charged = (
-        expected_side(spec, rows, conventions),
-        rate(rows.predicted if rows.charged is None else rows.charged),
-    )
+    exposure, on_levelled = expected_side(spec, rows, conventions)
+    charged = on_levelled if rows.charged is None else rate(rows.charged)
 
     def experience(terms: Flags, rates: Floats) -> Experience | None:
         if not terms.any():

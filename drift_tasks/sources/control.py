@@ -14,6 +14,7 @@ from sqlglot import exp
 from drift_tasks.development.days import day_number
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Span
+from drift_tasks.sources.extras import columns_of
 from drift_tasks.sources.table import Need, Rows, Table
 from drift_tasks.sources.values import NO_DAY
 from drift_tasks.sources.warehouse.databases import database_named
@@ -69,8 +70,8 @@ class ControlTotals:
         self.of: Callable[[Span], Control] = cache(self._scored if self._model.source.query else self._tables)
 
     def _scored(self, span: Span) -> Control:
-        named, needs = self._model.columns, self._cache.needs["query"]
-        wanted = (named.actual, named.predicted, named.exposure) if named else ()
+        named, needs = columns_of(self._model), self._cache.needs["query"]
+        wanted = named.actual, named.predicted, named.exposure
         columns = [name for name in wanted if name and Need(name, "numeric") in needs]
         hashed = _others(needs, columns)
         by_period = [

@@ -12,8 +12,13 @@ from drift_tasks.sources.window import Outcomes, Window, WindowInfo
 from drift_tasks.stats.arrays import Floats
 
 
+def columns_of(spec: ModelSpec) -> Columns:
+    """The columns' names. Policy and claim tables need not give any, as theirs have defaults."""
+    return spec.columns or Columns()
+
+
 def extra_needs(spec: ModelSpec) -> list[Need]:
-    challenger = spec.columns and spec.columns.challenger
+    challenger = columns_of(spec).challenger
     needs = prediction_needs(challenger, spec.challenger_tariff) if challenger else []
     kinds: dict[Kind, str | None] = {
         "numeric": _premium(spec),
@@ -40,7 +45,7 @@ def read_scores(
         checks.check_prediction_units(scored, written[known], declared, column, table.name)
         return rate
 
-    columns = spec.columns or Columns()
+    columns = columns_of(spec)
     scores = spec.tariff and score(spec.tariff, spec, table, rows)
     predicted = scores.rate if scores else stored_rates(columns.predicted, may_be_missing=False)
     challenger = premium = None
@@ -76,16 +81,14 @@ def table_window(
 
 def _premium(spec: ModelSpec) -> str | None:
     """The premium column. None for a severity model, whose rows are claims and so do not hold the book's premium."""
-    return spec.columns.premium if spec.columns and not spec.traits.per_claim else None
+    return None if spec.traits.per_claim else columns_of(spec).premium
 
 
 def version_column(spec: ModelSpec) -> str | None:
-    return spec.columns.version if spec.columns else None
+    return columns_of(spec).version
 
 
 def written_column(spec: ModelSpec) -> str | None:
     """The column of written dates. For a 0/1 outcome, such as a sale or a renewal, the row's own date will do."""
-    if spec.columns is None:
-        return None
     dates_a_trial = spec.traits.is_binary and any(change.written_from or change.trend for change in spec.recalibrations)
-    return spec.columns.written_date or (spec.columns.date if dates_a_trial else None)
+    return columns_of(spec).written_date or (columns_of(spec).date if dates_a_trial else None)

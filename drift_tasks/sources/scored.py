@@ -7,14 +7,14 @@ from functools import partial
 import numpy as np
 
 from drift_tasks.config.development import Development
-from drift_tasks.config.spec import Columns, ModelSpec
+from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.load_faults import MATERIAL_SHARE, LoadFault
 from drift_tasks.development.adjustment import adjustment, needs_months, with_amounts
 from drift_tasks.development.days import DayRanges, period_bounds, to_date
 from drift_tasks.errors import InputError, Setting
 from drift_tasks.periods import Span
 from drift_tasks.sources import checks
-from drift_tasks.sources.extras import extra_needs, read_scores, table_window
+from drift_tasks.sources.extras import columns_of, extra_needs, read_scores, table_window
 from drift_tasks.sources.loads.scored_rows import checked_days
 from drift_tasks.sources.reserving.given import given_patterns
 from drift_tasks.sources.rows import StackedTable, number_policies, part_of
@@ -28,7 +28,7 @@ from drift_tasks.stats.totals import folds_of_policies
 
 
 def scored_needs(spec: ModelSpec) -> list[Need]:
-    columns = _columns(spec)
+    columns = columns_of(spec)
     needs = [Need(columns.actual, "numeric"), *prediction_needs(columns.predicted, spec.tariff)]
     needs += [Need(name, "numeric") for name in (columns.exposure, columns.claim_count) if name]
     needs += feature_needs(spec, columns.policy_id)
@@ -81,15 +81,9 @@ def scored_window(
     return replace(table_window(spec, table, kept, info, replace(outcomes, part=part, **factors)), day=lambda: days)
 
 
-def _columns(spec: ModelSpec) -> Columns:
-    if spec.columns is None:
-        raise InputError("Name the columns that hold actual, predicted and exposure.")
-    return spec.columns
-
-
 def _read_rows(table: Table, spec: ModelSpec) -> tuple[Outcomes, Flags]:
     """The rows with their raw policy keys and unchecked predictions, and which outcomes were missing."""
-    columns = _columns(spec)
+    columns = columns_of(spec)
 
     def read(column: str) -> Floats:
         values = table.read(column, "numeric")
@@ -134,7 +128,7 @@ def _without_idle_rows(
 ) -> tuple[Outcomes, Rows]:
     """Leaves out the rows with no exposure, and gives the positions of the rest. Claims stay with their policy."""
     idle = rows.exposure == 0
-    if spec.traits.per_claim and _columns(spec).exposure is None:
+    if spec.traits.per_claim and columns_of(spec).exposure is None:
         idle = rows.actual == 0  # without a claim count, a row is a claim if it has an amount
     if idle.all():
         raise InputError(f"No row of {table} has {'a claim' if spec.traits.per_claim else 'exposure'}.")
@@ -194,7 +188,7 @@ def _lost_faults(lost: Tally, used: Floats) -> list[LoadFault]:
 
 def _checked_outcomes(rows: Outcomes, spec: ModelSpec, table: Table, kept: Rows) -> tuple[Outcomes, list[str]]:
     """Refuses outcomes that the family cannot have, and adds the rows' scores, with a rating table's notes on them."""
-    columns, actual, exposure = _columns(spec), rows.actual, rows.exposure
+    columns, actual, exposure = columns_of(spec), rows.actual, rows.exposure
     refuse = partial(checks.refuse, values=actual, column=columns.actual, table=table, rows=kept)
     if spec.missing_actual == "refuse":
         meanings = " to zero if that means no claims, as after a LEFT JOIN; or to unlabelled if they are not known."
@@ -216,7 +210,7 @@ def _checked_outcomes(rows: Outcomes, spec: ModelSpec, table: Table, kept: Rows)
 def _dates(table: Table, spec: ModelSpec, kept: Rows, span: Span | None) -> tuple[Integers | None, Integers | None]:
     """Each row's date, and its position in the span's periods, where those are known."""
     days = None
-    if column := _columns(spec).date:
+    if column := columns_of(spec).date:
         days = checked_days(table.read(column, "day", kept), span, column, table.name, exact=needs_months(spec))
     if isinstance(table, StackedTable):
         return days, table.part if kept is None else table.part[kept]

@@ -51,7 +51,7 @@ def clear(folder: UPath) -> None:
 def store_window(folder: UPath, role: str, window: Window, features: Iterable[str]) -> StoredWindow:
     def store(file: str, name: str, column: FeatureValues | Integers) -> StoredColumn:
         content = _encode(name, column)
-        _write(folder / file, content)
+        write_whole(folder / file, content, mode=0o600)
         return StoredColumn(file=file, crc32=zlib.crc32(content))
 
     fields = vars(window.outcomes())
@@ -67,7 +67,7 @@ def store_window(folder: UPath, role: str, window: Window, features: Iterable[st
 
 
 def finish(folder: UPath, windows: dict[str, StoredWindow]) -> None:
-    _write(folder / MANIFEST, Manifest(windows=windows).model_dump_json(indent=1).encode())
+    write_whole(folder / MANIFEST, Manifest(windows=windows).model_dump_json(indent=1).encode(), mode=0o600)
 
 
 def open_windows(folder: UPath) -> Windows:
@@ -119,7 +119,3 @@ def _read(path: UPath) -> bytes:
             return path.read_bytes()
         except FileNotFoundError:
             raise InputError(f"{path} is missing: the extract has expired, or was never finished.") from None
-
-
-def _write(path: UPath, content: bytes | memoryview) -> None:
-    write_whole(path, content, mode=0o600)

@@ -138,15 +138,15 @@ def test_reading_leaves_the_garbage_collector_as_it_was_even_after_a_fault(tmp_p
 
 def test_a_full_disk_leaves_nothing_that_looks_whole_and_the_next_run_completes(tmp_path, sqlite, monkeypatch):
     run(tmp_path, sqlite)
-    write = stored._write
+    write = stored.write_whole
 
-    def fill_up(path, content):
+    def fill_up(path, content, mode):
         if path.name == "monitor-exposure.parquet":
             raise OSError(errno.ENOSPC, "No space left on device")
-        write(path, content)
+        write(path, content, mode=mode)
 
     with monkeypatch.context() as patch, pytest.raises(TransientError, match="No space left"):
-        patch.setattr(stored, "_write", fill_up)
+        patch.setattr(stored, "write_whole", fill_up)
         run(tmp_path, sqlite)
     assert_not_whole(tmp_path)
     assert len(run(tmp_path, sqlite).monitor.exposure()) == 200

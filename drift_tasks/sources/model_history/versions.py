@@ -1,14 +1,14 @@
 """With a version column, a window is cut down to the rows that one version of the model scored."""
 
 import re
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.errors import InputError, Private, Setting
 from drift_tasks.sources.extras import version_column
-from drift_tasks.sources.rows import of_rows, taken
+from drift_tasks.sources.rows import of_rows
 from drift_tasks.sources.table import NoRows
 from drift_tasks.sources.tallies import Ledger
 from drift_tasks.sources.values import label
@@ -72,34 +72,30 @@ def of_version(spec: ModelSpec, window: Window) -> Window:
             " to one that it holds, or leave that out to judge the one in force.",
         )
     policies = Policies.of(everyone.actual, everyone.exposure, everyone.policy, has_ids=spec.has_policy_ids)
-    facts: dict[str, Any] = {
-        "version": spec.version,
-        "versions": _shares(_without_thin(versions, policies), everyone.exposure),
-    }
+    shown = _shares(_without_thin(versions, policies), everyone.exposure)
+    window = window.with_info(version=spec.version, versions=shown)
     if own.all():
-        return window.with_info(**facts)
+        return window
 
     window = of_rows(window, np.flatnonzero(own))
-    outcomes = window.outcomes()
     ledger = Ledger("Model versions", "Rows in use", everyone.exposure, everyone.actual, everyone.policy)
     ledger.leave_out("No version is given", versions.codes < 0)
     ledger.leave_out("Scored by another version", ~own)
     # A new version's cover falls late in the period, so fewer of its claims are reported yet.
     maturity = window.info.maturity
-    reported = maturity.reported_share * _reported_share(outcomes) / _reported_share(everyone)
+    reported = maturity.reported_share * _reported_share(window.outcomes()) / _reported_share(everyone)
     if maturity.reported_share <= 1:  # the share exceeds 1 only where reserves will be released
         reported = min(reported, 1)
-    facts["maturity"] = maturity.model_copy(update={"reported_share": round(reported, 9)})
-    facts["reconciliation"] = [*window.info.reconciliation, ledger.close()]
-    return window.with_info(**facts)
+    maturity = maturity.model_copy(update={"reported_share": round(reported, 9)})
+    return window.with_info(maturity=maturity, reconciliation=[*window.info.reconciliation, ledger.close()])
 
 
 def is_too_thin(spec: ModelSpec, window: Window) -> bool:
     """Whether the window has too few claims to serve as a reference."""
     rows = window.outcomes()
-    labelled = np.flatnonzero(~np.isnan(rows.actual))
-    columns = (taken(column, labelled) for column in (rows.actual, rows.exposure, rows.policy, rows.claim_count))
-    return counted_claims(spec.traits, *columns) < spec.thresholds.min_claims
+    known = rows.only(~np.isnan(rows.actual))
+    claims = counted_claims(spec.traits, known.actual, known.exposure, known.policy, known.claim_count)
+    return claims < spec.thresholds.min_claims
 
 
 def too_few_of_version(spec: ModelSpec, window: Window) -> bool:
