@@ -20,7 +20,7 @@ from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 from upath import UPath
 
-from drift_tasks.assessment.result import FORMAT_VERSION
+from drift_tasks.assessment.result import FORMAT_VERSION, Result
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.project import ModelConfig
 from drift_tasks.config.spec import ModelSpec
@@ -241,12 +241,6 @@ class RunFolder:
         self.require_unchanged(name)
         return self.read(name, kind)
 
-    def pack(self) -> dict[str, bytes]:
-        """The report in each of its formats, exactly as sealed."""
-        self.require_unchanged()
-        names = [name for name in self.read(SEAL, Seal).files if name in PACK]
-        return {name: (self.path / name).read_bytes() for name in names}
-
     def add_event(self, name: str, details: dict[str, Any]) -> None:
         write_whole(self.path / EVENTS / f"{name}.json", to_json(details))
 
@@ -263,3 +257,14 @@ class RunFolder:
             return datetime.fromisoformat(json.loads((self.path / EVENTS / f"{name}.json").read_bytes())["at"])
         except (FileNotFoundError, ValueError, KeyError):
             return None
+
+
+class SealedRun:
+    """All of a finished run's files, checked against their seal. `pack` is the report in each of its formats."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        folder.require_unchanged()
+        seal = folder.read(SEAL, Seal)
+        self.inputs, self.result = folder.read(INPUTS, Inputs), folder.read(RESULT, Result)
+        self.provenance = self.inputs.provenance(seal.versions)
+        self.pack = {name: (folder.path / name).read_bytes() for name in seal.files if name in PACK}

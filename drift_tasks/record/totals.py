@@ -69,6 +69,7 @@ class DamagedTotals(InputError):
 class TotalsStore:
     def __init__(self, output: UPath) -> None:
         self.folder = output / TOTALS
+        self._loaded: dict[str, SealedTotals] = {}  # a run checks each period's totals, and later pools them
 
     def put(self, totals: SealedTotals) -> str:
         content = totals.model_dump_json().encode()
@@ -79,13 +80,15 @@ class TotalsStore:
 
     def get(self, name: str) -> SealedTotals | None:
         """The totals with that name, or None if their file has gone."""
+        if name in self._loaded:
+            return self._loaded[name]
         try:
             content = self.file(name).read_bytes()
         except FileNotFoundError:
             return None
         if hashlib.sha256(content).hexdigest() != name:
             raise DamagedTotals(f"{self.file(name)} has changed since it was sealed.")
-        return SealedTotals.model_validate_json(content)
+        return self._loaded.setdefault(name, SealedTotals.model_validate_json(content))
 
     def file(self, name: str) -> UPath:
         return self.folder / f"{name}.json"

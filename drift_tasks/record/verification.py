@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 from drift_tasks.assessment.assessor import Assessor
 from drift_tasks.assessment.result import METHOD_VERSION
 from drift_tasks.decision.timeline import Timeline
 from drift_tasks.errors import InputError
-from drift_tasks.frozen import Frozen
 from drift_tasks.record.folder import (
     EVENTS,
     EXPIRED,
@@ -43,17 +43,17 @@ _UNCHANGED: dict[str, Any] = {
 }
 
 
-class Verification(Frozen):
+@dataclass
+class Verification:
     folder: str
     altered: list[str]
     missing: list[str]
     added: list[str]
     extracts_expired: bool
-    recomputed: bool
-    differences: list[str]
-    version_changes: list[str]
-    damaged_totals: list[str] = []  # one message for each file of totals that is altered or missing
-    in_part: str | None = None  # why only the period's own figures were recomputed, in sentences
+    recomputed: bool = False
+    differences: list[str] = field(default_factory=list)
+    damaged_totals: list[str] = field(default_factory=list)  # a sentence on a file that is altered or missing
+    outcome: list[str] = field(default_factory=list)  # in sentences, what recomputing showed or why it was not done
 
     @property
     def ok(self) -> bool:
@@ -62,67 +62,65 @@ class Verification(Frozen):
     def lines(self) -> list[str]:
         faults = {"Altered": self.altered, "Missing": self.missing, "Added": self.added}
         lines = [f"{fault} since it was sealed: {name}" for fault, names in faults.items() for name in names]
-        lines = lines + self.damaged_totals or ["Every sealed file is as it was written."]
-        if self.extracts_expired:
-            return [*lines, "The extracts have expired, so the result cannot be recomputed."]
-        if not self.recomputed:
-            return [*lines, "The result was not recomputed, since what it was computed from has changed."]
-        if self.in_part and not self.differences:
-            same = "the A/E and its totals, the raw and adjusted Gini and the Murphy parts are the same"
-            return [*lines, f"Recomputed from the stored extracts, {same}.", self.in_part]
-        if not self.differences:
-            return [*lines, "Recomputed from the stored extracts, the result is the same."]
-        lines += [f"Differs when recomputed: {difference}" for difference in self.differences[:_DIFFERENCES_SHOWN]]
-        if len(self.differences) > _DIFFERENCES_SHOWN:
-            lines.append(f"{len(self.differences) - _DIFFERENCES_SHOWN} more values differ.")
-        if self.version_changes:
-            lines.append(f"The software has changed since the run: {', '.join(self.version_changes)}.")
-        return [*lines, self.in_part] if self.in_part else lines
+        return (lines + self.damaged_totals or ["Every sealed file is as it was written."]) + self.outcome
 
 
 def verify_folder(folder: RunFolder) -> Verification:
-    seal = folder.read(SEAL, Seal)
-    present = {name for name in files_under(folder.path) if _is_checked(name)}
-    expired = folder.event_time(EXPIRED) is not None
+    seal, expired = folder.read(SEAL, Seal), folder.event_time(EXPIRED) is not None
+    hashes, present = dict(seal.files), set(filter(_is_checked, files_under(folder.path)))
 
-    def changed(hashes: dict[str, str]) -> set[str]:
-        return {name for name in hashes if name not in present or sha256(folder.path / name) != hashes[name]}
+    def is_faulty(name: str) -> bool:
+        return name not in present or sha256(folder.path / name) != hashes[name]
 
-    expected, faulty = set(seal.files), changed(seal.files)
-    if INPUTS in faulty or expired:
+    if expired or is_faulty(INPUTS):  # the extracts' hashes are in inputs.json
         present = {name for name in present if not name.startswith(f"{EXTRACTS}/")}
     else:
-        extracts = {f"{EXTRACTS}/{name}": digest for name, digest in folder.read(INPUTS, Inputs).extracts.items()}
-        expected, faulty = expected | set(extracts), faulty | changed(extracts)
+        hashes |= {f"{EXTRACTS}/{name}": digest for name, digest in folder.read(INPUTS, Inputs).extracts.items()}
+    faulty = set(filter(is_faulty, hashes))
+    altered, missing, added = sorted(faulty & present), sorted(faulty - present), sorted(present - set(hashes))
+    found = Verification(str(folder.path), altered, missing, added, expired)
 
-    sources_whole = not any(name in (INPUTS, MEMORY) or name.startswith(f"{EXTRACTS}/") for name in faulty)
-    stored = folder.read_json(RESULT) if sources_whole and not expired and RESULT in present else None
-    older = _older_method(folder, stored, seal)
-    beside, in_output = TotalsStore(folder.path.parent), TotalsStore(folder.path.parent.parent.parent)
-    earlier, store, damaged = None, beside if beside.folder.exists() else in_output, []
-    if stored is not None and not older:
-        sealed = folder.read(MEMORY, SealedTimeline)
+    sources_are_whole = not any(name in (INPUTS, MEMORY) or name.startswith(f"{EXTRACTS}/") for name in faulty)
+    if expired:
+        found.outcome = ["The extracts have expired, so the result cannot be recomputed."]
+    elif sources_are_whole and RESULT in present and isinstance(stored := folder.read_json(RESULT), dict):
+        try:
+            found.differences, found.outcome = _recompute(folder, stored, seal)
+            found.recomputed = True
+        except DamagedTotals as damage:
+            found.damaged_totals = [f"{damage} Restore it from a backup, and the result can be recomputed."]
+    else:
+        found.outcome = ["The result was not recomputed, since what it was computed from has changed."]
+    return found
+
+
+def _recompute(folder: RunFolder, stored: dict[str, Any], seal: Seal) -> tuple[list[str], list[str]]:
+    """The values that differ when the result is recomputed, and the sentences that say so."""
+    older = _older_method(folder, stored.get("method_version", 1), seal.versions["drift-tasks"])
+    earlier, inputs = None if older else _earlier_periods(folder), folder.read(INPUTS, Inputs)
+    fresh = Assessor(inputs.spec, open_windows(folder.extracts), inputs.info).run(earlier or Timeline()).to_dict()
+    found = list(differences(stored if earlier else _only(stored, _UNCHANGED), fresh))
+
+    same = "the result is" if earlier else "the A/E and its totals, the raw and adjusted Gini and the Murphy parts are"
+    said = [f"Differs when recomputed: {difference}" for difference in found[:_DIFFERENCES_SHOWN]]
+    if len(found) > _DIFFERENCES_SHOWN:
+        said.append(f"{len(found) - _DIFFERENCES_SHOWN} more values differ.")
+    then, now = seal.versions, software_versions()
+    upgrades = [f"{name} {then.get(name)} to {now[name]}" for name in now if then.get(name) != now[name]]
+    if not found:
+        said.append(f"Recomputed from the stored extracts, {same} the same.")
+    elif upgrades:
+        said.append(f"The software has changed since the run: {', '.join(upgrades)}.")
+    return found, said if earlier else [*said, older or _TOTALS_ABSENT]
+
+
+def _earlier_periods(folder: RunFolder) -> Timeline | None:
+    """The run's timeline. None if it needs totals that are neither beside its folder nor under its `output`."""
+    sealed = folder.read(MEMORY, SealedTimeline)
+    for store in map(TotalsStore, (folder.path.parent, folder.path.parent.parent.parent)):
         if store.folder.exists() or not sealed.earlier:
-            try:
-                earlier = store.load_timeline(sealed)
-            except DamagedTotals as damage:
-                stored, damaged = None, [f"{damage} Restore it from a backup."]
-    return Verification(
-        folder=str(folder.path),
-        altered=sorted(faulty & present),
-        missing=sorted(faulty - present),
-        added=sorted(present - expected),
-        extracts_expired=expired,
-        recomputed=stored is not None,
-        differences=[] if stored is None else list(_differences_when_recomputed(folder, stored, earlier)),
-        damaged_totals=damaged,
-        in_part=None if stored is None or earlier else older or _TOTALS_ABSENT,
-        version_changes=[
-            f"{name} {seal.versions.get(name)} to {now}"
-            for name, now in software_versions().items()
-            if seal.versions.get(name) != now
-        ],
-    )
+            return store.load_timeline(sealed)
+    return None
 
 
 def differences(stored: Any, fresh: Any, key: str = "") -> Iterator[str]:
@@ -133,14 +131,13 @@ def differences(stored: Any, fresh: Any, key: str = "") -> Iterator[str]:
     elif isinstance(stored, list) and isinstance(fresh, list) and len(stored) == len(fresh):
         for position, pair in enumerate(zip(stored, fresh, strict=True)):
             yield from differences(*pair, key=f"{key}[{position}]")
-    elif not _same(stored, fresh):
+    elif stored != fresh and not _is_rounding(stored, fresh):
         yield f"{key} was {stored!r:.80}, now {fresh!r:.80}"
 
 
-def _same(stored: Any, fresh: Any) -> bool:
-    if isinstance(stored, float) and isinstance(fresh, float):
-        return math.isclose(stored, fresh, rel_tol=RELATIVE_TOLERANCE, abs_tol=ABSOLUTE_TOLERANCE)
-    return bool(stored == fresh)
+def _is_rounding(stored: Any, fresh: Any) -> bool:
+    are_floats = isinstance(stored, float) and isinstance(fresh, float)
+    return are_floats and math.isclose(stored, fresh, rel_tol=RELATIVE_TOLERANCE, abs_tol=ABSOLUTE_TOLERANCE)
 
 
 def _is_checked(name: str) -> bool:
@@ -148,11 +145,8 @@ def _is_checked(name: str) -> bool:
     return not apart and name.rpartition("/")[2] not in _FILE_BROWSERS_OWN
 
 
-def _older_method(folder: RunFolder, stored: Any, seal: Seal) -> str | None:
+def _older_method(folder: RunFolder, method: int, release: str) -> str | None:
     """A note on what cannot be recomputed if the run used an earlier version of the method, and otherwise None."""
-    if not isinstance(stored, dict):
-        return None
-    method, release = stored.get("method_version", 1), seal.versions["drift-tasks"]
     if method not in range(1, METHOD_VERSION + 1):
         raise InputError(f"{folder.path} has method {method}, from a later release. Upgrade drift-tasks to {release}.")
     if method == METHOD_VERSION:
@@ -162,13 +156,6 @@ def _older_method(folder: RunFolder, stored: Any, seal: Seal) -> str | None:
         "and factor, the tests, the PSIs, the bands and the segments were not recomputed. "
         f"drift-tasks {release}, which made the run, would recompute them."
     )
-
-
-def _differences_when_recomputed(folder: RunFolder, stored: Any, earlier: Timeline | None) -> Iterator[str]:
-    """Without the `earlier` timeline, only the period's own figures are compared."""
-    inputs = folder.read(INPUTS, Inputs)
-    fresh = Assessor(inputs.spec, open_windows(folder.extracts), inputs.info).run(earlier or Timeline()).to_dict()
-    return differences(stored if earlier else _only(stored, _UNCHANGED), fresh)
 
 
 def _only(document: Any, keys: Any) -> Any:

@@ -31,7 +31,6 @@ from drift_tasks.record.history import Record
 from drift_tasks.record.totals import (
     DamagedTotals,
     SealedTotals,
-    TotalsStore,
     digest,
     digests_of,
     key_of,
@@ -84,7 +83,7 @@ class EarlierPeriods:
         self._run, self._model, self._first, self._query_cache = run, settled.model, settled.first, query_cache
         self._configuration = stored_configuration(self._model)
         self._own_runs = [entry for entry in entries if entry.version == self._model.version and not entry.set_aside]
-        self._store = TotalsStore(record.output)
+        self._store = record.totals
         self._names = {key: name for entry in self._own_runs for key, name in entry.totals.items()}
         self._stored = {} if self._names else earlier_formats.import_totals(self._own_runs, self._store)
         self._names |= self._stored

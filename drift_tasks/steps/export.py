@@ -7,14 +7,12 @@ from drift_tasks.assessment.challenge import Challenge
 from drift_tasks.assessment.result import Result
 from drift_tasks.config.project import Config
 from drift_tasks.errors import InputError
-from drift_tasks.record.folder import INPUTS, RESULT, SEAL, Inputs, RunFolder, to_json
+from drift_tasks.record.folder import PACK, RESULT, SEAL, RunFolder, SealedRun, to_json
 from drift_tasks.record.history import Record
-from drift_tasks.reporting.pack import HTML, PDF, WORKBOOK
-from drift_tasks.reporting.tariff_tables import PROPOSED_TARIFF
 from drift_tasks.steps.model_record import ModelRecord, Today, current_pack
 from drift_tasks.storage import location, storage_errors, write_whole
 
-_WRITTEN = (HTML, PDF, WORKBOOK, PROPOSED_TARIFF, RESULT)
+_WRITTEN = (*PACK, RESULT)
 
 
 def full_pack(run_folder: str | Path, out: Path, config: Config | None = None) -> list[Path]:
@@ -22,14 +20,13 @@ def full_pack(run_folder: str | Path, out: Path, config: Config | None = None) -
     check_out(out)
     folder = RunFolder(location(run_folder))
     with storage_errors(folder.path):
-        folder.require_unchanged()
-        inputs, sealed = folder.read(INPUTS, Inputs), folder.read(RESULT, Result)
-        now = Today(advice=sealed.advice.signed(folder.latest_sign_off()))
-        past = ModelRecord(Record(config), inputs.info.model) if config else None
-        if past and (entry := past.entry(inputs.run_id)):
+        sealed = SealedRun(folder)
+        now = Today(advice=sealed.result.advice.signed(folder.latest_sign_off()))
+        past = ModelRecord(Record(config), sealed.inputs.info.model) if config else None
+        if past and (entry := past.entry(sealed.inputs.run_id)):
             now = past.today(entry)
-        _, pack = current_pack(folder, now, config.report if config else None, redraw_in_full=True)
-        return write_out(out, sealed, pack)
+        _, pack = current_pack(sealed, now, config.report if config else None, redraw_in_full=True)
+        return write_out(out, sealed.result, pack)
 
 
 def check_out(out: Path, inputs: Sequence[Path] = ()) -> None:

@@ -15,7 +15,7 @@ from drift_tasks.errors import DriftError, InputError
 from drift_tasks.record.database import HistoryDatabase, HistoryError, history_url
 from drift_tasks.record.delivery import Letter, heard_of, send, send_once
 from drift_tasks.record.entry import Entry
-from drift_tasks.record.folder import MAIL, MailEvent
+from drift_tasks.record.folder import MAIL, MailEvent, SealedRun
 from drift_tasks.record.history import Record
 from drift_tasks.record.smtp import session
 from drift_tasks.reporting.mail import compose_failure, compose_report
@@ -133,7 +133,8 @@ class _Report:
 
         def compose() -> EmailMessage:
             with storage_errors(self.record.output):
-                result, pack = current_pack(self.record.folder(entry), self.past.today(entry), config.report)
+                sealed = SealedRun(self.record.folder(entry))
+            result, pack = current_pack(sealed, self.past.today(entry), config.report)
             return compose_report(
                 result,
                 pack,

@@ -18,7 +18,7 @@ from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
 from drift_tasks.record import series
 from drift_tasks.record.entry import Entry
-from drift_tasks.record.folder import INPUTS, RESULT, SEAL, Inputs, RunFolder, Seal
+from drift_tasks.record.folder import RESULT, SealedRun
 from drift_tasks.record.history import Record
 from drift_tasks.record.series import HistoryRow
 from drift_tasks.reporting.pack import PDF, render_pack
@@ -185,11 +185,10 @@ def priced_before_sealing(record: Record, entry: Entry, result: Result) -> Resul
 
 
 def current_pack(
-    folder: RunFolder, now: Today, branding: Branding | None, *, redraw_in_full: bool = False
+    run: SealedRun, now: Today, branding: Branding | None, *, redraw_in_full: bool = False
 ) -> tuple[Result, dict[str, bytes]]:
     """The run's result and report files: as sealed, or redrawn to show a later decision or the price's advice."""
-    sealed_pack, sealed = folder.pack(), folder.read(RESULT, Result)
-    signed = {(review.version, review.period): review for review in now.signed}
+    sealed, signed = run.result, {(review.version, review.period): review for review in now.signed}
 
     def as_signed(review: Review) -> Review:
         return signed.get((review.version or sealed.model.version, review.period), review)
@@ -201,8 +200,6 @@ def current_pack(
             "trend": sealed.trend.model_copy(update={"periods": [*map(as_signed, sealed.trend.periods)]}),
         }
     )
-    inputs = folder.read(INPUTS, Inputs)
-    if result == sealed and not (redraw_in_full or inputs.pack_follows_price):
-        return result, sealed_pack
-    provenance = inputs.provenance(folder.read(SEAL, Seal).versions)
-    return result, render_pack(result, branding, provenance, full=redraw_in_full or PDF in sealed_pack)
+    if result == sealed and not (redraw_in_full or run.inputs.pack_follows_price):
+        return result, run.pack
+    return result, render_pack(result, branding, run.provenance, full=redraw_in_full or PDF in run.pack)

@@ -3,11 +3,10 @@
 import logging
 import os
 from datetime import UTC, datetime
+from email.message import EmailMessage
 from functools import lru_cache
 from pathlib import Path
 from urllib.parse import quote
-
-from upath import UPath
 
 from drift_tasks.config.project import Config
 from drift_tasks.errors import InputError
@@ -47,11 +46,13 @@ def write_paper(config: Config, paper: Paper, out: Path | None = None) -> list[s
     with storage_errors(folder):
         if out:
             refuse_sealed(out)
-        if is_local(folder) and Path(str(folder)).resolve().is_relative_to(
-            Path(str(site.site_folder(config))).resolve()
-        ):
-            raise InputError(f"{folder} is part of the site, and a paper shows every model. Choose another folder.")
-        files = _files(config, paper, _site_address(config) or _way_to_site(config, folder))
+        root, site_folder = site.address(config), site.site_folder(config)
+        if is_local(folder) and is_local(site_folder):
+            here, there = Path(folder.path).resolve(), Path(site_folder.path).resolve()
+            if here.is_relative_to(there):
+                raise InputError(f"{folder} is part of the site, and a paper shows every model. Choose another folder.")
+            root = root or quote(Path(os.path.relpath(there, here)).as_posix()) + "/"
+        files = _files(config, paper, root)
         (folder / PDF).unlink(missing_ok=True)  # otherwise an earlier PDF would pass for this paper's
         for name, content in files.items():
             write_whole(folder / name, content)
@@ -60,26 +61,19 @@ def write_paper(config: Config, paper: Paper, out: Path | None = None) -> list[s
 
 def mail_paper(config: Config, paper: Paper) -> list[str]:
     """Mails the paper and returns the addresses mailed. Each gets a period's paper once, however often it is made."""
-    email = email_settings(config)
-    return send_once(Record(config).database, email, paper_letter(config, paper))
+    email, root = email_settings(config), site.address(config)
 
+    def compose() -> EmailMessage:
+        return compose_paper(paper, _files(config, paper, root), config.report, root and root + site.INDEX)
 
-def paper_letter(config: Config, paper: Paper) -> Letter:
-    root = _site_address(config)
-    return Letter(
-        PAPERS,
-        str(paper.period),
-        ("paper",),
-        email_settings(config).to,
-        lambda: compose_paper(paper, _files(config, paper, root), config.report, root and root + site.INDEX),
-    )
+    return send_once(Record(config).database, email, Letter(PAPERS, str(paper.period), ("paper",), email.to, compose))
 
 
 def _files(config: Config, paper: Paper, root: str | None) -> dict[str, bytes]:
     files = {HTML: render_paper(paper, config.report, root=root).encode()}
     try:
         # A PDF may be forwarded, so it links to the site only if the site has an address.
-        files[PDF] = _typeset_once(render_paper(paper, config.report, root=_site_address(config)))
+        files[PDF] = _typeset_once(render_paper(paper, config.report, root=site.address(config)))
     except NoPdfError as error:
         log.warning("The paper has no PDF. %s", error)
     return files
@@ -89,14 +83,3 @@ def _files(config: Config, paper: Paper, root: str | None) -> dict[str, bytes]:
 def _typeset_once(html: str) -> bytes:
     """Typesetting is the slowest part of a paper, and the file and the mail have the same PDF."""
     return typeset(html)
-
-
-def _site_address(config: Config) -> str | None:
-    return config.site_url and f"{config.site_url.rstrip('/')}/"
-
-
-def _way_to_site(config: Config, folder: UPath) -> str | None:
-    target = site.site_folder(config)
-    if not (is_local(target) and is_local(folder)):
-        return None
-    return quote(Path(os.path.relpath(Path(str(target)).resolve(), Path(str(folder)).resolve())).as_posix()) + "/"

@@ -77,7 +77,12 @@ def plan(
             "Monitor a later period, or choose an earlier reference."
         )
     _require_finished(baseline, as_at)
-    _require_out_of_sample(settings, baseline)  # a monitor period after it is then out of sample too
+    if _in_sample(settings, baseline):  # if it is not, neither is a monitor period after it
+        raise InputError(
+            f"The reference {baseline} overlaps the training data (trained_until: {settings.trained_until}), and a "
+            "model's optimism on its own data would read as decay. Choose a later reference or first_period, "
+            "or set out_of_fold: true if the predictions for that time are out-of-fold."
+        )
 
     if key is None:
         run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(4)}"
@@ -137,12 +142,3 @@ def _require_finished(period: Span, as_at: date) -> None:
 
 def _in_sample(settings: ModelConfig, span: Span) -> bool:
     return bool(settings.trained_until and span.start <= settings.trained_until and not settings.out_of_fold)
-
-
-def _require_out_of_sample(settings: ModelConfig, reference: Span) -> None:
-    if _in_sample(settings, reference):
-        raise InputError(
-            f"The reference {reference} overlaps the training data (trained_until: {settings.trained_until}), and a "
-            "model's optimism on its own data would read as decay. Choose a later reference or first_period, "
-            "or set out_of_fold: true if the predictions for that time are out-of-fold."
-        )

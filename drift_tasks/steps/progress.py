@@ -32,7 +32,7 @@ from drift_tasks.record.folder import (
 )
 from drift_tasks.record.history import Record
 from drift_tasks.record.retention import finish
-from drift_tasks.record.totals import SealedTimeline, SealedTotals, TotalsStore
+from drift_tasks.record.totals import SealedTimeline, SealedTotals
 from drift_tasks.reporting.pack import render_pack
 from drift_tasks.sources.extract import Extraction
 from drift_tasks.sources.model_history.settling import EarlierRun, Settled, settle
@@ -234,7 +234,7 @@ class RunInProgress:
         return self._step("verdict", Conclusion, self._conclude)
 
     def _conclude(self) -> Conclusion:
-        inputs, gathered, store = self.inputs, self.folder.load_work(_GATHERED, Gathered), TotalsStore(self.output)
+        inputs, gathered, store = self.inputs, self.folder.load_work(_GATHERED, Gathered), self.record.totals
         if gathered is None:
             raise InputError(f"This run of {self.run.model} has lost its work folder. Run its extract step again.")
         entries, version = self.record.entries(self.run.model), inputs.spec.version

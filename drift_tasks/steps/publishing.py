@@ -5,13 +5,12 @@ import logging
 from collections.abc import Collection
 from urllib.parse import quote
 
-from drift_tasks.assessment.result import Result
 from drift_tasks.config.project import Config
 from drift_tasks.errors import DriftError, InputError
 from drift_tasks.periods import Period
 from drift_tasks.record import series
 from drift_tasks.record.entry import Entry
-from drift_tasks.record.folder import PACK, REPORT, RESULT, relative_folder, to_json
+from drift_tasks.record.folder import PACK, REPORT, SealedRun, relative_folder, to_json
 from drift_tasks.record.history import Record
 from drift_tasks.reporting.model_page import render_model_page, with_navigation
 from drift_tasks.reporting.wording import actions
@@ -45,9 +44,8 @@ def rebuild_site(config: Config) -> str:
 
 def note_failure(config: Config, model: str, period: Period, cause: str) -> None:
     """Shows a run's failure on the site, until a run of that period or a later one finishes."""
-    output = location(config.output)
     try:
-        with storage_errors(output):
+        with storage_errors(config.output):
             site.set_failure(config, model, period, cause)
             refresh_site(Record(config), [model])
     except DriftError as error:  # the run's own failure is the one to report
@@ -116,15 +114,13 @@ def _copy(past: ModelRecord, entry: Entry, before: site.Copy | None) -> site.Cop
     stamp = hashlib.sha256(repr((now.model_dump_json(), notes)).encode()).hexdigest()
     if before and before.stamp == stamp:
         return before
-    folder = past.record.folder(entry)
     pack: dict[str, bytes] = {}
     try:
-        folder.require_unchanged()
-        folder.read(RESULT, Result)
+        sealed = SealedRun(past.record.folder(entry))
     except InputError as error:
         log.warning("The site lacks the report of %s for %s. %s", entry.model, entry.period, error)
     else:
-        _, pack = current_pack(folder, now, config.report)
+        _, pack = current_pack(sealed, now, config.report)
         pack[REPORT] = with_navigation(pack, entry.model, notes)
     target = site.site_folder(config) / _folder(entry)
     for name in PACK:

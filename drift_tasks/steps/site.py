@@ -45,6 +45,10 @@ def site_folder(config: Config) -> UPath:
     return location(config.output) / SITE
 
 
+def address(config: Config) -> str | None:
+    return config.site_url and f"{config.site_url.rstrip('/')}/"
+
+
 def model_file(config: Config, model: str) -> UPath:
     return site_folder(config) / path_part(model) / INDEX
 
@@ -65,8 +69,8 @@ def links(config: Config, model: str, period: Period, run_id: str) -> dict[str, 
         "The model’s history": model_path(model),
         "All models": INDEX,
     }
-    base = config.site_url
-    return {label: f"{base.rstrip('/')}/{path}" for label, path in paths.items()} if base else {}
+    root = address(config)
+    return {label: root + path for label, path in paths.items()} if root else {}
 
 
 def locate(config: Config, url_path: str) -> tuple[UPath, str] | None:
