@@ -20,7 +20,7 @@ from fastapi.responses import HTMLResponse, PlainTextResponse, RedirectResponse
 from drift_tasks.airflow.display import airflow_url, config_with_links
 from drift_tasks.airflow.names import CONFIG_VARIABLE, SITE_PREFIX, dag_id
 from drift_tasks.config.loading import load_project
-from drift_tasks.config.salvage import outlines
+from drift_tasks.config.salvage import salvage
 from drift_tasks.errors import DriftError, InputError
 from drift_tasks.reporting.mail import MEDIA_TYPES
 from drift_tasks.steps import decision_form
@@ -135,7 +135,7 @@ def _may_decide(model: str, request: Request, user: Any) -> bool:
 @lru_cache(maxsize=1)
 def _approvers(path: Path, modified: int) -> dict[str, list[str]]:
     """The ids of each valid model's approvers. `modified` is only a cache key, so that an edited file is read again."""
-    return {each.model: [*each.schedule.approvers.values()] for each in outlines(path) if not each.problem}
+    return {each.model: [*each.schedule.approvers.values()] for each in salvage(path).outlines if not each.problem}
 
 
 def _form_token(user: Any, request: Request) -> str:

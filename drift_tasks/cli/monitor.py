@@ -155,14 +155,14 @@ def _send(path: Path, settings: "Config", planned: "Run", json: bool) -> Status:
 
 
 def _tell_owner(path: Path, settings: "Config | None", model: str, period: str, cause: str) -> None:
-    from drift_tasks.config.salvage import outlines
+    from drift_tasks.config.salvage import salvage
     from drift_tasks.steps.mail import mail_failure, send_failure
 
     try:
         if settings:
             told = mail_failure(settings, model, period, cause) if settings.email else []
         else:
-            contacts = next(outline.contacts for outline in outlines(path.absolute()) if outline.model == model)
+            contacts = next(each.contacts for each in salvage(path.absolute()).outlines if each.model == model)
             email, owner = contacts.email, contacts.owner_email
             told = send_failure(email, owner, contacts.report, model, period, cause) if email else []
     except Exception as error:

@@ -1,10 +1,19 @@
 """The settings of one monitored feature."""
 
 import unicodedata
+from contextlib import suppress
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    StrictFloat,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from drift_tasks.config.fields import Text
 from drift_tasks.frozen import Frozen
@@ -23,24 +32,22 @@ class Feature(Frozen):
     important: bool = False
     priced: bool = True  # False for a feature that is monitored but may not be used as a rating factor
     # For a numeric feature, the value at which each band starts. For a categorical one, each group's categories.
-    bands: list[float] | dict[_Category, list[_Category]] | None = None
+    bands: list[StrictFloat] | dict[_Category, Annotated[list[_Category], Field(min_length=1)]] | None = None
 
-    @model_validator(mode="before")
+    @field_validator("bands", mode="wrap")
     @classmethod
-    def _bands_have_the_types_shape(cls, given: object) -> object:
-        """Checks that `bands` suits the type. Pydantic would give two errors, one for a list and one for a dict."""
-        if not isinstance(given, dict) or (bands := given.get("bands")) is None:
-            return given
-        if given.get("type") == "numeric" and not _holds_only(bands, (int, float)):
-            raise ValueError("bands of a numeric feature lists the numbers at which they start, such as [25, 30, 60]")
-        is_grouping = isinstance(bands, dict) and _holds_only(list(bands), (str, int))
-        is_grouping = is_grouping and all(_holds_only(categories, (str, int)) for categories in bands.values())
-        if given.get("type") == "categorical" and not is_grouping:
-            raise ValueError(
-                "bands of a categorical feature gives each group's categories, such as {north: [A, B]}. "
-                "Put quotes round a category that YAML would not read as text, such as 'NO' or '1.10'"
-            )
-        return given
+    def _bands_suit_the_type(cls, given: object, parse: Any, info: ValidationInfo) -> object:
+        """Gives one error for the feature's type, where Pydantic would give one for a list and one for a dict."""
+        is_numeric = info.data.get("type") != "categorical"
+        with suppress(ValidationError):
+            if (bands := parse(given)) is None or (bands and isinstance(bands, list if is_numeric else dict)):
+                return bands
+        if is_numeric:
+            raise ValueError("for a numeric feature, list the numbers at which they start, such as [25, 30, 60]")
+        raise ValueError(
+            "for a categorical feature, give each group's categories, such as {north: [A, B]}. "
+            "Put quotes round a category that YAML would not read as text, such as 'NO' or '1.10'"
+        )
 
     @model_validator(mode="after")
     def _bands_do_not_overlap(self) -> Self:
@@ -55,9 +62,3 @@ class Feature(Frozen):
                     if (other := group_of.setdefault(spelling(category), group)) != group:
                         raise ValueError(f"{category!r} is in two bands, {other!r} and {group!r}")
         return self
-
-
-def _holds_only(values: object, kinds: tuple[type, ...]) -> bool:
-    if not isinstance(values, list | tuple) or not values:
-        return False
-    return all(isinstance(value, kinds) and not isinstance(value, bool) for value in values)

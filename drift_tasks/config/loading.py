@@ -48,13 +48,16 @@ _PLAIN_WORDS = {
 def load_config(path: str | Path, model: str | None = None) -> Config:
     """Loads the configuration. With `model`, only that model is validated, so a mistake in another is no obstacle."""
     path = Path(path).absolute()
-    document = read_document(path)
+    return checked_config(read_document(path), path, model)
+
+
+def checked_config(document: dict[str, Any], path: Path, model: str | None) -> Config:
     models = model_sections(document, path)
     _check_shared_patterns(models, list(models) if model is None else [model], path)
     if model is not None:
         if model not in models:
             raise InputError(f"{path.name} has no model {model!r}. Its models are: {', '.join(models)}.")
-        document["models"] = {model: models[model]}
+        document = document | {"models": {model: models[model]}}
     return validate(Config, document, origin=path.name, folder=path.parent, all_models=models)
 
 

@@ -75,28 +75,36 @@ class ModelConfig(ModelSpec):
 
     @model_validator(mode="after")
     def _query_is_described(self) -> Self:
-        if self.source.query:
-            needed = {
-                "columns": "the columns that hold actual, predicted and exposure",
-                "predicted_is": "rate, or total if the predictions already include exposure",
-                "development": "mature, or a pattern",
-            }
-            for key, meaning in needed.items():
-                if getattr(self, key) is None and not (self.tariff and key == "predicted_is"):
-                    raise ValueError(f"a source with a query needs {key}: {meaning}")
-            columns = {"actual"} if self.tariff else {"actual", "predicted"}
-            if self.columns and (unnamed := columns - self.columns.model_fields_set):
-                raise ValueError(f"a source with a query needs columns.{min(unnamed)}")
+        if not self.source.query:
+            return self
+        named = self.columns.model_fields_set if self.columns else ()
+        for is_given, setting in (
+            (self.columns, "columns: the columns that hold actual, predicted and exposure"),
+            (self.predicted_is or self.tariff, "predicted_is: rate, or total if the predictions include exposure"),
+            (self.development, "development: mature, or a pattern"),
+            ("actual" in named, "columns.actual"),
+            ("predicted" in named or self.tariff, "columns.predicted"),
+        ):
+            if not is_given:
+                raise ValueError(f"a source with a query needs {setting}")
         return self
 
 
-class Storage(Frozen):
-    """The `output` setting alone. Mailing a failure needs it even when the rest of the file is invalid."""
+class Mailing(Frozen):
+    """The settings that mailing a failure needs, even when the rest of the file is invalid."""
 
     output: Annotated[Text, AfterValidator(_location)] = Field("runs", validate_default=True)
+    email: Email | None = None
+    report: Branding = Branding()
+
+    @model_validator(mode="after")
+    def _mail_keeps_its_tokens_in_the_output(self) -> Self:
+        if self.email:
+            self.email.smtp.keep_tokens_in(self.output)
+        return self
 
 
-class Config(Storage):
+class Config(Mailing):
     history: Annotated[Database | None, short_for("url")] = None
     keep_extracts_days: int | None = Field(None, ge=0)
     models: dict[Text, ModelConfig] = Field(min_length=1)
@@ -104,8 +112,6 @@ class Config(Storage):
     paper: PaperSettings | None = None  # the committee's paper on all models; if unset, Airflow makes no paper
     # The address at which `output`/_site is served.
     site_url: Annotated[Text, AfterValidator(_web_address)] | None = None
-    email: Email | None = None
-    report: Branding = Branding()
     synthetic: bool = False  # labels every report as made from synthetic data
     _sections: dict[str, Any] = PrivateAttr({})  # the unvalidated settings of every model in the file
     _folder: Path | None = PrivateAttr(None)
@@ -125,12 +131,6 @@ class Config(Storage):
     @model_validator(mode="after")
     def _note_all_models(self, info: ValidationInfo) -> Self:
         self._sections, self._folder = (info.context or {}).get("all_models", {}), config_folder(info)
-        return self
-
-    @model_validator(mode="after")
-    def _mail_keeps_its_tokens_in_the_output(self) -> Self:
-        if self.email:
-            self.email.smtp.keep_tokens_in(self.output)
         return self
 
     @model_validator(mode="after")

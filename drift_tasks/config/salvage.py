@@ -2,19 +2,17 @@
 
 import os
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-from drift_tasks.config.branding import Branding
 from drift_tasks.config.fields import Address
-from drift_tasks.config.loading import Settings, model_sections, read_document, validate
-from drift_tasks.config.project import Config, Storage
+from drift_tasks.config.loading import Settings, checked_config, model_sections, read_document
+from drift_tasks.config.project import Mailing
 from drift_tasks.config.schedule import PaperSettings, Schedule
-from drift_tasks.config.services import Email
 from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
 
@@ -22,12 +20,10 @@ _MOST_LINES_LEFT_OUT = 12  # each line left out costs several parses, and Airflo
 _DAY = re.compile(r"\d{4}-\d\d?-\d\d?")
 
 
-class Contacts(Frozen):
+class Contacts(Mailing):
     """Who is told of a model's failure, and how."""
 
-    email: Email | None = None
     owner_email: Address | None = None
-    report: Branding = Branding()
 
 
 class Outline(Frozen):
@@ -47,75 +43,53 @@ class Salvage(Frozen):
     paper: PaperSettings | None = None
 
 
-def outlines(path: Path) -> list[Outline]:
-    return _outlines(read_document(path), path)
-
-
-def _outlines(document: dict[str, Any], path: Path) -> list[Outline]:
-    sections = model_sections(document, path)
-
-    def problem(name: str) -> str | None:
-        return _problem(Config, document | {"models": {name: sections[name]}}, path, all_models=sections)
-
-    return [_outline(document, name, section, path, problem(name)) for name, section in sections.items()]
-
-
 def salvage(path: Path) -> Salvage:
-    """Outlines each model as `outlines` does, even if the file is not valid YAML or has no `models:` section."""
+    """Outlines each model, even if the file is not valid YAML or has no `models:` section."""
     try:
-        document = read_document(path)
-        return Salvage(outlines=_outlines(document, path), paper=_paper(document, path))
+        problem, document = None, read_document(path)
+        sections = model_sections(document, path)
     except InputError as error:
         if not (path.is_file() and os.access(path, os.R_OK)):
             raise
-        problem = str(error)
-    document = _readable_part(path.read_bytes())
-    models = document["models"] if isinstance(document.get("models"), dict) else {}
-    # A line that lost its indentation can pass for a model's name, but has no settings under it.
-    sections = {str(name): section for name, section in models.items() if isinstance(section, dict)}
-    found = [_outline(document, name, section, path, problem) for name, section in sections.items()]
-    contacts = [outline.contacts for outline in found] or [_contacts(document, {}, path)]
-    return Salvage(outlines=found, problem=problem, contacts=contacts, paper=_paper(document, path))
+        problem, document = str(error), _readable_part(path.read_bytes())
+        # A line that lost its indentation can pass for a model's name, but has no settings under it.
+        sections = {str(name): each for name, each in _section(document.get("models")).items() if _section(each)}
+    outlines = [_outline(document, name, _section(each), path, problem) for name, each in sections.items()]
+    contacts = [outline.contacts for outline in outlines] or [_valid_part(Contacts, document, path)]
+    paper = _valid_part(PaperSettings, document["paper"], path) if isinstance(document.get("paper"), dict) else None
+    return Salvage(outlines=outlines, problem=problem, contacts=contacts, paper=paper)
 
 
-def _paper(document: dict[str, Any], path: Path) -> PaperSettings | None:
-    section = document.get("paper")
-    return _valid_part(PaperSettings, section, path) if isinstance(section, dict) else None
-
-
-def _outline(document: dict[str, Any], model: str, section: object, path: Path, problem: str | None) -> Outline:
-    settings = section if isinstance(section, dict) else {}
+def _outline(
+    document: dict[str, Any], model: str, settings: dict[str, Any], path: Path, problem: str | None
+) -> Outline:
+    if not problem:
+        try:
+            checked_config(document, path, model)
+        except InputError as error:
+            problem = str(error)
     schedule, reference = settings.get("schedule"), settings.get("reference")
     return Outline(
         model=model,
-        schedule=_valid_part(Schedule, schedule if isinstance(schedule, dict) else {"frequency": schedule}, path),
-        contacts=_contacts(document, settings, path),
+        schedule=_valid_part(Schedule, _section(schedule) or {"frequency": schedule}, path),
+        contacts=_valid_part(Contacts, document | {"owner_email": settings.get("owner_email")}, path),
         problem=problem,
         reference=str(reference) if reference else None,
     )
 
 
-def _contacts(document: dict[str, Any], settings: dict[str, Any], path: Path) -> Contacts:
-    values = {key: document.get(key) for key in ("email", "report")} | {"owner_email": settings.get("owner_email")}
-    contacts = _valid_part(Contacts, values, path)
-    if contacts.email:
-        contacts.email.smtp.keep_tokens_in(_valid_part(Storage, {"output": document.get("output")}, path).output)
-    return contacts
+def _section(value: object) -> dict[Any, Any]:
+    return value if isinstance(value, dict) else {}
 
 
-def _valid_part(kind: type[Settings], values: Mapping[str, Any], path: Path) -> Settings:
-    valid = {
-        key: value for key, value in values.items() if value is not None and not _problem(kind, {key: value}, path)
-    }
-    return validate(kind, valid, origin=path.name, folder=path.parent)
-
-
-def _problem(kind: type[Frozen], values: Mapping[str, Any], path: Path, **context: Any) -> str | None:
+def _valid_part(kind: type[Settings], values: dict[str, Any], path: Path) -> Settings:
+    """The settings of that kind among the `values`, with the default in place of any that holds a mistake."""
+    own, context = {key: values[key] for key in kind.model_fields if key in values}, {"folder": path.parent}
     try:
-        validate(kind, values, origin=path.name, folder=path.parent, **context)
-    except InputError as error:
-        return str(error)
-    return None
+        return kind.model_validate(own, context=context)
+    except ValidationError as error:
+        wrong = {mistake["loc"][0] for mistake in error.errors()}
+        return kind.model_validate({key: own[key] for key in own if key not in wrong}, context=context)
 
 
 def _readable_part(content: bytes) -> dict[str, Any]:
@@ -134,7 +108,7 @@ def _readable_part(content: bytes) -> dict[str, Any]:
         outcomes = [(*_parse(attempt), attempt) for attempt in attempts]
         # Keep the attempt that parses, or else the one whose error comes latest in the file.
         document, suspects, lines = max(outcomes, key=lambda outcome: max(outcome[1], default=len(lines)))
-    return document if isinstance(document, dict) else {}
+    return _section(document)
 
 
 def _parse(lines: list[str]) -> tuple[Any, list[int]]:

@@ -88,3 +88,23 @@ def test_a_file_beyond_repair_still_gives_its_problem(tmp_path, content):
 def test_a_valid_file_has_no_problem_of_its_own(tmp_path):
     found = salvage(written(tmp_path, FILE.encode()))
     assert (found.problem, [each.reference for each in found.outlines]) == (None, ["2024Q1", "2024Q1"])
+
+
+def test_a_models_problem_is_the_one_that_stops_its_run(tmp_path):
+    described = (
+        "    predicted_is: rate\n    columns: {actual: a, predicted: p}\n    development: [0.5, 1]\n    features:"
+    )
+    path = written(tmp_path, (FILE.replace("    features:", described) + "    family: tweedie\n").encode())
+    with pytest.raises(InputError, match="has the development of motor") as refused:
+        load_config(path, "home")
+    assert [each.problem for each in salvage(path).outlines] == [None, str(refused.value)]
+
+
+def test_a_mistake_in_one_setting_leaves_its_neighbours(tmp_path):
+    text = FILE.replace("monthly", "{frequency: monthly, hour: 25, 2024-01-01: 3}") + "report: {logo: gone.png}\n"
+    motor, _ = salvage(written(tmp_path, text.encode())).outlines
+    assert (motor.schedule.frequency, motor.schedule.hour, motor.contacts.report.logo) == ("monthly", 6, None)
+    assert (motor.contacts.owner_email, motor.contacts.email.smtp.output) == (
+        "motor@example.com",
+        str(tmp_path / "runs"),
+    )
