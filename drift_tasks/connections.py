@@ -62,7 +62,7 @@ def database_url(database: Database) -> URL:
     if database.connection:
         from drift_tasks.airflow import connections
 
-        return connections.database_url(database.connection)
+        return connections.database_access(database.connection).url
     try:
         url = _parse(database.url or "")
     except InputError:

@@ -108,9 +108,9 @@ def sha256(path: UPath) -> str:
     return digest.hexdigest()
 
 
-def files_under(folder: UPath, **options: int) -> list[str]:
+def files_under(folder: UPath) -> list[str]:
     """The paths of all files under `folder`, relative to it. The list is empty if the folder does not exist."""
-    return sorted(path[len(folder.path.rstrip("/")) + 1 :] for path in folder.fs.find(folder.path, **options))
+    return sorted(path[len(folder.path.rstrip("/")) + 1 :] for path in folder.fs.find(folder.path))
 
 
 def remove_tree(folder: UPath) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, quote_plus
 
 from pydantic import SecretStr
-from sqlalchemy import URL, Engine, NullPool, create_engine, make_url
+from sqlalchemy import URL, NullPool, create_engine, make_url
 from sqlalchemy import Connection as SqlConnection
 
 from drift_tasks.airflow import require_airflow
@@ -36,21 +36,22 @@ def database_access(conn_id: str) -> Access:
     """How to reach the database of an Airflow connection. The provider of its type interprets its fields."""
     with _airflow():
         connection = _connection(conn_id)
-        hook = _hook(connection)
-        url = _hook_url(connection, hook)
+        database = next((each for each in DATABASES if connection.conn_type in each.airflow_types), Database())
+        hook = _hook(connection, database)
+        # The hook itself connects where it can, since the URLs that hooks give lose keys, wallets and tokens.
+        connector = database.hook_connector(hook) if database.hook_dialect else None
+        url = make_url(database.hook_dialect) if connector else _hook_url(connection, hook)
         _mask(url.password)
         secrets = (*filter(None, [connection.password]), *secrets_in(connection.extra_dejson))
 
     def connect() -> SqlConnection:
         with _airflow():
-            return _hook_engine(connection, hook).connect()
+            if connector:
+                return create_engine(url, poolclass=NullPool, creator=connector).connect()
+            return hook.get_sqlalchemy_engine({"poolclass": NullPool}).connect()
 
     provided = None if url.get_backend_name() in _OPENED_HERE else connect
     return Access(url, secrets=secrets, provided=provided, name=conn_id)
-
-
-def database_url(conn_id: str) -> URL:
-    return database_access(conn_id).url
 
 
 def smtp_settings(smtp: Smtp) -> Smtp:
@@ -84,15 +85,20 @@ def _oauth2(connection: "Connection", extra: dict[str, Any]) -> OAuth2:
     return validate(OAuth2, defaults | given, origin=f"The Extra of the Airflow connection {connection.conn_id!r}")
 
 
-def _hook(connection: "Connection") -> Any:
+def _hook(connection: "Connection", database: Database) -> Any:
     from airflow.sdk.exceptions import AirflowException
 
+    hook, cause = None, ""
     try:
-        hook, cause = _sql_hook(connection), ""
+        if database.hook_class:
+            kind = resolve_name(database.hook_class)
+            hook = kind(**{kind.conn_name_attr: connection.conn_id}, **database.hook_arguments)
+        else:
+            hook = connection.get_hook()
     except AirflowException:
-        hook, cause = None, ""
+        pass
     except ImportError as error:
-        hook, cause = None, f" ({error})"
+        cause = f" ({error})"
     if not hasattr(hook, "get_sqlalchemy_engine"):
         raise InputError(
             f"The Airflow connection {connection.conn_id!r} has the type {connection.conn_type!r}, which no installed "
@@ -161,16 +167,7 @@ def _security(port: int | None, extra: dict[str, Any]) -> str:
     return "tls" if port == _IMPLICIT_TLS_PORT and not no_tls else "starttls"
 
 
-def _sql_hook(connection: "Connection") -> Any:
-    if (database := _database(connection)) and database.hook_class:
-        return resolve_name(database.hook_class)(**database.hook_arguments(connection.conn_id))
-    return connection.get_hook()
-
-
 def _hook_url(connection: "Connection", hook: Any) -> URL:
-    """The database's URL. Where the hook itself connects, as to a cloud warehouse, the URL names only the dialect."""
-    if (database := _database(connection)) and database.hook_connector(hook):
-        return make_url(database.hook_dialect)
     try:
         url = hook.sqlalchemy_url
     except NotImplementedError:
@@ -180,14 +177,3 @@ def _hook_url(connection: "Connection", hook: Any) -> URL:
         extra = connection.extra_dejson
         url = url.update_query_dict({key: str(extra[key]) for key in extra if key.startswith(_POSTGRES_OPTIONS)})
     return url
-
-
-def _hook_engine(connection: "Connection", hook: Any) -> Engine:
-    """The hook itself connects where it can, since the URLs that hooks give lose keys, wallets and tokens."""
-    if (database := _database(connection)) and (connect := database.hook_connector(hook)):
-        return create_engine(database.hook_dialect, poolclass=NullPool, creator=connect)
-    return hook.get_sqlalchemy_engine({"poolclass": NullPool})
-
-
-def _database(connection: "Connection") -> Database | None:
-    return next((database for database in DATABASES if connection.conn_type in database.airflow_types), None)

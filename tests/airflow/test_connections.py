@@ -32,12 +32,12 @@ STORE = f"""
 """
 LOOK_UP = """
     import json, logging, sys
-    from drift_tasks.airflow.connections import database_url, smtp_settings
+    from drift_tasks.airflow.connections import database_access, smtp_settings
     from drift_tasks.config.services import Smtp
     from drift_tasks.errors import InputError
 
     def database(name):
-        url = database_url(name)
+        url = database_access(name).url
         return url.translate_connect_args() | {"backend": url.get_backend_name(), "query": dict(url.query)}
 
     def mail(name, **stated):

@@ -237,13 +237,13 @@ def test_two_triggers_at_once_and_cleared_tasks_mail_once(insurer):
 
 CARELESS_DAG = """
 from airflow.sdk import dag, task
-from drift_tasks.airflow.connections import database_url
+from drift_tasks.airflow.connections import database_access
 
 @dag
 def careless():
     @task
     def print_url():
-        url = database_url("book")
+        url = database_access("book").url
         print("The URL is", url.render_as_string(hide_password=False), "with", url.password)
     print_url()
 

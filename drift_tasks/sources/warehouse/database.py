@@ -53,6 +53,7 @@ class Database:
     airflow_types: tuple[str, ...] = ()
     hook_dialect = ""  # a URL that names the dialect of the hook's driver
     hook_class = ""  # the SQL hook to use, if Airflow's default hook for the connection type cannot run SQL
+    hook_arguments: Mapping[str, Any] = {}  # for constructing `hook_class`, beside the connection's id
 
     # The patterns of each kind of error, beside those that all databases share.
     driver_packages: tuple[str, ...] = ()  # whose exceptions `read_exception` reads
@@ -79,10 +80,6 @@ class Database:
 
     def abandon_result(self, driver: Any) -> None:
         """Is called before hanging up, when a result may be half read."""
-
-    def hook_arguments(self, conn_id: str) -> dict[str, Any]:
-        """The arguments with which `hook_class` is constructed."""
-        return {}
 
     def hook_connector(self, hook: Any) -> Callable[[], Any] | None:
         """A function that opens the driver's connection, or None if the hook's SQLAlchemy engine must be used."""

@@ -2,7 +2,6 @@
 
 import gc
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -46,28 +45,18 @@ class RowResult:
     fetchmany: Callable[[int], Sequence[Sequence[Any]]]
 
     def batches(self, positions: list[int], limit: int | None) -> Iterator[Batch]:
-        while True:
-            with _collector_paused():
-                batch = self._next_batch(positions, limit or _VALUES_IN_ROWS // len(self.names))
-            if batch is None:
-                return
+        while batch := self._next_batch(positions, limit or _VALUES_IN_ROWS // len(self.names)):
             yield batch
             if limit:
                 return
 
     def _next_batch(self, positions: list[int], rows: int) -> Batch | None:
-        columns = list(zip(*self.fetchmany(rows), strict=True))
-        return {position: from_objects(columns[position]) for position in positions} if columns else None
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Rows hold no cycles, yet so many new objects set off full garbage collections, which cost as much as reading."""
-    if not gc.isenabled():
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
+        # Rows hold no cycles, yet so many new objects set off full garbage collections, which cost as much as reading.
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            columns = list(zip(*self.fetchmany(rows), strict=True))
+            return {position: from_objects(columns[position]) for position in positions} if columns else None
+        finally:
+            if was_collecting:
+                gc.enable()

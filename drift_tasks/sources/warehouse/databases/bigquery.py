@@ -24,6 +24,7 @@ class BigQuery(Database):
     airflow_types = ("gcpbigquery", "google_cloud_platform")
     hook_dialect = "bigquery://?user_supplied_client=true"
     hook_class = "airflow.providers.google.cloud.hooks.bigquery:BigQueryHook"
+    hook_arguments = {"use_legacy_sql": False}
 
     driver_packages = ("google",)
     refused_login = ErrorPattern("RefreshError|Unauthorized|DefaultCredentialsError")
@@ -43,9 +44,6 @@ class BigQuery(Database):
         result = connection.execute(statement)
         cursor = result.cursor
         return ArrowResult(list(result.keys()), lambda rows: _pages(cursor))
-
-    def hook_arguments(self, conn_id: str) -> dict[str, Any]:
-        return {"gcp_conn_id": conn_id, "use_legacy_sql": False}
 
     def hook_connector(self, hook: Any) -> Callable[[], Any]:
         from google.cloud.bigquery import dbapi

@@ -42,9 +42,6 @@ class Databricks(Database):
 
         return ArrowResult(list(result.keys()), tables)
 
-    def hook_arguments(self, conn_id: str) -> dict[str, Any]:
-        return {"databricks_conn_id": conn_id}
-
     def read_exception(self, error: Any) -> Diagnostic:
         """Parses an error such as "[CAST_INVALID_INPUT] ... SQLSTATE: 22018", or a failed request's HTTP status."""
         text, context = str(error), getattr(error, "context", None) or {}

@@ -3,7 +3,8 @@
 import inspect
 import re
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any
 
 from sqlalchemy import Connection, TextClause
@@ -31,8 +32,24 @@ class Redshift(Database):
 
     def execute(self, connection: Connection, statement: TextClause, source: Source) -> Result:
         """The driver would hold a whole result in memory, so the server holds it, in a cursor."""
-        cursor = _Cursor(connection, statement)
-        return RowResult(cursor.names, cursor.fetchmany)
+        # The driver remembers the columns of each statement by its text, so no two cursors may share a name.
+        cursor = f"drift_{secrets.token_hex(4)}"
+        compiled = statement.compile(dialect=connection.dialect)
+        values = tuple(compiled.params[name] for name in compiled.positiontup or ())
+        connection.exec_driver_sql(f"DECLARE {cursor} CURSOR FOR {compiled}", values)
+        fetch = f"FETCH FORWARD {_ROWS_A_FETCH} FROM {cursor}"
+        first = connection.exec_driver_sql(fetch)
+
+        def every_row() -> Iterator[Any]:
+            page = first.fetchall()
+            while len(page) == _ROWS_A_FETCH:
+                yield from page
+                page = connection.exec_driver_sql(fetch).fetchall()
+            connection.exec_driver_sql(f"CLOSE {cursor}")  # a session may have only one open
+            yield from page
+
+        rows = every_row()
+        return RowResult(list(first.keys()), lambda count: list(islice(rows, count)))
 
     def hook_connector(self, hook: Any) -> Callable[[], Any]:
         # Bypasses the retry decorator on Airflow's hook, which would try a refused login five times.
@@ -44,32 +61,3 @@ class Redshift(Database):
                 # Drops the query's number, or the privacy filter would take it for data and cut the message there.
                 return Diagnostic(re.sub(r"^Query \(\d+\)", "Query", first_line(text)), state=state)
         return Diagnostic(first_line(": ".join(map(str, error.args))))
-
-
-class _Cursor:
-    def __init__(self, connection: Connection, statement: TextClause) -> None:
-        self._connection = connection
-        # The driver remembers the columns of each statement by its text, so no two cursors may share a name.
-        self._name = f"drift_{secrets.token_hex(4)}"
-        compiled = statement.compile(dialect=connection.dialect)
-        values = tuple(compiled.params[name] for name in compiled.positiontup or ())
-        connection.exec_driver_sql(f"DECLARE {self._name} CURSOR FOR {compiled}", values)
-        self._held: list[Any] = []
-        self._is_open = True
-        self.names = self._fetch()
-
-    def fetchmany(self, count: int) -> list[Any]:
-        while self._is_open and len(self._held) < count:
-            self._fetch()
-        rows, self._held = self._held[:count], self._held[count:]
-        return rows
-
-    def _fetch(self) -> list[str]:
-        """Returns the names of the columns."""
-        result = self._connection.exec_driver_sql(f"FETCH FORWARD {_ROWS_A_FETCH} FROM {self._name}")
-        names, rows = list(result.keys()), result.fetchall()
-        self._held += rows
-        if len(rows) < _ROWS_A_FETCH:
-            self._connection.exec_driver_sql(f"CLOSE {self._name}")  # a session may have only one open
-            self._is_open = False
-        return names
