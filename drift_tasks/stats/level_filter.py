@@ -225,16 +225,16 @@ def smoothed(beliefs: Sequence[Belief]) -> list[Mixture]:
     for belief in reversed(beliefs):
         covariances = belief.covariances[rows]
         means = belief.means[rows] + (covariances @ pull)[:, :, 0]
-        variances = (covariances - covariances @ precision @ covariances)[:, _LEVEL, _LEVEL]
+        with_level = covariances[:, [_LEVEL]]
+        variances = covariances[:, _LEVEL, _LEVEL] - (with_level @ precision @ with_level.mT)[:, 0, 0]
         levels.append(Mixture(weights, means[:, _LEVEL] + _mean_season(means), variances))
 
-        design, back = belief.design[:, None], belief.transition.T
+        # Both are in terms of the state before the transition: this observation, and what its update left unexplained.
+        design = (belief.transition.T @ belief.design)[:, None]
+        unexplained = belief.transition.T - design * belief.gains[rows, None, :]
         error, variance = belief.errors[rows, None, None], belief.error_variances[rows, None, None]
-        unexplained = np.eye(size) - design * belief.gains[rows, None, :]
-        pull = back @ (design * error / variance + unexplained @ pull)
-        precision = (
-            back @ (design * design.T / variance + unexplained @ precision @ unexplained.swapaxes(1, 2)) @ back.T
-        )
+        pull = design * error / variance + unexplained @ pull
+        precision = design * design.T / variance + unexplained @ precision @ unexplained.mT
         rows = belief.parents[rows]
     return levels[::-1]
 
