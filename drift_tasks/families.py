@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator
 
 from drift_tasks.errors import InputError
+from drift_tasks.frozen import Frozen
 
 DEFAULT_TWEEDIE_POWER = 1.5
 
@@ -74,3 +75,14 @@ def family_named(name: str, tweedie_power: float | None = None) -> Family:
 
 
 FamilyName = Annotated[str, AfterValidator(lambda name: family_named(name).name)]
+
+
+class WithFamily(Frozen):
+    """Settings or a result that name a model's family."""
+
+    family: FamilyName
+    tweedie_power: float | None
+
+    @property
+    def traits(self) -> Family:
+        return family_named(self.family, self.tweedie_power)

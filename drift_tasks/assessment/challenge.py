@@ -18,7 +18,7 @@ from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.loading import validate
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.errors import InputError, showing_values
-from drift_tasks.families import Family, FamilyName, family_named
+from drift_tasks.families import WithFamily
 from drift_tasks.periods import Span
 from drift_tasks.sources.frames import feature_types
 from drift_tasks.sources.scored import scored_needs, scored_window
@@ -28,16 +28,10 @@ from drift_tasks.sources.window import WindowInfo
 from drift_tasks.stats.contest import Contest
 
 
-class Challenge(Contest):
+class Challenge(WithFamily, Contest):
     format_version: int = FORMAT_VERSION
     name: str
-    family: FamilyName
-    tweedie_power: float | None
     window: WindowInfo
-
-    @property
-    def traits(self) -> Family:
-        return family_named(self.family, self.tweedie_power)
 
     def to_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json")

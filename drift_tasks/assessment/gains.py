@@ -71,32 +71,33 @@ class Gain(Frozen):
 
 
 def gains(
-    spec: ModelSpec,
-    monitor: Window,
-    judged: Judgement,
-    ae: float,
-    correction: Correction | None,
-    pooled: Pooling,
+    spec: ModelSpec, monitor: Window, judged: Judgement, ae: float, correction: Correction | None, pooled: Pooling
 ) -> Gain:
     """Values a recalibration by `correction`'s factor, and a refit. `ae` is the monitor window's A/E."""
     timeline, trial = judged.timeline, judged.trial
     rows, period = monitor.outcomes(), monitor.info.period
-    expected = in_full(rows)
-    cost = _claims_cost(spec, expected)
-    premium = None if rows.premium is None else float(rows.premium.sum())
-    years = period.months / 12 if period else 1.0
+    cost, premium = _claims_cost(spec, rows), 0.0 if rows.premium is None else float(rows.premium.sum())
+    years, family = period.months / 12 if period else 1.0, Distribution.of(spec.traits)
 
-    as_priced, rebalanced = _row_values(spec, rows, ae, bool(timeline.complement))
+    # Each row's value in money, as priced and after rebalancing.
+    as_priced = rebalanced = None
+    if cost is not None:
+        as_priced, rebalanced = cost, cost * ae
+    elif rows.premium is not None and premium > 0:
+        as_priced = rebalanced = rows.premium
+        if family.is_binary:  # the premium that is at stake, weighted by the chance of the outcome
+            rate = family.balanced(ae * (rows.exposure @ rows.predicted), rows.exposure, rows.predicted)
+            as_priced, rebalanced = (
+                rows.premium * rows.predicted,
+                rows.premium * (1 - rate if timeline.complement else rate),
+            )
 
     recalibrate = refit = money = loss_ratio = None
     if correction:
-        change = np.full(len(expected), correction.factor - 1)
-        if odds := correction.odds_factor:
-            change = odds / (1 + rows.predicted * (odds - 1)) - 1
+        change = family.shifted(rows.predicted, np.log(correction.to_apply)) / rows.predicted - 1
         shortfall = None if as_priced is None else abs(float(as_priced @ change)) / years
-        recalibrate = ActionGain(
-            **dict(level_gain(correction.factor, correction.low, correction.high)), money=shortfall
-        )
+        saving = level_gain(correction.factor, correction.low, correction.high)
+        recalibrate = ActionGain(**dict(saving), money=shortfall)
     if trial:
         moved = None
         if rebalanced is not None:
@@ -107,11 +108,11 @@ def gains(
     if rebalanced is not None:
         basis = "premium" if cost is None else "amounts" if spec.traits.has_amounts else "mean_claim_cost"
         money = Money(basis=basis, amount=rebalanced.sum() / years, per_year=period is not None)
-    if cost is not None and premium and premium > 0:
-        loss_ratio = LossRatio(premium=premium, expected=cost / premium, actual=cost * ae / premium)
-        if spec.target_loss_ratio and pooled.level:
-            needed = pooled.level.needed
-            loss_ratio = loss_ratio.model_copy(update=_indication(spec, rows, premium, spec.target_loss_ratio, needed))
+    if cost is not None and premium > 0:
+        indication = _indication(spec, rows, premium, pooled.level.needed) if pooled.level else {}
+        loss_ratio = LossRatio(
+            premium=premium, expected=cost.sum() / premium, actual=cost.sum() * ae / premium, **indication
+        )
     return Gain(
         recalibrate=recalibrate,
         refit=refit,
@@ -122,30 +123,18 @@ def gains(
     )
 
 
-def _indication(spec: ModelSpec, rows: Outcomes, premium: float, target: float, needed: Interval) -> dict[str, Any]:
+def _indication(spec: ModelSpec, rows: Outcomes, premium: float, needed: Interval) -> dict[str, Any]:
     """The loss ratio method: projected loss ratio / target − 1.
 
     Premium is assumed to move with the recorded rate changes. So the expected claims as charged, over earned premium,
     are also the expected loss ratio of new business at today's rates. `needed` is the A/E projected for it.
     """
-    as_charged = _claims_cost(spec, in_full(rows if rows.charged is None else replace(rows, predicted=rows.charged)))
-    priced_for = (as_charged or 0) / premium
+    as_charged = _claims_cost(spec, rows if rows.charged is None else replace(rows, predicted=rows.charged))
+    if as_charged is None or not (target := spec.target_loss_ratio):
+        return {}
+    priced_for = as_charged.sum() / premium
     change = Interval(**{name: priced_for * factor / target - 1 for name, factor in needed})
     return {"target": target, "projected": priced_for * needed.value, "indicated_change": change}
-
-
-def _row_values(spec: ModelSpec, rows: Outcomes, ae: float, complement: bool) -> tuple[Floats | None, Floats | None]:
-    """Each row's value in money, before and after rebalancing. With `complement`, the second weights by P(0)."""
-    if spec.traits.has_amounts or spec.mean_claim_cost:
-        cost = in_full(rows) * (spec.mean_claim_cost or 1)
-        return cost, cost * ae
-    if rows.premium is None or rows.premium.sum() <= 0:
-        return None, None
-    if not spec.traits.is_binary:
-        return rows.premium, rows.premium
-    family, mean = Distribution.of(spec.traits), rows.exposure @ rows.predicted
-    rate = family.shifted(rows.predicted, family.balancing_shift(ae * mean, rows.exposure, rows.predicted))
-    return rows.premium * rows.predicted, rows.premium * (1 - rate if complement else rate)
 
 
 def _paid_more(values: Floats, multiples: Floats) -> float:
@@ -204,7 +193,6 @@ def in_full(rows: Outcomes) -> Floats:
     return expected if rows.index is None else expected * rows.index
 
 
-def _claims_cost(spec: ModelSpec, expected: Floats) -> float | None:
-    if spec.traits.has_amounts:
-        return float(expected.sum())
-    return spec.mean_claim_cost and spec.mean_claim_cost * float(expected.sum())
+def _claims_cost(spec: ModelSpec, rows: Outcomes) -> Floats | None:
+    """Each row's expected claims in money, or None for counts with no `mean_claim_cost`."""
+    return in_full(rows) * (spec.mean_claim_cost or 1) if spec.traits.has_amounts or spec.mean_claim_cost else None

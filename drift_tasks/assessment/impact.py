@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Literal, Self
 
 import numpy as np
@@ -18,7 +18,7 @@ from drift_tasks.stats.distribution import Distribution
 from drift_tasks.stats.gain import TrialRefit
 from drift_tasks.stats.grid import Grid
 from drift_tasks.stats.matching import rows_where
-from drift_tasks.stats.policies import shown_with
+from drift_tasks.stats.policies import shown_edges
 from drift_tasks.stats.where import Where
 
 UNMOVED = 0.005  # a smaller move is lost in the rounding of a price
@@ -61,11 +61,8 @@ class Terms:
     @cached_property
     def basis(self) -> Basis:
         """What stands for premium. A 0/1 model's predictions are not prices, so a premium column is not used for it."""
-        if (
-            self.rows.premium is not None
-            and self.rows.premium.min() >= 0 < self.rows.premium.sum()
-            and not self.family.is_binary
-        ):
+        premium = self.rows.premium
+        if premium is not None and premium.min() >= 0 < premium.sum() and not self.family.is_binary:
             return "premium"
         return "claims_cost" if self.family.has_amounts or self.spec.mean_claim_cost else "expected"
 
@@ -108,14 +105,13 @@ class Terms:
     def dislocation(self, rates: Floats) -> Dislocation:
         move = self.moves(rates)
         rising, falling = np.count_nonzero(move > UNMOVED), np.count_nonzero(move < -UNMOVED)
-        band = np.searchsorted(_EDGES, move * (1 - _SLACK)).astype(np.uint8)
+        move *= 1 - _SLACK
+        edges = shown_edges(_EDGES, move, policies=1)
+        band = np.searchsorted(edges, move).astype(np.uint8)
         del move
-        in_band = totals_by_bin(1, band, len(_EDGES) + 1)
-        group = shown_with(in_band, ordered=True)
-        premium = totals_by_bin(self.by_policy(self.premium)[self.by_policy(self.rows.exposure) > 0], band, len(group))
-        policies, premiums = np.bincount(group, in_band).astype(int), np.bincount(group, premium)
+        earned = self.by_policy(self.premium)[self.by_policy(self.rows.exposure) > 0]
+        policies, premium = (totals_by_bin(each, band, len(edges) + 1) for each in (1, earned))
         change = self.by_policy(self.premium * (rates / self.rows.predicted - 1))
-        edges = [None, *_EDGES, None]
         return Dislocation(
             rising=rising,
             falling=falling,
@@ -123,14 +119,9 @@ class Terms:
             paid_less=self.money((-change).clip(min=0).sum()),
             overall=change.sum() / premium.sum(),
             bands=[
-                MoveBand(
-                    above=edges[at],
-                    up_to=edges[np.flatnonzero(group == at)[-1] + 1],
-                    policies=policies[at],
-                    share=premiums[at] / premium.sum(),
-                    premium=self.money(premiums[at]),
-                )
-                for at in np.flatnonzero(policies)
+                MoveBand(above=low, up_to=high, policies=count, share=own / premium.sum(), premium=self.money(own))
+                for (low, high), count, own in zip(pairwise([None, *edges, None]), policies, premium, strict=True)
+                if count
             ],
         )
 
@@ -181,8 +172,7 @@ def impact(
         if terms.family.is_binary:
             rates = 1 - np.minimum(rates, _MOST_LIKELY) if complement else np.minimum(rates, _MOST_LIKELY)
         total = rows.exposure @ (terms.loaded(cap.uncapped) if cap else loaded)
-        rates = terms.family.shifted(rates, terms.family.balancing_shift(total, rows.exposure, rates))
-        indicated = terms.dislocation(rates)
+        indicated = terms.dislocation(terms.family.balanced(total, rows.exposure, rates))
     return Impact(
         policies=np.count_nonzero(terms.by_policy(rows.exposure)),
         basis=terms.basis,

@@ -14,7 +14,7 @@ from drift_tasks.assessment.proposal import ProposedRow
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.spec import Indexation, LargeLosses, Recalibration
 from drift_tasks.decision.advice import Action, Advice, advise
-from drift_tasks.decision.changes import Change, Interim
+from drift_tasks.decision.changes import Change
 from drift_tasks.decision.context import DriftKinds, Pooling, Power, TextbookStep, Trend, Triggers
 from drift_tasks.decision.effects import Effect, loadings_worked
 from drift_tasks.decision.evidence import (
@@ -30,7 +30,7 @@ from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.decision.timeline import PeriodsRead
 from drift_tasks.decision.verdict import Verdict
 from drift_tasks.decision.watch import WatchList, watch_list
-from drift_tasks.families import Family, FamilyName, family_named
+from drift_tasks.families import WithFamily
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Span
 from drift_tasks.sources.window import WindowInfo
@@ -38,6 +38,7 @@ from drift_tasks.stats.autocalibration import Autocalibration
 from drift_tasks.stats.contest import Contest
 from drift_tasks.stats.gini import AdjustedGini
 from drift_tasks.stats.level import Correction, Level
+from drift_tasks.stats.loadings import Interim
 from drift_tasks.stats.murphy import Murphy
 
 FORMAT_VERSION = 3
@@ -57,9 +58,7 @@ _ALWAYS_NESTED: dict[tuple[str, ...], type[Frozen]] = {
 }
 
 
-class ModelFacts(Frozen):
-    family: FamilyName
-    tweedie_power: float | None
+class ModelFacts(WithFamily):
     title: str | None
     version: str
     owner: str | None
@@ -75,10 +74,6 @@ class ModelFacts(Frozen):
     seed: int
     mean_claim_cost: float | None = None
     feature_titles: dict[str, str] = {}
-
-    @property
-    def traits(self) -> Family:
-        return family_named(self.family, self.tweedie_power)
 
 
 class DevelopmentFacts(Frozen):

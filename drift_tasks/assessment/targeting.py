@@ -9,7 +9,7 @@ from scipy.special import logit
 from drift_tasks.assessment.impact import Cap, Impact, Terms, capped, impact
 from drift_tasks.assessment.measured import Measured
 from drift_tasks.config.spec import ModelSpec
-from drift_tasks.decision.changes import Change, Interim
+from drift_tasks.decision.changes import Change
 from drift_tasks.decision.interim import error_surface, level_left, trend_remains, without_trend
 from drift_tasks.decision.rule import Judgement
 from drift_tasks.decision.timeline import Timeline
@@ -18,7 +18,7 @@ from drift_tasks.stats.arrays import Flags, Floats
 from drift_tasks.stats.estimate import Estimate
 from drift_tasks.stats.grid import Axis, Grid
 from drift_tasks.stats.level import pooled
-from drift_tasks.stats.loadings import Loadings
+from drift_tasks.stats.loadings import Interim, Loadings
 from drift_tasks.stats.ranges import round_between
 from drift_tasks.stats.tails import Z_95
 from drift_tasks.stats.where import Condition, Range, Where
@@ -71,9 +71,8 @@ def targeted(spec: ModelSpec, monitor: Measured, judged: Judgement, whole_book: 
     cap = Cap.of(terms, changes, held, spec.max_move)
     if loadings and loadings.parts:
         wanted, within = (_by_model_point(each, changes, loadings.inside(), link) for each in (changes, held))
-        interim = Interim(
-            **vars(loadings.removed(within)), uncapped_share=loadings.removed(wanted).share if cap else None
-        )
+        uncapped_share = loadings.removed(wanted).share if cap else None
+        interim = loadings.removed(within).model_copy(update={"uncapped_share": uncapped_share})
     trial = judged.trial if is_refit else None
     moves = impact(terms, held, cap, grid, trial, complement=bool(timeline.complement))
     return Targeted(held, interim, moves, [part.bins for part in loadings.parts] if loadings else [])

@@ -12,7 +12,7 @@ from drift_tasks.config.tariff import Tariff
 from drift_tasks.decision.load_faults import FaultGroup
 from drift_tasks.decision.thresholds import Thresholds
 from drift_tasks.errors import InputError, Setting
-from drift_tasks.families import DEFAULT_TWEEDIE_POWER, Family, FamilyName, family_named
+from drift_tasks.families import DEFAULT_TWEEDIE_POWER, WithFamily
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period, Span
 from drift_tasks.stats.where import Where
@@ -110,8 +110,7 @@ class Resamples(Frozen):
     governance: int = Field(500, ge=0, le=10_000)
 
 
-class ModelSpec(Frozen):
-    family: FamilyName
+class ModelSpec(WithFamily):
     tweedie_power: float = Field(DEFAULT_TWEEDIE_POWER, gt=1, lt=2)
     columns: Columns | None = None
     predicted_is: Literal["rate", "total"] | None = None
@@ -164,10 +163,6 @@ class ModelSpec(Frozen):
         """The `development` settings, unless they declare the claims mature or give each window a fixed share."""
         development = self.development
         return development if isinstance(development, Development) and not development.reported else None
-
-    @property
-    def traits(self) -> Family:
-        return family_named(self.family, self.tweedie_power)
 
     def check_event_features(self) -> None:
         if unknown := [name for event in self.events for name in event.where or {} if name not in self.features]:

@@ -14,14 +14,3 @@ class Change(Frozen):
     trend_low: float | None = None
     trend_high: float | None = None
     where: Where | None = None  # None for the whole book
-
-
-class Interim(Frozen):
-    """The typical mispricing before and after the loadings that serve until a refit, ignoring the overall level."""
-
-    before: float
-    after: float  # the mispricing left, which only a refit would remove
-    share: float  # the share of the mispricing removed: 1 − after / before
-    low: float  # its 95% interval
-    high: float
-    uncapped_share: float | None = None  # `share` without the `max_move` limit, if that limit holds a loading back

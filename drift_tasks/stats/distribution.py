@@ -89,6 +89,10 @@ class Distribution(Family):
                 break
         return shift
 
+    def balanced(self, total: float | Floats, exposure: Floats, rate: Floats) -> Floats:
+        """The rates after the `balancing_shift`."""
+        return self.shifted(rate, self.balancing_shift(total, exposure, rate))
+
     def best_shift(self, actual: Floats, exposure: Floats, rate: Floats) -> Floats:
         """The change of intercept that minimises the deviance. For counts it also balances the book.
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import isotonic_regression
 from scipy.sparse import coo_array, csr_array
 from scipy.special import pdtr
 
@@ -88,19 +87,6 @@ def ks_distance(first: Floats, second: Floats) -> float:
         closer = cdfs(values.take(inside.ravel(), mode="clip"))
         widest = np.abs(closer[0] - closer[1]).max(initial=widest)
     return float(widest)
-
-
-def isotonic_rows(rates: Floats, weights: Floats) -> Floats:
-    """The weighted isotonic fit of each row. Each row is shifted above the one before, so no two are pooled.
-
-    >>> isotonic_rows(np.array([[3.0, 1, 4], [0, 2, 1]]), np.ones(3))
-    array([[2. , 2. , 4. ],
-           [0. , 1.5, 1.5]])
-    """
-    lift = np.arange(len(rates))[:, None] * rates.max()
-    fitted = isotonic_regression((rates + lift).ravel(), weights=np.tile(weights, len(rates))).x
-    # Subtracting the shift again must not round a fitted rate down to zero.
-    return np.maximum(fitted.reshape(rates.shape) - lift, rates.min(axis=1, keepdims=True))
 
 
 def squared_residuals(sample: Sample, codes: Integers, ratio: Floats) -> Floats:

@@ -21,7 +21,7 @@ from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import Floats, Integers
 from drift_tasks.stats.grid import Axis
 from drift_tasks.stats.tails import Z_95
-from drift_tasks.stats.totals import Totals
+from drift_tasks.stats.totals import Totals, undamped
 
 _LEAST_SPREAD = 0.03  # The least sd of a factor's true errors. No tariff is exact, so each gets some credibility.
 _BIN_DAMPING = 2  # effective claims, so that a claim or two where a fraction was expected do not swell χ²
@@ -72,10 +72,9 @@ class FoldTotals:
 
     @classmethod
     def of(cls, totals: Totals, design: Design, response: float) -> Self:
-        """Undoes the cap on large claims, which shrank errors to `response` of their size. See `Pool.undamped`."""
-        kept, scale = design.kept, response**2
-        errors, expected = (totals.actual - totals.expected)[:, kept], scale * totals.expected[:, kept]
-        return cls(design, scale * totals.pair_expected[kept][:, kept], expected + response * errors, expected)
+        """Keeps the bins of the rating factors, and undoes the cap on large claims."""
+        kept, (_, pairs) = design.kept, undamped(totals.pair_actual, totals.pair_expected, response)
+        return cls(design, pairs[kept][:, kept], *undamped(totals.actual[:, kept], totals.expected[:, kept], response))
 
     def __add__(self, other: "FoldTotals") -> "FoldTotals":
         return FoldTotals(

@@ -12,6 +12,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
+from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import Flags, Floats, divide
 from drift_tasks.stats.error_surface import ErrorSurface, Table
 from drift_tasks.stats.policies import FEWEST_POLICIES
@@ -47,15 +48,15 @@ class Part:
     cells: Floats  # 1 for each cell of the error surface that lies in this part
 
 
-@dataclass(frozen=True)
-class Removed:
-    """Typical mispricings after rebalancing, and 1 − after / before with its 95% interval."""
+class Interim(Frozen):
+    """The typical mispricing before and after the loadings that serve until a refit, ignoring the overall level."""
 
     before: float
-    after: float
-    share: float
-    low: float
+    after: float  # the mispricing left, which only a refit would remove
+    share: float  # the share of the mispricing removed: 1 − after / before
+    low: float  # its 95% interval
     high: float
+    uncapped_share: float | None = None  # `share` without the `max_move` limit, if that limit holds a loading back
 
 
 class Loadings:
@@ -81,7 +82,7 @@ class Loadings:
         """A matrix of model points by loadings, with a 1 where the loading applies to the point."""
         return self.surface.members @ self._columns(self.parts)
 
-    def removed(self, log_multiples: Floats) -> Removed:
+    def removed(self, log_multiples: Floats) -> Interim:
         """The mispricing that is removed by multiplying each model point's prediction by exp(its `log_multiples`)."""
         surface, rng = self.surface, np.random.default_rng(0)
         scale = rng.lognormal(-(_DOUBT_OF_SPREAD**2), _DOUBT_OF_SPREAD, _DRAWS)  # its mean square is 1
@@ -103,8 +104,8 @@ class Loadings:
         within_bins = before * _MOST_WITHIN_BINS * rng.random(_DRAWS) ** 3
         before, after = np.sqrt(before + within_bins), np.sqrt(after + within_bins)
         low, high = np.quantile(1 - after / before, [0.025, 0.975])
-        typical = float(np.median(before)), float(np.median(after))
-        return Removed(*typical, share=1 - typical[1] / typical[0], low=low, high=high)
+        before, after = np.median(before), np.median(after)
+        return Interim(before=before, after=after, share=1 - after / before, low=low, high=high)
 
     def _chosen(self, least_log_factor: float) -> list[Part]:
         """Adds the best loading and reselects each earlier one given the others, until one gains too little."""

@@ -6,7 +6,6 @@ from scipy.optimize import isotonic_regression
 from drift_tasks.frozen import Frozen
 from drift_tasks.stats.arrays import TINY, Floats, Integers
 from drift_tasks.stats.distribution import Distribution
-from drift_tasks.stats.fast import isotonic_rows
 from drift_tasks.stats.level import LEAST_SE
 from drift_tasks.stats.sample import Sample
 from drift_tasks.stats.tails import chi_squared_tail, two_sided
@@ -61,8 +60,7 @@ def murphy(sample: Sample, *, seed: int = 0, expected_se: float = 0.0) -> Murphy
         return float(family.loss(actual, exposure, fitted)) / weight
 
     saturated = float(family.loss(sample.actual, sample.exposure, sample.actual / sample.exposure)) / weight
-    # The isotonic fit is the rising function of the prediction with the least deviance, in every family.
-    model, flat, best = loss(rate), loss(mean), loss(isotonic_regression(actual / exposure, weights=exposure).x)
+    model, flat, best = loss(rate), loss(mean), loss(_isotonic_fit(actual, exposure))
     # Only rounding could put the loss at the best intercept outside these bounds, making GMCB or LMCB negative.
     levelled = min(max(loss(family.shifted(rate, shift)), best), model)
     lmcb = max(levelled - best, 0)
@@ -79,6 +77,11 @@ def murphy(sample: Sample, *, seed: int = 0, expected_se: float = 0.0) -> Murphy
         lmcb_floor=max(lmcb - beyond_noise, 0),
         mispricing=np.sqrt(np.clip(beyond_noise, 0, lmcb) * family.variance(mean)[0]) / mean[0],
     )
+
+
+def _isotonic_fit(actual: Floats, exposure: Floats) -> Floats:
+    """The rates that rise with the prediction and have the least deviance, in every family."""
+    return isotonic_regression(actual / exposure, weights=exposure).x
 
 
 def _shift_se(sample: Sample, shift: float) -> float:
@@ -143,5 +146,5 @@ def _relative_dispersion(sample: Sample, first_rows: Integers, modelled: Floats)
 def _local(family: Distribution, actual: Floats, exposure: Floats, rate: Floats) -> Floats:
     """LMCB times the total exposure, for each row of `actual`, which holds the observed or simulated outcomes."""
     levelled = family.shifted(rate, family.best_shift(actual, exposure, rate)[:, None])
-    best = isotonic_rows(actual / exposure, exposure)
+    best = np.array([_isotonic_fit(outcomes, exposure) for outcomes in actual])
     return family.loss(actual, exposure, levelled) - family.loss(actual, exposure, best)

@@ -1,5 +1,6 @@
 """Counts the policies behind a figure, so that none that belongs to only a few people is published."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -7,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from drift_tasks.families import Family
-from drift_tasks.stats.arrays import Flags, Floats, Integers, totals_by_policy
+from drift_tasks.stats.arrays import Flags, Floats, Integers, totals_by_bin, totals_by_policy
 
 FEWEST_POLICIES = 5  # A published label, edge or total needs this many, so that no one policy's can be read.
 
@@ -145,6 +146,16 @@ def shown_with(claimants: Floats, *, ordered: bool) -> Integers:
             others = np.concatenate([others[others < at][-1:], others[others > at][:1]])
         first, last = sorted((at, others[totals[others].argmin()]))
         group[(group >= first) & (group <= last) if ordered else group == last] = first
+
+
+def shown_edges(edges: Sequence[float], values: Floats, policies: Floats | float) -> list[float]:
+    """The edges that are left once bands of only a few policies are joined. `policies` is the number at each value.
+
+    >>> shown_edges([1, 2, 3], np.array([0.5, 1.5, 2.5, 3.5]), np.array([9.0, 1, 6, 7]))
+    [1, 3]
+    """
+    group = shown_with(totals_by_bin(policies, np.searchsorted(edges, values), len(edges) + 1), ordered=True)
+    return [edge for edge, parts in zip(edges, np.diff(group), strict=True) if parts]
 
 
 def group_labels(labels: list[str], group: Integers, *, ordered: bool) -> list[str]:

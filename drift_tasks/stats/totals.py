@@ -183,19 +183,13 @@ class Pool:
         return self.excess[crossed] @ terms, information
 
     def undamped(self, response: float, noise: float) -> "Pool":
-        """Restores the A/E errors, which capping large claims shrank to the share `response` of their true size.
-
-        Volumes are multiplied by response², so that no z-score changes, then divided by `noise`, the dispersion left.
-        """
-        scale = response**2 / noise
-        return replace(
-            self,
-            actual=scale * (self.expected + self.excess / response),
-            expected=scale * self.expected,
-            pair_actual=scale * (self.pair_expected + (self.pair_actual - self.pair_expected) / response),
-            pair_expected=scale * self.pair_expected,
-            claims=scale * self.claims,
+        """Undoes the cap on large claims, and divides the volumes by `noise`, the dispersion that is left."""
+        actual, expected = undamped(self.actual, self.expected, response)
+        pairs = undamped(self.pair_actual, self.pair_expected, response)
+        pool = Pool(
+            actual, expected, self.squares, *pairs, response**2 * self.claims, self.claimants, self.pair_claimants
         )
+        return pool.weighted(1 / noise)
 
     def is_private(self, claimants: Floats | float) -> Flags:
         """Whether a cell holds the amounts of too few claimants to show. Only a pool of amounts has any `squares`."""
@@ -204,6 +198,14 @@ class Pool:
     def publishable(self, actual: Floats, expected: Floats, claimants: Floats) -> Floats:
         """Replaces a private cell's actual with min(expected, 5), which hides it but lets a very low A/E show."""
         return np.where(self.is_private(claimants), np.minimum(expected, FEWEST_POLICIES), actual)
+
+
+def undamped(actual: Floats, expected: Floats, response: float) -> tuple[Floats, Floats]:
+    """Restores the A/E errors, which capping large claims shrank to the share `response` of their true size.
+
+    Volumes are multiplied by response², so that no z-score changes.
+    """
+    return response**2 * expected + response * (actual - expected), response**2 * expected
 
 
 def folds_of_policies(keys: Integers) -> Integers:

@@ -30,6 +30,7 @@ def design():
 def totals(design, claims, factors=FACTORS, unpriced=()):
     by_fold, expected = np.eye(FOLDS)[np.arange(ROWS) % FOLDS].T, claims.mean()
     found = Totals.model_construct(
+        pair_actual=design.T * claims @ design,
         pair_expected=expected * design.T @ design,
         actual=by_fold * claims @ design,
         expected=expected * by_fold @ design,
