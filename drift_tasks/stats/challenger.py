@@ -47,6 +47,11 @@ class Rivals:
     def policy(self) -> Integers | None:
         return self.policies.policy
 
+    @property
+    def policy_shares(self) -> Floats:
+        """Each row's fraction of a policy."""
+        return self.policies.claimant_shares(self.exposure)
+
     def rebalanced(self) -> Self:
         """Refits each model's intercept to minimise its deviance, and caps outlying policies.
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from drift_tasks.stats.challenger import Duel, Rivals, Ruling, Winner, ruling
 from drift_tasks.stats.disclosure import SafeTables
 from drift_tasks.stats.fast import squares_by_bin
 from drift_tasks.stats.gini import gini
-from drift_tasks.stats.policies import group_labels, shown_with
+from drift_tasks.stats.policies import group_labels, shown_edges, shown_with
 from drift_tasks.stats.tails import critical_z
 
 _MOVE_EDGES = (-0.2, -0.1, -0.05, 0.05, 0.1, 0.2)  # the bands of a usual dislocation table
@@ -65,8 +66,8 @@ def double_lift(rivals: Rivals, tested: Rivals) -> list[Patch]:
     """
     ratio = (1 + rivals.move).round(9)  # so that rounding does not split a tariff's cell
     tenths = np.arange(1, BIN_COUNT) / BIN_COUNT
-    codes = np.searchsorted(np.quantile(ratio, tenths, weights=rivals.exposure, method="inverted_cdf"), ratio)
-    bands = _joined(rivals, codes)[codes]
+    edges = np.quantile(ratio, tenths, weights=rivals.exposure, method="inverted_cdf").tolist()
+    bands = np.searchsorted(shown_edges(edges, ratio, rivals.policy_shares), ratio)
     return list(_patches(rivals, tested, _safe_tables(rivals).add(bands, BIN_COUNT, ordered=True)[bands]).values())
 
 
@@ -79,11 +80,10 @@ def price_moves(rivals: Rivals) -> list[MoveBand]:
     >>> [(band.above, band.up_to, band.share) for band in price_moves(rivals) if band.share]
     [(None, -0.2, 0.5), (0.2, None, 0.5)]
     """
-    codes = np.searchsorted(_MOVE_EDGES, rivals.move)
-    band_of = _joined(rivals, codes, bins=len(_MOVE_EDGES) + 1)
-    shares = np.bincount(band_of[codes], rivals.exposure, band_of[-1] + 1) / rivals.exposure.sum()
-    edges = [None, *(_MOVE_EDGES[at] for at in np.flatnonzero(np.diff(band_of))), None]
-    return [MoveBand(above=edges[at], up_to=edges[at + 1], share=share) for at, share in enumerate(shares)]
+    edges = shown_edges(_MOVE_EDGES, rivals.move, rivals.policy_shares)
+    shares = totals_by_bin(rivals.exposure, np.searchsorted(edges, rivals.move), len(edges) + 1) / rivals.exposure.sum()
+    bands = zip(pairwise([None, *edges, None]), shares, strict=True)
+    return [MoveBand(above=low, up_to=high, share=share) for (low, high), share in bands]
 
 
 def segments(rivals: Rivals, tested: Rivals, features: Iterable[Feature], alpha: float) -> list[Segment]:
@@ -142,21 +142,6 @@ def _patches(rivals: Rivals, tested: Rivals, codes: Integers) -> dict[int, Patch
         )
         for at in np.flatnonzero(exposure)
     }
-
-
-def _joined(rivals: Rivals, codes: Integers, bins: int = 0) -> Integers:
-    """Maps ordered bins to bands. A bin with too few policies joins the next band or, at the top, the one below."""
-    band_of = np.zeros(max(bins, int(codes.max()) + 1), int)
-    band, first, last_full = 0, 0, 0
-    for at in range(len(band_of)):
-        band_of[at] = band
-        rows = np.flatnonzero((codes >= first) & (codes <= at))
-        if rivals.policies.enough(rows):
-            band, first, last_full = band + 1, at + 1, band
-        elif not len(rows):
-            band, first = band + 1, at + 1
-    ends_thin = first < len(band_of)
-    return np.minimum(band_of, last_full) if ends_thin else band_of
 
 
 class Contestant(Frozen):
