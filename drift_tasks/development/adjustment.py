@@ -1,6 +1,5 @@
 """Each row's reported share, seasonal factor and inflation, and how far the window as a whole has developed."""
 
-from collections.abc import Iterator
 from datetime import date
 
 import numpy as np
@@ -15,10 +14,7 @@ from drift_tasks.periods import DAYS_A_YEAR
 from drift_tasks.stats.arrays import Categories, Floats, Integers
 from drift_tasks.stats.binning import MISSING
 
-_BLOCK_ROWS = 250_000  # so that working arrays stay small
-
 LEAST_SHARE = 1e-6  # the reported share of cover after the as-at date, so that no row expects exactly 0
-
 _DAYS_AHEAD = 3660  # ten years: further than any run needs
 
 
@@ -84,30 +80,17 @@ class _Calendar:
 
     def average(self, monthly: Floats, segment: Integers | int = 0) -> Floats:
         running = np.pad(monthly[:, self._month_of_day].cumsum(axis=1), ((0, 0), (1, 0)))
-        averages = np.empty(len(self._start))
-        for rows, segments in self._blocks(segment):
-            start, end = self._start[rows], self._end[rows]
-            averages[rows] = (running[segments, end] - running[segments, start]) / (end - start)
+        averages = running[segment, self._end] - running[segment, self._start]
+        averages /= self._end - self._start
         # Rounding clears the noise of the subtraction, which would break ties between rows.
         return averages.round(12, out=averages)
 
     def totals(self, values: Floats, segment: Integers | int, segments: int) -> Floats:
         """Spreads each row's value evenly over its days, and sums by segment and month."""
-        width = len(self._month_of_day) + 1
-        changes = np.zeros(segments * width)
-        for rows, codes in self._blocks(segment):
-            start, end = self._start[rows], self._end[rows]
-            daily = values[rows] / (end - start)
-            changes += np.bincount(codes * width + start, daily, len(changes))
-            changes -= np.bincount(codes * width + end, daily, len(changes))
-        by_day = changes.reshape(segments, width).cumsum(axis=1)[:, :-1].clip(0)
+        days = len(self._month_of_day)
+        end_to_end = DayRanges(segment * days + self._start, segment * days + self._end)
+        by_day = end_to_end.spread(values, segments * days).reshape(segments, days).clip(0)
         return np.array([np.bincount(self._month_of_day, row) for row in by_day])
-
-    def _blocks(self, segment: Integers | int) -> Iterator[tuple[slice, Integers]]:
-        segments = np.broadcast_to(segment, len(self._start))
-        for first in range(0, len(segments), _BLOCK_ROWS):
-            rows = slice(first, first + _BLOCK_ROWS)
-            yield rows, segments[rows]
 
 
 def seasonal_factors(spec: ModelSpec, months: Integers) -> Floats | None:

@@ -35,10 +35,6 @@ class Patterns:
     uncapped: "Patterns | None" = None  # of the uncapped amounts, where `curves` are of capped ones
     cautions: list[str] = field(default_factory=list)  # whole sentences for the report
 
-    @property
-    def basis(self) -> str:
-        return self.facts.basis
-
     def ages(self, months: Integers) -> Floats:
         """The age of each accident month when the claims were valued."""
         return months_at_close(self.valued) - months

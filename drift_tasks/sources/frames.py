@@ -15,8 +15,7 @@ from drift_tasks.errors import InputError
 from drift_tasks.periods import Span
 from drift_tasks.sources.assembly import Assembly
 from drift_tasks.sources.book.claims import AMOUNT_NEEDS
-from drift_tasks.sources.book.needs import TableNeeds
-from drift_tasks.sources.book.terms import EndDate
+from drift_tasks.sources.book.needs import EndDate, TableNeeds
 from drift_tasks.sources.book.windows import PoliciesAndClaims
 from drift_tasks.sources.loads.scored_rows import with_load_faults
 from drift_tasks.sources.model_history import versions

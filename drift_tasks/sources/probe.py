@@ -35,7 +35,7 @@ def check_source(model: ModelConfig, period: Period, as_at: date) -> list[str]:
     development = model.development
     if isinstance(development, Development) and (development.pattern or development.triangle):
         patterns = given_patterns(development, as_at, model)
-        confirmed.append(f"The development {patterns.basis} is readable.")
+        confirmed.append(f"The development {patterns.facts.basis} is readable.")
     if model.source.query and not (model.columns and model.columns.date):
         confirmed.append(Caution(UNDATED))
     return [f"Connected to the {warehouse.backend} database.", *confirmed]

@@ -58,7 +58,7 @@ def ladder_of(values):
 
 
 def test_the_raa_reserve_and_its_factors_errors():
-    triangle = read_triangles(shared_file("triangle_raa.parquet"), Development())[ALL]
+    triangle = read_triangles(shared_file("triangle_raa.parquet"), Development(), date(1990, 12, 31))[ALL]
     assert (triangle.period_months, triangle.ages_months) == (12, list(range(12, 121, 12)))
     ladder = ladder_of(triangle.values)
     latest = np.diag(triangle.values[::-1])  # by age

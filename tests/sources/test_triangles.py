@@ -10,7 +10,7 @@ from drift_tasks.config.development import Development
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.development.patterns import ALL
 from drift_tasks.errors import InputError
-from drift_tasks.sources.reserving.given import given_patterns, read_pattern
+from drift_tasks.sources.reserving.given import given_patterns, read_patterns
 from drift_tasks.sources.reserving.triangles import read_triangles
 from tests.sources.test_files import saved, workbook
 
@@ -300,7 +300,7 @@ def test_a_workbook_of_triangles_by_segment(tmp_path):
     rows = [["Cover", "Month", 1, 2], ["fire", date(2024, 1, 1), 5, 10], [None, date(2024, 2, 1), 6]]
     rows += [[None, "Total", 11, 10], ["theft", date(2024, 1, 1), 9, 10], [None, date(2024, 2, 1), 8]]
     triangles = read_triangles(
-        workbook(tmp_path, Notes=[["Version", 2], ["Counts of claims"]], Counts=rows), Development(by="cover")
+        workbook(tmp_path, Notes=[["Version", 2], ["Counts of claims"]], Counts=rows), Development(by="cover"), TODAY
     )
     found = {name: triangle.cumulative for name, triangle in triangles.items()}
     assert found == {"fire": [[5, 10], [6, None]], "theft": [[9, 10], [8, None]]}
@@ -318,8 +318,8 @@ def test_a_workbook_of_triangles_by_segment(tmp_path):
     ],
 )
 def test_pattern_files(tmp_path, text, columns):
-    ages, found = read_pattern(saved(tmp_path, text), Development(columns=columns))[ALL]
-    assert (ages.tolist(), found.tolist()) == ([3, 6, 9], [0.5, 0.8, 1])
+    found = read_patterns(Development(pattern=saved(tmp_path, text), columns=columns))[ALL]
+    assert (found.ages.tolist(), found.shares.tolist()) == ([3, 6, 9], [0.5, 0.8, 1])
 
 
 @pytest.mark.parametrize(
@@ -332,5 +332,5 @@ def test_pattern_files(tmp_path, text, columns):
 )
 def test_an_unclear_pattern_names_the_setting_that_settles_it(tmp_path, text, key):
     with pytest.raises(InputError) as refusal:
-        read_pattern(saved(tmp_path, text), Development())
+        read_patterns(Development(pattern=saved(tmp_path, text)))
     assert refusal.value.keys == [f"development.{key}"]

@@ -12,7 +12,7 @@ from drift_tasks.development.days import day_number, to_date
 from drift_tasks.errors import InputError, Part, Setting
 from drift_tasks.sources import checks
 from drift_tasks.sources.book import faults
-from drift_tasks.sources.book.faults import Faults, RowFault
+from drift_tasks.sources.book.needs import TableNeeds
 from drift_tasks.sources.book.terms import Cover, Earned
 from drift_tasks.sources.table import Need, Table
 from drift_tasks.sources.tallies import Ledger
@@ -23,6 +23,7 @@ from drift_tasks.stats.hashing import mixed
 
 _MOVEMENTS = ("movement_date", "movement")
 _VALUATIONS = ("valuation_date", "amount")
+_FURTHER_ROW = "A further row of the same claim"
 _NEARLY_ALL = 0.9  # of the claims
 _FIRST_ROW_DAYS = 31  # a new book may pay nothing in its first month
 
@@ -39,16 +40,14 @@ class ClaimsTable:
 
     table: Table
     claims: DatedClaims
-    repeated: Flags  # an earlier row has its id
-    repeat_faults: dict[RowFault, Flags]  # the repeated rows that may not be mere copies
-    undated: Flags
+    left_out: dict[str, Flags]  # the repeated and the undated rows, by their line of the reconciliation
     reported_early: Flags  # before its accident, to which its report is moved
-    amount_faults: dict[RowFault, Flags] = field(default_factory=dict)  # such claims are kept
+    amount_faults: dict[str, Flags] = field(default_factory=dict)  # such claims are kept
 
     @property
     def is_listed(self) -> Flags:
         """The rows that stand for a claim with both its dates."""
-        return ~self.repeated & ~self.undated
+        return ~self.left_out[_FURTHER_ROW] & ~self.left_out[faults.UNDATED_CLAIM]
 
 
 @dataclass(frozen=True)
@@ -60,21 +59,20 @@ class Covered:
     claims: DatedClaims  # their rows are the pieces of the cover
     listed_at: Integers  # their positions in the ClaimsTable
     reconciliation: Reconciliation  # of the claims
-    faults: Faults
 
     @property
     def cover(self) -> Cover:
         return self.earned.cover
 
 
-def read_claims(table: Table, policy_id: str, as_at: date, with_amounts: bool) -> ClaimsTable:
+def read_claims(table: Table, needs: TableNeeds, as_at: date) -> ClaimsTable:
     """Reads the claims reported by `as_at`. Later ones leave no trace, so that a past run can be repeated exactly."""
     accident, report = table.read("accident_date", "day"), table.read("report_date", "day")
     rows = np.flatnonzero(np.maximum(accident, report) <= day_number(as_at))
     if not len(rows):
         raise InputError(f"There is no claim reported by {as_at} in {table.name}. Check that the claims are loaded.")
-    accident, report, policy = accident[rows], report[rows], table.read(policy_id, "key", rows)
-    amount = table.read("amount", "numeric", rows) if with_amounts else None
+    accident, report, policy = accident[rows], report[rows], table.read(needs.policy_id, "key", rows)
+    amount = table.read("amount", "numeric", rows) if needs.reads_amount_of_claims else None
     if amount is not None:
         fix = "Correct those."
         checks.refuse(np.isinf(amount), amount, column="amount", table=table, rows=rows, fault="infinite", fix=fix)
@@ -82,17 +80,19 @@ def read_claims(table: Table, policy_id: str, as_at: date, with_amounts: bool) -
     first = _first_of_id(table.read("claim_id", "key", rows), ties)
     repeated = first != np.arange(len(rows))
     # Rows that share an id, policy and accident date are one claim, but their amounts may be copies or parts.
-    doubts = {faults.REUSED_CLAIM_ID: (policy != policy[first]) | (accident != accident[first])}
+    left_out = {faults.REUSED_CLAIM_ID: (policy != policy[first]) | (accident != accident[first])}
     if amount is not None:
         cost = np.nan_to_num(amount)
-        doubts[faults.SEVERAL_AMOUNTS] = (cost != cost[first]) & (cost != 0)
-        doubts[faults.DUPLICATE_CLAIM] = repeated & (cost != 0)
+        left_out[faults.SEVERAL_AMOUNTS] = (cost != cost[first]) & (cost != 0)
+        left_out[faults.DUPLICATE_CLAIM] = repeated & (cost != 0)
+    left_out |= {_FURTHER_ROW: repeated, faults.UNDATED_CLAIM: (accident == NO_DAY) | (report == NO_DAY)}
     claims = DatedClaims(accident, np.maximum(report, accident), policy, np.ones(len(rows)), row=rows, amount=amount)
-    return ClaimsTable(table, claims, repeated, doubts, (accident == NO_DAY) | (report == NO_DAY), report < accident)
+    return ClaimsTable(table, claims, left_out, report < accident)
 
 
-def attach(listed: ClaimsTable, table: Table, earned: Earned, spec: ModelSpec) -> Covered:
-    cover, claims = earned.cover, listed.claims
+def attach(listed: ClaimsTable, table: Table, earned: Earned, needs: TableNeeds) -> Covered:
+    """Gives each of the period's claims its piece of cover, provided that few enough of them are faulty."""
+    cover, claims, spec = earned.cover, listed.claims, needs.spec
     first, after = day_number(cover.period.start), day_number(cover.period.end)
     day = np.where(claims.accident == NO_DAY, claims.report, claims.accident)
     mine = np.flatnonzero((day == NO_DAY) | ((day >= first) & (day < after)))
@@ -106,29 +106,27 @@ def attach(listed: ClaimsTable, table: Table, earned: Earned, spec: ModelSpec) -
 
     ledger = Ledger("Claims", "Claims of the period, reported by the as-at date", None, own.outcome, policy)
     ledger.leave_out("Its policy's terms were left out", np.isin(policy, earned.unclear))
-    found = {fault: ledger.leave_out(fault.label, flags[mine]) for fault, flags in listed.repeat_faults.items()}
-    ledger.leave_out("A further row of the same claim", listed.repeated[mine])
-    faulty = {
-        faults.UNDATED_CLAIM: listed.undated[mine],
-        faults.ORPHAN: ~has_cover & ~np.isin(policy, earned.uncovered),
-        faults.NO_TERM_IN_FORCE: piece < 0,
-    }
-    if amount is not None and not claims.history:
-        faulty[faults.NEGATIVE_AMOUNT] = amount < 0
-    found |= {fault: ledger.leave_out(fault.label, flags) for fault, flags in faulty.items()}
-    if amount is not None and claims.history:
-        found |= {fault: ledger.note(fault.label, flags[mine]) for fault, flags in listed.amount_faults.items()}
-        ledger.leave_out("Stands at nothing: not yet valued or paid, closed at nil, or recovered", amount <= 0)
+    for label, flags in listed.left_out.items():
+        ledger.leave_out(label, flags[mine])
+    ledger.leave_out(faults.ORPHAN, ~has_cover & ~np.isin(policy, earned.uncovered))
+    ledger.leave_out(faults.NO_TERM_IN_FORCE, piece < 0)
+    for label, flags in listed.amount_faults.items():
+        ledger.note(label, flags[mine])
+    if claims.history:
+        ledger.leave_out("Stands at nothing: not yet valued or paid, closed at nil, or recovered", own.outcome <= 0)
     elif amount is not None:
+        ledger.leave_out(faults.NEGATIVE_AMOUNT, amount < 0)
         if spec.missing_actual != "zero":
             fix = "If such claims have cost nothing, set missing_actual to zero; otherwise supply their estimates."
             missing, rows = np.isnan(amount) & ledger.kept, own.row
             checks.refuse(missing, amount, column="amount", table=listed.table, rows=rows, fault="missing", fix=fix)
         ledger.leave_out("Nil claim", ~(amount > 0))
-    found[faults.REPORTED_EARLY] = ledger.note(faults.REPORTED_EARLY.label, listed.reported_early[mine])
+    ledger.note(faults.REPORTED_EARLY, listed.reported_early[mine])
+    lines = ledger.close()
+    faults.check_tolerance(lines, needs.tolerance, cover.period, earned.misread_end)
     above_cap = np.maximum(amount - spec.large_losses.cap, 0) if amount is not None and spec.large_losses else None
     own = replace(own, row=piece, above_cap=above_cap).only(ledger.kept)
-    return Covered(table, earned, own, mine[ledger.kept], ledger.close(), found)
+    return Covered(table, earned, own, mine[ledger.kept], lines)
 
 
 def _first_of_id(ids: Integers, ties: tuple[Integers | Floats, ...]) -> Integers:
@@ -175,33 +173,19 @@ def valued_claims(listed: ClaimsTable, table: Table, known_to: date, spec: Model
         return np.bincount(rows.claim[chosen], minlength=len(claims.row)) > 0
 
     if are_movements:
-        fault = RowFault(
-            "Has one movement twice on a day",
-            "If both are real, add them up in the query. Otherwise look for a join that repeats rows.",
-            biases=True,
-        )
         is_twice = net_repeats(rows.amount, rows.claim, rows.day) > 1
-        faulty = having(is_twice & (net_repeats(rows.amount, rows.claim) > 1))  # a double may be reversed later
+        is_twice &= net_repeats(rows.amount, rows.claim) > 1  # a double may be reversed later
+        found = {faults.MOVEMENT_TWICE: having(is_twice)}
     else:
-        fault = RowFault(
-            "Has two valuations on a day", "Keep the last in the query, and add up a claim's parts.", biases=True
-        )
         same_day = (np.diff(rows.claim) == 0) & (np.diff(rows.day) == 0)
-        faulty = having(np.flatnonzero(same_day & (np.diff(rows.amount) != 0)))
+        found = {faults.TWO_VALUATIONS: having(np.flatnonzero(same_day & (np.diff(rows.amount) != 0)))}
     # Paid amounts may well have no row yet, but a history that starts after a claim's report may have lost its rows.
     before_the_history = claims.report < booked[0] - np.diff(booked[:2]).sum() - _FIRST_ROW_DAYS
-    faults = {
-        fault: faulty,
-        RowFault(
-            f"Has no amount, and was reported before their history starts on {to_date(booked[0])}",
-            "Load the history of the amounts from the first claim of the reference.",
-        ): before_the_history & ~having(slice(None)),
-    }
+    found[f"{faults.BEFORE_THE_AMOUNTS} on {to_date(booked[0])}"] = before_the_history & ~having(slice(None))
     if spec.development == "mature":  # then nothing allows for the claims that have no amount yet
-        late = f"Reported after the last amounts were booked, on {to_date(valued)}"
-        faults[RowFault(late, "Load the later amounts, or let development be estimated.")] = claims.report > valued
+        found[f"{faults.AFTER_THE_AMOUNTS}, on {to_date(valued)}"] = claims.report > valued
     claims = replace(claims, amount=history.latest(len(claims.row)), history=history, last=valued)
-    return replace(listed, claims=claims, amount_faults=faults)
+    return replace(listed, claims=claims, amount_faults=found)
 
 
 def _are_balances(rows: Valuations) -> bool:
@@ -217,7 +201,7 @@ def _read_rows(
 ) -> Valuations:
     """The table's amounts as they are written. Rows dated after `known_to`, or of unlisted claims, are ignored."""
     ids = listed.table.read("claim_id", "key", listed.claims.row)
-    named = np.flatnonzero(~listed.repeated & (ids != NO_KEY))
+    named = np.flatnonzero(~listed.left_out[_FURTHER_ROW] & (ids != NO_KEY))
     match = pd.Index(ids[named]).get_indexer(table.read("claim_id", "key"))
     day = table.read(columns[0], "day")
     rows = np.flatnonzero((match >= 0) & (day <= day_number(known_to)))

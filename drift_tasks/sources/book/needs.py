@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass
 from datetime import date
+from typing import Literal
 
 from drift_tasks.config.development import Development
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Period, Span
-from drift_tasks.sources.book.terms import EndDate
 from drift_tasks.sources.extras import extra_needs
 from drift_tasks.sources.table import Need, feature_needs
 from drift_tasks.sources.tariff.scoring import prediction_needs
+
+EndDate = Literal["exclusive", "inclusive"]
 
 
 @dataclass(frozen=True)

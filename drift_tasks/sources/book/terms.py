@@ -1,29 +1,30 @@
 """Earns policy terms inside a span, also from tables with a row for each endorsement, cancellation or reinstatement."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from drift_tasks.development.days import DayRanges, day_number
+from drift_tasks.development.days import DayRanges, day_number, period_bounds
 from drift_tasks.periods import Span
 from drift_tasks.sources.book import faults
-from drift_tasks.sources.book.faults import Faults
+from drift_tasks.sources.book.needs import EndDate, TableNeeds
 from drift_tasks.sources.rows import by_policy
-from drift_tasks.sources.table import Need, Table
+from drift_tasks.sources.table import NoRows, Table, feature_needs
 from drift_tasks.sources.tallies import Ledger, tally
+from drift_tasks.sources.tariff.scoring import prediction_needs, rough_predictions
 from drift_tasks.sources.values import NO_DAY, NO_KEY
-from drift_tasks.sources.window import Reconciliation, Tally
-from drift_tasks.stats.arrays import Flags, Floats, Integers, as_numbers
+from drift_tasks.sources.window import Reconciliation
+from drift_tasks.stats.arrays import Flags, Floats, Integers, as_numbers, totals_by_bin
 from drift_tasks.stats.hashing import Hashes, mixed
-
-EndDate = Literal["exclusive", "inclusive"]
 
 _LINE = 4096  # more days than any span has, so that policy × _LINE + day sorts by policy and then by day
 _BLANK = day_number(date(1900, 1, 1))  # SQL Server stores an empty date as this day; Excel and .NET use earlier ones
+_MISREAD_END = {  # by the `end_date` setting: the days from a term to its renewal that belie it, and what to say
+    "exclusive": (1, "Most renewals leave a gap of one day, so end_date is probably inclusive."),
+    "inclusive": (-1, "Most renewals overlap by one day, so end_date is probably exclusive."),
+}
 
 
 @dataclass(frozen=True)
@@ -60,53 +61,58 @@ class Cover:
 class Earned:
     cover: Cover
     reconciliation: Reconciliation
-    faults: Faults
-    misread_end: bool  # most renewals show a one-day gap or overlap, so the `end_date` setting is probably wrong
+    misread_end: str | None  # a sentence, if the `end_date` setting is probably wrong
     unclear: Integers  # the keys of policies whose rows are ambiguous; they are left out with their claims
     uncovered: Integers  # the keys of policies with a term that was cancelled, or has no length
     cancellations: Hashes  # of each cancellation's policy key and day
     overlapping: Cover  # all the terms, before cutting, of the policies whose terms overlap
 
 
-def earn(
-    table: Table,
-    period: Span,
-    policy_id: str,
-    predicted: Callable[[], Floats],
-    end_date: EndDate,
-    risk: list[Need],
-) -> Earned:
-    """The cover that the terms give in the period. The `risk` columns tell a second insured risk from a duplicate."""
-    terms = _terms_in(table, period, policy_id, predicted, end_date)
-    ledger, found = terms.ledger, terms.faults
-    uncovered = terms.key[terms.end == terms.start]
-    cover = terms.cover(period)
-    gaps = _gaps(cover)
+def earn(table: Table, period: Span, needs: TableNeeds) -> Earned:
+    """The cover that the terms give in the period, provided that few enough of them are faulty."""
+    first, after = day_number(period.start), day_number(period.end)
+    key, (start, written_end) = table.read(needs.policy_id, "key"), written_dates(table, needs.end_date)
+    end, is_record, is_unclear = _after_cancellations(table, needs, key, start, written_end, first)
+    unclear = key[is_unclear & (start < after)]
+    # A row that lacks a date may touch the period, so it is counted too.
+    touches = (np.minimum(start, written_end) < after) & ((start >= first) | (written_end > first))
+    rows = np.flatnonzero(np.where(written_end == NO_DAY, start < after, touches)).astype(np.int32)
+    key, start, written_end, end, is_record = key[rows], start[rows], written_end[rows], end[rows], is_record[rows]
+    cancellations = mixed(key[end < written_end], end[end < written_end])
+
+    opens = (start.clip(first, after) - first).astype(np.int16)
+    earns_nothing = is_record | (start == NO_DAY) | (written_end == NO_DAY)
+    closes = np.where(earns_nothing, opens, np.maximum(end.clip(first, after) - first, opens)).astype(np.int16)
+    ledger = Ledger("Policy terms", "Terms that touch the period", _years(period, opens, closes), None, key)
+    ledger.leave_out("Records the cancellation of another row", is_record)
+    ledger.leave_out(faults.NO_POLICY_ID, key == NO_KEY)
+    ledger.leave_out(faults.NO_START, start == NO_DAY)
+    ledger.leave_out(faults.NO_END, written_end == NO_DAY)
+    ledger.leave_out(faults.BACKWARDS, written_end < start)
+    ledger.leave_out("Cancelled, with no cover in the period", closes == opens)
+
+    def kept_cover() -> Cover:
+        order, keys, policy = by_policy(key[ledger.kept])
+        return _sorted(Cover(period, keys, policy, *(column[ledger.kept][order] for column in (opens, closes, rows))))
+
+    cover = kept_cover()
+    odd_gap, sentence = _MISREAD_END[needs.end_date]
     renewals = len(cover.row) - len(cover.keys)
-    misread_end = np.count_nonzero(gaps == (1 if end_date == "exclusive" else -1)) > max(renewals / 2, 10)
+    misread_end = sentence if np.count_nonzero(_gaps(cover) == odd_gap) > max(renewals / 2, 10) else None
 
-    refunds = several = cover.keys[:0]
-    if (gaps < 0).any():
-        refunds, several = _unclear_overlaps(
-            _overlapping(cover, table, end_date)[1], table, predicted(), end_date, risk
-        )
-    doubts = {faults.UNCLEAR_CANCELLATION: np.append(terms.unclear, refunds), faults.CONCURRENT_TERMS: several}
-    unclear = np.concatenate(list(doubts.values()))
-    if len(unclear):
-        found |= {fault: ledger.leave_out(fault.label, np.isin(terms.key, keys)) for fault, keys in doubts.items()}
-        cover = terms.cover(period)
-
-    used, overlapping = len(cover.row), _take(cover, cover.row[:0])
-    if (_gaps(cover) < 0).any():
-        clean, overlapping = _overlapping(cover, table, end_date)
-        cover, duplicates, replaced, cut = _without_overlaps(clean, overlapping, table, end_date)
-        ledger.left_out += [line for line in (duplicates, replaced) if line.exposure]
-        ledger.noted += [cut] if cut.rows else []
-        found[faults.DUPLICATE_TERM] = duplicates.rows
-        used -= duplicates.rows + replaced.rows
-    reconciliation = ledger.close(tally("Used", used, cover.exposure))
-    cover, cancellations = _cut_at_periods(cover), terms.cancellations
-    return Earned(cover, reconciliation, found, bool(misread_end), unclear, uncovered, cancellations, overlapping)
+    overlapping = _overlapping(cover, table, needs)
+    refunds, several = _unclear_overlaps(overlapping, table, needs)
+    if len(doubted := np.concatenate([unclear, refunds, several])):
+        ledger.leave_out(faults.UNCLEAR_CANCELLATION, np.isin(key, np.append(unclear, refunds)))
+        ledger.leave_out(faults.CONCURRENT_TERMS, np.isin(key, several))
+        cover = kept_cover()
+        overlapping = _overlapping(cover, table, needs)
+    if len(overlapping.row):
+        cover = _without_overlaps(cover, overlapping, written_dates(table, needs.end_date, overlapping.row)[0], ledger)
+    lines = ledger.close(tally("Used", len(rows) - sum(line.rows for line in ledger.left_out), cover.exposure))
+    faults.check_tolerance(lines, needs.tolerance, period, misread_end)
+    cover = _cut_at_periods(cover, table.name)
+    return Earned(cover, lines, misread_end, doubted, key[closes == opens], cancellations, overlapping)
 
 
 def written_dates(table: Table, end_date: EndDate, rows: Integers | None = None) -> tuple[Integers, Integers]:
@@ -128,65 +134,21 @@ def _years(span: Span, start: Integers, end: Integers) -> Floats:
     return years
 
 
-def _cut_at_periods(cover: Cover) -> Cover:
-    periods = cover.period.periods
+def _cut_at_periods(cover: Cover, table: str) -> Cover:
+    periods, bounds = (
+        cover.period.periods,
+        (period_bounds(cover.period) - day_number(cover.period.start)).astype(np.int16),
+    )
+    opens, closes = bounds[:-1], bounds[1:]
+    touches = (cover.start < closes[:, None]) & (cover.end > opens[:, None])
+    for period, pieces in zip(periods, touches, strict=True):
+        if not pieces.any():
+            raise NoRows(f"No policy has cover in {period} in {table}. Check that the period is loaded.")
     if len(periods) == 1:
         return cover
-    bounds = np.array([(each.start - cover.period.start).days for each in periods] + [_LINE], np.int16)
-    opens, closes = bounds[:-1], bounds[1:]
-    piece, part = np.nonzero((cover.start[:, None] < closes) & (cover.end[:, None] > opens))
+    piece, part = np.nonzero(touches.T)
     whole = _take(cover, piece)
     return replace(whole, start=np.maximum(whole.start, opens[part]), end=np.minimum(whole.end, closes[part]))
-
-
-@dataclass(frozen=True)
-class _Terms:
-    """The rows that overlap a period, or lack a date and so may. `start` and `end` count from its first day."""
-
-    row: Integers
-    key: Integers
-    start: Integers
-    end: Integers
-    ledger: Ledger
-    faults: Faults
-    unclear: Integers
-    cancellations: Hashes
-
-    def cover(self, period: Span) -> Cover:
-        """The cover of the rows that the ledger still keeps, whose pieces may still overlap."""
-        kept = self.ledger.kept
-        order, keys, policy = by_policy(self.key[kept])
-        return _sorted(Cover(period, keys, policy, *(c[kept][order] for c in (self.start, self.end, self.row))))
-
-
-def _terms_in(table: Table, period: Span, policy_id: str, predicted: Callable[[], Floats], end_date: EndDate) -> _Terms:
-    first, after = day_number(period.start), day_number(period.end)
-    key, (start, written_end) = table.read(policy_id, "key"), written_dates(table, end_date)
-    cancel = table.read("cancel_date", "day") if table.has("cancel_date", "day") else np.full_like(start, NO_DAY)
-    transactions = Transactions(key, start, written_end, _unless_blank(cancel), inclusive=end_date == "inclusive")
-    end, is_record, is_unclear = apply_cancellations(transactions, predicted, first)
-    touches = (np.minimum(start, written_end) < after) & ((start >= first) | (written_end > first))
-    rows = np.flatnonzero(np.where(written_end == NO_DAY, start < after, touches)).astype(np.int32)
-    unclear = key[is_unclear & (start < after)]
-    key, start, written_end, end = key[rows], start[rows], written_end[rows], end[rows]
-    is_record, is_cut = is_record[rows], end < written_end
-    cancellations = mixed(key[is_cut], end[is_cut])
-
-    faulty = {
-        faults.NO_POLICY_ID: key == NO_KEY,
-        faults.NO_START: start == NO_DAY,
-        faults.NO_END: written_end == NO_DAY,
-        faults.BACKWARDS: written_end < start,
-    }
-    earns_nothing = is_record | (start == NO_DAY) | (written_end == NO_DAY)
-    start = start.clip(first, after) - first
-    end = np.where(earns_nothing, start, np.maximum(end.clip(first, after) - first, start))
-    exposure = _years(period, start, end)
-    ledger = Ledger("Policy terms", "Terms that touch the period", exposure, None, key)
-    ledger.leave_out("Records the cancellation of another row", is_record)
-    found = {fault: ledger.leave_out(fault.label, flags) for fault, flags in faulty.items()}
-    ledger.leave_out("Cancelled, with no cover in the period", end == start)
-    return _Terms(rows, key, start.astype(np.int16), end.astype(np.int16), ledger, found, unclear, cancellations)
 
 
 def _gaps(cover: Cover) -> Integers:
@@ -207,52 +169,57 @@ def _sorted(cover: Cover) -> Cover:
     return _take(cover, np.argsort(_line(cover.policy, cover.start), kind="stable"))
 
 
-def _overlapping(cover: Cover, table: Table, end_date: EndDate) -> tuple[Cover, Cover]:
-    """Splits the cover into policies with no overlapping terms, and the others, whose terms are sorted by start."""
-    has_overlap = np.zeros(len(cover.keys), bool)
-    has_overlap[cover.policy[1:][_gaps(cover) < 0]] = True
-    terms = _take(cover, has_overlap[cover.policy])
-    start, end = written_dates(table, end_date, terms.row)
-    return _take(cover, ~has_overlap[cover.policy]), _take(terms, np.lexsort((end, start, terms.policy)))
+def _overlapping(cover: Cover, table: Table, needs: TableNeeds) -> Cover:
+    """All the terms of the policies that have overlapping ones, sorted by their written start and end."""
+    terms = _take(cover, np.isin(cover.policy, cover.policy[1:][_gaps(cover) < 0]))
+    if not len(terms.row):
+        return terms
+    start, end = written_dates(table, needs.end_date, terms.row)
+    return _take(terms, np.lexsort((end, start, terms.policy)))
 
 
-def _unclear_overlaps(
-    terms: Cover, table: Table, predicted: Floats, end_date: EndDate, risk: list[Need]
-) -> tuple[Integers, Integers]:
-    """The keys of policies with a row that may be a refund, and of those with several risks.
+def _unclear_overlaps(terms: Cover, table: Table, needs: TableNeeds) -> tuple[Integers, Integers]:
+    """The keys of policies with a row that may be a refund, and of those with several risks in force at once."""
+    key, spec = terms.keys[terms.policy], needs.spec
+    if not len(key):
+        return key, key
+    is_refund = (_gaps(terms) < 0) & ~(rough_predictions(spec, needs.predicted, table, terms.row[1:]) > 0)
 
-    `risk` holds the column of the prediction (or a rating table's factors), and then those of the features.
-    """
+    start, end = written_dates(table, needs.end_date, terms.row)
+    # A cancelled term ends at its cancellation.
+    end = np.where(terms.spans.end < day_number(terms.period.end), terms.spans.end, end)
+    overlaps = (key[1:] == key[:-1]) & (start[1:] < end[:-1])
+    # A replaced term is never renewed, so an overlapped term that is renewed must be a second risk.
+    is_second_risk = overlaps & (end[1:] > end[:-1]) & np.isin(mixed(key, end), mixed(key, start))[:-1]
+    # Terms that start together are copies only if their ends, predictions and features are all the same.
+    if len(together := np.flatnonzero(overlaps & (start[1:] == start[:-1]))):
+        risk = [*prediction_needs(needs.predicted, spec.tariff), *feature_needs(spec, None)]
+        rows = terms.row[np.append(together, together + 1)]
+        one, other = mixed(*(as_numbers(table.read(need.column, need.kind, rows)) for need in risk)).reshape(2, -1)
+        is_second_risk[together] = (one != other) | (end[together] != end[together + 1])
+    return key[1:][is_refund], key[1:][is_second_risk]
 
-    def risk_at(places: Integers) -> Hashes:
-        return mixed(*(as_numbers(table.read(need.column, need.kind, terms.row[places])) for need in risk))
 
-    key, (start, end) = terms.keys[terms.policy], written_dates(table, end_date, terms.row)
-    is_refund = (_gaps(terms) < 0) & ~(predicted[terms.row[1:]] > 0)
-    first, after = day_number(terms.period.start), day_number(terms.period.end)
-    end = np.where(terms.end < after - first, terms.spans.end, end)  # a cancelled term ends at its cancellation
-    return key[1:][is_refund], key[concurrent(key, start, end, risk_at)]
-
-
-def _without_overlaps(clean: Cover, terms: Cover, table: Table, end_date: EndDate) -> tuple[Cover, Tally, Tally, Tally]:
-    """Joins the `clean` cover and the overlapping `terms`, each of whose days goes to the term that started last.
-
-    The tallies are of the duplicates, of the cover that was replaced, and of the terms that were cut short.
-    """
-    start = written_dates(table, end_date, terms.row)[0]
-    repeated = np.append((terms.policy[1:] == terms.policy[:-1]) & (start[1:] == start[:-1]), False)
-
+def _without_overlaps(cover: Cover, terms: Cover, written_start: Integers, ledger: Ledger) -> Cover:
+    """Gives each day of the overlapping `terms` to the one that started last, and records what the others lose."""
+    policy = terms.policy
+    repeated = np.append((policy[1:] == policy[:-1]) & (written_start[1:] == written_start[:-1]), False)
     pieces, owner = _latest_term_by_day(terms)
-    days = np.bincount(owner, pieces.end - pieces.start, len(terms.row))
-    lost = terms.exposure - np.bincount(owner, pieces.exposure, len(terms.row))
+    days = np.bincount(owner, pieces.end - pieces.start, len(policy))
+    kept = totals_by_bin(pieces.exposure, owner, len(policy))
     gone, cut = (days == 0) & ~repeated, (days > 0) & (days < terms.end - terms.start)
+    lost = terms.exposure - kept
+    if repeated.any():
+        ledger.left_out.append(
+            tally(faults.DUPLICATE_TERM, int(repeated.sum()), lost[repeated], None, policy[repeated])
+        )
+    if (shorter := gone | cut).any():
+        ledger.left_out.append(tally("Replaced by a later term", int(gone.sum()), lost[shorter], None, policy[shorter]))
+    if cut.any():
+        ledger.noted.append(tally("Cut short by a later term", int(cut.sum()), kept[cut], None, policy[cut]))
+    clean = _take(cover, ~np.isin(cover.policy, policy))
     columns = (np.append(getattr(clean, name), getattr(pieces, name)) for name in ("policy", "start", "end", "row"))
-    return (
-        _sorted(Cover(clean.period, clean.keys, *columns)),
-        tally(faults.DUPLICATE_TERM.label, int(repeated.sum()), lost[repeated], policy=terms.policy[repeated]),
-        tally("Replaced by a later term", int(gone.sum()), lost[gone | cut], policy=terms.policy[gone | cut]),
-        tally("Cut short by a later term", int(cut.sum()), (terms.exposure - lost)[cut], policy=terms.policy[cut]),
-    )
+    return _sorted(Cover(cover.period, cover.keys, *columns))
 
 
 def _latest_term_by_day(terms: Cover) -> tuple[Cover, Integers]:
@@ -273,73 +240,50 @@ def _latest_term_by_day(terms: Cover) -> tuple[Cover, Integers]:
     return Cover(terms.period, terms.keys, terms.policy[owner], start, end, terms.row[owner]), owner
 
 
-@dataclass(frozen=True)
-class Transactions:
-    """Rows of a policies table. Days are NO_DAY where missing."""
-
-    policy: Integers
-    start: Integers
-    end: Integers  # the day after the last that was written
-    cancel: Integers  # as the table gives it
-    inclusive: bool  # the table's end and cancel dates are days of cover
-
-
-def apply_cancellations(
-    rows: Transactions, predicted: Callable[[], Floats], first: int
+def _after_cancellations(
+    table: Table, needs: TableNeeds, policy: Integers, start: Integers, written_end: Integers, first: int
 ) -> tuple[Integers, Flags, Flags]:
     """A cancel date ends every row of its term that began before it. A row that begins later is a reinstatement.
 
     Returns each row's end, the rows that only record another's cancellation, and those whose meaning is
     unclear. `first` is the window's first day.
     """
-    end = np.where(rows.cancel == NO_DAY, rows.end, np.minimum(rows.end, rows.cancel + rows.inclusive))
+    inclusive = needs.end_date == "inclusive"  # then a cancel date is a day of cover too
+    cancel = table.read("cancel_date", "day") if table.has("cancel_date", "day") else np.full_like(start, NO_DAY)
+    cancel = _unless_blank(cancel)
+    end = np.where(cancel == NO_DAY, written_end, np.minimum(written_end, cancel + inclusive))
     is_record, is_unclear = np.zeros(len(end), bool), np.zeros(len(end), bool)
-    is_dated = rows.cancel != NO_DAY
-    has_no_length = ~is_dated & (rows.start != NO_DAY) & (rows.end == rows.start + rows.inclusive)
-    notice, term = _pairs(rows.policy, is_dated | has_no_length, (rows.start != NO_DAY) & (rows.end > first))
-    day = np.where(is_dated, rows.cancel, rows.start)[notice]
-    in_force = (rows.start[term] <= day + rows.inclusive) & (day + rows.inclusive < rows.end[term])
+    is_dated = cancel != NO_DAY
+    has_no_length = ~is_dated & (start != NO_DAY) & (written_end == start + inclusive)
+    notice, term = _pairs(policy, is_dated | has_no_length, (start != NO_DAY) & (written_end > first))
+    day = np.where(is_dated, cancel, start)[notice]
+    in_force = (start[term] <= day + inclusive) & (day + inclusive < written_end[term])
     notice, term, day = notice[in_force], term[in_force], day[in_force]
     if not len(notice):
         return end, is_record, is_unclear
 
     # A zero-length row may be a cancellation or a fee, so it is unclear, unless a term starting that day replaced it.
-    began_before = rows.start[term] < day
+    began_before = start[term] < day
     is_unclear[notice[has_no_length[notice]]] = True
     is_unclear[notice[~began_before]] = False
 
     # A cancelled row with a term's start but another prediction does not cancel it: it is a second or a replaced risk.
-    rate, same_start = predicted(), rows.start[notice] == rows.start[term]
+    rate, same_start = rough_predictions(needs.spec, needs.predicted, table), start[notice] == start[term]
     is_copy = same_start & ~is_dated[term] & ((rate[notice] == rate[term]) | ~(rate[notice] > 0))
-    is_later = (rows.start[notice] > rows.start[term]) | (rows.start[notice] == NO_DAY)
-    is_endorsed = (rows.start[notice] < rows.start[term]) & (rows.end[term] <= rows.end[notice])
+    is_later = (start[notice] > start[term]) | (start[notice] == NO_DAY)
+    is_endorsed = (start[notice] < start[term]) & (written_end[term] <= written_end[notice])
     cancels = is_dated[notice] & began_before & (is_copy | is_later | is_endorsed)
     # A term that begins on the cancel date is cancelled only if no earlier term is. Otherwise it is a reinstatement.
     cancels |= is_dated[notice] & is_copy & ~np.isin(notice, notice[cancels])
     notice, term, day, is_copy = notice[cancels], term[cancels], day[cancels], is_copy[cancels]
-    np.minimum.at(end, term, day + rows.inclusive)
-    is_record[notice[is_copy | (rows.start[notice] >= day) | (rows.start[notice] == NO_DAY)]] = True
+    np.minimum.at(end, term, day + inclusive)
+    is_record[notice[is_copy | (start[notice] >= day) | (start[notice] == NO_DAY)]] = True
 
     # If no row ends before the window, the query filters on end_date, and may have dropped earlier cancellation rows
     # that end on their own day. Policies that record cancellations in that way are then unclear.
-    if not ((rows.end != NO_DAY) & (rows.end < first)).any():
-        is_unclear[notice[is_record[notice] & (rows.end[notice] < rows.end[term]) & (rows.start[term] < first)]] = True
+    if not ((written_end != NO_DAY) & (written_end < first)).any():
+        is_unclear[notice[is_record[notice] & (written_end[notice] < written_end[term]) & (start[term] < first)]] = True
     return end, is_record, is_unclear
-
-
-def concurrent(policy: Integers, start: Integers, end: Integers, risk: Callable[[Integers], Hashes]) -> Flags:
-    """Flags rows that are a separate risk in force alongside the next row. Rows are sorted by policy, start and end.
-
-    `risk` takes row positions, and returns a hash of each row's prediction and features.
-    """
-    overlaps = (policy[1:] == policy[:-1]) & (start[1:] < end[:-1])
-    together = np.flatnonzero(overlaps & (start[1:] == start[:-1]))
-    # A replaced term is never renewed, so an overlapped term that is renewed must be a second risk.
-    found = overlaps & (end[1:] > end[:-1]) & np.isin(mixed(policy, end), mixed(policy, start))[:-1]
-    if len(together):
-        one, other = risk(np.append(together, together + 1)).reshape(2, -1)
-        found[together] = (one != other) | (end[together] != end[together + 1])
-    return np.append(found, False)
 
 
 def _pairs(policy: Integers, one: Flags, other: Flags) -> tuple[Integers, Integers]:

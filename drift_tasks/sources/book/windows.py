@@ -12,15 +12,13 @@ from drift_tasks.development.facts import Maturity
 from drift_tasks.periods import Span
 from drift_tasks.sources.book.claims import Covered, attach, read_claims, valued_claims
 from drift_tasks.sources.book.development import BookDevelopment
-from drift_tasks.sources.book.faults import Faults, check_tolerance
 from drift_tasks.sources.book.needs import TableNeeds
-from drift_tasks.sources.book.terms import Earned, earn, written_dates
+from drift_tasks.sources.book.terms import earn, written_dates
 from drift_tasks.sources.extras import read_scores, table_window
 from drift_tasks.sources.loads.tables import TableChecks
 from drift_tasks.sources.rows import number_policies, part_of
-from drift_tasks.sources.table import NoRows, Table, feature_needs
-from drift_tasks.sources.tariff.scoring import prediction_needs, rough_predictions
-from drift_tasks.sources.window import Accidents, Outcomes, Reconciliation, Window, WindowInfo
+from drift_tasks.sources.table import Table
+from drift_tasks.sources.window import Accidents, Outcomes, Window, WindowInfo
 from drift_tasks.stats.arrays import Floats, Integers, totals_by_bin
 from drift_tasks.stats.totals import folds_of_policies
 
@@ -40,7 +38,7 @@ class PoliciesAndClaims:
         amounts: Table | None = None,
     ) -> None:
         self._needs, spec = needs, needs.spec
-        self._claims = read_claims(claims, needs.policy_id, as_at, needs.reads_amount_of_claims)
+        self._claims = read_claims(claims, needs, as_at)
         self._as_at, self._notes = as_at, []
         self._checks = TableChecks(needs, self._claims, as_at)
         valued = self._checks.loaded_to if needs.development else as_at
@@ -53,8 +51,8 @@ class PoliciesAndClaims:
             if (reported_to - valued).days > _USUAL_LOAD_DELAY_DAYS:
                 self._notes.append(f"Amounts were last booked on {valued}, so claims are valued as at that day.")
         self._known_to = valued if (as_at - valued).days > _USUAL_LOAD_DELAY_DAYS else None
-        earned = {role: self._earn(policies[role], period) for role, period in periods.items()}
-        self._covered = {role: self._attach(policies[role], earned[role]) for role in periods}
+        earned = {role: earn(policies[role], period, needs) for role, period in periods.items()}
+        self._covered = {role: attach(self._claims, policies[role], earned[role], needs) for role in periods}
         self._development = None
         if needs.development:
             windows = list(self._covered.values())
@@ -65,7 +63,7 @@ class PoliciesAndClaims:
     def window(self, role: str) -> Window:
         spec, covered, development = self._needs.spec, self._covered[role], self._development
         table, earned, period = covered.table, covered.earned, covered.cover.period
-        notes = [*self._notes, self._misread_end()] if earned.misread_end else list(self._notes)
+        notes = [*self._notes, earned.misread_end] if earned.misread_end else list(self._notes)
         rows, spans = covered.cover.row, covered.cover.spans
         if not spec.traits.per_claim:
             outcomes, scoring_notes = self._term_rows(covered)
@@ -97,7 +95,7 @@ class PoliciesAndClaims:
 
     def earlier(self, policies: Table, period: Span) -> Window:
         """The window of an earlier period, developed with the patterns already chosen for the run."""
-        self._covered["earlier"] = self._attach(policies, self._earn(policies, period))
+        self._covered["earlier"] = attach(self._claims, policies, earn(policies, period, self._needs), self._needs)
         return self.window("earlier")
 
     def _adjustment(
@@ -115,32 +113,6 @@ class PoliciesAndClaims:
             return np.prod([days, *factors.values()], axis=0)
 
         return Accidents(covered.cover.spans, covered.claims, weight)
-
-    def _earn(self, table: Table, period: Span) -> Earned:
-        needs = self._needs
-        predicted = partial(rough_predictions, needs.spec, needs.predicted, table)
-        risk = [*prediction_needs(needs.predicted, needs.spec.tariff), *feature_needs(needs.spec, None)]
-        earned = earn(table, period, needs.policy_id, predicted, needs.end_date, list(dict.fromkeys(risk)))
-        self._check_tolerance(earned.reconciliation, earned.faults, earned)
-        for each in period.periods:
-            opens, closes = (each.start - period.start).days, (each.end - period.start).days
-            if not ((earned.cover.start < closes) & (earned.cover.end > opens)).any():
-                raise NoRows(f"No policy has cover in {each} in {table.name}. Check that the period is loaded.")
-        return earned
-
-    def _attach(self, table: Table, earned: Earned) -> Covered:
-        covered = attach(self._claims, table, earned, self._needs.spec)
-        self._check_tolerance(covered.reconciliation, covered.faults, earned)
-        return covered
-
-    def _check_tolerance(self, lines: Reconciliation, faults: Faults, earned: Earned) -> None:
-        cause = self._misread_end() if earned.misread_end else None
-        check_tolerance(lines, faults, self._needs.tolerance, earned.cover.period, cause)
-
-    def _misread_end(self) -> str:
-        if self._needs.end_date == "exclusive":
-            return "Most renewals leave a gap of one day, so end_date is probably inclusive."
-        return "Most renewals overlap by one day, so end_date is probably exclusive."
 
     def _term_rows(self, covered: Covered) -> tuple[Outcomes, list[str]]:
         table, cover, claims = covered.table, covered.cover, covered.claims

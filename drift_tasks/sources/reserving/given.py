@@ -42,7 +42,7 @@ def given_patterns(development: Development, as_at: date | None, spec: ModelSpec
         triangles = read_triangles(development.triangle, development, as_at)
         given = {name: from_triangle(triangle, development.incremental) for name, triangle in triangles.items()}
     else:
-        triangles, given = {}, _from_pattern(development)
+        triangles, given = {}, read_patterns(development)
     for name, pattern in given.items():
         check_pattern(pattern, "The development pattern" + ("" if name == ALL else f" for {name!r}"), spec)
     shown = {name: pattern.points(pattern.ages) for name, pattern in given.items()}
@@ -50,13 +50,10 @@ def given_patterns(development: Development, as_at: date | None, spec: ModelSpec
     return Patterns(day_number(as_at), {name: _completed(pattern).monthly() for name, pattern in given.items()}, facts)
 
 
-def _from_pattern(development: Development) -> dict[str, Curve]:
+def read_patterns(development: Development) -> dict[str, Curve]:
     pattern, months = development.pattern, development.period_months
     if isinstance(pattern, Path):
-        return {
-            name: Curve(ages, shares, months or _step(ages, pattern))
-            for name, (ages, shares) in read_pattern(pattern, development).items()
-        }
+        return {name: _pattern(block) for name, block in read_blocks(pattern, development).items()}
     lists = pattern if isinstance(pattern, dict) else {ALL: pattern or []}
     return {
         label(name): Curve((months or 1) * np.arange(1.0, len(shares) + 1), np.array(shares), months or 1)
@@ -64,24 +61,19 @@ def _from_pattern(development: Development) -> dict[str, Curve]:
     }
 
 
-def _step(ages: Floats, path: Path) -> int:
+def _period_months(block: Block, ages: Floats) -> int:
     """Ages of 3, 6, 9 belong to accident quarters, and 12, 24 to accident years."""
     step = np.diff(ages, prepend=0)[:2]
     if step[0] not in (1, 3, 12) or step[-1] != step[0]:
         raise InputError(
-            f"The ages in {path.name} do not show whether it describes accident months, quarters or years. Set ",
+            f"The ages in {block.name} do not show whether it describes accident months, quarters or years. Set ",
             Setting("development.period_months"),
             " to 1, 3 or 12.",
         )
     return int(step[0])
 
 
-def read_pattern(path: Path, development: Development) -> dict[str, tuple[Floats, Floats]]:
-    """Ages in months and shares, by segment or claim type."""
-    return {name: _pattern(block) for name, block in read_blocks(path, development).items()}
-
-
-def _pattern(block: Block) -> tuple[Floats, Floats]:
+def _pattern(block: Block) -> Curve:
     age = block.named("age") or block.only("age", block.matching(_AGE))
     factors = block.matching(_TO_ULTIMATE, (age,))
     column = block.named("value") or block.only("value", block.matching(_SHARE, (age, *factors)) or factors)
@@ -101,8 +93,10 @@ def _pattern(block: Block) -> tuple[Floats, Floats]:
     if re.search(_TO_ULTIMATE, words(column)):
         if not values.all():
             raise block.refusal("has a factor of 0. A factor to the ultimate is 1 over the share.")
-        return ages, 1 / values
-    return ages, values / 100 if _PERCENT[0] <= values[-1] <= _PERCENT[1] else values
+        values = 1 / values
+    elif _PERCENT[0] <= values[-1] <= _PERCENT[1]:
+        values = values / 100
+    return Curve(ages, values, block.settings.period_months or _period_months(block, ages))
 
 
 def _in_months(block: Block, column: str, counts: Floats) -> Floats:

@@ -6,6 +6,7 @@ from the start of the accident period.
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -210,9 +211,8 @@ def dated_ages(block: Block, cells: pd.DataFrame, origins: Origins) -> tuple[Flo
         raise _unclear(block, "is valued in the middle of months")
     ages = ends - starts
     if not origins.is_dated:
-        if ages[filled].min() > 12:
-            return ages - 12, origins.a_year_later()
-        return ages, Origins(origins.labels, origins.form, origins.starts, origins.months)
+        later = 12 if ages[filled].min() > 12 else 0
+        return ages - later, replace(origins, starts=origins.starts + later, is_dated=True)
     if origins.form == "year" and block.settings.year_starts is None and _is_yearly_off_december(ends[filled]):
         raise block.refusal(
             "is valued once a year, but not in December, so its years may be fiscal. Give the month in which they "

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -138,9 +137,6 @@ class Origins:
     starts: Integers  # each period's first month; if not `is_dated`, the earliest that it can be
     months: int
     is_dated: bool = True  # not so for FY2024, which does not say when it starts
-
-    def a_year_later(self) -> Self:
-        return replace(self, starts=self.starts + 12, is_dated=True)
 
     def name(self, start: int) -> str:
         if not self.is_dated:

@@ -20,12 +20,12 @@ _LARGE_INCREMENT = 0.05  # of a period's total
 _MANY_CLAIMS = 10  # times the smallest increment, taken as one claim; with 10 expected, 0 has a chance of 1 in 22,000
 
 
-def read_triangles(path: Path, development: Development, as_at: date | None = None) -> dict[str, TriangleAsRead]:
+def read_triangles(path: Path, development: Development, as_at: date) -> dict[str, TriangleAsRead]:
     """A triangle for each segment or claim type. Values from after `as_at` are left out, as later claims are."""
     return {name: _triangle(block, as_at, path.name) for name, block in read_blocks(path, development).items()}
 
 
-def _triangle(block: Block, as_at: date | None, file: str) -> TriangleAsRead:
+def _triangle(block: Block, as_at: date, file: str) -> TriangleAsRead:
     cells, origins = read_cells(block)
     cells = _without_padding(cells.assign(valued=cells.start + cells.age))
     if (cells.age <= 0).any():
@@ -73,9 +73,7 @@ def _without_padding(cells: pd.DataFrame) -> pd.DataFrame:
     return cells[is_inside & ((cells.age > 0) | (cells.value != 0))]
 
 
-def _known_by(block: Block, cells: pd.DataFrame, as_at: date | None) -> pd.DataFrame:
-    if as_at is None:
-        return cells
+def _known_by(block: Block, cells: pd.DataFrame, as_at: date) -> pd.DataFrame:
     is_later = cells.valued > months_at_close(day_number(as_at))
     if cells.start[~is_later].nunique() < 2 and is_later.any():
         raise block.refusal(
