@@ -4,7 +4,7 @@ from datetime import date
 from math import expm1, hypot, log, log1p, sqrt
 from typing import Literal
 
-from drift_tasks.decision.evidence import Evidence
+from drift_tasks.decision.evidence import Evidence, GiniResult
 from drift_tasks.decision.findings import MOVE_STEPS, REFIT_SHARES, SLIDE_PERIODS, Finding, Kind, Question, strongest
 from drift_tasks.decision.fitted_level import PooledLevel, pooled_level
 from drift_tasks.decision.moves import gini_moves
@@ -27,6 +27,7 @@ POWER = 0.8  # the usual standard of a test's design
 _MARGIN = critical_z(1 - POWER)
 # The time-series model of the A/E takes a sudden step to be unlikely, so it needs this many more standard errors.
 _AGAINST_A_STEP = 1.4
+_LARGE_LEVEL_SHIFT, _LARGE_SHARE_OF_GINI = 0.10, 0.5  # drifts that any committee would call large
 _ROUNDS = 10  # A shift and its standard error depend on each other, and this many iterations settle both.
 _LARGEST_FALL, _LARGEST_LOG_SHIFT = 0.9, 5  # keep the figures finite in a book too small to detect any drift
 
@@ -168,6 +169,16 @@ class Power(Frozen):
     level_rise: float
     level_fall: float
     gini_drop: float | None
+
+    def is_weak(self, gini: GiniResult | None, limits: Thresholds) -> bool:
+        """Whether a drift that any committee would call large could have gone unseen.
+
+        That drift must also reach twice its threshold, so that a wide threshold alone does not make the evidence weak.
+        """
+        benchmark = gini.adjusted.benchmark if gini and gini.adjusted else 0.0
+        large_drop = max(_LARGE_SHARE_OF_GINI * benchmark, 2 * limits.gini_drop)
+        misses_ranking = self.gini_drop is not None and self.gini_drop >= large_drop
+        return misses_ranking or self.level_rise >= max(_LARGE_LEVEL_SHIFT, 2 * limits.level_error)
 
 
 def power(judged: Judgement, limits: Thresholds, *, has_amounts: bool) -> Power:

@@ -1,8 +1,9 @@
 """What step 3 (the overall level) stores in a result: the pooled A/E, the level by period, and the factor needed."""
 
 from datetime import date
-from math import ceil, exp
+from math import ceil, exp, log1p
 
+from drift_tasks.decision.findings import Finding
 from drift_tasks.decision.level import Gap, LevelJudgement
 from drift_tasks.decision.level_series import LevelSeries, middle
 from drift_tasks.decision.timeline import Timeline
@@ -70,6 +71,13 @@ class PooledLevel(Frozen):
         """The factor for new business. A single review projects nothing, so there it is the level now."""
         now = Interval(value=self.factor, low=self.factor_low, high=self.factor_high)
         return self.new_business.factor if self.new_business else now
+
+
+def is_mostly_trend(trend: Interval, finding: Finding) -> bool:
+    """Whether a trend gives at least half of the level's error, if it began a year before the error showed."""
+    years = 1 + finding.periods / (finding.since.per_year if finding.since else 1)
+    error = log1p(finding.size or 0)
+    return years * log1p(trend.value) * error >= error**2 / 2
 
 
 def pooled_level(timeline: Timeline, judged: LevelJudgement) -> PooledLevel | None:

@@ -93,11 +93,12 @@ def _sheets(result: Result) -> list[Exhibit]:
 
 
 def _summary(result: Result, provenance: Mapping[str, str]) -> Exhibit:
-    told = page_one.sections(result)
+    box, told = asks.banner(result), page_one.sections(result)
     rows = [
         *([("Data", terms.SYNTHETIC)] if result.run.synthetic else []),
         *(page_one.identity(result) | {"Model": result.run.model}).items(),
-        *asks.summary_lines(result).items(),
+        *({"Verdict": terms.VERDICT_NAMES[box.verdict], "Finding": box.headline} | box.lines).items(),
+        *([("Sign-off", box.warning)] if box.warning else []),
         *((label or heading, text) for heading, lines in told.items() for label, text in lines),
         *(("Evidence", line) for line in minutes.evidence(result)),
         *([("Outcome tested", terms.complement_note(result))] if result.complement else []),

@@ -203,7 +203,7 @@ def test_the_overview_gives_a_failure_its_cause_and_does_not_take_the_last_verdi
     failure = FailedRun(period="2025Q4", at=ACCEPTED.at, cause="No column <b>claims</b>.")
     page = words(overview([summary_of("dead", case("ok"), failure=failure), ModelSummary(name="new", failure=failure)]))
     assert "Not current (2)" in page
-    assert "2025Q4 could not be judged on 4 August 2025: No column <b>claims</b>. Its last run, of 2025Q3" in page
+    assert "2025Q4 could not be judged on 4 August 2025: No column <b>claims</b>. Its last run: 2025Q3 gave OK." in page
 
 
 def test_the_overview_puts_what_needs_attention_first():

@@ -173,6 +173,11 @@ def test_a_decision_that_still_holds_says_which_factor_it_was_for(later, is_told
     assert ("That was for × 1.100." in words(paper(model("m", *runs)))) == is_told
 
 
+def test_a_refit_keeps_its_reason_beside_a_later_recalibration():
+    runs = run("2025Q2", "REFIT", headline="London is off."), run("2025Q3", "RECALIBRATE", 1.1, headline="All is up.")
+    assert re.search(r"Refit the model\. London is off\..* by 1\.100\. All is up\.", words(paper(model("m", *runs))))
+
+
 def test_an_open_refit_is_valued_by_the_latest_run_even_if_that_does_not_call_for_it():
     called = run("2025Q1", "REFIT", refit_money=2e6, refit_size=0.2, headline="A refit would remove 20%.")
     made = paper(model("m", called, run("2025Q2", refit_money=3e5, refit_size=0.03), run("2025Q3", "NO_VERDICT")))

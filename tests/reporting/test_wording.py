@@ -308,7 +308,7 @@ def test_the_last_date_to_look_again_is_the_one_given():
         ("level", "Kinds of drift", r"Seen: label .* and concept .* Not seen: covariate"),
         ("level", "Retraining", "21 months against a limit of 36\\. .*degradation: yes"),
         ("crowded", "Retraining", "limit of 36.*PSI above 0.25 on driver_age"),
-        ("decaying", "Last verdict", "for 2025Q2. Accepted by Head of Pricing on 4 August 2025"),
+        ("decaying", "Last verdict", "2025Q2 gave REFIT. Accepted by Head of Pricing on 4 August 2025"),
     ],
 )
 def test_the_context_behind_page_one(name, label, words):

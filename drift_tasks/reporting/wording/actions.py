@@ -73,7 +73,7 @@ def order(action: Action, named: Names) -> str:
 def origin(action: Action) -> str:
     """Says which periods called for the action and, if it came from an override, who signed that."""
     latest = f"; the figures are those of {action.updated}" if action.updated and not action.is_refit else ""
-    by = history.signed(action.sign_off) if action.sign_off and action.is_overridden else None
+    by = history.signed(action.sign_off) if action.is_overridden else None
     return fmt.sentences(f"Called for since {action.period}{latest}.", by)
 
 
@@ -83,12 +83,7 @@ def follow_ups(advice: Advice, but: FollowUp | None = None) -> list[str]:
 
 def what_closed(advice: Advice, named: Names) -> list[str]:
     """A sentence for each action that this period closed, or that this period called for and that has closed since."""
-
-    def ending(action: Action) -> str:
-        is_by_this_override = action.closed == "overridden" and action.closed_by == advice.review
-        return "is closed by this override." if is_by_this_override else closure(action)
-
-    return [f"{fmt.capital(name(action, named))} {ending(action)}" for action in advice.closed]
+    return [status(action, named, advice.review) for action in advice.closed]
 
 
 def name(action: Action, named: Names) -> str:
@@ -98,27 +93,29 @@ def name(action: Action, named: Names) -> str:
     return f"the {what} of {action.last_called} ({in_short(action.changes, named)})"
 
 
-def closure(action: Action) -> str:
-    """Finishes a sentence whose subject is a closed action."""
+def status(action: Action, named: Names, on_page: Review | None = None) -> str:
+    """Whether the action is open, or how it closed. `on_page` is a review whose sign-off the page gives already."""
+    return f"{fmt.capital(name(action, named))} {_ending(action, on_page)}"
+
+
+def _ending(action: Action, on_page: Review | None) -> str:
     by = action.closed_by
+    if not action.closed:
+        return "is still open."
     if action.closed == "in_price":
         return "is left out of its price’s list: do not apply it."
     if by is None:
         return "has been recorded as applied."
-    if action.closed == "overridden" and by.sign_off:
-        return f"was closed in {by.period}. {history.signed(by.sign_off)}"
+    if action.closed == "overridden":
+        closed = f"was closed in {by.period}. {history.signed(by.sign_off)}"
+        return "is closed by this override." if by == on_page else closed
     return {
         "updated": f"is replaced by that of {by.period}: do not apply both.",
         "overtaken": f"is replaced by the REFIT of {by.period}: do not apply it.",
         "withdrawn": f"was not recorded as applied, and the evidence of {by.period} withdraws it.",
         "corrected": f"rested on data that have been corrected since, and the run of {by.period} withdrew it.",
         "new_version": f"ended when version {fmt.name(by.version, 30)} took over in {by.period}.",
-    }[str(action.closed)]
-
-
-def verdict_name(review: Review) -> str:
-    """The name of the verdict that the pipeline reached, before any override."""
-    return terms.VERDICT_NAMES[review.verdict or "NO_VERDICT"]
+    }[action.closed]
 
 
 def by_its_price(advice: Advice) -> str | None:
@@ -152,24 +149,29 @@ def not_counted(reason: Reason) -> str:
 
 
 def _override(review: Review) -> str:
-    signed = history.signed(review.sign_off) if review.sign_off else None
-    effect = "What was accepted then is not raised again while it lasts, unless it grows."
-    if review.verdict == "REFIT":
-        effect += " That is the misfit alone: the overall level is still judged."
-    return fmt.sentences(f"{review.period} gave {terms.VERDICT_NAMES[review.verdict or 'NO_VERDICT']}.", signed, effect)
+    return fmt.sentences(
+        history.outcome(review),
+        "What was accepted then is not raised again while it lasts, unless it grows.",
+        "That is the misfit alone: the overall level is still judged." if review.verdict == "REFIT" else None,
+    )
 
 
 def instruction(changes: Sequence[Change], named: Names) -> str:
     """A clause, such as: multiply every prediction by 1.120."""
-    whole_book = [_whole_book(change, named) for change in changes if not change.where]
-    loadings = [f"{_part(change, named)} by {fmt.fixed(change.factor)}" for change in changes if change.where]
+    odds = named.odds_of and f"the predicted odds of {named.odds_of}"
+    whole_book, loadings = [], []
+    for change in changes:
+        by = fmt.fixed(change.factor) + (f", and then trend it by {fmt.yearly(change.trend)}" if change.trend else "")
+        if change.where:
+            loadings.append(f"{_part(change, named)} by {by}")
+        else:
+            whole_book.append(f"multiply {odds or 'every prediction'} by {by}")
     if not loadings:
         return " and ".join(whole_book)
-    subject = f"the predicted odds of {named.odds_of}" if named.odds_of else "the predictions"
     rest = f"on top of that {' and '.join(whole_book)}" if whole_book else "leave the rest"
     # Semicolons separate the loadings, because a segment's name may itself hold commas and "and".
     listed = "; for ".join(loadings) + ("; and" if len(loadings) > 1 else ", and")
-    return f"multiply {subject} for {listed} {rest}"
+    return f"multiply {odds or 'the predictions'} for {listed} {rest}"
 
 
 def in_short(changes: Sequence[Change], named: Names) -> str:
@@ -178,15 +180,9 @@ def in_short(changes: Sequence[Change], named: Names) -> str:
     if loadings > _LOADINGS_IN_SHORT:
         said, changes = [f"{loadings} loadings"], [change for change in changes if not change.where]
     for change in changes:
-        trend = f", {fmt.percent(change.trend, signed=True)} a year" if change.trend else ""
+        trend = f", {fmt.yearly(change.trend)}" if change.trend else ""
         said.append(f"{f'{_part(change, named)} ' if change.where else ''}× {fmt.fixed(change.factor)}{trend}")
     return ("odds " if named.odds_of and said else "") + "; ".join(said)
-
-
-def _whole_book(change: Change, named: Names) -> str:
-    subject = f"the predicted odds of {named.odds_of}" if named.odds_of else "every prediction"
-    trend = f", and then trend it by {fmt.percent(change.trend, signed=True)} a year" if change.trend else ""
-    return f"multiply {subject} by {fmt.fixed(change.factor)}{trend}"
 
 
 def _part(change: Change, named: Names) -> str:

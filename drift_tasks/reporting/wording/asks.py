@@ -24,10 +24,10 @@ class Banner:
 def banner(result: Result) -> Banner:
     advice, review = result.advice, result.advice.review
     found, lines = diagnosis.headline(result), {"Action": action(result)}
-    own = f"{verdict_and_changes(result)}. {found}"
+    own, signed = f"{_verdict_and_changes(result)}. {found}", history.signed(review.sign_off)
     if advice.set_aside:
         instead = advice.set_aside.instead
-        lines["This run’s verdict"] = own
+        lines["This run’s verdict"] = fmt.sentences(own, signed)
         if instead and instead.sign_off:
             lines["Sign-off of the run that counts"] = history.signed(instead.sign_off)
         return Banner(advice.verdict, advice.verdict, actions.not_counted(advice.set_aside.reason), lines)
@@ -47,18 +47,21 @@ def banner(result: Result) -> Banner:
         else:
             lines["This period"] = own
         headline = f"The {'refit' if advice.refit else 'recalibration'} of {advice.actions[0].period} is still open."
+    warning = actions.lapse(review)
+    if signed and not review.is_signed:
+        warning = f"{signed} The pipeline’s verdict stands, unapproved, until it is overridden."
+    elif signed and not review.is_overridden:
+        lines["Sign-off"] = signed
     colour = "REFIT" if result.escalate and advice.stands else advice.verdict
-    return Banner(advice.verdict, colour, headline, lines, _rejection(result) or actions.lapse(review))
+    return Banner(advice.verdict, colour, headline, lines, warning)
 
 
 def action(result: Result) -> str:
     advice = result.advice
     if aside := advice.set_aside:
-        instead = aside.instead
-        stands = (
-            f"The decision in force for {instead.period} is {terms.VERDICT_NAMES[advice.verdict]}." if instead else None
-        )
-        return fmt.sentences("Take none on this run.", stands)
+        instead, verdict = aside.instead, terms.VERDICT_NAMES[advice.verdict]
+        in_force = f"The decision in force for {instead.period} is {verdict}." if instead else None
+        return fmt.sentences("Take none on this run.", in_force)
     said: list[str | None] = [blockers.action(result)] if advice.review.in_force == "NO_VERDICT" else []
     for each in advice.actions:
         said += [actions.order(each, terms.names(result)), None if advice.is_own(each) else actions.origin(each)]
@@ -77,17 +80,15 @@ def in_brief(result: Result) -> str:
     """The action, as a clause for the minutes."""
     if result.blockers:
         return blockers.duty(result)
-    advice = result.advice
+    advice, named = result.advice, terms.names(result)
     tasks = ["refit the model"] if advice.refit else []
     if asked := advice.recalibration:
         provided = ", subject to the check above" if asked.conditions else ""
-        tasks.append(
-            f"{'meanwhile ' if tasks else ''}{actions.instruction(asked.changes, terms.names(result))}{provided}"
-        )
+        tasks.append(f"{'meanwhile ' if tasks else ''}{actions.instruction(asked.changes, named)}{provided}")
     if _awaits_a_factor(advice):
         tasks.append("see that the recorded factor takes effect")
     said = f"the action is to {fmt.listed(tasks or ['leave the model as it is'])}"
-    if earlier := [actions.name(each, terms.names(result)) for each in advice.actions if not advice.is_own(each)]:
+    if earlier := [actions.name(each, named) for each in advice.actions if not advice.is_own(each)]:
         return f"{fmt.listed(earlier)} {'are' if len(earlier) > 1 else 'is'} still open, so {said}"
     return said
 
@@ -107,18 +108,10 @@ def governance(result: Result) -> str:
     return "No referral from this run."
 
 
-def summary_lines(result: Result) -> dict[str, str]:
-    """The banner as labelled lines, for a workbook."""
-    box, sign_off = banner(result), result.advice.review.sign_off
-    lines = {"Verdict": terms.VERDICT_NAMES[box.verdict], "Finding": box.headline} | box.lines
-    signed = box.warning or (history.signed(sign_off) if sign_off and not sign_off.verdict else None)
-    return lines | ({"Sign-off": signed} if signed else {})
-
-
 def label(result: Result) -> str:
     """The verdict, its changes and any sign-off in a few words, for a mail's subject or a title."""
     advice, sign_off = result.advice, result.advice.review.sign_off
-    own = verdict_and_changes(result) if result.verdict == "RECALIBRATE" else terms.VERDICT_NAMES[result.verdict]
+    own = _verdict_and_changes(result) if result.verdict == "RECALIBRATE" else terms.VERDICT_NAMES[result.verdict]
     own += ", ESCALATED" if result.escalate and result.verdict != "REFIT" else ""
     if advice.price and advice.review.in_force in _LEVEL_VERDICTS and not (advice.review.is_overridden or advice.refit):
         own = terms.VERDICT_NAMES[advice.verdict]
@@ -141,7 +134,7 @@ def label(result: Result) -> str:
     return own if advice.verdict == advice.review.in_force else f"{own}; {advice.verdict} still open"
 
 
-def verdict_and_changes(result: Result) -> str:
+def _verdict_and_changes(result: Result) -> str:
     """The verdict and the changes that the pipeline reached, before any override."""
     asked = result.changes and actions.in_short(result.changes, terms.names(result))
     meanwhile = ", meanwhile" if asked and result.verdict == "REFIT" else ""
@@ -149,13 +142,5 @@ def verdict_and_changes(result: Result) -> str:
 
 
 def _awaits_a_factor(advice: Advice) -> bool:
-    return not advice.review.is_overridden and bool(
-        {"factor_not_applied", "factor_pending"} & {*advice.review.follow_ups}
-    )
-
-
-def _rejection(result: Result) -> str | None:
-    sign_off = result.advice.review.sign_off
-    if sign_off and sign_off.decision == "reject":
-        return f"{history.signed(sign_off)} The pipeline’s verdict stands, unapproved, until it is overridden."
-    return None
+    awaited = {"factor_not_applied", "factor_pending"} & {*advice.review.follow_ups}
+    return bool(awaited) and not advice.review.is_overridden

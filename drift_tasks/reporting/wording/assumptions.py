@@ -5,8 +5,6 @@ from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording import history, model_history, terms
 from drift_tasks.stats.policies import FEWEST_POLICIES
 
-_LARGE_LEVEL_SHIFT = 0.10
-_LARGE_SHARE_OF_GINI = 0.5
 _NEARLY_ALL = 0.995
 _PATTERNS = {
     "estimated": "a chain-ladder pattern estimated from the claims",
@@ -20,17 +18,6 @@ _AMOUNTS = {
 }
 
 
-def is_weak(result: Result) -> bool:
-    """Whether a drift that any committee would call large could have gone unseen."""
-    limits, found = result.thresholds, result.power
-    if not found:
-        return False
-    # The detectable drift must also reach twice the threshold, so that a wide threshold alone does not count as weak.
-    if found.level_rise >= max(_LARGE_LEVEL_SHIFT, 2 * limits.level_error):
-        return True
-    return bool(found.gini_drop and found.gini_drop >= max(_LARGE_SHARE_OF_GINI * _gini(result), 2 * limits.gini_drop))
-
-
 def power(result: Result) -> str | None:
     found = result.power
     if not found:
@@ -40,8 +27,8 @@ def power(result: Result) -> str | None:
     text += f"{rise} above or {'' if fall == rise else f'{fall} '}below expected"
     if found.gini_drop is not None:
         text += f", or a fall of {fmt.fixed(found.gini_drop)} in the {terms.tested_gini(result)}"
-        text += ", which is more than the model has to lose" if found.gini_drop >= _gini(result) else ""
-    caution = "This OK is weak evidence of health." if result.verdict == "OK" and is_weak(result) else None
+    is_weak = result.verdict == "OK" and found.is_weak(result.gini, result.thresholds)
+    caution = "This OK is weak evidence of health." if is_weak else None
     return fmt.sentences(f"{text}. Smaller drift is more likely to be missed.", caution)
 
 
@@ -170,11 +157,9 @@ def left_out(result: Result) -> str:
     return fmt.sentences(used, privacy if is_withheld else None)
 
 
-def _gini(result: Result) -> float:
-    return result.gini.adjusted.benchmark if result.gini and result.gini.adjusted else 0.0
-
-
 def context(result: Result) -> dict[str, str]:
+    last = result.last
+    version = f", on version {fmt.name(last.version, 30)}" if last and last.version != result.model.version else ""
     labelled = {
         "Search": _searched(result),
         "Maturity": maturity(result),
@@ -182,7 +167,7 @@ def context(result: Result) -> dict[str, str]:
         "Sensitivity": power(result),
         "Kinds of drift": drift_kinds(result),
         "Retraining": triggers(result),
-        "Last verdict": result.last and history.last_verdict(result),
+        f"Last verdict{version}": last and history.outcome(last),
     }
     return {label: text for label, text in labelled.items() if text}
 

@@ -128,7 +128,7 @@ def headline(result: Result) -> str:
         return "No drift was found beyond what the recorded factor will correct."
     if any(finding.is_accepted for finding in result.watch):
         return "No drift was found beyond the error that the committee has accepted."
-    if assumptions.is_weak(result):
+    if result.power and result.power.is_weak(result.gini, result.thresholds):
         return "No drift was found, but these data are too few to rule out a large one."
     if not terms.has_reference(result):
         return "The level is sound. There is nothing yet to compare the rest with."

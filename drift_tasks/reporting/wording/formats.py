@@ -70,6 +70,10 @@ def percent(share: float, *, signed: bool = False) -> str:
     return fixed(100 * share, 1 if fine else 0, signed=signed) + "%"
 
 
+def yearly(rate: float) -> str:
+    return f"{percent(rate, signed=True)} a year"
+
+
 def setting(share: float) -> str:
     """A configured share, with the digits it was given."""
     return f"{100 * share:.6g}%"

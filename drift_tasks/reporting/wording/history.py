@@ -18,23 +18,21 @@ def who_signed(sign_off: SignOff) -> str:
     return f"{done}{instead}{factor} by {fmt.name(sign_off.by)} on {fmt.day(sign_off.at)}{due}."
 
 
-def signed(sign_off: SignOff) -> str:
-    """Who signed off, what and when, followed by their reason in full."""
-    reason = f"Reason: {quoted(sign_off.reason)}" if sign_off.reason.strip() else None
-    return fmt.sentences(who_signed(sign_off), reason)
+def signed(sign_off: SignOff | None) -> str:
+    """Who signed off, what and when, followed by their reason in full. Empty if nobody has."""
+    if not sign_off:
+        return ""
+    return who_signed(sign_off) + (f" Reason: {quoted(sign_off.reason)}" if sign_off.reason.strip() else "")
 
 
 def quoted(reason: str) -> str:
     return f"“{fmt.name(reason, len(reason) + len('(blank)'))}”"
 
 
-def last_verdict(result: Result) -> str:
-    last = result.last
-    if not last:
-        return "None on record."
-    version = "" if last.version == result.model.version else f", on version {fmt.name(last.version, 30)}"
-    sign_off = signed(last.sign_off) if last.sign_off else "Not signed off."
-    return f"{terms.VERDICT_NAMES[last.verdict or 'NO_VERDICT']} for {last.period}{version}. {sign_off}"
+def outcome(review: Review) -> str:
+    """What the pipeline found for a period, and what a person then decided."""
+    gave = f"{review.period} gave {terms.VERDICT_NAMES[review.verdict or 'NO_VERDICT']}."
+    return fmt.sentences(gave, signed(review.sign_off))
 
 
 def pooled(result: Result) -> str | None:

@@ -5,7 +5,7 @@ from math import log
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.changes import Change
 from drift_tasks.decision.findings import Finding
-from drift_tasks.decision.fitted_level import Interval, PooledLevel
+from drift_tasks.decision.fitted_level import Interval, PooledLevel, is_mostly_trend
 from drift_tasks.reporting.wording import assumptions, terms
 from drift_tasks.reporting.wording import formats as fmt
 
@@ -22,21 +22,14 @@ def stated_trend(result: Result) -> Interval | None:
     return level.new_business.trend if level and level.new_business and result.level_is_off else None
 
 
-def _accounts_for(trend: Interval, finding: Finding) -> bool:
-    """Whether a trend gives at least half of the level's error, even had it begun a year before the error showed."""
-    years = 1 + finding.periods / (finding.since.per_year if finding.since else 1)
-    error = log(1 + (finding.size or 0))
-    return years * log(1 + trend.value) * error >= error**2 / 2
-
-
 def trend_headline(finding: Finding, result: Result) -> str | None:
     trend = stated_trend(result)
-    if not (trend and _accounts_for(trend, finding)):
+    if not (trend and is_mostly_trend(trend, finding)):
         return None
     pace, assumed = f"about {fmt.percent(abs(trend.value))} a year", "what you assume"
     asked = next((change.trend for change in result.changes if change.trend), None)
     if asked and result.model.traits.is_binary:
-        assumed += f", which is {fmt.percent(asked, signed=True)} a year on the odds of {terms.given(result).noun}"
+        assumed += f", which is {fmt.yearly(asked)} on the odds of {terms.given(result).noun}"
     if result.model.traits.has_amounts and trend.value > 0:
         return f"There is claims inflation of {pace} beyond {assumed}."
     side = "above" if trend.value > 0 else "below"
@@ -47,8 +40,8 @@ def trend(finding: Finding, result: Result) -> str | None:
     found = stated_trend(result)
     if not found:
         return None
-    pace = f"{fmt.percent(found.value, signed=True)} a year (95% interval {fmt.percent_span(found.low, found.high)})"
-    if not _accounts_for(found, finding):
+    pace = f"{fmt.yearly(found.value)} (95% interval {fmt.percent_span(found.low, found.high)})"
+    if not is_mostly_trend(found, finding):
         return f"That is mostly a step. Apart from it, the trend differs from what you assume by {pace}."
     doubt = " It may yet prove to be a single step." if found.low * found.high <= 0 else ""
     return f"That is most likely a trend, of {pace}.{doubt}"

@@ -51,8 +51,7 @@ def _reach(result: Result, change: RecordedFactor) -> str | None:
     if change.where and change.is_in_force:
         return None
     subject = _change(change, terms.names(result))
-    if change.trend:
-        subject += f" with a trend of {fmt.percent(change.trend, signed=True)} a year"
+    subject += f" with a trend of {fmt.yearly(change.trend)}" if change.trend else ""
     scope = f"{'for terms written from' if change.written_from else 'from'} {fmt.day(change.start)}"
     if change.where and change.reach != "not_yet" and not change.has_rows:
         return f"{subject} is recorded {scope}, but matches no row. Check its where."
@@ -100,12 +99,11 @@ def effects(result: Result) -> list[str]:
 
 def effects_method(result: Result) -> str:
     is_assumed = any(change.assumed for change in result.windows["monitor"].recalibrations)
+    undated = "The rows have no written dates, so all those from its start count as since, on-levelled."
     return fmt.sentences(
         "Before is the A/E of the terms that do not carry a change, from the last period before its start.",
         "The forecast is what that would have been with the change. Since is the A/E of the terms that do carry it.",
-        "The rows have no written dates, so all those from its start count as since, on-levelled."
-        if is_assumed
-        else None,
+        undated if is_assumed else None,
     )
 
 
@@ -124,7 +122,7 @@ def in_words(effect: Effect, named: Names) -> str:
 
 
 def on_record(change: Recalibration, named: Names) -> str:
-    trend = f", with a trend of {fmt.percent(change.trend, signed=True)} a year" if change.trend else ""
+    trend = f", with a trend of {fmt.yearly(change.trend)}" if change.trend else ""
     return f"{_change(change, named)} from {fmt.day(change.start)} is recorded{trend}."
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from drift_tasks.decision.advice import Action
 from drift_tasks.decision.agenda import Matter, Status
-from drift_tasks.decision.review import Condition, Review
+from drift_tasks.decision.review import Review
 from drift_tasks.reporting.wording import actions, history, model_history
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording.terms import Names
@@ -27,9 +27,6 @@ COLOURS: dict[Status, str] = {
     "overdue": "REFIT",
     "not_current": "NO_VERDICT",
     "decided": "OK",
-}
-_CAUTIONS: dict[Condition, str] = {
-    "may_be_seasonal": "Accept it unless you know this to be seasonal: a full year has not been seen."
 }
 MONEY = (
     "At stake is a year’s money: the shortfall or surplus of a wrong level, and for a refit or a challenger what the "
@@ -58,11 +55,8 @@ def scope(paper: "Paper") -> str:
 
 
 def name(item: "Item") -> str:
-    return (
-        f"{actions.price_title(item.price.name, item.price.settings)} (price)"
-        if item.price
-        else item.lines[0].model.heading
-    )
+    price = item.price
+    return f"{actions.price_title(price.name, price.settings)} (price)" if price else item.lines[0].model.heading
 
 
 def money(item: "Item") -> str:
@@ -91,23 +85,15 @@ def why_not_current(item: "Item") -> str:
 
 def paragraphs(line: "Line") -> list[tuple[str, str]]:
     """For each of one model's agenda points, what the committee is asked to do, and then the background."""
-    return [_matter(line, matter, at == len(line.matters) - 1) for at, matter in enumerate(line.matters)]
-
-
-def order(action: Action, named: Names) -> str:
-    """The action as an instruction. Caveats in `_CAUTIONS` are left for the background, to keep the agenda short."""
-    conditions = [each for each in action.conditions if each not in _CAUTIONS]
-    return actions.order(action.model_copy(update={"conditions": conditions}), named)
+    return [_action(line, each, each.action) if each.action else _matter(line, each) for each in line.matters]
 
 
 def asked(item: "Item") -> str:
     """All that an item asks for, without the background."""
-    said = [
-        fmt.sentences(f"{line.model.heading}:" if item.price else None, *(words for words, _ in paragraphs(line)))
-        for line in item.lines
-    ]
-    cautions = [words for line in item.lines for each in line.matters if each.action for words in _cautions(line, each)]
-    return fmt.sentences(*said, *dict.fromkeys(cautions), (when := due(item)) and f"{when}.")
+    said = []
+    for line in item.lines:
+        said += [f"{line.model.heading}:" if item.price else "", *(words for words, _ in paragraphs(line))]
+    return fmt.sentences(*said, (when := due(item)) and f"{when}.")
 
 
 def owners(item: "Item") -> str:
@@ -116,11 +102,7 @@ def owners(item: "Item") -> str:
 
 def due(item: "Item") -> str | None:
     days = [matter.due for line in item.lines for matter in line.matters if matter.due]
-    if item.status == "overdue":
-        return f"Was due by {fmt.day(min(days))}"
-    if item.status == "decided":
-        return f"Due by {fmt.day(min(days))}" if days else None
-    return None
+    return f"{'Was due' if item.status == 'overdue' else 'Due'} by {fmt.day(min(days))}" if days else None
 
 
 def the_rest(paper: "Paper") -> str:
@@ -137,7 +119,7 @@ def notes(model: "ModelSummary") -> list[str]:
     said = [
         actions.by_its_price(advice),
         *(model_history.on_record(change, model.facts.named) for change in recent),
-        _signed(review) if review.is_overridden else None,
+        history.outcome(review) if review.is_overridden else None,
         *actions.follow_ups(advice, but="watch_list"),
         "Its report has minor points to watch." if "watch_list" in review.follow_ups else None,
         "A challenger is better, and this has been signed off." if facts.winning_challenger else None,
@@ -204,33 +186,26 @@ def price_level(price: "JudgedPrice") -> str:
     return f"After all recorded changes, new business will cost {off} than expected (95% interval {interval}){cost}."
 
 
-def _matter(line: "Line", matter: Matter, is_last: bool) -> tuple[str, str]:
+def _matter(line: "Line", matter: Matter) -> tuple[str, str]:
+    """The paragraph on a point that is not an open action."""
     model, facts, latest = line.model, line.model.facts, line.model.latest
-    if matter.action:
-        asked = order(matter.action, facts.named)
-        # A refit and the interim loadings that serve until then share one background paragraph, after them both.
-        shares_it = matter.action.is_refit and not is_last and any(each.action for each in line.matters[1:])
-        background = fmt.sentences(_finding(line, matter), *_cautions(line, matter), _decision(line, matter))
-        return asked, "" if shares_it else background
     if matter.topic == "failed" and model.failure:
         failure = model.failure
         cause = f"{failure.period} could not be judged on {fmt.day(failure.at)}: {fmt.name(failure.cause, 300)}"
-        return "Run failed. Fix the cause and run it again.", fmt.sentences(cause, _last_known(line))
+        return "Run failed. Fix the cause and run it again.", fmt.sentences(cause, _last_known(model))
     if matter.topic == "never_run" or not latest:
         aside = latest and latest.advice.set_aside
         why = actions.not_counted(aside.reason) if aside else "It has had no run."
         return "No result, so its health is unknown.", why
     if matter.topic == "late":
-        return f"No run for {line.expected}, so its health is unknown.", _last_known(line)
+        return f"No run for {line.expected}, so its health is unknown.", _last_known(model)
     if matter.topic == "no_verdict":
-        signed = latest.advice.review.sign_off
-        background = fmt.sentences(facts.headline, facts.fix, history.signed(signed) if signed else None)
+        background = fmt.sentences(facts.headline, facts.fix, history.signed(latest.advice.review.sign_off))
         return f"No verdict for {latest.period}, so its health is unknown.", background
     if matter.topic == "escalation":
         ae = f": the {facts.ae_label} of {latest.period} is {fmt.fixed(facts.level.ratio, 2)}" if facts.level else ""
-        return f"Escalated{ae}. Decide what to do if a check of the data confirms it.", fmt.sentences(
-            facts.headline, facts.fix
-        )
+        background = fmt.sentences(facts.headline, facts.fix)
+        return f"Escalated{ae}. Decide what to do if a check of the data confirms it.", background
     if matter.topic == "challenger":
         won = next(run.known.winning_challenger for run in reversed(model.runs) if run.known.winning_challenger)
         serves = "Adopting it would be the refit, and would end any interim changes." if latest.advice.refit else None
@@ -238,9 +213,20 @@ def _matter(line: "Line", matter: Matter, is_last: bool) -> tuple[str, str]:
     return "Decide again.", (matter.review and actions.lapse(matter.review)) or ""
 
 
-def _finding(line: "Line", matter: Matter) -> str | None:
-    action, model = matter.action, line.model
-    assert action
+def _action(line: "Line", matter: Matter, action: Action) -> tuple[str, str]:
+    """The paragraph on an open action. A refit leaves its background to any interim changes that follow it."""
+    model, later = line.model, [each.action for each in line.matters[line.matters.index(matter) + 1 :] if each.action]
+    assert model.advice
+    follow_ups = [] if later else actions.follow_ups(model.advice, but="watch_list")
+    order = fmt.sentences(actions.order(action, model.facts.named), *follow_ups)
+    if any(each.interim for each in later):
+        return order, ""
+    is_loaded = action.is_refit and any(each.interim and each.closed == "applied" for each in model.called_for)
+    loaded = "Interim changes have been recorded as live." if is_loaded else None
+    return order, fmt.sentences(_finding(model, action), loaded, _decision(matter.review, action, model.facts.named))
+
+
+def _finding(model: "ModelSummary", action: Action) -> str:
     if model.advice and model.advice.price and model.advice.price.replaces and not action.is_refit:
         if model.advice.review.changes:
             return "Its own run asks for another factor, which does not allow for the price’s other changes."
@@ -256,46 +242,17 @@ def _finding(line: "Line", matter: Matter) -> str | None:
     return fmt.sentences(*said)
 
 
-def _cautions(line: "Line", matter: Matter) -> list[str]:
-    assert matter.action and line.model.advice
-    is_open = matter.status == "needs_decision"
-    said = [_CAUTIONS[each] for each in matter.action.conditions if each in _CAUTIONS and is_open]
-    if matter.action.interim and not is_open and not line.model.advice.review.unapplied:
-        said.append("The interim changes are not recorded as live.")
-    elif matter.action.is_refit and any(each.interim and each.closed == "applied" for each in line.model.called_for):
-        said.append("Interim changes have been recorded as live.")
-    return [*said, *actions.follow_ups(line.model.advice, but="watch_list")]
-
-
-def _decision(line: "Line", matter: Matter) -> str | None:
-    review = matter.review
+def _decision(review: Review | None, action: Action, named: Names) -> str | None:
+    """Who signed the action off and, if it has changed since, what they signed."""
     if not (review and review.sign_off):
         return None
-    signed = _signed(review)
-    named, action = line.model.facts.named, matter.action
+    signed = history.outcome(review) if review.is_overridden else history.signed(review.sign_off)
+    is_same = actions.instruction(review.approved, named) == actions.instruction(action.changes, named)
+    if is_same or action.is_refit or not review.is_signed:
+        return signed
     approved = actions.in_short(review.approved, named) or "the refit alone"
-    if matter.status == "needs_decision":
-        differs = f" That was for {approved}, but the latest review asks for the above."
-        return signed + differs * review.is_signed
-    is_later = action and not action.is_refit and (action.last_called != review.period or review.signed_for)
-    if action and is_later and approved != actions.in_short(action.changes, named):
-        signed += f" That was for {approved}. The latest review asks for the above instead."
-    if matter.due and matter.due != review.sign_off.due:
-        return f"{signed} It is due by {fmt.day(matter.due)}."
-    return signed
+    return f"{signed} That was for {approved}. The latest review asks for the above."
 
 
-def _signed(review: Review) -> str:
-    assert review.sign_off
-    own = f"The pipeline’s verdict was {actions.verdict_name(review)}." if review.is_overridden else None
-    return fmt.sentences(history.signed(review.sign_off), own)
-
-
-def _last_known(line: "Line") -> str:
-    model = line.model
-    if not (model.latest and model.state):
-        return ""
-    review = model.latest.advice.review
-    gave = f"Its last run, of {model.latest.period}, gave {actions.verdict_name(review)}."
-    is_told = any(action.sign_off == review.sign_off for action in model.open_actions)
-    return fmt.sentences(gave, history.signed(review.sign_off) if review.sign_off and not is_told else None)
+def _last_known(model: "ModelSummary") -> str:
+    return f"Its last run: {history.outcome(model.reviews[-1])}" if model.state else ""
