@@ -1,8 +1,10 @@
 """The failures a user can act on. As text, they hold no secrets and no value from a row of data."""
 
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,22 @@ class InputError(DriftError, ValueError):
 
 class TransientError(DriftError):
     """A database, mail server or disk that is unavailable now. Trying again may help."""
+
+
+def cause_of(error: Exception, details: str = "") -> str:
+    """The error in words that may be mailed or stored. `details` says where to learn more of an unexpected one.
+
+    Another library's message is not repeated, since it might hold secrets or rows of data.
+    """
+    if isinstance(error, DriftError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "This machine ran out of memory. Monitor a shorter period or fewer features, or use a larger machine."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    place = f"{Path(frame.filename).name}, line {frame.lineno}"
+    return f"An unexpected {type(error).__name__} in {place}. {details}".strip()
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import hashlib
 from datetime import UTC, datetime, timedelta
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 from airflow.providers.standard.exceptions import HITLTimeoutError
 from airflow.providers.standard.operators.hitl import HITLOperator
@@ -12,15 +12,12 @@ from airflow.sdk import Param
 from airflow.sdk.exceptions import AirflowSkipException
 
 from drift_tasks.airflow import display
-from drift_tasks.airflow.display import config_with_links, report_url, run_url
-from drift_tasks.airflow.failure import noting_failure
+from drift_tasks.airflow.display import report_url, run_url
+from drift_tasks.airflow.failure import pulled, step
 from drift_tasks.config.project import Config
 from drift_tasks.config.salvage import Outline
 from drift_tasks.errors import InputError
 from drift_tasks.steps.planning import Run
-
-if TYPE_CHECKING:
-    from drift_tasks.decision.review import SignOff
 
 # Each answer maps to the decision that is recorded and, for an override, the verdict to act on instead.
 ANSWERS = {
@@ -61,8 +58,7 @@ class Approval(HITLOperator):
         self.config_path, self.outline = config_path, outline
 
     def execute(self, context: Any) -> None:
-        ti = context["ti"]
-        if _run(ti).mode != "governance" or ti.xcom_pull(task_ids="extract", key="audience") != "committee":
+        if pulled("extract", "run")["mode"] != "governance" or pulled("extract", "audience") != "committee":
             raise AirflowSkipException("Only a governance report on its way to the committee needs approval.")
         self._ask(context)
 
@@ -74,8 +70,8 @@ class Approval(HITLOperator):
         complaint = event["error"] if event.get("error_type") == "validation" else ""
         if complaint and "param evidence" not in complaint:
             self._ask(context, "Nothing was recorded, since Airflow refused the reason or the factor of an answer.")
-        with noting_failure():
-            if complaint or given.get("evidence") not in (None, _digest(_evidence(context["ti"]))):
+        with step(self.config_path) as (config, run):
+            if complaint or given.get("evidence") not in (None, _digest(_evidence())):
                 raise InputError(_OUT_OF_DATE)
             try:
                 # The fields are checked below, where a mistake leads to another question and not to a failed run.
@@ -84,10 +80,9 @@ class Approval(HITLOperator):
                 days = self.outline.schedule.approval_days
                 raise InputError(f"Nobody answered within {days} days. Clear the task to ask again.") from None
             (option,) = response["chosen_options"]
-            by, run = response["responded_by_user"]["name"], _run(context["ti"])
-            config = config_with_links(self.config_path, run.model)
+            by = response["responded_by_user"]["name"]
             try:
-                answer = _decision(option, given, context["ti"]) | {"by": by, "at": response["responded_at"]}
+                answer = _decision(option, given) | {"by": by, "at": response["responded_at"]}
                 check_sign_off(config, run.model, run.period, run.id, **answer)
             except InputError as mistake:
                 refusal = f'Nothing was recorded when {by} answered "{option}". {mistake}'
@@ -100,11 +95,10 @@ class Approval(HITLOperator):
         from drift_tasks.steps.mail import mail_question
 
         ti, schedule, text = context["ti"], self.outline.schedule, display.as_markdown
-        run, verdict = _run(ti), ti.xcom_pull(task_ids="report")["verdict"]
+        verdict = pulled("report")["verdict"]
         opening = refusal or "This report awaits approval before the committee is mailed."
-        with noting_failure():
-            config, evidence = config_with_links(self.config_path, run.model), _evidence(ti)
-            link = report_url(config, run)
+        with step(self.config_path) as (config, run):
+            evidence, link = _evidence(), report_url(config, run)
             # A RECALIBRATE can be overridden with another factor.
             self.options = [option for option, (_, to) in ANSWERS.items() if to != verdict or to == "RECALIBRATE"]
             self.subject = f"{run.model}, {run.period}: {verdict}" + (". Please answer again" if refusal else "")
@@ -123,13 +117,20 @@ class Approval(HITLOperator):
         raise AssertionError("Airflow did not suspend the task.")
 
 
-def record_answer(config: Config, run: Run, answer: dict[str, Any]) -> "SignOff":
+def record_answer(config: Config, run: Run) -> dict[str, Any]:
     from drift_tasks.steps.audit import sign_off
 
-    given: dict[str, Any] = answer | {"at": datetime.fromisoformat(answer["at"])}
-    signed = sign_off(config, run.model, run.period, run_id=run.id, **given).sign_off
+    answer, found = pulled("approval"), pulled("report")["verdict"]
+    answer["at"] = datetime.fromisoformat(answer["at"])
+    signed = sign_off(config, run.model, run.period, run_id=run.id, **answer).sign_off
     assert signed
-    return signed
+    decisions = {
+        "accept": f"{found}, approved by {signed.by}.",
+        "override": f"{signed.verdict}, by {signed.by}, who overrode the pipeline's {found}.",
+        "reject": f"Rejected by {signed.by}. The pipeline found {found}.",
+    }
+    display.announce(f"{run.period}: {decisions[signed.decision]}", report_url(config, run), signed.reason)
+    return signed.model_dump(mode="json")
 
 
 def _fields() -> dict[str, Param]:
@@ -144,14 +145,10 @@ def _fields() -> dict[str, Param]:
     }
 
 
-def _run(ti: Any) -> Run:
-    return Run.model_validate(ti.xcom_pull(task_ids="extract", key="run"))
-
-
-def _decision(option: str, given: dict[str, Any], ti: Any) -> dict[str, Any]:
+def _decision(option: str, given: dict[str, Any]) -> dict[str, Any]:
     from drift_tasks.steps.audit import in_words, typed_factor
 
-    (decision, verdict), finished = ANSWERS[option], ti.xcom_pull(task_ids="report")
+    (decision, verdict), finished = ANSWERS[option], pulled("report")
     factor, reason = typed_factor(given.get("factor")), in_words(str(given.get("reason") or ""))
     if decision == "accept" and factor is not None:
         if finished["factor"] and abs(factor - finished["factor"]) <= _SAME_FACTOR:
@@ -163,12 +160,12 @@ def _decision(option: str, given: dict[str, Any], ti: Any) -> dict[str, Any]:
     return {"decision": decision, "verdict": verdict, "factor": factor, "reason": reason}
 
 
-def _evidence(ti: Any) -> str:
+def _evidence() -> str:
     """The evidence that the approver is shown: page one of the report, in Markdown."""
     from drift_tasks.reporting.wording import asks, diagnosis, page_one
     from drift_tasks.steps.tasks import load_result
 
-    result, text = load_result(ti.xcom_pull(task_ids="report")["folder"]), display.as_markdown
+    result, text = load_result(pulled("report")["folder"]), display.as_markdown
     paragraphs = [f"**{text(diagnosis.headline(result))}** {text(asks.action(result))}"]
     for heading, lines in page_one.sections(result).items():
         listed = (f"- {text(label)}: {text(words)}" if label else f"\n{text(words)}" for label, words in lines)

@@ -1,40 +1,47 @@
-"""Decides which failures are worth a retry, and carries their cause to the model's owner."""
+"""How each task runs: which failures are worth a retry, and how their cause reaches the model's owner."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, NoReturn
 
 from airflow.sdk import DAG, CronTriggerTimetable, get_current_context, task
-from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+from airflow.sdk.exceptions import AirflowFailException
 
 from drift_tasks.airflow import display
 from drift_tasks.airflow.display import run_url
 from drift_tasks.airflow.names import ALERT_TASK, CAUSE, MISTAKE, UNREADABLE_DAG
-from drift_tasks.airflow.request import FormMistake, Request, read_request
+from drift_tasks.airflow.request import FormMistake, read_request
 from drift_tasks.config.loading import load_config
+from drift_tasks.config.project import Config
 from drift_tasks.config.salvage import Contacts, Outline
-from drift_tasks.errors import DriftError, InputError, TransientError
+from drift_tasks.config.schedule import Schedule
+from drift_tasks.errors import DriftError, InputError, TransientError, cause_of
+from drift_tasks.steps.planning import Run
 
 log = logging.getLogger(__name__)
 
 _NO_CAUSE = "It left no message: its worker was stopped, it ran out of time or memory, or someone marked it failed."
 
-_RETRIES, _RETRY_DELAY = 4, timedelta(minutes=5)  # for a mail server that is down
+
+def task_defaults(schedule: Schedule) -> dict[str, Any]:
+    return {
+        "retries": schedule.retries,
+        "retry_delay": timedelta(seconds=schedule.retry_delay_seconds),
+        "retry_exponential_backoff": 2,
+        "execution_timeout": timedelta(hours=12),
+        "map_index_template": display.LABEL_TEMPLATE,
+    }
 
 
 @contextmanager
 def noting_failure() -> Iterator[None]:
     try:
         yield
-    except AirflowSkipException:
-        raise
     except Exception as error:
-        # XComs are not masked, and only our own messages are known to hold no secrets or rows.
-        cause = str(error) if isinstance(error, DriftError) else f"An unexpected {type(error).__name__}; see its log."
-        ti = get_current_context()["ti"]
+        cause, ti = cause_of(error, "See its log."), get_current_context()["ti"]  # XComs are not masked
         ti.xcom_push(CAUSE, cause)
         if isinstance(error, FormMistake):
             ti.xcom_push(MISTAKE, cause)
@@ -44,8 +51,32 @@ def noting_failure() -> Iterator[None]:
         raise
 
 
+@contextmanager
+def step(path: Path) -> Iterator[tuple[Config, Run]]:
+    """Gives a task the configuration and the run that the task `extract` planned, and notes its failure."""
+    with noting_failure():
+        run = Run.model_validate(pulled("extract", "run"))
+        yield display.config_with_links(path, run.model), run
+
+
+def pulled(task_id: str, key: str = "return_value") -> Any:
+    return get_current_context()["ti"].xcom_pull(task_ids=task_id, key=key)
+
+
+def mail_and_fail(contacts: Iterable[Contacts], subject: str, period: str, cause: str) -> NoReturn:
+    """Mails the cause of a failed run, then fails too, as a run's state is that of its last task."""
+    from drift_tasks.steps.mail import send_failure
+
+    with noting_failure():
+        for each in contacts:
+            if each.email:
+                told = send_failure(each.email, each.owner_email, each.report, subject, period, cause)
+                log.info("Mailed the failure to %s.", ", ".join(told))
+    raise AirflowFailException(cause)
+
+
 def alert_owner(path: Path, outline: Outline) -> NoReturn:
-    """Records and mails the cause of a failed run, then fails too, as a run's state is that of its last task."""
+    """Shows the cause of a failed run on the run and on the site, and mails it."""
     from drift_tasks.steps.publishing import note_failure
 
     context = get_current_context()
@@ -54,7 +85,7 @@ def alert_owner(path: Path, outline: Outline) -> NoReturn:
         request = read_request(outline, context["dag_run"], context["params"])
     except FormMistake as mistake:
         _not_run(str(mistake))
-    if refused := ti.xcom_pull(task_ids="extract", key=MISTAKE):
+    if refused := pulled("extract", MISTAKE):
         _not_run(refused)
 
     states = ti.get_task_states(dag_id=ti.dag_id, run_ids=[ti.run_id])[ti.run_id]
@@ -63,27 +94,16 @@ def alert_owner(path: Path, outline: Outline) -> NoReturn:
     if states["report"] != "success" and not request.trial:
         with suppress(InputError):  # the configuration may be what failed
             note_failure(load_config(path, outline.model), outline.model, request.period, " ".join(causes))
+    # If the model has no owner_email, the committee is mailed. A backfill skips that, to avoid a mail for each period.
+    is_mailed = request.audience != "nobody" and (outline.contacts.owner_email or not request.backfill)
     cause = "\n".join([*causes, f"Airflow run: {run_url(ti)}"])
-    with noting_failure():
-        _mail_failure(outline, request, cause)
-    ti.xcom_push("summary", cause)
-    raise AirflowFailException(cause)
+    mail_and_fail([outline.contacts] if is_mailed else [], outline.model, request.period, cause)
 
 
 def _not_run(mistake: str) -> NoReturn:
     line = f"Not run, and nobody was mailed: {mistake}"
     display.announce(line)
     raise AirflowFailException(line)
-
-
-def _mail_failure(outline: Outline, request: Request, cause: str) -> None:
-    from drift_tasks.steps.mail import send_failure
-
-    contacts = outline.contacts
-    # If the model has no owner_email, the committee is mailed. A backfill skips that, to avoid a mail for each period.
-    if contacts.email and request.audience != "nobody" and (contacts.owner_email or not request.backfill):
-        told = send_failure(contacts.email, contacts.owner_email, contacts.report, outline.model, request.period, cause)
-        log.info("Mailed the failure to %s.", ", ".join(told))
 
 
 def _causes(ti: Any, states: dict[str, str]) -> list[str]:
@@ -110,18 +130,13 @@ def unreadable_dag(problem: str, contacts: list[Contacts]) -> DAG:
         catchup=False,
         is_paused_upon_creation=False,
         tags={"drift", "broken configuration"},
+        default_args=task_defaults(Schedule()),
     ) as dag:
 
-        @task(task_id=ALERT_TASK, retries=_RETRIES, retry_delay=_RETRY_DELAY, map_index_template=display.LABEL_TEMPLATE)
+        @task(task_id=ALERT_TASK)
         def alert_owners() -> None:
-            from drift_tasks.steps.mail import send_failure
-
             display.announce(cause)
-            with noting_failure():
-                for each in {each.owner_email: each for each in contacts}.values():
-                    if each.email:
-                        send_failure(each.email, each.owner_email, each.report, "every model", "all periods", cause)
-            raise AirflowFailException(cause)
+            mail_and_fail({each.owner_email: each for each in contacts}.values(), "every model", "all periods", cause)
 
         alert_owners()
     return dag

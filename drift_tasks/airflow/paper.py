@@ -1,15 +1,12 @@
 """The DAG of the committee's paper. It waits for no model's run: the paper lists any that is late or has failed."""
 
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 from airflow.sdk import DAG, CronTriggerTimetable, Param, task
-from airflow.sdk.exceptions import AirflowFailException
 
 from drift_tasks.airflow import display
-from drift_tasks.airflow.display import with_links
-from drift_tasks.airflow.failure import noting_failure
+from drift_tasks.airflow.failure import mail_and_fail, noting_failure, pulled, task_defaults
 from drift_tasks.airflow.names import ALERT_TASK, CAUSE, PAPER_DAG
 from drift_tasks.config.loading import load_project
 from drift_tasks.config.salvage import Contacts
@@ -40,11 +37,7 @@ def paper_dag(path: Path, settings: PaperSettings, contacts: Contacts) -> DAG:
             "send": Param(False, type="boolean", title="Mail it to the committee, unless they have had it"),
         },
         tags={"drift", "paper"},
-        default_args={
-            "retries": schedule.retries,
-            "retry_delay": timedelta(seconds=schedule.retry_delay_seconds),
-            "map_index_template": display.LABEL_TEMPLATE,
-        },
+        default_args=task_defaults(schedule),
     ) as dag:
 
         @task(task_id=_TASK)
@@ -52,7 +45,7 @@ def paper_dag(path: Path, settings: PaperSettings, contacts: Contacts) -> DAG:
             from drift_tasks.steps.paper import mail_paper, make_paper, write_paper
 
             with noting_failure():
-                config = with_links(load_project(path))
+                config = display.with_links(load_project(path))
                 made = make_paper(config, period_of(dag_run, params))
                 written = write_paper(config, made)
                 is_wanted = params["send"] or (settings.mail and _is_scheduled(dag_run))
@@ -61,17 +54,13 @@ def paper_dag(path: Path, settings: PaperSettings, contacts: Contacts) -> DAG:
             display.announce(f"The paper for {made.period} is {written[0]}. {sent}")
 
         @task(task_id=ALERT_TASK, trigger_rule="one_failed")
-        def alert(dag_run: Any = None, params: Any = None, ti: Any = None) -> None:
+        def alert(dag_run: Any = None, params: Any = None) -> None:
             """A committee that gets no other mail would take silence for health."""
-            from drift_tasks.steps.mail import send_failure
-
-            cause = ti.xcom_pull(task_ids=_TASK, key=CAUSE) or "It left no message."
+            cause = pulled(_TASK, CAUSE) or "It left no message."
             display.announce(f"The paper was not made. {cause}")
-            if contacts.email and settings.mail and _is_scheduled(dag_run):
-                with noting_failure():
-                    period = period_of(dag_run, params)
-                    send_failure(contacts.email, None, contacts.report, "the committee's paper", period, cause)
-            raise AirflowFailException(cause)
+            is_mailed = settings.mail and _is_scheduled(dag_run)
+            committee = [contacts.model_copy(update={"owner_email": None})] if is_mailed else []
+            mail_and_fail(committee, "the committee's paper", period_of(dag_run, params), cause)
 
         paper() >> alert()
     return dag

@@ -2,28 +2,24 @@
 
 import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import timedelta
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from airflow.sdk import DAG, Asset, CronTriggerTimetable, get_current_context, get_parsing_context, task
+from airflow.sdk import DAG, Asset, CronTriggerTimetable, get_parsing_context, task
 from airflow.sdk.exceptions import AirflowSkipException
 
 from drift_tasks.airflow import display, failure
 from drift_tasks.airflow.approval import Approval, record_answer
 from drift_tasks.airflow.display import config_with_links, report_url, run_url
+from drift_tasks.airflow.failure import pulled, step
 from drift_tasks.airflow.form import trigger_form
 from drift_tasks.airflow.names import ALERT_TASK, CONFIG_VARIABLE, PAPER_DAG, UNREADABLE_DAG, dag_id
 from drift_tasks.airflow.paper import paper_dag
 from drift_tasks.airflow.request import can_look_back, extract_run, plan_run, read_request
 from drift_tasks.assessment.statistics import STATISTICS
-from drift_tasks.config.project import Config
 from drift_tasks.config.salvage import Outline, salvage
 from drift_tasks.errors import InputError
-from drift_tasks.steps.planning import Run
 
 log = logging.getLogger(__name__)
 
@@ -63,14 +59,7 @@ def _dag(path: Path, outline: Outline) -> DAG:
         catchup=False,
         params=trigger_form(outline),
         tags={"drift", "broken configuration" if outline.problem else schedule.frequency},
-        default_args={
-            "owner": owner,
-            "retries": schedule.retries,
-            "retry_delay": timedelta(seconds=schedule.retry_delay_seconds),
-            "retry_exponential_backoff": 2,
-            "execution_timeout": timedelta(hours=12),
-            "map_index_template": display.LABEL_TEMPLATE,
-        },
+        default_args=failure.task_defaults(schedule) | {"owner": owner},
     ) as dag:
 
         @task(task_id=ALERT_TASK, trigger_rule="one_failed")
@@ -101,27 +90,27 @@ def _assessment(path: Path, outline: Outline) -> Any:
     @task
     def psi(feature: str) -> None:
         display.label(feature)
-        with _step(path, model) as (steps, config, run):
-            steps.psi(config, run, feature)
+        with step(path) as (config, run):
+            _tasks().psi(config, run, feature)
 
     # A model with no features has its psi task skipped, and this trigger rule lets the later tasks run anyway.
     @task(trigger_rule="none_failed")
     def statistic(name: str) -> None:
-        with _step(path, model) as (steps, config, run):
-            steps.statistic(config, run, name)
+        with step(path) as (config, run):
+            _tasks().statistic(config, run, name)
 
     @task
     def verdict() -> None:
-        with _step(path, model) as (steps, config, run):
-            steps.verdict(config, run)
+        with step(path) as (config, run):
+            _tasks().verdict(config, run)
 
     @task(multiple_outputs=False)
-    def report(ti: Any = None) -> dict[str, Any]:
-        with _step(path, model) as (steps, config, run):
-            finished = steps.report(config, run)
+    def report() -> dict[str, Any]:
+        with step(path) as (config, run):
+            finished = _tasks().report(config, run)
         url = report_url(config, run)
         log.info("%s The report is %s", finished.headline, url)
-        unsent = "The committee is not mailed." if _audience(ti) != "committee" else None
+        unsent = "The committee is not mailed." if pulled("extract", "audience") != "committee" else None
         details = " ".join(filter(None, [finished.headline, finished.set_aside, unsent]))
         display.announce(f"{run.period}: {finished.verdict}.", url, details)
         return run.model_dump(mode="json", include={"model", "period", "mode"}) | finished.model_dump() | {"url": url}
@@ -134,66 +123,42 @@ def _assessment(path: Path, outline: Outline) -> Any:
 
 def _delivery(path: Path, outline: Outline, report: Any) -> Any:
     """Adds the tasks that follow the report, and returns those that end the run."""
-    model, schedule = outline.model, outline.schedule
-    asset = Asset(f"{dag_id(model)}_verdict")
+    asset = Asset(f"{dag_id(outline.model)}_verdict")
 
     @task(multiple_outputs=False)
-    def sign_off(ti: Any = None) -> dict[str, Any]:
-        with _step(path, model) as (_, config, run):
-            signed = record_answer(config, run, ti.xcom_pull(task_ids="approval"))
-        found = ti.xcom_pull(task_ids="report")["verdict"]
-        decisions = {
-            "accept": f"{found}, approved by {signed.by}.",
-            "override": f"{signed.verdict}, by {signed.by}, who overrode the pipeline's {found}.",
-            "reject": f"Rejected by {signed.by}. The pipeline found {found}.",
-        }
-        display.announce(f"{run.period}: {decisions[signed.decision]}", report_url(config, run), signed.reason)
-        return signed.model_dump(mode="json")
+    def sign_off() -> dict[str, Any]:
+        with step(path) as (config, run):
+            return record_answer(config, run)
 
     @task(trigger_rule="none_failed")
     def mail(ti: Any = None) -> list[str]:
-        with _step(path, model) as (_, config, run):
-            told = _send(config, run, ti) if config.email else None
-            if told is None:
-                raise AirflowSkipException("This run sends no mail.")
-            return told
+        from drift_tasks.steps.mail import mail, mail_owner
+
+        with step(path) as (config, run):
+            audience = pulled("extract", "audience") if config.email else "nobody"
+            if audience == "committee":
+                return mail(config, run)  # which itself decides who hears of a rejection
+            if audience == "owner":
+                return mail_owner(config, run, _LATE_NOTE + run_url(ti))
+            is_judged = run.period.end > run.reference.start  # a period before the reference is only charted
+            if audience == "owner_if_no_verdict" and is_judged and pulled("report")["verdict"] == "NO_VERDICT":
+                return mail_owner(config, run, _BACKFILL_NOTE)
+        raise AirflowSkipException("This run sends no mail.")
 
     @task(trigger_rule="none_failed", outlets=[asset])
-    def publish(ti: Any = None, outlet_events: Any = None) -> None:
-        finished, signed = ti.xcom_pull(task_ids="report"), ti.xcom_pull(task_ids="sign_off")
-        if _audience(ti) != "committee" or finished.get("set_aside") or (signed and signed["decision"] == "reject"):
+    def publish(outlet_events: Any = None) -> None:
+        finished, signed = pulled("report"), pulled("sign_off")
+        is_withheld = finished.get("set_aside") or (signed and signed["decision"] == "reject")
+        if is_withheld or pulled("extract", "audience") != "committee":
             raise AirflowSkipException("Only a verdict that counts, and goes to the committee, is published.")
         outlet_events[asset].extra = finished | {"sign_off": signed}
 
-    if schedule.approval:
+    if outline.schedule.approval:
         report = report >> Approval(task_id="approval", config_path=path, outline=outline) >> sign_off()
     return report >> [mail(), publish()]
 
 
-def _send(config: Config, run: Run, ti: Any) -> list[str] | None:
-    """Returns who was mailed, or None if the run mails nobody. `mail` itself decides who hears of a rejection."""
-    from drift_tasks.steps.mail import mail, mail_owner
-
-    audience = _audience(ti)
-    if audience == "committee":
-        return mail(config, run)
-    if audience == "owner":
-        return mail_owner(config, run, _LATE_NOTE + run_url(ti))
-    lacks_verdict = ti.xcom_pull(task_ids="report")["verdict"] == "NO_VERDICT"
-    only_charted = run.period.end <= run.reference.start  # a period before the reference is never judged
-    if audience == "owner_if_no_verdict" and lacks_verdict and not only_charted:
-        return mail_owner(config, run, _BACKFILL_NOTE)
-    return None
-
-
-@contextmanager
-def _step(path: Path, model: str) -> Iterator[tuple[ModuleType, Config, Run]]:
+def _tasks() -> ModuleType:
     from drift_tasks.steps import tasks
 
-    with failure.noting_failure():
-        run = get_current_context()["ti"].xcom_pull(task_ids="extract", key="run")
-        yield tasks, config_with_links(path, model), Run.model_validate(run)
-
-
-def _audience(ti: Any) -> str:
-    return ti.xcom_pull(task_ids="extract", key="audience")
+    return tasks

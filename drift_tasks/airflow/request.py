@@ -1,5 +1,6 @@
 """What a DAG run is asked to do: from the trigger form for a manual run, else from the schedule."""
 
+import calendar
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,10 +22,6 @@ LATE = timedelta(days=7)
 # Who is mailed the report. A backfill uses "owner_if_no_verdict": only a NO_VERDICT is mailed, and only to the owner.
 Audience = Literal["committee", "owner", "owner_if_no_verdict", "nobody"]
 
-_MONTHS = (
-    *("january", "february", "march", "april", "may", "june"),
-    *("july", "august", "september", "october", "november", "december"),
-)
 _SHORTEST_MONTH_NAME = 3
 
 
@@ -50,7 +47,7 @@ class Request(Frozen):
     audience: Audience
     from_form: bool  # someone chose the period, the reference or the date
     trial: bool  # the period's length or the reference differs from the model's configured one
-    is_due: bool  # the period is the latest that is due, whose data should be there
+    may_be_mistyped: bool  # the form asks for other data than those of the latest period that is due
 
 
 def read_request(outline: Outline, dag_run: Any, params: dict[str, Any], *, look_back: bool = True) -> Request:
@@ -66,6 +63,7 @@ def read_request(outline: Outline, dag_run: Any, params: dict[str, Any], *, look
         period = typed_period(form.period) if form.period else due
         reference = form.reference and typed_reference(form.reference)
         trial = period.months != MONTHS_IN[schedule.frequency] or _is_another_reference(reference, outline, period)
+    from_form = bool(form.period or form.reference or form.as_at)
     return Request(
         period=period,
         reference=reference,
@@ -73,9 +71,9 @@ def read_request(outline: Outline, dag_run: Any, params: dict[str, Any], *, look
         mode=form.mode,
         backfill=dag_run.run_type == "backfill",
         audience="nobody" if trial and not form.send_trial else _audience(outline, dag_run, form),
-        from_form=bool(form.period or form.reference or form.as_at),
+        from_form=from_form,
         trial=trial,
-        is_due=period == due,
+        may_be_mistyped=from_form and (trial or period != due),
     )
 
 
@@ -92,11 +90,10 @@ def extract_run(config: Config, run: Run, request: Request) -> list[str]:
     from drift_tasks.sources.table import NoRows
     from drift_tasks.steps import tasks
 
-    typed = request.from_form and (request.trial or not request.is_due)
     try:
-        return tasks.extract(config, run, may_be_mistyped=typed)
+        return tasks.extract(config, run, may_be_mistyped=request.may_be_mistyped)
     except NoRows as error:
-        raise (FormMistake(str(error)) if typed else error) from None
+        raise (FormMistake(str(error)) if request.may_be_mistyped else error) from None
 
 
 def can_look_back(model: ModelConfig) -> bool:
@@ -174,7 +171,7 @@ def _usual_form(text: str) -> str:
 
 def _as_month(word: str) -> str:
     """A month's name or number as two digits. Any other word is kept."""
-    for number, name in enumerate(_MONTHS, start=1):
-        if word == str(number) or (len(word) >= _SHORTEST_MONTH_NAME and name.startswith(word.lower())):
+    for number, name in enumerate(calendar.month_name[1:], start=1):
+        if word == str(number) or (len(word) >= _SHORTEST_MONTH_NAME and name.upper().startswith(word)):
             return f"{number:02}"
     return word

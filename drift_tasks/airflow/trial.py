@@ -8,10 +8,8 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from drift_tasks.airflow import require_airflow
 from drift_tasks.airflow.names import CAUSE, CONFIG_VARIABLE, dag_id
-from drift_tasks.config.loading import load_config
-from drift_tasks.errors import DriftError, InputError
+from drift_tasks.errors import DriftError
 
 
 def run_dag(config_path: Path, model: str, *, period: str, home: Path, **form: object) -> dict[str, Any]:
@@ -19,7 +17,6 @@ def run_dag(config_path: Path, model: str, *, period: str, home: Path, **form: o
 
     `form` holds the trigger form's other fields. Nothing is mailed without `send=True`.
     """
-    require_airflow()
     home = home.absolute()
     home.mkdir(parents=True, exist_ok=True)
     log, outcome_file = home / "airflow.log", home / "outcome.json"
@@ -51,9 +48,6 @@ def _trial(path: Path, model: str, conf: dict[str, Any]) -> dict[str, Any]:
     """Runs in a process of its own, since Airflow reads its settings when it is imported."""
     from drift_tasks.airflow.pipeline import monitoring_dags
 
-    schedule = load_config(path, model).models[model].schedule
-    if schedule.approval and conf["send"] and conf.get("mode", schedule.mode) == "governance":
-        raise InputError("This run would wait for approval, which a trial has no interface to give.")
     finished: dict[str, Any] = {}
     causes: list[str] = []
 
@@ -76,8 +70,5 @@ def _trial(path: Path, model: str, conf: dict[str, Any]) -> dict[str, Any]:
 
 if __name__ == "__main__":
     model, conf, outcome_file = sys.argv[1:]
-    try:
-        outcome = _trial(Path(os.environ[CONFIG_VARIABLE]), model, json.loads(conf))
-    except InputError as error:
-        outcome = {"failure": str(error)}
+    outcome = _trial(Path(os.environ[CONFIG_VARIABLE]), model, json.loads(conf))
     Path(outcome_file).write_text(json.dumps(outcome))

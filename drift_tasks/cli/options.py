@@ -4,13 +4,16 @@ import csv
 from datetime import date
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from drift_tasks.errors import InputError
 from drift_tasks.families import FAMILIES
 from drift_tasks.periods import Period
+
+if TYPE_CHECKING:
+    from drift_tasks.config.project import Config
 
 Family = StrEnum("Family", list(FAMILIES))  # type: ignore[misc]  # mypy wants the names written out
 
@@ -20,7 +23,7 @@ class Mode(StrEnum):
     governance = "governance"
 
 
-def day(text: str) -> date:
+def _day(text: str) -> date:
     try:
         return date.fromisoformat(text)
     except ValueError:
@@ -43,6 +46,10 @@ def period_option(*names: str, help: str) -> Any:
     return typer.Option(*names, help=help, metavar="P", parser=_period)
 
 
+def date_option(help: str, **more: Any) -> Any:
+    return typer.Option(help=help, metavar="DATE", parser=_day, **more)
+
+
 def listed(values: list[str] | None) -> list[str]:
     """`--option a,b` and `--option a --option b` are the same. A name that holds a comma goes in double quotes."""
     rows = csv.reader([value.replace("\n", " ") for value in values or []], skipinitialspace=True)
@@ -53,11 +60,12 @@ ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="The configur
 Models = Annotated[
     list[str] | None, typer.Option("--model", metavar="NAME", help="Only this model. Repeat it for several.")
 ]
-AsAt = Annotated[
-    date | None,
-    typer.Option(metavar="DATE", parser=day, help="Count the claims reported up to this day.", show_default="today"),
+OneModel = Annotated[str | None, typer.Option(metavar="NAME", help="Needed where there are several models.")]
+AsAt = Annotated[date | None, date_option("Count the claims reported up to this day.", show_default="today")]
+RunMode = Annotated[
+    Mode, typer.Option(help="Governance gives the full pack, and any mail goes to the escalation list.")
 ]
-RunMode = Annotated[Mode, typer.Option(help="Governance gives the full pack, and mails the escalation list too.")]
+AsJson = Annotated[bool, flag("--json", help="Print JSON, with a line for each result.")]
 
 
 def chosen_models(config: Path, wanted: list[str] | None) -> list[str]:
@@ -69,3 +77,13 @@ def chosen_models(config: Path, wanted: list[str] | None) -> list[str]:
         if name not in names:
             raise InputError(f"{config.name} has no model {name!r}. Its models are: {', '.join(names)}.")
     return list(dict.fromkeys(wanted or names))
+
+
+def one_model(config: Path, wanted: str | None) -> tuple["Config", str]:
+    """The configuration and the name of the wanted model, or of the only one."""
+    from drift_tasks.config.loading import load_config, model_names
+
+    names = [wanted] if wanted else model_names(config)
+    if len(names) > 1:
+        raise InputError(f"Name the model with --model: one of {', '.join(names)}.")
+    return load_config(config, names[0]), names[0]

@@ -8,7 +8,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.text import Text
 
-from drift_tasks.cli.options import ConfigFile, Models, chosen_models, day, flag, period_option
+from drift_tasks.cli.options import (
+    AsJson,
+    ConfigFile,
+    Models,
+    OneModel,
+    chosen_models,
+    date_option,
+    flag,
+    one_model,
+    period_option,
+)
 from drift_tasks.cli.terminal import (
     Status,
     complain,
@@ -34,7 +44,6 @@ if TYPE_CHECKING:
 _FIGURES = ("A/E", "Gini", "Top PSI")
 
 RunFolder = Annotated[str, typer.Argument(metavar="RUN_FOLDER", help="The folder that holds a run's result.json.")]
-OneModel = Annotated[str | None, typer.Option(metavar="NAME", help="Needed where there are several models.")]
 OtherRun = Annotated[
     str | None, typer.Option("--run", metavar="ID", help="Another run of the period; see history --all.")
 ]
@@ -47,7 +56,7 @@ def history(
     superseded: Annotated[
         bool, flag("--all", help="List the runs that gave way to others too, and each run's id.")
     ] = False,
-    json: Annotated[bool, flag("--json", help="Print each run as one line of JSON.")] = False,
+    json: AsJson = False,
 ) -> None:
     """List the recorded runs, with their sign-offs and open actions, and the changes that are recorded as live."""
     from drift_tasks.config.loading import load_config
@@ -128,19 +137,15 @@ def sign_off(
         float | None,
         typer.Option(metavar="X", help="With --override RECALIBRATE: the factor to apply, if not the run's own."),
     ] = None,
-    due: Annotated[
-        date | None, typer.Option(metavar="DATE", parser=day, help="The last day on which to act on the decision.")
-    ] = None,
+    due: Annotated[date | None, date_option("The last day on which to act on the decision.")] = None,
     run_id: OtherRun = None,
     send: Annotated[bool, typer.Option(help="Mail the decision to those who were mailed about the period.")] = True,
 ) -> None:
     """Record who accepted or overrode a verdict, and why."""
-    from drift_tasks.config.loading import load_config
     from drift_tasks.steps import audit
     from drift_tasks.steps.mail import mail_decision
 
-    model = _one_model(config, model)
-    settings = load_config(config, model)
+    settings, model = one_model(config, model)
     row = audit.sign_off(
         settings,
         model,
@@ -154,26 +159,19 @@ def sign_off(
         run_id=run_id,
     )
     say(f"{row.model}  {row.period}  ", _verdict(row), f"  {'; '.join(_notes(row))}")
-    if send and row.run_id:
-        try:
-            mailed = mail_decision(settings, row.model, row.run_id)
-        except Exception as error:
-            complain(
-                f"The sign-off is recorded, but mailing it failed. Repeat the command to mail it. {explain(error)}"
-            )
-            leave([status_of(error)])
-        else:
-            if mailed:
-                say(f"Mailed to {', '.join(mailed)}.")
+    try:
+        if send and row.run_id and (mailed := mail_decision(settings, row.model, row.run_id)):
+            say(f"Mailed to {', '.join(mailed)}.")
+    except Exception as error:
+        complain(f"The sign-off is recorded, but mailing it failed. Repeat the command to mail it. {explain(error)}")
+        leave([status_of(error)])
 
 
 def record_change(
     config: ConfigFile,
     period: Annotated[str, period_option(help="The period whose run asked for the changes.")],
     by: Annotated[str, typer.Option(metavar="NAME", help="Who records them.")],
-    live_from: Annotated[
-        date | None, typer.Option(metavar="DATE", parser=day, help="Terms written from this day carry them.")
-    ] = None,
+    live_from: Annotated[date | None, date_option("Terms written from this day carry them.")] = None,
     model: OneModel = None,
     at_once: Annotated[
         bool, flag("--at-once", help="They apply to all business from that day, which starts a period.")
@@ -187,32 +185,24 @@ def record_change(
     run_id: OtherRun = None,
 ) -> None:
     """Record that the changes which a run asked for have gone live, so that later runs allow for them."""
-    from drift_tasks.config.loading import load_config
     from drift_tasks.reporting.wording.actions import went_live
     from drift_tasks.steps.audit import record_changes, withdraw_changes
 
-    model = _one_model(config, model)
-    run = (load_config(config, model), model, period)
+    settings, model = one_model(config, model)
+    run = (settings, model, period)
     if withdraw is None:
         live = record_changes(*run, by=by, live_from=live_from, at_once=at_once, factor=factor, run_id=run_id)
     elif live_from or at_once or factor is not None:
         raise InputError("--withdraw takes no day or factor. To correct a record, record the changes again.")
     else:
         live = withdraw_changes(*run, by=by, reason=withdraw, run_id=run_id)
-    say(f"{model}  {period}  {went_live(live, _names(run[0], model))}")
+    say(f"{model}  {period}  {went_live(live, _names(settings, model))}")
 
 
 def _names(settings: "Config", model: str) -> "Names":
     from drift_tasks.reporting.wording.terms import Names
 
     return Names(titles={name: each.title for name, each in settings.models[model].features.items() if each.title})
-
-
-def _one_model(config: Path, model: str | None) -> str:
-    names = chosen_models(config, [model] if model else None)
-    if len(names) > 1:
-        raise InputError(f"Name the model with --model: one of {', '.join(names)}.")
-    return names[0]
 
 
 def _show_history(model: str, rows: list["HistoryRow"], with_ids: bool) -> None:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from drift_tasks.cli.options import Family, Mode, day, flag, listed
+from drift_tasks.cli.options import AsJson, Family, Mode, RunMode, date_option, flag, listed
 from drift_tasks.cli.terminal import say, short_path
 from drift_tasks.errors import InputError, naming_settings, showing_values
 from drift_tasks.families import FAMILY_CHOICES
@@ -102,7 +102,7 @@ class SharedOptions:
     ] = False
     period_months: Annotated[int | None, option(CLAIMS, "1|3|12", "The pattern's accident periods.")] = None
     date_column: Annotated[str | None, option(CLAIMS, "COLUMN", "A day in the accident month.", "--date")] = None
-    as_at: Annotated[date | None, option(CLAIMS, "DATE", "When the claims were counted.", parser=day)] = None
+    as_at: Annotated[date | None, date_option("When the claims were counted.", rich_help_panel=CLAIMS)] = None
     origin_column: Annotated[str | None, option(_TRIANGLE, "COLUMN", "The accident periods.")] = None
     valuation_column: Annotated[str | None, option(_TRIANGLE, "COLUMN", "The valuation dates.")] = None
     age_column: Annotated[str | None, option(_TRIANGLE, "COLUMN", "Or the ages.")] = None
@@ -117,8 +117,8 @@ class SharedOptions:
     sheet: Annotated[str | None, option(_FILES, "NAME", "The workbook's sheet.")] = None
     date_order: Annotated[DateOrder | None, option(_FILES, None, "How to read 01/02/2025.")] = None
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write the report and result.json here.")] = None
-    mode: Annotated[Mode, typer.Option(help="Governance gives the full pack.")] = Mode.routine
-    json: Annotated[bool, flag("--json", help="Print the result as JSON.")] = False
+    mode: RunMode = Mode.routine
+    json: AsJson = False
 
     def reading(self) -> "FileOptions":
         from drift_tasks.config.files import FileOptions

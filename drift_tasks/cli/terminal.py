@@ -21,12 +21,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from drift_tasks.errors import DriftError, InputError
+from drift_tasks.errors import DriftError, InputError, cause_of
 
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # control characters in a name could redraw the terminal
 _COLOURS = {"OK": "green", "RECALIBRATE": "yellow", "REFIT": "red", "NO_VERDICT": "magenta"}
 _WIDEST_PARAGRAPH = 110
 _UNLIMITED = 10_000
+_DETAILS = "This is a fault in drift-tasks. Set DRIFT_TRACEBACK=1 to see the details, which may hold secrets or data."
 
 
 def say(*parts: str | Text, stderr: bool = False) -> None:
@@ -143,17 +144,6 @@ def failed(error: Exception, subject: str | None = None) -> Status:
 
 
 def explain(error: Exception) -> str:
-    """The error in words. Another library's message is not repeated, since it might hold secrets or rows of data."""
     if os.environ.get("DRIFT_TRACEBACK"):
         traceback.print_exception(error)
-    if isinstance(error, DriftError):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return "This machine ran out of memory. Monitor a shorter period or fewer features, or use a larger machine."
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    return (
-        f"An unexpected {type(error).__name__} in {Path(place.filename).name}, line {place.lineno}. This is a fault in "
-        "drift-tasks. Set DRIFT_TRACEBACK=1 to see the details, which may hold secrets or data."
-    )
+    return cause_of(error, _DETAILS)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from drift_tasks.cli.options import AsAt, Family, flag, period_option
+from drift_tasks.cli.options import AsAt, AsJson, Family, OneModel, one_model, period_option
 from drift_tasks.cli.terminal import print_json, say, styled, table, verdict_text
 from drift_tasks.errors import InputError
 from drift_tasks.simulation import SUITES
@@ -25,7 +25,7 @@ def validate(
     config: Annotated[
         Path | None, typer.Argument(metavar="[CONFIG]", help="Use a model's own extract and thresholds.")
     ] = None,
-    model: Annotated[str | None, typer.Option(metavar="NAME", help="Which model, if CONFIG has several.")] = None,
+    model: OneModel = None,
     period: Annotated[str | None, period_option(help="The window to extract. By default the fixed reference.")] = None,
     as_at: AsAt = None,
     suite: Annotated[list[Suite] | None, typer.Option(help="Only this suite. Repeat it for several.")] = None,
@@ -38,14 +38,15 @@ def validate(
     runs: Annotated[int | None, typer.Option(min=1, max=100_000, help="Runs of each scenario.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="Seeds every run.")] = 0,
     processes: Annotated[int | None, typer.Option(min=1, help="By default one for each core.")] = None,
-    as_json: Annotated[bool, flag("--json", help="Print each suite's figures as a line of JSON.")] = False,
+    json: AsJson = False,
 ) -> None:
     """Measure the decision rule's error rates on simulated books whose truth is known."""
     from drift_tasks.simulation import books, own_book
     from drift_tasks.simulation import validate as simulation
 
     if config:
-        book, own_claims = own_book.configured_book(config, model, period, as_at)
+        settings, model = one_model(config, model)
+        book, own_claims = own_book.configured_book(settings.models[model], period, as_at)
         claims = claims or round(own_claims)
     elif model or period or as_at:
         raise InputError("--model, --period and --as-at need a configuration: drift validate CONFIG --model NAME.")
@@ -55,7 +56,7 @@ def validate(
     processes = processes or os.cpu_count() or 1
     for name in map(str, suite or usual):
         measured = simulation.validate(name, book, claims=claims, runs=runs, seed=seed, processes=processes, only=only)
-        if as_json:
+        if json:
             print_json(measured.model_dump(mode="json"))
         else:
             _show(measured)

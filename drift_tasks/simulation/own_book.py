@@ -1,15 +1,13 @@
 """A book to simulate from, modelled on a window of the user's own data."""
 
 from datetime import date
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 from upath import UPath
 
 from drift_tasks.assessment.preparation import choose_conventions, prepare
-from drift_tasks.config.loading import load_config, model_names
-from drift_tasks.config.project import REFERENCE_WORDS
+from drift_tasks.config.project import REFERENCE_WORDS, ModelConfig
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Span
@@ -21,14 +19,11 @@ from drift_tasks.sources.window import Window
 from drift_tasks.stats.arrays import take
 
 
-def configured_book(config: Path, model: str | None, period: str | None, as_at: date | None) -> tuple[Book, float]:
+def configured_book(model: ModelConfig, period: str | None, as_at: date | None) -> tuple[Book, float]:
     """The book, and how many claims its window has."""
-    names = [model] if model else model_names(config)
-    if len(names) > 1:
-        raise InputError(f"Choose one model with --model: {', '.join(names)}.")
-    settings = with_tariffs(load_config(config, names[0]).models[names[0]])
+    settings = with_tariffs(model)
     if not period and settings.reference in REFERENCE_WORDS:
-        raise InputError(f"{names[0]} has no fixed reference. Choose the window to extract with --period.")
+        raise InputError("The model has no fixed reference. Choose the window to extract with --period.")
     window = Span.parse(period or settings.reference)
     with TemporaryDirectory() as folder:
         extract_windows(settings, {"reference": window, "monitor": window}, as_at or date.today(), UPath(folder))

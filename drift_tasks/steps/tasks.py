@@ -10,7 +10,7 @@ from pathlib import Path
 from drift_tasks.assessment.result import Result
 from drift_tasks.config.project import Config
 from drift_tasks.config.spec import Mode
-from drift_tasks.errors import DriftError
+from drift_tasks.errors import DriftError, cause_of
 from drift_tasks.periods import Period
 from drift_tasks.record import series
 from drift_tasks.record.folder import INPUTS, REPORT, RESULT, Inputs, RunFolder
@@ -122,11 +122,9 @@ def _working_on(config: Config, run: Run, *, may_be_mistyped: bool = False) -> I
         with storage_errors(progress.output):
             yield progress
     except Exception as error:
-        # Only our own messages are known to hold no secrets or rows.
-        cause = str(error) if isinstance(error, DriftError) else f"An unexpected {type(error).__name__}."
         # A run against a reference other than the configured one, or a mistyped period, is not the model's failure.
         if not (run.reference_overridden or (may_be_mistyped and isinstance(error, NoRows))):
-            note_failure(config, run.model, run.period, cause)
+            note_failure(config, run.model, run.period, cause_of(error))
         raise
 
 

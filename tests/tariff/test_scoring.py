@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from drift_tasks import InputError, assess, challenge
+from drift_tasks.config.loading import load_config
 from drift_tasks.simulation.own_book import configured_book
 from drift_tasks.steps import audit, tasks
 from tests.steps.helpers import run_period
@@ -187,7 +188,8 @@ def test_a_new_table_does_not_take_the_old_versions_changes_a_second_time(tmp_pa
 
 
 def test_a_book_that_a_table_scores_can_be_simulated(tmp_path):
-    simulated, _ = configured_book(project(tmp_path, book(rows=4000)), None, None, None)
+    [model] = load_config(project(tmp_path, book(rows=4000))).models.values()
+    simulated, _ = configured_book(model, None, None)
     assert set(simulated.features) == {"age", "region"}
     assert simulated.predicted.max() == pytest.approx(0.3 * 1.6 * 1.2)
 
