@@ -62,9 +62,7 @@ Models = Annotated[
 ]
 OneModel = Annotated[str | None, typer.Option(metavar="NAME", help="Needed where there are several models.")]
 AsAt = Annotated[date | None, date_option("Count the claims reported up to this day.", show_default="today")]
-RunMode = Annotated[
-    Mode, typer.Option(help="Governance gives the full pack, and any mail goes to the escalation list.")
-]
+RunMode = Annotated[Mode, typer.Option(help="Governance gives the full pack, and any mail is escalated too.")]
 AsJson = Annotated[bool, flag("--json", help="Print JSON, with a line for each result.")]
 
 

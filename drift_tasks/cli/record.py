@@ -3,10 +3,9 @@
 from datetime import date
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
-from rich.text import Text
 
 from drift_tasks.cli.options import (
     AsJson,
@@ -19,29 +18,8 @@ from drift_tasks.cli.options import (
     one_model,
     period_option,
 )
-from drift_tasks.cli.terminal import (
-    Status,
-    complain,
-    explain,
-    failed,
-    leave,
-    print_json,
-    say,
-    short_path,
-    status_of,
-    styled,
-    table,
-    verdict_text,
-)
+from drift_tasks.cli.terminal import Status, complain, explain, failed, leave, say, short_path, status_of
 from drift_tasks.errors import InputError
-
-if TYPE_CHECKING:
-    from drift_tasks.config.project import Config
-    from drift_tasks.decision.review import SignOff
-    from drift_tasks.record.series import HistoryRow
-    from drift_tasks.reporting.wording.terms import Names
-
-_FIGURES = ("A/E", "Gini", "Top PSI")
 
 RunFolder = Annotated[str, typer.Argument(metavar="RUN_FOLDER", help="The folder that holds a run's result.json.")]
 OtherRun = Annotated[
@@ -59,35 +37,15 @@ def history(
     json: AsJson = False,
 ) -> None:
     """List the recorded runs, with their sign-offs and open actions, and the changes that are recorded as live."""
+    from drift_tasks.cli.summary import show_history
     from drift_tasks.config.loading import load_config
-    from drift_tasks.record.history import Record
-    from drift_tasks.record.series import recorded_changes
-    from drift_tasks.reporting.wording.model_history import on_record
-    from drift_tasks.steps import audit
 
     statuses = []
     for name in chosen_models(config, model):
         try:
-            settings = load_config(config, name)
-            rows, entries = audit.history(settings, name, superseded=superseded), Record(settings).entries(name)
+            show_history(load_config(config, name), name, superseded=superseded, json=json)
         except Exception as error:
             statuses.append(failed(error, name))
-            continue
-        own = settings.models[name]
-        recorded = {
-            version: recorded_changes(entries, version, own if version == own.version else None)
-            for version in dict.fromkeys(row.version for row in rows)
-        }
-        if json:
-            for row in rows:
-                changes = [change.model_dump(mode="json") for change in recorded[row.version]]
-                print_json(row.model_dump(mode="json") | {"recorded_changes": changes})
-            continue
-        _show_history(name, rows, with_ids=superseded)
-        for version, listed in recorded.items():
-            for change in listed:
-                say(f"Version {version}: {on_record(change, _names(settings, name))}")
-        say()
     leave(statuses)
 
 
@@ -142,6 +100,7 @@ def sign_off(
     send: Annotated[bool, typer.Option(help="Mail the decision to those who were mailed about the period.")] = True,
 ) -> None:
     """Record who accepted or overrode a verdict, and why."""
+    from drift_tasks.cli.summary import show_sign_off
     from drift_tasks.steps import audit
     from drift_tasks.steps.mail import mail_decision
 
@@ -158,7 +117,7 @@ def sign_off(
         due=due,
         run_id=run_id,
     )
-    say(f"{row.model}  {row.period}  ", _verdict(row), f"  {'; '.join(_notes(row))}")
+    show_sign_off(row)
     try:
         if send and row.run_id and (mailed := mail_decision(settings, row.model, row.run_id)):
             say(f"Mailed to {', '.join(mailed)}.")
@@ -185,6 +144,7 @@ def record_change(
     run_id: OtherRun = None,
 ) -> None:
     """Record that the changes which a run asked for have gone live, so that later runs allow for them."""
+    from drift_tasks.cli.summary import feature_names
     from drift_tasks.reporting.wording.actions import went_live
     from drift_tasks.steps.audit import record_changes, withdraw_changes
 
@@ -196,61 +156,4 @@ def record_change(
         raise InputError("--withdraw takes no day or factor. To correct a record, record the changes again.")
     else:
         live = withdraw_changes(*run, by=by, reason=withdraw, run_id=run_id)
-    say(f"{model}  {period}  {went_live(live, _names(settings, model))}")
-
-
-def _names(settings: "Config", model: str) -> "Names":
-    from drift_tasks.reporting.wording.terms import Names
-
-    return Names(titles={name: each.title for name, each in settings.models[model].features.items() if each.title})
-
-
-def _show_history(model: str, rows: list["HistoryRow"], with_ids: bool) -> None:
-    say(styled(model, "bold"))
-    if rows:
-        headings = ["Period", "Version", "Against", "Verdict", *_FIGURES, *(["Run"] if with_ids else []), "Notes"]
-        table(headings, (_cells(row, with_ids) for row in rows), numbers=_FIGURES)
-    else:
-        say("No runs yet.")
-
-
-def _cells(row: "HistoryRow", with_ids: bool) -> list[str | Text]:
-    figures = (row.figures.ae, row.figures.gini, row.figures.psi) if row.figures else (None,) * len(_FIGURES)
-    return [
-        row.period,
-        row.version,
-        row.reference or "",
-        _verdict(row),
-        *("" if figure is None else f"{figure:.3f}" for figure in figures),
-        *([row.run_id or ""] if with_ids else []),
-        "; ".join(_notes(row)),
-    ]
-
-
-def _verdict(row: "HistoryRow") -> Text:
-    return verdict_text(row.in_force) if row.in_force else styled("reference", "dim")
-
-
-def _notes(row: "HistoryRow") -> list[str]:
-    from drift_tasks.reporting.wording.actions import WHY_SET_ASIDE
-
-    notes = [_signed(row.sign_off, row.verdict)] if row.sign_off else []
-    if row.lapsed:
-        notes.append(f"the sign-off by {row.lapsed.by} has lapsed")
-    if row.trend_alarm:
-        notes.append("trend alarm")
-    if row.action:
-        factor = row.action.factor if row.action.in_force == "RECALIBRATE" else None
-        notes.append(f"open action (× {factor:.3f})" if factor else "open action")
-    if row.set_aside and row.set_aside != "superseded":
-        notes.append(f"does not count: {WHY_SET_ASIDE[row.set_aside]}")
-    elif row.superseded:
-        notes.append("superseded")
-    return notes
-
-
-def _signed(signed: "SignOff", verdict: str | None) -> str:
-    overridden = f"{verdict} overridden to {signed.verdict}"
-    done = {"accept": "accepted", "reject": "rejected", "override": overridden}[signed.decision]
-    due = f", due by {signed.due}" if signed.due else ""
-    return f"{done} by {signed.by} on {signed.at:%Y-%m-%d}{due}" + (f" ({signed.reason})" if signed.reason else "")
+    say(f"{model}  {period}  {went_live(live, feature_names(settings.models[model]))}")
