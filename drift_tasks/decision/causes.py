@@ -10,7 +10,7 @@ import numpy as np
 from drift_tasks.decision.moves import Move
 from drift_tasks.decision.places import locate
 from drift_tasks.stats.arrays import Floats, divide
-from drift_tasks.stats.search import Shape
+from drift_tasks.stats.credibility import Moves
 from drift_tasks.stats.shapes import Comparison
 from drift_tasks.stats.tails import Z_95, critical_z
 
@@ -71,31 +71,31 @@ def _suspects(compared: Comparison) -> set[int]:
 
 def _still_stands(compared: Comparison, move: Move, alpha: float) -> bool:
     """Whether the move is still significant, in the same direction, once the earlier causes are corrected."""
-    search = compared.search
+    moves, least_z = _retested(compared, move), critical_z(alpha / 2 / (len(compared.search.segments) + 1))
+    return bool(moves and np.sign(move.z) * moves.z[move.position] > least_z)
+
+
+def _retested(compared: Comparison, move: Move) -> Moves | None:
+    """The tests of the move's shape on these totals. None unless it is one term on one axis."""
+    if len(move.terms) != 1:
+        return None
     if move.shape == "segment":
-        z = compared.segments().z
-    elif move.shape == "slope":
-        z = compared.along(search.slopes).z
-    elif move.shape == "bands" and move.position < len(search.tilts):
-        z = compared.along(search.tilts).z
-    else:
-        return False
-    tests = len(search.segments) + 1
-    return bool(np.sign(move.z) * z[move.position] > critical_z(alpha / 2 / tests))
+        return compared.segments()
+    return compared.along(compared.search.slopes if move.shape == "slope" else compared.search.tilts)
 
 
 def _corrected(compared: Comparison, move: Move) -> Comparison:
     """The comparison with each bin's expected outcome corrected for the move, by the share of the bin it touches."""
-    search, since, shape, at = compared.search, compared.since, move.shape, move.position
-    if shape == "pocket":
-        touched = _in_pocket(compared, at)
+    search, since = compared.search, compared.since
+    if move.shape == "pocket":
+        touched = _in_pocket(compared, move.position)
         inside = float(touched[search.grid.bins_of(0)] @ since.expected[search.grid.bins_of(0)]) / since.claims
-        factors = 1 + (_against_the_rest(move.since_onset.moves["pocket"].change[at], inside) - 1) * touched
-    elif shape and (own := _on_one_axis(compared, shape, at)) is not None:
-        axis, by_bin = own
+        factors = 1 + (_against_the_rest(move.since_onset.moves["pocket"].change[move.position], inside) - 1) * touched
+    elif move.shape in ("segment", "slope", "bands"):
+        axis = move.terms[0].axis if move.terms else 0
         bins, crossed = search.grid.bins_of(axis), slice(search.grid.crossed_bins)
         factors = np.ones(len(since.expected))
-        factors[bins] = by_bin
+        factors[bins] = by_bin = _on_one_axis(compared, move, bins)
         if axis < search.grid.crossed:
             factors[crossed] = divide(
                 since.pair_expected[:, bins] @ by_bin, since.pair_expected[:, bins].sum(axis=1), 1
@@ -107,20 +107,15 @@ def _corrected(compared: Comparison, move: Move) -> Comparison:
     return Comparison(search, compared.before, replace(since, expected=expected), compared.old_misfit)
 
 
-def _on_one_axis(compared: Comparison, shape: Shape, at: int) -> tuple[int, Floats] | None:
-    search, since = compared.search, compared.since
-    if shape == "segment":
-        (axis, bins), factors = search.segment(at), np.ones(len(since.expected))
-        factors[bins] = _against_the_rest(compared.segments().change[at], since.shares[bins].sum())
-        return axis, factors[search.grid.bins_of(axis)]
-    chosen = search.slopes if shape == "slope" else search.tilts
-    if shape in ("slope", "bands") and at < len(chosen):
-        contrast = search.contrasts[chosen[at]]
-        return contrast.axis, np.maximum(1 + compared.along(chosen).change[at] * contrast.weights, _LOWEST_FACTOR)
-    if shape == "bands":
-        bands = search.grid.bins_of(0)
-        return 0, np.maximum(divide(since.actual[bands], since.expected[bands], 1), _LOWEST_FACTOR)
-    return None
+def _on_one_axis(compared: Comparison, move: Move, bins: slice) -> Floats:
+    """The factor for each of the `bins` that corrects a move along their axis."""
+    since, moves = compared.since, _retested(compared, move)
+    if moves is None:  # the joint test of the bands
+        return np.maximum(divide(since.actual[bins], since.expected[bins], 1), _LOWEST_FACTOR)
+    change, weights = moves.change[move.position], move.terms[0].weights
+    if move.shape == "segment":
+        return np.where(weights > 0, _against_the_rest(change, float(since.shares[bins] @ weights)), 1)
+    return np.maximum(1 + change * weights, _LOWEST_FACTOR)
 
 
 def _in_pocket(compared: Comparison, at: int) -> Floats:

@@ -15,7 +15,6 @@ from drift_tasks.decision.changes import Change
 from drift_tasks.decision.findings import strongest
 from drift_tasks.decision.level import judge_level
 from drift_tasks.decision.moves import Move
-from drift_tasks.decision.places import crossing
 from drift_tasks.decision.rule import Judgement
 from drift_tasks.decision.seasons import SameSeasons
 from drift_tasks.decision.thresholds import Thresholds
@@ -75,20 +74,11 @@ def _smooth(axis: Axis) -> Floats:
 
 def _blocks_of(move: Move, grid: Grid, tables: list[Table]) -> Iterator[Block]:
     """The regression terms for a move. With two features, the error may also vary along each, to find its extent."""
-    search = move.since_onset.comparison.search
-    terms = {axis: inside.astype(float)[:, None] for axis, inside in move.bins.items()}
-    if move.shape == "slope":
-        contrast = search.contrasts[search.slopes[move.position]]
-        terms = {contrast.axis: contrast.weights[:, None]}
-    elif move.shape == "interaction":
-        axis, across = crossing(move.since_onset.comparison, move.position)
-        is_product = move.position < len(search.products[0])
-        along = (
-            search.contrasts[search.products[0][move.position]].weights[:, None]
-            if is_product
-            else _smooth(grid.axes[axis])
-        )
-        terms = {axis: along, across.axis: across.weights[:, None]}
+    terms = {
+        term.axis: _smooth(grid.axes[term.axis]) if term.form == "each" else term.weights[:, None]
+        for term in move.terms
+        if term.axis  # the tilts across the bands are always fitted
+    }
     if len(terms) == 1:
         yield from (Block(tables[axis], own) for axis, own in terms.items())
     elif terms and prod(len(own) for own in terms.values()) <= _MOST_CELLS:

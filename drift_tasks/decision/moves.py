@@ -27,7 +27,7 @@ from drift_tasks.stats.arrays import Flags, Integers
 from drift_tasks.stats.cells import Cell
 from drift_tasks.stats.credibility import Moves, Scores, contrast_moves
 from drift_tasks.stats.estimate import Estimate
-from drift_tasks.stats.search import Shape
+from drift_tasks.stats.search import Shape, Term
 from drift_tasks.stats.tails import Z_95, critical_z, lower_tail, two_sided
 
 KIND_OF: dict[Shape, Kind] = {
@@ -54,17 +54,13 @@ class Move(Tested):
     cell: Cell | None = None  # a segment's or pocket's figures in the latest period
 
     @property
+    def terms(self) -> list[Term]:
+        return self.since_onset.comparison.search.terms(self.shape, self.position) if self.shape else []
+
+    @property
     def bins(self) -> dict[int, Flags]:
         """The bins of a segment, or of a pocket (where segments of two features meet), by feature. Otherwise empty."""
-        search, parts = self.since_onset.comparison.search, {}
-        grid = search.grid
-        if self.shape == "pocket":
-            sides = (search.sides[side[self.position]] for side in search.pockets)
-            parts = {side.axis: np.arange(side.first, side.last + 1) for side in sides}
-        elif self.shape == "segment":
-            axis, bins = search.segment(self.position)
-            parts = {axis: bins - grid.starts[axis]}
-        return {axis: np.isin(range(len(grid.axes[axis].labels)), codes) for axis, codes in parts.items()}
+        return {term.axis: term.weights > 0 for term in self.terms if term.form == "part"}
 
     @property
     def is_simple(self) -> bool:

@@ -4,6 +4,7 @@ A test is given by its shape (stats/shapes.py lists them) and its position `at` 
 """
 
 from dataclasses import dataclass
+from itertools import compress
 from math import sqrt
 
 import numpy as np
@@ -12,7 +13,7 @@ from drift_tasks.decision.findings import Point
 from drift_tasks.stats.arrays import Flags, Integers
 from drift_tasks.stats.credibility import FEWEST_CLAIMS
 from drift_tasks.stats.grid import Axis
-from drift_tasks.stats.search import Contrast, Shape, Side
+from drift_tasks.stats.search import Shape, Term
 from drift_tasks.stats.shapes import Comparison
 from drift_tasks.stats.tails import Z_95
 from drift_tasks.stats.totals import Pool
@@ -36,34 +37,20 @@ class Place:
 
 
 def locate(compared: Comparison, shape: Shape, at: int) -> Place:
-    search, since = compared.search, compared.since
-    axes = search.grid.axes
+    search, since, terms = compared.search, compared.since, compared.search.terms(shape, at)
+    axes = [search.grid.axes[term.axis] for term in terms]
     match shape:
-        case "bands":
-            return Place(form=search.contrasts[search.tilts[at]].form if at < len(search.tilts) else None)
         case "segment":
-            axis, bins = search.segment(at)
-            label = _joined([axes[axis].labels[code] for code in bins - search.grid.starts[axis]])
-            return Place(axes[axis].feature, label, is_new=bool(compared.is_new[at]), share=since.shares[bins].sum())
-        case "slope":
-            contrast = search.contrasts[search.slopes[at]]
-            return Place(axes[contrast.axis].feature, form=contrast.form)
+            label = _joined([*compress(axes[0].labels, terms[0].weights)])
+            share = (since.shares @ search.columns(terms)).item()
+            return Place(axes[0].feature, label, is_new=bool(compared.is_new[at]), share=share)
         case "pocket":
-            columns = [side[at] for side in search.pockets]
-            one, other = (search.sides[column] for column in columns)
-            share = search.members[:, columns[0]] @ since.pair_expected @ search.members[:, columns[1]] / since.claims
-            return Place(
-                feature=axes[one.axis].feature,
-                segment=side_name(axes[one.axis], one),
-                other_feature=axes[other.axis].feature,
-                other_segment=side_name(axes[other.axis], other),
-                share=float(share),
-            )
+            one, other = search.columns(terms)[: search.grid.crossed_bins].T
+            names, share = [*map(_side_name, axes, terms)], float(one @ since.pair_expected @ other / since.claims)
+            return Place(axes[0].feature, names[0], axes[1].feature, names[1], share=share)
         case "interaction":
-            axis, contrast = crossing(compared, at)
-            return Place(axes[axis].feature, other_feature=axes[contrast.axis].feature)
-        case "spread":
-            return Place()
+            return Place(axes[0].feature, other_feature=axes[1].feature)
+    return Place(axes[0].feature, form=terms[0].form) if terms else Place()
 
 
 def _joined(labels: list[str]) -> str:
@@ -74,20 +61,13 @@ def _joined(labels: list[str]) -> str:
     return " + ".join(labels if len(labels) <= _MOST_LABELS else [*labels[:2], f"{len(labels) - 2} more"])
 
 
-def crossing(compared: Comparison, at: int) -> tuple[int, Contrast]:
-    """The two parts of an interaction: one feature's axis, and the term in the other whose slope varies along it."""
-    search = compared.search
-    products = len(search.products[0])
-    if at < products:
-        return search.contrasts[search.products[0][at]].axis, search.contrasts[search.products[1][at]]
-    return search.fans[0][at - products], search.contrasts[search.fans[1][at - products]]
-
-
-def side_name(axis: Axis, side: Side) -> str:
+def _side_name(axis: Axis, term: Term) -> str:
+    """Names the bins in which the term is above 0: a category, or one end of a number's range."""
+    first, last = np.flatnonzero(term.weights > 0)[[0, -1]]
     if not axis.ordered:
-        return axis.labels[side.first]
-    is_low = side.first == 0
-    cut = axis.bins.cuts[side.last if is_low else side.first - 1]
+        return axis.labels[first]
+    is_low = first == 0
+    cut = axis.bins.cuts[last if is_low else first - 1]
     # A cut that falls just above a value is stored as the next float.
     below = float(np.nextafter(cut, -np.inf))
     is_above = len(repr(below)) < len(repr(cut))
@@ -100,7 +80,7 @@ def side_name(axis: Axis, side: Side) -> str:
 
 def picture(compared: Comparison, shape: Shape, at: int) -> list[Point]:
     """The A/E relative to the whole book's, before the drift began and since, in the cells that show it best."""
-    search, grid = compared.search, compared.search.grid
+    search, grid, terms = compared.search, compared.search.grid, compared.search.terms(shape, at)
 
     def by_bin(codes: Integers, with_feature: bool = False) -> list[Point]:
         points = []
@@ -135,30 +115,24 @@ def picture(compared: Comparison, shape: Shape, at: int) -> list[Point]:
         codes = np.flatnonzero(search.axis_of_bin == axis)
         return codes if grid.axes[axis].ordered else clearest(codes)
 
-    def halves(side: Side) -> dict[str, Flags]:
-        axis, crossed = grid.axes[side.axis], np.arange(grid.crossed_bins)
-        inside = (crossed >= grid.starts[side.axis] + side.first) & (crossed <= grid.starts[side.axis] + side.last)
-        return {side_name(axis, side): inside, "the rest": (search.axis_of_bin[crossed] == side.axis) & ~inside}
+    def halves(term: Term) -> dict[str, Flags]:
+        inside, on_its_axis = (
+            search.columns([term])[: grid.crossed_bins, 0] > 0,
+            search.axis_of_crossed_bin == term.axis,
+        )
+        return {_side_name(grid.axes[term.axis], term): inside, "the rest": on_its_axis & ~inside}
 
+    axis = terms[0].axis if terms else 0
     match shape:
-        case "bands":
-            return by_bin(on_axis(0))
-        case "segment":
-            return by_bin(on_axis(search.segment(at)[0]))
-        case "slope":
-            return by_bin(on_axis(search.contrasts[search.slopes[at]].axis))
         case "pocket":
-            return by_pair(*(halves(search.sides[side[at]]) for side in search.pockets))
+            return by_pair(*map(halves, terms))
         case "interaction":
-            axis, contrast = crossing(compared, at)
-            rows = {
-                grid.axes[axis].labels[code - grid.starts[axis]]: np.arange(grid.crossed_bins) == code
-                for code in on_axis(axis)
-            }
-            high = np.flatnonzero(contrast.weights > 0)
-            return by_pair(rows, halves(Side(contrast.axis, int(high[0]), int(high[-1]))))
+            labels, first = grid.axes[axis].labels, grid.starts[axis]
+            rows = {labels[code - first]: np.arange(grid.crossed_bins) == code for code in on_axis(axis)}
+            return by_pair(rows, halves(terms[1]))
         case "spread":
             return by_bin(clearest(search.segments), with_feature=True)
+    return by_bin(on_axis(axis))
 
 
 def _cell(pool: Pool, actual: float, expected: float, claimants: float) -> tuple[float, float]:

@@ -21,31 +21,23 @@ _SIDE_SHARES = (0.1, 0.2, 0.3, 0.5)
 _SMALLEST_SIDE, _LARGEST_SIDE = 0.03, 0.75
 _FEW_CATEGORIES = 4  # A feature with at most this many categories gets a contrast for each, to test interactions.
 
-Form = Literal["line", "bend", "step", "category"]
-
 Shape = Literal["bands", "segment", "slope", "pocket", "interaction", "spread"]
 Pairs = tuple[Integers, Integers]  # the first of each pair, and the second
+# A contrast (line, bend, step or category) has mean 0 and variance 1 over the book. A part is 1 in its bins, and 0 in
+# the others. "each" stands for every bin taken by itself.
+Form = Literal["line", "bend", "step", "category", "part", "each"]
 
 
 @dataclass(frozen=True)
-class Contrast:
-    """A pattern, such as a line, as weights on one axis's bins. They have mean 0 and variance 1 over the book."""
+class Term:
+    """A pattern, such as a line or a segment, as a weight for each of one axis's bins."""
 
     axis: int
     form: Form
-    weights: Floats  # for each bin of the axis
+    weights: Floats
 
 
-@dataclass(frozen=True)
-class Side:
-    """Neighbouring bins of one axis, from `first` to `last`. Two sides make a pocket."""
-
-    axis: int
-    first: int
-    last: int
-
-
-def contrasts(grid: Grid, expected: Floats) -> list[Contrast]:
+def contrasts(grid: Grid, expected: Floats) -> list[Term]:
     """Lists each axis's contrasts. A line follows the log prediction, or a feature's rank. A bend is its square.
 
     >>> from drift_tasks.stats.binning import Bins
@@ -58,7 +50,7 @@ def contrasts(grid: Grid, expected: Floats) -> list[Contrast]:
     for at, axis in enumerate(grid.axes):
         weight = expected[grid.bins_of(at)]
         forms = _on_a_scale(grid, axis, weight) if axis.ordered else _by_category(weight)
-        found += [Contrast(at, form, weights) for form, weights in forms if weights.any()]
+        found += [Term(at, form, weights) for form, weights in forms if weights.any()]
     return found
 
 
@@ -84,19 +76,20 @@ def _by_category(expected: Floats) -> list[tuple[Form, Floats]]:
     return [("category", standardise(np.where(codes == code, 1.0, 0.0), expected)) for code in present]
 
 
-def sides(grid: Grid, expected: Floats) -> list[Side]:
+def sides(grid: Grid, expected: Floats) -> list[Term]:
     """The sides of the crossed features: each category, and the low and high ends of each numeric feature."""
     found = []
     for at, axis in enumerate(grid.axes[1 : grid.crossed], 1):
         shares = expected[grid.bins_of(at)] / max(expected[grid.bins_of(at)].sum(), TINY)
-        ranges = [(code, code) for code in range(len(shares))]
-        if axis.ordered:
-            last, upwards, downwards = len(shares) - 2, np.cumsum(shares[:-1]), np.cumsum(shares[-2::-1])
-            ranges = [(0, int(np.abs(upwards - share).argmin())) for share in _SIDE_SHARES]
-            ranges += [(last - int(np.abs(downwards - share).argmin()), last) for share in _SIDE_SHARES]
-        for first, last in dict.fromkeys(ranges):
-            if _SMALLEST_SIDE <= shares[first : last + 1].sum() <= _LARGEST_SIDE:
-                found.append(Side(at, first, last))
+        codes = np.arange(len(shares))
+        parts = [codes == code for code in codes]
+        if axis.ordered:  # the last bin is for missing values, and lies at neither end
+            last, upwards, downwards = codes[-2], np.cumsum(shares[:-1]), np.cumsum(shares[-2::-1])
+            ranges = [(0, np.abs(upwards - share).argmin()) for share in _SIDE_SHARES]
+            ranges += [(last - np.abs(downwards - share).argmin(), last) for share in _SIDE_SHARES]
+            parts = [(codes >= low) & (codes <= high) for low, high in dict.fromkeys(ranges)]
+        sized = [part for part in parts if _SMALLEST_SIDE <= shares[part].sum() <= _LARGEST_SIDE]
+        found += [Term(at, "part", part.astype(float)) for part in sized]
     return found
 
 
@@ -110,25 +103,40 @@ class Search:
     def __init__(self, grid: Grid, expected: Floats, in_reference: Floats | None = None) -> None:
         self.grid, self.contrasts, self.sides = grid, contrasts(grid, expected), sides(grid, expected)
         self.axis_of_bin = np.repeat(np.arange(len(grid.axes)), np.diff(grid.starts))
+        self.axis_of_crossed_bin = self.axis_of_bin[: grid.crossed_bins]
         self.axis_of_contrast = np.array([each.axis for each in self.contrasts], int)
         self.axis_of_side = np.array([each.axis for each in self.sides], int)
+        self.weights, self.members = self.columns(self.contrasts), self.columns(self.sides)[: grid.crossed_bins]
         self._expected, self._in_reference = expected, in_reference
 
-    @cached_property
-    def weights(self) -> Floats:
-        """A row for each bin, and a column for each contrast."""
-        weights = np.zeros((len(self.axis_of_bin), len(self.contrasts)))
-        for column, contrast in enumerate(self.contrasts):
-            weights[self.grid.bins_of(contrast.axis), column] = contrast.weights
+    def columns(self, terms: list[Term]) -> Floats:
+        """A row for each bin of the grid, and a column for each term."""
+        weights = np.zeros((len(self.axis_of_bin), len(terms)))
+        for column, term in enumerate(terms):
+            weights[self.grid.bins_of(term.axis), column] = term.weights
         return weights
 
-    @cached_property
-    def members(self) -> Floats:
-        """A row for each crossed bin, and a column for each side: 1 where the bin is on that side."""
-        members = np.zeros((self.grid.crossed_bins, len(self.sides)))
-        for column, side in enumerate(self.sides):
-            members[self.grid.starts[side.axis] + np.arange(side.first, side.last + 1), column] = 1
-        return members
+    def terms(self, shape: Shape, at: int) -> list[Term]:
+        """What a shape's test number `at` covers: a term on each of its axes, or none for a joint test."""
+        match shape:
+            case "bands" if at < len(self.tilts):
+                return [self.contrasts[self.tilts[at]]]
+            case "segment":
+                bins = (
+                    self.segments[at : at + 1] if at < len(self.segments) else self.new_books[at - len(self.segments)]
+                )
+                axis = int(self.axis_of_bin[bins[0]])
+                return [Term(axis, "part", np.isin(np.flatnonzero(self.axis_of_bin == axis), bins).astype(float))]
+            case "slope":
+                return [self.contrasts[self.slopes[at]]]
+            case "pocket":
+                return [self.sides[side[at]] for side in self.pockets]
+            case "interaction" if at < len(self.products[0]):
+                return [self.contrasts[side[at]] for side in self.products]
+            case "interaction":
+                axis, across = (side[at - len(self.products[0])] for side in self.fans)
+                return [Term(axis, "each", np.ones(len(self.grid.axes[axis].labels))), self.contrasts[across]]
+        return []
 
     @cached_property
     def tilts(self) -> Integers:
@@ -162,11 +170,6 @@ class Search:
         )
         return [bins for bins in books if len(bins) > 1]
 
-    def segment(self, at: int) -> tuple[int, Integers]:
-        """The axis and bins of segment test `at`. The tests of `segments` are numbered first, then `new_books`."""
-        bins = self.segments[at : at + 1] if at < len(self.segments) else self.new_books[at - len(self.segments)]
-        return int(self.axis_of_bin[bins[0]]), bins
-
     def by_segment(self, values: Floats) -> Floats:
         """Adds up the bins' values for each segment test: `segments` first, then `new_books`."""
         return np.append(values[self.segments], [values[bins].sum() for bins in self.new_books])
@@ -194,12 +197,12 @@ class Search:
     @cached_property
     def band_terms(self) -> Floats:
         """For one joint test: a row for each crossed bin, and a column for each band."""
-        return np.eye(self.grid.crossed_bins)[:, self._axis_of_crossed_bin == 0]
+        return np.eye(self.grid.crossed_bins)[:, self.axis_of_crossed_bin == 0]
 
     @cached_property
     def spread_terms(self) -> list[Floats]:
         """Two designs for drift spread thinly over many features: every bin; or numeric features as line and bend."""
-        grid, axes = self.grid, self._axis_of_crossed_bin
+        grid, axes = self.grid, self.axis_of_crossed_bin
         crossed_features = grid.crossed - 1
         if crossed_features < 2:
             return []
@@ -212,10 +215,6 @@ class Search:
         """Adds up each axis's rows. `values` has a row for every bin, or for every crossed bin."""
         axes = len(self.grid.axes) if len(values) > self.grid.crossed_bins else self.grid.crossed
         return np.add.reduceat(values, self.grid.starts[:axes])
-
-    @property
-    def _axis_of_crossed_bin(self) -> Integers:
-        return self.axis_of_bin[: self.grid.crossed_bins]
 
     @property
     def _of_crossed_feature(self) -> Flags:

@@ -348,6 +348,6 @@ def _fans(search: Search, before: Scores, since: Scores, old_misfit: float, clai
 
 
 def _less_the_common_slope(search: Search, within: Scores) -> Scores:
-    axis = search.axis_of_bin[: search.grid.crossed_bins]
+    axis = search.axis_of_crossed_bin
     score, information = search.by_axis(within.score)[axis], search.by_axis(within.information)[axis]
     return Scores(within.score - within.information * score / np.maximum(information, TINY), within.information)
