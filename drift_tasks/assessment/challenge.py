@@ -10,20 +10,17 @@ import numpy as np
 
 from drift_tasks.assessment.challenger import window_contest
 from drift_tasks.assessment.measured import psi_between
-from drift_tasks.assessment.notebook import take_columns
+from drift_tasks.assessment.notebook import spec_of_frames
 from drift_tasks.assessment.preparation import choose_conventions
 from drift_tasks.assessment.privacy import published, total_above_cap
 from drift_tasks.assessment.result import FORMAT_VERSION
 from drift_tasks.assessment.run_info import RunInfo
 from drift_tasks.config.loading import validate
-from drift_tasks.config.spec import ModelSpec
 from drift_tasks.errors import InputError, showing_values
 from drift_tasks.families import WithFamily
 from drift_tasks.periods import Span
-from drift_tasks.sources.frames import feature_types
 from drift_tasks.sources.scored import scored_needs, scored_window
-from drift_tasks.sources.table import Frame, FrameTable, Need, as_pandas
-from drift_tasks.sources.tariff.reading import read_tariffs, with_tariffs
+from drift_tasks.sources.table import Frame, FrameTable, as_pandas
 from drift_tasks.sources.window import WindowInfo
 from drift_tasks.stats.contest import Contest
 
@@ -67,14 +64,8 @@ def challenge(
     """
     table_name = "the data" if label == "data" else f"the data ({label})"
     frame = as_pandas(frame, table_name)
-    if not isinstance(features, Mapping):
-        names = [features] if isinstance(features, str) else list(features)
-        FrameTable(frame, [Need(each, "numeric") for each in names], table_name)  # refuses a feature that is not there
-        features = feature_types(frame, frame, names)
-    settings |= read_tariffs(settings)
-    columns = take_columns(settings, actual=actual, predicted=predicted, challenger=challenger, exposure=exposure)
-    given = {"family": family, "columns": columns, "predicted_is": predicted_is, "features": features}
-    spec = with_tariffs(validate(ModelSpec, given | settings, origin="A setting"), frame)
+    named = {"actual": actual, "predicted": predicted, "challenger": challenger, "exposure": exposure}
+    spec = spec_of_frames(frame, frame, features, settings | {"family": family, "predicted_is": predicted_is}, **named)
     info = validate(RunInfo, {"model": name, "as_at": as_at}, origin="A setting")
     table, span = FrameTable(frame, scored_needs(spec), table_name), Span.parse(str(period)) if period else None
     window = scored_window(table, spec, role="monitor", label=label, period=span, as_at=info.as_at)

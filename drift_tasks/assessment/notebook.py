@@ -5,6 +5,8 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from drift_tasks.assessment.assessor import Assessor
 from drift_tasks.assessment.result import Result
 from drift_tasks.assessment.run_info import RunInfo
@@ -50,14 +52,8 @@ def assess(
     features. Bad input raises `InputError`.
     """
     reference, monitor = as_pandas(reference, "the reference"), as_pandas(monitor, "the monitor")
-    if not isinstance(features, Mapping):
-        features = feature_types(reference, monitor, [features] if isinstance(features, str) else list(features))
-    settings |= read_tariffs(settings | {"tariff": tariff})
-    columns = take_columns(settings, actual=actual, predicted=predicted, exposure=exposure)
-    if "version" not in columns and folded(str(settings.get("version"))) in map(folded, map(str, monitor.columns)):
-        columns["version"] = settings.pop("version")
-    given = {"family": family, "columns": columns, "predicted_is": predicted_is, "resamples": resamples}
-    spec = with_tariffs(validate(ModelSpec, given | {"features": features} | settings, origin="A setting"), monitor)
+    settings |= {"family": family, "predicted_is": predicted_is, "resamples": resamples, "tariff": tariff}
+    spec = spec_of_frames(reference, monitor, features, settings, actual=actual, predicted=predicted, exposure=exposure)
     info = validate(RunInfo, {"model": name, "mode": mode, "as_at": as_at}, origin="A setting")
     dated = periods and (Span.parse(str(periods[0])), Period.parse(str(periods[1])))
     windows = frame_windows(reference, monitor, spec, labels=labels, periods=dated, as_at=info.as_at)
@@ -66,8 +62,21 @@ def assess(
     return Assessor(spec, windows, info).run()
 
 
-def take_columns(settings: dict[str, Any], **named: str | None) -> dict[str, Any]:
-    """Takes the other columns out of `settings`, whether each has its own key or they are under `columns`."""
+def spec_of_frames(
+    reference: pd.DataFrame,
+    monitor: pd.DataFrame,
+    features: Sequence[str] | Mapping[str, Any],
+    settings: dict[str, Any],
+    **named: str | None,
+) -> ModelSpec:
+    """The model that the arguments of `assess` or `challenge` describe. A feature with no type gets its column's.
+
+    Besides the `named` columns, `settings` may name others, whether each has its own key or they are under `columns`.
+    """
+    if not isinstance(features, Mapping):
+        features = dict.fromkeys([features] if isinstance(features, str) else features)
+    inferred = feature_types(reference, monitor, [name for name, kind in features.items() if kind is None])
+    settings = settings | read_tariffs(settings)
     own_keys = {key: settings.pop(key) for key in Columns.model_fields if key in settings and key != "version"}
     columns = {
         key: name for key, name in {**named, **own_keys, **settings.pop("columns", {})}.items() if name is not None
@@ -77,4 +86,7 @@ def take_columns(settings: dict[str, Any], **named: str | None) -> dict[str, Any
             raise InputError(
                 "Give ", Setting(column), ", a column of predictions; or ", Setting(key), ", a rating table."
             )
-    return columns
+    if "version" not in columns and folded(str(settings.get("version"))) in map(folded, map(str, monitor.columns)):
+        columns["version"] = settings.pop("version")
+    settings |= {"columns": columns, "features": {**features, **inferred}}
+    return with_tariffs(validate(ModelSpec, settings, origin="A setting"), monitor)

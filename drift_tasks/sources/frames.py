@@ -82,13 +82,15 @@ def book_windows(
 def feature_types(reference: pd.DataFrame, monitor: pd.DataFrame, names: Iterable[str]) -> dict[str, FeatureType]:
     """A feature is numeric if both frames hold it as numbers."""
     needs = [Need(name, "numeric") for name in names]
-    frames = dict(zip(_ROLES, (reference, monitor), strict=True))
-    tables = {role: FrameTable(frame, needs, f"the {role} data") for role, frame in frames.items()}
+    frames = {"the reference data": reference, "the monitor data": monitor}
+    if reference is monitor:
+        frames = {"the data": monitor}
+    tables = {name: FrameTable(frame, needs, name) for name, frame in frames.items()}
     types: dict[str, FeatureType] = {}
     for need in needs:
-        columns = {role: frame.iloc[:, tables[role].found[need]] for role, frame in frames.items()}
-        texts = [role for role, column in columns.items() if infer_dtype(column) not in _NUMBERS]
-        if len(texts) == 1 and all(column.nunique() > _FEW_VALUES for column in columns.values()):
+        columns = {name: frame.iloc[:, tables[name].found[need]] for name, frame in frames.items()}
+        texts = [name for name, column in columns.items() if infer_dtype(column) not in _NUMBERS]
+        if 0 < len(texts) < len(frames) and all(column.nunique() > _FEW_VALUES for column in columns.values()):
             _check_no_stray_text(tables[texts[0]], need)
         types[need.column] = "categorical" if texts else "numeric"
     return types

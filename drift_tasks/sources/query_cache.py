@@ -186,10 +186,8 @@ class QueryCache:
         call = key, tuple(day for name, day in dates.items() if name in query.parameters)
         if call not in self._results:
             file = ExitStack()
-            self._results[call] = (
-                file.enter_context(self.once(query, dates, self.needs[key], query.name + suffix)),
-                file,
-            )
+            table = file.enter_context(self.once(query, dates, self.needs[key], query.name + suffix))
+            self._results[call] = table, file
         self._used.add(call)
         return self._results[call][0]
 

@@ -12,7 +12,6 @@ from drift_tasks.config.files import FileOptions
 from drift_tasks.config.spec import TARIFF_COLUMNS, Columns, Mode
 from drift_tasks.reporting.pack import render_challenge_pack, render_pack
 from drift_tasks.sources.files import read_pair, read_table
-from drift_tasks.sources.frames import feature_types
 from drift_tasks.sources.table import folded
 from drift_tasks.sources.tariff.reading import read_tariffs
 from drift_tasks.steps.export import check_out, write_out
@@ -35,10 +34,9 @@ def compare(
     version = settings.get("columns", {}).get("version")
     as_written = [version] if version else []
     frames = read_pair(reference, monitor, _columns(declared, settings), options or FileOptions(), as_written)
-    inferred = feature_types(frames[0], frames[1], [name for name, kind in declared.items() if kind is None])
     labels = (Path(reference).name, Path(monitor).name)
     labels = labels if labels[0] != labels[1] else (f"{labels[0]} (reference)", f"{labels[1]} (monitor)")
-    result = assess(frames[0], frames[1], features=declared | inferred, labels=labels, **settings)
+    result = assess(frames[0], frames[1], features=declared, labels=labels, **settings)
     if out is not None:
         write_out(Path(out), result, render_pack(result))
     return result
@@ -59,8 +57,7 @@ def challenge(
         check_out(out, [file, *(each.file for each in tariffs.values())])
     declared = dict(features or {})
     frame = read_table(file, _columns(declared, settings), options or FileOptions())
-    inferred = feature_types(frame, frame, [name for name, kind in declared.items() if kind is None])
-    answer = challenge_frame(frame, features=declared | inferred, label=file.name, **settings)
+    answer = challenge_frame(frame, features=declared, label=file.name, **settings)
     if out is not None:
         write_out(out, answer, render_challenge_pack(answer, full=mode == "governance"))
     return answer
