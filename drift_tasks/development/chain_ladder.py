@@ -1,13 +1,12 @@
 """Chain ladder: how much of a period's outcome is known at each age, how sure that is, and the tail beyond."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 
 from drift_tasks.development.curves import Curve
 from drift_tasks.development.triangles import Triangle
-from drift_tasks.stats.arrays import Flags, Floats, divide
+from drift_tasks.stats.arrays import Floats, divide
 
 # If growth in the last third of the ages is r times that in the middle third, the growth still to come is about 1.2 r
 # times the last third's under exponential decay, and 4.3 r under an inverse square. A history seldom tells
@@ -34,11 +33,6 @@ class Ladder:
         shares = np.append(1 / np.cumprod(self.factors[::-1])[::-1], 1.0)
         errors = np.sqrt(self.variances)[:, None] * np.tri(len(self.factors), len(shares)) * shares
         return Curve(self.triangle.ages[: len(shares)], shares, self.triangle.period_months, list(errors))
-
-    def filled(self, thin: Flags, other: Self, power: float) -> Self:
-        """Replaces the factors flagged `thin` (resting on too few claims) with `other`'s, raised to `power`."""
-        factors = np.where(thin, other.factors**power, self.factors)
-        return replace(self, factors=factors, variances=np.where(thin, other.variances * power**2, self.variances))
 
 
 def chain_ladder(triangle: Triangle, *, recent: int | None = None, steps: int | None = None) -> Ladder:

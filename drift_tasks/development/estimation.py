@@ -107,7 +107,9 @@ class _Estimator:
         own_growth, book_growth = (abs(np.log(ladder.factors[later]).sum()) for ladder in (own, book))
         # One claim's worth is added to both, so that a few late claims cannot make the ratio wild.
         one_claim = 1 / counts.before[later].mean() if len(later) else 1
-        return own.filled(thin, book, min((own_growth + one_claim) / (book_growth + one_claim), _MOST_RELATIVE_GROWTH))
+        power = min((own_growth + one_claim) / (book_growth + one_claim), _MOST_RELATIVE_GROWTH)
+        factors = np.where(thin, book.factors**power, own.factors)
+        return replace(own, factors=factors, variances=np.where(thin, book.variances * power**2, own.variances))
 
     def _curve(self, ladder: Ladder) -> Curve:
         """The tail is taken to be complete at twice the last age that the history shows."""

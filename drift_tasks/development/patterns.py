@@ -40,13 +40,12 @@ class Patterns:
         return months_at_close(self.valued) - months
 
     def mix(self, segment: str) -> Mix:
+        mixes = self.mixes or {name: {name: 1.0} for name in self.curves}
         # Patterns may come from another table or file, which writes the segment in its own way.
-        respelt = [name for name in self.mixes or self.curves if spelling(name) == spelling(segment)]
+        respelt = [name for name in mixes if spelling(name) == spelling(segment)]
         for name in (segment, *respelt, ALL):
-            if name in self.mixes:
-                return self.mixes[name]
-            if name in self.curves and not self.mixes:
-                return {name: 1.0}
+            if name in mixes:
+                return mixes[name]
         raise InputError(
             "A segment of the data",
             Private(f", {segment!r},"),

@@ -61,22 +61,10 @@ class PoliciesAndClaims:
             self._notes += self._development.notes
 
     def window(self, role: str) -> Window:
-        spec, covered, development = self._needs.spec, self._covered[role], self._development
+        spec, covered = self._needs.spec, self._covered[role]
         table, earned, period = covered.table, covered.earned, covered.cover.period
-        notes = [*self._notes, earned.misread_end] if earned.misread_end else list(self._notes)
-        rows, spans = covered.cover.row, covered.cover.spans
-        if not spec.traits.per_claim:
-            outcomes, scoring_notes = self._term_rows(covered)
-        elif len(covered.claims.row):
-            outcomes, scoring_notes, rows, spans = self._claim_rows(covered)
-        else:
-            # Severity has no rows without claims. The policy terms stand in, with no outcomes, so there is no verdict.
-            exposure = covered.cover.exposure
-            outcomes, scoring_notes = read_scores(spec, table, rows, np.full(len(rows), np.nan), exposure, exposure)
-            notes.append(f"There is no claim with an amount in {period}, so its features are those of its policies.")
-        outcomes = replace(outcomes, part=part_of(spans.start, period))
-        dated = spans if development or needs_months(spec) else None
-        factors, maturity = self._adjustment(outcomes.predicted, outcomes.exposure, role, dated, table, rows)
+        outcomes, rows, spans, notes = self._rows(covered)
+        factors, maturity = self._adjustment(outcomes.predicted, outcomes.exposure, role, spans, table, rows)
         outcomes = replace(outcomes, **factors)
         info = WindowInfo(
             label=str(period),
@@ -84,7 +72,7 @@ class PoliciesAndClaims:
             reconciliation=[earned.reconciliation, covered.reconciliation],
             maturity=with_amounts(maturity, spec, period.end, self._as_at),
             known_to=self._known_to,
-            notes=[*notes, *scoring_notes],
+            notes=[*self._notes, *notes],
         )
         other = next((each for each in self._covered.values() if each.cover.period != period), None)
         info = info.with_faults(self._checks.faults(covered, other, self._claims.claims), spec.known_gaps)
@@ -99,11 +87,14 @@ class PoliciesAndClaims:
         return self.window("earlier")
 
     def _adjustment(
-        self, predicted: Floats, exposure: Floats, role: str, spans: DayRanges | None, table: Table, rows: Integers
+        self, predicted: Floats, exposure: Floats, role: str, spans: DayRanges, table: Table, rows: Integers
     ) -> tuple[dict[str, np.ndarray], Maturity]:
-        development = self._development
-        patterns, segments = (development.patterns, development.segments(table, rows)) if development else (None, None)
-        return adjustment(predicted, exposure, self._needs.spec, role, spans, patterns, segments)
+        spec, development = self._needs.spec, self._development
+        if development is None:
+            return adjustment(predicted, exposure, spec, role, spans if needs_months(spec) else None, None, None)
+        return adjustment(
+            predicted, exposure, spec, role, spans, development.patterns, development.segments(table, rows)
+        )
 
     def _accidents(self, covered: Covered) -> Accidents:
         def weight(pieces: Integers, spans: DayRanges) -> Floats:
@@ -114,28 +105,35 @@ class PoliciesAndClaims:
 
         return Accidents(covered.cover.spans, covered.claims, weight)
 
-    def _term_rows(self, covered: Covered) -> tuple[Outcomes, list[str]]:
-        table, cover, claims = covered.table, covered.cover, covered.claims
-        by_term = partial(totals_by_bin, codes=claims.row, bins=len(cover.row))
-        term_years = year_fraction(*written_dates(table, self._needs.end_date, cover.row))
-        outcomes, notes = read_scores(
-            self._needs.spec, table, cover.row, by_term(claims.outcome), cover.exposure, term_years
-        )
+    def _rows(self, covered: Covered) -> tuple[Outcomes, Integers, DayRanges, list[str]]:
+        """A row for each piece of cover, or for severity each claim, with its policy row, its days, and any notes."""
+        spec, table, cover, claims = self._needs.spec, covered.table, covered.cover, covered.claims
+        is_severity, claim_row = spec.traits.per_claim, claims.row
+        notes = [covered.earned.misread_end] if covered.earned.misread_end else []
+        if is_severity and len(claim_row):
+            claims = claims.only(np.lexsort((claims.outcome, claims.accident, claims.row)))
+            rows, policy, exposure = cover.row[claims.row], cover.policy[claims.row], claims.weight
+            spans, claim_row = DayRanges(claims.accident, claims.accident + 1), np.arange(len(rows))
+            numbers = number_policies(policy)
+        else:
+            rows, policy, exposure, spans = cover.row, cover.policy, cover.exposure, cover.spans
+            numbers = None if len(cover.keys) == len(rows) else policy
+        by_row = partial(totals_by_bin, codes=claim_row, bins=len(rows))
+        actual = by_row(claims.outcome)
+        if is_severity and not len(claim_row):
+            # Severity has no rows without claims. The policy terms stand in, with no outcomes, so there is no verdict.
+            actual[:] = np.nan
+            notes.append(
+                f"There is no claim with an amount in {cover.period}, so its features are those of its policies."
+            )
+        written = exposure if is_severity else year_fraction(*written_dates(table, self._needs.end_date, rows))
+        outcomes, scoring_notes = read_scores(spec, table, rows, actual, exposure, written)
         outcomes = replace(
             outcomes,
-            policy=None if len(cover.keys) == len(cover.row) else cover.policy,
-            claim_count=None if claims.amount is None else by_term(claims.weight),
-            above_cap=None if claims.above_cap is None else by_term(claims.above_cap),
-            fold=folds_of_policies(cover.keys)[cover.policy],
+            policy=numbers,
+            claim_count=None if claims.amount is None or is_severity else by_row(claims.weight),
+            above_cap=None if claims.above_cap is None else by_row(claims.above_cap),
+            fold=folds_of_policies(cover.keys)[policy],
+            part=part_of(spans.start, cover.period),
         )
-        return outcomes, notes
-
-    def _claim_rows(self, covered: Covered) -> tuple[Outcomes, list[str], Integers, DayRanges]:
-        """A row for each claim, with its row of the policies and its accident day."""
-        cover, claims = covered.cover, covered.claims
-        claims = claims.only(np.lexsort((claims.outcome, claims.accident, claims.row)))
-        rows, policy, ones = cover.row[claims.row], cover.policy[claims.row], claims.weight
-        outcomes, notes = read_scores(self._needs.spec, covered.table, rows, claims.outcome, ones, ones)
-        fold = folds_of_policies(cover.keys)[policy]
-        outcomes = replace(outcomes, policy=number_policies(policy), above_cap=claims.above_cap, fold=fold)
-        return outcomes, notes, rows, DayRanges(claims.accident, claims.accident + 1)
+        return outcomes, rows, spans, notes + scoring_notes
