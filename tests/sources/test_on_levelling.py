@@ -48,15 +48,15 @@ def reach(window):
     return [change.reach for change in window.info.recalibrations]
 
 
-def test_arrays_are_restated_for_each_factor_that_a_term_lacks():
+def test_arrays_are_on_levelled_for_each_factor_that_a_term_lacks():
     changes = [Recalibration(written_from="1970-02-01", factor=2), Recalibration(written_from="1970-01-11", factor=3)]
 
-    def restate(predicted, written, changes, odds=False):
+    def on_level(predicted, written, changes, odds=False):
         lacking = multiple_in_force(Timing(written), changes) / multiple_held(Timing(written), changes, [])
         return times(predicted, lacking, odds=odds)
 
-    assert restate(np.ones(4), np.array([9, 10, 30, 31]), changes) == pytest.approx([6, 2, 2, 1])
-    assert restate(np.array([0.5, 0.9]), np.array([10, 10]), changes, odds=True) == pytest.approx([2 / 3, 18 / 19])
+    assert on_level(np.ones(4), np.array([9, 10, 30, 31]), changes) == pytest.approx([6, 2, 2, 1])
+    assert on_level(np.array([0.5, 0.9]), np.array([10, 10]), changes, odds=True) == pytest.approx([2 / 3, 18 / 19])
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -78,7 +78,7 @@ def test_every_window_holds_the_model_in_force(twice, shape):
     assert [change.earned for change in windows.monitor.info.recalibrations] == pytest.approx(earned)
 
 
-def test_each_claim_of_a_severity_model_is_restated_by_its_term():
+def test_each_claim_of_a_severity_model_is_on_levelled_by_its_term():
     policies = books.terms((1, "2023-06-01", "2024-06-01", 100), (2, "2024-02-01", "2025-02-01", 120))
     claimed = books.claims(*((n, n, "2024-03-01", "2024-03-02", 90) for n in (1, 2)), extra=["amount"])
     changes = [{"written_from": "2024-02-01", "factor": 1.2}]
@@ -96,7 +96,7 @@ def test_without_written_dates_the_parallelogram_gives_the_level(twice, period, 
     assert expected(window) == pytest.approx(total(given[given.period == period]) * 1.2 * 0.85, rel=0.004)
 
 
-def test_a_probability_is_restated_in_its_odds():
+def test_a_probability_is_on_levelled_in_its_odds():
     random = np.random.default_rng(0)
     tariff, day = (
         random.uniform(0.3, 0.95, 4000),
@@ -114,7 +114,7 @@ def test_a_probability_is_restated_in_its_odds():
 
 
 @pytest.mark.parametrize(
-    ("period", "as_at", "restated"),
+    ("period", "as_at", "on_levelled"),
     [
         ("2025Q1", date(2025, 4, 30), False),  # recorded ahead of its day
         ("2025Q1", date(2025, 6, 1), True),
@@ -122,17 +122,17 @@ def test_a_probability_is_restated_in_its_odds():
         ("2024Q3", date(2025, 6, 1), False),
     ],
 )
-def test_a_factor_from_after_the_period_counts_if_the_run_would_know_of_it(twice, period, as_at, restated):
+def test_a_factor_from_after_the_period_counts_if_the_run_would_know_of_it(twice, period, as_at, on_levelled):
     folder, given = twice
     described = model(folder, "tables", recalibrations=[{"written_from": "2025-05-15", "factor": 1.2}])
     window = extracted(folder, described, "2024Q1", period, as_at).monitor
-    factor = 1.2 if restated else 1
+    factor = 1.2 if on_levelled else 1
     assert expected(window) == pytest.approx(total(given[given.period == period]) * factor)
-    assert (window.info.factor_in_force, reach(window)) == (factor, ["at_renewal" if restated else "not_yet"])
+    assert (window.info.factor_in_force, reach(window)) == (factor, ["at_renewal" if on_levelled else "not_yet"])
 
 
 @pytest.mark.parametrize(("columns", "period"), [(WRITTEN, "2025Q2"), (WRITTEN, "2026Q2"), ({}, "2025Q4")])
-def test_a_factor_that_never_arrived_is_noticed_and_not_restated(columns, period):
+def test_a_factor_that_never_arrived_is_noticed_and_not_on_levelled(columns, period):
     rows = renewing.scored(TERMS)
     window = paired(rows, [APRIL], period, columns=columns).monitor
     assert (window.info.unapplied, window.info.factor_in_force) == ([date(2025, 4, 1)], 1)
@@ -179,7 +179,7 @@ def test_a_whole_book_factor_is_in_force_from_its_period_and_evens_out_a_span():
 
 
 @pytest.mark.parametrize("columns", [WRITTEN, {}])
-def test_a_book_that_was_rescored_at_once_is_not_restated_again(columns):
+def test_a_book_that_was_rescored_at_once_is_not_on_levelled_again(columns):
     rows = rescored(1.2)
     window = paired(rows, [APRIL], "2025Q2", columns=columns).monitor
     assert (reach(window), window.info.factor_in_force) == (["at_once"], 1.2)
@@ -211,7 +211,7 @@ def test_a_factor_that_was_right_is_not_asked_for_again_and_the_report_can_say_w
     assert "show no such step" in model_history.lines(result)[0]
 
 
-def test_restating_needs_written_dates_or_periods():
+def test_on_levelling_needs_written_dates_or_periods():
     rows = renewing.scored(ONCE)
     with pytest.raises(InputError, match="needs to know when the rows were written"):
         judged(rows, [APRIL])
