@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -45,7 +45,12 @@ class Access:
         return self.name, self.url.render_as_string(hide_password=False), self.arguments, self.secrets
 
     def without_secrets(self, text: str) -> str:
-        return without_secrets(text, self.url, self.secrets)
+        """Masks every secret in a driver's message, which may quote it plain or escaped."""
+        secrets = filter(None, (self.url.password, *secrets_in(dict(self.url.query)), *self.secrets))
+        for secret in sorted(secrets, key=len, reverse=True):  # longest first, since one secret may contain another
+            for form in (secret, quote(secret, safe=""), quote_plus(secret)):
+                text = text.replace(form, "***")
+        return text
 
 
 def database_access(source: Source) -> Access:
@@ -102,15 +107,6 @@ def secrets_in(value: object, key: str = "") -> Iterator[str]:
             yield from secrets_in(item, key)
     elif isinstance(value, str) and _SECRET_KEY.search(key):
         yield value
-
-
-def without_secrets(text: str, url: URL, others: Iterable[str] = ()) -> str:
-    """Masks every secret in a driver's message, which may quote it plain or escaped."""
-    secrets = filter(None, (url.password, *secrets_in(dict(url.query)), *others))
-    for secret in sorted(secrets, key=len, reverse=True):  # longest first, since one secret may contain another
-        for form in (secret, quote(secret, safe=""), quote_plus(secret)):
-            text = text.replace(form, "***")
-    return text
 
 
 def smtp_settings(smtp: Smtp) -> Smtp:

@@ -13,7 +13,7 @@ from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, func, s
 from sqlalchemy.exc import DBAPIError, InterfaceError, NoSuchModuleError, OperationalError
 
 from drift_tasks.config.project import Config
-from drift_tasks.connections import database_file, database_url, postgres_arguments, with_driver, without_secrets
+from drift_tasks.connections import Access, database_file, database_url, postgres_arguments, with_driver
 from drift_tasks.errors import DriftError, InputError, TransientError
 from drift_tasks.logins import REFUSAL, LoginRefused, one_attempt
 from drift_tasks.record.tables import is_up_to_date, schema, upgrade
@@ -129,7 +129,7 @@ class HistoryDatabase:
             raise self._worded(error.orig, isinstance(error, OperationalError | InterfaceError)) from None
 
     def _worded(self, error: BaseException | None, transient: bool) -> DriftError:
-        cause = without_secrets(str(error), self._url).strip().partition("\n")[0]
+        cause = Access(self._url).without_secrets(str(error)).strip().partition("\n")[0]
         message = f"Cannot use the history in {self._file or 'PostgreSQL'}: {cause}."
         if REFUSAL.search(cause):
             return HistoryLoginRefused(f"{message} Check the login in the `history:` setting.")

@@ -45,6 +45,9 @@ class Database:
     sqlglot_dialect = ""  # where sqlglot's name is not SQLAlchemy's
     refuses_writes = False  # the session is read-only; otherwise the query's text is checked for writes
     is_embedded = False  # runs in this process, so a timer enforces the timeout by interrupting the driver
+    # SQL that makes the session read-only, with one snapshot of the data and a timeout, as far as the database allows.
+    session: tuple[str, ...] = ()
+    set_timezone = ""  # SQL that is run if the source names a `timezone`
     # SQL for a small whole number that depends on a row's `columns`. The prime keeps a sum of them within range.
     row_hash = ""  # without one, a period's rows are read to see whether they have changed
     row_hash_separator = ", "
@@ -71,7 +74,10 @@ class Database:
         return {}
 
     def start_session(self, connection: Connection, source: Source) -> None:
-        """Makes the session read-only, with one snapshot of the data and a timeout, as far as the database allows."""
+        for sql in self.session:
+            connection.exec_driver_sql(sql.format(seconds=source.timeout_seconds, ms=1000 * source.timeout_seconds))
+        if self.set_timezone and source.timezone:  # a name from the system's own list, so it needs no escaping
+            connection.exec_driver_sql(self.set_timezone.format(timezone=source.timezone))
 
     def execute(self, connection: Connection, statement: TextClause, source: Source) -> Result:
         """Rows come through a server-side cursor where the driver has one."""

@@ -3,6 +3,8 @@
 import re
 from dataclasses import replace
 
+from sqlalchemy.exc import NoSuchModuleError
+
 from drift_tasks.connections import Access
 from drift_tasks.errors import DriftError, InputError, Part, Private, Setting, TransientError
 from drift_tasks.logins import REFUSAL, LoginRefused
@@ -34,6 +36,10 @@ _CLOSING_WORDS = re.compile(r" (is not recognized|is out of range|is too long an
 def connection_fault(error: Exception, access: Access) -> DriftError:
     """Only an error that is known to be transient is retried, since an unknown one may be a refused login."""
     database, name = database_named(access.backend), f"{access.backend} database"
+    if isinstance(error, ImportError | NoSuchModuleError):
+        # A driver that is there may yet fail to load, for want of a system library or beside too new a SQLAlchemy.
+        lacking = f"drift-tasks' {database.extra} extra" if database.extra else "its SQLAlchemy dialect and driver"
+        return InputError(f"No driver for {access.url.drivername} can be loaded ({error}). Install {lacking}.")
     said = _diagnostic(error, database, access)
     if _matches(said, _REFUSED_LOGIN, database.refused_login):
         return _refusal(said, access)
@@ -93,13 +99,11 @@ def _is_lost(error: Exception) -> bool:
 
 def _parts(said: Diagnostic, database: Database, kind: str) -> tuple[Part, ...]:
     """Splits the message into public and private parts. Any error but a bad statement may quote a row."""
-    text = said.text
-    if _matches(said, _USER_RAISED, database.user_raised):
-        return kind, Private(f": {_shortened(text)}")
-    if _matches(said, _BAD_STATEMENT, database.bad_statement):
+    text, is_free_text = said.text, _matches(said, _USER_RAISED, database.user_raised)
+    if not is_free_text and _matches(said, _BAD_STATEMENT, database.bad_statement):
         return (_shortened(text),)
     opens = database.fixed_opening.match(text)
-    if not (opening := opens and opens[0].rstrip()):
+    if is_free_text or not (opening := opens and opens[0].rstrip()):
         return kind, Private(f": {_shortened(text)}")
     rest = text.removeprefix(opening)
     closing = closes[0] if (closes := _CLOSING_WORDS.search(rest)) else ""

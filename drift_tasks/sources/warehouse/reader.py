@@ -9,11 +9,11 @@ from datetime import date
 from typing import Self
 
 from sqlalchemy import Connection, Engine, NullPool, create_engine
-from sqlalchemy.exc import NoSuchModuleError, SQLAlchemyError
+from sqlalchemy.exc import SQLAlchemyError
 
 from drift_tasks.config.source import Source
 from drift_tasks.connections import database_access
-from drift_tasks.errors import DriftError, InputError
+from drift_tasks.errors import DriftError
 from drift_tasks.logins import one_attempt
 from drift_tasks.sources.spool import Spool
 from drift_tasks.sources.table import Need, Table, find_columns
@@ -73,13 +73,6 @@ class Warehouse:
             return connection
         except DriftError:
             raise
-        except (ImportError, NoSuchModuleError) as error:
-            # A driver that is there may yet fail to load, for want of a system library or beside too new a SQLAlchemy.
-            extra = self._database.extra
-            lacking = f"drift-tasks' {extra} extra" if extra else "its SQLAlchemy dialect and driver"
-            fault: Exception = InputError(
-                f"No driver for {access.url.drivername} can be loaded ({error}). Install {lacking}."
-            )
         except Exception as error:  # drivers share no base class
             fault = connection_fault(error, access)
         if connection is not None:

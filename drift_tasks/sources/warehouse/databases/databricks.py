@@ -17,6 +17,7 @@ _CONNECTION_FAILURE = "08006"
 class Databricks(Database):
     backends = airflow_types = ("databricks",)
     extra = "databricks"
+    session = ("SET STATEMENT_TIMEOUT = {seconds}",)
     row_hash = "abs(mod(hash({columns}), {prime}))"
     hook_dialect = "databricks://"
     hook_class = "airflow.providers.databricks.hooks.databricks_sql:DatabricksSqlHook"
@@ -28,9 +29,6 @@ class Databricks(Database):
     transient = ErrorPattern("408|429|50[0234]|TEMPORARILY_UNAVAILABLE", words=r"too many (429|50\d) error responses")
     user_raised = ErrorPattern("USER_RAISED.*")
     bad_settings = {ErrorPattern("404"): "Check the host and the http_path of the SQL warehouse."}
-
-    def start_session(self, connection: Connection, source: Source) -> None:
-        connection.exec_driver_sql(f"SET STATEMENT_TIMEOUT = {source.timeout_seconds}")
 
     def execute(self, connection: Connection, statement: TextClause, source: Source) -> Result:
         result = connection.execute(statement)

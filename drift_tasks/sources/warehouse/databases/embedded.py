@@ -40,6 +40,8 @@ class Sqlite(_Embedded):
 
 class DuckDb(_Embedded):
     backends = ("duckdb",)
+    session = ("COMMIT", "BEGIN TRANSACTION READ ONLY")
+    set_timezone = "SET TimeZone = '{timezone}'"
     row_hash = "hash({columns}) % {prime}"
     transient = ErrorPattern(words=r"(?i)set lock|is locked|disk is full|HTTP Error")
     bad_statement = ErrorPattern(words=r"^((Parser|Binder|Catalog|Permission|IO) Error|.*read-only mode)")
@@ -50,7 +52,4 @@ class DuckDb(_Embedded):
     def start_session(self, connection: Connection, source: Source) -> None:
         # Files that a query names are relative to the configuration, like every other path.
         connection.execute(text("SET file_search_path = :folder"), {"folder": str(source.folder)})
-        if source.timezone:
-            connection.execute(text("SET TimeZone = :zone"), {"zone": source.timezone})
-        connection.exec_driver_sql("COMMIT")
-        connection.exec_driver_sql("BEGIN TRANSACTION READ ONLY")
+        super().start_session(connection, source)

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from sqlalchemy import URL, Connection, TextClause, text
+from sqlalchemy import URL, Connection, TextClause
 
 from drift_tasks.config.source import Source
 from drift_tasks.connections import postgres_arguments, with_driver
@@ -17,6 +17,13 @@ _REDSHIFT_HOST = re.compile(r"\.redshift(-serverless)?\.([\w-]+\.)?amazonaws\.co
 class Postgres(Database):
     backends = ("postgresql",)
     extra = sqlglot_dialect = "postgres"
+    session = (
+        "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
+        "SET LOCAL statement_timeout = {ms}",
+        "SET LOCAL DateStyle = ISO",
+        "SET LOCAL extra_float_digits = 3",
+    )
+    set_timezone = "SET LOCAL TimeZone = '{timezone}'"
     row_hash = "abs(mod(hashtext(cast(row({columns}) as text)), {prime}))"
     refuses_writes = True
 
@@ -33,18 +40,6 @@ class Postgres(Database):
         if url.get_driver_name() not in ("psycopg", "psycopg2"):
             return {}
         return postgres_arguments(url) | {"client_encoding": "utf8", "application_name": "drift-tasks"}
-
-    def start_session(self, connection: Connection, source: Source) -> None:
-        connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-        settings = {
-            "statement_timeout": f"{source.timeout_seconds}s",
-            "DateStyle": "ISO",
-            "extra_float_digits": "3",
-            "TimeZone": source.timezone,
-        }
-        for name, value in settings.items():
-            if value:
-                connection.execute(text("SELECT set_config(:name, :value, true)"), {"name": name, "value": value})
 
     def execute(self, connection: Connection, statement: TextClause, source: Source) -> Result:
         if connection.dialect.driver != "psycopg":

@@ -3,7 +3,7 @@
 import inspect
 import re
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -19,16 +19,13 @@ _ROWS_A_FETCH = 1000  # the most that a cluster of one node allows
 class Redshift(Database):
     backends = airflow_types = ("redshift",)
     extra = "redshift"
+    session = ("SET statement_timeout TO {ms}",)
+    set_timezone = "SET timezone TO '{timezone}'"
     row_hash = "abs(mod(fnv_hash(json_serialize(array({columns}))), {prime}))"
     hook_dialect = "redshift+redshift_connector://"
 
     driver_packages = ("redshift_connector",)
     timeout = ErrorPattern(words="^Query cancell?ed on user's request")  # Redshift's wording of a timeout
-
-    def start_session(self, connection: Connection, source: Source) -> None:
-        connection.exec_driver_sql(f"SET statement_timeout TO {1000 * source.timeout_seconds}")
-        if source.timezone:  # a name from the system's own list, so it needs no escaping
-            connection.exec_driver_sql(f"SET timezone TO '{source.timezone}'")
 
     def execute(self, connection: Connection, statement: TextClause, source: Source) -> Result:
         """The driver would hold a whole result in memory, so the server holds it, in a cursor."""
@@ -37,19 +34,23 @@ class Redshift(Database):
         compiled = statement.compile(dialect=connection.dialect)
         values = tuple(compiled.params[name] for name in compiled.positiontup or ())
         connection.exec_driver_sql(f"DECLARE {cursor} CURSOR FOR {compiled}", values)
-        fetch = f"FETCH FORWARD {_ROWS_A_FETCH} FROM {cursor}"
-        first = connection.exec_driver_sql(fetch)
 
-        def every_row() -> Iterator[Any]:
-            page = first.fetchall()
-            while len(page) == _ROWS_A_FETCH:
-                yield from page
-                page = connection.exec_driver_sql(fetch).fetchall()
-            connection.exec_driver_sql(f"CLOSE {cursor}")  # a session may have only one open
+        def fetch() -> tuple[list[str], Sequence[Any]]:
+            result = connection.exec_driver_sql(f"FETCH FORWARD {_ROWS_A_FETCH} FROM {cursor}")
+            names, page = list(result.keys()), result.fetchall()
+            if len(page) < _ROWS_A_FETCH:
+                connection.exec_driver_sql(f"CLOSE {cursor}")  # a session may have only one open
+            return names, page
+
+        def every_row(page: Sequence[Any]) -> Iterator[Any]:
             yield from page
+            while len(page) == _ROWS_A_FETCH:
+                _, page = fetch()
+                yield from page
 
-        rows = every_row()
-        return RowResult(list(first.keys()), lambda count: list(islice(rows, count)))
+        names, first = fetch()
+        rows = every_row(first)
+        return RowResult(names, lambda count: list(islice(rows, count)))
 
     def hook_connector(self, hook: Any) -> Callable[[], Any]:
         # Bypasses the retry decorator on Airflow's hook, which would try a refused login five times.

@@ -15,6 +15,11 @@ _TIMESTAMP_TZ = 7  # the connector's code for that type
 class Snowflake(Database):
     backends = airflow_types = ("snowflake",)
     extra = "snowflake"
+    session = (
+        "ALTER SESSION SET STATEMENT_TIMEOUT_IN_SECONDS = {seconds}",
+        "ALTER SESSION SET PYTHON_CONNECTOR_QUERY_RESULT_FORMAT = 'ARROW'",  # an account may have changed this default
+    )
+    set_timezone = "ALTER SESSION SET TIMEZONE = '{timezone}'"
     row_hash = "abs(mod(hash({columns}), {prime}))"
     hook_dialect = "snowflake://"
 
@@ -27,16 +32,6 @@ class Snowflake(Database):
     )
     bad_statement = ErrorPattern(words="^SQL compilation error")
     bad_settings = {ErrorPattern("606", ("57P03",)): "Name a warehouse in the connection, and let its role use it."}
-
-    def start_session(self, connection: Connection, source: Source) -> None:
-        settings = {
-            "STATEMENT_TIMEOUT_IN_SECONDS": source.timeout_seconds,
-            "PYTHON_CONNECTOR_QUERY_RESULT_FORMAT": "ARROW",  # the default, unless the account has changed it
-            "TIMEZONE": source.timezone,  # a name from the system's own list, so it needs no escaping
-        }
-        for name, value in settings.items():
-            if value:
-                connection.exec_driver_sql(f"ALTER SESSION SET {name} = {value!r}")
 
     def execute(self, connection: Connection, statement: TextClause, source: Source) -> Result:
         result = connection.execute(statement)
