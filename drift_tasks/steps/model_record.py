@@ -164,6 +164,8 @@ def _published_facts(config: Config, model: str) -> dict[str, RunFacts | None]:
 
 def as_priced(config: Config, model: str, run_id: str, result: Result) -> Result:
     """A run's result, with its changes replaced by those that the joint advice for its price gives this model."""
+    if len(priced_together(config, [model])) == 1:
+        return result
     advice = ModelRecord(Record(config), model).advice[run_id]
     if not advice.price:
         return result

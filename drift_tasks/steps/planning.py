@@ -33,7 +33,7 @@ class Run(Frozen):
 class Finished(Frozen):
     verdict: Verdict
     factor: float | None  # set only if the changes are a single factor for the whole book
-    changes: list[dict[str, Any]]  # as in the result, and as plain values, since Airflow carries them
+    changes: list[dict[str, Any]]  # as the model's price asks, if it has one. Plain values, as Airflow carries them
     escalate: bool
     headline: str
     folder: str

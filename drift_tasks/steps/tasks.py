@@ -21,6 +21,7 @@ from drift_tasks.reporting.wording.diagnosis import headline
 from drift_tasks.reporting.wording.history import who_signed
 from drift_tasks.sources.query_cache import QueryCache
 from drift_tasks.sources.table import NoRows
+from drift_tasks.steps.model_record import as_priced
 from drift_tasks.steps.planning import Finished, Run, plan
 from drift_tasks.steps.progress import RunInProgress, with_recorded_changes
 from drift_tasks.steps.publishing import note_failure, refresh_site
@@ -149,16 +150,16 @@ def _unless_sealed(config: Config, run: Run, step: Callable[[RunInProgress], obj
 def _finished(progress: RunInProgress, publish: bool = True) -> Finished:
     config, run, folder = progress.config, progress.run, progress.folder
     entries = finish(progress.record, run.model, folder)
-    result = folder.read(RESULT, Result)
     entry = next(entry for entry in entries if entry.run_id == run.id)
     aside = series.advice_today(entries)[run.id].set_aside
     if not (entry.reference_overridden or entry.other_length):
         set_failure(config, run.model, run.period, None)
     if publish:
         refresh_site(progress.record, [run.model])
+    result = as_priced(config, run.model, run.id, folder.read(RESULT, Result))
     return Finished(
         verdict=result.verdict,
-        factor=result.factor_to_apply,
+        factor=None if result.advice.price and not result.changes else result.factor_to_apply,
         changes=[change.model_dump(mode="json") for change in result.changes],
         escalate=result.escalate,
         headline=headline(result),

@@ -96,6 +96,9 @@ def test_the_totals_mail_report_and_workbook_say_what_the_prices_list_says(tmp_p
     path, book = price_project(tmp_path, 1.12, 1.15, email=email)
     runs = [run_period(path, "2024Q2", name) for name in SHAPES]
     assert [run.verdict for run in runs] == ["RECALIBRATE"] * 3
+    # Airflow publishes these, and a DAG that applied the total's own factor would correct the error twice.
+    assert (runs[-1].changes, runs[-1].factor) == ([], None)
+    assert runs[0].factor == pytest.approx(1.12, abs=0.04)
 
     config, monitor = load_config(path, "cost"), book[book.day == "2024-04-01"]
     price, expected = make_paper(config, "2024Q2").prices["car"], (monitor.rate * monitor["size"]).sum()
