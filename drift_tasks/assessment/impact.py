@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import combinations, pairwise
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 from scipy.optimize import LinearConstraint, OptimizeResult, minimize
@@ -11,12 +11,11 @@ from scipy.optimize import LinearConstraint, OptimizeResult, minimize
 from drift_tasks.assessment.gains import in_full, indicated_multiples
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.changes import Change
+from drift_tasks.decision.rule import Judgement
 from drift_tasks.frozen import Frozen
 from drift_tasks.sources.window import Window
 from drift_tasks.stats.arrays import Flags, Floats, totals_by_bin, totals_by_policy
 from drift_tasks.stats.distribution import Distribution
-from drift_tasks.stats.gain import TrialRefit
-from drift_tasks.stats.grid import Grid
 from drift_tasks.stats.matching import rows_where
 from drift_tasks.stats.policies import shown_edges
 from drift_tasks.stats.where import Where
@@ -135,20 +134,6 @@ class Cap(Frozen):
     money: float | None
     uncapped: list[Change]
 
-    @classmethod
-    def of(cls, terms: Terms, changes: list[Change], held: list[Change], limit: float | None) -> Self | None:
-        if limit is None or held == changes:
-            return None
-        free, within = terms.loaded(changes), terms.loaded(held)
-        forgone = terms.premium @ ((free - within) / terms.rows.predicted)
-        return cls(
-            limit=limit,
-            policies=np.count_nonzero(np.abs(terms.moves(free)) > limit + _SLACK),
-            share=forgone / terms.premium.sum(),
-            money=terms.money(float(forgone)),
-            uncapped=changes,
-        )
-
 
 class Impact(Frozen):
     """The impact on the latest period's policies. `basis` says what stands for their premium."""
@@ -162,22 +147,33 @@ class Impact(Frozen):
     cap: Cap | None
 
 
-def impact(
-    terms: Terms, changes: list[Change], cap: Cap | None, grid: Grid, trial: TrialRefit | None, *, complement: bool
-) -> Impact:
-    rows, loaded, indicated = terms.rows, terms.loaded(changes), None
-    if trial:
-        rates = indicated_multiples(terms.spec, grid, trial, terms.window)
+def impact(terms: Terms, wanted: list[Change], held: list[Change], judged: Judgement) -> Impact:
+    """The impact of the changes that are `held` within `max_move`, and what that limit gives up of those `wanted`."""
+    rows, limit, free = terms.rows, terms.spec.max_move, terms.loaded(wanted)
+    within = free if held == wanted else terms.loaded(held)
+    indicated = cap = None
+    if judged.verdict == "REFIT" and judged.trial:
+        complement = judged.timeline.complement
+        rates = indicated_multiples(terms.spec, judged.timeline.grid, judged.trial, terms.window)
         rates *= 1 - rows.predicted if complement else rows.predicted
         if terms.family.is_binary:
             rates = 1 - np.minimum(rates, _MOST_LIKELY) if complement else np.minimum(rates, _MOST_LIKELY)
-        total = rows.exposure @ (terms.loaded(cap.uncapped) if cap else loaded)
-        indicated = terms.dislocation(terms.family.balanced(total, rows.exposure, rates))
+        indicated = terms.dislocation(terms.family.balanced(rows.exposure @ free, rows.exposure, rates))
+    if limit is not None and held != wanted:
+        forgone = float(terms.premium @ ((free - within) / rows.predicted))
+        beyond = np.count_nonzero(np.abs(terms.moves(free)) > limit + _SLACK)
+        cap = Cap(
+            limit=limit,
+            policies=beyond,
+            share=forgone / terms.premium.sum(),
+            money=terms.money(forgone),
+            uncapped=wanted,
+        )
     return Impact(
         policies=np.count_nonzero(terms.by_policy(rows.exposure)),
         basis=terms.basis,
         per_year=terms.window.info.period is not None,
-        changes=terms.dislocation(loaded) if changes else None,
+        changes=terms.dislocation(within) if held else None,
         indicated=indicated,
         cap=cap,
     )

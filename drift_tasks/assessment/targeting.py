@@ -6,7 +6,7 @@ from math import exp, log
 import numpy as np
 from scipy.special import logit
 
-from drift_tasks.assessment.impact import Cap, Impact, Terms, capped, impact
+from drift_tasks.assessment.impact import Impact, Terms, capped, impact
 from drift_tasks.assessment.measured import Measured
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.changes import Change
@@ -68,13 +68,11 @@ def targeted(spec: ModelSpec, monitor: Measured, judged: Judgement, whole_book: 
         changes += [level.model_copy(update={"factor": _as_typed(level.factor)})] if level else []
 
     held, interim = capped(changes, terms, spec.max_move), None
-    cap = Cap.of(terms, changes, held, spec.max_move)
     if loadings and loadings.parts:
         wanted, within = (_by_model_point(each, changes, loadings.inside(), link) for each in (changes, held))
-        uncapped_share = loadings.removed(wanted).share if cap else None
+        uncapped_share = loadings.removed(wanted).share if held != changes else None
         interim = loadings.removed(within).model_copy(update={"uncapped_share": uncapped_share})
-    trial = judged.trial if is_refit else None
-    moves = impact(terms, held, cap, grid, trial, complement=bool(timeline.complement))
+    moves = impact(terms, changes, held, judged)
     return Targeted(held, interim, moves, [part.bins for part in loadings.parts] if loadings else [])
 
 
