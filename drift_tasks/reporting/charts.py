@@ -14,7 +14,7 @@ from drift_tasks.decision.review import PeriodFigures
 from drift_tasks.periods import Period
 from drift_tasks.reporting.plotting import BEFORE, CIRCLE, DASHED, NOW, RULE, SERIES_PENS, Axis, Pen, Plot
 from drift_tasks.reporting.templating import data_address
-from drift_tasks.reporting.wording import assumptions, captions, challenger, level, terms
+from drift_tasks.reporting.wording import assumptions, captions, level, terms
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.stats.arrays import Floats
 from drift_tasks.stats.contest import Contest
@@ -127,9 +127,8 @@ def double_lift(contest: Contest) -> Chart:
     plot = Plot(_band_axis(len(bands), "Band, where the challenger is lowest first"), up, _MEDIUM)
     for pen, ratios in reversed(lines.values()):
         plot.line(np.arange(len(bands)), ratios, pen)
-    return Chart(
-        "Double lift", challenger.double_lift(contest), [(pen, name) for name, (pen, _) in lines.items()], plot
-    )
+    caption = "The better model is the one whose line the actual follows."
+    return Chart("Double lift", caption, [(pen, name) for name, (pen, _) in lines.items()], plot)
 
 
 def development(result: Result) -> Chart | None:

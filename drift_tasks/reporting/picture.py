@@ -65,10 +65,10 @@ class Picture:
 
 def for_page_one(result: Result) -> Picture | None:
     """Data that failed the checks get no picture, unless the run escalates them to the committee as urgent."""
-    if result.blockers:
-        return _two_windows(result) if result.escalate else None
+    if result.blockers and not result.escalate:
+        return None
     if result.verdict != "REFIT":
-        return _by_period(result) or _two_windows(result)
+        return _whole_book(result)
     if result.step == "2c" and (indicated := _indicated(result)):
         return indicated
     drawn = (of_cause(item, result) for item in (*findings.causes(result), *result.brief) if item.role == "cause")
@@ -125,30 +125,24 @@ def _by_band(result: Result) -> Picture | None:
     return Picture(title, _reading(result, rebalanced=True), bars, before)
 
 
-def _by_period(result: Result) -> Picture | None:
-    bars = []
+def _whole_book(result: Result) -> Picture | None:
+    """A bar for each recent period or, with too few, for each window. The last, which may pool them, is marked."""
+    bars, reading, lead = [], _reading(result, rebalanced=False), findings.lead(result)
     for past in result.trend.periods[-_MOST_PERIODS:]:
         if past.figures and (log_ae := past.figures.log_ae):
             error, low, high = (expm1(log_ae.value + z * log_ae.se) for z in (0, -Z_95, Z_95))
             bars.append(Bar(past.figures.period, error, low, high))
-    level, lead = result.pooled and result.pooled.level, findings.lead(result)
-    if len(bars) < (2 if lead and lead.periods > 1 else _FEWEST_PERIODS):
-        return None
+    if len(bars) >= _FEWEST_PERIODS and not result.blockers:
+        reading += " Earlier periods are as their own runs saw them."
+    else:
+        bars = [
+            Bar(terms.label(result, role), each.ratio - 1, each.low - 1, each.high - 1)
+            for role in terms.roles(result)
+            if (each := result.facts[role].level) and each.low and each.high
+        ]
     if lead and lead.periods > 1 and lead.size is not None and lead.low is not None and lead.high is not None:
         bars.append(Bar(f"Pooled from {lead.since}", lead.size, lead.low, lead.high))
-    elif not lead and level and level.periods > 1:
-        bars.append(Bar(f"Pooled from {level.since}", level.ratio - 1, level.low - 1, level.high - 1))
-    reading = f"{_reading(result, rebalanced=False)} Earlier periods are as their own runs saw them."
-    return Picture("The whole book, period by period", reading, [*bars[:-1], replace(bars[-1], marked=True)])
-
-
-def _two_windows(result: Result) -> Picture | None:
-    bars = [
-        Bar(terms.label(result, role), each.ratio - 1, each.low - 1, each.high - 1, marked=role == "monitor")
-        for role in terms.roles(result)
-        if (each := result.facts[role].level) and each.low and each.high
-    ]
-    return Picture("The whole book", _reading(result, rebalanced=False), bars) if bars else None
+    return Picture("The whole book", reading, [*bars[:-1], replace(bars[-1], marked=True)]) if bars else None
 
 
 def _indicated(result: Result) -> Picture | None:

@@ -35,13 +35,9 @@ def check_override(name: str, override: Path) -> None:
             _environment().get_template(other)
 
 
-def logo_address(branding: Branding) -> str | None:
-    logo = branding.logo
-    return data_address(logo.read_bytes(), LOGO_TYPES[logo.suffix.lower()]) if logo else None
-
-
 def masthead(branding: Branding) -> dict[str, Any]:
-    return {"team": branding.team, "logo": logo_address(branding)}
+    logo = branding.logo and data_address(branding.logo.read_bytes(), LOGO_TYPES[branding.logo.suffix.lower()])
+    return {"team": branding.team, "logo": logo}
 
 
 def data_address(content: bytes, media_type: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from drift_tasks.config.project import Config
 from drift_tasks.errors import DriftError, InputError
 from drift_tasks.record.history import Record
-from drift_tasks.reporting.templating import logo_address, render
+from drift_tasks.reporting.templating import masthead, render
 from drift_tasks.reporting.wording.actions import price_caution
 from drift_tasks.steps import audit, site
 from drift_tasks.steps.audit import asked_changes, record_changes, withdraw_changes
@@ -50,8 +50,7 @@ class DecisionForm:
             token=token,
             done=done,
             problem=problem,
-            team=self.config.report.team,
-            logo=logo_address(self.config.report),
+            **masthead(self.config.report),
         )
 
     def submit(self, typed: Mapping[str, str], *, by: str, token: str) -> tuple[bool, str]:

@@ -280,7 +280,7 @@ def test_an_ok_on_a_small_book_is_no_proof_of_health():
 def test_no_verdict_never_reads_as_health():
     for name in ("thin", "immature", "disaster"):
         assert "not a clean bill of health" in asks.governance(case(name))
-        assert "Not judged: label and concept" in assumptions.drift_kinds(case(name))
+        assert "Label: not judged. Concept: not judged" in assumptions.drift_kinds(case(name))
     assert asks.governance(case("disaster")).startswith("Escalated")
 
 
@@ -304,15 +304,20 @@ def test_the_last_date_to_look_again_is_the_one_given():
         ("severity", "Basis", r"capped at £15,000, which leaves £.* untested. Expected amounts are cut by"),
         ("crowded", "Basis", "133,333 of 150,000 rows in 2025Q3.*PSI uses every row.*indexed at 1%.*seasonal"),
         ("segment", "Search", r"made \d+ tests\. The p of a finding allows for the other tests of its kind\.$"),
-        ("younger", "Kinds of drift", r"^Seen: covariate"),
-        ("level", "Kinds of drift", r"Seen: label .* and concept .* Not seen: covariate"),
-        ("level", "Retraining", "21 months against a limit of 36\\. .*degradation: yes"),
-        ("crowded", "Retraining", "limit of 36.*PSI above 0.25 on driver_age"),
+        ("younger", "Kinds of drift", r"^Covariate: seen"),
+        ("level", "Kinds of drift", r"Covariate: not seen. Label: seen .* Concept: seen"),
+        ("level", "Retraining", "21 months against a limit of 36\\. .*degradation: seen"),
+        ("crowded", "Retraining", "limit of 36.*a substantial shift in driver_age"),
         ("decaying", "Last verdict", "2025Q2 gave REFIT. Accepted by Head of Pricing on 4 August 2025"),
     ],
 )
 def test_the_context_behind_page_one(name, label, words):
     assert re.search(words, assumptions.context(case(name))[label])
+
+
+def test_page_one_gives_only_the_retraining_triggers_that_have_fired():
+    assert page_one.notes(case("younger"))["Review due"] == ["Important features: a substantial shift in driver_age."]
+    assert "Review due" not in page_one.notes(case("level"))
 
 
 def test_a_note_on_the_data_is_given_once():

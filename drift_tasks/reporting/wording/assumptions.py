@@ -6,6 +6,7 @@ from drift_tasks.reporting.wording import history, model_history, terms
 from drift_tasks.stats.policies import FEWEST_POLICIES
 
 _NEARLY_ALL = 0.995
+_SEEN = {True: "seen", False: "not seen", None: "not judged"}
 _PATTERNS = {
     "estimated": "a chain-ladder pattern estimated from the claims",
     "pattern": "the pattern supplied",
@@ -178,43 +179,30 @@ def drift_kinds(result: Result) -> str | None:
     kinds = result.drift_kinds
     shifted, drift = max([(None, result.prediction), *result.features.items()], key=lambda named: named[1].psi)
     what = "the predictions" if shifted is None else terms.names(result).feature(shifted)
-    meanings = {
-        "covariate": (kinds.covariate, f"the mix of {what} moved, with a PSI of {fmt.fixed(drift.psi)}"),
-        "label": (kinds.label, f"the overall {terms.tested(result).rate} moved"),
-        "concept": (kinds.concept, "the same risk behaves differently"),
-    }
-    seen = [f"{kind} ({meaning})" for kind, (found, meaning) in meanings.items() if found]
-    unseen = [kind for kind, (found, _) in meanings.items() if found is False]
-    unknown = [kind for kind, (found, _) in meanings.items() if found is None]
-    groups = {"Seen": seen, "Not seen": unseen, "Not judged": unknown}
+    seen = [
+        (kinds.covariate, "Covariate", f"the mix of {what} moved, with a PSI of {fmt.fixed(drift.psi)}"),
+        (kinds.label, "Label", f"the overall {terms.tested(result).rate} moved"),
+        (kinds.concept, "Concept", "the same risk behaves differently"),
+    ]
+    said = [f"{kind}: {_SEEN[found]}{f' ({meaning})' if found else ''}." for found, kind, meaning in seen]
     two_windows = f"Between {terms.window(result, 'reference')} and {terms.window(result, 'monitor')} alone."
-    return fmt.sentences(
-        *(f"{group}: {fmt.listed(members)}." for group, members in groups.items() if members),
-        two_windows if result.pooled and len(result.pooled.periods) > 1 and not kinds.concept else None,
-    )
+    is_pooled = result.pooled and len(result.pooled.periods) > 1 and not kinds.concept
+    return fmt.sentences(*said, two_windows if is_pooled else None)
 
 
-def triggers(result: Result) -> str:
-    """The state of each retraining trigger. `review` says which have fired."""
-    found, limits = result.triggers, result.thresholds
-    age = "not known"
-    if found.age_months is not None:
-        age = f"{fmt.plural(found.age_months, 'month')} against a limit of {limits.max_age_months}"
-    inputs = "no substantial shift" if terms.has_reference(result) else "not compared"
-    if found.shifted_important_features:
-        inputs = f"PSI above {limits.psi_substantial:g} on {_shifted(result)}"
-    inputs = inputs if result.model.important_features else "none marked"
-    degraded = {True: "yes", False: "no", None: "not judged"}[found.degraded]
-    return f"Age: {age}. Important features: {inputs}. Measured degradation: {degraded}."
-
-
-def review(result: Result) -> str:
-    """A sentence for each retraining trigger that has fired: the model's age, or a shift in an important feature."""
+def triggers(result: Result, *, only_fired: bool = False) -> str:
+    """The state of each retraining trigger. `only_fired` leaves out a degradation, which the verdict itself gives."""
     found, limit = result.triggers, result.thresholds.max_age_months
-    return fmt.sentences(
-        f"The model is {found.age_months} months old, against a limit of {limit}." if found.too_old else None,
-        f"An important feature has shifted: {_shifted(result)}." if found.shifted_important_features else None,
-    )
+    age = f"{fmt.plural(found.age_months or 0, 'month')} against a limit of {limit}"
+    shifted = fmt.listed([terms.names(result).feature(name) for name in found.shifted_important_features], 2)
+    inputs = "no substantial shift" if terms.has_reference(result) else "not compared"
+    inputs = f"a substantial shift in {shifted}" if shifted else inputs
+    states = {
+        f"Model’s age: {'not known' if found.age_months is None else age}.": found.too_old,
+        f"Important features: {inputs if result.model.important_features else 'none marked'}.": shifted,
+        f"Measured degradation: {_SEEN[found.degraded]}.": False,
+    }
+    return fmt.sentences(*(text for text, has_fired in states.items() if has_fired or not only_fired))
 
 
 def provenance(result: Result) -> dict[str, str]:
@@ -228,10 +216,6 @@ def provenance(result: Result) -> dict[str, str]:
         "Random seed": str(model.seed),
     }
     return {label: text for label, text in labelled.items() if text}
-
-
-def _shifted(result: Result) -> str:
-    return fmt.listed([terms.names(result).feature(name) for name in result.triggers.shifted_important_features], 2)
 
 
 def _searched(result: Result) -> str | None:

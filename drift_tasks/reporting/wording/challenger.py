@@ -100,18 +100,6 @@ def where(contest: Contest, titles: dict[str, str]) -> str:
     return fmt.sentences(of("challenger"), of("champion"))
 
 
-def double_lift(contest: Contest) -> str:
-    """The caption of the double lift chart. It describes the two end bands, where the models disagree most."""
-    ends = {"lowest": contest.double_lift[0], "highest": contest.double_lift[-1]}
-    return fmt.sentences(
-        *(
-            f"Where the challenger is {name}, it is {fmt.percent(band.challenger / band.champion - 1, signed=True)} "
-            f"on the champion and the outcomes are {fmt.percent(band.actual / band.champion - 1, signed=True)}."
-            for name, band in ends.items()
-        )
-    )
-
-
 def cautions(contest: Contest) -> str:
     return fmt.sentences(
         f"The challenger has scored {fmt.percent(contest.scored_share)} of the exposure, and only that is compared."
@@ -130,7 +118,7 @@ def _gap(contest: Contest) -> str:
         verb = "removes" if gap.size > 0 else "adds"
         return (
             f"{over} both rebalanced, the challenger {verb if contest.winner else f'seems to {verb[:-1]}'} a typical "
-            f"error of {fmt.percent(abs(gap.size))} (95% interval {fmt.percent(low)} to {fmt.percent(high)})."
+            f"error of {fmt.percent(abs(gap.size))} (95% interval {fmt.percent_span(low, high, signed=False)})."
         )
     return (
         f"{over} both rebalanced, the challenger may remove a typical error of up to {fmt.percent(gap.high)}, "

@@ -16,60 +16,53 @@ def describe(finding: Finding, result: Result, *, with_p: bool = True) -> str:
     p = f" ({fmt.p_is(finding.p)})" if with_p and finding.p is not None else ""
     baseline, ae, gini = terms.against(result, finding.against), terms.tested_ae(result), terms.tested_gini(result)
     when, about = terms.when(result, since, finding.periods), f"about {fmt.percent(abs(size))}"
+    drift, bands = f"a drift of {about} since {baseline}{p}", f"the {terms.band(result)}s"
+    one, other = map(terms.names(result).feature, (finding.feature, finding.other_feature))
+    above, below = _ends(finding)
     match finding.kind:
         case Kind.GINI_DROP:
             fall = f"{fmt.fixed(-size)} lower than that of {baseline} would be on today’s mix of business"
             return f"{when}, the {gini}, which measures how well risks are ranked, was {fall}{p}."
         case Kind.BANDS_MOVED if finding.form == "line":
-            above, below = _ends(finding)
             tilt = f"the model under-predicted the {rate} of {above} risks, and over-predicted that of {below} ones"
-            return f"{when}, {tilt}: a drift of {about} since {baseline}{p}."
+            return f"{when}, {tilt}: {drift}."
         case Kind.BANDS_MOVED:
-            moved = f"the {terms.band(result)}s stood {about} from where they were in {baseline}"
-            return f"{when}, {moved}, {terms.REBALANCED}{p}."
+            return f"{when}, {bands} stood {about} from where they were in {baseline}, {terms.REBALANCED}{p}."
         case Kind.SEGMENT | Kind.POCKET:
             history = f"It is new since {baseline}" if finding.is_new else f"That is worse than in {baseline}"
             return f"{when}, {_local_error(finding, result)}. {history}{p}."
         case Kind.SLOPE:
-            (above, below), feature = _ends(finding), terms.names(result).feature(finding.feature)
-            tilt = f"the {rate} rose against the model at {above} values of {feature}, and fell at {below} ones"
-            return f"{when}, {tilt}: a drift of {about} since {baseline}{p}."
+            tilt = f"the {rate} rose against the model at {above} values of {one}, and fell at {below} ones"
+            return f"{when}, {tilt}: {drift}."
         case Kind.INTERACTION:
-            one, other = map(terms.names(result).feature, (finding.feature, finding.other_feature))
-            crossed = f"the effect of {one} depended on {other} in a way that the model misses"
-            return f"{when}, {crossed}: a drift of {about} since {baseline}{p}."
+            return f"{when}, the effect of {one} depended on {other} in a way that the model misses: {drift}."
         case Kind.SPREAD:
-            moves = f"small errors in many factors added up to a drift of {about}"
-            return f"{when}, {moves} since {baseline}{p}."
+            return f"{when}, small errors in many factors added up to {drift}."
         case Kind.REFIT_PAYS:
-            interval = f"95% interval {fmt.percent(finding.low or 0)} to {fmt.percent(finding.high or 0)}"
-            gain = f"a typical {terms.error(result)} of {fmt.percent(size)} ({interval})"
+            interval = fmt.percent_span(finding.low or 0, finding.high or 0, signed=False)
+            gain = f"a typical {terms.error(result)} of {fmt.percent(size)} (95% interval {interval})"
             return f"{when}, a plain refit of the monitored factors would have removed {gain}."
         case Kind.NOT_APPLIED:
             factor = f"The factor of {fmt.fixed(1 + size)} is on record"
             return f"{factor}, but has not reached the predictions. Check that it was deployed."
         case Kind.LOCAL_MISFIT:
-            return f"{when}, the {terms.band(result)}s were {about} off, {terms.REBALANCED}{p}."
+            return f"{when}, {bands} were {about} off, {terms.REBALANCED}{p}."
         case Kind.GROSS_MISFIT:
             limit = f"{fmt.setting(result.thresholds.gross_error)} or more is gross, however old"
-            return f"{when}, the {terms.band(result)}s were {about} off, {terms.REBALANCED}{p}; {limit}."
+            return f"{when}, {bands} were {about} off, {terms.REBALANCED}{p}; {limit}."
         case Kind.LEVEL:
             seasons = level.allowing_for_seasons(finding, result)
             return f"{when}, the {rate} ran {terms.against_expected(1 + size)}{seasons}{p}."
         case Kind.SEASON:
-            return (
-                f"{when}, the {rate} ran {terms.against_expected(1 + size)}. That looks seasonal: "
-                "earlier years were off the same way at this time of year."
-            )
+            seasonal = "That looks seasonal: earlier years were off the same way at this time of year."
+            return f"{when}, the {rate} ran {terms.against_expected(1 + size)}. {seasonal}"
         case Kind.GINI_TREND:
-            slide = f"has slid by {fmt.fixed(-size)} over recent periods, from about {since}"
-            return f"The mix-adjusted {gini} {slide}{p}: a local creep, which one factor cannot fix."
+            return f"The mix-adjusted {gini} has slid by {fmt.fixed(-size)} over recent periods, from about {since}{p}."
         case Kind.SHAPE_TREND:
-            creep = f"have crept apart by about {fmt.percent(abs(size))} over recent periods, from about {since}"
-            return f"The {terms.band(result)}s’ A/Es {creep}{p}: a local creep, which one factor cannot fix."
+            return f"The A/Es of {bands} have crept apart by {about}, from about {since}{p}."
         case Kind.LEVEL_TREND:
-            creep = f"{'up' if size > 0 else 'down'} by {fmt.percent(abs(size))} over recent periods"
-            return f"The {ae} has crept {creep}, from about {since}{p}: a global creep, shared by all risks."
+            way = "up" if size > 0 else "down"
+            return f"The {ae} has crept {way} by {fmt.percent(abs(size))}, from about {since}{p}."
         case Kind.OPEN_REFIT:
             return f"The REFIT of {since} has had no new version or override, and a rolling reference cannot clear it."
         case Kind.FEATURE_SHIFT:

@@ -131,7 +131,7 @@ def all_notes(result: Result) -> dict[str, list[str]]:
         "Watch list": watch.lines(result, with_p=False),
         "Known misfit": [_known_misfit(result)],
         "Challenger": [challenger.in_brief(result.challenger)] if result.challenger else [],
-        "Review due": [assumptions.review(result)],
+        "Review due": [assumptions.triggers(result, only_fired=True)],
         "Evidence": [fmt.sentences(history.pooled(result), assumptions.in_brief(result))],
         "Data": assumptions.source_notes(result),
         "Rare categories": [terms.pools(_segments_named(result))],
