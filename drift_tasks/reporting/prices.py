@@ -37,14 +37,6 @@ class JudgedPrice:
         own = (peril.cost for peril in self.perils.values() if model in peril.models or model == self.settings.total)
         return sum(own)
 
-    def claim_cost(self, model: ModelSummary) -> float | None:
-        """What the price expects each claim of a frequency model to cost."""
-        claims = model.facts.expected_in_full
-        if not (claims and model.latest):
-            return None
-        a_year = claims * model.latest.period.per_year * exp(self.members[model.name].recorded_since)
-        return self.cost_of(model.name) / a_year
-
 
 def judge_prices(
     prices: Mapping[str, configured.Price], summaries: Iterable[ModelSummary]
@@ -59,7 +51,20 @@ def judge_prices(
             judged[name] = _judged(name, price, models)
             for model, advice in judged[name].found.advice.items():
                 models[model] = models[model].in_price(advice)
+            for model in judged[name].members:
+                models[model] = _with_claim_cost(models[model], judged[name])
     return judged, models
+
+
+def _with_claim_cost(model: ModelSummary, price: JudgedPrice) -> ModelSummary:
+    """Notes what the price expects each of a frequency model's claims to cost, if `mean_claim_cost` disagrees."""
+    given, claims = model.facts.mean_claim_cost, model.facts.expected_in_full
+    if not (given and claims and model.latest):
+        return model
+    a_year = claims * model.latest.period.per_year * exp(price.members[model.name].recorded_since)
+    implied = price.cost_of(model.name) / a_year
+    disagrees = implied and abs(given / implied - 1) >= model.facts.material
+    return model.model_copy(update={"price_claim_cost": implied}) if disagrees else model
 
 
 def _judged(name: str, price: configured.Price, models: Mapping[str, ModelSummary]) -> JudgedPrice:

@@ -140,6 +140,7 @@ class ModelSummary(Frozen):
     note: str | None = None  # a sentence about a later run that does not count
     failure: FailedRun | None = None  # set if a run has failed since the latest one that finished
     priced: Advice | None = None  # the latest advice, after judging all models of a price (frequency × severity)
+    price_claim_cost: float | None = None  # a claim's cost in its price, if `mean_claim_cost` differs materially
 
     @property
     def latest(self) -> RunSummary | None:

@@ -46,7 +46,7 @@ class DecisionForm:
             advice=advice,
             asked=asked_changes(entry, advice),
             values={key: value for key, value in standing.items() if value} | dict(typed or {}),
-            caution=price_caution(self.config.prices, self.model),
+            caution=price_caution(self.config.prices, past.priced),
             token=token,
             done=done,
             problem=problem,

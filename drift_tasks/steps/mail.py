@@ -142,7 +142,7 @@ class _Report:
                 note=note,
                 subject_prefix=subject_prefix,
                 links=site.links(config, entry.model, entry.period, entry.run_id),
-                caution=price_caution(config.prices, entry.model),
+                caution=price_caution(config.prices, self.past.priced),
             )
 
         news = ["lapsed"] if entry.lapsed else _decisions(entry)  # in the mail's key, so a new decision is mailed

@@ -110,7 +110,7 @@ def _folder(entry: Entry) -> str:
 
 def _copy(past: ModelRecord, entry: Entry, before: site.Copy | None) -> site.Copy:
     config, now = past.record.config, past.today(entry)
-    notes = _notes(config, entry, past.entries)
+    notes = _notes(past, entry)
     stamp = hashlib.sha256(repr((now.model_dump_json(), notes)).encode()).hexdigest()
     if before and before.stamp == stamp:
         return before
@@ -131,11 +131,11 @@ def _copy(past: ModelRecord, entry: Entry, before: site.Copy | None) -> site.Cop
     return site.Copy(stamp=stamp, files=[name for name in PACK if name in pack])
 
 
-def _notes(config: Config, entry: Entry, entries: list[Entry]) -> list[str]:
+def _notes(past: ModelRecord, entry: Entry) -> list[str]:
     """The notes on a run's page. They stand above the report, so changing one does not redraw it."""
-    now, note = series.current(entries), None
+    now, note = series.current(past.entries), None
     if entry.superseded_by and not entry.set_aside:
         note = actions.not_counted("superseded")
     elif entry.counts and now and now.period.end > entry.period.end:
         note = "A later period has been reviewed. The model’s page says what is to be done now."
-    return [line for line in (note, actions.price_caution(config.prices, entry.model)) if line]
+    return [line for line in (note, actions.price_caution(past.record.config.prices, past.priced)) if line]

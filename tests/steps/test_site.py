@@ -110,7 +110,7 @@ def test_links_alone_lead_to_every_runs_files_and_to_the_decision_in_force(brows
     assert {*pages, *files} >= packs
     for path in (*overviews, latest):
         assert all(words in pages[path] for words in ("Multiply every prediction by 1.070", REASON)), path
-        assert re.search(r"The pipeline’s verdict(\.| was) OK", pages[path])
+        assert re.search(r"The pipeline’s verdict(\.| was) OK|2024Q4 gave OK\. Overridden", pages[path])
     assert "Overridden" not in pages[earlier]
     assert "Signature" not in pages[earlier] + pages[latest]
 

@@ -1,7 +1,7 @@
 """Sentences for the advice, that is, a model's open and closed actions. The report, mail and site all use them."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from drift_tasks.config.prices import Price
 from drift_tasks.decision.advice import Action, Advice, Reason
@@ -11,6 +11,9 @@ from drift_tasks.decision.verdict import Verdict
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.reporting.wording import history, terms
 from drift_tasks.reporting.wording.terms import Names
+
+if TYPE_CHECKING:
+    from drift_tasks.reporting.summaries import ModelSummary
 
 # Each phrase completes the sentence "This run does not count: ...".
 WHY_SET_ASIDE: dict[Reason, str] = {
@@ -37,6 +40,10 @@ _CONDITIONS: dict[Condition, str] = {
     ),
 }
 _ODDS = "The odds are the rate ÷ (1 − the rate), so they move by a different percentage from the rate."
+_OTHER_CLAIM_COST = (
+    "This model’s mean_claim_cost is not what its price expects a claim to cost, so the sums of money in its reports "
+    "differ from the paper’s. Update mean_claim_cost."
+)
 _FOLLOW_UPS: dict[FollowUp, str] = {
     "factor_not_applied": "Find out why the recorded factor is not in the predictions.",
     "factor_pending": "Let the recorded factor take effect, and add no other.",
@@ -208,14 +215,15 @@ def price_title(name: str, price: Price) -> str:
     return fmt.name(price.title or name, 120)
 
 
-def price_caution(prices: Mapping[str, Price], model: str, *, parts_too: bool = False) -> str | None:
-    """Warns that the model is priced together with others. It names none, as the reader may have no access to them."""
+def price_caution(prices: Mapping[str, Price], model: "ModelSummary", *, parts_too: bool = False) -> str:
+    """Warns that the model is priced with others. It gives nothing of theirs, as the reader may have no access."""
     see = "The overview has one list of actions for the whole price."
     for name, price in prices.items():
-        if model == price.total:
+        if model.name == price.total:
             built = f"This model is built from the other models of the price “{price_title(name, price)}”"
             return f"{built}, so a correction to them is a correction to it. Do not apply both. {see}"
-    for name, price in prices.items():
-        if parts_too and model in dict(price.roles):
-            return f"This model is part of the price “{price_title(name, price)}”. {see}"
-    return None
+    part_of = [price_title(name, price) for name, price in prices.items() if model.name in dict(price.roles)]
+    return fmt.sentences(
+        f"This model is part of the price “{part_of[0]}”. {see}" if parts_too and part_of else None,
+        _OTHER_CLAIM_COST if model.price_claim_cost else None,
+    )

@@ -149,17 +149,13 @@ def on_total(price: "JudgedPrice") -> str | None:
 
 
 def claim_costs(paper: "Paper", price: "JudgedPrice") -> list[str]:
-    """A note for each frequency model whose `mean_claim_cost` differs materially from what the price implies."""
-    said = []
-    for model in (paper.models[name] for name in price.members):
-        given, implied = model.facts.mean_claim_cost, price.claim_cost(model)
-        if given and implied and abs(given / implied - 1) >= model.facts.material:
-            said.append(
-                f"The reports of {model.heading} count a claim at {fmt.money(given, model.facts.currency)}, its "
-                f"mean_claim_cost, but this price expects {fmt.money(implied, price.currency or '')}. The sums here "
-                "use the price’s figure, so they differ from those reports’. Update mean_claim_cost."
-            )
-    return said
+    return [
+        f"The reports of {model.heading} count a claim at {fmt.money(given, model.facts.currency)}, its "
+        f"mean_claim_cost, but this price expects {fmt.money(model.price_claim_cost, price.currency or '')}. "
+        "The sums here use the price’s figure, so they differ from those reports’. Update mean_claim_cost."
+        for model in (paper.models[name] for name in price.members)
+        if model.price_claim_cost and (given := model.facts.mean_claim_cost)
+    ]
 
 
 def changes_made(paper: "Paper", model: "ModelSummary") -> list[str]:
