@@ -65,12 +65,11 @@ def pulled(task_id: str, key: str = "return_value") -> Any:
 
 def mail_and_fail(contacts: Iterable[Contacts], subject: str, period: str, cause: str) -> NoReturn:
     """Mails the cause of a failed run, then fails too, as a run's state is that of its last task."""
-    from drift_tasks.steps.mail import send_failure
+    from drift_tasks.steps.mail import mail_failure
 
     with noting_failure():
         for each in contacts:
-            if each.email:
-                told = send_failure(each.email, each.owner_email, each.report, subject, period, cause)
+            if told := mail_failure(each, subject, period, cause):
                 log.info("Mailed the failure to %s.", ", ".join(told))
     raise AirflowFailException(cause)
 

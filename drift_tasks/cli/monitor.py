@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from drift_tasks.cli.options import AsAt, ConfigFile, Mode, Models, RunMode, chosen_models, flag, period_option
+from drift_tasks.cli.options import AsAt, AsJson, ConfigFile, Mode, Models, RunMode, chosen_models, flag, period_option
 from drift_tasks.cli.terminal import (
     Status,
     complain,
@@ -55,7 +55,7 @@ def run(
     as_at: AsAt = None,
     mode: RunMode = Mode.routine,
     send: Annotated[bool, flag("--send", help="Mail the report, or tell the owner of a failure.")] = False,
-    json: Annotated[bool, flag("--json", help="Print each model's result as one line of JSON.")] = False,
+    json: AsJson = False,
 ) -> None:
     """Monitor a period: extract, test, decide and report."""
     from drift_tasks.cli.summary import show_result
@@ -99,7 +99,7 @@ def backfill(
     last: Annotated[str, period_option("--to", help="The last period.")],
     model: Models = None,
     as_at: AsAt = None,
-    mode: Annotated[Mode, typer.Option(help="Governance gives the full pack.")] = Mode.routine,
+    mode: RunMode = Mode.routine,
 ) -> None:
     """Run past periods in order, to fill the history. Sends no mail."""
     from drift_tasks.config.loading import load_config
@@ -156,20 +156,14 @@ def _send(path: Path, settings: "Config", planned: "Run", json: bool) -> Status:
 
 def _tell_owner(path: Path, settings: "Config | None", model: str, period: str, cause: str) -> None:
     from drift_tasks.config.salvage import salvage
-    from drift_tasks.steps.mail import mail_failure, send_failure
+    from drift_tasks.steps.mail import mail_failure
 
     try:
-        if settings:
-            told = mail_failure(settings, model, period, cause) if settings.email else []
-        else:
-            contacts = next(each.contacts for each in salvage(path.absolute()).outlines if each.model == model)
-            email, owner = contacts.email, contacts.owner_email
-            told = send_failure(email, owner, contacts.report, model, period, cause) if email else []
+        known = settings or next(each.contacts for each in salvage(path.absolute()).outlines if each.model == model)
+        if told := mail_failure(known, model, period, cause):
+            say(f"Told {', '.join(told)} of this failure.", stderr=True)
     except Exception as error:
         complain(f"Nobody was told of this failure. {explain(error)}", model)
-    else:
-        if told:
-            say(f"Told {', '.join(told)} of this failure.", stderr=True)
 
 
 def paper(

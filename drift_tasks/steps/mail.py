@@ -6,10 +6,11 @@ The ledger is the history database's list of mails sent, which stops anyone from
 import logging
 from datetime import UTC, datetime
 from email.message import EmailMessage
+from functools import partial
 from itertools import groupby
 
-from drift_tasks.config.branding import Branding
 from drift_tasks.config.project import Config
+from drift_tasks.config.salvage import Contacts
 from drift_tasks.config.services import Email
 from drift_tasks.errors import DriftError, InputError
 from drift_tasks.record.database import HistoryDatabase, HistoryError, history_url
@@ -61,24 +62,26 @@ def draft(config: Config, run: Run) -> EmailMessage:
     return report.letter(report.audience()).message(report.email.sender)
 
 
-def mail_failure(config: Config, model: str, period: str, cause: str) -> list[str]:
-    """Mails a failure once for each model, period and cause. If the ledger is unavailable, it is mailed anyway."""
-    email, owner = email_settings(config), config.models[model].owner_email if model in config.models else None
-    letter = _failure_letter(email, owner, config.report, model, period, cause)
-    database = None
-    try:
-        database = HistoryDatabase(history_url(config))
-        return send_once(database, email, letter)
-    except DriftError as error:
-        if database and not isinstance(error, HistoryError):
-            raise
-        log.warning("Mailing the failure without the ledger: %s", error)
-    return send(email, letter, letter.distinct_recipients)
+def mail_failure(settings: Config | Contacts, model: str, period: str, cause: str) -> list[str]:
+    """Mails a failure once for each model, period and cause.
 
-
-def send_failure(email: Email, owner: str | None, branding: Branding, model: str, period: str, cause: str) -> list[str]:
-    """Mails a failure without the ledger, for when there is no valid configuration."""
-    letter = _failure_letter(email, owner, branding, model, period, cause)
+    It is mailed without the ledger if that is unavailable, or if only the `Contacts` of a configuration are known.
+    """
+    if not (email := settings.email):
+        return []
+    owner = (settings.models[model] if isinstance(settings, Config) else settings).owner_email
+    # With no owner the committee is told, since it would take silence to mean that the model is healthy.
+    recipients = [owner] if owner else email.to
+    compose = partial(compose_failure, model, period, cause, settings.report)
+    letter, database = Letter(model, period, ("failure", cause), recipients, compose, better_twice=True), None
+    if isinstance(settings, Config):
+        try:
+            database = HistoryDatabase(history_url(settings))
+            return send_once(database, email, letter)
+        except DriftError as error:
+            if database and not isinstance(error, HistoryError):
+                raise
+            log.warning("Mailing the failure without the ledger: %s", error)
     return send(email, letter, letter.distinct_recipients)
 
 
@@ -168,15 +171,3 @@ def _decisions(entry: Entry) -> list[str]:
     # An empty `due` is left out, so that decisions mailed before due dates existed keep their key and are not resent.
     said = (signed.model_dump_json(exclude={"at"} if signed.due else {"at", "due"}) for signed in entry.sign_offs)
     return [words for words, _ in groupby(said)]
-
-
-def _failure_letter(email: Email, owner: str | None, branding: Branding, model: str, period: str, cause: str) -> Letter:
-    # With no owner the committee is told, since it would take silence to mean that the model is healthy.
-    return Letter(
-        model,
-        period,
-        ("failure", cause),
-        [owner] if owner else email.to,
-        lambda: compose_failure(model, period, cause, branding),
-        better_twice=True,
-    )

@@ -59,3 +59,14 @@ def test_an_unexpected_failure_of_a_task_shows_without_its_message(tmp_path, mon
         tasks.statistic(config, run, "gini")
     assert shows_failure(path)
     assert not any(b"POLICY" in content for content in contents(tmp_path / "runs").values())
+
+
+def test_a_task_that_ran_out_of_memory_says_so_on_the_site(tmp_path, monkeypatch):
+    def broken(*_):
+        raise MemoryError
+
+    path = write_project(tmp_path, LOADED)
+    monkeypatch.setattr(Assessor, "statistic", broken)
+    with pytest.raises(MemoryError):
+        run_period(path, "2024Q3")
+    assert "ran out of memory" in page(path)
