@@ -45,11 +45,6 @@ class DriftError(Exception):
         public = (part for part in self.args if not isinstance(part, Private))
         return "".join(part.key if isinstance(part, Setting) else part for part in public)
 
-    @property
-    def keys(self) -> list[str]:
-        """The settings that the message names."""
-        return [part.key for part in self.args if isinstance(part, Setting)]
-
     def with_values(self) -> str:
         """The message with its `Private` words. It quotes the data, so it must not be mailed, logged or stored."""
         return str(DriftError(*map(_disclosed, self.args)))

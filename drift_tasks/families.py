@@ -67,11 +67,7 @@ def family_named(name: str, tweedie_power: float | None = None) -> Family:
     if name not in FAMILIES:
         raise InputError(f"The family {name!r} is unknown. Use {FAMILY_CHOICES}.")
     family = FAMILIES[name]
-    if tweedie_power is None or not family.is_compound:
-        return family
-    if not 1 < tweedie_power < 2:
-        raise InputError("The Tweedie power must lie between 1 and 2.")
-    return replace(family, power=tweedie_power)
+    return replace(family, power=tweedie_power) if tweedie_power and family.is_compound else family
 
 
 FamilyName = Annotated[str, AfterValidator(lambda name: family_named(name).name)]

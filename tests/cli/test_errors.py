@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 
 from drift_tasks.errors import InputError, Private, Setting, naming_settings
+from tests.support.errors import settings_named
 from tests.support.projects import write_project
 from tests.support.smtp import smtp_server
 
@@ -61,7 +62,7 @@ def test_no_way_of_printing_an_error_shows_its_private_words():
     error = InputError("It is bad", Private(" (" + "quill".upper() + ")"), ". Set ", Setting("decimal"), ".")
     for copy in (error, pickle.loads(pickle.dumps(error))):
         assert "QUILL" not in "".join([str(copy), repr(copy), *traceback.format_exception(copy)])
-        assert (copy.keys, copy.with_values()) == (["decimal"], "It is bad (QUILL). Set decimal.")
+        assert (settings_named(copy), copy.with_values()) == (["decimal"], "It is bad (QUILL). Set decimal.")
 
 
 def test_only_a_setting_is_renamed_and_not_text_that_looks_like_one():

@@ -7,6 +7,7 @@ from drift_tasks.config.files import FileOptions
 from drift_tasks.errors import InputError
 from drift_tasks.sources.files import read_table
 from tests.sources.books import scored, window
+from tests.support.errors import settings_named
 
 WANTED = ["claims", "exposure", "amount", "postcode"]
 CLEAN = "claims,exposure,amount,postcode\n0,0.25,0,00042\n1,1,1234.5,7\n2,0.5,,00042\n"
@@ -117,7 +118,7 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(tmp_path, text, mess
     path = saved(tmp_path, text, encoding="cp1252")
     with pytest.raises(InputError, match=message) as refusal:
         read_table(path, ["a", "b"])
-    assert refusal.value.keys == list(option)
+    assert settings_named(refusal.value) == list(option)
     assert read_table(path, ["a", "b"], FileOptions(**option)).a.tolist() == [value]
 
 

@@ -13,6 +13,7 @@ from drift_tasks.errors import InputError
 from drift_tasks.sources.reserving.given import given_patterns, read_patterns
 from drift_tasks.sources.reserving.triangles import read_triangles
 from tests.sources.test_files import saved, workbook
+from tests.support.errors import settings_named
 
 TODAY = date(2025, 10, 31)
 
@@ -333,4 +334,4 @@ def test_pattern_files(tmp_path, text, columns):
 def test_an_unclear_pattern_names_the_setting_that_settles_it(tmp_path, text, key):
     with pytest.raises(InputError) as refusal:
         read_patterns(Development(pattern=saved(tmp_path, text)))
-    assert refusal.value.keys == [f"development.{key}"]
+    assert settings_named(refusal.value) == [f"development.{key}"]

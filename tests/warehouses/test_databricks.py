@@ -7,6 +7,7 @@ from databricks.sql.exc import RequestError, ServerOperationError
 
 from drift_tasks.errors import InputError, TransientError
 from drift_tasks.logins import LoginRefused
+from tests.support.errors import settings_named
 from tests.warehouses.stand_ins import databricks_source
 from tests.warehouses.using import PASSWORD, SQL, call_to, extract, failure_of_a_query, failure_to_connect, serving
 
@@ -74,7 +75,7 @@ def test_a_request_that_got_no_answer_is_worth_a_retry():
 
 def test_a_timeout_is_named():
     error = ServerOperationError("Statement has timed out after 60 seconds. SQLSTATE: 57KD0")
-    assert failure_of_a_query(error, "databricks").keys == ["source.timeout_seconds"]
+    assert settings_named(failure_of_a_query(error, "databricks")) == ["source.timeout_seconds"]
 
 
 @pytest.mark.parametrize(

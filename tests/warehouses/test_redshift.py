@@ -14,6 +14,7 @@ from drift_tasks.sources.table import Need
 from drift_tasks.sources.warehouse.reader import Warehouse
 from drift_tasks.sources.warehouse.sql import Query
 from tests.support.databases import pgbouncer_server, postgres_server
+from tests.support.errors import settings_named
 from tests.warehouses.using import (
     LOGIN,
     SQL,
@@ -82,7 +83,7 @@ def test_redshifts_own_words_for_a_stopped_query_are_understood():
     def fault(words):
         return failure_of_a_query(redshift_connector.ProgrammingError({"C": "57014", "M": words}), "redshift")
 
-    assert fault("Query (150) cancelled on user's request").keys == ["source.timeout_seconds"]
+    assert settings_named(fault("Query (150) cancelled on user's request")) == ["source.timeout_seconds"]
     assert "Query cancelled by WLM abort action" in str(fault("Query (150) cancelled by WLM abort action"))
 
 

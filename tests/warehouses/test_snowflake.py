@@ -18,6 +18,7 @@ from drift_tasks.logins import LoginRefused
 from drift_tasks.sources.table import Need
 from drift_tasks.sources.warehouse.reader import Warehouse
 from drift_tasks.sources.warehouse.sql import Query
+from tests.support.errors import settings_named
 from tests.warehouses.stand_ins import QUIET, SNOWFLAKE_SESSION
 from tests.warehouses.using import (
     PASSWORD,
@@ -143,7 +144,7 @@ def test_a_value_is_left_out_and_its_cause_kept(words, number, state, cause):
 
 def test_a_timeout_is_named():
     failure = fault("Statement reached its statement or warehouse timeout of 60 second(s).", 630, "57014")
-    assert isinstance(failure, TransientError) and failure.keys == ["source.timeout_seconds"]
+    assert isinstance(failure, TransientError) and settings_named(failure) == ["source.timeout_seconds"]
 
 
 def test_a_missing_warehouse_is_not_waited_for():

@@ -13,6 +13,7 @@ from drift_tasks.connections import Access
 from drift_tasks.errors import InputError, TransientError
 from drift_tasks.logins import LoginRefused
 from drift_tasks.sources.warehouse.faults import connection_fault
+from tests.support.errors import settings_named
 from tests.warehouses.using import LOGIN, PASSWORD, call_to, failure_of_a_query, failure_to_connect, serving
 
 PRELOGIN, LOGIN7, REPLY = 0x12, 0x10, 0x04
@@ -113,7 +114,7 @@ def test_faults_of_a_query(driver, state, number, words, kind, cause):
 
 def test_a_timeout_is_named():
     error = pymssql.OperationalError(20003, b"DB-Lib error message 20003, severity 6:\nAdaptive Server timed out\n")
-    assert failure_of_a_query(error, "mssql").keys == ["source.timeout_seconds"]
+    assert settings_named(failure_of_a_query(error, "mssql")) == ["source.timeout_seconds"]
 
 
 @pytest.mark.parametrize(
