@@ -8,6 +8,7 @@ from drift_tasks.config.spec import ModelSpec
 from drift_tasks.development.claims import DatedClaims
 from drift_tasks.periods import Period
 from drift_tasks.sources.frames import feature_types, frame_windows
+from drift_tasks.sources.loads.daily import DailyTable
 from drift_tasks.sources.loads.gaps import as_faults
 from drift_tasks.sources.loads.holes import find_holes
 from tests.support.needs import real_book
@@ -84,7 +85,7 @@ def test_injury_claims_dated_by_month_have_no_hole_until_one_is_cut(year):
     ).between(0, 365)
 
     def found(events):
-        return as_faults(find_holes(events, np.ones(365)), events.first, len(events.accident))
+        return as_faults(find_holes(DailyTable.of(events, np.ones(365))), events.first, len(events.accident))
 
     assert found(events) == []
     (fault,) = found(events.only((events.accident < 140) | (events.accident > 160)))

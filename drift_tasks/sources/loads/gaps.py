@@ -21,7 +21,6 @@ _MOST_GAPS = 12  # one a month for a year; it only bounds the search
 WEEK, SHORTEST_MONTH, MONTH = 7, 28, 31  # in days
 _ON_ONE_DATE = 0.9  # if this share of rows lies on each month's commonest date, dates only name the month
 _FEWEST_A_MONTH = 5  # with fewer rows a month, they could share a date by chance
-_LUMP_MULTIPLE = 4  # a day with this many days' worth of reports is a batch; a Monday has only three
 _FEWEST_DAYS = 14  # two of each weekday, to tell a quiet one from a hole
 _STORM_MULTIPLE, _STORM_Z = 1.5, 3.0  # a storm day exceeds 1.5 times the usual count by 3 standard deviations
 _YEAR_END = (12, 6)  # the last days of December and the first of January, when many offices are shut
@@ -116,11 +115,11 @@ def shortfall(observed: Floats, expected: Floats, gap: Gap) -> float:
     return float(expected[gap.days].sum() - observed[gap.days].sum())
 
 
-def surplus_beside(observed: Floats, expected: Floats, gap: Gap, days: int) -> float:
-    """The largest excess in the days on either side of a gap. It shows rows that were only dated earlier or later."""
+def is_misdated(observed: Floats, expected: Floats, gap: Gap, days: int) -> bool:
+    """Whether the `days` on one side of a gap make up half its shortfall, so its rows were only dated there."""
     surplus = observed - expected
-    before, after = surplus[: gap.start][::-1][:days], surplus[gap.end :][:days]
-    return float(max(np.cumsum(side).max(initial=0) for side in (before, after)))
+    sides = surplus[: gap.start][::-1][:days], surplus[gap.end :][:days]
+    return any(np.cumsum(side).max(initial=0) >= shortfall(observed, expected, gap) / 2 for side in sides)
 
 
 def runs_without(day: Integers, is_ordinary: Flags, chance: Floats | None = None) -> list[Gap]:
@@ -154,10 +153,13 @@ def weekday_factors(observed: Floats, expected: Floats) -> Floats:
     return np.divide(seen / seen.sum(), due / due.sum(), out=np.ones(WEEK), where=due > 0)[weekday]
 
 
-def at_year_end(first: int, length: int) -> Flags:
-    days = np.arange(first, first + length)
+def at_year_end(days: Integers) -> Flags:
     january = month_of(days) // 12 * 12
     return (days >= first_day(january + 12) - _YEAR_END[0]) | (days < first_day(january) + _YEAR_END[1])
+
+
+def is_storm(observed: Floats, usual: Floats) -> Flags:
+    return observed > _STORM_MULTIPLE * usual + _STORM_Z * np.sqrt(usual + 1)
 
 
 def storm_weights(observed: Floats, shape: Floats) -> Floats:
@@ -168,8 +170,7 @@ def storm_weights(observed: Floats, shape: Floats) -> Floats:
     # The upper quartile is an ordinary busy day, even if weekends are empty or half the days lie in a hole.
     busy = np.quantile(observed[open_days] / shape[open_days], 0.75)
     usual = shape * max(busy, observed.sum() / shape.sum() / 2)
-    is_storm = open_days & (observed > _STORM_MULTIPLE * usual + _STORM_Z * np.sqrt(usual + 1))
-    return np.divide(usual, observed, out=np.ones(len(shape)), where=is_storm)
+    return np.divide(usual, observed, out=np.ones(len(shape)), where=open_days & is_storm(observed, usual))
 
 
 def is_dated_by_month(days: Integers, least: float = _ON_ONE_DATE) -> bool:
@@ -193,14 +194,6 @@ def last_day_dated(report: Integers, last: int) -> int:
         return last
     month_end = int(first_day(month_of(report.max()) + 1)) - 1
     return month_end if 0 < last - month_end < MONTH else last
-
-
-def batch_cycle(observed: Floats, smooth: Floats) -> float:
-    """The days between batches, if most reports come in lumps; otherwise 0."""
-    lumps = np.flatnonzero(observed > _LUMP_MULTIPLE * (smooth + 1))
-    if observed[lumps].sum() <= observed.sum() / 2:
-        return 0.0
-    return float(np.median(np.diff(lumps))) if len(lumps) > 1 else np.inf
 
 
 def within_months(days: Integers, keys: Integers, last: int) -> Integers:

@@ -5,9 +5,9 @@ from scipy.special import gammaln, xlogy
 
 from drift_tasks.config.spec import ModelSpec
 from drift_tasks.decision.load_faults import MATERIAL_SHARE, LoadFault
+from drift_tasks.development.claims import DatedClaims
 from drift_tasks.development.days import to_date
 from drift_tasks.sources.loads.gaps import CONVINCING, by_day, is_nearly_empty, material, runs_without, storm_weights
-from drift_tasks.sources.loads.load import DatedClaims
 from drift_tasks.sources.window import Window
 from drift_tasks.stats.arrays import Flags, Floats, Integers, as_numbers, divide
 from drift_tasks.stats.hashing import Hashes, groups, mixed, sampled

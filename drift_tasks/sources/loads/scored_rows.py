@@ -38,13 +38,15 @@ from drift_tasks.sources.loads.gaps import (
     weekday_factors,
 )
 from drift_tasks.sources.loads.holes import missing_claims, thin_months
-from drift_tasks.sources.loads.load import SCREEN_ROWS, Load, Segment, numbered_levels
+from drift_tasks.sources.loads.load import Load, segments
 from drift_tasks.sources.loads.repeated_rows import repeated_rows
 from drift_tasks.sources.loads.tables import unvalued_claims
 from drift_tasks.sources.values import NO_DAY
 from drift_tasks.sources.window import Outcomes, Window
-from drift_tasks.stats.arrays import Flags, Floats, Integers, screening_sample
+from drift_tasks.stats.arrays import Flags, Floats, Integers
+from drift_tasks.stats.binning import MISSING
 from drift_tasks.stats.distribution import is_the_commoner
+from drift_tasks.stats.matching import rows_where
 from drift_tasks.stats.policies import Policies
 
 UNDATED = "Without columns.date, the rows could not be checked for holes, such as a month of claims not loaded."
@@ -205,7 +207,7 @@ def missing_rows(rows: Floats, period: Span, other: OtherRows, *, may_start_late
     if months_a_date := _months_a_date(rows, other, months):
         slot = (months - months[0]) // months_a_date
         counted = (np.bincount(slot, rows) / np.bincount(slot))[slot]  # each date's rows are spread over its months
-    shape = np.where(at_year_end(first, len(rows)), 0.0, 1.0)
+    shape = np.where(at_year_end(first + np.arange(len(rows))), 0.0, 1.0)
     observed = counted * storm_weights(counted, np.ones(len(rows)))
     shape *= weekday_factors(observed, shape)
     gaps = [
@@ -313,13 +315,10 @@ def _places(window: Window, spec: ModelSpec, mix: _Mix) -> Iterator[tuple[Flags,
     if days is not None:
         for run in runs_without(days[mix.rows], mix.is_ordinary, mix.chance):
             yield run.holds(days[mix.rows]), {"first": to_date(run.start), "last": to_date(run.end - 1)}
-    odd, screened = mix.rows[~mix.is_ordinary], mix.rows[screening_sample(len(mix.rows), SCREEN_ROWS)]
+    counted = np.bincount(mix.rows, minlength=len(window.exposure())).astype(float)
     for name in sorted(spec.features):
-        values = window.feature(name)
-        categories, of_screened, of_odd = numbered_levels(values, screened, odd)
-        odd_rows = np.bincount(of_odd, minlength=len(categories))
-        all_rows = np.bincount(of_screened, minlength=len(categories)) * len(mix.rows) / len(screened)
-        for code in np.flatnonzero(odd_rows > np.maximum(_MOSTLY * all_rows, MATERIAL_SHARE / 2 * len(odd))):
-            segment = Segment(name, categories[code])
-            if mix.lacks_them(among := segment.members(values)[mix.rows]):
-                yield among, {"feature": name, "segment": segment.label}
+        for level, share, is_own in segments(window.feature(name), counted, mix.rows[~mix.is_ordinary]):
+            if is_own.sum() > _MOSTLY * share * len(mix.rows):
+                among = rows_where({name: [level]}, window.feature, len(counted))[mix.rows]
+                if mix.lacks_them(among):
+                    yield among, {"feature": name, "segment": level or MISSING}

@@ -7,7 +7,7 @@ from functools import cache, cached_property, partial
 import numpy as np
 
 from drift_tasks.config.development import Development
-from drift_tasks.decision.load_faults import LoadFault
+from drift_tasks.decision.load_faults import MATERIAL_SHARE, LoadFault
 from drift_tasks.development.adjustment import seasonal_factors
 from drift_tasks.development.claims import DatedClaims, Valuations, net_repeats
 from drift_tasks.development.days import DayRanges, day_number, month_of, to_date
@@ -18,30 +18,12 @@ from drift_tasks.periods import Span
 from drift_tasks.sources.book.claims import ClaimsTable, Covered
 from drift_tasks.sources.book.needs import TableNeeds
 from drift_tasks.sources.book.terms import Cover, written_dates
-from drift_tasks.sources.loads.gaps import (
-    WEEK,
-    Gap,
-    as_faults,
-    at_year_end,
-    by_day,
-    find_gaps,
-    levelled,
-    material,
-    runs_without,
-    shortfall,
-    surplus_beside,
-)
-from drift_tasks.sources.loads.holes import added_risks, find_holes, missing_claims, thin_months
+from drift_tasks.sources.loads import gaps, reports
+from drift_tasks.sources.loads.daily import DailyTable
+from drift_tasks.sources.loads.gaps import WEEK, Gap, by_day, material
+from drift_tasks.sources.loads.holes import find_holes, missing_claims, thin_months
 from drift_tasks.sources.loads.load import Load
 from drift_tasks.sources.loads.repeated_rows import repeated_claims, repeated_terms
-from drift_tasks.sources.loads.reports import (
-    LONGEST_CLOSURE,
-    all_reports,
-    distorted_pattern,
-    holes_in_history,
-    last_day_loaded,
-    stopped_load,
-)
 from drift_tasks.sources.loads.thinning import thinned_reports
 from drift_tasks.sources.table import Table, read_feature
 from drift_tasks.sources.tariff.scoring import rough_predictions
@@ -59,7 +41,7 @@ class TableChecks:
             claims = replace(claims, amount=listed.table.read("amount", "key", claims.row))
         # Nil claims count too: whether a claim has cost anything yet says nothing of whether its day was loaded.
         self._is_listed = listed.is_listed
-        self._loaded = last_day_loaded(claims.report[self._is_listed], self._as_at)
+        self._loaded = reports.last_day_loaded(claims.report[self._is_listed], self._as_at)
         self._listed = replace(claims, last=self._loaded).only(self._is_listed)
 
     @property
@@ -78,9 +60,9 @@ class TableChecks:
         settings = self._needs.development
         if settings and settings.is_estimated and not faults:
             share = partial(self._reported_share, settings, load)
-            faults += distorted_pattern(self._history, self._holes_in_history, share)
+            faults += reports.distorted_pattern(self._history, self._holes_in_history, share)
         faults += repeated_claims(self._listed, first, end)
-        faults = faults or thinned_reports(self._all_reports, slice(first, end))
+        faults = faults or thinned_reports(self._table.claims, slice(first, end))
         return faults or thin_months(load, compared, predicts_counts=counts) or self._amounts(valued, load)
 
     def _amounts(self, claims: DatedClaims, load: Load) -> list[LoadFault]:
@@ -100,9 +82,9 @@ class TableChecks:
     def _stop(self, load: Load) -> list[LoadFault]:
         """Reports that stop before the as-at date. A short silence may be a holiday, so development allows for it."""
         silence = self._as_at - self._loaded
-        if not silence or (self._needs.development and silence <= LONGEST_CLOSURE):
+        if not silence or (self._needs.development and silence <= reports.LONGEST_CLOSURE):
             return []
-        return stopped_load(self._history, load.shape, load.claims.first, self._as_at)
+        return reports.stopped_load(self._history, load.shape, load.claims.first, self._as_at)
 
     def _terms(self, window: Covered, load: Load) -> list[LoadFault]:
         cover = window.cover
@@ -129,8 +111,8 @@ class TableChecks:
         feature = partial(read_feature, table, spec, rows=cover.row)
         spans = DayRanges(cover.start, cover.end)
         since = self._history.report[self._history.report >= first]
-        reports = by_day(since, first, max(self._loaded - first, 0) + 1)
-        return Load(self._expected(table, cover), feature, cover.policy, spans, days, events, season, reports)
+        by_date = by_day(since, first, max(self._loaded - first, 0) + 1)
+        return Load(self._expected(table, cover), feature, cover.policy, spans, days, events, season, by_date)
 
     def _expected(self, table: Table, cover: Cover) -> Floats:
         """A figure in proportion to the expected claims of each piece of cover. For severity, it is the exposure."""
@@ -148,12 +130,12 @@ class TableChecks:
         return self._listed.only(self._listed.report <= self._loaded)
 
     @cached_property
-    def _all_reports(self) -> DatedClaims:
-        return all_reports(self._history)
+    def _table(self) -> DailyTable:
+        return reports.history_table(self._history)
 
     @cached_property
     def _holes_in_history(self) -> list[Gap]:
-        return holes_in_history(self._all_reports)
+        return reports.holes_in_history(self._table)
 
     def _reported_share(self, settings: Development, load: Load, accident: Integers, report: Integers) -> float:
         each = np.arange(len(accident))
@@ -171,18 +153,33 @@ def _first_overlap(terms: Cover) -> Integers:
     return days
 
 
+def added_risks(load: Load, endorsed: Flags, side_by_side: float) -> list[LoadFault]:
+    """Mid-term rows that add a risk, such as a second car, but were read as replacing the policy's earlier row.
+
+    Only the claims can tell an added risk from a replacement. `endorsed` flags those policies' rows, and `side_by_side`
+    is their expected claims if no row replaced another. The test compares that level with the rest of the book's.
+    """
+    seen, due = load.against_rest(endorsed)
+    if not due:
+        return []
+    multiple = side_by_side / load.expected[endorsed].sum()
+    size = (min(seen, multiple * due) - due) / load.count
+    is_clear = gaps.evidence(np.array(seen), np.array(due), left=multiple, against=1) >= gaps.CONVINCING
+    return [LoadFault(kind="risks_missing", size=round(size, 3))] if is_clear and size > MATERIAL_SHARE else []
+
+
 def missing_renewals(start: Integers, end: Integers, period: Span, exposure_days: float, as_at: int) -> list[LoadFault]:
     """Days on which terms run out as usual, but none begin. `end` is the day after a term."""
     first, length = day_number(period.start), (period.end - period.start).days
     # The first day is skipped, since the terms that ran out on the eve of the period are not read.
     begun, ended = (by_day(days[(days > first) & (days < first + length)], first, length) for days in (start, end))
     ended[max(as_at - first, 0) :] = 0  # their renewals are not due yet
-    gaps = find_gaps(begun, levelled(begun, ended, []))
-    expected = np.minimum(levelled(begun, ended, gaps), ended)
+    found = gaps.find_gaps(begun, gaps.levelled(begun, ended, []))
+    expected = np.minimum(gaps.levelled(begun, ended, found), ended)
     lost = {
         gap: float((expected - begun)[gap.days] @ (length - np.arange(gap.start, gap.end)))
-        for gap in gaps
-        if gap.length >= WEEK and surplus_beside(begun, expected, gap, WEEK) < shortfall(begun, expected, gap) / 2
+        for gap in found
+        if gap.length >= WEEK and not gaps.is_misdated(begun, expected, gap, WEEK)
     }
     whole = exposure_days + sum(lost.values())
     return material("renewals_missing", {gap: days / whole for gap, days in lost.items()}, first)
@@ -200,7 +197,7 @@ def unvalued_claims(amount: Floats, day: Integers, *, nil_counts: bool) -> list[
     is_valued = amount != token
     if len(values) < _VARIED * is_valued.sum() or token > _PLACEHOLDER * amount[is_valued].mean():
         return []
-    sizes = {run: float(np.mean(run.holds(day) & ~is_valued)) for run in runs_without(day, is_valued)}
+    sizes = {run: float(np.mean(run.holds(day) & ~is_valued)) for run in gaps.runs_without(day, is_valued)}
     return material("amounts_missing", sizes)
 
 
@@ -216,18 +213,18 @@ def missing_movements(history: Valuations, accident: Integers, first: int, shape
     events = rows.between(first, first + len(shape)).counted_from(first)
     holes = [
         replace(hole, kind="amounts_missing")
-        for hole in find_holes(events, shape)
+        for hole in find_holes(DailyTable.of(events, shape))
         if hole.kind == "reports_missing"
         and not _may_be_a_holiday(hole, first)
         and np.count_nonzero(hole.holds(history.day - first)) <= hole.lost
     ]
-    return as_faults(holes, first, len(events.accident))
+    return gaps.as_faults(holes, first, len(events.accident))
 
 
 def _may_be_a_holiday(gap: Gap, first: int) -> bool:
     """Whether a gap in the bookings may be a holiday. Skipped reserve reviews need not be made up afterwards."""
-    is_at_year_end = bool(at_year_end(first + gap.start, gap.length).any())
-    return gap.length < WEEK or (gap.length <= LONGEST_CLOSURE and is_at_year_end)
+    is_at_year_end = bool(gaps.at_year_end(first + np.arange(gap.start, gap.end)).any())
+    return gap.length < WEEK or (gap.length <= reports.LONGEST_CLOSURE and is_at_year_end)
 
 
 def repeated_movements(history: Valuations, in_window: Flags) -> list[LoadFault]:
@@ -241,7 +238,7 @@ def repeated_movements(history: Valuations, in_window: Flags) -> list[LoadFault]
     # Equal instalments can fill a payment day too, but a claim seldom has exactly two of them.
     is_paired = (sizes[twin] == 2) & (net_repeats(moved, history.claim[mine]) == 2)
     faults = []
-    for run in runs_without(day, ~is_paired):
+    for run in gaps.runs_without(day, ~is_paired):
         rows = np.flatnonzero(run.holds(day) & is_paired)
         once = rows[np.unique(twin[rows], return_index=True)[1]]
         faults += material("amounts_repeated", {run: np.abs(moved[once]).sum() / np.abs(moved).sum()})

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from drift_tasks.decision.load_faults import LoadFault
-from drift_tasks.sources.loads.gaps import CONVINCING, WEEK, Hole, as_faults, by_day, evidence, is_dated_by_quarter
-from drift_tasks.sources.loads.load import DatedClaims
+from drift_tasks.development.claims import DatedClaims
+from drift_tasks.sources.loads.gaps import CONVINCING, WEEK, Hole, as_faults, by_day, evidence
 from drift_tasks.sources.loads.reports import CAUGHT_UP, LONGEST_CLOSURE, catch_up_days
 from drift_tasks.stats.arrays import Floats
 
@@ -88,7 +88,7 @@ def thinned_reports(claims: DatedClaims, window: slice) -> list[LoadFault]:
     """The thinnings that cost the accident days of `window` some claims. `claims` are those of every period."""
     first = claims.first
     mine = (claims.accident >= window.start - first) & (claims.accident < window.stop - first)
-    if not mine.any() or is_dated_by_quarter(first + claims.accident[mine]):
+    if not mine.any():
         return []
     reported = by_day(claims.report[mine], 0, claims.last + 1)
     holes = [
