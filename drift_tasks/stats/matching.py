@@ -22,6 +22,13 @@ def rows_where(where: Where | None, feature: Callable[[str], FeatureValues], row
     return inside
 
 
+def rows_in_any(parts: list[Where], feature: Callable[[str], FeatureValues], rows: int) -> Flags:
+    inside = np.zeros(rows, bool)
+    for where in parts:
+        inside |= rows_where(where, feature, rows)
+    return inside
+
+
 def _meets(name: str, condition: Condition, values: FeatureValues) -> Flags:
     if isinstance(values, Categories):
         if isinstance(condition, Range):

@@ -20,7 +20,7 @@ from drift_tasks.sources.tallies import rounded_total, tally
 from drift_tasks.sources.window import Accidents, Outcomes, Reconciliation, Window
 from drift_tasks.stats.arrays import Flags, Floats, Integers
 from drift_tasks.stats.hashing import mixed
-from drift_tasks.stats.matching import rows_where
+from drift_tasks.stats.matching import rows_in_any, rows_where
 from drift_tasks.stats.policies import FEWEST_POLICIES, count_distinct, is_thin
 from drift_tasks.stats.where import Where
 
@@ -53,24 +53,20 @@ def without_events(window: Window, spec: ModelSpec) -> Window:
 
     expected = expected_outcome(rows)
     share_gone, days_gone = np.zeros(len(expected)), np.zeros(len(expected), int)
-    claim_gone = np.zeros(len(accidents.claims.row), bool)
+    claims, claim_gone = accidents.claims, np.zeros(len(accidents.claims.row), bool)
     taken: list[_Days] = []
     events, notes = [], list(window.info.notes)
     for days in chosen:
-        share, length, claims = _covered(days, taken, accidents)
-        claimed = accidents.claims.row[claims]
-        if spec.traits.has_amounts and is_thin(
-            count_distinct(claimed if rows.policy is None else rows.policy[claimed])
-        ):
+        own = days.rows[claims.row] & days.holds(claims.accident) & ~claim_gone
+        if spec.traits.has_amounts and is_thin(count_distinct(_claimants(rows, claims)[own])):
             notes += [] if _WITHHELD in notes else [_WITHHELD]
-        elif length.any():
+            continue
+        share, length = _covered(days, taken, accidents)
+        if length.any():
             taken.append(days)
-            share_gone, days_gone, claim_gone = share_gone + share, days_gone + length, claim_gone | claims
+            share_gone, days_gone, claim_gone = share_gone + share, days_gone + length, claim_gone | own
             dates = {"first": to_date(days.start), "last": to_date(days.end - 1)}
-            totals = {
-                "actual": rounded_total(accidents.claims.outcome[claims]),
-                "expected": rounded_total(expected * share),
-            }
+            totals = {"actual": rounded_total(claims.outcome[own]), "expected": rounded_total(expected * share)}
             events.append(Event(where=days.where, reason=days.reason, **dates, **totals))
     window = window.with_info(notes=notes)
     if not events:
@@ -81,7 +77,7 @@ def without_events(window: Window, spec: ModelSpec) -> Window:
 
     is_left = days_gone < accidents.spans.end - accidents.spans.start
     share_left = np.where(is_left, (1 - share_gone).clip(np.finfo(float).eps), 0)
-    left = _reduced(rows, accidents, share_left, claim_gone)
+    left = _reduced(rows, claims, share_left, claim_gone)
     # The multiple turns A/E without events into A/E with them. It takes events uncapped, so that nobody can derive
     # a single large claim from the gap between their capped and uncapped cost.
     tested = np.nansum(left.capped_actual)
@@ -105,9 +101,8 @@ def expected_outcome(rows: Outcomes) -> Floats:
 def _dated(window: Window, spec: ModelSpec) -> tuple[Accidents, Integers | None]:
     """The window's accidents and, if dates only name a month or period, the first days of those months or periods."""
     if accidents := window.accidents():
-        return accidents, _edges(accidents.claims.accident, accidents.spans) if is_dated_by_month(
-            accidents.claims.accident
-        ) else None
+        dates = accidents.claims.accident
+        return accidents, _edges(dates, accidents.spans) if is_dated_by_month(dates) else None
     rows, days, period = window.outcomes(), window.day(), window.info.period
     claimed = np.flatnonzero(rows.actual > 0)
     if days is None:
@@ -180,7 +175,7 @@ def _found(window: Window, spec: ModelSpec, accidents: Accidents, declared: list
         is_open[days.start - first : days.end - first] = False
 
     # Hail on a fleet is one claimant. Without policy ids a row may be a group, whose claims all count.
-    claimant = accidents.claims.row if rows.policy is None else rows.policy[accidents.claims.row]
+    claimant = _claimants(rows, accidents.claims)
     once = np.sort(np.unique(mixed(claimant, accidents.claims.accident), return_index=True)[1])
     count = np.ones(len(once))
     if not (family.has_amounts or spec.has_policy_ids or window.accidents()):
@@ -205,11 +200,14 @@ def _found(window: Window, spec: ModelSpec, accidents: Accidents, declared: list
     ]
 
 
-def _covered(days: _Days, earlier: list[_Days], accidents: Accidents) -> tuple[Floats, Integers, Flags]:
-    """What an event removes that `earlier` ones did not: each row's share of expected, its days, and which claims."""
+def _claimants(rows: Outcomes, claims: DatedClaims) -> Integers:
+    return claims.row if rows.policy is None else rows.policy[claims.row]
+
+
+def _covered(days: _Days, earlier: list[_Days], accidents: Accidents) -> tuple[Floats, Integers]:
+    """What an event removes that `earlier` ones did not: each row's share of its expected outcome, and its days."""
     spans = accidents.spans
     share, length = np.zeros(len(spans.start)), np.zeros(len(spans.start), int)
-    claims = np.zeros(len(accidents.claims.row), bool)
     cuts = np.unique(
         np.clip([edge for each in (days, *earlier) for edge in (each.start, each.end)], days.start, days.end)
     )
@@ -223,24 +221,21 @@ def _covered(days: _Days, earlier: list[_Days], accidents: Accidents) -> tuple[F
             part = DayRanges(whole.start.clip(start), whole.end.clip(max=end))
             share[rows] += accidents.weight(rows, part) / accidents.weight(rows, whole)
             length[rows] += part.end - part.start
-            claims |= (
-                inside[accidents.claims.row] & (accidents.claims.accident >= start) & (accidents.claims.accident < end)
-            )
-    return share, length, claims
+    return share, length
 
 
-def _reduced(rows: Outcomes, accidents: Accidents, share_left: Floats, claim_gone: Flags) -> Outcomes:
+def _reduced(rows: Outcomes, claims: DatedClaims, share_left: Floats, claim_gone: Flags) -> Outcomes:
     def rest(column: Floats | None, of_claims: Floats | None) -> Floats | None:
         if column is None or of_claims is None:
             return None
-        total = np.bincount(accidents.claims.row[~claim_gone], of_claims[~claim_gone], len(column))
+        total = np.bincount(claims.row[~claim_gone], of_claims[~claim_gone], len(column))
         return np.where(np.isnan(column), np.nan, total)
 
     return replace(
         rows,
-        actual=rest(rows.actual, accidents.claims.outcome),  # type: ignore[arg-type]
-        above_cap=rest(rows.above_cap, accidents.claims.above_cap),
-        claim_count=rest(rows.claim_count, accidents.claims.weight),
+        actual=rest(rows.actual, claims.outcome),  # type: ignore[arg-type]
+        above_cap=rest(rows.above_cap, claims.above_cap),
+        claim_count=rest(rows.claim_count, claims.weight),
         exposure=rows.exposure * share_left,
         premium=None if rows.premium is None else rows.premium * share_left,
     )
@@ -307,7 +302,7 @@ class EventLoad:
         allowed = min(MOST_OF_COST * cost / shortfall, 1)
         struck = [event.where for event in events.left_out if event.where]
         inside = outside = whole
-        is_struck = _in_any(struck, reference)
+        is_struck = rows_in_any(struck, reference.feature, len(actual))
         if actual[is_struck].any() and actual[~is_struck].any():
             inside, outside = (_Ratio.of(actual[part], expected[part]) for part in (is_struck, ~is_struck))
         if abs(inside.value - outside.value) <= CLEAR_Z * hypot(inside.se, outside.se):
@@ -321,7 +316,8 @@ class EventLoad:
         if self.inside == self.outside == 1:
             return window
         rows = window.outcomes()
-        share, expected = np.where(_in_any(self.struck, window), self.inside, self.outside), expected_outcome(rows)
+        expected = expected_outcome(rows)
+        share = np.where(rows_in_any(self.struck, window.feature, len(expected)), self.inside, self.outside)
         if not expected.any():
             return window
         kept = float(expected @ share / expected.sum())
@@ -330,10 +326,3 @@ class EventLoad:
         facts = {"load": 1 - kept, "load_se": self.se, "ae_multiple": events.ae_multiple * kept}
         events = events.model_copy(update={name: round(value, 9) for name, value in facts.items()})
         return replace(window, info=window.info.model_copy(update={"events": events}), outcomes=lambda: rows)
-
-
-def _in_any(parts: list[Where], window: Window) -> Flags:
-    inside = np.zeros(len(window.exposure()), bool)
-    for where in parts:
-        inside |= rows_where(where, window.feature, len(inside))
-    return inside

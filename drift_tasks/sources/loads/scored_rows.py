@@ -21,22 +21,8 @@ from drift_tasks.development.days import (
 )
 from drift_tasks.errors import InputError
 from drift_tasks.periods import Span
-from drift_tasks.sources.loads.gaps import (
-    MONTH,
-    REAL_FALL,
-    WEEK,
-    Gap,
-    at_year_end,
-    by_day,
-    find_gaps,
-    is_dated_by_month,
-    is_nearly_empty,
-    levelled,
-    material,
-    runs_without,
-    storm_weights,
-    weekday_factors,
-)
+from drift_tasks.sources.loads import gaps
+from drift_tasks.sources.loads.gaps import MONTH, REAL_FALL, WEEK, Gap, is_dated_by_month
 from drift_tasks.sources.loads.holes import missing_claims, thin_months
 from drift_tasks.sources.loads.load import Load, segments
 from drift_tasks.sources.loads.repeated_rows import repeated_rows
@@ -61,18 +47,14 @@ _LONGEST_PAUSE = 9  # days: a week and its weekends
 _BUSY_DATE = 0.25  # a date is busy if it has over this share of the busiest date's rows
 _ON_ONE_DATE = 0.5  # if this share of rows lies on each month's commonest date, rows are counted by month
 
-
-OtherRows = Callable[[], Floats | None]  # the rows of another window, by day
-
 _MOSTLY = 0.5  # more often than not
 _LAYOUT_SHARE = 0.75  # an excess of this share of all claims, in no one segment, is put down to the table's layout
 
 
 def with_load_faults(window: Window, spec: ModelSpec, other: Other, *, is_earliest: bool, as_at: date | None) -> Window:
     """The window, with any holes and repeats in its rows recorded as faults."""
-    faults = _faults(
-        _dated_alike(window), spec, cache(lambda: _dated_alike(each) if (each := other()) else None), is_earliest, as_at
-    )
+    compared = cache(lambda: _dated_alike(each) if (each := other()) else None)
+    faults = _faults(_dated_alike(window), spec, compared, is_earliest, as_at)
     window = replace(window, info=window.info.with_faults(faults, spec.known_gaps))
     return window.with_info(notes=[*window.info.notes, UNDATED]) if window.day() is None else window
 
@@ -88,7 +70,7 @@ def _dated_alike(window: Window) -> Window:
 
 def _faults(window: Window, spec: ModelSpec, other: Other, is_earliest: bool, as_at: date | None) -> list[LoadFault]:
     rows, family = window.outcomes(), spec.traits
-    faults = _uncovered(window, other, is_earliest, as_at)
+    faults = _missing_rows(window, other, as_at, may_start_late=is_earliest)
     # A severity model's rows are its claims, so a hole in its claims shows as missing rows.
     counted = () if family.per_claim else _outcomes_to_count(rows, spec)
     loads = [(_load(window, spec, each), cache(partial(_other_load, other, spec, each))) for each in counted]
@@ -108,21 +90,10 @@ def _other_load(other: Other, spec: ModelSpec, of_failures: bool) -> Load | None
     return _load(window, spec, of_failures) if (window := other()) else None
 
 
-def _uncovered(window: Window, other: Other, is_earliest: bool, as_at: date | None) -> list[LoadFault]:
-    period, rows = window.info.period, _rows_by_day(window)
-    if period is None or rows is None:
-        return []
-    if as_at and as_at < period.end:
-        return []  # a period that is still running is not yet due to be covered
-    compared = cache(lambda: _rows_by_day(each) if (each := other()) else None)
-    return missing_rows(rows, period, compared, may_start_late=is_earliest)
-
-
-def _rows_by_day(window: Window) -> Floats | None:
-    period, days = window.info.period, window.day()
-    if period is None or days is None:
+def _rows_by_day(window: Window | None) -> Floats | None:
+    if window is None or (period := window.info.period) is None or (days := window.day()) is None:
         return None
-    return by_day(days, day_number(period.start), (period.end - period.start).days)
+    return gaps.by_day(days, day_number(period.start), (period.end - period.start).days)
 
 
 def _outcomes_to_count(rows: Outcomes, spec: ModelSpec) -> tuple[bool, ...]:
@@ -200,33 +171,37 @@ def checked_days(days: Integers, period: Span | None, column: str, table: str, *
     )
 
 
-def missing_rows(rows: Floats, period: Span, other: OtherRows, *, may_start_late: bool) -> list[LoadFault]:
-    """Runs of days with almost no rows, given the `rows` of each day. `may_start_late` allows an empty start."""
+def _missing_rows(window: Window, other: Other, as_at: date | None, *, may_start_late: bool) -> list[LoadFault]:
+    """Runs of days with almost no rows, unless the period is still running. `may_start_late` allows an empty start."""
+    period, rows = window.info.period, _rows_by_day(window)
+    if period is None or rows is None or (as_at and as_at < period.end):
+        return []
     first = day_number(period.start)
     counted, months = rows, month_of(first + np.arange(len(rows)))
     if months_a_date := _months_a_date(rows, other, months):
         slot = (months - months[0]) // months_a_date
         counted = (np.bincount(slot, rows) / np.bincount(slot))[slot]  # each date's rows are spread over its months
-    shape = np.where(at_year_end(first + np.arange(len(rows))), 0.0, 1.0)
-    observed = counted * storm_weights(counted, np.ones(len(rows)))
-    shape *= weekday_factors(observed, shape)
-    gaps = [
+    shape = np.where(gaps.at_year_end(first + np.arange(len(rows))), 0.0, 1.0)
+    observed = counted * gaps.storm_weights(counted, np.ones(len(rows)))
+    shape *= gaps.weekday_factors(observed, shape)
+    found = [
         gap
-        for gap in find_gaps(observed, levelled(observed, shape, []))
+        for gap in gaps.find_gaps(observed, gaps.levelled(observed, shape, []))
         if gap.length > _LONGEST_PAUSE
         and not (may_start_late and not rows[: gap.end].any())
         and not _is_usual(gap, rows, other)
     ]
-    return material("rows_missing", {gap: shape[gap.days].sum() / shape.sum() for gap in gaps}, first, _LEAST_UNCOVERED)
+    sizes = {gap: shape[gap.days].sum() / shape.sum() for gap in found}
+    return gaps.material("rows_missing", sizes, first, _LEAST_UNCOVERED)
 
 
-def _months_a_date(rows: Floats, other: OtherRows, months: Integers) -> int:
+def _months_a_date(rows: Floats, other: Other, months: Integers) -> int:
     """How many months a date stands for: 1, 3, 6 or 12, or 0 where it is a true day. `months` are each day's."""
     starts = np.flatnonzero(np.diff(months, prepend=months[0] - 1))
     if np.maximum.reduceat(rows, starts).sum() < _ON_ONE_DATE * rows.sum():
         return 0
     steps = _steps(rows)
-    if not len(steps) and len(starts) > 1 and (compared := other()) is not None:
+    if not len(steps) and len(starts) > 1 and (compared := _rows_by_day(other())) is not None:
         # A single date may name the whole period, or be the only month that was loaded. The other window tells which.
         steps = _steps(compared)
     months_apart = np.rint(steps / DAYS_A_MONTH).clip(1)
@@ -238,9 +213,9 @@ def _steps(rows: Floats) -> Integers:
     return np.diff(np.flatnonzero(rows > _BUSY_DATE * rows.max()))
 
 
-def _is_usual(gap: Gap, rows: Floats, other: OtherRows) -> bool:
+def _is_usual(gap: Gap, rows: Floats, other: Other) -> bool:
     """Whether another window has few rows in the same place, as where most policies renew on one date."""
-    compared = other()
+    compared = _rows_by_day(other())
     if compared is None or abs(len(compared) - len(rows)) > WEEK:
         return False
     here, there = (counts[gap.days].sum() / counts.sum() for counts in (rows, compared))
@@ -256,7 +231,7 @@ class _Mix:
     chance: Floats
 
     def lacks_them(self, among: Flags) -> bool:
-        return is_nearly_empty(float(self.is_ordinary[among].sum()), float(self.chance[among].sum()))
+        return gaps.is_nearly_empty(float(self.is_ordinary[among].sum()), float(self.chance[among].sum()))
 
 
 def odd_outcomes(window: Window, spec: ModelSpec, other: Other) -> list[LoadFault]:
@@ -313,7 +288,7 @@ def _places(window: Window, spec: ModelSpec, mix: _Mix) -> Iterator[tuple[Flags,
         return
     days = window.day()
     if days is not None:
-        for run in runs_without(days[mix.rows], mix.is_ordinary, mix.chance):
+        for run in gaps.runs_without(days[mix.rows], mix.is_ordinary, mix.chance):
             yield run.holds(days[mix.rows]), {"first": to_date(run.start), "last": to_date(run.end - 1)}
     counted = np.bincount(mix.rows, minlength=len(window.exposure())).astype(float)
     for name in sorted(spec.features):

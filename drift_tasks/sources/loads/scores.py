@@ -26,9 +26,8 @@ from drift_tasks.stats.arrays import (
     screening_sample,
     take,
 )
-from drift_tasks.stats.matching import rows_where
+from drift_tasks.stats.matching import rows_in_any
 from drift_tasks.stats.policies import Policies
-from drift_tasks.stats.where import Where
 
 _FEWEST_ROWS = 500  # fewer cannot fit an effect for each bin of several features
 _SCREEN_ROWS = 3000  # for a quick screen, which only decides whether all the rows are fitted
@@ -60,18 +59,14 @@ def with_changed_scores(window: Window, reference: Window, spec: ModelSpec) -> W
     # Without written dates it is unknown which rows carry a segment's factor as it earns, so that segment is left out.
     recorded = [change for side in sides for change in side.info.recalibrations]
     if mixed := [change.where for change in recorded if change.where and change.assumed and 0 < change.earned < 1]:
-        sides = [_outside(side, mixed) for side in sides]
+        outside = [~rows_in_any(mixed, side.feature, len(side.exposure())) for side in sides]
+        sides = [of_rows(side, np.flatnonzero(rows)) for side, rows in zip(sides, outside, strict=True)]
         if min(len(side.exposure()) for side in sides) < _FEWEST_TIED:
             return window
     is_large = max(len(side.exposure()) for side in sides) > _SCREEN_ROWS
     if is_large and not any(_changes([_screened(side) for side in sides], spec, _SCREEN_MARGIN)):
         return window
     return replace(window, info=window.info.with_faults(list(_changes(sides, spec, 1.0))[:1], spec.known_gaps))
-
-
-def _outside(window: Window, parts: list[Where]) -> Window:
-    inside = [rows_where(where, window.feature, len(window.exposure())) for where in parts]
-    return of_rows(window, np.flatnonzero(~np.any(inside, axis=0)))
 
 
 def _screened(window: Window) -> Window:
@@ -106,7 +101,7 @@ def _changes(sides: list[Window], spec: ModelSpec, margin: float) -> Iterator[Lo
     # A large cell of the tariff is also a tie, but the reference scored its risks alike too.
     if is_patch and as_before[patch].var() > margin * max(_LEAST_VARIANCE, as_before[shared].var() / 2):
         yield LoadFault(kind="flat_predictions", size=round(now, 6), usual=round(then, 6))
-    change = (new.fitted - as_before)[shared]
+    change = (scores[1] - new.residual - as_before)[shared]
     # A factor F on a share w of the book moves the mean by m = w ln F and adds a variance of m (ln F − m).
     shift = abs(change.mean())
     least = margin * (_LEAST_VARIANCE + max(shift * (np.log(_LARGEST_FACTOR) - shift), 0))
@@ -128,7 +123,6 @@ class _Fit:
 
     mean: float
     effects: list[Floats]
-    fitted: Floats
     residual: Floats
     parameters: int
 
@@ -136,7 +130,7 @@ class _Fit:
     def of(cls, scores: Floats, bins: list[Integers]) -> Self:
         effects, residual = main_effects(scores - scores.mean(), bins, _SWEEPS, least_bins=_MOST_CATEGORIES + 2)
         parameters = sum(int(np.count_nonzero(np.bincount(codes))) - 1 for codes in bins)
-        return cls(scores.mean(), effects, scores - residual, residual, min(parameters, len(scores) - 1))
+        return cls(scores.mean(), effects, residual, min(parameters, len(scores) - 1))
 
     def at(self, bins: list[Integers]) -> Floats:
         return self.mean + np.sum([effect[codes] for effect, codes in zip(self.effects, bins, strict=True)], axis=0)
@@ -175,13 +169,9 @@ def _stands_alone(side: Outcomes, is_tied: Flags, margin: float) -> bool:
 
 def _strongest_bins(sides: list[Window], scores: list[Floats], features: Sequence[str]) -> list[Bins]:
     """The bins of the features that explain the most of either window's scores."""
-    best: list[tuple[float, Bins]] = []
     centred = [side - side.mean() for side in scores]
-    for name in sorted(features):
-        bins = _bins(*(side.feature(name) for side in sides))
-        explained = max(_explained(side, codes) for side, codes in zip(centred, bins, strict=True))
-        best = sorted([*best, (explained, bins)], key=lambda each: -each[0])[:_MOST_FEATURES]
-    return [bins for _, bins in best]
+    binned = [_bins(*(side.feature(name) for side in sides)) for name in sorted(features)]
+    return sorted(binned, key=lambda bins: -max(map(_explained, centred, bins)))[:_MOST_FEATURES]
 
 
 def _explained(centred: Floats, codes: Integers) -> float:
