@@ -42,6 +42,7 @@ def render_model_page(
         model=model,
         periods=periods,
         entries=entries,
+        reviews={entry.run_id: entry.review for entry in entries},
         other_runs=[row for row in rows if row.superseded or row.set_aside],
         called_for=actions[::-1],
         counting={(entry.version, entry.period): entry for entry in entries if entry.counts},
