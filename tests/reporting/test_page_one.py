@@ -314,7 +314,7 @@ def test_each_sum_says_what_it_is_and_what_it_rests_on():
     page = first_page(case("old_misfit"))
     assert re.search(r"a year of shortfall .* a year moved between customers", page)
     assert re.search(r"of expected claims a year, .* of actual claims a year, at £2,400 a claim", page)
-    assert "It is not profit: the undercharged would pay that much more" in page
+    assert "A refit’s sum is not profit: the undercharged would pay that much more" in page
     assert "a year of surplus" in first_page(drifted(lambda frame: 0.8, 20_000, mean_claim_cost=2400, resamples=0))
 
 
@@ -370,7 +370,7 @@ def test_an_order_on_odds_says_why_it_differs_from_the_rate_and_a_trend_is_given
     on_odds = fmt.percent(result.changes[0].trend, signed=True)
     for page in (first_page(result), words(overview([summary_of("lapse", result)]))):
         assert f"trend it by {on_odds} a year. The odds are the rate ÷ (1 − the rate)" in page
-        assert f"above what you assume, which is {on_odds} a year on the odds of lapses" in page
+        assert f"above what you assume, or {on_odds} a year on the odds of lapses" in page
     assert "The odds" not in first_page(case("level"))
 
 

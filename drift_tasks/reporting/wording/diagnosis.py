@@ -136,8 +136,9 @@ def headline(result: Result) -> str:
 
 
 def brief(result: Result) -> str:
-    if cause := findings.likely_cause(result):
-        return cause
+    """Opens the brief for a refit. It is empty if there are likely causes, since those have their own headings."""
+    if findings.causes(result):
+        return ""
     if result.step == "2c":
         return "The call rests on how far off the model is, however long it has been so, and not on a recent move."
     return "No band or segment has moved clearly enough to be the likely cause, which may be a factor not monitored."

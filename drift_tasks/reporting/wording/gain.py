@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from drift_tasks.assessment.gains import ActionGain, RefitGain, Relativity
+from drift_tasks.assessment.gains import ActionGain, Money, RefitGain, Relativity
 from drift_tasks.assessment.impact import Dislocation, Impact
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.findings import Kind
@@ -167,29 +167,38 @@ def note(result: Result) -> str:
     of = f" The recalibration’s is of the predicted {terms.given(result).noun}." if result.complement else ""
     is_unknown = result.gain and not result.gain.refit
     return fmt.sentences(
-        f"A typical {terms.error(result)} is the root mean square error of the policies’ predictions.{of}",
+        f"A typical {terms.error(result)} is how far off one policy’s prediction typically is.{of}",
         "Ranges are 95% intervals.",
         "With no monitored feature to price on, a refit’s gain is not known." if is_unknown else None,
-        *(_basis_of(saving, result) for saving in savings(result).values() if _is_valued(saving, result)),
+        _sums(result),
     )
 
 
-def _basis_of(saving: ActionGain, result: Result) -> str:
+def _sums(result: Result) -> str | None:
+    """Says what each sum of money in the table is a share of, so that a reader can check it."""
+    valued = [saving for saving in savings(result).values() if _is_valued(saving, result)]
+    base, model = result.gain and result.gain.money, result.model
+    if not (valued and base):
+        return None
+    text = f"The {'sums are' if len(valued) > 1 else 'sum is'} "
+    text += ", and ".join(_share_of(saving, base, result) for saving in valued)
+    if base.basis == "mean_claim_cost":
+        text += f", at {fmt.money(model.mean_claim_cost or 0, model.currency)} a claim"
+    if isinstance(valued[-1], RefitGain):
+        paid = "" if model.traits.is_binary else ": the undercharged would pay that much more, and the others less"
+        text += f". A refit’s sum is not profit{paid}"
+    return f"{text}."
+
+
+def _share_of(saving: ActionGain, base: Money, result: Result) -> str:
     """States a sum as a share of premium, or else of expected claims (recalibration) or actual claims (refit)."""
-    base, model, is_refit = result.gain and result.gain.money, result.model, isinstance(saving, RefitGain)
-    assert base and saving.money
+    money, is_refit = saving.money or 0, isinstance(saving, RefitGain)
     side, outcome = ("actual", terms.tested) if is_refit else ("expected", terms.given)
     what = f"{side} claims"
     if base.basis == "premium":
-        what = f"premium on {side} {outcome(result).noun}" if model.traits.is_binary else "premium"
-    share = saving.money / base.amount if is_refit else saving.size
-    text = f"{fmt.percent(share)} of {fmt.money(saving.money / share, model.currency)} of {what} {period(result)}"
-    if base.basis == "mean_claim_cost":
-        text += f", at {fmt.money(model.mean_claim_cost or 0, model.currency)} a claim"
-    if not is_refit:
-        return f"The recalibration’s sum is {text}."
-    paid = "" if model.traits.is_binary else ": the undercharged would pay that much more, and the others less"
-    return f"The refit’s sum is {text}. It is not profit{paid}."
+        what = f"premium on {side} {outcome(result).noun}" if result.model.traits.is_binary else "premium"
+    share = money / base.amount if is_refit else saving.size
+    return f"{fmt.percent(share)} of {fmt.money(money / share, result.model.currency)} of {what} {period(result)}"
 
 
 def _of_the_level(saving: ActionGain, result: Result) -> str:

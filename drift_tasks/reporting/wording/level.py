@@ -29,7 +29,7 @@ def trend_headline(finding: Finding, result: Result) -> str | None:
     pace, assumed = f"about {fmt.percent(abs(trend.value))} a year", "what you assume"
     asked = next((change.trend for change in result.changes if change.trend), None)
     if asked and result.model.traits.is_binary:
-        assumed += f", which is {fmt.yearly(asked)} on the odds of {terms.given(result).noun}"
+        assumed += f", or {fmt.yearly(asked)} on the odds of {terms.given(result).noun}"
     if result.model.traits.has_amounts and trend.value > 0:
         return f"There is claims inflation of {pace} beyond {assumed}."
     side = "above" if trend.value > 0 else "below"
