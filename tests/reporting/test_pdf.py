@@ -57,7 +57,8 @@ def test_the_fullest_page_one_fits_one_sheet_of_a4(tmp_path, reason):
     branding = Branding(team="Pricing", logo=tmp_path / "logo.svg")
     first, second, *_ = pages(render_pack(signed(fullest(), override), branding, full=True))
     assert (round(first.mediabox.width), round(first.mediabox.height)) == (595, 842)
-    for part in ("REFIT", "Watch list", "Accepted gap", "Challenger", "For the minutes", "Sign-off", "Page 1 of"):
+    sign_off = "Overridden to OK" if reason else "Sign-off"
+    for part in ("REFIT", "Watch list", "Accepted gap", "Challenger", "For the minutes", sign_off, "Page 1 of"):
         assert part in first.extract_text()
     assert second.extract_text().startswith("Brief for the refit")
 
