@@ -19,7 +19,6 @@ from drift_tasks.periods import Period, Span
 from drift_tasks.record.folder import Inputs
 from drift_tasks.record.totals import periods_in
 from drift_tasks.stats.challenger import Duel
-from drift_tasks.stats.level import Level
 
 # A team that also writes a change into its configuration may round the factor, or give another day of that month.
 _SAME_FACTOR = 0.001
@@ -86,7 +85,6 @@ class Entry(Frozen):
     folder: str  # the run's folder, relative to `output`
     figures: PeriodFigures | None = None
     reference_figures: PeriodFigures | None = None
-    level: Level | None = None
     # The evidence on a challenger is kept as it was, since a new challenger may have been fitted on this period.
     duel: Duel | None = None
     recalibrations: list[Recalibration]
@@ -136,7 +134,6 @@ class Entry(Frozen):
             folder=folder,
             figures=result.figures,
             reference_figures=result.reference_figures,
-            level=result.facts["monitor"].level,
             duel=result.challenger and result.challenger.duel,
             recalibrations=result.model.recalibrations,
             first=inputs.periods.get("first", inputs.periods["reference"]) if result.verdict != "NO_VERDICT" else None,

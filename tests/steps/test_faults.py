@@ -100,6 +100,7 @@ def test_a_kill_around_sending_ends_in_one_mail(reported, server, moment, arrive
     address = f"list-{server.port}@example.com"
     email = {"from": "monitoring@example.com", "to": [address], "smtp": server.settings}
     config = load_config(write_config(project, email=email))
+    audit.history(config)  # enters the earlier cases' mails, whose SQL also says 'sent'
     assert exit_code(start(killed_at, moment, mail.mail, config, run)) == KILLED
     assert len(server.received) == arrived
     if moment == "'sent'":
