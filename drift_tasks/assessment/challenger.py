@@ -48,7 +48,8 @@ def window_contest(
     if not actual.any() or (spec.traits.is_binary and (actual == exposure).all()):
         return None
     policy = None if rows.policy is None else rows.policy[kept]
-    policies = Policies.of(actual, rows.exposure[kept], policy, has_ids=spec.has_policy_ids)
+    counts = None if rows.claim_count is None else rows.claim_count[kept]
+    policies = Policies.of(actual, rows.exposure[kept], policy, has_ids=spec.has_policy_ids, claim_count=counts)
     given = Rivals(Distribution.of(spec.traits), actual, exposure, champion, challenger, policies)
     uncapped, tested, alpha = given.at_best_levels(), given.rebalanced(), spec.thresholds.alpha
 

@@ -96,7 +96,8 @@ def prepare(spec: ModelSpec, window: Window, conventions: Conventions) -> Prepar
         rows = rows.only(labelled)
     exposure, predicted = expected_side(spec, rows, conventions)
     sample = Sample.of(rows.capped_actual, predicted, exposure=exposure, family=spec.traits, policy=rows.policy)
-    sample = replace(sample, has_ids=spec.has_policy_ids)
+    counts = None if rows.claim_count is None or spec.has_policy_ids else rows.claim_count.take(sample.order)
+    sample = replace(sample, has_ids=spec.has_policy_ids, claim_count=counts)
     claims = counted_claims(sample.family, sample.actual, sample.exposure, sample.policy, rows.claim_count)
     behind_amounts = sample.claim_rows if sample.total else np.arange(len(sample.actual))
     if spec.traits.has_amounts and not sample.policies.enough(behind_amounts):

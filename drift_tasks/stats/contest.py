@@ -121,7 +121,7 @@ def segments(rivals: Rivals, tested: Rivals, features: Iterable[Feature], alpha:
 
 def _safe_tables(rivals: Rivals) -> SafeTables:
     """Joins bins so that no table reveals a few claimants' amounts. A model of counts has no amounts to protect."""
-    return SafeTables(rivals.policies.claimant_shares(rivals.actual * rivals.family.has_amounts))
+    return SafeTables(rivals.actual * rivals.family.has_amounts, rivals.policies)
 
 
 def _patches(rivals: Rivals, tested: Rivals, codes: Integers) -> dict[int, Patch]:

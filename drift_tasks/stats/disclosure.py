@@ -4,32 +4,37 @@ A reader can add and subtract multiples of the cells of any tables. In such a "c
 its cells' multiples as its coefficient. A region less its postcodes has a coefficient of 0 for nearly every claim, and
 so reveals the total of the others. This is known as a differencing attack.
 
-A claim is exposed if some combination gives it a coefficient of 1, and Σ |coefficient| over the claimants is at most 4.
-That holds for some claim of every combination that involves fewer than five claimants.
+A claim is exposed if some combination gives it a coefficient of 1, and Σ |coefficient| × fraction of a claimant, over
+all the claims, is at most 4. That holds for some claim of every combination that involves fewer than five claimants. It
+also holds if many more have tiny coefficients, which would hide little.
 """
 
 from collections.abc import Iterator
-from itertools import combinations, pairwise
+from itertools import combinations, islice, pairwise
+from typing import Literal
 
 import numpy as np
 from scipy.optimize import linprog
 
 from drift_tasks.stats.arrays import Floats, Integers, divide, totals_by_bin
-from drift_tasks.stats.policies import FEWEST_POLICIES, shown_with
+from drift_tasks.stats.policies import FEWEST_POLICIES, Policies, shown_with
 
 _ROUNDING = 1e-7
 _FEW = FEWEST_POLICIES - 1 + _ROUNDING
-# More claims only make a combination less revealing, so a sample is checked, of about this many claims from each cell.
+# More claims only make a combination less revealing, so a sample is checked. It grows by about this many at a time.
 _SAMPLED_A_CELL = 30
 _MOST_TABLES = 10  # A new table is checked together with this many of the others, since the work grows with the cube.
+_MOST_SOLVED = 10  # With more claims in doubt than this, the tables have too many cells for so few claimants.
 
 
 class SafeTables:
-    """Keeps one window's tables of amounts private. `claimants` is each row's fraction of a claimant."""
+    """Keeps one window's tables of amounts private."""
 
-    def __init__(self, claimants: Floats) -> None:
+    def __init__(self, amounts: Floats, policies: Policies) -> None:
+        claimants = policies.claimant_shares(amounts)
         self._rows = np.flatnonzero(claimants)
         self._claimants = claimants.take(self._rows)
+        self._owners = self._rows if policies.policy is None else policies.policy.take(self._rows)
         self._shown: list[Integers] = []  # for each table, each claim's cell
         self._is_sampled = np.zeros(len(self._rows), bool)
 
@@ -40,7 +45,7 @@ class SafeTables:
 
         One claimant of the third postcode lives in the first region, so that postcode is joined with one of the first:
 
-        >>> tables, region = SafeTables(np.ones(31)), np.repeat([0, 1], [21, 10])
+        >>> tables, region = SafeTables(np.ones(31), Policies()), np.repeat([0, 1], [21, 10])
         >>> postcode = np.repeat([0, 1, 2], [12, 8, 11])
         >>> tables.add(region, 2, ordered=False).tolist(), tables.add(postcode, 3, ordered=False).tolist()
         ([0, 1], [0, 1, 1])
@@ -52,10 +57,14 @@ class SafeTables:
         self._is_sampled |= np.arange(len(cells)) % step.take(cells) == 0
         others = self._most_alike(cells)
         while others and np.count_nonzero(sizes := totals_by_bin(self._claimants, cells, count)) > 1:
-            if not (found := self._exposure([cells, *others])):
+            found = self._exposure([cells, *others])
+            if found == "safe":
                 break
-            low, high = _pair_to_join(sizes, *found, ordered)
-            group = np.where((group >= low) & (group <= high) if ordered else group == high, low, group)
+            if found == "too_fine":  # Joining every cell under twice the smallest's size saves many rounds.
+                group = shown_with(sizes * FEWEST_POLICIES / (2 * sizes[sizes > 0].min()), ordered=ordered).take(group)
+            else:
+                low, high = _pair_to_join(sizes, *found, ordered)
+                group = np.where((group >= low) & (group <= high) if ordered else group == high, low, group)
             cells = group.take(bins)
         if remember:
             self._shown.append(cells)
@@ -77,7 +86,7 @@ class SafeTables:
 
         return sorted(self._shown, key=correlation)[-_MOST_TABLES:]
 
-    def _exposure(self, tables: list[Integers]) -> tuple[Floats, Floats] | None:
+    def _exposure(self, tables: list[Integers]) -> tuple[Floats, Floats] | Literal["safe", "too_fine"]:
         """The multiples in a combination that exposes a claim, and in one in which every claim cancels."""
         starts = np.cumsum([0, *(table.max() + 1 for table in tables)])
         while True:
@@ -88,9 +97,11 @@ class SafeTables:
             span = _Span(design, self._claimants.take(sample))
             if self._sample_grew(tables, np.split(span.cancelling, starts[1:-1])):
                 continue
-            exposing = next(span.exposing(), None)
+            doubtful = span.in_doubt(np.unique(self._owners.take(sample), return_inverse=True)[1])
+            solved = map(span.exposing, islice(doubtful, _MOST_SOLVED))
+            exposing = next((multiples for multiples in solved if multiples is not None), None)
             if exposing is None:
-                return None
+                return "safe" if next(doubtful, None) is None else "too_fine"
             if not self._sample_grew(tables, np.split(exposing, starts[1:-1])):
                 return exposing, span.cancelling
 
@@ -116,24 +127,23 @@ class _Span:
         mix = np.random.default_rng(0).normal(size=len(sizes))
         self.cancelling: Floats = directions[:, is_null] @ (mix @ directions[:, is_null])
 
-    def exposing(self) -> Iterator[Floats]:
-        """The cells' multiples in each combination that exposes a claim.
+    def in_doubt(self, owners: Integers) -> Iterator[int]:
+        """The claims that a quick test cannot show to be safe, likeliest first. `owners` numbers their policies.
 
-        Each claim's coefficient is a weighted sum of all the claims', with weights from the hat matrix. So if a few
-        claimants are exposed, the one with the largest coefficient has weights on them that add up to at least 1. That
-        rules out nearly every claim, and a linear programme decides for the rest.
+        In any combination, a claim's coefficient is a weighted sum of all the claims', with weights from the hat
+        matrix. If only four policies are involved, the claim with the largest coefficient must therefore have weights
+        on them that add up to at least 1. It also needs a leverage of at least a quarter.
         """
         leverage = np.square(self._basis).sum(axis=1)
-        for claim in np.argsort(-leverage, kind="stable")[: np.count_nonzero(leverage * _FEW >= 1)]:
-            weights = np.abs(self._basis @ self._basis[claim])
-            order = np.argsort(-weights)
-            claimants, total = (np.cumsum([0, *each[order]]) for each in (self._claimants, weights * self._claimants))
-            may_be_exposed = np.interp(_FEW, claimants, total) > 1 - _ROUNDING
-            if may_be_exposed and (multiples := self._sparsest(claim)) is not None:
-                yield multiples
+        unlike = {self._design[claim].tobytes(): claim for claim in np.flatnonzero(leverage * _FEW >= 1).tolist()}
+        may_be_few = np.where(self._claimants <= _FEW, self._claimants, 0)
+        for claim in sorted(unlike.values(), key=lambda claim: -leverage[claim]):
+            weights = np.bincount(owners, np.abs(self._basis @ self._basis[claim]) * may_be_few)
+            if np.sort(weights)[1 - FEWEST_POLICIES :].sum() > 1 - _ROUNDING:
+                yield claim
 
-    def _sparsest(self, claim: int) -> Floats | None:
-        """Minimises Σ |coefficient| over the claimants, by solving the dual problem. None if the claim is safe."""
+    def exposing(self, claim: int) -> Floats | None:
+        """The multiples in a combination that exposes the claim, or None. This linear programme is the dual one."""
         solved = linprog(
             c=np.append(np.zeros(len(self._design)), -1),
             A_eq=np.vstack([self._design, -self._design[claim]]).T,

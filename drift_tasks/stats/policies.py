@@ -27,9 +27,18 @@ class Policies:
 
     policy: Integers | None = None  # numbers the policies from 0
     per_row: Floats | None = None  # the number of policies that each row stands for, where rows are totals by group
+    claim_count: Floats | None = None  # the claims of each such row, where the data give them
 
     @classmethod
-    def of(cls, actual: Floats, exposure: Floats, policy: Integers | None, *, has_ids: bool = False) -> Self:
+    def of(
+        cls,
+        actual: Floats,
+        exposure: Floats,
+        policy: Integers | None,
+        *,
+        has_ids: bool = False,
+        claim_count: Floats | None = None,
+    ) -> Self:
         """Without ids, rows are totals by group if most have an outcome and the exposure of several policies.
 
         Each unit of exposure then counts as a policy.
@@ -37,7 +46,7 @@ class Policies:
         if has_ids or policy is not None or exposure.max() < FEWEST_POLICIES:
             return cls(policy)
         like_groups = np.count_nonzero((actual > 0) & (exposure >= FEWEST_POLICIES))
-        return cls(per_row=np.maximum(np.floor(exposure), 1)) if like_groups > len(actual) / 2 else cls()
+        return cls(None, np.maximum(np.floor(exposure), 1), claim_count) if like_groups > len(actual) / 2 else cls()
 
     def count(self, codes: Integers, bins: int) -> Integers:
         """The distinct policies in each bin, counted no further than `FEWEST_POLICIES`.
@@ -71,7 +80,12 @@ class Policies:
         claimed = (actual > 0).astype(float)
         if self.policy is not None:
             return claimed / np.maximum(np.bincount(self.policy, claimed), 1).take(self.policy)
-        return claimed if self.per_row is None else claimed * self.per_row
+        if self.per_row is None:
+            return claimed
+        # A group has no more claimants than claims. One with an amount but no count has at least one.
+        return claimed * (
+            self.per_row if self.claim_count is None else np.fmin(self.per_row, np.fmax(self.claim_count, 1))
+        )
 
     @cached_property
     def rows_for_enough(self) -> int:

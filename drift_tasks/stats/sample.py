@@ -34,6 +34,7 @@ class Sample:
     order: Integers  # each row's position in the input
     tie_starts: Integers | None  # the first row of each distinct prediction; None without ties
     has_ids: bool = False  # the data had policy ids, so rows are not group totals even if `policy` is None
+    claim_count: Floats | None = None  # for burning cost by group, it bounds the claimants behind each row
 
     @classmethod
     def of(
@@ -96,7 +97,7 @@ class Sample:
 
     @cached_property
     def policies(self) -> Policies:
-        return Policies.of(self.actual, self.exposure, self.policy, has_ids=self.has_ids)
+        return Policies.of(self.actual, self.exposure, self.policy, has_ids=self.has_ids, claim_count=self.claim_count)
 
     def losses(self) -> Floats:
         """The total amount of each policy that has one, from the smallest to the largest."""

@@ -33,7 +33,7 @@ class Layouts:
 
     def __init__(self, *samples: Sample) -> None:
         """Takes the reference and the monitor window of a model of amounts, or neither: counts are not private."""
-        self._tables = [SafeTables(each.policies.claimant_shares(each.actual)) for each in samples]
+        self._tables = [SafeTables(each.actual, each.policies) for each in samples]
 
     def of(self, labels: list[str], codes: Codes, *, ordered: bool = False, remember: bool = True) -> Layout:
         """Joins bins until the table is safe to publish. With `remember`, later tables are checked against it."""

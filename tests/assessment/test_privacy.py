@@ -10,6 +10,7 @@ import pytest
 from drift_tasks.reporting.pack import render_html
 from drift_tasks.stats.disclosure import SafeTables
 from drift_tasks.stats.gini import lorenz_curve
+from drift_tasks.stats.policies import Policies
 from drift_tasks.stats.sample import Sample
 from tests.support.frames import judge, motor_book
 
@@ -259,7 +260,7 @@ def test_joined_tables_leave_no_thin_difference_among_all_their_subsets():
     for ordered in [False, True] * 60:
         coarse = rng.integers(4, size=60)
         fine = np.where(rng.random(60) < 0.08, rng.integers(6, size=60), (3 * coarse + rng.integers(2, size=60)) // 2)
-        tables = SafeTables(np.ones(60))
+        tables = SafeTables(np.ones(60), Policies())
         one, other = tables.add(coarse, 4, ordered=False)[coarse], tables.add(fine, 6, ordered=ordered)[fine]
         subsets = (np.arange(2**6)[:, None] >> np.arange(6)) % 2
         differing = (subsets[:, None, one] != subsets[None, :, other]).sum(axis=2)
@@ -269,7 +270,7 @@ def test_joined_tables_leave_no_thin_difference_among_all_their_subsets():
 
 
 def test_a_lone_claimant_between_two_large_tables_is_found_and_independent_ones_are_left_whole():
-    rng, tables = np.random.default_rng(0), SafeTables(np.ones(20_000))
+    rng, tables = np.random.default_rng(0), SafeTables(np.ones(20_000), Policies())
     region = rng.integers(4, size=20_000)
     tables.add(region, 4, ordered=False)
     assert tables.add(rng.integers(4, size=20_000), 4, ordered=False, remember=False).tolist() == [0, 1, 2, 3]
@@ -290,7 +291,7 @@ def overlapping_flags(rng, count, strays):
 @pytest.mark.parametrize("count", [60, 20_000])
 @pytest.mark.parametrize(("strays", "cells"), [(0, 2), (1, 1), (4, 1), (5, 2)])
 def test_a_flag_that_is_nearly_the_sum_of_two_others_is_joined(count, strays, cells):
-    tables = SafeTables(np.ones(count))
+    tables = SafeTables(np.ones(count), Policies())
     groups = [tables.add(flag, 2, ordered=False) for flag in overlapping_flags(np.random.default_rng(1), count, strays)]
     assert [len(set(group)) for group in groups] == [2, 2, cells]
 
@@ -300,7 +301,7 @@ def test_no_four_claimants_can_be_worked_out_from_any_number_of_tables():
     rng, joined, policy = np.random.default_rng(0), 0, np.array([*range(16), 0, 0, 1])
     without = np.array([~np.isin(policy, four) for four in combinations(range(16), 4)])
     for _ in range(25):
-        tables, design = SafeTables(1 / np.bincount(policy)[policy]), np.ones((len(policy), 1))
+        tables, design = SafeTables(np.ones(len(policy)), Policies(policy)), np.ones((len(policy), 1))
         for _ in range(5):
             flag = (rng.permutation(len(policy)) < 9).astype(int)
             shown = tables.add(flag, 2, ordered=False)[flag]
@@ -310,9 +311,36 @@ def test_no_four_claimants_can_be_worked_out_from_any_number_of_tables():
 
 
 def test_overlapping_flags_are_found_among_many_unrelated_tables():
-    rng, tables = np.random.default_rng(0), SafeTables(np.ones(2000))
+    rng, tables = np.random.default_rng(0), SafeTables(np.ones(2000), Policies())
     for flag in overlapping_flags(rng, 2000, strays=2):
         unrelated = [tables.add(rng.integers(6, size=2000), 6, ordered=False) for _ in range(12)]
         group = tables.add(flag, 2, ordered=False)
     assert group.tolist() == [0, 0]
     assert all(len(set(each)) == 6 for each in unrelated)
+
+
+def test_the_tables_of_sixty_fleets_that_each_claim_everywhere_are_left_whole():
+    rng = np.random.default_rng(0)
+    tables = SafeTables(np.ones(6000), Policies(rng.integers(60, size=6000)))
+    assert [len(set(tables.add(rng.integers(8, size=6000), 8, ordered=False))) for _ in range(4)] == [8] * 4
+
+
+def test_tables_with_as_many_cells_as_claims_are_made_coarser():
+    rng, tables = np.random.default_rng(0), SafeTables(np.ones(200), Policies())
+    shown = [tables.add(codes, 25, ordered=True)[codes] for codes in rng.integers(25, size=(10, 200))]
+    design = np.column_stack([np.eye(25)[cells] for cells in shown])
+    assert len(set(shown[0])) > 20
+    assert np.diag(design @ np.linalg.pinv(design)).max() < 0.99
+
+
+def test_a_group_of_many_policies_and_one_claim_shows_no_amount():
+    def groups(seed):
+        rng = np.random.default_rng(seed)
+        frame = book(seed, 400).assign(exposure=40.0, predicted=100.0, count=rng.poisson(4, 400))
+        frame["claims"] = rng.gamma(2 * frame["count"], 500)
+        frame.loc[0, ["region", "count", "claims"]] = "Sark", 1, 1234.567
+        return frame
+
+    result = judge(groups(1), groups(2), family="tweedie", claim_count="count")
+    assert not np.isclose(numbers_in(result.to_dict()), 1234.567).any()
+    assert sum(cell.actual for cell in result.segments["region"]) == pytest.approx(result.ae.actual)
