@@ -196,8 +196,12 @@ class Pool:
         return is_thin(claimants) & self.squares.any()
 
     def publishable(self, actual: Floats, expected: Floats, claimants: Floats) -> Floats:
-        """Replaces a private cell's actual with min(expected, 5), which hides it but lets a very low A/E show."""
-        return np.where(self.is_private(claimants), np.minimum(expected, FEWEST_POLICIES), actual)
+        """Rounds a private cell's actual up to 5, 10, 20 or so on, or gives its expected if that is less.
+
+        That hides the amount, but lets a very low A/E show. A few fleets can have hundreds of claims between them.
+        """
+        doublings = np.ceil(np.log2(np.maximum(actual / FEWEST_POLICIES, 1)))
+        return np.where(self.is_private(claimants), np.minimum(expected, FEWEST_POLICIES * 2**doublings), actual)
 
 
 def undamped(actual: Floats, expected: Floats, response: float) -> tuple[Floats, Floats]:

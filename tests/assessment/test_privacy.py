@@ -344,3 +344,16 @@ def test_a_group_of_many_policies_and_one_claim_shows_no_amount():
     result = judge(groups(1), groups(2), family="tweedie", claim_count="count")
     assert not np.isclose(numbers_in(result.to_dict()), 1234.567).any()
     assert sum(cell.actual for cell in result.segments["region"]) == pytest.approx(result.ae.actual)
+
+
+@pytest.mark.parametrize("fleets", [60, 150])
+def test_a_healthy_book_of_fleets_is_not_found_too_dear_where_amounts_are_hidden(fleets):
+    reference, monitor = (severity(seed).assign(policy=np.arange(ROWS) % fleets) for seed in (1, 2))
+    assert judge(reference, monitor, family="gamma", policy_id="policy").verdict == "OK"
+
+
+def test_a_healthy_segment_of_three_fleets_is_not_found_too_dear():
+    reference, monitor = severity(1), severity(2)
+    for frame in (reference, monitor):
+        frame.loc[frame.region == "C", "policy"] = -1 - frame.policy % 3
+    assert judge(reference, monitor, family="gamma", policy_id="policy").verdict == "OK"
