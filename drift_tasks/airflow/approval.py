@@ -4,7 +4,7 @@ import hashlib
 from datetime import UTC, datetime, timedelta
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from airflow.providers.standard.exceptions import HITLTimeoutError
 from airflow.providers.standard.operators.hitl import HITLOperator
@@ -18,6 +18,9 @@ from drift_tasks.config.project import Config
 from drift_tasks.config.salvage import Outline
 from drift_tasks.errors import InputError
 from drift_tasks.steps.planning import Run
+
+if TYPE_CHECKING:
+    from drift_tasks.assessment.result import Result
 
 # Each answer maps to the decision that is recorded and, for an override, the verdict to act on instead.
 ANSWERS = {
@@ -71,7 +74,7 @@ class Approval(HITLOperator):
         if complaint and "param evidence" not in complaint:
             self._ask(context, "Nothing was recorded, since Airflow refused the reason or the factor of an answer.")
         with step(self.config_path) as (config, run):
-            if complaint or given.get("evidence") not in (None, _digest(_evidence())):
+            if complaint or given.get("evidence") not in (None, _digest()):
                 raise InputError(_OUT_OF_DATE)
             try:
                 # The fields are checked below, where a mistake leads to another question and not to a failed run.
@@ -98,7 +101,7 @@ class Approval(HITLOperator):
         verdict = pulled("report")["verdict"]
         opening = refusal or "This report awaits approval before the committee is mailed."
         with step(self.config_path) as (config, run):
-            evidence, link = _evidence(), report_url(config, run)
+            evidence, link = evidence_shown(config, run, pulled("report")["folder"]), report_url(config, run)
             # A RECALIBRATE can be overridden with another factor.
             self.options = [option for option, (_, to) in ANSWERS.items() if to != verdict or to == "RECALIBRATE"]
             self.subject = f"{run.model}, {run.period}: {verdict}" + (". Please answer again" if refusal else "")
@@ -106,7 +109,7 @@ class Approval(HITLOperator):
             self.body = "\n\n".join(filter(None, paragraphs))
             if _KEEPS_FIRST_QUESTION:
                 # A hidden field, which comes back with the answer and so tells what the approver was shown.
-                self.params["evidence"] = Param(_digest(evidence), const=_digest(evidence))
+                self.params["evidence"] = Param(digest := _digest(), const=digest)
             display.put_on_run(display.announce(f"{run.period}: {verdict}. An answer is needed.", link, opening))
             asked = [*schedule.approver_emails, *filter(None, [self.outline.contacts.owner_email])]
             if config.email and asked:
@@ -160,12 +163,18 @@ def _decision(option: str, given: dict[str, Any]) -> dict[str, Any]:
     return {"decision": decision, "verdict": verdict, "factor": factor, "reason": reason}
 
 
-def _evidence() -> str:
-    """The evidence that the approver is shown: page one of the report, in Markdown."""
-    from drift_tasks.reporting.wording import asks, diagnosis, page_one
+def evidence_shown(config: Config, run: Run, folder: str) -> str:
+    """Page one of the report, in Markdown. Like the mail, it asks for the changes that the model's price needs."""
+    from drift_tasks.steps.model_record import as_priced
     from drift_tasks.steps.tasks import load_result
 
-    result, text = load_result(pulled("report")["folder"]), display.as_markdown
+    return _page_one(as_priced(config, run.model, run.id, load_result(folder)))
+
+
+def _page_one(result: "Result") -> str:
+    from drift_tasks.reporting.wording import asks, diagnosis, page_one
+
+    text = display.as_markdown
     paragraphs = [f"**{text(diagnosis.headline(result))}** {text(asks.action(result))}"]
     for heading, lines in page_one.sections(result).items():
         listed = (f"- {text(label)}: {text(words)}" if label else f"\n{text(words)}" for label, words in lines)
@@ -173,5 +182,8 @@ def _evidence() -> str:
     return "\n\n".join(paragraphs)
 
 
-def _digest(evidence: str) -> str:
-    return hashlib.sha256(evidence.encode()).hexdigest()[:16]
+def _digest() -> str:
+    """Identifies the run's own evidence, which other models' runs do not change."""
+    from drift_tasks.steps.tasks import load_result
+
+    return hashlib.sha256(_page_one(load_result(pulled("report")["folder"])).encode()).hexdigest()[:16]
