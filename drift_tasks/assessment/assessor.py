@@ -102,7 +102,11 @@ class Assessor:
 
     def run(self, earlier: Timeline | None = None) -> Result:
         """Computes the result. With an `earlier` timeline, even an empty one, the run is one of a series of reviews."""
-        timeline = with_event_load(without_one_offs(self.extend_timeline(earlier), self._spec.thresholds))
+        return self.result_on(self.extend_timeline(earlier))
+
+    def result_on(self, extended: Timeline) -> Result:
+        """Computes the result from what `extend_timeline` gave, for a caller that also keeps that timeline."""
+        timeline = with_event_load(without_one_offs(extended, self._spec.thresholds))
         cell_of = partial(self._cell_of, timeline.grid)
         result = conclude(self._spec, self._info, self._reference, self._monitor, self.evidence, timeline, cell_of)
         return result.model_copy(update={"challenger": self._contest(result, timeline)})

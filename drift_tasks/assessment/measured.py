@@ -46,7 +46,6 @@ class Measured:
         self.window, self._spec, self._conventions = window, spec, conventions
         self._unsorted_codes: dict[str, tuple[Bins, Integers]] = {}
         self._codes: dict[str, tuple[Axis, Integers]] = {}
-        self._totals: tuple[Grid, WindowTotals | None] | None = None
         self._prepared: Prepared | None = None
         self._ranking: Ranking | None = None
 
@@ -125,14 +124,12 @@ class Measured:
         return codes
 
     def totals(self, grid: Grid) -> WindowTotals | None:
-        if not self._totals or self._totals[0].axes != grid.axes:
-            totals = window_totals(
-                self.window, self.prepared(), grid, self.codes, ranking=self.ranking(), expected_se=self.expected_se
-            )
-            if totals and (effects := effect_totals(self._spec, self.window, self._conventions, self.expected_se)):
-                totals = totals.model_copy(update={"effects": effects})
-            self._totals = grid, totals
-        return self._totals[1]
+        totals = window_totals(
+            self.window, self.prepared(), grid, self.codes, ranking=self.ranking(), expected_se=self.expected_se
+        )
+        if totals and (effects := effect_totals(self._spec, self.window, self._conventions, self.expected_se)):
+            return totals.model_copy(update={"effects": effects})
+        return totals
 
     def model_points(self, grid: Grid, axes: list[int]) -> ModelPoints:
         sample = cast(Sample, self.prepared().measurable)

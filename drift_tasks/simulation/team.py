@@ -56,7 +56,7 @@ class Team:
             windows = _assembled(spec, before, now, period.end + timedelta(days=_RUN_DAYS))
             assessor = Assessor(spec, windows, RunInfo(rolling_reference=self.rolling, synthetic=True))
             timeline = assessor.extend_timeline(timeline)
-            result = assessor.run(timeline)
+            result = assessor.result_on(timeline)
             review = result.advice.review.model_copy(update={"figures": result.figures})
             timeline = timeline.model_copy(
                 update={"reviews": [*timeline.reviews, review], "last": review, "advice": result.advice}

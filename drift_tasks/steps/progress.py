@@ -251,7 +251,7 @@ class RunInProgress:
         )
         own = {each.key: store.put(self._with_totals(each, timeline)) for each in gathered.own}
         sealed = sealed.model_copy(update={"stored": gathered.stored | own, "replayed": timeline.replayed})
-        return Conclusion(memory=sealed, result=self.assessor.run(timeline))
+        return Conclusion(memory=sealed, result=self.assessor.result_on(timeline))
 
     def _with_totals(self, blank: SealedTotals, timeline: Timeline) -> SealedTotals:
         windows, totals = open_windows(self.folder.extracts), timeline.reference
