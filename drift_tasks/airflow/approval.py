@@ -101,7 +101,7 @@ class Approval(HITLOperator):
         verdict = pulled("report")["verdict"]
         opening = refusal or "This report awaits approval before the committee is mailed."
         with step(self.config_path) as (config, run):
-            evidence, link = evidence_shown(config, run, pulled("report")["folder"]), report_url(config, run)
+            evidence, link = evidence_shown(config, run), report_url(config, run)
             # A RECALIBRATE can be overridden with another factor.
             self.options = [option for option, (_, to) in ANSWERS.items() if to != verdict or to == "RECALIBRATE"]
             self.subject = f"{run.model}, {run.period}: {verdict}" + (". Please answer again" if refusal else "")
@@ -163,12 +163,11 @@ def _decision(option: str, given: dict[str, Any]) -> dict[str, Any]:
     return {"decision": decision, "verdict": verdict, "factor": factor, "reason": reason}
 
 
-def evidence_shown(config: Config, run: Run, folder: str) -> str:
+def evidence_shown(config: Config, run: Run) -> str:
     """Page one of the report, in Markdown. Like the mail, it asks for the changes that the model's price needs."""
-    from drift_tasks.steps.model_record import as_priced
-    from drift_tasks.steps.tasks import load_result
+    from drift_tasks.steps.tasks import result_to_act_on
 
-    return _page_one(as_priced(config, run.model, run.id, load_result(folder)))
+    return _page_one(result_to_act_on(config, run))
 
 
 def _page_one(result: "Result") -> str:

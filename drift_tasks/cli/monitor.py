@@ -61,7 +61,6 @@ def run(
     from drift_tasks.cli.summary import show_result
     from drift_tasks.config.loading import load_config
     from drift_tasks.steps import mail, tasks
-    from drift_tasks.steps.model_record import as_priced
     from drift_tasks.steps.planning import plan
 
     statuses = []
@@ -73,7 +72,7 @@ def run(
                 mail.email_settings(settings)
             planned = plan(settings, name, period, reference=reference, as_at=as_at, mode=mode.value)
             finished = tasks.run_all(settings, planned)
-            result = as_priced(settings, name, planned.id, tasks.load_result(finished.folder))
+            result = tasks.result_to_act_on(settings, planned)
         except Exception as error:
             statuses.append(failed(error, name))
             if send:

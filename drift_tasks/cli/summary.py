@@ -6,9 +6,9 @@ from drift_tasks.assessment.result import Result
 from drift_tasks.cli.terminal import paragraph, print_json, say, styled, table, verdict_text
 from drift_tasks.config.project import Config, ModelConfig
 from drift_tasks.record.history import Record
-from drift_tasks.record.series import HistoryRow, recorded_changes
+from drift_tasks.record.series import HistoryRow
 from drift_tasks.reporting.wording import actions, asks, assumptions, diagnosis, model_history, page_one, terms
-from drift_tasks.steps import audit
+from drift_tasks.steps.model_record import ModelRecord
 
 _FIGURES = ("A/E", "Gini", "Top PSI")
 
@@ -39,15 +39,11 @@ def _show_headline(result: Result) -> None:
 
 
 def show_history(config: Config, model: str, *, superseded: bool, json: bool) -> None:
-    rows, entries = audit.history(config, model, superseded=superseded), Record(config).entries(model)
-    own = config.models[model]
-    recorded = {
-        version: recorded_changes(entries, version, own if version == own.version else None)
-        for version in dict.fromkeys(row.version for row in rows)
-    }
+    past = ModelRecord(Record(config), model)
+    rows = [row for row in past.rows if superseded or not row.superseded]
     if json:
         for row in rows:
-            changes = [change.model_dump(mode="json") for change in recorded[row.version]]
+            changes = [change.model_dump(mode="json") for change in past.recorded[row.version]]
             print_json(row.model_dump(mode="json") | {"recorded_changes": changes})
         return
     say(styled(model, "bold"))
@@ -56,9 +52,9 @@ def show_history(config: Config, model: str, *, superseded: bool, json: bool) ->
         table(headings, (_cells(row, with_ids=superseded) for row in rows), numbers=_FIGURES)
     else:
         say("No runs yet.")
-    for version, listed in recorded.items():
+    for version, listed in past.recorded.items():
         for change in listed:
-            say(f"Version {version}: {model_history.on_record(change, feature_names(own))}")
+            say(f"Version {version}: {model_history.on_record(change, feature_names(config.models[model]))}")
     say()
 
 

@@ -4,7 +4,6 @@ import logging
 from datetime import UTC, datetime, timedelta
 
 from drift_tasks.errors import DriftError
-from drift_tasks.record.entry import Entry
 from drift_tasks.record.folder import EXPIRED, EXTRACTS, INPUTS, RESULT, STARTED, WORK, Inputs, RunFolder, list_runs
 from drift_tasks.record.history import Record
 from drift_tasks.storage import remove_tree
@@ -15,15 +14,14 @@ log = logging.getLogger(__name__)
 UNFINISHED_DAYS = (1, 7)
 
 
-def finish(record: Record, model: str, folder: RunFolder) -> list[Entry]:
-    """Indexes a run that has just stored its result ("sealed"), expires its extracts if due, and lists the runs.
+def finish(record: Record, model: str, folder: RunFolder) -> None:
+    """Indexes a run that has just stored its result ("sealed"), and expires its extracts if they are due.
 
     The work folder is removed last, so that `tidy` can tell when this step was interrupted.
     """
-    entries = record.entries(model)
+    record.entries(model)
     _expire(folder, record.config.keep_extracts_days)
     remove_tree(folder.work)
-    return entries
 
 
 def tidy(record: Record) -> None:

@@ -5,7 +5,7 @@ verdict with any sign-off, and the refit or rate changes that are still open aft
 replaced by a rerun or set aside (see precedence.py).
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from functools import reduce
 
@@ -80,15 +80,14 @@ def decided_before(
     )
 
 
-def advice_today(entries: list[Entry], settings: ModelConfig | None = None) -> dict[str, Advice]:
-    """Each run's advice as it stands today, by run id. `settings` may record a change that no run has seen yet."""
+def advice_today(entries: list[Entry], recorded: Mapping[str, list[Recalibration]]) -> dict[str, Advice]:
+    """Each run's advice as it stands today, by run id. `recorded` may hold a change that no run has seen yet."""
     counted, now = for_the_model(entries), current(entries)
     found: dict[str, Advice] = {}
     for version in dict.fromkeys(entry.version for entry in counted):
         own = [entry for entry in counted if entry.version == version]
         in_turn, successor = _advice_in_turn(own), _successor(own[-1], counted, now)
-        recorded = recorded_changes(entries, version, None if successor else settings)
-        latest = in_turn[-1].with_recorded([change.start for change in recorded])
+        latest = in_turn[-1].with_recorded([change.start for change in recorded.get(version, [])])
         closed = [action for advice in (*in_turn, latest) for action in advice.closed]
         if successor:
             closed += [action.close("new_version", successor.in_brief) for action in latest.actions]
@@ -117,12 +116,12 @@ def override_in_doubt(entries: list[Entry], period: Period, version: str, correc
     return None
 
 
-def recorded_changes(entries: list[Entry], version: str, settings: ModelConfig | None = None) -> list[Recalibration]:
-    """A version's rate changes, configured or recorded. Without `settings`, the newest run's configuration is used."""
+def recorded_changes(
+    entries: list[Entry], version: str, configured: list[Recalibration] | None = None
+) -> list[Recalibration]:
+    """A version's rate changes, `configured` or recorded. By default, its newest run's configuration is used."""
     own = [entry for entry in entries if entry.version == version]
-    if settings:
-        configured = settings.recalibrations
-    else:
+    if configured is None:
         newest = max((entry for entry in own if entry.counts), key=lambda entry: entry.extracted_at, default=None)
         # That run's list includes recorded changes. They are dropped, since one may have been corrected or withdrawn.
         ever_recorded = [change for entry in own for live in entry.went_live for change in live.changes]

@@ -7,7 +7,7 @@ from typing import Any
 
 from drift_tasks.config.branding import Branding
 from drift_tasks.config.prices import Price
-from drift_tasks.decision.advice import Action
+from drift_tasks.config.spec import Recalibration
 from drift_tasks.decision.review import PeriodFigures
 from drift_tasks.periods import Period
 from drift_tasks.reporting import charts
@@ -24,7 +24,7 @@ def render_model_page(
     *,
     rows: Sequence[Any],
     entries: Sequence[Any],
-    actions: Sequence[Action],
+    recorded: Mapping[str, list[Recalibration]],
     files: Mapping[str, Mapping[str, str]],
     prices: Mapping[str, Price],
 ) -> str:
@@ -42,12 +42,10 @@ def render_model_page(
         model=model,
         periods=periods,
         entries=entries,
-        reviews={entry.run_id: entry.review for entry in entries},
         other_runs=[row for row in rows if row.superseded or row.set_aside],
-        called_for=actions[::-1],
         counting={(entry.version, entry.period): entry for entry in entries if entry.counts},
         decisions=[signed[key] for key in sorted(signed, reverse=True)],
-        recalibrations={entry.version: entry.recalibrations for entry in entries if entry.counts},
+        recorded=recorded,
         over_time=charts.over_time(versions, facts.ae_label, facts.gini_label) if sum(map(len, versions)) > 1 else [],
         files=files,
         prices=prices,

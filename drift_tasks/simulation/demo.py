@@ -130,4 +130,4 @@ def _monitor(path: Path, config: Config, model: str, airflow: bool) -> Monitored
     message = mail.draft(config.model_copy(update={"email": config.email or Email.model_validate(EMAIL)}), run)
     with storage_errors(location(saved)):
         write_whole(location(saved), bytes(message))
-    return Monitored(tasks.load_result(outcome["folder"]), outcome["report"], saved)
+    return Monitored(tasks.result_to_act_on(config, run), outcome["report"], saved)

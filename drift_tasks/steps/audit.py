@@ -1,4 +1,4 @@
-"""What people do with the record: list runs, verify one, sign off a verdict, and record changes that have gone live."""
+"""What people do with the record: verify a run, sign off a verdict, and record changes that have gone live."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,16 +31,6 @@ _DECIMALS = 3  # the report rounds a factor or a trend to this many, so that is 
 _FURTHEST_AHEAD = timedelta(days=366)  # beyond this, the year has been mistyped
 
 
-def history(config: Config, model: str | None = None, *, superseded: bool = False) -> list[HistoryRow]:
-    """The history's rows, by model and period. A superseded run is listed only on request."""
-    if model is not None:
-        model_settings(config, model)
-    record, rows = Record(config), []
-    for name in [model] if model else sorted({*config.all_models, *record.models()}):
-        rows += ModelRecord(record, name).rows
-    return [row for row in rows if superseded or not row.superseded]
-
-
 def sign_off(
     config: Config,
     model: str,
@@ -62,7 +52,7 @@ def sign_off(
     signed = _sign_off(decision=decision, by=by, at=at, reason=reason, verdict=verdict, factor=factor, due=due)
     with _deciding(config, model, period, run_id) as (entry, past, folder):
         folder.add_dated_event(SIGN_OFF, signed.at, _checked(signed, entry, past))
-    return next(row for row in history(config, model, superseded=True) if row.run_id == entry.run_id)
+    return next(row for row in ModelRecord(past.record, model).rows if row.run_id == entry.run_id)
 
 
 def check_sign_off(config: Config, model: str, period: str, run_id: str, **decision: Any) -> None:

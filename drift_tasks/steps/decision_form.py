@@ -10,7 +10,7 @@ from drift_tasks.errors import DriftError, InputError
 from drift_tasks.record.history import Record
 from drift_tasks.reporting.templating import masthead, render
 from drift_tasks.reporting.wording.actions import price_caution
-from drift_tasks.steps import audit, site
+from drift_tasks.steps import audit
 from drift_tasks.steps.audit import asked_changes, record_changes, withdraw_changes
 from drift_tasks.steps.mail import mail_decision
 from drift_tasks.steps.model_record import ModelRecord
@@ -30,8 +30,7 @@ class DecisionForm:
         """Renders the form, which posts `token` back. After a `problem`, the fields keep what was `typed`."""
         past = ModelRecord(Record(self.config), self.model)
         entry, advice = past.entry(self.run_id), past.advice[self.run_id]
-        assert entry  # `find` made this form from an existing run, and no run is ever removed
-        published, signed = site.read_published(self.config, self.model), entry.sign_off
+        signed = entry.sign_off
         standing = {
             "decision": signed and (signed.verdict or "accept"),
             # The signed factor is filled in exactly, so that someone who only sets a due date does not change it.
@@ -41,7 +40,7 @@ class DecisionForm:
         }
         return render(
             "site/decide.html",
-            model=published and published.summary,
+            model=past.priced,
             entry=entry,
             advice=advice,
             asked=asked_changes(entry, advice),

@@ -23,8 +23,8 @@ def full_pack(run_folder: str | Path, out: Path, config: Config | None = None) -
         sealed = SealedRun(folder)
         now = Today(advice=sealed.result.advice.signed(folder.latest_sign_off()))
         past = ModelRecord(Record(config), sealed.inputs.info.model) if config else None
-        if past and (entry := past.entry(sealed.inputs.run_id)):
-            now = past.today(entry)
+        if past and sealed.inputs.run_id in past.advice:
+            now = past.today(past.entry(sealed.inputs.run_id))
         _, pack = current_pack(sealed, now, config.report if config else None, redraw_in_full=True)
         return write_out(out, sealed.result, pack)
 

@@ -105,9 +105,7 @@ class _Report:
         owner = model_settings(config, model).owner_email
         self.owners = [owner] if owner else []
         self.past = ModelRecord(self.record, model)
-        if (entry := self.past.entry(run_id)) is None:
-            raise InputError(f"This run of {model} has no report to mail. Run its report step first.")
-        self.entry = entry
+        self.entry = self.past.entry(run_id)
 
     def audience(self) -> list[str]:
         entry = self.entry

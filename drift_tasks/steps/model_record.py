@@ -11,6 +11,7 @@ from drift_tasks.assessment.result import Result
 from drift_tasks.config.branding import Branding
 from drift_tasks.config.project import Config
 from drift_tasks.config.schedule import Schedule
+from drift_tasks.config.spec import Recalibration
 from drift_tasks.decision.advice import Advice
 from drift_tasks.decision.review import Review
 from drift_tasks.errors import InputError
@@ -25,6 +26,7 @@ from drift_tasks.reporting.pack import PDF, render_pack
 from drift_tasks.reporting.prices import judge_prices
 from drift_tasks.reporting.summaries import ModelSummary, RunFacts, RunSummary
 from drift_tasks.reporting.wording.actions import rerun
+from drift_tasks.sources.model_history.versions import needs_choosing
 from drift_tasks.steps import site
 
 log = logging.getLogger(__name__)
@@ -52,12 +54,26 @@ class ModelRecord:
         self._settings = record.config.settings_of(model)
         self._priced_with = priced_together(record.config, [model])[1:]
 
-    def entry(self, run_id: str) -> Entry | None:
-        return next((entry for entry in self.entries if entry.run_id == run_id), None)
+    def entry(self, run_id: str) -> Entry:
+        for entry in self.entries:
+            if entry.run_id == run_id:
+                return entry
+        raise InputError(f"This run of {self.name} has no report yet. Run its report step first.")
+
+    @cached_property
+    def recorded(self) -> dict[str, list[Recalibration]]:
+        """Each version's rate changes. The configuration describes one version, so the others' come from their runs."""
+        configured = {}
+        if settings := self._settings:
+            latest = series.current(self.record.entries(self.name)) if needs_choosing(settings) else None
+            configured[(latest or settings).version] = settings.recalibrations
+        versions = dict.fromkeys(entry.version for entry in self.entries)
+        return {each: series.recorded_changes(self.entries, each, configured.get(each)) for each in versions}
 
     @cached_property
     def _own_advice(self) -> dict[str, Advice]:
-        return series.advice_today(self.entries, self._settings)
+        """The advice for this model alone. Only `summary` uses it, since that is what a price is judged from."""
+        return series.advice_today(self.entries, self.recorded)
 
     @cached_property
     def advice(self) -> dict[str, Advice]:
@@ -71,6 +87,14 @@ class ModelRecord:
     def rows(self) -> list[HistoryRow]:
         return series.history_rows(self.entries, self._own_advice, self.record.output)
 
+    def result(self, run_id: str) -> Result:
+        """A run's result, with the advice and changes that the model's price gives it, if they differ from its own."""
+        result, advice = self.record.folder(self.entry(run_id)).read(RESULT, Result), self.advice[run_id]
+        if not advice.price:
+            return result
+        changes = advice.recalibration.changes if advice.recalibration else []
+        return result.model_copy(update={"advice": advice, "changes": changes})
+
     @cached_property
     def priced(self) -> ModelSummary:
         """The model's summary, with its advice reconciled with that of the other models in the same price."""
@@ -81,23 +105,11 @@ class ModelRecord:
         earlier = series.counting(self.entries, entry.period, entry.version)
         return Today(advice=self.advice[entry.run_id], signed=[each.in_brief for each in earlier if each.sign_off])
 
-    def up_to(self, period: Period) -> "ModelRecord":
-        """The record of the runs up to that period's end."""
-        earlier = ModelRecord(self.record, self.name, [each for each in self.entries if each.period.end <= period.end])
-        now, then = series.current(self.entries), earlier._shown
-        if now and then and now.version != then.version:  # the configured recalibrations belong to a later version
-            earlier._settings = None
-        return earlier
-
-    @property
-    def _shown(self) -> Entry | None:
-        """The run whose verdict is in force for the latest period or, if no run's is, the last run in `entries`."""
-        return series.current(self.entries) or next(reversed(self.entries), None)
-
     @cached_property
     def summary(self) -> ModelSummary:
         """All that the committee's paper shows of the model. result.json is read only if the site has not cached it."""
-        configured, shown = self._config.settings_of(self.name), self._shown
+        # If no run counts, the last one is shown, with the reason why it does not.
+        configured, shown = self._settings, series.current(self.entries) or next(reversed(self.entries), None)
         summary = ModelSummary(
             name=self.name,
             title=configured and configured.title,
@@ -113,7 +125,7 @@ class ModelRecord:
             update={
                 "runs": [self._summarised(entry, known.get(entry.run_id)) for entry in (*earlier, shown)],
                 "called_for": series.all_actions(self.entries, self._own_advice),
-                "recorded": series.recorded_changes(self.entries, shown.version, self._settings),
+                "recorded": self.recorded[shown.version],
                 "note": next((rerun(each.verdict, each.set_aside) for each in reruns[-1:] if each.set_aside), None),
             }
         )
@@ -150,8 +162,8 @@ def priced_together(config: Config, models: Collection[str]) -> list[str]:
 def readable_summary(record: Record, model: str, until: Period | None = None) -> ModelSummary:
     """The model's summary, or an empty one if its record cannot be read, so that other models are still shown."""
     try:
-        whole = ModelRecord(record, model)
-        return (whole.up_to(until) if until else whole).summary
+        entries = [entry for entry in record.entries(model) if not until or entry.period.end <= until.end]
+        return ModelRecord(record, model, entries).summary
     except InputError as error:
         log.warning("The record of %s cannot be read. %s", model, error)
         return ModelSummary(name=model)
@@ -160,17 +172,6 @@ def readable_summary(record: Record, model: str, until: Period | None = None) ->
 def _published_facts(config: Config, model: str) -> dict[str, RunFacts | None]:
     published = site.read_published(config, model)
     return {run.run_id: run.facts for run in published.summary.runs} if published else {}
-
-
-def as_priced(config: Config, model: str, run_id: str, result: Result) -> Result:
-    """A run's result, with its changes replaced by those that the joint advice for its price gives this model."""
-    if len(priced_together(config, [model])) == 1:
-        return result
-    advice = ModelRecord(Record(config), model).advice[run_id]
-    if not advice.price:
-        return result
-    changes = advice.recalibration.changes if advice.recalibration else []
-    return result.model_copy(update={"advice": advice, "changes": changes})
 
 
 def priced_before_sealing(record: Record, entry: Entry, result: Result) -> Result:

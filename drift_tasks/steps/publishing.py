@@ -95,7 +95,7 @@ def _publish(record: Record, model: str, *, afresh: bool = False) -> None:
         config.report,
         rows=past.rows,
         entries=entries,
-        actions=series.all_actions(entries, past.advice),
+        recorded=past.recorded,
         files=files,
         prices=config.prices,
     )

@@ -12,7 +12,6 @@ from drift_tasks.config.project import Config
 from drift_tasks.config.spec import Mode
 from drift_tasks.errors import DriftError, cause_of
 from drift_tasks.periods import Period
-from drift_tasks.record import series
 from drift_tasks.record.folder import INPUTS, REPORT, RESULT, Inputs, RunFolder
 from drift_tasks.record.history import Record
 from drift_tasks.record.retention import finish, tidy
@@ -21,7 +20,7 @@ from drift_tasks.reporting.wording.diagnosis import headline
 from drift_tasks.reporting.wording.history import who_signed
 from drift_tasks.sources.query_cache import QueryCache
 from drift_tasks.sources.table import NoRows
-from drift_tasks.steps.model_record import as_priced
+from drift_tasks.steps.model_record import ModelRecord
 from drift_tasks.steps.planning import Finished, Run, plan
 from drift_tasks.steps.progress import RunInProgress, with_recorded_changes
 from drift_tasks.steps.publishing import note_failure, refresh_site
@@ -110,7 +109,13 @@ def backfill(
                 refresh_site(Record(config), [model])
 
 
+def result_to_act_on(config: Config, run: Run) -> Result:
+    """A finished run's result. If the model is part of a price, it asks for the changes that the price needs."""
+    return ModelRecord(Record(config), run.model).result(run.id)
+
+
 def load_result(folder: str | Path) -> Result:
+    """A result as it was sealed. It judges the model alone, so its changes may not be the ones to apply."""
     path = location(folder)
     with storage_errors(path):
         return RunFolder(path).read(RESULT, Result)
@@ -149,14 +154,14 @@ def _unless_sealed(config: Config, run: Run, step: Callable[[RunInProgress], obj
 
 def _finished(progress: RunInProgress, publish: bool = True) -> Finished:
     config, run, folder = progress.config, progress.run, progress.folder
-    entries = finish(progress.record, run.model, folder)
-    entry = next(entry for entry in entries if entry.run_id == run.id)
-    aside = series.advice_today(entries)[run.id].set_aside
+    finish(progress.record, run.model, folder)
+    past = ModelRecord(progress.record, run.model)
+    entry = past.entry(run.id)
     if not (entry.reference_overridden or entry.other_length):
         set_failure(config, run.model, run.period, None)
     if publish:
         refresh_site(progress.record, [run.model])
-    result = as_priced(config, run.model, run.id, folder.read(RESULT, Result))
+    result, aside = past.result(run.id), past.advice[run.id].set_aside
     return Finished(
         verdict=result.verdict,
         factor=None if result.advice.price and not result.changes else result.factor_to_apply,

@@ -21,7 +21,7 @@ def test_the_approver_of_a_total_is_not_asked_for_the_factor_that_its_parts_alre
         for name, folder in {folders!r}.items():
             config = load_config({str(path)!r}, name)
             run = plan(config, name, "2024Q2").model_copy(update={{"id": Path(folder).name}})
-            shown[name] = evidence_shown(config, run, folder)
+            shown[name] = evidence_shown(config, run)
         print(json.dumps(shown))
     """
     shown = last_json(run_python(source, tmp_path / "airflow"))

@@ -1,7 +1,6 @@
 """What opens and closes an action, and what an earlier period's page then says."""
 
 from datetime import date
-from types import SimpleNamespace
 
 import pytest
 
@@ -17,7 +16,7 @@ KNOWN = {"recalibrations": [JULY]}
 
 def today(*entries, recorded=()):
     """Each run's advice, in the order given."""
-    advice = series.advice_today(settled(list(entries)), SimpleNamespace(recalibrations=list(recorded)))
+    advice = series.advice_today(settled(list(entries)), {"1": list(recorded)})
     return [advice[entry.run_id] for entry in entries]
 
 
@@ -34,7 +33,7 @@ def today(*entries, recorded=()):
 )
 def test_what_closes_a_recalibrate(second_quarter, recorded, story):
     entries = settled([run("2024Q1", "RECALIBRATE"), run("2024Q2", **second_quarter)])
-    advice = series.advice_today(entries, SimpleNamespace(recalibrations=recorded))
+    advice = series.advice_today(entries, {"1": recorded})
     assert [(action.period, action.closed) for action in series.all_actions(entries, advice)] == story
 
 

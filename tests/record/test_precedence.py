@@ -162,5 +162,5 @@ def test_a_refits_sign_off_covers_a_reruns_interim_changes_only_if_they_are_alik
     entries = settled(
         [run("2024Q2", "REFIT", interim=True, decision="accept"), run("2024Q2", "REFIT", interim=True, factor=factor)]
     )
-    advice = series.advice_today(entries)[entries[-1].run_id]
+    advice = series.advice_today(entries, {})[entries[-1].run_id]
     assert [each.status for each in matters(advice, [advice.review], Circumstances(date(2025, 6, 1)))] == statuses

@@ -117,7 +117,7 @@ def test_an_overridden_refit_is_remembered_by_later_periods():
 def test_the_overview_has_the_open_actions_of_every_length_that_is_no_trial():
     entries = [run("2023Q4", "REFIT", version="0"), run("2024", "REFIT"), run("2025Q1", "RECALIBRATE")]
     entries = settled([*entries, run("2025-05", "REFIT", other_length=True, version="2")])
-    advice = series.advice_today(entries)
+    advice = series.advice_today(entries, {})
     assert [action.period for action in advice[series.current(entries).run_id].actions] == ["2024", "2025Q1"]
     assert series.current(entries).period == "2025Q1"
     closed = [(each.closed, each.closed_by.period) for each in series.all_actions(entries, advice) if each.closed]

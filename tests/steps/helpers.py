@@ -14,7 +14,9 @@ from sqlalchemy import Engine, event
 from drift_tasks.assessment.statistics import STATISTICS
 from drift_tasks.config.loading import load_config
 from drift_tasks.errors import DriftError
+from drift_tasks.record.history import Record
 from drift_tasks.steps import mail, tasks
+from drift_tasks.steps.model_record import ModelRecord
 from drift_tasks.steps.planning import plan
 from tests.support.projects import MODEL
 
@@ -26,6 +28,11 @@ processes.set_forkserver_preload([__name__, "s3fs"])
 def run_period(path, period, model=MODEL, **options):
     config = load_config(path, model)
     return tasks.run_all(config, plan(config, model, period, **options))
+
+
+def history_rows(config, model=None, superseded=False):
+    rows = [row for name in ([model] if model else config.all_models) for row in ModelRecord(Record(config), name).rows]
+    return [row for row in rows if superseded or not row.superseded]
 
 
 def run_and_mail(path, period, **options):

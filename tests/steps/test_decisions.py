@@ -10,12 +10,12 @@ import pytest
 from drift_tasks.config.loading import load_config
 from drift_tasks.errors import InputError
 from drift_tasks.record.history import Record
-from drift_tasks.steps import audit, decision_form, site
+from drift_tasks.steps import decision_form, site
 from drift_tasks.steps.audit import record_changes, withdraw_changes
 from drift_tasks.steps.progress import with_recorded_changes
 from drift_tasks.steps.tasks import backfill, load_result
 from tests.airflow.insurer import drift
-from tests.steps.helpers import run_period
+from tests.steps.helpers import history_rows, run_period
 from tests.support.projects import MODEL, write_config, write_project
 
 AS_AT = date(2025, 6, 30)
@@ -52,7 +52,7 @@ def in_force(path):
 
 
 def is_open(path):
-    return any(row.open_action for row in audit.history(load_config(path)))
+    return any(row.open_action for row in history_rows(load_config(path)))
 
 
 def model_page(path):
@@ -98,7 +98,7 @@ def test_a_record_can_be_corrected_and_withdrawn_and_outlives_the_history(path, 
 
 
 def test_a_rerun_cannot_record_the_same_call_again(path, factor):
-    (first,) = (row.run_id for row in audit.history(load_config(path)) if row.run_id)
+    (first,) = (row.run_id for row in history_rows(load_config(path)) if row.run_id)
     run_period(path, "2024Q3", as_at=AS_AT)
     record(path, run_id=first)
     with pytest.raises(InputError, match="already on record"):
@@ -145,7 +145,7 @@ def test_the_commands_set_a_due_date_and_record_the_factor_that_a_person_chose(p
 
 @pytest.fixture
 def form(path):
-    (run_id,) = (row.run_id for row in audit.history(load_config(path)) if row.run_id)
+    (run_id,) = (row.run_id for row in history_rows(load_config(path)) if row.run_id)
     assert decision_form.find(load_config(path), MODEL, "2024Q4", run_id) is None
     return decision_form.find(load_config(path), MODEL, "2024Q3", run_id)
 
@@ -165,7 +165,7 @@ def form(path):
 def test_the_form_explains_a_mistake(path, form, typed, words):
     recorded, page = form.submit({"form": "decision"} | typed, by="Chief", token="t")
     assert not recorded and words in re.search(r'role="alert">(.*)', page)[1]
-    assert not any(row.sign_off for row in audit.history(load_config(path)))
+    assert not any(row.sign_off for row in history_rows(load_config(path)))
 
 
 def test_the_form_holds_the_standing_decision_as_text(form):

@@ -12,6 +12,7 @@ from drift_tasks.steps import audit, checking, mail, tasks
 from drift_tasks.steps.planning import plan
 from tests.steps.helpers import (
     exit_code,
+    history_rows,
     killed_at,
     processes,
     run_and_mail,
@@ -41,7 +42,7 @@ def whole_runs(project):
     """Checks every folder that has a result, and that the history names only those."""
     folders = {str(path.parent) for path in project.glob("runs/**/result.json")}
     assert all(audit.verify(folder).ok for folder in folders)
-    rows = [row for row in audit.history(load_config(project / "drift.yaml"), superseded=True) if row.verdict]
+    rows = [row for row in history_rows(load_config(project / "drift.yaml"), superseded=True) if row.verdict]
     assert {row.folder for row in rows} <= folders
     assert all(row.figures for row in rows)
     with closing(sqlite3.connect(project / "runs/history.db")) as database:
@@ -100,7 +101,7 @@ def test_a_kill_around_sending_ends_in_one_mail(reported, server, moment, arrive
     address = f"list-{server.port}@example.com"
     email = {"from": "monitoring@example.com", "to": [address], "smtp": server.settings}
     config = load_config(write_config(project, email=email))
-    audit.history(config)  # enters the earlier cases' mails, whose SQL also says 'sent'
+    history_rows(config)  # enters the earlier cases' mails, whose SQL also says 'sent'
     assert exit_code(start(killed_at, moment, mail.mail, config, run)) == KILLED
     assert len(server.received) == arrived
     if moment == "'sent'":

@@ -8,6 +8,7 @@ from drift_tasks.config.loading import load_config
 from drift_tasks.steps import audit, mail, tasks
 from drift_tasks.steps.planning import plan
 from tests.fixtures.format_1.make import AS_AT, PERIODS, PROJECT, STORED
+from tests.steps.helpers import history_rows
 from tests.support.projects import MODEL, write_project
 
 
@@ -18,7 +19,7 @@ def config(tmp_path, server):
 
 
 def test_the_history_and_its_runs_open_and_verify(config):
-    reference, expired, whole = audit.history(config)
+    reference, expired, whole = history_rows(config)
     assert [row.verdict for row in (reference, expired, whole)] == [None, "OK", "REFIT"]
     assert (whole.open_action, whole.sign_off.by) == (True, "Committee chair")
     for row in (expired, whole):
@@ -42,6 +43,6 @@ def test_a_report_that_was_signed_and_mailed_then_goes_once_more_at_most(config)
 @pytest.mark.parametrize("lost", ["history.db", "motor"])
 def test_either_the_folders_or_the_history_will_do(config, tmp_path, lost):
     shutil.move(tmp_path / "runs" / lost, tmp_path / "elsewhere")
-    *_, refit = audit.history(config)
+    *_, refit = history_rows(config)
     assert (refit.period, refit.open_action, refit.sign_off.by) == ("2024Q3", True, "Committee chair")
     assert refit.figures.ae > 0

@@ -13,7 +13,7 @@ from drift_tasks.steps import audit, export, tasks
 from drift_tasks.steps.planning import plan
 from drift_tasks.steps.publishing import overview_path
 from drift_tasks.steps.tasks import backfill
-from tests.steps.helpers import run_period
+from tests.steps.helpers import history_rows, run_period
 from tests.support.needs import ROOT, real_book
 from tests.support.projects import MODEL, write_book, write_config, write_project
 
@@ -21,11 +21,11 @@ BROKEN_FROM_Q3 = {"2024Q1": "stable", "2024Q2": "stable", "2024Q3": "broken", "2
 
 
 def verdicts(path, **options):
-    return [(row.period, row.verdict) for row in audit.history(load_config(path), **options)]
+    return [(row.period, row.verdict) for row in history_rows(load_config(path), **options)]
 
 
 def still_open(path):
-    return [(row.period, row.verdict) for row in audit.history(load_config(path)) if row.open_action]
+    return [(row.period, row.verdict) for row in history_rows(load_config(path)) if row.open_action]
 
 
 def result_of(path, period, **options):
@@ -49,7 +49,7 @@ def test_nine_years_of_the_french_panel(tmp_path):
     config = load_config(path)
     *_, last = backfill(config, MODEL, "1999", "2007")
 
-    rows = {row.period: row for row in audit.history(config)}
+    rows = {row.period: row for row in history_rows(config)}
     assert list(rows) == [str(year) for year in range(1999, 2008)]
     assert [row.verdict for row in rows.values()][:5] == [*["NO_VERDICT"] * 3, "OK", "OK"]
     assert (rows["2006"].verdict, rows["2007"].verdict) == ("REFIT", "REFIT")
@@ -143,10 +143,10 @@ def test_a_sign_off_stands_beside_the_verdict_until_the_evidence_changes_materia
     assert audit.verify(done.folder).ok
 
     run_period(path, "2024Q4", as_at=date(2025, 3, 1), mode="governance")
-    assert audit.history(config)[-1].sign_off == row.sign_off
+    assert history_rows(config)[-1].sign_off == row.sign_off
     write_book(tmp_path, rows=9_000)
     run_period(path, "2024Q4")
-    assert (still_open(path), audit.history(config)[-1].sign_off) == ([], row.sign_off)
+    assert (still_open(path), history_rows(config)[-1].sign_off) == ([], row.sign_off)
     write_book(tmp_path, {"2024Q1": "stable", "2024Q4": "level"}, rows=9_000)
     assert "no longer holds" in run_period(path, "2024Q4").lapsed
     assert still_open(path) == [("2024Q4", "RECALIBRATE")]
@@ -196,4 +196,4 @@ def one_refit(tmp_path_factory):
 def test_a_faulty_sign_off_records_nothing(one_refit, changes, cause):
     with pytest.raises(InputError, match=cause):
         audit.sign_off(one_refit, MODEL, **{"period": "2024Q4", "by": "Chair"} | changes)
-    assert audit.history(one_refit)[-1].sign_off is None
+    assert history_rows(one_refit)[-1].sign_off is None

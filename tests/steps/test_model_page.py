@@ -18,7 +18,13 @@ def test_a_period_shows_the_changes_that_it_asked_for_and_not_the_factor_that_ba
     [entry] = Record(config).entries(MODEL)
     asked = entry.sealed_review.model_copy(update={"changes": [Change(factor=1.9, trend=0.05)]})
     past = ModelRecord(Record(config), MODEL, [entry.model_copy(update={"sealed_review": asked})])
-    values = {"rows": past.rows, "entries": past.entries, "actions": [], "files": {entry.run_id: {}}, "prices": {}}
+    values = {
+        "rows": past.rows,
+        "entries": past.entries,
+        "recorded": past.recorded,
+        "files": {entry.run_id: {}},
+        "prices": {},
+    }
     periods = words(render_model_page(past.priced, config.report, **values)).partition("Periods")[2]
     assert "RECALIBRATE × 1.900, +5.0% a year" in periods
     assert f"× {entry.factor:.3f}" not in periods

@@ -12,7 +12,7 @@ from drift_tasks.errors import DriftError, InputError
 from drift_tasks.steps import audit, mail, tasks
 from drift_tasks.steps.planning import plan
 from drift_tasks.storage import files_under, location
-from tests.steps.helpers import exit_code, processes, run_and_mail, run_period, start, together
+from tests.steps.helpers import exit_code, history_rows, processes, run_and_mail, run_period, start, together
 from tests.support.databases import postgres_server
 from tests.support.projects import CHIEF, COMMITTEE, MODEL, write_project
 from tests.support.smtp import smtp_server
@@ -72,7 +72,7 @@ def test_two_triggers_at_once_and_retention(tmp_path, bucket, history, server):
     workers = [start(together, barrier, run_and_mail, path, "2024Q4") for _ in range(2)]
     assert [exit_code(worker) for worker in workers] == [0, 0]
     assert server.recipients == [CHIEF, COMMITTEE]
-    rows = [row for row in audit.history(load_config(path), superseded=True) if row.period == "2024Q4"]
+    rows = [row for row in history_rows(load_config(path), superseded=True) if row.period == "2024Q4"]
     assert [row.superseded for row in rows] == [True, False]
     assert all(audit.verify(row.folder).extracts_expired for row in rows)
     assert not any(name.endswith(".parquet") for name in files_under(location(output)))

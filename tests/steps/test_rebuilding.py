@@ -12,7 +12,7 @@ from drift_tasks.config.loading import load_config
 from drift_tasks.errors import InputError
 from drift_tasks.steps import audit, mail, tasks
 from drift_tasks.steps.planning import plan
-from tests.steps.helpers import run_period
+from tests.steps.helpers import history_rows, run_period
 from tests.support.projects import CHIEF, COMMITTEE, MODEL, write_config, write_project
 from tests.support.smtp import smtp_server
 
@@ -62,10 +62,10 @@ def restore_backup(project):
 @pytest.mark.parametrize("mishap", [lose, restore_backup])
 def test_runs_sign_offs_and_the_ledger_come_back(project, server, mishap):
     config = load_config(project / "drift.yaml")
-    rows, before = audit.history(config), tables(project)
+    rows, before = history_rows(config), tables(project)
     mishap(project)
     assert [mail.mail(config, scheduled(config, period)) for period in ("2024Q3", "2024Q4")] == [[], []]
-    assert (audit.history(config), tables(project), server.received) == (rows, before, [])
+    assert (history_rows(config), tables(project), server.received) == (rows, before, [])
     assert [(row.in_force, row.open_action) for row in rows[1:]] == [("OK", False), ("REFIT", True)]
 
     audit.sign_off(config, MODEL, "2024Q4", by="Chair", decision="reject")
@@ -100,21 +100,21 @@ def test_a_run_refuses_when_a_folder_that_the_history_lacks_is_damaged(project, 
 def test_an_archived_run_still_counts(project):
     shutil.move(project / "runs/motor/2024Q4", project / "archive")
     config = load_config(project / "drift.yaml")
-    assert audit.history(config)[-1].open_action
+    assert history_rows(config)[-1].open_action
     with pytest.raises(InputError, match="has gone"):
         audit.sign_off(config, MODEL, "2024Q4", by="Chair")
 
 
 def test_copies_and_stray_files_are_not_runs(project):
     config = load_config(project / "drift.yaml")
-    rows = audit.history(config, superseded=True)
+    rows = history_rows(config, superseded=True)
     refit = Path(rows[-1].folder)
     shutil.copytree(refit, refit.with_name(f"{refit.name} - Copy"))
     refit.with_name("pack").mkdir()
     shutil.copy(refit / "result.json", refit.with_name("pack"))
     refit.with_name("notes.txt").touch()
     lose(project)
-    assert audit.history(config, superseded=True) == rows
+    assert history_rows(config, superseded=True) == rows
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,7 @@ def test_a_weaker_rerun_is_set_aside_and_says_so(project, server, model, options
     done = tasks.run_all(config, run)
     assert done.set_aside.startswith("This run does not count")
     assert "The decision in force for 2024Q4 is REFIT" in Path(done.report).read_text()
-    *_, aside, counts = audit.history(config, superseded=True)
+    *_, aside, counts = history_rows(config, superseded=True)
     assert (aside.run_id, aside.set_aside, counts.open_action) == (run.id, reason, True)
     assert mail.draft(config, run)["Subject"].startswith("[REFIT stands; ")
 

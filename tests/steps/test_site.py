@@ -16,7 +16,7 @@ from drift_tasks.errors import InputError
 from drift_tasks.steps import audit, site, tasks
 from drift_tasks.steps.publishing import rebuild_site
 from drift_tasks.steps.tasks import backfill
-from tests.steps.helpers import contents, run_period
+from tests.steps.helpers import contents, history_rows, run_period
 from tests.support.projects import MODEL, write_config, write_project
 
 pytestmark = pytest.mark.slow
@@ -51,7 +51,7 @@ def override(config, period, verdict="REFIT", **options):
 
 
 def copy_of(config, period):
-    [row] = [row for row in audit.history(config, MODEL) if row.period == period]
+    [row] = [row for row in history_rows(config, MODEL) if row.period == period]
     return Path(site.site_folder(config), MODEL, period, row.run_id)
 
 

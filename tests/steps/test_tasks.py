@@ -14,7 +14,7 @@ from drift_tasks.record.folder import INPUTS, Inputs, RunFolder
 from drift_tasks.steps import audit, tasks
 from drift_tasks.steps.planning import plan
 from drift_tasks.storage import location
-from tests.steps.helpers import contents, each_task, make_older, run_period
+from tests.steps.helpers import contents, each_task, history_rows, make_older, run_period
 from tests.support.projects import MODEL, QUERY, book, change_book, write_book, write_config, write_project
 
 
@@ -91,7 +91,7 @@ def test_separate_tasks_give_what_one_process_gives_and_can_all_be_repeated(tmp_
     (tmp_path / "book.db").unlink()
     assert each_task(config, run) == done
     assert contents(done.folder) == sealed
-    assert [row.superseded for row in audit.history(config, superseded=True) if row.verdict] == [True, False]
+    assert [row.superseded for row in history_rows(config, superseded=True) if row.verdict] == [True, False]
 
 
 def test_a_repeated_extract_drops_the_evidence_of_the_old_data(tmp_path):
@@ -126,7 +126,7 @@ def test_bad_input_leaves_no_run(tmp_path, model):
     with pytest.raises(InputError):
         run_period(path, "2024Q2")
     assert not list(tmp_path.glob("runs/motor/*/*"))
-    assert audit.history(load_config(path)) == []
+    assert history_rows(load_config(path)) == []
 
 
 def test_a_deleted_result_is_not_quietly_made_again(tmp_path):
@@ -143,7 +143,7 @@ def test_awkward_names_get_their_own_folders_inside_the_output(tmp_path):
     folders = [Path(run_period(path, "2025Q1", name).folder) for name in names]
     assert {folder.parents[2] for folder in folders} == {tmp_path / "runs"}
     assert len({folder.parents[1].name.casefold() for folder in folders}) == 3
-    assert {row.model for row in audit.history(load_config(path))} == set(names)
+    assert {row.model for row in history_rows(load_config(path))} == set(names)
     assert "never_run" in (tmp_path / "runs" / "index.html").read_text()
 
 

@@ -23,6 +23,7 @@ from drift_tasks.steps import audit, mail, tasks
 from drift_tasks.steps.planning import plan
 from drift_tasks.steps.publishing import overview_path, rebuild_site
 from drift_tasks.steps.tasks import backfill
+from tests.steps.helpers import history_rows
 from tests.support.projects import MODEL, QUERY, book, write_config
 
 QUARTERS = Period.parse("2023Q1").through(Period.parse("2025Q1"))
@@ -158,7 +159,7 @@ def test_an_override_holds_through_a_small_correction_and_its_period_is_run_agai
     drifting.books[Q2].loc[0, "claims"] += 1
     drifting.save()
     assert [drifting.run(period).advice.refit for period in (Q4, Q5)] == [None, None]
-    rows = [row for row in audit.history(drifting.config, superseded=True) if row.period == Q3]
+    rows = [row for row in history_rows(drifting.config, superseded=True) if row.period == Q3]
     assert [(row.in_force, row.lapsed) for row in rows] == [("OK", None)] * 2
 
 
@@ -328,7 +329,7 @@ def test_a_renamed_model_is_refused_until_it_says_whether_it_continues(drifting)
     drifting.purge(Q2)
     result = drifting.run(Q4)
     assert (result.advice.refit.period, result.pooled.periods) == (Q2, [Q2, Q3, Q4])
-    assert {row.model for row in audit.history(drifting.config)} == {"private_car"}
+    assert {row.model for row in history_rows(drifting.config)} == {"private_car"}
     assert drifting.override(Q3, "OK").in_force == "OK"
 
 
@@ -416,8 +417,8 @@ def orders_everywhere(project):
 def fresh_outcome(project, warehouse, period, folder):
     """With only the runs that were signed, none of the stored totals, and a warehouse that kept everything."""
     fresh = Project(folder, warehouse, **project.model)
-    for row in audit.history(project.config, superseded=True):
-        signed = [each for each in audit.history(project.config) if each.period == row.period and each.sign_off]
+    for row in history_rows(project.config, superseded=True):
+        signed = [each for each in history_rows(project.config) if each.period == row.period and each.sign_off]
         if signed and row.folder and row.period < period:
             shutil.copytree(row.folder, folder / Path(row.folder).relative_to(project.folder))
     if not (folder / "runs").exists() and period > Q2:
