@@ -39,9 +39,10 @@ from drift_tasks.sources.model_history.settling import EarlierRun, Settled, sett
 from drift_tasks.sources.query_cache import QueryCache
 from drift_tasks.sources.stored import open_windows
 from drift_tasks.sources.tariff.reading import check_same_tariff
-from drift_tasks.steps.earlier_periods import EarlierPeriods, Gathered
+from drift_tasks.steps.earlier_periods import EarlierTotals, Gathered
 from drift_tasks.steps.model_record import priced_before_sealing
 from drift_tasks.steps.planning import Run, model_settings, plan
+from drift_tasks.steps.version_periods import VersionPeriods
 from drift_tasks.storage import location, path_part
 
 log = logging.getLogger(__name__)
@@ -150,12 +151,12 @@ class RunInProgress:
         )
         model, too_young = settled.model, None
         self._check_tariff(model, entries)
-        earlier, extraction = self._windows(run, settled, query_cache, entries)
-        if matured := earlier.latest_matured(extraction):
+        version, extraction = self._windows(run, settled, query_cache, entries)
+        if matured := version.latest_matured(extraction):
             too_young = TooYoung(period=run.period, reported_share=extraction.monitor.maturity.reported_share)
             period, reference = matured
             older, settled = run.model_copy(update={"period": period}), replace(settled, reference=reference)
-            earlier, extraction = self._windows(older, settled, query_cache, entries)
+            version, extraction = self._windows(older, settled, query_cache, entries)
         info = RunInfo(
             model=run.model,
             mode=run.mode,
@@ -164,12 +165,12 @@ class RunInProgress:
             synthetic=self.config.synthetic,
             too_young=too_young,
         )
-        gathered = earlier.gather(extraction, info)
+        gathered = EarlierTotals(version, extraction).gather(info)
         self.folder.save_work(_GATHERED, gathered)
         inputs = Inputs(
             run_id=run.id,
             info=info.model_copy(update={"complement": gathered.complement}),
-            periods={"reference": earlier.reference, "monitor": run.period, "first": settled.first},
+            periods={"reference": version.reference, "monitor": run.period, "first": settled.first},
             changed=gathered.changed,
             corrected=gathered.corrected,
             reference_overridden=run.reference_overridden,
@@ -185,15 +186,15 @@ class RunInProgress:
 
     def _windows(
         self, judged: Run, settled: Settled, query_cache: QueryCache, entries: list[Entry]
-    ) -> tuple[EarlierPeriods, Extraction]:
+    ) -> tuple[VersionPeriods, Extraction]:
         """Extracts the windows of the `judged` run, which is this run or its copy for an earlier, matured period."""
-        earlier = EarlierPeriods(judged, settled, query_cache, self.record, entries)
-        return earlier, Extraction(
+        version = VersionPeriods(judged, settled, query_cache, self.record.totals, entries)
+        return version, Extraction(
             settled.model,
-            {"reference": earlier.reference, "monitor": judged.period},
+            {"reference": version.reference, "monitor": judged.period},
             self.folder.extracts,
             query_cache,
-            earlier=earlier.to_fetch(),
+            earlier=version.to_fetch(),
             passed_over=settled.passed_over,
             reviewed=self.run.period,
         )
