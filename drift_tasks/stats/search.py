@@ -87,7 +87,8 @@ def sides(grid: Grid, expected: Floats) -> list[Term]:
             last, upwards, downwards = codes[-2], np.cumsum(shares[:-1]), np.cumsum(shares[-2::-1])
             ranges = [(0, np.abs(upwards - share).argmin()) for share in _SIDE_SHARES]
             ranges += [(last - np.abs(downwards - share).argmin(), last) for share in _SIDE_SHARES]
-            parts = [(codes >= low) & (codes <= high) for low, high in dict.fromkeys(ranges)]
+            # Where most values are missing, a range may take in all the others, and is then no end either.
+            parts = [(codes >= low) & (codes <= high) for low, high in dict.fromkeys(ranges) if high - low < last]
         sized = [part for part in parts if _SMALLEST_SIDE <= shares[part].sum() <= _LARGEST_SIDE]
         found += [Term(at, "part", part.astype(float)) for part in sized]
     return found
