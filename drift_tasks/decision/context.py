@@ -220,7 +220,7 @@ def _gini_drop(from_start: SinceOnset, limits: Thresholds) -> float | None:
     now = test.se[0] ** 2
     # The test's variance includes doubt about the reference's true misfit, but the power depends on sampling noise.
     in_doubt, noise = test.change_se[0] ** 2 - now, plain.change_se[0] ** 2 - now
-    credibility = in_doubt / noise
+    credibility = in_doubt / noise if noise > 0 else 1  # Fixed benefits have no noise.
     bar = critical_z(from_start.alpha * REFIT_SHARES[Kind.GINI_DROP])
     clear = bar * test.change_se[0] + _MARGIN * sqrt(now + credibility**2 * noise)
     return max(clear, limits.gini_drop + _MARGIN * plain.change_se[0])

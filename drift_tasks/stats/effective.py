@@ -17,6 +17,8 @@ from drift_tasks.stats.arrays import TINY, Floats
 from drift_tasks.stats.sample import MANY_POLICIES, Sample, dispersion
 
 _CAPPED_POLICIES = 5  # This many policies are capped, so that an error resting on fewer cannot decide a test.
+_FLEET_CLAIMS = 5  # A policy with claims in more rows than this is taken for a fleet.
+_MOST_CLAIMS = 1e8  # Fixed benefits may not vary at all. With more effective claims, rounding would swamp the noise.
 _MOST_LIKELY = 0.8  # above this probability, 1 / (1 − p) would let a few rows outweigh the rest
 
 
@@ -41,11 +43,28 @@ def effective_claims(sample: Sample) -> EffectiveClaims:
     actual, expected = _capped(sample, uncapped, expected)
     # A capped claim does not grow when claims get dearer, so it hides the part of an error that lies in claim size.
     # Claim size accounts for the share (Tweedie power − 1) of an error.
-    response = 1 - (family.power - 1) * actual[actual < uncapped].sum() / actual.sum()
+    # A fleet's claims are scaled down together, so the errors among them still show.
+    in_fleet = np.zeros(len(actual), bool)
+    if sample.policy is not None:
+        in_fleet = (sample.by_policy(np.sign(actual)) > _FLEET_CLAIMS).take(sample.policy)
+    response = 1 - (family.power - 1) * actual[(actual < uncapped) & ~in_fleet].sum() / actual.sum()
     expected *= actual.sum() / expected.sum()
 
-    one_claim = dispersion(sample.by_policy(actual - expected), expected.sum(), has_amounts=family.has_amounts)
+    one_claim = _dispersion(sample, sample.by_policy(actual - expected), sample.by_policy(expected))
+    if in_fleet.any():  # A fleet's errors add noise to the bins row by row, though they cancel in its total.
+        one_claim = max(one_claim, _dispersion(sample, actual - expected, expected))
     return EffectiveClaims(actual / one_claim, expected / one_claim, float(response))
+
+
+def _dispersion(sample: Sample, errors: Floats, expected: Floats) -> float:
+    """φ = Σ errors² / Σ expected, where no expected counts for more than the largest error² / φ.
+
+    Capping and rebalancing take away most of a very large policy's error. Counted in full, it would make all the
+    others seem steadier than they are.
+    """
+    has_amounts, total = sample.family.has_amounts, expected.sum()
+    most = max(np.square(errors).max() / dispersion(errors, total, has_amounts=has_amounts), TINY)
+    return max(dispersion(errors, np.minimum(expected, most).sum(), has_amounts=has_amounts), total / _MOST_CLAIMS)
 
 
 def weighted(sample: Sample) -> tuple[Floats, Floats]:

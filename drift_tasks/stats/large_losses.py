@@ -45,15 +45,22 @@ def unseen_tail(sample: Sample) -> float:
     Of n amounts, take the k = √n largest, and u, the next. Then ξ = mean log(amount / u) (Hill 1975, Annals of
     Statistics 3). A Pareto tail exceeds u k^ξ once a window, and by u k^ξ × ξ / (1 − ξ) on average.
 
-    >>> amounts = [100] * 12 + [100 * np.exp(0.5)] * 4  # u = 100, k = 4, ξ = 0.5
+    >>> amounts = [10] * 11 + [100] + [100 * np.exp(0.5)] * 4  # u = 100, k = 4, ξ = 0.5
     >>> round(unseen_tail(Sample.of(amounts, [100] * 16, family="gamma")))
     200
     """
-    amounts = sample.losses()
-    count = int(np.sqrt(len(amounts)))
+    totals = sample.by_policy(sample.actual)
+    claimants = np.flatnonzero(totals)
+    count = int(np.sqrt(len(claimants)))
     if count < _FEWEST_IN_THE_TAIL:
         return 0.0
+    # The total of a fleet or a group is large because it holds many claims, which is no sign of a heavy tail.
+    # So whatever it was expected to cost beyond the window's largest error is taken off.
+    actual, expected = totals[claimants], sample.by_policy(sample.balanced)[claimants]
+    amounts = np.sort(actual - np.maximum(expected - np.abs(actual - expected).max(), 0))
     start = amounts[-count - 1]
+    if start <= 0:  # The amounts are exactly as expected.
+        return 0.0
     heaviness = min(np.log(amounts[-count:] / start).mean(), _HEAVIEST)
     return float(start * count**heaviness * heaviness / (1 - heaviness))
 

@@ -124,6 +124,8 @@ def _load(window: Window, spec: ModelSpec, of_failures: bool) -> Load:
     claim_row = np.flatnonzero(actual > 0)
     if spec.traits.has_amounts:
         count = np.ones(len(claim_row))
+        if spec.traits.is_compound:  # A fleet in one row counts as one claim, so no more is expected of it.
+            expected = np.minimum(expected, expected.sum() / max(len(claim_row), 1))
     else:
         # A row's count is capped, since one accident with several claims is no more proof of complete data than one.
         count = np.minimum(actual[claim_row], np.ceil(2 * expected[claim_row]))
