@@ -4,6 +4,8 @@ from email import message_from_bytes, policy
 import pytest
 
 from drift_tasks.config.branding import Branding
+from drift_tasks.decision.advice import PriceCall
+from drift_tasks.decision.changes import Change
 from drift_tasks.reporting.mail import compose_failure, compose_report
 from drift_tasks.reporting.wording import asks, diagnosis, minutes, watch
 from tests.reporting.books import ACCEPTED, AWKWARD, case, renamed, signed
@@ -43,6 +45,15 @@ def test_the_subject_has_the_verdict_and_both_bodies_the_essentials(name, subjec
         body = " ".join(body.replace("&lt;", "<").replace("&gt;", ">").split())
         for part in (asks.action(result), minutes.two_sentences(result), *account, "31 October 2025"):
             assert part in body
+
+
+@pytest.mark.parametrize(("name", "ending"), [("level", ""), ("ok_but_open", "; REFIT still open")])
+def test_the_subject_gives_the_prices_factor_and_a_rejection_of_it(name, ending):
+    result = signed(case(name), ACCEPTED.model_copy(update={"decision": "reject"}))
+    price = PriceCall(title="Car", verdict="RECALIBRATE", is_total=False, elsewhere=False)
+    result = result.model_copy(update={"advice": result.advice.within_price(price, [Change(factor=1.3)])})
+    subject = compose_report(result, PACK, Branding())["Subject"]
+    assert subject.startswith(f"[RECALIBRATE × 1.300, for its price, REJECTED by Head of Pricing{ending}]")
 
 
 def test_the_pack_is_attached_byte_for_byte():

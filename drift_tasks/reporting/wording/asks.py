@@ -1,15 +1,13 @@
 """The box at the top of a report, a mail and a workbook: the decision in force, and what the reader is asked to do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.advice import Advice
+from drift_tasks.decision.review import Review
 from drift_tasks.decision.verdict import Verdict
 from drift_tasks.reporting.wording import actions, blockers, diagnosis, gain, history, level, terms
 from drift_tasks.reporting.wording import formats as fmt
-
-# A price (a group of models, such as frequency × severity) is judged as a whole, which can swap these two verdicts.
-_LEVEL_VERDICTS = ("OK", "RECALIBRATE")
 
 
 @dataclass(frozen=True)
@@ -22,38 +20,38 @@ class Banner:
 
 
 def banner(result: Result) -> Banner:
-    advice, review = result.advice, result.advice.review
-    found, lines = diagnosis.headline(result), {"Action": action(result)}
-    own, signed = f"{_verdict_and_changes(result)}. {found}", history.signed(review.sign_off)
-    if advice.set_aside:
-        instead = advice.set_aside.instead
+    advice, lines = result.advice, {"Action": action(result)}
+    box = status(advice, diagnosis.headline(result), terms.names(result))
+    if advice.stands and (effect := gain.effect(result)):
+        lines["Effect"] = effect
+    if not (advice.set_aside or advice.review.is_overridden):
+        lines["Governance"] = governance(result)
+    return replace(box, lines=lines | box.lines, colour="REFIT" if result.escalate and advice.stands else box.colour)
+
+
+def status(advice: Advice, found: str, named: terms.Names) -> Banner:
+    """The decision in force and how it came about, as a model's page gives it too. `found` is the run's headline."""
+    review, headline, lines = advice.review, found, {}
+    own, signed = f"{_verdict_and_changes(review, named)}. {found}", history.signed(review.sign_off)
+    if aside := advice.set_aside:
         lines["This run’s verdict"] = fmt.sentences(own, signed)
-        if instead and instead.sign_off:
-            lines["Sign-off of the run that counts"] = history.signed(instead.sign_off)
-        return Banner(advice.verdict, advice.verdict, actions.not_counted(advice.set_aside.reason), lines)
-    headline = found
+        if aside.instead and aside.instead.sign_off:
+            lines["Sign-off of the run that counts"] = history.signed(aside.instead.sign_off)
+        return Banner(advice.verdict, advice.verdict, actions.not_counted(aside.reason), lines)
     if review.sign_off and review.is_overridden:
         headline = history.who_signed(review.sign_off)
-        lines |= {"Reason": history.quoted(review.sign_off.reason), "The pipeline’s verdict": own}
-    else:
-        if advice.stands and (effect := gain.effect(result)):
-            lines["Effect"] = effect
-        lines["Governance"] = governance(result)
-    if (by_price := actions.by_its_price(advice)) and not review.is_overridden and review.in_force in _LEVEL_VERDICTS:
-        headline, lines["This model alone"] = by_price, found
+        lines = {"Reason": history.quoted(review.sign_off.reason), "The pipeline’s verdict": own}
+    if _follows_its_price(advice):
+        headline, lines["This model alone"] = actions.by_its_price(advice) or "", found
     elif advice.verdict != review.in_force and advice.actions:
-        if review.is_overridden:  # the override goes above its Reason line, which would else seem the open action's
-            lines = {"Action": lines["Action"], "This period": headline} | lines
-        else:
-            lines["This period"] = own
+        lines = {"This period": headline if review.is_overridden else own} | lines
         headline = f"The {'refit' if advice.refit else 'recalibration'} of {advice.actions[0].period} is still open."
     warning = actions.lapse(review)
     if signed and not review.is_signed:
         warning = f"{signed} The pipeline’s verdict stands, unapproved, until it is overridden."
     elif signed and not review.is_overridden:
         lines["Sign-off"] = signed
-    colour = "REFIT" if result.escalate and advice.stands else advice.verdict
-    return Banner(advice.verdict, colour, headline, lines, warning)
+    return Banner(advice.verdict, advice.verdict, headline, lines, warning)
 
 
 def action(result: Result) -> str:
@@ -110,35 +108,41 @@ def governance(result: Result) -> str:
 
 def label(result: Result) -> str:
     """The verdict, its changes and any sign-off in a few words, for a mail's subject or a title."""
-    advice, sign_off = result.advice, result.advice.review.sign_off
-    own = _verdict_and_changes(result) if result.verdict == "RECALIBRATE" else terms.VERDICT_NAMES[result.verdict]
+    advice, review, named = result.advice, result.advice.review, terms.names(result)
+    own = "REFIT" if result.verdict == "REFIT" else _verdict_and_changes(review, named)
     own += ", ESCALATED" if result.escalate and result.verdict != "REFIT" else ""
-    if advice.price and advice.review.in_force in _LEVEL_VERDICTS and not (advice.review.is_overridden or advice.refit):
-        own = terms.VERDICT_NAMES[advice.verdict]
-        if advice.recalibration:
-            own += f" {actions.in_short(advice.recalibration.changes, terms.names(result))}, for its price"
-        else:
-            own += " in its parts; no factor here" if advice.verdict != "OK" else ", by its price’s list"
-        return own + (f", accepted by {fmt.name(sign_off.by, 40)}" if sign_off and advice.review.is_signed else "")
     if aside := advice.set_aside:
         what = "a trial" if aside.reason.startswith("trial") else "a run that does not count"
         stands = f"{terms.VERDICT_NAMES[aside.instead.in_force]} stands" if aside.instead else "No decision"
         return f"{stands}; {what} gave {own}"
-    if sign_off and sign_off.verdict:
+    shown = review.in_force
+    if _follows_its_price(advice):
+        shown = advice.verdict
+        if advice.refit:  # It is named at the end, as still open.
+            shown = "RECALIBRATE" if advice.recalibration else "OK"
+        own = shown + (" in its parts; no factor here" if shown != "OK" else ", by its price’s list")
+        if advice.recalibration:
+            own = f"{shown} {actions.in_short(advice.recalibration.changes, named)}, for its price"
+    if (sign_off := review.sign_off) and review.is_overridden:
         factor = f" × {fmt.fixed(sign_off.factor)}" if sign_off.factor else ""
-        own = f"{terms.VERDICT_NAMES[sign_off.verdict]}{factor}, overridden by {fmt.name(sign_off.by, 40)} from {own}"
+        own = f"{terms.VERDICT_NAMES[shown]}{factor}, overridden by {fmt.name(sign_off.by, 40)} from {own}"
     elif sign_off:
-        own += f", {'accepted' if sign_off.decision == 'accept' else 'REJECTED'} by {fmt.name(sign_off.by, 40)}"
-    elif advice.review.lapsed:
+        own += f", {'accepted' if review.is_signed else 'REJECTED'} by {fmt.name(sign_off.by, 40)}"
+    elif review.lapsed:
         own += ", sign-off LAPSED"
-    return own if advice.verdict == advice.review.in_force else f"{own}; {advice.verdict} still open"
+    return own if advice.verdict == shown else f"{own}; {advice.verdict} still open"
 
 
-def _verdict_and_changes(result: Result) -> str:
+def _follows_its_price(advice: Advice) -> bool:
+    """A price, such as frequency × severity, is judged as a whole. That can swap an OK and a RECALIBRATE."""
+    return bool(advice.price) and advice.review.in_force in ("OK", "RECALIBRATE") and not advice.review.is_overridden
+
+
+def _verdict_and_changes(review: Review, named: terms.Names) -> str:
     """The verdict and the changes that the pipeline reached, before any override."""
-    asked = result.changes and actions.in_short(result.changes, terms.names(result))
-    meanwhile = ", meanwhile" if asked and result.verdict == "REFIT" else ""
-    return f"{terms.VERDICT_NAMES[result.verdict]}{meanwhile} {asked or ''}".strip()
+    meanwhile = ", meanwhile" if review.changes and review.verdict == "REFIT" else ""
+    verdict = terms.VERDICT_NAMES[review.verdict or "NO_VERDICT"]
+    return fmt.sentences(verdict + meanwhile, actions.in_short(review.changes, named))
 
 
 def _awaits_a_factor(advice: Advice) -> bool:

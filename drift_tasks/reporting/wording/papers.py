@@ -182,17 +182,21 @@ def price_level(price: "JudgedPrice") -> str:
     return f"After all recorded changes, new business will cost {off} than expected (95% interval {interval}){cost}."
 
 
+def no_result(model: "ModelSummary") -> tuple[str, str]:
+    """The paragraph on a model whose last run failed, or that has no run that counts. Its own page gives it too."""
+    if failure := model.failure:
+        cause = f"{failure.period} could not be judged on {fmt.day(failure.at)}: {fmt.name(failure.cause, 300)}"
+        asked = "Run failed, so its health is unknown. Fix the cause and run it again."
+        return asked, fmt.sentences(cause, _last_known(model))
+    aside = model.advice and model.advice.set_aside
+    return "No result, so its health is unknown.", actions.not_counted(aside.reason) if aside else "It has had no run."
+
+
 def _matter(line: "Line", matter: Matter) -> tuple[str, str]:
     """The paragraph on a point that is not an open action."""
     model, facts, latest = line.model, line.model.facts, line.model.latest
-    if matter.topic == "failed" and model.failure:
-        failure = model.failure
-        cause = f"{failure.period} could not be judged on {fmt.day(failure.at)}: {fmt.name(failure.cause, 300)}"
-        return "Run failed. Fix the cause and run it again.", fmt.sentences(cause, _last_known(model))
-    if matter.topic == "never_run" or not latest:
-        aside = latest and latest.advice.set_aside
-        why = actions.not_counted(aside.reason) if aside else "It has had no run."
-        return "No result, so its health is unknown.", why
+    if matter.topic in ("failed", "never_run") or not latest:
+        return no_result(model)
     if matter.topic == "late":
         return f"No run for {line.expected}, so its health is unknown.", _last_known(model)
     if matter.topic == "no_verdict":
