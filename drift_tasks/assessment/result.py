@@ -89,6 +89,8 @@ class Result(Decision, Evidence):
     drift_kinds: DriftKinds
     triggers: Triggers
     power: Power | None
+    is_weak_evidence: bool = False  # an OK on so few data that a large drift could have gone unseen; set by `advised`
+    is_mostly_trend: bool = False  # the level is off, and more by a trend than by a step; set by `advised`
 
     run: RunInfo
     model: ModelFacts
@@ -139,7 +141,7 @@ class Result(Decision, Evidence):
         return self.recalibration.to_apply if self.recalibration and is_asked else None
 
     def advised(self, earlier: Advice | None, **known: Any) -> Self:
-        """Adds the watch list and the advice. `known` holds further `Review` fields, supplied by the caller."""
+        """Adds the advice, the watch list and how to read the verdict. `known` holds further `Review` fields."""
         watched, window = watch_list(self, self, self.brief, self.thresholds), self.windows["monitor"]
         is_ok, triggers = self.verdict == "OK", self.triggers
         follow_ups: dict[FollowUp, object] = {
@@ -164,7 +166,12 @@ class Result(Decision, Evidence):
         advice = earlier.then(review) if earlier else advise(review)
         applied = [action.identity for action in advice.closed if action.closed == "applied"]
         left = [action for action in advice.before if not action.interim and action.identity not in applied]
-        return self.model_copy(update={"watch_list": watched, "advice": advice, "open_actions": left})
+        level = self.pooled and self.pooled.level
+        readings = {
+            "is_weak_evidence": is_ok and bool(self.power and self.power.is_weak(self.gini, self.thresholds)),
+            "is_mostly_trend": bool(level and any(map(level.is_mostly_trend, self.reasons))),
+        }
+        return self.model_copy(update={"watch_list": watched, "advice": advice, "open_actions": left} | readings)
 
     def to_dict(self) -> dict[str, Any]:
         document = self.model_dump(mode="json")

@@ -3,7 +3,7 @@
 from datetime import date
 from math import ceil, exp, log1p
 
-from drift_tasks.decision.findings import Finding
+from drift_tasks.decision.findings import Finding, Kind
 from drift_tasks.decision.level import Gap, LevelJudgement
 from drift_tasks.decision.level_series import LevelSeries, middle
 from drift_tasks.decision.timeline import Timeline
@@ -72,12 +72,13 @@ class PooledLevel(Frozen):
         now = Interval(value=self.factor, low=self.factor_low, high=self.factor_high)
         return self.new_business.factor if self.new_business else now
 
-
-def is_mostly_trend(trend: Interval, finding: Finding) -> bool:
-    """Whether a trend gives at least half of the level's error, if it began a year before the error showed."""
-    years = 1 + finding.periods / (finding.since.per_year if finding.since else 1)
-    error = log1p(finding.size or 0)
-    return years * log1p(trend.value) * error >= error**2 / 2
+    def is_mostly_trend(self, finding: Finding) -> bool:
+        """Whether the trend gives at least half of the level's error, if it began a year before the error showed."""
+        if not (finding.kind == Kind.LEVEL and self.new_business and self.new_business.trend):
+            return False
+        years = 1 + finding.periods / (finding.since.per_year if finding.since else 1)
+        error = log1p(finding.size or 0)
+        return years * log1p(self.new_business.trend.value) * error >= error**2 / 2
 
 
 def pooled_level(timeline: Timeline, judged: LevelJudgement) -> PooledLevel | None:

@@ -267,6 +267,7 @@ def test_the_path_ends_at_the_verdict(name):
 
 def test_an_ok_on_a_small_book_is_no_proof_of_health():
     small, large = case("small"), case("ok")
+    assert (small.to_dict()["is_weak_evidence"], large.to_dict()["is_weak_evidence"]) == (True, False)
     assert "weak evidence" in assumptions.power(small)
     assert "weak evidence" not in assumptions.power(large)
     assert f"running {large.power.level_rise:.1%} above or " in assumptions.power(large)

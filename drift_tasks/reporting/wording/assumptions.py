@@ -28,8 +28,7 @@ def power(result: Result) -> str | None:
     text += f"{rise} above or {'' if fall == rise else f'{fall} '}below expected"
     if found.gini_drop is not None:
         text += f", or a fall of {fmt.fixed(found.gini_drop)} in the {terms.tested_gini(result)}"
-    is_weak = result.verdict == "OK" and found.is_weak(result.gini, result.thresholds)
-    caution = "This OK is weak evidence of health." if is_weak else None
+    caution = "This OK is weak evidence of health." if result.is_weak_evidence else None
     return fmt.sentences(f"{text}. Smaller drift is more likely to be missed.", caution)
 
 

@@ -65,7 +65,7 @@ def _wrong(result: Result) -> str:
         return ""
     if lead.kind == Kind.REFIT_PAYS:
         return _old_misfit(result)
-    course = level.trend(lead, result) if lead.kind == Kind.LEVEL else None
+    course = level.trend(result) if lead.kind == Kind.LEVEL else None
     told = fmt.sentences(findings.describe(lead, result, with_p=False), course)
     if result.verdict == "RECALIBRATE":
         level_only = "This period shows no fault that one factor for the whole book would leave"
@@ -128,7 +128,7 @@ def headline(result: Result) -> str:
         return "No drift was found beyond what the recorded factor will correct."
     if any(finding.is_accepted for finding in result.watch):
         return "No drift was found beyond the error that the committee has accepted."
-    if result.power and result.power.is_weak(result.gini, result.thresholds):
+    if result.is_weak_evidence:
         return "No drift was found, but these data are too few to rule out a large one."
     if not terms.has_reference(result):
         return "The level is sound. There is nothing yet to compare the rest with."

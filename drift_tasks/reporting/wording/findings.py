@@ -84,7 +84,7 @@ def headline(finding: Finding, result: Result) -> str:
     size, rate = finding.size or 0.0, terms.tested(result).rate
     match finding.kind:
         case Kind.LEVEL:
-            if trending := level.trend_headline(finding, result):
+            if trending := level.trend_headline(result):
                 return trending
             error, seasons = terms.against_expected(1 + size), level.allowing_for_seasons(finding, result)
             if finding.periods > 1:

@@ -5,7 +5,7 @@ from math import log
 from drift_tasks.assessment.result import Result
 from drift_tasks.decision.changes import Change
 from drift_tasks.decision.findings import Finding
-from drift_tasks.decision.fitted_level import Interval, PooledLevel, is_mostly_trend
+from drift_tasks.decision.fitted_level import Interval, PooledLevel
 from drift_tasks.reporting.wording import assumptions, terms
 from drift_tasks.reporting.wording import formats as fmt
 
@@ -22,9 +22,9 @@ def stated_trend(result: Result) -> Interval | None:
     return level.new_business.trend if level and level.new_business and result.level_is_off else None
 
 
-def trend_headline(finding: Finding, result: Result) -> str | None:
+def trend_headline(result: Result) -> str | None:
     trend = stated_trend(result)
-    if not (trend and is_mostly_trend(trend, finding)):
+    if not (trend and result.is_mostly_trend):
         return None
     pace, assumed = f"about {fmt.percent(abs(trend.value))} a year", "what you assume"
     asked = next((change.trend for change in result.changes if change.trend), None)
@@ -36,12 +36,12 @@ def trend_headline(finding: Finding, result: Result) -> str | None:
     return f"The trend in the {terms.tested(result).rate} is {pace} {side} {assumed}."
 
 
-def trend(finding: Finding, result: Result) -> str | None:
+def trend(result: Result) -> str | None:
     found = stated_trend(result)
     if not found:
         return None
     pace = f"{fmt.yearly(found.value)} (95% interval {fmt.percent_span(found.low, found.high)})"
-    if not is_mostly_trend(found, finding):
+    if not result.is_mostly_trend:
         return f"That is mostly a step. Apart from it, the trend differs from what you assume by {pace}."
     doubt = " It may yet prove to be a single step." if found.low * found.high <= 0 else ""
     return f"That is most likely a trend, of {pace}.{doubt}"
