@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from email.message import EmailMessage
+from html import unescape
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,10 @@ MEDIA_TYPES = {
     ".html": ("text", "html"),
     ".xlsx": ("application", "vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
 }
+_NOT_TEXT = re.compile(r"<head>.*?</head>|<!-- picture -->.*?<!-- end of picture -->|<!--.*?-->", re.DOTALL)
+_LINK = re.compile(r'<a href="([^"]*)"[^>]*>(?!\1<)(.*?)</a>')  # a link whose words are not its address
+_END_OF_BLOCK = re.compile(r"</(?:p|tr|li|div|h\d)>|<br ?/?>")
+_TAG = re.compile(r"<[^>]*>")
 
 
 def compose_report(
@@ -77,6 +82,16 @@ def _message(subject: str, template: str, override: Path | None, values: dict[st
     message = EmailMessage()
     # The mail library would decode "=?...?=" in a name as a MIME encoded word, which could add line breaks.
     message["Subject"] = subject.replace("=?", "= ?")
-    message.set_content(render(f"mail/{template}.txt", **values), cte="quoted-printable")
-    message.add_alternative(render(f"mail/{template}.html", override, **values), subtype="html", cte="quoted-printable")
+    html = render(f"mail/{template}.html", override, **values)
+    message.set_content(_as_text(html), cte="quoted-printable")
+    message.add_alternative(html, subtype="html", cte="quoted-printable")
     return message
+
+
+def _as_text(html: str) -> str:
+    """A paragraph for each paragraph or table row of the HTML. Users' text is escaped there, so it holds no tags."""
+    paragraphs = []
+    for block in _END_OF_BLOCK.split(_LINK.sub(r"\2 &lt;\1&gt;", _NOT_TEXT.sub("", html))):
+        cells = (" ".join(unescape(_TAG.sub("", cell)).split()) for cell in block.split("</td>"))
+        paragraphs.append(" | ".join(filter(None, cells)))
+    return "\n\n".join(filter(None, paragraphs))

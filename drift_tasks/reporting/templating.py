@@ -9,7 +9,7 @@ from pathlib import Path
 from pkgutil import iter_modules
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, TemplateError, meta, select_autoescape
+from jinja2 import Environment, PackageLoader, StrictUndefined, TemplateError, meta
 
 from drift_tasks.config.branding import LOGO_TYPES, Branding
 from drift_tasks.errors import InputError
@@ -60,7 +60,7 @@ def _explained(override: Path, name: str) -> Iterator[None]:
 def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("drift_tasks"),
-        autoescape=select_autoescape(disabled_extensions=["txt"], default=True),
+        autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

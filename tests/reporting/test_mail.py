@@ -75,7 +75,18 @@ def test_a_note_comes_first_and_a_sign_off_is_shown():
 
 def test_a_team_adds_to_the_body(tmp_path):
     (tmp_path / "ours.html").write_text('{% extends "mail/report.html" %}{% block notes %}Ask Pricing{% endblock %}')
-    assert "Ask Pricing" in bodies(compose_report(case("ok"), PACK, Branding(mail_template=tmp_path / "ours.html")))[1]
+    for body in bodies(compose_report(case("ok"), PACK, Branding(mail_template=tmp_path / "ours.html"))):
+        assert "Ask Pricing" in body
+
+
+def test_the_text_part_has_no_markup_and_gives_each_address_once_and_whole():
+    form, report = "https://example.com/form?a=1&b=2", "https://example.com/" + "long-name/" * 12 + "?a=1&b=2"
+    message = compose_report(case("segment"), PACK, Branding(), note=f"Decide at {form}", links={"Report": report})
+    text = bodies(received(message))[0]
+    assert text.split()[:3] == ["Decide", "at", form]
+    assert text.count(form) == text.count(f"<{report}>") == 1
+    assert "Model | motor" in text.splitlines()
+    assert not re.search(r"</|<!|&\w+;|style=|bar’s", text)
 
 
 @pytest.mark.parametrize("text", AWKWARD)
@@ -85,6 +96,7 @@ def test_names_stay_text_in_headers_and_file_names(text):
         assert set(message.keys()) == {"Subject", "MIME-Version", "Content-Type"}
         assert " ".join(text.replace("=?", "= ?").split())[:30] in message["Subject"]
         assert "<script" not in bodies(message)[1]
+        assert " ".join(text.split())[:30] in " ".join(bodies(message)[0].split())
     for part in report.iter_attachments():
         assert re.fullmatch(r"\w[\w-]*\.(html|pdf|xlsx|csv)", part.get_filename())
 
