@@ -17,6 +17,7 @@ from drift_tasks.reporting.templating import data_address
 from drift_tasks.reporting.wording import assumptions, captions, level, terms
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.stats.arrays import Floats
+from drift_tasks.stats.autocalibration import Autocalibration
 from drift_tasks.stats.contest import Contest
 from drift_tasks.stats.tails import Z_95
 
@@ -86,33 +87,18 @@ def lorenz(result: Result) -> Chart | None:
     return Chart("Lorenz curves", captions.lorenz(result), _windows(result, _SOLID, _DASHED), plot)
 
 
-def bands(result: Result) -> list[Chart]:
-    test = result.autocalibration
-    if not test:
-        return []
-    cells = test.bands
-    priced = np.array([(c.ae, c.low, c.high, c.reference_ae) for c in cells], float).T
-    rebalanced = np.array(
-        [(c.rebalanced, c.rebalanced_low, c.rebalanced_high, c.reference_rebalanced) for c in cells], float
-    ).T
-    at, across = np.arange(len(cells)), _band_axis(len(cells), "Band, lowest prediction first")
-
-    def panel(now: Floats, lows: Floats, highs: Floats, before: Floats) -> Plot:
-        plot = Plot(across, Axis.around(priced, rebalanced, 0.9, 1.1), _MEDIUM)
-        plot.level(1, _AS_EXPECTED)
-        if terms.has_reference(result):
-            plot.line(at - 0.22, before, _HOLLOW)
-        plot.intervals(at, lows, highs, _SOLID)
-        plot.line(at, now, _DOT)
-        return plot
-
+def bands(result: Result, test: Autocalibration) -> Chart:
+    """Each band's A/E as predicted. The table of bands draws the rebalanced one."""
+    figures = np.array([(band.ae, band.low, band.high, band.reference_ae) for band in test.bands], float)
+    at, (now, lows, highs, before) = np.arange(len(figures)), figures.T
+    plot = Plot(_band_axis(len(at), "Band, lowest prediction first"), Axis.around(figures, 0.9, 1.1), _MEDIUM)
+    plot.level(1, _AS_EXPECTED)
+    if terms.has_reference(result):
+        plot.line(at - 0.22, before, _HOLLOW)
+    plot.intervals(at, lows, highs, _SOLID)
+    plot.line(at, now, _DOT)
     legend = _windows(result, _DOT, _HOLLOW, ", with 95% interval")
-    return [
-        Chart("A/E as predicted", f"Test that all bands are right: {fmt.p_is(test.p)}.", legend, panel(*priced)),
-        Chart(
-            "Rebalanced A/E", f"With the level corrected: {fmt.p_is(test.rebalanced_p)}.", legend, panel(*rebalanced)
-        ),
-    ]
+    return Chart("A/E as predicted", f"Test that all bands are right: {fmt.p_is(test.p)}.", legend, plot)
 
 
 def double_lift(contest: Contest) -> Chart:

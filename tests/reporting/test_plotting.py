@@ -79,6 +79,6 @@ def test_the_charts_show_the_figures_of_the_result():
     figures = [each.figures for each in result.trend.periods]
     assert level[0] == near([[each.actual / each.expected for each in figures]])
     assert ranking[0] == near([[each.gini for each in figures]])
-    *_, intervals, points = read(charts.bands(result)[0].plot.svg())
+    *_, intervals, points = read(charts.bands(result, result.autocalibration).plot.svg())
     assert intervals == near([band.low, band.high] for band in result.autocalibration.bands)
     assert points == near([band.ae] for band in result.autocalibration.bands)
