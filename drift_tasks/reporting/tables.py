@@ -1,6 +1,6 @@
 """The tables of a run's report. Figures stay unformatted, so that the HTML page and the workbook can share them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from drift_tasks.reporting.wording import assumptions, challenger, gain, history
 from drift_tasks.reporting.wording import formats as fmt
 from drift_tasks.sources.window import WindowInfo
 from drift_tasks.stats.contest import Contest, Patch, Segment
-from drift_tasks.stats.psi import FeatureDrift
+from drift_tasks.stats.psi import BinShare, FeatureDrift
 
 _SEGMENTS_SHOWN = 6  # the most segments that are listed as won by each of champion and challenger
 
@@ -83,6 +83,11 @@ def psi(result: Result) -> Exhibit:
     ]
     columns = {"Feature": TEXT, "PSI": RATIO, "Shift": TEXT, "Test": TEXT, "Statistic": DEVIANCE, "p": P_VALUE}
     return Exhibit("PSI", columns | {"Missing before": SHARE, "Missing now": SHARE}, rows)
+
+
+def distributions(shares: Mapping[str, Sequence[BinShare]]) -> Exhibit:
+    rows = [(name, each.label, each.reference, each.monitor, each.psi) for name in shares for each in shares[name]]
+    return Exhibit("Distributions", {"Feature": TEXT, "Bin": TEXT, "Before": SHARE, "Now": SHARE, "PSI": RATIO}, rows)
 
 
 def gini(result: Result) -> Exhibit:
@@ -246,7 +251,7 @@ def contest_sheets(contest: Contest) -> list[Exhibit]:
         contest_sides(contest),
         _paired_tests(contest),
         _double_lift(contest),
-        _price_moves(contest),
+        price_moves(contest),
         _segments(contest.segments, {}),
     ]
 
@@ -260,7 +265,7 @@ def contest_sides(contest: Contest) -> Exhibit:
     return Exhibit("Two models", columns | {"Deviance, rebalanced": DEVIANCE}, rows)
 
 
-def _price_moves(contest: Contest) -> Exhibit:
+def price_moves(contest: Contest) -> Exhibit:
     rows = [(fmt.move_band(band.above, band.up_to), band.share) for band in contest.moves]
     return Exhibit("Price moves", {"Move": TEXT, "Share": SHARE}, rows)
 

@@ -77,7 +77,7 @@ def _sheets(result: Result) -> list[Exhibit]:
         tables.effects(result),
         *(tables.contest_sheets(result.challenger) if result.challenger else []),
         tables.psi(result),
-        _distributions(result),
+        tables.distributions({name: drift.shares for name, drift in tables.drifts(result).items()}),
         tables.gini(result),
         _lorenz(result),
         tables.murphy(result),
@@ -165,15 +165,6 @@ def _key_figures(result: Result) -> Exhibit:
 def _cells(title: str, headings: Sequence[str], cells: Sequence[tuple[Sequence[str], Cell]]) -> Exhibit:
     rows = [(*names, *(getattr(cell, key) for key in _CELL_COLUMNS)) for names, cell in cells]
     return Exhibit(title, dict.fromkeys(headings, TEXT) | dict(_CELL_COLUMNS.values()), rows)
-
-
-def _distributions(result: Result) -> Exhibit:
-    rows = [
-        (name, share.label, share.reference, share.monitor, share.psi)
-        for name, drift in tables.drifts(result).items()
-        for share in drift.shares
-    ]
-    return Exhibit("Distributions", {"Feature": TEXT, "Bin": TEXT, "Before": SHARE, "Now": SHARE, "PSI": RATIO}, rows)
 
 
 def _lorenz(result: Result) -> Exhibit:
