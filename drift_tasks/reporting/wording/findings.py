@@ -7,8 +7,6 @@ from drift_tasks.decision.watch import likely_causes
 from drift_tasks.reporting.wording import assumptions, level, terms
 from drift_tasks.reporting.wording import formats as fmt
 
-_ROLES = {"cause": "Likely cause", "knock_on": "Knock-on", "band": "Band", "other": "Also off"}
-
 
 def describe(finding: Finding, result: Result, *, with_p: bool = True) -> str:
     """A sentence on what was measured and over which periods. It serves as a verdict's reason or a watch list line."""
@@ -212,9 +210,7 @@ def item_subject(item: BriefItem, result: Result) -> str:
 
 
 def role(item: BriefItem) -> str:
-    text = _ROLES[item.role] + ("" if item.explained_by is None else f" of {item.explained_by + 1}")
-    if item.finding and not item.finding.escalates:
-        text = "Possible cause"
+    text = "Possible cause" if item.finding and not item.finding.escalates else "Likely cause"
     return f"{text} (new)" if item.cell and item.cell.is_new and item.feature is not None else text
 
 
