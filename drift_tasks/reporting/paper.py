@@ -219,10 +219,9 @@ def _item(status: Status, lines: list[Line], price: JudgedPrice | None, prices: 
         return Item(status, lines, price, price.currency, _at_stake_in_price(price, lines))
     model = lines[0].model
     currency, book = model.facts.currency, model.facts.book
-    # If a frequency model is part of a price, its claims are valued at that price's cost, not at `mean_claim_cost`.
+    # A model that is part of a price is valued at that price's cost, so that the paper gives one book one sum.
     for each in reversed(list(prices.values())):
-        is_counted = model.facts.mean_claim_cost or not model.facts.book
-        if is_counted and model.name in each.members and each.currency is not None and each.cost_of(model.name):
+        if model.name in each.members and each.currency is not None and each.cost_of(model.name):
             currency, book = each.currency, each.cost_of(model.name)
     if status == "not_current":
         return Item(status, lines, None, currency, None, book)

@@ -213,6 +213,14 @@ def test_a_price_s_cost_of_a_claim_takes_the_place_of_a_mean_claim_cost_and_says
     assert ("mean_claim_cost" in words(made)) == is_told
 
 
+def test_the_parts_of_a_price_have_one_book_although_severity_sees_only_reported_claims():
+    """Half of the 1,000 claims of a quarter are reported, and each costs 2,000."""
+    claims = model("claims", run("2025Q1", raw_ae=0.5))
+    size = model("size", run("2025Q1", expected_in_full=500 * 2000, book=4 * 500 * 2000))
+    made = paper(claims, size, prices={"car": Price(perils=CAR.perils)})
+    assert [item.book for item in made.not_current] == pytest.approx([8e6, 8e6])
+
+
 def price_of(*models, price=CAR):
     return paper(*models, prices={"car": price}).to_dict()["prices"]["car"]
 
