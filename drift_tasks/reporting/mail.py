@@ -91,7 +91,7 @@ def _message(subject: str, template: str, override: Path | None, values: dict[st
 def _as_text(html: str) -> str:
     """A paragraph for each paragraph or table row of the HTML. Users' text is escaped there, so it holds no tags."""
     paragraphs = []
-    for block in _END_OF_BLOCK.split(_LINK.sub(r"\2 &lt;\1&gt;", _NOT_TEXT.sub("", html))):
+    for block in _END_OF_BLOCK.split(_LINK.sub(r"\2: \1", _NOT_TEXT.sub("", html))):
         cells = (" ".join(unescape(_TAG.sub("", cell)).split()) for cell in block.split("</td>"))
         paragraphs.append(" | ".join(filter(None, cells)))
     return "\n\n".join(filter(None, paragraphs))

@@ -84,7 +84,7 @@ def test_the_text_part_has_no_markup_and_gives_each_address_once_and_whole():
     message = compose_report(case("segment"), PACK, Branding(), note=f"Decide at {form}", links={"Report": report})
     text = bodies(received(message))[0]
     assert text.split()[:3] == ["Decide", "at", form]
-    assert text.count(form) == text.count(f"<{report}>") == 1
+    assert text.count(form) == text.splitlines().count(f"Report: {report}") == 1
     assert "Model | motor" in text.splitlines()
     assert not re.search(r"</|<!|&\w+;|style=|bar’s", text)
 
