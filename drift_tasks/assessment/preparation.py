@@ -12,7 +12,7 @@ from drift_tasks.errors import InputError, Private, Setting
 from drift_tasks.sources.window import Outcomes, Window
 from drift_tasks.stats.arrays import Floats, Integers
 from drift_tasks.stats.distribution import is_the_commoner
-from drift_tasks.stats.large_losses import AboveCapCurve, excess_share
+from drift_tasks.stats.large_losses import AboveCapCurve, excess_share, unseen_tail
 from drift_tasks.stats.policies import counted_claims
 from drift_tasks.stats.sample import FEWEST_FOR_A_VARIANCE, MANY_POLICIES, Sample
 
@@ -27,6 +27,7 @@ class Conventions:
     complement: bool = False
     excess_share: float | None = None
     above_cap_se: float = 0.0
+    unseen_share: float = 0.0  # what losses too rare to be in the reference would add to its amounts
     above_cap_curve: AboveCapCurve | None = None  # gives the share above the cap for each predicted claim size
 
 
@@ -42,6 +43,7 @@ class Prepared:
     claims: float = 0.0
     raw_ae: float | None = None
     above_cap: AboveCap | None = None
+    unseen_share: float = 0.0  # see `Conventions`
 
     @property
     def measurable(self) -> Sample | None:
@@ -69,12 +71,14 @@ def choose_conventions(spec: ModelSpec, reference: Window, complement: bool | No
     above_cap = rows.above_cap * _above_cap_to_come(rows.actual, rows.above_cap, reference.info.maturity)
     actual = rows.actual - rows.above_cap + above_cap
     share, se = excess_share(actual, above_cap)
-    curve = None
+    curve, known, unseen = None, rows.actual > 0, 0.0
+    if share:
+        losses = Sample.of(actual[known], np.ones(np.count_nonzero(known)), family="gamma")
+        unseen = unseen_tail(losses) / losses.total
     if share and spec.traits.per_claim:
-        known = rows.actual > 0
         claims, predicted = (values[known] for values in expected_side(spec, rows, Conventions()))
         curve = AboveCapCurve(actual[known], claims, predicted, cap.cap)
-    return Conventions(excess_share=share, above_cap_se=se, above_cap_curve=curve)
+    return Conventions(excess_share=share, above_cap_se=se, unseen_share=unseen, above_cap_curve=curve)
 
 
 def _above_cap_to_come(actual: Floats, above_cap: Floats, maturity: Maturity) -> float:
@@ -114,6 +118,7 @@ def prepare(spec: ModelSpec, window: Window, conventions: Conventions) -> Prepar
         claims=claims,
         raw_ae=sample.total / in_full.sum(),
         above_cap=None if rows.above_cap is None else total_above_cap(rows.above_cap, rows.actual, rows.policy),
+        unseen_share=conventions.unseen_share,
     )
 
 

@@ -133,7 +133,10 @@ def _levels(
         if sample.family.is_binary:
             response = float(expected @ (1 - sample.predicted[own]) / expected.sum())
             more["response"] = -response if is_complement else response
-        return level_totals(of, period, expected_se).model_copy(update=more)
+        found = level_totals(of, period, expected_se)
+        # A reference that lacked a rare, huge loss puts too little above the cap, so capped amounts seem cheap.
+        more["unseen"] = found.unseen + prepared.unseen_share * found.actual
+        return found.model_copy(update=more)
 
     def sample_of(own: Integers) -> Sample:
         actual, predicted, exposure = sample.actual[own], sample.predicted[own], sample.exposure[own]

@@ -82,3 +82,14 @@ def test_a_number_that_is_mostly_missing_can_drift_where_it_is_known():
         return book.assign(age=book.age.where(book.index % 20 == 0))
 
     assert judge(book(1, 1), book(2, 4)).verdict == "REFIT"
+
+
+def test_a_reference_without_a_huge_loss_does_not_make_capped_amounts_seem_cheap():
+    def book(seed, level=1.0):
+        sizes = 0.3 * np.random.default_rng([seed, 2]).pareto(1.3, ROWS)  # Their mean is 1.
+        return severity(seed).assign(claims=lambda book: level * book.predicted * sizes)
+
+    options = {"family": "gamma", "large_losses": {"cap": 15_000, "predictions": "uncapped"}}
+    assert verdicts(book, book, **options).count("OK") >= 11
+    options["large_losses"]["excess_share"] = float(np.mean((1 + 15_000 / (0.3 * book(0).predicted)) ** -0.3))
+    assert verdicts(book, lambda seed: book(seed, 0.7), **options).count("OK") == 0
