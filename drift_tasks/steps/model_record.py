@@ -85,7 +85,7 @@ class ModelRecord:
 
     @cached_property
     def rows(self) -> list[HistoryRow]:
-        return series.history_rows(self.entries, self._own_advice, self.record.output)
+        return series.history_rows(self.entries, self.advice, self.record.output)
 
     def result(self, run_id: str) -> Result:
         """A run's result, with the advice and changes that the model's price gives it, if they differ from its own."""

@@ -18,7 +18,7 @@ from drift_tasks.steps import audit, mail, site
 from drift_tasks.steps.audit import record_changes
 from drift_tasks.steps.paper import make_paper
 from drift_tasks.steps.planning import plan
-from tests.steps.helpers import run_period
+from tests.steps.helpers import history_rows, run_period
 from tests.support.projects import change_book, write_config
 
 CAR = {"perils": {"damage": {"frequency": "claims", "severity": "size"}}, "total": "cost"}
@@ -125,6 +125,7 @@ def test_the_totals_mail_report_and_workbook_say_what_the_prices_list_says(tmp_p
         assert "Apply no factor to this model" in text
         assert "ultiply every" not in text
     assert "Multiply" not in site.model_file(config, "cost").read_text()
+    assert [name for name in SHAPES if history_rows(config, name)[-1].open_action] == ["claims", "size"]
     assert "(price)" in site.overview_page(config, SHAPES)
     assert "(price)" not in site.overview_page(config, ["claims", "cost"])
 
