@@ -8,6 +8,7 @@ replaced by a rerun or set aside (see precedence.py).
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from functools import reduce
+from itertools import takewhile
 
 from upath import UPath
 
@@ -121,11 +122,18 @@ def recorded_changes(
 ) -> list[Recalibration]:
     """A version's rate changes, `configured` or recorded. By default, its newest run's configuration is used."""
     own = [entry for entry in entries if entry.version == version]
+    newest = max((entry for entry in own if entry.counts), key=lambda entry: entry.extracted_at, default=None)
+    known = newest.recalibrations if newest else []
     if configured is None:
-        newest = max((entry for entry in own if entry.counts), key=lambda entry: entry.extracted_at, default=None)
         # That run's list includes recorded changes. They are dropped, since one may have been corrected or withdrawn.
         ever_recorded = [change for entry in own for live in entry.went_live for change in live.changes]
-        configured = [change for change in (newest.recalibrations if newest else []) if change not in ever_recorded]
+        configured = [change for change in known if change not in ever_recorded]
+    elif newest:
+        # The configuration may still list an earlier version's changes. The run left them out, so they are not new.
+        began = min(entry.reference.start for entry in own if entry.counts)
+        earlier_runs = takewhile(lambda entry: entry.version != version, entries)
+        old = [change for entry in earlier_runs for change in entry.recalibrations]
+        configured = [each for each in configured if each in known or (each.start >= began and each not in old)]
     return reduce(_merged, (entry.live_changes for entry in own), configured)
 
 

@@ -11,9 +11,12 @@ import pytest
 
 from drift_tasks import InputError, assess, challenge
 from drift_tasks.config.loading import load_config
+from drift_tasks.record.history import Record
 from drift_tasks.simulation.own_book import configured_book
 from drift_tasks.steps import audit, tasks
+from drift_tasks.steps.model_record import ModelRecord
 from tests.steps.helpers import run_period
+from tests.support.projects import MODEL
 from tests.tariff.books import COLUMNS, TABLE, book, project
 
 FEATURES = {"age": {"type": "numeric", "bands": [30, 60]}, "region": "categorical"}
@@ -185,6 +188,9 @@ def test_a_new_table_does_not_take_the_old_versions_changes_a_second_time(tmp_pa
     (tmp_path / "tariff.csv").write_text(TABLE.replace("0.3", "0.39"))
     result = tasks.load_result(run_period(project(tmp_path, version=2, **recorded), "2024Q3").folder)
     assert result.ae.expected / 1.3 == expected(frames[1])
+    # A price would take a change that the run did not know of as made since, and ask for it to be undone.
+    past = ModelRecord(Record(load_config(tmp_path / "drift.yaml")), MODEL)
+    assert ([change.factor for change in past.recorded["1"]], past.summary.recorded) == ([1.3], [])
 
 
 def test_a_book_that_a_table_scores_can_be_simulated(tmp_path):
