@@ -58,6 +58,20 @@ def counting(entries: list[Entry], period: Period, version: str) -> list[Entry]:
     return sorted(alike, key=lambda entry: (entry.period.end, entry.extracted_at))
 
 
+def by_judged_period(own: list[Entry], before: Period) -> dict[Period, Entry]:
+    """The last of these runs to judge each period `before` that one, oldest first.
+
+    A long-tailed model's run judges an earlier period than its own, and several runs may judge the same one.
+    """
+    latest = {entry.judged: entry for entry in own if entry.judged.end <= before.start}
+    return {period: latest[period] for period in sorted(latest, key=lambda period: period.end)}
+
+
+def last_before(entries: list[Entry], period: Period) -> Entry | None:
+    """The latest run before the period, of any version, that did more than chart its figures."""
+    return current([entry for entry in entries if entry.period.end <= period.start and not entry.only_charted])
+
+
 def decided_before(
     entries: list[Entry], period: Period, version: str, checks: Checks, changed: Sequence[Span] = ()
 ) -> Timeline:
@@ -67,7 +81,7 @@ def decided_before(
     for served, entry in reference_only(own).items():
         if served.months == period.months:
             reviews[served] = Review(period=served, version=version, figures=entry.reference_figures)
-    last = current([entry for entry in entries if entry.period.end <= period.start and not entry.only_charted])
+    last = last_before(entries, period)
     advice = _advice_in_turn(own)[-1] if own else None
     # Every run stores these reviews, so only those that its charts show are kept, and the overrides that the rule
     # needs.

@@ -13,7 +13,7 @@ from drift_tasks.config.project import Config
 from drift_tasks.config.schedule import Schedule
 from drift_tasks.config.spec import Recalibration
 from drift_tasks.decision.advice import Advice
-from drift_tasks.decision.review import Review
+from drift_tasks.decision.review import Review, SignOff
 from drift_tasks.errors import InputError
 from drift_tasks.frozen import Frozen
 from drift_tasks.periods import Period
@@ -36,7 +36,8 @@ class Today(Frozen):
     """All that can change on a run's pages after the run has finished and its files are sealed (fixed)."""
 
     advice: Advice
-    signed: list[Review] = []  # the earlier periods that a person has signed
+    sign_offs: dict[Period, SignOff] = {}  # of the version's earlier runs, by the period that each one judged
+    last: Review | None = None  # the review before this one, if a person has signed it
 
 
 class ModelRecord:
@@ -102,8 +103,13 @@ class ModelRecord:
         return judge_prices(self._config.prices, [self.summary, *others])[1][self.name]
 
     def today(self, entry: Entry) -> Today:
-        earlier = series.counting(self.entries, entry.period, entry.version)
-        return Today(advice=self.advice[entry.run_id], signed=[each.in_brief for each in earlier if each.sign_off])
+        earlier = series.by_judged_period(series.counting(self.entries, entry.period, entry.version), entry.judged)
+        last = series.last_before(self.entries, entry.period)
+        return Today(
+            advice=self.advice[entry.run_id],
+            sign_offs={period: each.sign_off for period, each in earlier.items() if each.sign_off},
+            last=last.in_brief if last and last.sign_off else None,
+        )
 
     @cached_property
     def summary(self) -> ModelSummary:
@@ -191,18 +197,13 @@ def current_pack(
     run: SealedRun, now: Today, branding: Branding | None, *, redraw_in_full: bool = False
 ) -> tuple[Result, dict[str, bytes]]:
     """The run's result and report files: as sealed, or redrawn to show a later decision or the price's advice."""
-    sealed, signed = run.result, {(review.version, review.period): review for review in now.signed}
-
-    def as_signed(review: Review) -> Review:
-        return signed.get((review.version or sealed.model.version, review.period), review)
-
-    result = sealed.model_copy(
-        update={
-            "advice": now.advice,
-            "last": sealed.last and as_signed(sealed.last),
-            "trend": sealed.trend.model_copy(update={"periods": [*map(as_signed, sealed.trend.periods)]}),
-        }
-    )
+    sealed = run.result
+    periods = [
+        each.model_copy(update={"sign_off": now.sign_offs[each.period]}) if each.period in now.sign_offs else each
+        for each in sealed.trend.periods
+    ]
+    trend = sealed.trend.model_copy(update={"periods": periods})
+    result = sealed.model_copy(update={"advice": now.advice, "last": now.last or sealed.last, "trend": trend})
     if result == sealed and not (redraw_in_full or run.inputs.pack_follows_price):
         return result, run.pack
     return result, render_pack(result, branding, run.provenance, full=redraw_in_full or PDF in run.pack)

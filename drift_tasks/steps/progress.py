@@ -241,10 +241,7 @@ class RunInProgress:
         entries, version = self.record.entries(self.run.model), inputs.spec.version
         counting = series.counting(entries, self.run.period, version)
         decided = series.decided_before(entries, self.run.period, version, Checks.of(inputs), inputs.changed)
-        # Several runs may have judged one matured period, whose evidence must count once.
-        by_period = {entry.judged: entry for entry in counting if entry.judged.end <= gathered.judged.start}
-        in_order = sorted(by_period.values(), key=lambda entry: entry.judged.end)
-        duels = [entry.duel for entry in in_order if entry.duel]
+        duels = [entry.duel for entry in series.by_judged_period(counting, gathered.judged).values() if entry.duel]
         facts = {"left_out": gathered.left_out, "read": gathered.read, "duels": duels}
         sealed = SealedTimeline(timeline=decided.model_copy(update=facts), earlier=gathered.earlier)
         timeline = self.assessor.extend_timeline(

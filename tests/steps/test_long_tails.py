@@ -11,10 +11,12 @@ import pytest
 
 from drift_tasks.config.loading import load_config
 from drift_tasks.periods import Period
-from drift_tasks.record.folder import RunFolder
+from drift_tasks.record.folder import RunFolder, SealedRun
+from drift_tasks.record.history import Record
 from drift_tasks.record.verification import verify_folder
 from drift_tasks.reporting.wording import page_one
 from drift_tasks.steps import audit, tasks
+from drift_tasks.steps.model_record import ModelRecord, current_pack
 from drift_tasks.storage import location
 from tests.steps.helpers import run_period
 from tests.support.projects import MODEL, book, write_config
@@ -88,6 +90,21 @@ def test_an_override_holds_for_the_period_that_was_judged(tmp_path):
     assert when_due(path, "2023Q4")[0].verdict == "REFIT"
     audit.sign_off(load_config(path), MODEL, "2023Q4", by="Chair", decision="override", verdict="OK", reason="Known")
     assert when_due(path, "2024Q1")[0].verdict == "OK"
+
+
+@pytest.mark.slow
+def test_a_later_sign_off_is_shown_on_the_period_that_its_run_judged(tmp_path):
+    path = long_tail(tmp_path)
+    *_, (sealed, finished) = (when_due(path, period) for period in ("2023Q3", "2023Q4", "2024Q1", "2024Q2"))
+    config = load_config(path)
+    for period in ("2023Q3", "2024Q1"):
+        audit.sign_off(config, MODEL, period, by=f"Chair of {period}")
+    past = ModelRecord(Record(config), MODEL)
+    shown, _ = current_pack(SealedRun(RunFolder(location(finished.folder))), past.today(past.entries[-1]), None)
+    assert [each.figures for each in shown.trend.periods] == [each.figures for each in sealed.trend.periods]
+    signed = {each.period: each.sign_off.by for each in shown.trend.periods if each.sign_off}
+    assert signed == {"2023Q1": "Chair of 2023Q3", "2023Q3": "Chair of 2024Q1"}
+    assert (shown.last.period, shown.last.sign_off.by) == ("2024Q1", "Chair of 2024Q1")
 
 
 def test_a_run_that_is_merely_early_still_waits_for_its_own_period(tmp_path):
