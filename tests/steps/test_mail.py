@@ -65,7 +65,7 @@ def test_a_report_that_was_altered_or_never_made_is_not_mailed(reported, server)
     Path(done.folder, "report.html").write_text("All is well")
     with pytest.raises(InputError, match="has changed since it was sealed"):
         mail.mail(config, run)
-    with pytest.raises(InputError, match="no report to mail"):
+    with pytest.raises(InputError, match="has no report yet"):
         mail.mail(config, plan(config, MODEL, "2024Q2"))
     assert server.received == []
 
