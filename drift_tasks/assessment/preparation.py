@@ -27,7 +27,7 @@ class Conventions:
     complement: bool = False
     excess_share: float | None = None
     above_cap_se: float = 0.0
-    unseen_share: float = 0.0  # what losses too rare to be in the reference would add to its amounts
+    unseen_share: float = 0.0  # the cost of losses too rare to be in the reference, as a share of its uncapped total
     above_cap_curve: AboveCapCurve | None = None  # gives the share above the cap for each predicted claim size
 
 

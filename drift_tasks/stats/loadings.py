@@ -1,8 +1,9 @@
 """Chooses the few loadings (factors on parts of the book) that best match each risk's estimated error.
 
 The search is over the error surface (each risk's estimated log error), not the claims. The surface is already shrunk
-by credibility, so picking its largest errors adds no bias. Its posterior gives each loading's interval, and the share
-of the mispricing that the loadings remove. An axis is one feature's bins; axis 0 is the bands of the prediction.
+by credibility, so its largest errors are not mere noise. Its posterior gives each loading's interval. The share of the
+mispricing that the loadings remove is also discounted for chance, since they are sought only where drift seems large.
+An axis is one feature's bins; axis 0 is the bands of the prediction.
 """
 
 from collections.abc import Iterator, Sequence

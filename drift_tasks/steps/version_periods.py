@@ -27,7 +27,8 @@ from drift_tasks.steps.planning import Run, reference_span
 
 log = logging.getLogger(__name__)
 
-_CLEARLY_MORE = 2  # a period counts as purged if it lost over this multiple of the latest period's share of rows
+# To count as partly purged, a period's lost share of rows must exceed this multiple of the latest period's.
+_CLEARLY_MORE = 2
 
 
 class VersionPeriods:
@@ -142,7 +143,7 @@ class VersionPeriods:
         return lost > _CLEARLY_MORE * self._share_lost(latest)
 
     def _share_lost(self, sealed: SealedTotals) -> float:
-        """The share of rows lost since sealing. Claims are ignored if this run has an earlier as-at date."""
+        """The largest share of rows that a query has lost since sealing. An earlier as-at date ignores claims."""
         then = {key: sums for key, sums in sealed.control.items() if key != "claims" or sealed.as_at <= self.run.as_at}
         return share_lost(then, self.control_totals(sealed.span))
 

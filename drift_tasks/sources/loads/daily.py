@@ -1,7 +1,8 @@
 """The table of claims by accident day and reporting delay, and the counts expected in it.
 
-The expected count of a cell is the accidents of its day × the share of claims with its delay. The checks of a load
-read this one table: by row for accident days, and by diagonal for report days. A segment has a table of its own.
+The expected count of a cell is the accidents of its day × the share of claims with its delay. The checks for holes,
+thin months and missing reports read this one table: by row for accident days, and by diagonal for report days. A
+segment has a table of its own.
 """
 
 from dataclasses import dataclass, replace
