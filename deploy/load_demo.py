@@ -12,7 +12,7 @@ from pathlib import Path
 from ruamel.yaml import YAML
 from sqlalchemy import Date, NullPool, create_engine
 
-from drift_tasks.airflow.connections import database_url
+from drift_tasks.airflow.connections import database_access
 from drift_tasks.config.schedule import Schedule
 from drift_tasks.periods import Period
 from drift_tasks.simulation.demo import EMAIL, write_project
@@ -22,7 +22,7 @@ WAREHOUSE = "demo_warehouse"
 
 
 def load_tables(last: Period) -> None:
-    with create_engine(database_url(WAREHOUSE), poolclass=NullPool).begin() as connection:
+    with create_engine(database_access(WAREHOUSE).url, poolclass=NullPool).begin() as connection:
         for name, table in tables(last).items():
             dates = dict.fromkeys(table.select_dtypes("datetime").columns, Date)
             table.to_sql(name, connection, if_exists="replace", index=False, dtype=dates, chunksize=20_000)
