@@ -396,3 +396,12 @@ def outside(book, terms):
     """The claims that did not happen in the flagged terms."""
     start = book.claims.policy_id.map(book.policies[terms].set_index("policy_id").start_date)
     return book.claims[~book.claims.accident_date.between(start, start + days(364))]
+
+
+@pytest.mark.parametrize("every", [1, 2])
+@pytest.mark.parametrize("value", [np.nan, 0.0, -1.0, np.inf])
+def test_unusable_predictions_get_their_own_message_though_the_load_is_checked_first(value, every):
+    terms = steady().policies
+    terms = terms.assign(predicted=np.where(terms.policy_id % every == 0, value, terms.predicted))
+    with pytest.raises(InputError, match="'predicted'"):
+        from_tables(replace(steady(), policies=terms))

@@ -63,6 +63,9 @@ class PoliciesAndClaims:
     def window(self, role: str) -> Window:
         spec, covered = self._needs.spec, self._covered[role]
         table, earned, period = covered.table, covered.earned, covered.cover.period
+        # The load is checked before the rows are built, since both at once would need a tenth more memory.
+        other = next((each for each in self._covered.values() if each.cover.period != period), None)
+        faults = self._checks.faults(covered, other, self._claims.claims)
         outcomes, rows, spans, notes = self._rows(covered)
         factors, maturity = self._adjustment(outcomes.predicted, outcomes.exposure, role, spans, table, rows)
         outcomes = replace(outcomes, **factors)
@@ -74,8 +77,7 @@ class PoliciesAndClaims:
             known_to=self._known_to,
             notes=[*self._notes, *notes],
         )
-        other = next((each for each in self._covered.values() if each.cover.period != period), None)
-        info = info.with_faults(self._checks.faults(covered, other, self._claims.claims), spec.known_gaps)
+        info = info.with_faults(faults, spec.known_gaps)
         window = table_window(spec, table, rows, info, outcomes, "start_date")
         if spec.traits.per_claim:
             return replace(window, day=lambda: spans.start)
