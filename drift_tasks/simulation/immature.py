@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -36,7 +36,7 @@ _MEAN_COST = 2500
 _COST_ELASTICITY = 0.4  # a policy's mean cost goes as its frequency to this power, so that severity varies
 _COST_SIGMA = 1.0  # a coefficient of variation of 1.3, as of motor damage
 _NIL_SHARE = 0.1
-_BOOK = synthetic_book()
+_book = cache(synthetic_book)
 
 Delays = Callable[[Generator, Integers], Floats]  # days to report, for each accident day
 
@@ -104,7 +104,9 @@ def assess_tables(
     amounts: pd.DataFrame | None = None,
     **settings: Any,
 ) -> Result:
-    spec = ModelSpec.model_validate({"family": "poisson", "features": _BOOK.spec.features, "resamples": 0, **settings})
+    spec = ModelSpec.model_validate(
+        {"family": "poisson", "features": _book().spec.features, "resamples": 0, **settings}
+    )
     windows = book_windows(policies, claims, spec, periods=PERIODS, as_at=as_at, end_date="exclusive", amounts=amounts)
     return Assessor(spec, windows, RunInfo(as_at=as_at, synthetic=True)).run()
 
@@ -141,9 +143,9 @@ def _risks() -> pd.DataFrame:
         name: pd.Categorical.from_codes(values.codes, pd.Index(values.names))
         if isinstance(values, Categories)
         else values
-        for name, values in _BOOK.features.items()
+        for name, values in _book().features.items()
     }
-    return pd.DataFrame({"predicted": _BOOK.predicted, **features})[:_POLICIES].assign(policy_id=np.arange(_POLICIES))
+    return pd.DataFrame({"predicted": _book().predicted, **features})[:_POLICIES].assign(policy_id=np.arange(_POLICIES))
 
 
 IMMATURE: dict[str, tuple[Verdict, Callable[[Generator], Result]]] = {

@@ -70,8 +70,9 @@ class BookDevelopment:
 
     def _estimated(self, claims: DatedClaims) -> Patterns:
         spec, settings, large_losses = self._spec, self._settings, self._spec.large_losses
-        patterns = estimate_patterns(self._capped(claims), settings, spec.traits)
-        if settings.by is None and (found := self._slow_segments(self._capped(claims), patterns)):
+        capped = self._capped(claims)
+        patterns = estimate_patterns(capped, settings, spec.traits)
+        if settings.by is None and (found := self._slow_segments(capped, patterns)):
             segments = found.group(self._of_policies(found.feature, spec.features[found.feature].type))
             self._found, claims = found, self._in_segments(claims, segments)
             patterns = estimate_patterns(self._capped(claims), settings, spec.traits)
